@@ -4,13 +4,13 @@
 system_headers = $(patsubst -I%,-isystem %,$(1))
 
 AM_CPPFLAGS = -include config.h -iquote $(srcdir) -iquote $(builddir) \
-	$(call system_headers,$(CORE_CFLAGS) $(YAJL_CFLAGS) $(PROTOBUF_C_CFLAGS))
+	$(call system_headers,$(CORE_CFLAGS) $(YAJL_CFLAGS) $(PROTOBUF_C_CFLAGS) $(TRACEEVENT_CFLAGS))
 AM_CFLAGS = -std=gnu11 -pthread $(WARN_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed
 ARFLAGS = cr
 
 core_libs = libcore.a $(CORE_LIBS) $(YAJL_LIBS) $(PROTOBUF_C_LIBS) $(LZMA_LIBS) \
-	$(IBERTY_LIBS) -lm
+	$(TRACEEVENT_LIBS) $(IBERTY_LIBS) -lm
 
 # What a program links unless it says otherwise: most programs are tests.
 LDADD = libtesting.a $(core_libs) $(CHECK_LIBS)
@@ -19,6 +19,8 @@ LDADD = libtesting.a $(core_libs) $(CHECK_LIBS)
 workload_cflags = -O1 -g -fno-omit-frame-pointer -fno-optimize-sibling-calls -fno-sanitize=all
 
 bin_PROGRAMS = stashprof-cli
+pkglibexec_PROGRAMS =
+pkglib_LTLIBRARIES =
 noinst_PROGRAMS =
 noinst_LIBRARIES = libcore.a
 libcore_a_SOURCES =
@@ -28,8 +30,8 @@ stashprof_cli_LDADD = $(core_libs)
 check_LIBRARIES = libtesting.a
 libtesting_a_SOURCES =
 check_DATA =
-BUILT_SOURCES =
-CLEANFILES = $(bench_programs)
+BUILT_SOURCES = directories.h
+CLEANFILES = directories.h $(bench_programs)
 EXTRA_DIST = README.md docs scripts tests/data .ci .clang-format .clang-tidy
 
 # Check programs; what they run; and what `make bench` builds and runs.
@@ -45,10 +47,19 @@ include sources/text.am
 include sources/perf.am
 include formats/foreign.am
 include analysis/views.am
+include preload/preload.am
+include sources/streams.am
+include collect/always-on.am
+include privilege/privilege.am
+include bench/bench.am
+include tests/hardening.am
 if ENABLE_GUI
 include ui/window.am
 include ui/views.am
 endif
+
+directories.h: Makefile
+	$(AM_V_GEN)printf '#define %s "%s"\n' PKGLIBDIR '$(pkglibdir)' PKGLIBEXECDIR '$(pkglibexecdir)' >$@
 
 EXTRA_PROGRAMS = $(bench_programs)
 

@@ -9,6 +9,7 @@
 #include "collect/launch.h"
 #include "collect/pump.h"
 #include "proc/proc-dir.h"
+#include "sources/blend.h"
 
 #define TARGET_CHECK_NS (NS_PER_SECOND / 10)
 #define NAME_WAIT_NS (NS_PER_SECOND / 10)
@@ -255,7 +256,7 @@ tick (Pump *pump, gpointer data)
 }
 
 static bool
-prepare_targets (Collector *self, GArray *pids, GError **error)
+prepare_targets (Collector *self, GArray *pids, const Inheritance *inheritance, GError **error)
 {
   const RecordOptions *options = &self->options;
   Run *run = &self->run;
@@ -274,7 +275,7 @@ prepare_targets (Collector *self, GArray *pids, GError **error)
   if (options->command == NULL)
     return true;
 
-  run->launch = launch_new (options->command, options->command_output_to_stderr, error);
+  run->launch = launch_new (options->command, inheritance, options->command_output_to_stderr, error);
   if (run->launch == NULL)
     return false;
   child = launch_get_pid (run->launch);
@@ -283,26 +284,57 @@ prepare_targets (Collector *self, GArray *pids, GError **error)
   return true;
 }
 
-static bool
-open_engine (Collector *self, const GArray *pids, GError **error)
+/* The feeds open first, since they add to what the command inherits. */
+static Source *
+open_source (Collector *self, GArray *pids, GError **error)
 {
   Run *run = &self->run;
   SourceOptions options = record_options_for_source (&self->options);
-  IntakeSetup setup = { .machine = &self->machine, .is_live = true };
+  g_autofree const char **engine_events = feeds_leave_to_engine (options.events);
+  g_auto (Inheritance) inheritance = { 0 };
+  const FeedSetup setup = {
+    .options = &options,
+    .command = self->options.command,
+    .inheritance = self->options.command != NULL ? &inheritance : NULL,
+    .has_engine = engine_events[0] != NULL,
+  };
+  g_autoptr (GPtrArray) feeds = NULL;
   g_autofree char *reason = NULL;
   const Engine *engine;
   Source *source;
-  EventSink sink;
 
+  inheritance_init (&inheritance);
+  feeds = feeds_open (&setup, error);
+  if (feeds == NULL || !prepare_targets (self, pids, &inheritance, error))
+    return NULL;
+  if (!setup.has_engine)
+    {
+      recording_add_fact (run->recording, FACT_ENGINE, ENGINE_NONE);
+      return blend_new (NULL, g_steal_pointer (&feeds));
+    }
+
+  options.events = engine_events;
   options.pids = (const int32_t *) pids->data;
   options.n_pids = pids->len;
   options.is_launched = run->launch != NULL && pids->len > 0;
   source = engines_open (self->options.engine, &options, &engine, &reason, error);
   if (source == NULL)
-    return false;
-
+    return NULL;
   recording_add_fact (run->recording, FACT_ENGINE, engine->name);
   recording_add_fact (run->recording, FACT_ENGINE_REASON, reason);
+  return blend_new (source, g_steal_pointer (&feeds));
+}
+
+static bool
+start_pump (Collector *self, GArray *pids, GError **error)
+{
+  Run *run = &self->run;
+  IntakeSetup setup = { .machine = &self->machine, .is_live = true };
+  Source *source = open_source (self, pids, error);
+  EventSink sink;
+
+  if (source == NULL)
+    return false;
   facts_describe_run (run->recording, &self->options);
   facts_note_start (run->recording);
   setup.lacks_maps = source->lacks_maps;
@@ -316,7 +348,7 @@ open_engine (Collector *self, const GArray *pids, GError **error)
     return false;
 
   /* Last, since an engine that could not keep to the rate has said so by now. */
-  event_emit_fact (&sink, FACT_RATE_HZ, "%u", options.rate_hz);
+  event_emit_fact (&sink, FACT_RATE_HZ, "%u", self->options.rate_hz);
   if (self->ready != NULL)
     self->ready (run->recording, self->data);
   return true;
@@ -345,8 +377,7 @@ collector_start (Collector *self, GError **error)
   if (!record_options_check (&self->options, error) || !listen_for_news (self, error))
     return false;
   *run = (Run){ .watched = g_array_new (FALSE, FALSE, sizeof (int32_t)), .recording = recording_new () };
-  if (!prepare_targets (self, pids, error) || !open_engine (self, pids, error) ||
-      (run->launch != NULL && !launch_release (run->launch, error)))
+  if (!start_pump (self, pids, error) || (run->launch != NULL && !launch_release (run->launch, error)))
     {
       run_clear (run);
       return false;

@@ -2,6 +2,7 @@ AC_PREREQ([2.69])
 AC_INIT([Stashprof], [0.1.0], [], [stashprof])
 AC_CONFIG_SRCDIR([collector.c])
 AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([build-aux/m4])
 AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar dist-xz no-dist-gzip -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
@@ -11,7 +12,7 @@ AC_PROG_CXX
 AC_USE_SYSTEM_EXTENSIONS
 AC_SYS_LARGEFILE
 AM_PROG_AR
-AC_PROG_RANLIB
+LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 
 AC_ARG_ENABLE([gui],
@@ -36,6 +37,7 @@ AC_DEFUN([OPTIONAL_MODULE], [
 
 OPTIONAL_MODULE([YAJL], [yajl], [speedscope and perfcore files])
 OPTIONAL_MODULE([PROTOBUF_C], [libprotobuf-c], [pprof files])
+OPTIONAL_MODULE([TRACEEVENT], [libtraceevent], [tracepoints, wait, io and kmem])
 OPTIONAL_MODULE([LZMA], [liblzma], [MiniDebugInfo])
 OPTIONAL_MODULE([DEBUGINFOD], [libdebuginfod], [debuginfod])
 OPTIONAL_MODULE([CHECK], [check >= 0.13], [the tests])

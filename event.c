@@ -17,6 +17,24 @@ const KindInfo kind_io = {
   .extras = io_extras,
 };
 
+static const ExtraInfo wait_extras[N_WAIT_EXTRAS] = {
+  [WAIT_EXTRA_STATE] = { "state", EXTRA_TEXT },
+  [WAIT_EXTRA_RUNNABLE_NS] = { "runnable", EXTRA_NUMBER },
+  [WAIT_EXTRA_NEXT_TID] = { "next-tid", EXTRA_NUMBER },
+  [WAIT_EXTRA_NEXT] = { "next", EXTRA_TEXT },
+  [WAIT_EXTRA_WAKER_TID] = { "waker-tid", EXTRA_NUMBER },
+  [WAIT_EXTRA_WAKER] = { "waker", EXTRA_TEXT },
+  [WAIT_EXTRA_COUNT] = { "count", EXTRA_NUMBER },
+};
+
+const KindInfo kind_wait = {
+  .name = "wait",
+  .unit = UNIT_NANOSECONDS,
+  .flags = KIND_HAS_TIME | KIND_HAS_CPU | KIND_HAS_WEIGHT,
+  .n_extras = N_WAIT_EXTRAS,
+  .extras = wait_extras,
+};
+
 void
 event_emit_fact (const EventSink *sink, const char *key, const char *format, ...)
 {

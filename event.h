@@ -40,6 +40,9 @@ enum
 #define FACT_CPU_MODEL "cpu-model"
 #define FACT_MEMORY_BYTES "memory-bytes"
 
+/* The engine of a recording that asked nothing of the kernel. */
+#define ENGINE_NONE "none"
+
 /* The enums with numbers are saved in files: add to them, and change none. */
 
 typedef enum
@@ -336,3 +339,24 @@ typedef enum
   IO_EXTRA_RESULT, /* bytes, a descriptor, or minus errno */
   N_IO_EXTRAS,
 } IoExtra;
+
+/* `wait`: one sample for each time that a thread was off the CPU, on the stack that left it. Its time is
+ * when that began, and it weighs how long it lasted. An id or a duration that is unknown is -1. */
+extern const KindInfo kind_wait;
+
+#define WAIT_SLEEPING "sleeping"   /* it blocked, and a signal could end that */
+#define WAIT_BLOCKED "blocked"     /* it blocked uninterruptibly, as for a disk */
+#define WAIT_PREEMPTED "preempted" /* it could have run on */
+#define WAIT_STOPPED "stopped"     /* by a signal or a debugger */
+
+typedef enum
+{
+  WAIT_EXTRA_STATE,       /* text: one of the above */
+  WAIT_EXTRA_RUNNABLE_NS, /* the last part of the wait, from the wake-up until it had a CPU */
+  WAIT_EXTRA_NEXT_TID,    /* who ran next on its CPU; 0 for nobody */
+  WAIT_EXTRA_NEXT,        /* text: that thread's name */
+  WAIT_EXTRA_WAKER_TID,   /* who woke it; 0 for an interrupt */
+  WAIT_EXTRA_WAKER,       /* text: that thread's name */
+  WAIT_EXTRA_COUNT,       /* above 1 where short waits were summed, which then did not follow each other */
+  N_WAIT_EXTRAS,
+} WaitExtra;

@@ -1,6 +1,7 @@
 #include "collect/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -27,7 +28,8 @@ struct Launch
 
 /* Other threads may hold locks at the fork, so only async-signal-safe calls follow it. */
 static G_GNUC_NORETURN void
-run_child (const char *path, char *const *argv, bool output_to_stderr, int gate_fd)
+run_child (
+    const char *path, char *const *argv, const Inheritance *inheritance, bool output_to_stderr, int gate_fd)
 {
   sigset_t none;
   char go;
@@ -39,10 +41,12 @@ run_child (const char *path, char *const *argv, bool output_to_stderr, int gate_
   sigprocmask (SIG_SETMASK, &none, NULL);
   if (output_to_stderr)
     dup2 (STDERR_FILENO, STDOUT_FILENO);
+  for (guint i = 0; i < inheritance->fds->len; i++)
+    fcntl (g_array_index (inheritance->fds, int, i), F_SETFD, 0);
 
   if (TEMP_FAILURE_RETRY (read (gate_fd, &go, 1)) == 1)
     {
-      execvp (path, argv);
+      execvpe (path, argv, inheritance->environment);
       number = errno;
       send (gate_fd, &number, sizeof number, MSG_NOSIGNAL);
     }
@@ -50,7 +54,7 @@ run_child (const char *path, char *const *argv, bool output_to_stderr, int gate_
 }
 
 Launch *
-launch_new (char *const *argv, bool output_to_stderr, GError **error)
+launch_new (char *const *argv, const Inheritance *inheritance, bool output_to_stderr, GError **error)
 {
   g_autofree char *path =
       strchr (argv[0], '/') != NULL ? g_strdup (argv[0]) : g_find_program_in_path (argv[0]);
@@ -77,7 +81,7 @@ launch_new (char *const *argv, bool output_to_stderr, GError **error)
   if (pid == 0)
     {
       close (fds[0]);
-      run_child (path, argv, output_to_stderr, fds[1]);
+      run_child (path, argv, inheritance, output_to_stderr, fds[1]);
     }
   if (pid < 0)
     fail_errno (error, "cannot run %s", argv[0]);

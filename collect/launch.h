@@ -4,11 +4,11 @@
 
 #include <stdint.h>
 
-#include "base/error.h"
+#include "sources/feed.h"
 
 typedef struct Launch Launch;
 
-Launch *launch_new (char *const *argv, bool output_to_stderr, GError **error);
+Launch *launch_new (char *const *argv, const Inheritance *inheritance, bool output_to_stderr, GError **error);
 
 /* Ends the child first, as launch_end() does. */
 void launch_free (Launch *self);

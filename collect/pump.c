@@ -152,6 +152,8 @@ pump_finish (Pump *self, GError **error)
   worker_join (self->drainer);
   worker_join (self->worker);
   self->source->class->dispatch (self->source, true, &self->sink);
+  if (self->source->class->finish != NULL)
+    self->source->class->finish (self->source, &self->sink);
   if (!self->source->class->close (self->source, &failure))
     note_failure (self, failure);
 

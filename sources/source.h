@@ -55,6 +55,9 @@ typedef struct
    * half of a sample. */
   void (*dispatch) (Source *self, bool flush, const EventSink *sink);
 
+  /* May be NULL. After the last dispatch: emits what can be known only at the end. */
+  void (*finish) (Source *self, const EventSink *sink);
+
   /* Puts the kernel's state back as it was found, whatever state the source is in, and frees it. */
   bool (*close) (Source *self, GError **error);
 } SourceClass;

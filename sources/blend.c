@@ -1,0 +1,176 @@
+#include "sources/blend.h"
+
+#include <stdatomic.h>
+
+#include "base/thread.h"
+
+enum
+{
+  DRAIN_INTERVAL_MS = 25,
+};
+
+typedef struct
+{
+  Source source;
+  Source *engine;
+  GPtrArray *feeds;
+  _Atomic int64_t drained_ns; /* when the last whole drain began: all before that is queued */
+
+  /* The worker's, during a dispatch */
+  const EventSink *sink;
+  int64_t *next_ns; /* for each feed, no later than its first queued event */
+  int64_t earliest_ns;
+} Blend;
+
+static bool
+blend_set_sampling (Source *source, bool on, GError **error)
+{
+  const Blend *self = (Blend *) source;
+
+  for (guint i = 0; i < self->feeds->len; i++)
+    {
+      Feed *feed = g_ptr_array_index (self->feeds, i);
+
+      if (feed->class->set_sampling != NULL)
+        feed->class->set_sampling (feed, on);
+    }
+  return self->engine == NULL || self->engine->class->set_sampling (self->engine, on, error);
+}
+
+static void
+blend_get_poll_fds (Source *source, GArray *fds)
+{
+  const Blend *self = (Blend *) source;
+
+  if (self->engine != NULL)
+    self->engine->class->get_poll_fds (self->engine, fds);
+  for (guint i = 0; i < self->feeds->len; i++)
+    {
+      Feed *feed = g_ptr_array_index (self->feeds, i);
+
+      if (feed->class->get_poll_fds != NULL)
+        feed->class->get_poll_fds (feed, fds);
+    }
+}
+
+/* The engine goes first, so that the feeds have all that came before its newest event. */
+static bool
+blend_drain (Source *source, GError **error)
+{
+  Blend *self = (Blend *) source;
+  const int64_t now_ns = clock_now_ns ();
+  const bool has_worked = self->engine == NULL || self->engine->class->drain (self->engine, error);
+
+  for (guint i = 0; i < self->feeds->len; i++)
+    {
+      Feed *feed = g_ptr_array_index (self->feeds, i);
+
+      if (feed->class->drain != NULL)
+        feed->class->drain (feed);
+    }
+  self->drained_ns = now_ns;
+  return has_worked;
+}
+
+/* Each feed in turn runs up to the next event of another. */
+static void
+dispatch_feeds (Blend *self, int64_t until_ns)
+{
+  while (self->earliest_ns <= until_ns && self->earliest_ns != INT64_MAX)
+    {
+      guint first = 0;
+      int64_t second_ns = INT64_MAX;
+      Feed *feed;
+
+      while (self->next_ns[first] != self->earliest_ns)
+        first++;
+      for (guint i = 0; i < self->feeds->len; i++)
+        if (i != first)
+          second_ns = MIN (second_ns, self->next_ns[i]);
+      feed = g_ptr_array_index (self->feeds, first);
+      self->next_ns[first] = feed->class->dispatch (feed, MIN (second_ns, until_ns), self->sink);
+      self->earliest_ns = MIN (second_ns, self->next_ns[first]);
+    }
+}
+
+/* Has every feed asked again for its first event, since a drain may have run meanwhile. */
+static void
+forget_next_times (Blend *self)
+{
+  for (guint i = 0; i < self->feeds->len; i++)
+    self->next_ns[i] = 0;
+  self->earliest_ns = self->feeds->len > 0 ? 0 : INT64_MAX;
+}
+
+static void
+forward_event (const Event *event, gpointer data)
+{
+  Blend *self = data;
+
+  if (event->time_ns >= self->earliest_ns)
+    dispatch_feeds (self, event->time_ns);
+  event_emit (self->sink, event);
+}
+
+static void
+blend_dispatch (Source *source, bool flush, const EventSink *sink)
+{
+  Blend *self = (Blend *) source;
+  const int64_t drained_ns = self->drained_ns;
+
+  self->sink = sink;
+  forget_next_times (self);
+  if (self->engine != NULL)
+    self->engine->class->dispatch (self->engine, flush,
+                                   self->engine->has_own_clock ? sink : &(EventSink){ forward_event, self });
+  dispatch_feeds (self, flush ? INT64_MAX : drained_ns);
+}
+
+static void
+blend_finish (Source *source, const EventSink *sink)
+{
+  const Blend *self = (Blend *) source;
+
+  if (self->engine != NULL && self->engine->class->finish != NULL)
+    self->engine->class->finish (self->engine, sink);
+  for (guint i = 0; i < self->feeds->len; i++)
+    {
+      Feed *feed = g_ptr_array_index (self->feeds, i);
+
+      if (feed->class->finish != NULL)
+        feed->class->finish (feed, sink);
+    }
+}
+
+static bool
+blend_close (Source *source, GError **error)
+{
+  Blend *self = (Blend *) source;
+  const bool has_worked = self->engine == NULL || self->engine->class->close (self->engine, error);
+
+  g_ptr_array_unref (self->feeds);
+  g_free (self->next_ns);
+  g_free (self);
+  return has_worked;
+}
+
+Source *
+blend_new (Source *engine, GPtrArray *feeds)
+{
+  static const SourceClass blend_class = {
+    .set_sampling = blend_set_sampling,
+    .get_poll_fds = blend_get_poll_fds,
+    .drain = blend_drain,
+    .dispatch = blend_dispatch,
+    .finish = blend_finish,
+    .close = blend_close,
+  };
+  Blend *self = g_new0 (Blend, 1);
+
+  self->source = engine != NULL ? *engine : (Source){ .drain_interval_ms = DRAIN_INTERVAL_MS };
+  self->source.class = &blend_class;
+  self->engine = engine;
+  self->feeds = feeds;
+  self->next_ns = g_new (int64_t, feeds->len);
+  return &self->source;
+}
