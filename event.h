@@ -1,5 +1,6 @@
 /* What every engine and every file reader says. A producer emits events in time order, from one
- * thread; everything that an event points to is valid only during the call. Text may hold any bytes. */
+ * thread, except that a wait or a file call bears the time of its start and comes when it is complete.
+ * Everything that an event points to is valid only during the call. Text may hold any bytes. */
 #pragma once
 
 #include <glib.h>
@@ -357,6 +358,7 @@ typedef enum
   WAIT_EXTRA_NEXT,        /* text: that thread's name */
   WAIT_EXTRA_WAKER_TID,   /* who woke it; 0 for an interrupt */
   WAIT_EXTRA_WAKER,       /* text: that thread's name */
-  WAIT_EXTRA_COUNT,       /* above 1 where short waits were summed, which then did not follow each other */
+  WAIT_EXTRA_COUNT,       /* above 1 where short waits were summed, which then did not follow each other;
+                           * 0 for a piece of a long wait that goes on in the thread's next sample */
   N_WAIT_EXTRAS,
 } WaitExtra;

@@ -247,6 +247,18 @@ parse_stack_size (const char *option, const char *value, gpointer data, GError *
   return TRUE;
 }
 
+static gboolean
+parse_min_duration (const char *option, const char *value, gpointer data, GError **error)
+{
+  guint64 duration_us;
+
+  if (!g_ascii_string_to_unsigned (value, 10, 0, INT32_MAX, &duration_us, NULL))
+    return fail (error, STASHPROF_ERROR_USAGE, "%s takes a whole number of microseconds, not \"%s\"", option,
+                 value);
+  ((RecordOptions *) data)->min_duration_ns = (int64_t) duration_us * 1000;
+  return TRUE;
+}
+
 GOptionGroup *
 record_options_get_group (RecordOptions *self)
 {
@@ -262,6 +274,8 @@ record_options_get_group (RecordOptions *self)
                      "KIND[,KIND]"),
     CALLBACK_OPTION ("unwind", 0, parse_unwind, "auto (the default), fp or dwarf", "METHOD"),
     CALLBACK_OPTION ("stack-size", 0, parse_stack_size, "Stack to copy for each sample (32K)", "SIZE"),
+    CALLBACK_OPTION ("min-duration", 0, parse_min_duration,
+                     "Count shorter waits and file calls without their stacks (0)", "MICROSECONDS"),
     { "tracing-dir", 0, 0, G_OPTION_ARG_FILENAME, &self->tracing_dir, "The tracing directory to use", "DIR" },
     { 0 },
   };
@@ -299,6 +313,7 @@ record_options_for_source (const RecordOptions *self)
     .events = self->events != NULL ? (const char *const *) self->events : cpu_only,
     .unwind = self->unwind,
     .stack_bytes = self->stack_bytes,
+    .min_duration_ns = self->min_duration_ns,
     .tracing_dir = self->tracing_dir,
   };
 }

@@ -24,6 +24,7 @@ typedef struct
   GStrv events;      /* NULL for `cpu` */
   UnwindMode unwind;
   uint32_t stack_bytes;
+  int64_t min_duration_ns;
   char *tracing_dir;
 } RecordOptions;
 

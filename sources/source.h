@@ -32,6 +32,7 @@ typedef struct
   const char *const *events; /* at least one; NULL-terminated */
   UnwindMode unwind;
   uint32_t stack_bytes;
+  int64_t min_duration_ns; /* shorter waits and file calls count without their stacks */
   const char *tracing_dir; /* or NULL to find or mount one */
 } SourceOptions;
 
