@@ -4,14 +4,17 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/invoker.h"
+#include "base/place.h"
+
 enum
 {
   FLUSH_BYTES = 128 << 10,
+  MAX_NAME_ATTEMPTS = 100,
 };
 
 struct Output
@@ -21,8 +24,8 @@ struct Output
   GString *buffer;
   uint64_t n_flushed;
   char *name;           /* for messages */
-  char *path;           /* of a regular file, with its links followed; else NULL */
-  char *temporary_path; /* until the file takes the place of `path` */
+  Place *place;         /* or NULL */
+  char *temporary_name; /* beside it, until the file takes that place */
   bool is_stream;
   Progress *progress;
   GError *error;
@@ -54,46 +57,78 @@ output_new_for_bytes (GByteArray *bytes)
   return self;
 }
 
-/* Opens what is not a regular file. For one that is, or is missing, it only sets `path`. */
-static Output *
-output_new_for_path (const char *path)
+static bool
+make_temporary_file (Output *self)
 {
-  Output *self = output_new_for_bytes (NULL);
-  const bool is_stdout = g_str_equal (path, "-");
+  for (int attempt = 0; attempt < MAX_NAME_ATTEMPTS; attempt++)
+    {
+      g_autofree char *name = g_strdup_printf (".stashprof-%08x", g_random_int ());
+
+      self->fd = openat (self->place->dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+      if (self->fd >= 0)
+        {
+          invoker_give_file (self->fd);
+          self->temporary_name = g_steal_pointer (&name);
+          return true;
+        }
+      if (errno != EEXIST)
+        break;
+    }
+  return false;
+}
+
+/* What is there is looked at again once it is open, since it may have been swapped for a hard link. */
+static bool
+open_in_place (Output *self)
+{
+  const Place *place = self->place;
   struct stat status;
 
-  self->name = g_strdup (is_stdout ? "standard output" : path);
-  if (is_stdout)
-    self->fd = fcntl (STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-  else if (stat (path, &status) < 0)
-    self->path = g_strdup (path);
-  else if (S_ISREG (status.st_mode))
-    self->path = realpath (path, NULL);
-  else
-    self->fd = open (path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-  return self;
+  self->fd = openat (place->dir_fd, place->name,
+                     O_WRONLY | O_CLOEXEC | O_NOCTTY | (place->is_proc_link ? O_APPEND : O_NOFOLLOW));
+  if (self->fd < 0 || fstat (self->fd, &status) < 0)
+    return false;
+  errno = EEXIST;
+  return place->is_proc_link || !S_ISREG (status.st_mode);
+}
+
+static bool
+open_path (Output *self, const char *path, GError **error)
+{
+  struct stat status;
+
+  self->place = place_find (path, error);
+  if (self->place == NULL)
+    {
+      g_prefix_error (error, "cannot write %s: ", self->name);
+      return false;
+    }
+
+  const bool is_special = fstatat (self->place->dir_fd, self->place->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                          !S_ISREG (status.st_mode);
+
+  return (is_special ? open_in_place (self) : make_temporary_file (self)) ||
+         fail_errno (error, "cannot write %s", self->name);
+}
+
+static bool
+open_standard_output (Output *self, GError **error)
+{
+  self->fd = fcntl (STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+  return self->fd >= 0 || fail_errno (error, "cannot write %s", self->name);
 }
 
 static Output *
 open_beside (const char *path, Progress *progress, bool is_stream, GError **error)
 {
-  Output *self = output_new_for_path (path);
+  g_autoptr (Output) self = output_new_for_bytes (NULL);
+  const bool is_stdout = g_str_equal (path, "-");
 
+  self->name = g_strdup (is_stdout ? "standard output" : path);
   self->progress = progress;
   self->is_stream = is_stream;
-  if (self->path != NULL)
-    {
-      g_autofree char *directory = g_path_get_dirname (self->path);
-      g_autofree char *temporary_path = g_build_filename (directory, ".stashprof-XXXXXX", NULL);
-
-      self->fd = g_mkstemp_full (temporary_path, O_WRONLY | O_CLOEXEC, 0600);
-      if (self->fd >= 0)
-        self->temporary_path = g_steal_pointer (&temporary_path);
-    }
-  if (self->fd >= 0)
-    return self;
-  fail_errno (error, "cannot write %s", self->name);
-  output_free (self);
+  if (is_stdout ? open_standard_output (self, error) : open_path (self, path, error))
+    return g_steal_pointer (&self);
   return NULL;
 }
 
@@ -116,13 +151,13 @@ output_free (Output *self)
     return;
   if (self->fd >= 0)
     close (self->fd);
-  if (self->temporary_path != NULL)
-    unlink (self->temporary_path);
+  if (self->temporary_name != NULL)
+    unlinkat (self->place->dir_fd, self->temporary_name, 0);
 
   g_string_free (self->buffer, TRUE);
   g_free (self->name);
-  g_free (self->path);
-  g_free (self->temporary_path);
+  place_free (self->place);
+  g_free (self->temporary_name);
   g_clear_error (&self->error);
   g_free (self);
 }
@@ -130,13 +165,15 @@ output_free (Output *self)
 static bool
 take_place (Output *self, GError **error)
 {
-  g_autofree char *old_path = g_strconcat (self->path, ".old", NULL);
+  const int dir_fd = self->place->dir_fd;
+  g_autofree char *old_name = g_strconcat (self->place->name, ".old", NULL);
 
-  if (self->is_stream && rename (self->path, old_path) < 0 && errno != ENOENT)
-    return fail_errno (error, "cannot keep the older %s as %s", self->name, old_path);
-  if (rename (self->temporary_path, self->path) < 0)
+  /* A rename replaces a link, and never follows one. */
+  if (self->is_stream && renameat (dir_fd, self->place->name, dir_fd, old_name) < 0 && errno != ENOENT)
+    return fail_errno (error, "cannot keep the older %s as %s", self->name, old_name);
+  if (renameat (dir_fd, self->temporary_name, dir_fd, self->place->name) < 0)
     return fail_errno (error, "cannot write %s", self->name);
-  g_clear_pointer (&self->temporary_path, g_free);
+  g_clear_pointer (&self->temporary_name, g_free);
   return true;
 }
 
@@ -149,7 +186,7 @@ flush (Output *self)
         g_byte_array_append (self->bytes, (const guint8 *) self->buffer->str, (guint) self->buffer->len);
       else if (!write_all (self->fd, self->buffer->str, self->buffer->len))
         fail_errno (&self->error, "cannot write %s", self->name);
-      else if (self->is_stream && self->temporary_path != NULL)
+      else if (self->is_stream && self->temporary_name != NULL)
         take_place (self, &self->error);
     }
   if (self->error == NULL)
@@ -191,6 +228,21 @@ output_tell (const Output *self)
 }
 
 bool
+output_is_pipe (const Output *self)
+{
+  struct stat status;
+
+  return self->fd >= 0 && fstat (self->fd, &status) == 0 &&
+         (S_ISFIFO (status.st_mode) || S_ISSOCK (status.st_mode));
+}
+
+void
+output_set_progress (const Output *self, uint64_t done, uint64_t total)
+{
+  progress_set (self->progress, done, total);
+}
+
+bool
 output_has_failed (const Output *self)
 {
   return self->error != NULL;
@@ -210,7 +262,7 @@ output_finish (Output *self, GError **error)
 {
   if (!output_flush (self, error))
     return false;
-  if (self->temporary_path == NULL)
+  if (self->temporary_name == NULL)
     return true;
 
   /* Some file systems report a full disk only now. */

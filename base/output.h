@@ -2,7 +2,8 @@
  *
  * The first failure is kept and later writes do nothing: a writer checks nothing, and whoever opened
  * the output learns of it from output_flush() or output_finish(). New files are private to their
- * owner. A path of "-" is standard output; a device or a FIFO is written as it is. */
+ * owner, who under sudo is the invoking user; base/place.h says which links are followed. A path of "-"
+ * is standard output; a device or a FIFO is written as it is. */
 #pragma once
 
 #include "base/progress.h"
@@ -27,6 +28,12 @@ void output_printf (Output *self, const char *format, ...) G_GNUC_PRINTF (2, 3);
 
 /* The number of bytes given so far. */
 uint64_t output_tell (const Output *self);
+
+/* Whether a reader is at the other end, who may go away. */
+bool output_is_pipe (const Output *self);
+
+/* Tells whoever watches the output how far its writer is, in any unit. */
+void output_set_progress (const Output *self, uint64_t done, uint64_t total);
 
 /* Whether further writing is in vain, for long loops. */
 bool output_has_failed (const Output *self);

@@ -1,0 +1,116 @@
+#include "base/janitor.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum
+{
+  PATIENCE_S = 10,
+  POLL_MS = 5,
+};
+
+struct Janitor
+{
+  pid_t pid;
+  int lifeline_fd; /* a pipe that nobody writes to, and whose end wakes the janitor */
+};
+
+typedef struct
+{
+  JanitorFunc func;
+  gpointer data;
+  GArray *kept_fds; /* in order */
+  int lifeline_fd;
+  pid_t employer;
+} Duty;
+
+static void
+close_between (int first, int last)
+{
+#ifdef SYS_close_range
+  if (first > last || syscall (SYS_close_range, first, last, 0) == 0)
+    return;
+#endif
+  for (long fd = MIN (last, sysconf (_SC_OPEN_MAX)); fd >= first; fd--)
+    close ((int) fd);
+}
+
+static G_GNUC_NORETURN void
+stand_by (const Duty *duty)
+{
+  sigset_t signals;
+  int first = 0;
+
+  /* Whatever ends us by our name or our process group must miss it. */
+  sigfillset (&signals);
+  sigdelset (&signals, SIGALRM);
+  sigprocmask (SIG_SETMASK, &signals, NULL);
+  signal (SIGALRM, SIG_DFL);
+  setsid ();
+  prctl (PR_SET_NAME, "trace-janitor");
+  for (guint i = 0; i < duty->kept_fds->len; i++)
+    {
+      close_between (first, g_array_index (duty->kept_fds, int, i) - 1);
+      first = g_array_index (duty->kept_fds, int, i) + 1;
+    }
+  close_between (first, INT_MAX);
+
+  TEMP_FAILURE_RETRY (poll (&(struct pollfd){ .fd = duty->lifeline_fd, .events = POLLIN }, 1, -1));
+
+  /* We are handed to another parent only once the last of the old one's files is closed. */
+  while (getppid () == duty->employer)
+    poll (NULL, 0, POLL_MS);
+  alarm (PATIENCE_S);
+  duty->func (duty->data);
+  _exit (EXIT_SUCCESS);
+}
+
+static int
+compare_fds (gconstpointer a, gconstpointer b)
+{
+  return *(const int *) a - *(const int *) b;
+}
+
+Janitor *
+janitor_start (JanitorFunc func, gpointer data, const int *fds, size_t n_fds)
+{
+  g_autoptr (GArray) kept_fds = g_array_new (FALSE, FALSE, sizeof (int));
+  const pid_t employer = getpid ();
+  int lifeline[2];
+  Janitor janitor;
+
+  if (pipe2 (lifeline, O_CLOEXEC) < 0)
+    return NULL;
+  g_array_append_val (kept_fds, lifeline[0]);
+  for (size_t i = 0; i < n_fds; i++)
+    if (fds[i] >= 0)
+      g_array_append_val (kept_fds, fds[i]);
+  g_array_sort (kept_fds, compare_fds);
+
+  janitor = (Janitor){ .pid = fork (), .lifeline_fd = lifeline[1] };
+  if (janitor.pid == 0)
+    stand_by (&(Duty){ func, data, kept_fds, lifeline[0], employer });
+  close (lifeline[0]);
+  if (janitor.pid > 0)
+    return g_memdup2 (&janitor, sizeof janitor);
+  close (lifeline[1]);
+  return NULL;
+}
+
+void
+janitor_dismiss (Janitor *self)
+{
+  if (self == NULL)
+    return;
+  kill (self->pid, SIGKILL);
+  TEMP_FAILURE_RETRY (waitpid (self->pid, NULL, 0));
+  close (self->lifeline_fd);
+  g_free (self);
+}

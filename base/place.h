@@ -1,0 +1,21 @@
+/* Where a file is to be written: a directory that is held open and a name in it, so that nothing that
+ * happens to the path afterwards leads elsewhere. Any thread may call these.
+ *
+ * Symbolic links are followed, but root must not be led astray by one that somebody has planted. For root,
+ * another user's link leads only into a directory of that same user's. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct
+{
+  int dir_fd;
+  char *name;        /* need not exist */
+  bool is_proc_link; /* such as /dev/stdout leads to: only open() can follow it. No other name is a link. */
+} Place;
+
+/* The error's message is only the reason, for the caller to put its own words before. */
+Place *place_find (const char *path, GError **error);
+void place_free (Place *self);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Place, place_free)
