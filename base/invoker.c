@@ -93,16 +93,9 @@ invoker_adapt_environment (const Invoker *self, GStrv environment)
 {
   g_autofree char *runtime_dir = g_strdup_printf ("/run/user/%u", self->uid);
   const char *const values[][2] = {
-    { "HOME", self->home },
-    { "USER", self->name },
-    { "LOGNAME", self->name },
-    { "SHELL", self->shell },
-    { "MAIL", NULL },
-    { "SUDO_UID", NULL },
-    { "SUDO_GID", NULL },
-    { "SUDO_USER", NULL },
-    { "SUDO_HOME", NULL },
-    { "SUDO_COMMAND", NULL },
+    { "HOME", self->home }, { "USER", self->name },   { "LOGNAME", self->name }, { "SHELL", self->shell },
+    { "MAIL", NULL },       { "SUDO_UID", NULL },     { "SUDO_GID", NULL },      { "SUDO_USER", NULL },
+    { "SUDO_HOME", NULL },  { "SUDO_COMMAND", NULL },
   };
   GStrv adapted = g_strdupv (environment);
 

@@ -104,8 +104,9 @@ open_path (Output *self, const char *path, GError **error)
       return false;
     }
 
-  const bool is_special = fstatat (self->place->dir_fd, self->place->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-                          !S_ISREG (status.st_mode);
+  const bool is_special =
+      fstatat (self->place->dir_fd, self->place->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+      !S_ISREG (status.st_mode);
 
   return (is_special ? open_in_place (self) : make_temporary_file (self)) ||
          fail_errno (error, "cannot write %s", self->name);

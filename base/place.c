@@ -123,9 +123,9 @@ check_strangers (const Walk *walk, GError **error)
 {
   struct stat directory;
 
-  if (walk->stranger == 0 || (!walk->has_two_owners && !walk->place->is_proc_link &&
-                              fstat (walk->place->dir_fd, &directory) == 0 &&
-                              directory.st_uid == walk->stranger))
+  if (walk->stranger == 0 ||
+      (!walk->has_two_owners && !walk->place->is_proc_link && fstat (walk->place->dir_fd, &directory) == 0 &&
+       directory.st_uid == walk->stranger))
     return true;
   return fail (error, STASHPROF_ERROR_FAILED,
                "%s is another user's symbolic link, and leads out of that user's directories\n"

@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/invoker.h"
+
 enum
 {
   END_WAIT_MS = 3000,
@@ -19,6 +21,7 @@ enum
 struct Launch
 {
   char *name;
+  bool drops_root;
   pid_t pid;
   int gate_fd; /* a byte from us lets the child exec; an errno from it says that it could not */
   bool has_exited;
@@ -26,10 +29,18 @@ struct Launch
   int status;
 };
 
+typedef struct
+{
+  const char *path;
+  const RecordOptions *options;
+  GStrv environment;
+  const GArray *fds;
+  const Invoker *user; /* or NULL to stay who we are */
+} Command;
+
 /* Other threads may hold locks at the fork, so only async-signal-safe calls follow it. */
 static G_GNUC_NORETURN void
-run_child (
-    const char *path, char *const *argv, const Inheritance *inheritance, bool output_to_stderr, int gate_fd)
+run_child (const Command *command, int gate_fd)
 {
   sigset_t none;
   char go;
@@ -39,23 +50,42 @@ run_child (
   signal (SIGPIPE, SIG_DFL);
   signal (SIGXFSZ, SIG_DFL);
   sigprocmask (SIG_SETMASK, &none, NULL);
-  if (output_to_stderr)
+  if (command->options->command_output_to_stderr)
     dup2 (STDERR_FILENO, STDOUT_FILENO);
-  for (guint i = 0; i < inheritance->fds->len; i++)
-    fcntl (g_array_index (inheritance->fds, int, i), F_SETFD, 0);
+  for (guint i = 0; i < command->fds->len; i++)
+    fcntl (g_array_index (command->fds, int, i), F_SETFD, 0);
 
   if (TEMP_FAILURE_RETRY (read (gate_fd, &go, 1)) == 1)
     {
-      execvpe (path, argv, inheritance->environment);
+      if (command->user == NULL || invoker_become (command->user))
+        execvpe (command->path, command->options->command, command->environment);
       number = errno;
       send (gate_fd, &number, sizeof number, MSG_NOSIGNAL);
     }
   _exit (STATUS_NOT_RUN);
 }
 
-Launch *
-launch_new (char *const *argv, const Inheritance *inheritance, bool output_to_stderr, GError **error)
+static Invoker *
+choose_user (const RecordOptions *options)
 {
+  return options->keeps_root ? NULL : invoker_find ();
+}
+
+uid_t
+launch_choose_uid (const RecordOptions *options)
+{
+  g_autoptr (Invoker) user = choose_user (options);
+
+  return user != NULL ? user->uid : geteuid ();
+}
+
+Launch *
+launch_new (const RecordOptions *options, const Inheritance *inheritance, GError **error)
+{
+  char *const *argv = options->command;
+  g_autoptr (Invoker) user = choose_user (options);
+  g_auto (GStrv) environment = user != NULL ? invoker_adapt_environment (user, inheritance->environment)
+                                            : g_strdupv (inheritance->environment);
   g_autofree char *path =
       strchr (argv[0], '/') != NULL ? g_strdup (argv[0]) : g_find_program_in_path (argv[0]);
   Launch *self;
@@ -81,14 +111,18 @@ launch_new (char *const *argv, const Inheritance *inheritance, bool output_to_st
   if (pid == 0)
     {
       close (fds[0]);
-      run_child (path, argv, inheritance, output_to_stderr, fds[1]);
+      run_child (&(Command){ path, options, environment, inheritance->fds, user }, fds[1]);
     }
   if (pid < 0)
     fail_errno (error, "cannot run %s", argv[0]);
   close (fds[1]);
 
   self = g_new (Launch, 1);
-  *self = (Launch){ .name = g_strdup (argv[0]), .pid = pid, .gate_fd = fds[0], .has_exited = pid < 0 };
+  *self = (Launch){ .name = g_strdup (argv[0]),
+                    .drops_root = user != NULL,
+                    .pid = pid,
+                    .gate_fd = fds[0],
+                    .has_exited = pid < 0 };
   if (pid < 0)
     g_clear_pointer (&self, launch_free);
   return self;
@@ -129,7 +163,10 @@ launch_release (Launch *self, GError **error)
     number = errno;
   close_gate (self);
   return number == 0 ||
-         fail (error, STASHPROF_ERROR_FAILED, "cannot run %s: %s", self->name, g_strerror (number));
+         fail (error, STASHPROF_ERROR_FAILED, "cannot run %s: %s%s", self->name, g_strerror (number),
+               self->drops_root && (number == EACCES || number == EPERM)
+                   ? "\nIt is run as the user who ran sudo. To run it as root, add --as-root."
+                   : "");
 }
 
 bool

@@ -4,11 +4,16 @@
 
 #include <stdint.h>
 
+#include "collect/options.h"
 #include "sources/feed.h"
 
 typedef struct Launch Launch;
 
-Launch *launch_new (char *const *argv, const Inheritance *inheritance, bool output_to_stderr, GError **error);
+/* For the options' command. Under sudo it runs as the invoking user, unless they say otherwise. */
+Launch *launch_new (const RecordOptions *options, const Inheritance *inheritance, GError **error);
+
+/* Whom the command would run as. */
+uid_t launch_choose_uid (const RecordOptions *options);
 
 /* Ends the child first, as launch_end() does. */
 void launch_free (Launch *self);
