@@ -275,7 +275,7 @@ prepare_targets (Collector *self, GArray *pids, const Inheritance *inheritance, 
   if (options->command == NULL)
     return true;
 
-  run->launch = launch_new (options->command, inheritance, options->command_output_to_stderr, error);
+  run->launch = launch_new (options, inheritance, error);
   if (run->launch == NULL)
     return false;
   child = launch_get_pid (run->launch);
@@ -296,6 +296,7 @@ open_source (Collector *self, GArray *pids, GError **error)
     .options = &options,
     .command = self->options.command,
     .inheritance = self->options.command != NULL ? &inheritance : NULL,
+    .command_uid = launch_choose_uid (&self->options),
     .has_engine = engine_events[0] != NULL,
   };
   g_autoptr (GPtrArray) feeds = NULL;

@@ -53,16 +53,19 @@ input_open (const char *path, Progress *progress, GError **error)
   /* O_NONBLOCK, so that waiting for a FIFO's writer can be cancelled. */
   const int fd = g_str_equal (path, "-") ? fcntl (STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
                                          : open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+  if (fd >= 0)
+    return input_new_for_fd (fd, progress);
+  fail_errno (error, "cannot open %s", path);
+  return NULL;
+}
+
+Input *
+input_new_for_fd (int fd, Progress *progress)
+{
+  Input *self = g_new0 (Input, 1);
   struct stat status;
-  Input *self;
 
-  if (fd < 0)
-    {
-      fail_errno (error, "cannot open %s", path);
-      return NULL;
-    }
-
-  self = g_new0 (Input, 1);
   self->fd = fd;
   self->progress = progress;
   /* Files in /proc and tracefs are regular, claim no size, and must be read like pipes. */

@@ -13,6 +13,9 @@ typedef struct Input Input;
 /* "-" is standard input. `progress` may be NULL and outlives the input. */
 Input *input_open (const char *path, Progress *progress, GError **error);
 
+/* The same for a descriptor, which it takes. */
+Input *input_new_for_fd (int fd, Progress *progress);
+
 /* `bytes` outlive the input. */
 Input *input_new_for_bytes (const void *bytes, size_t size);
 void input_free (Input *self);

@@ -154,6 +154,16 @@ parse_all (G_GNUC_UNUSED const char *option,
 }
 
 static gboolean
+parse_as_root (G_GNUC_UNUSED const char *option,
+               G_GNUC_UNUSED const char *value,
+               gpointer data,
+               G_GNUC_UNUSED GError **error)
+{
+  ((RecordOptions *) data)->keeps_root = true;
+  return TRUE;
+}
+
+static gboolean
 parse_pids (G_GNUC_UNUSED const char *option, const char *value, gpointer data, GError **error)
 {
   return record_options_add_pids (data, value, error);
@@ -277,6 +287,8 @@ record_options_get_group (RecordOptions *self)
     CALLBACK_OPTION ("min-duration", 0, parse_min_duration,
                      "Count shorter waits and file calls without their stacks (0)", "MICROSECONDS"),
     { "tracing-dir", 0, 0, G_OPTION_ARG_FILENAME, &self->tracing_dir, "The tracing directory to use", "DIR" },
+    { "as-root", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, parse_as_root,
+      "Under sudo, run the command as root and not as you", NULL },
     { 0 },
   };
   GOptionGroup *group =

@@ -19,6 +19,7 @@ typedef struct
   char *cgroup;  /* with none of these three, the whole system */
   bool all;      /* the whole system was asked for; a command then only sets how long */
   bool command_output_to_stderr;
+  bool keeps_root; /* under sudo, the command runs as root and not as the invoking user */
   uint32_t rate_hz;
   double duration_s; /* 0 for no limit */
   GStrv events;      /* NULL for `cpu` */
@@ -38,7 +39,7 @@ void record_options_init (RecordOptions *self);
 void record_options_clear (RecordOptions *self);
 void record_options_copy (RecordOptions *self, const RecordOptions *from);
 
-/* -a, -p, --cgroup, --engine, -F, -d, -e, --unwind, --stack-size and --tracing-dir. */
+/* -a, -p, --cgroup, --engine, -F, -d, -e, --unwind, --stack-size, --tracing-dir and --as-root. */
 GOptionGroup *record_options_get_group (RecordOptions *self);
 
 /* Adds the pids in "PID[,PID]". */

@@ -5,9 +5,15 @@
 
 #include "base/cursor.h"
 #include "formats/format.h"
+#include "formats/stashprof/reader.h"
 #include "formats/stashprof/schema.h"
 #include "formats/stashprof/segment.h"
 #include "formats/stashprof/writer.h"
+
+#define CUT_NOTE                                                                                             \
+  "The file is truncated: it was cut short, or its recorder did not finish. It is read up to its last "      \
+  "whole "                                                                                                   \
+  "chunk."
 
 typedef enum
 {
@@ -50,11 +56,13 @@ report_damage (uint64_t offset, const char *what, GError **error)
   return STEP_FAILED;
 }
 
-static void
-note_cut (Recording *recording)
+bool
+stashprof_was_cut (const Recording *recording)
 {
-  recording_add_note (recording, "The file is truncated: it was cut short, or its recorder did not finish. "
-                                 "It is read up to its last whole chunk.");
+  for (size_t i = 0; i < recording_get_n_notes (recording); i++)
+    if (g_str_equal (recording_get_note (recording, i), CUT_NOTE))
+      return true;
+  return false;
 }
 
 static Step
@@ -85,7 +93,7 @@ read_segment_header (Reader *self, GError **error)
     }
 
   if (!self->is_complete)
-    note_cut (self->recording);
+    recording_add_note (self->recording, CUT_NOTE);
   segment_free (self->segment);
   self->segment = segment_new (self->recording);
   self->is_complete = false;
@@ -150,18 +158,18 @@ read_chunk (Reader *self, GError **error)
 }
 
 static bool
-read_stashprof (const ReadJob *job, GError **error)
+read_segments (Input *input, Recording *recording, bool reads_one, GError **error)
 {
   Reader self = {
-    .input = job->input,
-    .recording = job->recording,
+    .input = input,
+    .recording = recording,
     .is_complete = true,
     .zstd = ZSTD_createDCtx (),
     .plain = g_byte_array_new (),
   };
   Step step = STEP_DONE;
 
-  while (step == STEP_DONE)
+  while (step == STEP_DONE && !(reads_one && self.segment != NULL && self.is_complete))
     {
       size_t size;
       const uint8_t *bytes = input_peek (self.input, MAGIC_BYTES, &size);
@@ -171,13 +179,27 @@ read_stashprof (const ReadJob *job, GError **error)
       step = self.segment == NULL || detect (bytes, size) ? read_segment_header (&self, error)
                                                           : read_chunk (&self, error);
     }
-  if (step == STEP_CUT || (step == STEP_DONE && !self.is_complete))
-    note_cut (self.recording);
+
+  /* A reader that was told to stop has found nothing wrong with the stream. */
+  if ((step == STEP_CUT || (step == STEP_DONE && !self.is_complete)) && input_check (input, NULL))
+    recording_add_note (recording, CUT_NOTE);
 
   segment_free (self.segment);
   ZSTD_freeDCtx (self.zstd);
   g_byte_array_unref (self.plain);
   return step != STEP_FAILED;
+}
+
+bool
+stashprof_read_segment (Input *input, Recording *recording, GError **error)
+{
+  return read_segments (input, recording, true, error);
+}
+
+static bool
+read_stashprof (const ReadJob *job, GError **error)
+{
+  return read_segments (job->input, job->recording, false, error);
 }
 
 static bool

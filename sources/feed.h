@@ -42,6 +42,7 @@ typedef struct
   const SourceOptions *options; /* without the pid of a command that is yet to be launched */
   char *const *command;         /* or NULL */
   Inheritance *inheritance;     /* to add to; NULL without a command */
+  uid_t command_uid;            /* whom it will run as, which under sudo is not us */
   bool has_engine;              /* without one, nothing else tells of maps and processes */
 } FeedSetup;
 

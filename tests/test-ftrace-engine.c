@@ -186,7 +186,7 @@ START_TEST (the_run_after_a_killed_one_cleans_up_and_spares_the_living)
   GPid target = start_shell ("split 100000");
   GPid living = start_recording (target);
   GPid killed = start_recording (target);
-  signal_and_wait (killed, SIGKILL);
+  kill_with_janitor (killed);
 
   /* Another test's run may have removed it already. */
   ck_assert_str_ne (run_shell ("cat tracing/instances/stashprof-%d-*/tracing_on", killed).out, "1\n");

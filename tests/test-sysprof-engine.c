@@ -282,7 +282,7 @@ START_TEST (signals_end_the_recording_cleanly)
 }
 END_TEST
 
-START_TEST (the_run_after_a_killed_one_cleans_up)
+START_TEST (the_janitor_of_a_killed_run_cleans_up)
 {
   prepare ();
   for (size_t i = 0; i < G_N_ELEMENTS (releases); i++)
@@ -290,6 +290,20 @@ START_TEST (the_run_after_a_killed_one_cleans_up)
       OldKernel kernel = boot (releases[i]);
 
       signal_and_wait (start_recording (), SIGKILL);
+      wait_for_shell ("! ls /run/stashprof-*.state");
+      assert_as_found_and_halt (&kernel);
+    }
+}
+END_TEST
+
+START_TEST (the_run_after_a_killed_one_cleans_up)
+{
+  prepare ();
+  for (size_t i = 0; i < G_N_ELEMENTS (releases); i++)
+    {
+      OldKernel kernel = boot (releases[i]);
+
+      kill_with_janitor (start_recording ());
       feed_samples (1, 9);
       assert_contains (shell_output ("cat kernel/state"), "sysprof enabled=1");
       shell_output (RECORD " -- true");
@@ -413,6 +427,7 @@ TEST_MAIN (writes_come_in_the_measured_order,
            unusual_settings_are_put_back,
            samples_from_a_pause_or_before_a_reset_stay_out,
            signals_end_the_recording_cleanly,
+           the_janitor_of_a_killed_run_cleans_up,
            the_run_after_a_killed_one_cleans_up,
            a_planted_state_file_is_not_followed,
            a_tracer_in_use_is_left_alone,

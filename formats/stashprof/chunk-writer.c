@@ -135,6 +135,16 @@ chunk_writer_flush (ChunkWriter *self)
 }
 
 void
+chunk_writer_keep_alive (ChunkWriter *self)
+{
+  const char *tag = self->tag;
+
+  self->tag = CHUNK_IDLE;
+  write_chunk (self);
+  self->tag = tag;
+}
+
+void
 chunk_writer_finish (ChunkWriter *self)
 {
   chunk_writer_flush (self);

@@ -29,5 +29,8 @@ void chunk_writer_put_text (ChunkWriter *self, uint32_t column, const char *text
 /* Writes out the rows so far. */
 void chunk_writer_flush (ChunkWriter *self);
 
+/* After a flush: writes a chunk that says nothing. */
+void chunk_writer_keep_alive (ChunkWriter *self);
+
 /* The same, and ends the segment. */
 void chunk_writer_finish (ChunkWriter *self);

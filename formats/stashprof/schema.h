@@ -6,6 +6,7 @@
 
 #define CHUNK_DATA "DATA"
 #define CHUNK_NAMES "NAME"
+#define CHUNK_IDLE "IDLE"
 #define CHUNK_DONE "DONE"
 
 enum

@@ -428,6 +428,7 @@ segment_writer_update (SegmentWriter *self)
 {
   g_autoptr (GArray) n_samples = g_array_new (FALSE, FALSE, sizeof (size_t));
   const Extent now = measure (self, n_samples);
+  const uint64_t size_before = output_tell (self->output);
 
   write_remarks (self, &now);
   for (KindId kind = self->written.n_kinds; kind < now.n_kinds; kind++)
@@ -443,12 +444,19 @@ segment_writer_update (SegmentWriter *self)
 
       for (size_t first = g_array_index (self->n_samples, size_t, kind);
            first < end && !output_has_failed (self->output); first += BATCH_SAMPLES)
-        write_samples (self, kind, first, MIN (end, first + BATCH_SAMPLES));
+        {
+          write_samples (self, kind, first, MIN (end, first + BATCH_SAMPLES));
+          output_set_progress (self->output, (uint64_t) kind * end + first, (uint64_t) now.n_kinds * end);
+        }
       g_array_index (self->n_samples, size_t, kind) = end;
     }
   write_timeline (self, &now);
   chunk_writer_flush (self->chunks);
   self->written = now;
+
+  /* Only a write shows that the reader has gone, to us and to an ssh between us. */
+  if (output_tell (self->output) == size_before && output_is_pipe (self->output))
+    chunk_writer_keep_alive (self->chunks);
 }
 
 void

@@ -37,11 +37,32 @@ remove_abandoned (const TracingDir *parent)
   closedir (listing);
 }
 
+/* Anyone who has one of its files open keeps it busy, such as a child between its fork and its exec. */
+static bool
+remove_directory (const Instance *self, GError **error)
+{
+  for (int attempt = 1; unlinkat (self->parent->fd, self->name, AT_REMOVEDIR) != 0; attempt++)
+    {
+      if (errno != EBUSY || attempt == REMOVE_ATTEMPTS)
+        return fail_errno (error, "cannot remove %s/%s", self->parent->path, self->name);
+      g_usleep (REMOVE_PAUSE_US);
+    }
+  return true;
+}
+
+static void
+remove_after_kill (gpointer data)
+{
+  remove_directory (data, NULL);
+}
+
 static bool
 make_directory (Instance *self, GError **error)
 {
   g_autofree char *name = g_strdup_printf (NAME_PREFIX "%d-%08x", getpid (), g_random_int ());
 
+  self->janitor = janitor_start (remove_after_kill, &(Instance){ .parent = self->parent, .name = name },
+                                 &self->parent->fd, 1);
   if (mkdirat (self->parent->fd, name, 0750) != 0)
     return fail_errno (error, "cannot make a tracer in %s", self->parent->path);
   self->name = g_steal_pointer (&name);
@@ -87,19 +108,6 @@ instance_new (const TracingDir *tracing_dir, GError **error)
   return NULL;
 }
 
-/* Anyone who has one of its files open keeps it busy, such as a child between its fork and its exec. */
-static bool
-remove_directory (const Instance *self, GError **error)
-{
-  for (int attempt = 1; unlinkat (self->parent->fd, self->name, AT_REMOVEDIR) != 0; attempt++)
-    {
-      if (errno != EBUSY || attempt == REMOVE_ATTEMPTS)
-        return fail_errno (error, "cannot remove %s/%s", self->parent->path, self->name);
-      g_usleep (REMOVE_PAUSE_US);
-    }
-  return true;
-}
-
 bool
 instance_remove (Instance *self, GError **error)
 {
@@ -109,6 +117,7 @@ instance_remove (Instance *self, GError **error)
     close (self->free_buffer_fd);
 
   bool is_removed = self->name == NULL || remove_directory (self, error);
+  janitor_dismiss (self->janitor);
   tracing_dir_free (self->dir);
   tracing_dir_free (self->parent);
   g_free (self->name);

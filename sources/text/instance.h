@@ -2,6 +2,7 @@
  * Use it from one thread at a time. */
 #pragma once
 
+#include "base/janitor.h"
 #include "sources/text/tracing-dir.h"
 
 typedef struct
@@ -10,9 +11,11 @@ typedef struct
   TracingDir *parent;
   char *name;
   int free_buffer_fd;
+  Janitor *janitor;
 } Instance;
 
-/* Makes one with tracing off, after removing those that killed runs have left in `tracing_dir`. */
+/* Makes one with tracing off, after removing those that killed runs have left in `tracing_dir`. If we are
+ * killed, a janitor removes it. */
 Instance *instance_new (const TracingDir *tracing_dir, GError **error);
 
 /* Removes it and frees it. Its files must be closed. Takes NULL. */

@@ -7,6 +7,7 @@
  * Only system calls that Linux 2.6.27 has may be used on the way from here. */
 #include <sys/utsname.h>
 
+#include "base/janitor.h"
 #include "sources/text/pipe-source.h"
 #include "sources/text/tracer-state.h"
 
@@ -24,6 +25,7 @@ typedef struct
   TracingDir *dir;
   StateFile *state_file; /* or NULL */
   TracerState *found;    /* set for as long as there is something to put back */
+  Janitor *janitor;
   char *period_us;
 } Sysprof;
 
@@ -115,6 +117,14 @@ restore (const TracingDir *dir, const TracerState *found, GError **error)
   return false;
 }
 
+static void
+restore_after_kill (gpointer data)
+{
+  const Sysprof *self = data;
+
+  state_file_unlock (self->state_file, restore (self->dir, self->found, NULL));
+}
+
 static bool
 sysprof_close (Source *source, GError **error)
 {
@@ -124,6 +134,7 @@ sysprof_close (Source *source, GError **error)
   pipe_source_close (&self->pipe);
 
   bool is_restored = self->found == NULL || restore (self->dir, self->found, is_stopped ? error : NULL);
+  janitor_dismiss (self->janitor);
   state_file_unlock (self->state_file, is_restored);
   pipe_source_clear (&self->pipe);
   tracer_state_free (self->found);
@@ -275,6 +286,9 @@ set_up (Sysprof *self, GError **error)
     return false;
 
   self->found = g_steal_pointer (&found);
+
+  const int kept_fds[] = { self->dir->fd, state_file_get_fd (self->state_file) };
+  self->janitor = janitor_start (restore_after_kill, self, kept_fds, G_N_ELEMENTS (kept_fds));
   warn_of_2_6_27 (self);
   return select_tracer (self, error) &&
          pipe_source_open (&self->pipe, self->dir, &(TraceOptions){ .is_live = true }, error);

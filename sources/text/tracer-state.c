@@ -152,6 +152,12 @@ state_file_lock (const TracingDir *dir, GError **error)
   return NULL;
 }
 
+int
+state_file_get_fd (const StateFile *self)
+{
+  return self != NULL ? self->fd : -1;
+}
+
 static char *
 read_boot_id (void)
 {

@@ -35,6 +35,9 @@ typedef struct StateFile StateFile;
  * STASHPROF_ERROR_UNSUPPORTED if there is nowhere to keep one. */
 StateFile *state_file_lock (const TracingDir *dir, GError **error);
 
+/* The descriptor that holds the lock; -1 for NULL. */
+int state_file_get_fd (const StateFile *self);
+
 /* What a killed run has left since the machine started, or NULL. */
 TracerState *state_file_load (const StateFile *self);
 bool state_file_save (const StateFile *self, const TracerState *state, GError **error);

@@ -96,6 +96,8 @@ prepare_environment (const char *program)
                                        : textf ("%s/.cache", g_getenv ("HOME"))),
             FALSE);
   g_unsetenv ("DEBUGINFOD_URLS");
+  g_unsetenv ("SUDO_UID");
+  g_unsetenv ("SUDO_GID");
   g_unsetenv ("XDG_CONFIG_HOME");
   g_unsetenv ("XDG_DATA_HOME");
   g_log_set_always_fatal (G_LOG_LEVEL_CRITICAL);

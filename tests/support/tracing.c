@@ -74,6 +74,16 @@ signal_and_wait (GPid pid, int signal_number)
   return WIFEXITED (status) ? WEXITSTATUS (status) : 128 + WTERMSIG (status);
 }
 
+void
+kill_with_janitor (GPid pid)
+{
+  const char *janitor = shell_output ("pgrep -P %d -x trace-janitor", pid);
+
+  shell_output ("kill -9 %s", janitor);
+  wait_for_shell (textf ("grep -q zombie /proc/%s/status", janitor));
+  signal_and_wait (pid, SIGKILL);
+}
+
 uint64_t
 count_samples_of (Recording *recording, int32_t tid)
 {
