@@ -308,19 +308,21 @@ open_source (Collector *self, GArray *pids, GError **error)
   feeds = feeds_open (&setup, error);
   if (feeds == NULL || !prepare_targets (self, pids, &inheritance, error))
     return NULL;
+  options.pids = (const int32_t *) pids->data;
+  options.n_pids = pids->len;
+  options.is_launched = run->launch != NULL && pids->len > 0;
   if (!setup.has_engine)
     {
+      feeds_aim (feeds, &options, self->machine.proc_dir == NULL);
       recording_add_fact (run->recording, FACT_ENGINE, ENGINE_NONE);
       return blend_new (NULL, g_steal_pointer (&feeds));
     }
 
   options.events = engine_events;
-  options.pids = (const int32_t *) pids->data;
-  options.n_pids = pids->len;
-  options.is_launched = run->launch != NULL && pids->len > 0;
   source = engines_open (self->options.engine, &options, &engine, &reason, error);
   if (source == NULL)
     return NULL;
+  feeds_aim (feeds, &options, self->machine.proc_dir == NULL && !source->has_own_clock);
   recording_add_fact (run->recording, FACT_ENGINE, engine->name);
   recording_add_fact (run->recording, FACT_ENGINE_REASON, reason);
   return blend_new (source, g_steal_pointer (&feeds));

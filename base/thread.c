@@ -137,11 +137,23 @@ worker_join (Worker *self)
   worker_free (self);
 }
 
+static int64_t
+read_clock (clockid_t clock)
+{
+  struct timespec now = { 0 };
+
+  clock_gettime (clock, &now);
+  return (int64_t) now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
 int64_t
 clock_now_ns (void)
 {
-  struct timespec now;
+  return read_clock (CLOCK_MONOTONIC);
+}
 
-  clock_gettime (CLOCK_MONOTONIC, &now);
-  return (int64_t) now.tv_sec * 1000000000 + now.tv_nsec;
+int64_t
+clock_thread_cpu_ns (void)
+{
+  return read_clock (CLOCK_THREAD_CPUTIME_ID);
 }

@@ -48,3 +48,6 @@ mutex_release (pthread_mutex_t *const *mutex)
 
 /* CLOCK_MONOTONIC, the clock of every live source. */
 int64_t clock_now_ns (void);
+
+/* The CPU time of the calling thread. */
+int64_t clock_thread_cpu_ns (void);

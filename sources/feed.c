@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
+#include "sources/usage.h"
+
 static const FeedType *const feed_types[] = {
+  &feed_usage,
   NULL,
 };
 
@@ -50,6 +53,18 @@ feeds_open (const FeedSetup *setup, GError **error)
         g_ptr_array_add (feeds, feed);
     }
   return g_steal_pointer (&feeds);
+}
+
+void
+feeds_aim (const GPtrArray *feeds, const SourceOptions *options, bool is_here)
+{
+  for (guint i = 0; i < feeds->len; i++)
+    {
+      Feed *feed = g_ptr_array_index (feeds, i);
+
+      if (feed->class->aim != NULL)
+        feed->class->aim (feed, options, is_here);
+    }
 }
 
 static void

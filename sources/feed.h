@@ -9,6 +9,10 @@ typedef struct Feed Feed;
 /* The threads are those of SourceClass. All but dispatch and free may be NULL. */
 typedef struct
 {
+  /* Once, before the first start, with a launched command's pid among the options. Without `is_here`,
+   * the engine tells of another machine, or by another clock. */
+  void (*aim) (Feed *self, const SourceOptions *options, bool is_here);
+
   /* A feed opens stopped, and is drained between a stop and a start. */
   void (*set_sampling) (Feed *self, bool on);
   void (*get_poll_fds) (Feed *self, GArray *fds);
@@ -60,6 +64,9 @@ const char **feeds_leave_to_engine (const char *const *events);
 
 /* Every feed that the setup calls for, in an array that owns them. */
 GPtrArray *feeds_open (const FeedSetup *setup, GError **error);
+
+/* Calls FeedClass.aim of each. */
+void feeds_aim (const GPtrArray *feeds, const SourceOptions *options, bool is_here);
 
 /* Starts from our own environment. */
 void inheritance_init (Inheritance *self);

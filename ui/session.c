@@ -1,7 +1,5 @@
 #include "ui/session.h"
 
-#include <time.h>
-
 #include "ui/background.h"
 
 #define NS_PER_MS INT64_C (1000000)
@@ -60,15 +58,6 @@ typedef struct
 
 static void run_job_if_due (Session *self);
 
-static int64_t
-get_thread_cpu_ns (void)
-{
-  struct timespec now = { 0 };
-
-  clock_gettime (CLOCK_THREAD_CPUTIME_ID, &now);
-  return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
-
 static void
 free_selection (gpointer selection)
 {
@@ -105,7 +94,7 @@ on_rested (gpointer data)
 static void
 rest (Session *self, int64_t profile_cpu_ns)
 {
-  const int64_t main_cpu_ns = get_thread_cpu_ns ();
+  const int64_t main_cpu_ns = clock_thread_cpu_ns ();
   const int64_t drawing_ms = MIN ((main_cpu_ns - self->main_cpu_ns) / NS_PER_MS, MAX_DRAWING_MS);
 
   /* The views' own jobs cost about as much again as the profile. */
@@ -132,13 +121,13 @@ job_work (gpointer data)
     job->profile = document_create_profile (job->document, job->recording, job->selection, &job->tree);
   if (job->search_text != NULL)
     job->search = search_new (job->profile, job->search_text);
-  job->cpu_ns = get_thread_cpu_ns ();
+  job->cpu_ns = clock_thread_cpu_ns ();
 }
 
 bool
 is_reshaped (const Profile *before, const Profile *after)
 {
-  return profile_get_kind_id (before) != profile_get_kind_id (after) ||
+  return profile_get_kind (before) != profile_get_kind (after) ||
          profile_get_selection (before)->transforms->len != profile_get_selection (after)->transforms->len;
 }
 
