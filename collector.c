@@ -1,7 +1,9 @@
 #include "collector.h"
 
 #include <glib-unix.h>
+#include <string.h>
 
+#include "analysis/merge.h"
 #include "base/memory.h"
 #include "base/thread.h"
 #include "collect/facts.h"
@@ -339,7 +341,7 @@ start_pump (Collector *self, GArray *pids, GError **error)
   if (source == NULL)
     return false;
   facts_describe_run (run->recording, &self->options);
-  facts_note_start (run->recording);
+  facts_note_start (run->recording, clock_now_ns ());
   setup.lacks_maps = source->lacks_maps;
   setup.only_pids = source->ignores_pids && pids->len > 0 ? pids : NULL;
   run->has_own_clock = source->has_own_clock;
@@ -438,7 +440,7 @@ collector_reset (Collector *self)
 
   if (self->is_running)
     {
-      facts_note_start (fresh);
+      facts_note_start (fresh, clock_now_ns ());
       recording_copy_remarks (fresh, old);
     }
   show_recording (self, fresh, NULL);
@@ -492,6 +494,44 @@ collector_open (Collector *self, const char *path, Progress *progress, GError **
     return true;
   g_prefix_error (error, "cannot read %s: ", g_str_equal (path, "-") ? "standard input" : path);
   return false;
+}
+
+static void
+merge_part_clear (gpointer data)
+{
+  recording_unref (((MergePart *) data)->recording);
+}
+
+static void
+show_merge (Collector *self, const GArray *parts, Progress *progress)
+{
+  g_autoptr (Recording) merged = merge_recordings ((const MergePart *) parts->data, parts->len);
+
+  keep_intake (self, intake_new (merged, &(IntakeSetup){ .machine = &self->machine, .brings_names = true }));
+  show_recording (self, merged, &format_stashprof);
+  intake_finish (self->intake, progress);
+}
+
+bool
+collector_open_many (
+    Collector *self, const char *const *paths, const char *const *hosts, Progress *progress, GError **error)
+{
+  g_autoptr (GArray) parts = g_array_new (FALSE, FALSE, sizeof (MergePart));
+
+  g_array_set_clear_func (parts, merge_part_clear);
+  for (size_t i = 0; paths[i] != NULL; i++)
+    {
+      const char *slash = strrchr (paths[i], '/');
+      MergePart part = { NULL, hosts != NULL ? hosts[i] : NULL, slash != NULL ? slash + 1 : paths[i] };
+
+      if (!collector_open (self, paths[i], progress, error))
+        return false;
+      part.recording = collector_get_recording (self);
+      g_array_append_val (parts, part);
+    }
+  if (parts->len > 1 || (hosts != NULL && hosts[0] != NULL))
+    show_merge (self, parts, progress);
+  return true;
 }
 
 bool

@@ -56,6 +56,12 @@ bool collector_open (Collector *self, const char *path, Progress *progress, GErr
 /* The same from a stream of the caller's. */
 bool collector_read (Collector *self, Input *input, Progress *progress, GError **error);
 
+/* Opens one or more files, up to a NULL, as one recording. Each is shown while it is read, and their merge
+ * at the end, with our own format as its format. `hosts` may be NULL; else it has, for each path, NULL or
+ * the name of the file's machine. */
+bool collector_open_many (
+    Collector *self, const char *const *paths, const char *const *hosts, Progress *progress, GError **error);
+
 /* After a stop or an open: asks DEBUGINFOD_URLS, if set, for what is missing, and names frames anew.
  * Waits. True if any name changed. */
 bool collector_download_names (Collector *self, Progress *progress);

@@ -1,6 +1,7 @@
 #include "analysis/extract.h"
 
 #include "analysis/call-tree.h"
+#include "analysis/hosts.h"
 #include "base/input-limits.h"
 
 /* Each map leads from an id in `from` to its copy in `to`. */
@@ -10,25 +11,41 @@ typedef struct
   Recording *to;
   const Catalog *from_catalog;
   Catalog *to_catalog;
+  Joiner *joiner;
+  const Selection *selection;
+  const char *host; /* the only one to copy, or NULL */
+  GPtrArray *hosts; /* those of `from` */
+  int64_t shift_ns;
   int64_t from_ns;
   int64_t to_ns;
   CallTree *tree; /* NULL without transforms */
   const NodeId *stack_nodes;
   IdMap processes;
   IdMap threads;
+  IdMap modules;
   IdMap frames;
   IdMap paths; /* by process and stack, or with transforms by process and node */
   GArray *pending;
 } Copier;
+
+static int64_t
+shift_time (const Copier *self, int64_t time_ns)
+{
+  return time_ns != TIME_UNKNOWN ? time_ns + self->shift_ns : TIME_UNKNOWN;
+}
 
 static ProcessId
 copy_process (Copier *self, ProcessId id)
 {
   if (id_map_lookup (&self->processes, id) == ID_NONE)
     {
-      const RecordedProcess process = recording_get_process (self->from, id);
+      RecordedProcess process = recording_get_process (self->from, id);
+      g_autofree char *name = host_remove (process.name, self->host);
 
-      id_map_insert (&self->processes, id, recording_add_process (self->to, &process));
+      process.name = self->host != NULL && g_strcmp0 (name, "") == 0 ? NULL : name;
+      process.start_ns = shift_time (self, process.start_ns);
+      process.end_ns = shift_time (self, process.end_ns);
+      id_map_insert (&self->processes, id, joiner_add_process (self->joiner, &process));
     }
   return id_map_lookup (&self->processes, id);
 }
@@ -41,7 +58,9 @@ copy_thread (Copier *self, ThreadId id)
       RecordedThread thread = recording_get_thread (self->from, id);
 
       thread.process = copy_process (self, thread.process);
-      id_map_insert (&self->threads, id, recording_add_thread (self->to, &thread));
+      thread.start_ns = shift_time (self, thread.start_ns);
+      thread.end_ns = shift_time (self, thread.end_ns);
+      id_map_insert (&self->threads, id, joiner_add_thread (self->joiner, &thread));
     }
   return id_map_lookup (&self->threads, id);
 }
@@ -49,8 +68,10 @@ copy_thread (Copier *self, ThreadId id)
 static ModuleId
 copy_module (Copier *self, ModuleId id)
 {
-  return id != ID_NONE ? catalog_intern_module (self->to_catalog, catalog_get_module (self->from_catalog, id))
-                       : ID_NONE;
+  if (id != ID_NONE && id_map_lookup (&self->modules, id) == ID_NONE)
+    id_map_insert (&self->modules, id,
+                   joiner_add_module (self->joiner, catalog_get_module (self->from_catalog, id)));
+  return id_map_lookup (&self->modules, id);
 }
 
 static Location
@@ -59,7 +80,7 @@ copy_location (Copier *self, Location location)
   Function function = *catalog_get_function (self->from_catalog, location.function);
 
   function.module = copy_module (self, function.module);
-  location.function = catalog_intern_function (self->to_catalog, &function);
+  location.function = joiner_add_function (self->joiner, &function);
   return location;
 }
 
@@ -82,7 +103,8 @@ make_frame (Copier *self, FrameId id)
   frame.module = copy_module (self, frame.module);
   naming.frame = catalog_intern_frame (self->to_catalog, &frame);
   naming.locations = locations;
-  catalog_name_frame (self->to_catalog, &naming);
+  if (naming.quality >= catalog_get_naming (self->to_catalog, naming.frame)->quality)
+    catalog_name_frame (self->to_catalog, &naming);
   return naming.frame;
 }
 
@@ -148,14 +170,61 @@ is_in_range (const Copier *self, int64_t time_ns)
   return time_ns == TIME_UNKNOWN || (time_ns >= self->from_ns && time_ns < self->to_ns);
 }
 
-static void
-copy_samples (Copier *self, const Samples *samples, const Selection *selection)
+/* What names no host is of the first. */
+static bool
+is_on_host (const Copier *self, const char *host)
 {
-  const KindInfo *info = samples_get_kind (samples);
-  const KindId kind = recording_intern_kind (self->to, info);
-  const size_t length = samples_get_length (samples);
-  g_autofree bool *selected = selection_list_threads (selection, self->from);
+  return self->host == NULL || g_str_equal (self->host, host != NULL ? host : self->hosts->pdata[0]);
+}
 
+static bool *
+list_threads (const Copier *self)
+{
+  const uint32_t n_threads = self->host != NULL ? recording_get_n_threads (self->from) : 0;
+  bool *selected = selection_list_threads (self->selection, self->from);
+
+  for (ThreadId id = 0; id < n_threads; id++)
+    selected[id] &= is_on_host (
+        self, recording_get_process (self->from, recording_get_thread (self->from, id).process).host);
+  return selected;
+}
+
+uint32_t
+extract_find_extra (const KindInfo *kind, const ExtraInfo *extra, uint32_t first)
+{
+  for (uint32_t n_tried = 0; n_tried < kind->n_extras; n_tried++)
+    {
+      const uint32_t i = (first + n_tried) % kind->n_extras;
+
+      if (kind->extras[i].type == extra->type && g_str_equal (kind->extras[i].name, extra->name))
+        return i;
+    }
+  return ID_NONE;
+}
+
+static uint64_t
+convert_weight (uint64_t weight, bool has_same_unit, uint32_t factor)
+{
+  return __builtin_mul_overflow (has_same_unit ? weight : 1, factor, &weight) ? UINT64_MAX : weight;
+}
+
+static void
+copy_samples (Copier *self, const Samples *samples, KindId kind)
+{
+  const KindInfo *from = samples_get_kind (samples);
+  const KindInfo *to = samples_get_kind (recording_get_samples (self->to, kind));
+  const bool has_same_unit = g_str_equal (from->unit, to->unit);
+  const uint32_t factor = has_same_unit ? to->scale / from->scale : to->scale;
+  const size_t length = samples_get_length (samples);
+  g_autofree bool *selected = list_threads (self);
+  uint32_t sources[LIMIT_EXTRAS];
+  int64_t start_ns;
+  int64_t end_ns;
+
+  if (!recording_get_span (self->from, &start_ns, &end_ns))
+    start_ns = TIME_UNKNOWN;
+  for (uint32_t i = 0; i < to->n_extras; i++)
+    sources[i] = extract_find_extra (from, &to->extras[i], i);
   if (self->tree != NULL)
     self->stack_nodes =
         call_tree_update (self->tree, stack_stash_get_n_nodes (recording_get_stash (self->from)));
@@ -167,65 +236,196 @@ copy_samples (Copier *self, const Samples *samples, const Selection *selection)
       if (!selected[sample.thread] || !is_in_range (self, sample.time_ns) ||
           (self->tree != NULL && self->stack_nodes[sample.stack] == ID_NONE))
         continue;
-      for (uint32_t extra = 0; extra < info->n_extras; extra++)
-        extras[extra] = samples_get_extra (samples, i, extra);
+      for (uint32_t extra = 0; extra < to->n_extras; extra++)
+        extras[extra] =
+            sources[extra] != ID_NONE ? samples_get_extra (samples, i, sources[extra]) : (ExtraValue){ 0 };
       sample.thread = copy_thread (self, sample.thread);
       sample.stack = copy_stack (self, recording_get_thread (self->to, sample.thread).process, sample.stack);
+      sample.time_ns = shift_time (self, sample.time_ns != TIME_UNKNOWN ? sample.time_ns : start_ns);
+      sample.weight = convert_weight (sample.weight, has_same_unit, factor);
       recording_add_sample (self->to, kind, &sample, extras);
     }
 }
 
+/* The group for the copy, which the caller frees; NULL if it is of another host. */
+static char *
+copy_group (const Copier *self, const char *group)
+{
+  return is_on_host (self, hosts_find_suffix (self->hosts, group)) ? host_remove (group, self->host) : NULL;
+}
+
 static void
-copy_timeline (const Copier *self)
+copy_marks (const Copier *self)
+{
+  for (size_t i = 0; i < recording_get_n_marks (self->from); i++)
+    {
+      Mark mark = *recording_get_mark (self->from, i);
+      g_autofree char *group = is_in_range (self, mark.start_ns) ? copy_group (self, mark.group) : NULL;
+
+      mark.group = group;
+      mark.start_ns = shift_time (self, mark.start_ns);
+      if (group != NULL)
+        joiner_add_mark (self->joiner, &mark);
+    }
+}
+
+static void
+copy_counters (const Copier *self)
 {
   const size_t n_values = recording_get_n_counter_values (self->from);
+  const uint32_t n_counters = recording_get_n_counters (self->from);
+  g_autofree CounterId *ids = g_new (CounterId, n_counters + 1);
+
+  for (CounterId id = 0; id < n_counters; id++)
+    {
+      const Counter *counter = recording_get_counter (self->from, id);
+      g_autofree char *group = copy_group (self, counter->group);
+
+      ids[id] =
+          group != NULL ? joiner_add_counter (self->joiner, &(Counter){ group, counter->name }) : ID_NONE;
+    }
+  for (size_t i = 0; i < n_values; i++)
+    {
+      const CounterValue *value = recording_get_counter_value (self->from, i);
+
+      if (ids[value->counter] != ID_NONE && is_in_range (self, value->time_ns))
+        recording_add_counter_value (
+            self->to,
+            &(CounterValue){ ids[value->counter], shift_time (self, value->time_ns), value->value });
+    }
+}
+
+static void
+copy_losses (const Copier *self)
+{
+  for (size_t i = 0; i < recording_get_n_losses (self->from); i++)
+    {
+      Loss loss = *recording_get_loss (self->from, i);
+
+      if (!is_in_range (self, loss.time_ns))
+        continue;
+      loss.time_ns = shift_time (self, loss.time_ns);
+      recording_add_loss (self->to, &loss);
+    }
+}
+
+static void
+place (Copier *self)
+{
   int64_t start_ns;
   int64_t end_ns;
 
-  for (size_t i = 0; i < recording_get_n_marks (self->from); i++)
-    if (is_in_range (self, recording_get_mark (self->from, i)->start_ns))
-      recording_add_mark (self->to, recording_get_mark (self->from, i));
-  for (CounterId i = 0; i < recording_get_n_counters (self->from); i++)
-    recording_add_counter (self->to, recording_get_counter (self->from, i));
-  for (size_t i = 0; i < n_values; i++)
-    if (is_in_range (self, recording_get_counter_value (self->from, i)->time_ns))
-      recording_add_counter_value (self->to, recording_get_counter_value (self->from, i));
-  for (size_t i = 0; i < recording_get_n_losses (self->from); i++)
-    if (is_in_range (self, recording_get_loss (self->from, i)->time_ns))
-      recording_add_loss (self->to, recording_get_loss (self->from, i));
+  for (size_t i = 0; i < recording_get_n_facts (self->from); i++)
+    joiner_take_fact (self->joiner, recording_get_fact (self->from, i)->key,
+                      recording_get_fact (self->from, i)->value);
+  selection_get_range (self->selection, self->from, &self->from_ns, &self->to_ns);
+  if (!recording_get_span (self->from, &start_ns, &end_ns))
+    return;
+  self->shift_ns = joiner_place (self->joiner, start_ns);
+  recording_cover_time (self->to, shift_time (self, CLAMP (self->from_ns, start_ns, end_ns)));
+  recording_cover_time (self->to, shift_time (self, CLAMP (self->to_ns, start_ns, end_ns)));
+}
 
-  if (recording_get_span (self->from, &start_ns, &end_ns))
+static void
+copy (Joiner *joiner,
+      Recording *from,
+      const Selection *selection,
+      const char *host,
+      const KindId *kinds,
+      uint32_t n_kinds)
+{
+  Copier self = {
+    .from = from,
+    .to = joiner_get_recording (joiner),
+    .from_catalog = recording_get_catalog (from),
+    .to_catalog = recording_get_catalog (joiner_get_recording (joiner)),
+    .joiner = joiner,
+    .selection = selection,
+    .host = host,
+    .hosts = hosts_list (from),
+    .tree = selection->transforms->len > 0 ? call_tree_new (from, selection) : NULL,
+    .pending = g_array_new (FALSE, FALSE, sizeof (uint32_t)),
+  };
+
+  place (&self);
+  for (KindId kind = 0; kind < n_kinds; kind++)
+    if (kinds[kind] != ID_NONE)
+      copy_samples (&self, recording_get_samples (from, kind), kinds[kind]);
+  copy_marks (&self);
+  copy_counters (&self);
+  copy_losses (&self);
+
+  call_tree_unref (self.tree);
+  g_ptr_array_unref (self.hosts);
+  id_map_clear (&self.processes);
+  id_map_clear (&self.threads);
+  id_map_clear (&self.modules);
+  id_map_clear (&self.frames);
+  id_map_clear (&self.paths);
+  g_array_unref (self.pending);
+}
+
+void
+extract_into (Joiner *joiner, Recording *recording, const KindId *kinds)
+{
+  g_autoptr (Selection) all = selection_new ();
+
+  copy (joiner, recording, all, NULL, kinds, recording_get_n_kinds (recording));
+}
+
+static void
+copy_start (Recording *to, const Recording *from, const Selection *selection)
+{
+  const int64_t started_ns = fact_parse_time (recording_find_fact (from, FACT_STARTED));
+
+  if (started_ns != TIME_UNKNOWN && selection->from_ns > 0)
     {
-      recording_cover_time (self->to, CLAMP (self->from_ns, start_ns, end_ns));
-      recording_cover_time (self->to, CLAMP (self->to_ns, start_ns, end_ns));
+      g_autofree char *text = fact_print_time (started_ns + MIN (selection->from_ns, LIMIT_TIME_NS));
+
+      recording_add_fact (to, FACT_STARTED, text);
     }
+}
+
+static Recording *
+extract (Recording *recording, const Selection *selection, const char *host)
+{
+  const KindId only = selection->kind != NULL ? recording_find_kind (recording, selection->kind) : ID_NONE;
+  const uint32_t n_kinds = recording_get_n_kinds (recording);
+  g_autofree KindId *kinds = g_new (KindId, n_kinds + 1);
+  g_autoptr (Joiner) joiner = NULL;
+  Recording *part = recording_new ();
+
+  recording_add_fact (part, FACT_HOSTNAME, host);
+  copy_start (part, recording, selection);
+  recording_copy_remarks (part, recording);
+  for (KindId kind = 0; kind < n_kinds; kind++)
+    kinds[kind] =
+        selection->kind == NULL || kind == only
+            ? recording_intern_kind (part, samples_get_kind (recording_get_samples (recording, kind)))
+            : ID_NONE;
+  joiner = joiner_new (part);
+  joiner_begin_part (joiner, host);
+  copy (joiner, recording, selection, host, kinds, n_kinds);
+  return part;
 }
 
 Recording *
 extract_selection (Recording *recording, const Selection *selection)
 {
-  const KindId only = selection->kind != NULL ? recording_find_kind (recording, selection->kind) : ID_NONE;
-  Copier self = {
-    .from = recording,
-    .to = recording_new (),
-    .from_catalog = recording_get_catalog (recording),
-    .tree = selection->transforms->len > 0 ? call_tree_new (recording, selection) : NULL,
-    .pending = g_array_new (FALSE, FALSE, sizeof (uint32_t)),
-  };
+  return extract (recording, selection, NULL);
+}
 
-  self.to_catalog = recording_get_catalog (self.to);
-  selection_get_range (selection, recording, &self.from_ns, &self.to_ns);
-  recording_copy_remarks (self.to, recording);
-  for (KindId kind = 0; kind < recording_get_n_kinds (recording); kind++)
-    if (selection->kind == NULL || kind == only)
-      copy_samples (&self, recording_get_samples (recording, kind), selection);
-  copy_timeline (&self);
+Recording *
+extract_host (Recording *recording, const char *host, GError **error)
+{
+  g_autoptr (GPtrArray) hosts = hosts_list (recording);
+  g_autoptr (Selection) all = selection_new ();
+  g_autofree char *names = NULL;
 
-  call_tree_unref (self.tree);
-  id_map_clear (&self.processes);
-  id_map_clear (&self.threads);
-  id_map_clear (&self.frames);
-  id_map_clear (&self.paths);
-  g_array_unref (self.pending);
-  return self.to;
+  if (hosts_contain (hosts, host))
+    return extract (recording, all, host);
+  names = fact_join_values (hosts);
+  fail (error, STASHPROF_ERROR_FAILED, "it has no host \"%s\"; it has: %s", host,
+        hosts->len > 0 ? names : "none");
+  return NULL;
 }

@@ -14,6 +14,7 @@ int command_report (GStrv arguments);
 int command_info (GStrv arguments);
 int command_convert (GStrv arguments);
 int command_diff (GStrv arguments);
+int command_merge (GStrv arguments);
 int command_doctor (GStrv arguments);
 
 /* Prints the error and returns the exit status that goes with it. */
@@ -47,6 +48,7 @@ typedef struct
 {
   MachineOptions machine;
   Selection *selection;
+  char *host; /* the only one to read, or NULL */
   GStrv files;
 } Reading;
 
@@ -55,7 +57,7 @@ typedef struct
   const char *usage; /* after the command's name: "FILE" */
   const char *summary;
   const GOptionEntry *entries; /* the command's own */
-  uint32_t n_files;
+  uint32_t n_files;            /* 0 for one or more */
 } ReadingSyntax;
 
 /* Parses the command's own options and those for finding names, selecting and transforming.
@@ -69,5 +71,8 @@ Recording *reading_open (const Reading *self, uint32_t index, const Format **for
 
 /* The same with that check. */
 Recording *reading_open_checked (const Reading *self, uint32_t index, const Format **format, GError **error);
+
+/* The same for all the files as one. `hosts` are as for collector_open_many(). */
+Recording *reading_open_all (const Reading *self, const char *const *hosts, GError **error);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Reading, reading_clear)

@@ -18,6 +18,7 @@ static const struct
   { "info", command_info, "Say what a profile holds and how far it can be trusted" },
   { "convert", command_convert, "Write a profile, or a part of it, in another format" },
   { "diff", command_diff, "Print what grew and shrank between two profiles" },
+  { "merge", command_merge, "Join profiles of one machine or many" },
   { "doctor", command_doctor, "Say what each engine needs, and what is missing here" },
 };
 

@@ -1,6 +1,7 @@
 /* The options and files of the commands that read profiles. */
 #include <string.h>
 
+#include "analysis/extract.h"
 #include "cli/cli.h"
 
 static const struct
@@ -67,7 +68,7 @@ parse_range (const char *option, const char *value, gpointer data, GError **erro
 }
 
 static GOptionGroup *
-new_selection_group (Selection *selection)
+new_selection_group (Selection *selection, char **host)
 {
   const int bytes = G_OPTION_FLAG_FILENAME;
   const int none = G_OPTION_FLAG_NO_ARG;
@@ -75,6 +76,7 @@ new_selection_group (Selection *selection)
   const GOptionEntry entries[] = {
     { "event", 'e', 0, G_OPTION_ARG_FILENAME, &selection->kind, "The kind of sample; `info` lists them",
       "KIND" },
+    { "host", 0, 0, G_OPTION_ARG_FILENAME, host, "Only this machine of a merged profile", "HOST" },
     { "pid", 0, bytes, call, parse_ids, "Only these processes", "PID[,PID]" },
     { "tid", 0, bytes, call, parse_ids, "Only these threads", "TID[,TID]" },
     { "time", 0, bytes, call, parse_range, "Only these seconds, counted from the start", "FROM,TO" },
@@ -98,18 +100,21 @@ new_selection_group (Selection *selection)
 bool
 reading_parse (Reading *self, const ReadingSyntax *syntax, GStrv arguments, GError **error)
 {
+  static const char *const counts[] = { "one or more files", "one file", "two files" };
   g_autoptr (GOptionContext) context = cli_new_context (syntax->usage, syntax->summary, syntax->entries);
 
   self->selection = selection_new ();
-  g_option_context_add_group (context, new_selection_group (self->selection));
+  g_option_context_add_group (context, new_selection_group (self->selection, &self->host));
   g_option_context_add_group (context, machine_options_get_group (&self->machine));
   self->files = cli_parse (context, arguments, error);
   if (self->files == NULL)
     return false;
-  return g_strv_length (self->files) == syntax->n_files ||
+  for (size_t i = 0; self->files[i] != NULL; i++)
+    if (g_str_equal (self->files[i], "-") && g_strv_contains ((const char *const *) self->files + i + 1, "-"))
+      return fail (error, STASHPROF_ERROR_USAGE, "standard input can be read only once");
+  return (syntax->n_files > 0 ? g_strv_length (self->files) == syntax->n_files : self->files[0] != NULL) ||
          fail (error, STASHPROF_ERROR_USAGE, "%s takes %s, and was given %u\nUsage: %s %s", arguments[0],
-               syntax->n_files == 1 ? "one file" : "two files", g_strv_length (self->files), g_get_prgname (),
-               syntax->usage);
+               counts[syntax->n_files], g_strv_length (self->files), g_get_prgname (), syntax->usage);
 }
 
 void
@@ -117,36 +122,72 @@ reading_clear (Reading *self)
 {
   machine_options_clear (&self->machine);
   g_clear_pointer (&self->selection, selection_free);
+  g_clear_pointer (&self->host, g_free);
   g_clear_pointer (&self->files, g_strfreev);
 }
 
-Recording *
-reading_open (const Reading *self, uint32_t index, const Format **format, GError **error)
+static void
+name_file (const char *const *paths, GError **error)
+{
+  if (paths[1] == NULL)
+    g_prefix_error (error, "%s: ", g_str_equal (paths[0], "-") ? "standard input" : paths[0]);
+  else
+    g_prefix_error (error, "the merged profile: ");
+}
+
+static Recording *
+open_files (const Reading *self,
+            const char *const *paths,
+            const char *const *hosts,
+            const Format **format,
+            GError **error)
 {
   g_autoptr (Collector) collector = collector_new (NULL, NULL);
-  Recording *recording;
+  g_autoptr (Recording) recording = NULL;
+  Recording *part;
 
   collector_set_machine_options (collector, &self->machine);
-  if (!collector_open (collector, self->files[index], NULL, error))
+  if (!collector_open_many (collector, paths, hosts, NULL, error))
     return NULL;
   collector_download_names (collector, NULL);
   if (format != NULL)
     *format = collector_get_format (collector);
   recording = collector_get_recording (collector);
   cli_print_notes (recording, 0);
-  return recording;
+  part = self->host != NULL ? extract_host (recording, self->host, error) : g_steal_pointer (&recording);
+  if (part == NULL)
+    name_file (paths, error);
+  return part;
+}
+
+/* Takes the recording, which may be NULL, and gives it back if the selection fits it. */
+static Recording *
+check_selection (const Reading *self, Recording *recording, const char *const *paths, GError **error)
+{
+  if (recording == NULL || selection_check (self->selection, recording, error))
+    return recording;
+  name_file (paths, error);
+  recording_unref (recording);
+  return NULL;
+}
+
+Recording *
+reading_open (const Reading *self, uint32_t index, const Format **format, GError **error)
+{
+  return open_files (self, (const char *const[]){ self->files[index], NULL }, NULL, format, error);
 }
 
 Recording *
 reading_open_checked (const Reading *self, uint32_t index, const Format **format, GError **error)
 {
-  g_autoptr (Recording) recording = reading_open (self, index, format, error);
+  return check_selection (self, reading_open (self, index, format, error),
+                          (const char *const[]){ self->files[index], NULL }, error);
+}
 
-  if (recording == NULL)
-    return NULL;
-  if (selection_check (self->selection, recording, error))
-    return g_steal_pointer (&recording);
-  g_prefix_error (error,
-                  "%s: ", g_str_equal (self->files[index], "-") ? "standard input" : self->files[index]);
-  return NULL;
+Recording *
+reading_open_all (const Reading *self, const char *const *hosts, GError **error)
+{
+  const char *const *paths = (const char *const *) self->files;
+
+  return check_selection (self, open_files (self, paths, hosts, NULL, error), paths, error);
 }

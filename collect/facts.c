@@ -4,8 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "base/thread.h"
 
 static void
 add_number (Recording *recording, const char *key, int64_t number)
@@ -74,12 +75,9 @@ facts_describe_run (Recording *recording, const RecordOptions *options)
 }
 
 void
-facts_note_start (Recording *recording)
+facts_note_start (Recording *recording, int64_t time_ns)
 {
-  const time_t now = time (NULL);
-  struct tm parts;
-  char text[64];
+  g_autofree char *text = fact_print_time (g_get_real_time () * 1000 - (clock_now_ns () - time_ns));
 
-  if (gmtime_r (&now, &parts) != NULL && strftime (text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts) > 0)
-    recording_add_fact (recording, FACT_STARTED, text);
+  recording_add_fact (recording, FACT_STARTED, text);
 }

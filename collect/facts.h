@@ -7,5 +7,5 @@
 /* This machine, and what was asked for. */
 void facts_describe_run (Recording *recording, const RecordOptions *options);
 
-/* That the recording starts now. */
-void facts_note_start (Recording *recording);
+/* That the recording starts at a recent time of CLOCK_MONOTONIC. */
+void facts_note_start (Recording *recording, int64_t time_ns);

@@ -26,6 +26,7 @@ typedef struct
 {
   Input *input;
   Recording *recording;
+  Joiner *joiner;
   Segment *segment;
   bool is_complete; /* the segment has had its last chunk */
   ZSTD_DCtx *zstd;
@@ -95,7 +96,7 @@ read_segment_header (Reader *self, GError **error)
   if (!self->is_complete)
     recording_add_note (self->recording, CUT_NOTE);
   segment_free (self->segment);
-  self->segment = segment_new (self->recording);
+  self->segment = segment_new (self->joiner);
   self->is_complete = false;
   return STEP_DONE;
 }
@@ -163,6 +164,7 @@ read_segments (Input *input, Recording *recording, bool reads_one, GError **erro
   Reader self = {
     .input = input,
     .recording = recording,
+    .joiner = joiner_new (recording),
     .is_complete = true,
     .zstd = ZSTD_createDCtx (),
     .plain = g_byte_array_new (),
@@ -185,6 +187,7 @@ read_segments (Input *input, Recording *recording, bool reads_one, GError **erro
     recording_add_note (recording, CUT_NOTE);
 
   segment_free (self.segment);
+  joiner_free (self.joiner);
   ZSTD_freeDCtx (self.zstd);
   g_byte_array_unref (self.plain);
   return step != STEP_FAILED;

@@ -8,20 +8,19 @@ enum
   BATCH_ROWS = 512,
 };
 
-/* Processes, threads, nodes and counters follow those of earlier segments, so their ids only move up.
- * What is interned has a list that leads from the segment's ids to the recording's. */
+/* Nodes follow those of earlier segments, so their ids only move up. All else has a list that leads from
+ * the segment's ids to the recording's. */
 struct Segment
 {
+  Joiner *joiner;
   Recording *recording;
   Catalog *catalog;
   StackStash *stash;
-  ProcessId first_process;
-  ThreadId first_thread;
   StackId node_shift;
-  CounterId first_counter;
-  uint32_t n_processes;
-  uint32_t n_threads;
   uint32_t n_nodes;
+  GArray *processes;
+  GArray *threads;
+  GArray *counters;
   GArray *kinds;
   GArray *modules;
   GArray *frames;
@@ -29,7 +28,6 @@ struct Segment
   GPtrArray *files;
   GArray *locations;
 
-  bool shares_clock; /* with the segments before: it is of the same boot */
   bool has_span;
   int64_t time_shift_ns;
 };
@@ -40,20 +38,29 @@ new_id_list (void)
   return g_array_new (FALSE, FALSE, sizeof (uint32_t));
 }
 
-Segment *
-segment_new (Recording *recording)
+static void
+append_id (GArray *list, uint32_t id)
 {
+  g_array_append_val (list, id);
+}
+
+Segment *
+segment_new (Joiner *joiner)
+{
+  Recording *recording = joiner_get_recording (joiner);
   Segment *self = g_new (Segment, 1);
 
+  joiner_begin_part (joiner, NULL);
   *self = (Segment){
+    .joiner = joiner,
     .recording = recording,
     .catalog = recording_get_catalog (recording),
     .stash = recording_get_stash (recording),
-    .first_process = recording_get_n_processes (recording),
-    .first_thread = recording_get_n_threads (recording),
     .node_shift = stack_stash_get_n_nodes (recording_get_stash (recording)) - 1,
-    .first_counter = recording_get_n_counters (recording),
     .n_nodes = 1,
+    .processes = new_id_list (),
+    .threads = new_id_list (),
+    .counters = new_id_list (),
     .kinds = new_id_list (),
     .modules = new_id_list (),
     .frames = new_id_list (),
@@ -69,6 +76,9 @@ segment_free (Segment *self)
 {
   if (self == NULL)
     return;
+  g_array_unref (self->processes);
+  g_array_unref (self->threads);
+  g_array_unref (self->counters);
   g_array_unref (self->kinds);
   g_array_unref (self->modules);
   g_array_unref (self->frames);
@@ -139,8 +149,7 @@ read_fact (Segment *self, Table *table)
   const char *key = get_required_text (table, FACTS_KEY);
   const char *value = get_required_text (table, FACTS_VALUE);
 
-  if (g_str_equal (key, FACT_BOOT_ID))
-    self->shares_clock = g_strcmp0 (value, recording_find_fact (self->recording, key)) == 0;
+  joiner_take_fact (self->joiner, key, value);
   recording_add_fact (self->recording, key, value);
 }
 
@@ -150,18 +159,14 @@ read_note (Segment *self, Table *table)
   recording_add_note (self->recording, table_get_text (table, NOTES_TEXT));
 }
 
-/* A segment on another clock is laid after those before it. */
 static void
 read_span (Segment *self, Table *table)
 {
   const uint64_t start_ns = table_get (table, SPANS_START);
   const uint64_t end_ns = table_get (table, SPANS_END);
-  int64_t earlier_start_ns;
-  int64_t earlier_end_ns;
 
-  if (!self->has_span && !self->shares_clock &&
-      recording_get_span (self->recording, &earlier_start_ns, &earlier_end_ns))
-    self->time_shift_ns = earlier_end_ns - shift_time (self, start_ns);
+  if (!self->has_span)
+    self->time_shift_ns = joiner_place (self->joiner, shift_time (self, start_ns));
   self->has_span = true;
   recording_cover_time (self->recording, shift_time (self, start_ns));
   recording_cover_time (self->recording, shift_time (self, end_ns));
@@ -206,7 +211,7 @@ static void
 read_process (Segment *self, Table *table)
 {
   const uint32_t id =
-      table_check_id (table, (uint64_t) table_get_change (table, PROCESSES_ID), self->n_processes + 1);
+      table_check_id (table, (uint64_t) table_get_change (table, PROCESSES_ID), self->processes->len + 1);
   const RecordedProcess process = {
     .host = table_get_text (table, PROCESSES_HOST),
     .pid = (int32_t) table_get_signed (table, PROCESSES_PID),
@@ -219,17 +224,19 @@ read_process (Segment *self, Table *table)
 
   if (table->failed)
     return;
-  recording_update_process (self->recording, self->first_process + id, &process);
-  self->n_processes = MAX (self->n_processes, id + 1);
+  if (id < self->processes->len)
+    joiner_update_process (self->joiner, translate (table, self->processes, id), &process);
+  else
+    append_id (self->processes, joiner_add_process (self->joiner, &process));
 }
 
 static void
 read_thread (Segment *self, Table *table)
 {
   const uint32_t id =
-      table_check_id (table, (uint64_t) table_get_change (table, THREADS_ID), self->n_threads + 1);
+      table_check_id (table, (uint64_t) table_get_change (table, THREADS_ID), self->threads->len + 1);
   const RecordedThread thread = {
-    .process = self->first_process + table_get_id (table, THREADS_PROCESS, self->n_processes),
+    .process = get_listed (table, THREADS_PROCESS, self->processes),
     .tid = (int32_t) table_get_signed (table, THREADS_TID),
     .start_ns = get_optional_time (self, table, THREADS_START),
     .end_ns = get_optional_time (self, table, THREADS_END),
@@ -237,12 +244,15 @@ read_thread (Segment *self, Table *table)
   };
 
   /* A thread stays in its process. */
-  if (!table->failed && id < self->n_threads)
-    table->failed = recording_get_thread (self->recording, self->first_thread + id).process != thread.process;
+  if (!table->failed && id < self->threads->len)
+    table->failed = recording_get_thread (self->recording, translate (table, self->threads, id)).process !=
+                    thread.process;
   if (table->failed)
     return;
-  recording_update_thread (self->recording, self->first_thread + id, &thread);
-  self->n_threads = MAX (self->n_threads, id + 1);
+  if (id < self->threads->len)
+    recording_update_thread (self->recording, translate (table, self->threads, id), &thread);
+  else
+    append_id (self->threads, joiner_add_thread (self->joiner, &thread));
 }
 
 static void
@@ -252,11 +262,10 @@ read_module (Segment *self, Table *table)
     .type = table_get_id (table, MODULES_TYPE, BINARY_ANONYMOUS + 1),
     .path = get_required_text (table, MODULES_PATH),
     .build_id = build_id_from_hex (get_required_text (table, MODULES_BUILD_ID)),
-    .owner = table_get (table, MODULES_OWNER) != 0 ? catalog_get_n_modules (self->catalog) + 1 : 0,
+    .owner = table_get (table, MODULES_OWNER) != 0,
   };
-  const ModuleId id = catalog_intern_module (self->catalog, &module);
 
-  g_array_append_val (self->modules, id);
+  append_id (self->modules, joiner_add_module (self->joiner, &module));
 }
 
 static void
@@ -273,7 +282,8 @@ read_frame (Segment *self, Table *table)
   if (frame.type == FRAME_NAME)
     frame.value = id_pair (1, catalog_get_n_frames (self->catalog));
   else if (frame.type == FRAME_PROCESS)
-    frame.value = self->first_process + table_check_id (table, frame.value, self->n_processes);
+    frame.value =
+        translate (table, self->processes, table_check_id (table, frame.value, self->processes->len));
   else if (frame.type == FRAME_CUT && (frame.value == STACK_WHOLE || frame.value >= N_STACK_ENDS))
     frame.value = STACK_CUT_BROKEN;
   if (table->failed)
@@ -307,7 +317,8 @@ read_sample_batch (
 
   table_get_many (table, SAMPLES_THREAD, values, n_samples);
   for (size_t i = 0; i < n_samples; i++)
-    samples[i].thread = self->first_thread + table_check_id (table, values[i], self->n_threads);
+    samples[i].thread =
+        translate (table, self->threads, table_check_id (table, values[i], self->threads->len));
   table_get_many (table, SAMPLES_STACK, values, n_samples);
   for (size_t i = 0; i < n_samples; i++)
     {
@@ -365,23 +376,23 @@ read_mark (Segment *self, Table *table)
     .duration_ns = (int64_t) table_get (table, MARKS_DURATION),
   };
 
-  recording_add_mark (self->recording, &mark);
+  joiner_add_mark (self->joiner, &mark);
 }
 
 static void
 read_counter (Segment *self, Table *table)
 {
-  recording_add_counter (self->recording, &(Counter){ table_get_text (table, COUNTERS_GROUP),
-                                                      table_get_text (table, COUNTERS_NAME) });
+  const Counter counter = { table_get_text (table, COUNTERS_GROUP), table_get_text (table, COUNTERS_NAME) };
+
+  append_id (self->counters, joiner_add_counter (self->joiner, &counter));
 }
 
 static void
 read_value (Segment *self, Table *table)
 {
-  const uint32_t n_counters = recording_get_n_counters (self->recording) - self->first_counter;
   const uint64_t bits = table_get (table, VALUES_VALUE);
   CounterValue value = {
-    .counter = self->first_counter + table_get_id (table, VALUES_COUNTER, n_counters),
+    .counter = get_listed (table, VALUES_COUNTER, self->counters),
     .time_ns = get_time_change (self, table, VALUES_TIME),
   };
 
@@ -424,9 +435,8 @@ read_function (Segment *self, Table *table)
     .flags = table_get (table, FUNCTIONS_FLAGS) & of_code,
     .start = (uint64_t) table_get_change (table, FUNCTIONS_START),
   };
-  const FunctionId id = catalog_intern_function (self->catalog, &function);
 
-  g_array_append_val (self->functions, id);
+  append_id (self->functions, joiner_add_function (self->joiner, &function));
 }
 
 static void

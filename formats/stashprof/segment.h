@@ -2,12 +2,12 @@
  * Use it from the thread that adds to the recording. */
 #pragma once
 
-#include "recording.h"
+#include "analysis/joiner.h"
 
 typedef struct Segment Segment;
 
-/* The recording outlives it. */
-Segment *segment_new (Recording *recording);
+/* Begins a part of the joiner, which outlives it. */
+Segment *segment_new (Joiner *joiner);
 void segment_free (Segment *self);
 
 /* Reads a chunk's plain bytes. On failure the rows before the bad one have been added. */

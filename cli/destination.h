@@ -1,0 +1,38 @@
+/* Where a command writes a profile, and in which format: -o and --to. */
+#pragma once
+
+#include "formats/format.h"
+
+/* It starts zeroed, and owns its text. */
+typedef struct
+{
+  char *path;
+  char *format_name;
+  const Format *format; /* set by destination_check() */
+} Destination;
+
+#define DESTINATION_ENTRIES(self)                                                                              \
+  {                                                                                                            \
+    "output", 'o', 0, G_OPTION_ARG_FILENAME, &(self)->path, "The file to write; - for standard output", "FILE" \
+  },                                                                                                           \
+  {                                                                                                            \
+    "to", 0, 0, G_OPTION_ARG_FILENAME, &(self)->format_name,                                                   \
+        "The format, if the file's extension does not tell", "FORMAT"                                          \
+  }
+
+void destination_clear (Destination *self);
+
+/* Chooses the format. It fails for a wrong call, such as bytes for a terminal. */
+bool destination_check (Destination *self, GError **error);
+
+/* Under any name, such as /dev/stdout. */
+bool destination_is_standard_output (const Destination *self);
+
+/* Tells a person what the format leaves out. */
+void destination_warn_of_drops (const Destination *self, const Recording *recording);
+
+/* Writes the selected part, and warns as above. */
+bool
+destination_save (const Destination *self, Recording *recording, const Selection *selection, GError **error);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Destination, destination_clear)
