@@ -5,11 +5,6 @@
 #include "formats/named-stacks.h"
 #include "formats/sample-tally.h"
 
-/* The addresses of a JIT map are consecutive numbers. They are spread out, so that a return address
- * minus one still lies in its function. */
-#define JIT_BASE UINT64_C (0xe000000000000000)
-#define JIT_SPACING UINT64_C (16)
-
 typedef struct
 {
   char group[SYSCAP_COUNTER_NAME_BYTES + 1];
@@ -29,9 +24,16 @@ struct SyscapDecoder
 {
   const EventSink *sink;
   SyscapSymbols *symbols;
-  GHashTable *tasks;    /* from a pid to a Task */
-  GHashTable *counters; /* from an id to a CounterInfo */
-  GArray *addresses;    /* the stack at hand, as one of these two */
+  GHashTable *tasks; /* from a pid to a Task */
+  GArray *counters;  /* of CounterInfo */
+
+  /* Each thread with a ring, and each process that shares a descriptor, numbers its counters from 1. These
+   * give indexes in `counters`. */
+  IdMap counters_by_ring;
+  IdMap counters_by_pid;
+  IdMap counters_by_id;
+
+  GArray *addresses; /* the stack at hand, as one of these two */
   GArray *frames;
   SampleWorth worth;
   bool has_noted[UINT8_MAX + 1]; /* by the type of a frame */
@@ -55,7 +57,7 @@ syscap_decoder_new (const EventSink *sink, SyscapSymbols *symbols)
   self->symbols = symbols;
   self->worth = sample_worth_init (kind_cpu.flags);
   self->tasks = g_hash_table_new_full (NULL, NULL, NULL, task_free);
-  self->counters = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  self->counters = g_array_new (FALSE, FALSE, sizeof (CounterInfo));
   self->addresses = g_array_new (FALSE, FALSE, sizeof (uint64_t));
   self->frames = g_array_new (FALSE, FALSE, sizeof (EventFrame));
   return self;
@@ -67,7 +69,10 @@ syscap_decoder_free (SyscapDecoder *self)
   if (self == NULL)
     return;
   g_hash_table_unref (self->tasks);
-  g_hash_table_unref (self->counters);
+  g_array_unref (self->counters);
+  id_map_clear (&self->counters_by_ring);
+  id_map_clear (&self->counters_by_pid);
+  id_map_clear (&self->counters_by_id);
   g_array_unref (self->addresses);
   g_array_unref (self->frames);
   sample_worth_clear (&self->worth);
@@ -110,34 +115,14 @@ read_field (Cursor *body, char *text, size_t size)
     memcpy (text, bytes, size - 1);
 }
 
-/* The same address unless the JIT map has it. */
-static uint64_t
-translate_jit (SyscapDecoder *self, const SyscapFrame *frame, uint64_t address)
-{
-  const char *name;
-  const uint32_t index = syscap_symbols_find_jit (self->symbols, address, &name);
-
-  if (index == ID_NONE)
-    return address;
-
-  Task *task = get_task (self, frame->pid);
-  Event event = event_from (EVENT_SYMBOL, frame);
-
-  event.symbol = (EventSymbol){ SYMBOL_IN_PROCESS, JIT_BASE + index * JIT_SPACING, JIT_SPACING, name, NULL };
-  if (id_map_lookup (&task->told_jit, index) == ID_NONE)
-    {
-      id_map_insert (&task->told_jit, index, 0);
-      event_emit (self->sink, &event);
-    }
-  return event.symbol.start + JIT_SPACING / 2;
-}
-
 /* A capture with a table of symbols was meant to be read without its binaries, so it gives names. */
 static EventStack
 read_stack (SyscapDecoder *self, SyscapFrame *frame, uint16_t n_addresses)
 {
   const bool has_names = syscap_symbols_has_table (self->symbols);
   Cursor cursor = cursor_slice (&frame->body, n_addresses * sizeof (uint64_t));
+  SyscapJit *jit = syscap_symbols_get_jit (self->symbols);
+  IdMap *told_jit = &get_task (self, frame->pid)->told_jit;
   bool is_kernel = false;
   uint32_t n_kernel = 0;
 
@@ -158,7 +143,8 @@ read_stack (SyscapDecoder *self, SyscapFrame *frame, uint16_t n_addresses)
       else
         {
           n_kernel += is_kernel && n_kernel == self->addresses->len;
-          address = is_kernel ? address : translate_jit (self, frame, address);
+          address =
+              is_kernel ? address : syscap_jit_translate (jit, frame->pid, address, told_jit, self->sink);
           g_array_append_val (self->addresses, address);
         }
     }
@@ -310,7 +296,7 @@ decode_jit_map (SyscapDecoder *self, SyscapFrame *frame)
 
       if (frame->body.failed)
         break;
-      syscap_symbols_add_jit (self->symbols, address, name);
+      syscap_jit_add (syscap_symbols_get_jit (self->symbols), frame->pid, address, name, self->sink);
     }
   return !frame->body.failed;
 }
@@ -322,6 +308,37 @@ read_count (Cursor *body)
   Cursor field = cursor_slice (body, SYSCAP_ALIGNMENT);
 
   return cursor_u16 (&field);
+}
+
+/* A counter that is defined again, as it was, stays the same one. */
+static void
+define_counter (SyscapDecoder *self, const SyscapFrame *frame, uint32_t id, const CounterInfo *info)
+{
+  const uint64_t pid_key = id_pair ((uint32_t) frame->pid, id);
+  uint32_t index = frame->ring != 0 ? id_map_lookup (&self->counters_by_ring, id_pair (frame->ring, id))
+                                    : id_map_lookup (&self->counters_by_pid, pid_key);
+
+  if (index != ID_NONE &&
+      memcmp (&g_array_index (self->counters, CounterInfo, index), info, sizeof *info) == 0)
+    return;
+  index = self->counters->len;
+  g_array_append_vals (self->counters, info, 1);
+  id_map_insert (&self->counters_by_pid, pid_key, index);
+  if (frame->ring != 0)
+    id_map_insert (&self->counters_by_ring, id_pair (frame->ring, id), index);
+  else
+    id_map_insert (&self->counters_by_id, id, index);
+}
+
+/* A thread may set a counter that another has defined, and a writer need not give its pid. */
+static uint32_t
+find_counter (const SyscapDecoder *self, const SyscapFrame *frame, uint32_t id)
+{
+  uint32_t index = id_map_lookup (&self->counters_by_ring, id_pair (frame->ring, id));
+
+  if (index == ID_NONE)
+    index = id_map_lookup (&self->counters_by_pid, id_pair ((uint32_t) frame->pid, id));
+  return index != ID_NONE ? index : id_map_lookup (&self->counters_by_id, id);
 }
 
 static bool
@@ -344,7 +361,7 @@ decode_counter_definitions (SyscapDecoder *self, SyscapFrame *frame)
       cursor_u64 (&frame->body); /* a starting value, which is no reading */
       if (frame->body.failed)
         break;
-      g_hash_table_insert (self->counters, GUINT_TO_POINTER (id), g_memdup2 (&info, sizeof info));
+      define_counter (self, frame, id, &info);
     }
   return !frame->body.failed;
 }
@@ -352,12 +369,15 @@ decode_counter_definitions (SyscapDecoder *self, SyscapFrame *frame)
 static bool
 emit_counter (const SyscapDecoder *self, const SyscapFrame *frame, uint32_t id, uint64_t bits)
 {
-  const CounterInfo *info = g_hash_table_lookup (self->counters, GUINT_TO_POINTER (id));
+  const uint32_t index = find_counter (self, frame, id);
   Event event = event_from (EVENT_COUNTER, frame);
 
-  if (info == NULL)
+  if (index == ID_NONE)
     return false;
-  event.counter.id = id;
+
+  const CounterInfo *info = &g_array_index (self->counters, CounterInfo, index);
+
+  event.counter.id = index;
   event.counter.group = info->group;
   event.counter.name = info->name;
   event.counter.value = (double) (int64_t) bits;

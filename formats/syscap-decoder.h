@@ -7,8 +7,8 @@
 
 typedef struct SyscapDecoder SyscapDecoder;
 
-/* `sink` and `symbols` outlive the decoder. JIT maps are added to `symbols` as they are decoded, so they
- * must come before the samples that use them, as the definition of a counter must before its values. */
+/* `sink` and `symbols` outlive the decoder. The definition of a counter must come before its values, which
+ * get ids of the decoder's own, from 0. */
 SyscapDecoder *syscap_decoder_new (const EventSink *sink, SyscapSymbols *symbols);
 void syscap_decoder_free (SyscapDecoder *self);
 

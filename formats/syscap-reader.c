@@ -11,7 +11,6 @@
 enum
 {
   BATCH_BYTES = 8 << 20,
-  ORDER_FLAG_OFFSET = 5,
 
   /* An embedded file may be this large, and this many times its gzipped size. */
   LIMIT_EMBEDDED_BYTES = 1 << 30,
@@ -90,29 +89,20 @@ static bool
 read_header (Reader *self, GError **error)
 {
   const uint8_t *bytes = input_take (self->input, SYSCAP_HEADER_BYTES);
+  SyscapHeader header;
 
   if (bytes == NULL)
     return fail (error, STASHPROF_ERROR_DAMAGED, "the Sysprof capture ends inside its header");
+  if (!syscap_header_parse (bytes, &header, error))
+    return false;
 
-  /* The flag is a bit-field: the lowest bit of its byte if it is set. */
-  self->byte_order = bytes[ORDER_FLAG_OFFSET] & 1 ? G_LITTLE_ENDIAN : G_BIG_ENDIAN;
-
-  Cursor header = cursor_init (bytes, SYSCAP_HEADER_BYTES, self->byte_order);
-  const uint8_t version = cursor_bytes (&header, SYSCAP_ALIGNMENT)[strlen (SYSCAP_MAGIC)];
-  const char *date = (const char *) cursor_bytes (&header, SYSCAP_DATE_BYTES);
-  const int64_t start_ns = (int64_t) cursor_u64 (&header);
-  const int64_t end_ns = (int64_t) cursor_u64 (&header);
-
-  if (version != SYSCAP_VERSION)
-    return fail (error, STASHPROF_ERROR_UNSUPPORTED,
-                 "this is version %u of Sysprof's capture format, and only version %d can be read", version,
-                 SYSCAP_VERSION);
-  if (date[0] != '\0')
-    event_emit_fact (self->sink, FACT_STARTED, "%.*s", SYSCAP_DATE_BYTES, date);
-  if (start_ns > 0 && end_ns >= start_ns && end_ns <= INT64_MAX / 2)
+  self->byte_order = header.byte_order;
+  if (header.date[0] != '\0')
+    event_emit_fact (self->sink, FACT_STARTED, "%.*s", SYSCAP_DATE_BYTES, header.date);
+  if (header.start_ns > 0 && header.end_ns >= header.start_ns && header.end_ns <= INT64_MAX / 2)
     {
-      emit_span (self, start_ns);
-      emit_span (self, end_ns);
+      emit_span (self, header.start_ns);
+      emit_span (self, header.end_ns);
     }
   return true;
 }
@@ -378,7 +368,7 @@ syscap_read (const ReadJob *job, GError **error)
   g_auto (Reader) self = {
     .input = job->input,
     .sink = &job->sink,
-    .symbols = syscap_symbols_new (),
+    .symbols = syscap_symbols_new (0),
     .places = g_array_new (FALSE, FALSE, sizeof (Place)),
     .backdated = g_array_new (FALSE, FALSE, sizeof (Backdated)),
   };

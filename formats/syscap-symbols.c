@@ -27,8 +27,7 @@ struct SyscapSymbols
   GArray *maps;       /* of EventMap */
   GArray *kallsyms;   /* of TableSymbol */
   SymbolTable kernel; /* it keeps all other text too */
-  IdMap jit_indexes;  /* by address */
-  GPtrArray *jit_names;
+  SyscapJit *jit;
   uint8_t *table; /* the embedded file, which `named` points into */
 };
 
@@ -43,7 +42,7 @@ space_free (gpointer data)
 }
 
 SyscapSymbols *
-syscap_symbols_new (void)
+syscap_symbols_new (uint16_t jit_space)
 {
   SyscapSymbols *self = g_new0 (SyscapSymbols, 1);
 
@@ -51,7 +50,7 @@ syscap_symbols_new (void)
   self->named = g_array_new (FALSE, FALSE, sizeof (EventFrame));
   self->maps = g_array_new (FALSE, FALSE, sizeof (EventMap));
   self->kallsyms = g_array_new (FALSE, FALSE, sizeof (TableSymbol));
-  self->jit_names = g_ptr_array_new ();
+  self->jit = syscap_jit_new (jit_space);
   return self;
 }
 
@@ -65,8 +64,7 @@ syscap_symbols_free (SyscapSymbols *self)
   g_array_unref (self->maps);
   g_array_unref (self->kallsyms);
   symbol_table_clear (&self->kernel);
-  id_map_clear (&self->jit_indexes);
-  g_ptr_array_unref (self->jit_names);
+  syscap_jit_free (self->jit);
   g_free (self->table);
   g_free (self);
 }
@@ -196,21 +194,10 @@ syscap_symbols_add_table (SyscapSymbols *self, const GByteArray *bytes, int byte
   return bytes->len == 0;
 }
 
-void
-syscap_symbols_add_jit (SyscapSymbols *self, uint64_t address, const char *name)
+SyscapJit *
+syscap_symbols_get_jit (const SyscapSymbols *self)
 {
-  id_map_insert (&self->jit_indexes, address, self->jit_names->len);
-  g_ptr_array_add (self->jit_names, (gpointer) keep_text (self, name, strlen (name)));
-}
-
-uint32_t
-syscap_symbols_find_jit (const SyscapSymbols *self, uint64_t address, const char **name)
-{
-  const uint32_t index = id_map_lookup (&self->jit_indexes, address);
-
-  if (index != ID_NONE)
-    *name = self->jit_names->pdata[index];
-  return index;
+  return self->jit;
 }
 
 bool
@@ -257,12 +244,16 @@ syscap_symbols_resolve (SyscapSymbols *self, int32_t pid, uint64_t address, bool
   Space *space = get_space (self, pid);
   const uint32_t named = range_map_lookup (&space->named, address);
   const uint32_t mapped = range_map_lookup (&space->maps, address);
+  const char *jit_name = syscap_jit_find (self->jit, pid, address);
   EventFrame frame = named != ID_NONE ? g_array_index (self->named, EventFrame, named) : (EventFrame){ 0 };
 
   if (is_kernel)
     place_in_kernel (self, address, &frame);
-  else if (syscap_symbols_find_jit (self, address, &frame.name) != ID_NONE)
-    frame.flags |= FUNCTION_JIT;
+  else if (jit_name != NULL)
+    {
+      frame.name = jit_name;
+      frame.flags |= FUNCTION_JIT;
+    }
   else if (mapped != ID_NONE)
     {
       const EventMap *map = &g_array_index (self->maps, EventMap, mapped);

@@ -2,12 +2,12 @@
  * Sysprof resolved while recording. Use it from one thread. */
 #pragma once
 
-#include "base/id-map.h"
-#include "event.h"
+#include "formats/syscap-jit.h"
 
 typedef struct SyscapSymbols SyscapSymbols;
 
-SyscapSymbols *syscap_symbols_new (void);
+/* `jit_space` is for syscap_jit_new(). */
+SyscapSymbols *syscap_symbols_new (uint16_t jit_space);
 void syscap_symbols_free (SyscapSymbols *self);
 
 void syscap_symbols_add_map (SyscapSymbols *self, int32_t pid, const EventMap *map);
@@ -18,10 +18,7 @@ void syscap_symbols_add_kallsyms (SyscapSymbols *self, const GByteArray *text);
 /* False if the table is damaged; what came before the damage is kept. */
 bool syscap_symbols_add_table (SyscapSymbols *self, const GByteArray *bytes, int byte_order);
 
-/* The entries of the JIT map are numbered from 0. */
-void syscap_symbols_add_jit (SyscapSymbols *self, uint64_t address, const char *name);
-uint32_t syscap_symbols_find_jit (const SyscapSymbols *self, uint64_t address, const char **name);
-
+SyscapJit *syscap_symbols_get_jit (const SyscapSymbols *self);
 bool syscap_symbols_has_table (const SyscapSymbols *self);
 
 /* Emits an EVENT_SYMBOL for each function of the kernel. */

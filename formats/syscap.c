@@ -5,6 +5,31 @@ const SyscapFact syscap_facts[] = {
   { "n-cpu", FACT_CPUS },        { "spawnable.argv", FACT_COMMAND }, { NULL, NULL },
 };
 
+bool
+syscap_has_magic (const uint8_t *bytes, size_t size)
+{
+  return size >= strlen (SYSCAP_MAGIC) && memcmp (bytes, SYSCAP_MAGIC, strlen (SYSCAP_MAGIC)) == 0;
+}
+
+bool
+syscap_header_parse (const uint8_t *bytes, SyscapHeader *header, GError **error)
+{
+  const uint8_t version = bytes[strlen (SYSCAP_MAGIC)];
+
+  /* The flag is a bit-field: the lowest bit of its byte if it is set. */
+  const int byte_order = bytes[strlen (SYSCAP_MAGIC) + 1] & 1 ? G_LITTLE_ENDIAN : G_BIG_ENDIAN;
+  Cursor rest = cursor_init (bytes + SYSCAP_ALIGNMENT, SYSCAP_HEADER_BYTES - SYSCAP_ALIGNMENT, byte_order);
+
+  header->byte_order = byte_order;
+  header->date = (const char *) cursor_bytes (&rest, SYSCAP_DATE_BYTES);
+  header->start_ns = (int64_t) cursor_u64 (&rest);
+  header->end_ns = (int64_t) cursor_u64 (&rest);
+  return version == SYSCAP_VERSION ||
+         fail (error, STASHPROF_ERROR_UNSUPPORTED,
+               "this is version %u of Sysprof's capture format, and only version %d can be read", version,
+               SYSCAP_VERSION);
+}
+
 size_t
 syscap_frame_get_size (const uint8_t *bytes, int byte_order)
 {
@@ -36,17 +61,11 @@ syscap_frame_parse (const uint8_t *bytes, int byte_order)
   return frame;
 }
 
-static bool
-detect (const uint8_t *bytes, size_t size)
-{
-  return size >= strlen (SYSCAP_MAGIC) && memcmp (bytes, SYSCAP_MAGIC, strlen (SYSCAP_MAGIC)) == 0;
-}
-
 const Format format_syscap = {
   .name = "syscap",
   .title = "Sysprof capture",
   .extensions = (const char *const[]){ ".syscap", NULL },
-  .detect = detect,
+  .detect = syscap_has_magic,
   .has_magic = true,
   .is_binary = true,
   .read = syscap_read,

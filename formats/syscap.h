@@ -69,11 +69,25 @@ typedef enum
 
 typedef struct
 {
+  int byte_order;
+  const char *date; /* SYSCAP_DATE_BYTES, which need not hold a NUL */
+  int64_t start_ns;
+  int64_t end_ns;
+} SyscapHeader;
+
+bool syscap_has_magic (const uint8_t *bytes, size_t size);
+
+/* `bytes` hold a whole header and outlive the result. Fails for another version. */
+bool syscap_header_parse (const uint8_t *bytes, SyscapHeader *header, GError **error);
+
+typedef struct
+{
   uint8_t type; /* a SyscapType, or a newer one */
   int32_t cpu;
   int32_t pid;
   int64_t time_ns;
   int byte_order;
+  uint32_t ring; /* which thread's ring it came through, counted from 1; 0 for none */
   Cursor body;
 } SyscapFrame;
 

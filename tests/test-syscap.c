@@ -4,96 +4,32 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "tests/support/capture.h"
 #include "tests/support/corpus.h"
 #include "tests/support/foreign.h"
 
 #define KERNEL ((uint64_t) -128)
 #define USER ((uint64_t) -512)
 
-typedef struct
-{
-  GByteArray *bytes;
-  bool is_big;
-  guint frame_start;
-} Capture;
-
-static void
-capture_clear (Capture *self)
-{
-  g_byte_array_unref (self->bytes);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Capture, capture_clear)
-
-static void
-set (Capture *self, guint at, uint64_t value, guint size)
-{
-  for (guint i = 0; i < size; i++)
-    self->bytes->data[at + (self->is_big ? size - 1 - i : i)] = (uint8_t) (value >> 8 * i);
-}
-
-static void
-put (Capture *self, uint64_t value, guint size)
-{
-  g_byte_array_set_size (self->bytes, self->bytes->len + size);
-  set (self, self->bytes->len - size, value, size);
-}
-
-/* Padded with NULs to `size`, and followed by at least one. */
-static void
-put_text (Capture *self, const char *text, size_t size)
-{
-  for (size_t i = 0; i < MAX (size, strlen (text) + 1); i++)
-    put (self, i < strlen (text) ? (uint8_t) text[i] : 0, 1);
-}
-
-static Capture
-capture_new (bool is_big)
-{
-  Capture self = { g_byte_array_new (), is_big, 0 };
-
-  put_text (&self, is_big ? "\x5e\x97\xca\xfd\x01" : "\x5e\x97\xca\xfd\x01\x01", 256);
-  return self;
-}
-
-static void
-begin (Capture *self, uint8_t type, int32_t pid, int64_t time_ns)
-{
-  self->frame_start = self->bytes->len;
-  put (self, 0, 4);
-  put (self, (uint64_t) pid, 4);
-  put (self, (uint64_t) time_ns, 8);
-  put (self, type, 1);
-  put_text (self, "", 7);
-}
-
-static void
-end (Capture *self)
-{
-  while (self->bytes->len % 8 != 0)
-    put (self, 0, 1);
-  set (self, self->frame_start, self->bytes->len - self->frame_start, 2);
-}
-
 static void
 add_process (Capture *self, const char *command_line)
 {
-  begin (self, 4, 7, 1);
-  put_text (self, command_line, 0);
-  end (self);
+  capture_begin (self, 4, 7, 1);
+  capture_put_text (self, command_line, 0);
+  capture_end (self);
 }
 
 static void
 add_map (Capture *self, int64_t time_ns, const char *path, const char *build_id)
 {
-  begin (self, 3, 7, time_ns);
-  put (self, 0x1000, 8);
-  put (self, 0x2000, 8);
-  put (self, 0x300, 8);
-  put (self, 0, 8);
-  put_text (self, path, 0);
-  put_text (self, build_id, 0);
-  end (self);
+  capture_begin (self, 3, 7, time_ns);
+  capture_put (self, 0x1000, 8);
+  capture_put (self, 0x2000, 8);
+  capture_put (self, 0x300, 8);
+  capture_put (self, 0, 8);
+  capture_put_text (self, path, 0);
+  capture_put_text (self, build_id, 0);
+  capture_end (self);
 }
 
 /* The addresses end with a 0. */
@@ -102,12 +38,12 @@ add_sample (Capture *self, int64_t time_ns, const uint64_t *addresses)
 {
   guint count = 0;
 
-  begin (self, 2, 7, time_ns);
-  put (self, 0, 8);
+  capture_begin (self, 2, 7, time_ns);
+  capture_put (self, 0, 8);
   for (; addresses[count] != 0; count++)
-    put (self, addresses[count], 8);
-  set (self, self->frame_start + 24, count, 2);
-  end (self);
+    capture_put (self, addresses[count], 8);
+  capture_set (self, self->frame_start + 24, count, 2);
+  capture_end (self);
 }
 
 static void
@@ -126,12 +62,12 @@ add_gzipped (Capture *self, const char *path, const void *bytes, size_t size)
 
   for (int chunk = 0; chunk < 2; chunk++)
     {
-      begin (self, 13, -1, 1);
-      put (self, chunk == 0 ? 0 : self->is_big ? 0x8000 : 1, 2);
-      put (self, ends[chunk + 1] - ends[chunk], 2);
-      put_text (self, path, 256);
+      capture_begin (self, 13, -1, 1);
+      capture_put (self, chunk == 0 ? 0 : self->is_big ? 0x8000 : 1, 2);
+      capture_put (self, ends[chunk + 1] - ends[chunk], 2);
+      capture_put_text (self, path, 256);
       g_byte_array_append (self->bytes, packed + ends[chunk], ends[chunk + 1] - ends[chunk]);
-      end (self);
+      capture_end (self);
     }
 }
 
@@ -143,39 +79,39 @@ add_symbols (Capture *self)
 
   for (uint64_t i = 0; i < 2; i++)
     {
-      put (&table, 0x1000 + 16 * i, 8);
-      put (&table, 0x1010 + 16 * i, 8);
-      put (&table, 7, 4);
-      put (&table, 96 + 5 * i, 4);
-      put (&table, 0, 8);
+      capture_put (&table, 0x1000 + 16 * i, 8);
+      capture_put (&table, 0x1010 + 16 * i, 8);
+      capture_put (&table, 7, 4);
+      capture_put (&table, 96 + 5 * i, 4);
+      capture_put (&table, 0, 8);
     }
-  put_text (&table, "", 32);
-  put_text (&table, "main", 0);
-  put_text (&table, "work", 0);
+  capture_put_text (&table, "", 32);
+  capture_put_text (&table, "main", 0);
+  capture_put_text (&table, "work", 0);
   add_gzipped (self, "__symbols__.gz", table.bytes->data, table.bytes->len);
 }
 
 static void
 add_counter (Capture *self)
 {
-  begin (self, 9, -1, 50);
-  put (self, 1, 2);
-  put_text (self, "", 6);
-  put (self, 0x10203, 4);
-  put_text (self, "", 28);
-  put (self, UINT64_C (0x4004000000000000), 8);
-  put_text (self, "", 56);
-  end (self);
+  capture_begin (self, 9, -1, 50);
+  capture_put (self, 1, 2);
+  capture_put_text (self, "", 6);
+  capture_put (self, 0x10203, 4);
+  capture_put_text (self, "", 28);
+  capture_put (self, UINT64_C (0x4004000000000000), 8);
+  capture_put_text (self, "", 56);
+  capture_end (self);
 
-  begin (self, 8, -1, 60);
-  put (self, 1, 2);
-  put_text (self, "", 6);
-  put_text (self, "Disk", 32);
-  put_text (self, "Reads", 32 + 52);
-  put (self, 0x10203, 3);
-  put (self, 1, 1);
-  put (self, 0, 8);
-  end (self);
+  capture_begin (self, 8, -1, 60);
+  capture_put (self, 1, 2);
+  capture_put_text (self, "", 6);
+  capture_put_text (self, "Disk", 32);
+  capture_put_text (self, "Reads", 32 + 52);
+  capture_put (self, 0x10203, 3);
+  capture_put (self, 1, 1);
+  capture_put (self, 0, 8);
+  capture_end (self);
 }
 
 static Capture
@@ -291,14 +227,14 @@ START_TEST (what_is_left_out_is_counted_or_named)
   g_auto (Capture) capture = capture_new (false);
 
   add_sample (&capture, 1, (uint64_t[]){ 0x1000, 0 });
-  set (&capture, capture.frame_start + 24, 500, 2);
-  begin (&capture, 17, 7, 2);
-  end (&capture);
-  begin (&capture, 99, 7, 2);
-  end (&capture);
+  capture_set (&capture, capture.frame_start + 24, 500, 2);
+  capture_begin (&capture, 17, 7, 2);
+  capture_end (&capture);
+  capture_begin (&capture, 99, 7, 2);
+  capture_end (&capture);
   add_sample (&capture, 3, (uint64_t[]){ 0x1000, 0 });
   add_sample (&capture, 4, (uint64_t[]){ 0x1000, 0 });
-  set (&capture, capture.frame_start, 3, 2);
+  capture_set (&capture, capture.frame_start, 3, 2);
 
   g_autoptr (Recording) recording = read_capture (&capture);
 
@@ -328,7 +264,7 @@ START_TEST (a_bad_header_is_refused_with_its_cause)
   g_auto (Capture) capture = capture_new (false);
 
   assert_contains (error_from_bytes (capture.bytes->data, 100), "ends inside its header");
-  set (&capture, 4, 2, 1);
+  capture_set (&capture, 4, 2, 1);
   assert_contains (error_from_bytes (capture.bytes->data, capture.bytes->len), "version 2");
 }
 END_TEST
