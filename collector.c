@@ -249,7 +249,8 @@ tick (Pump *pump, gpointer data)
       run->has_samples = true;
       post_news (self, COLLECTOR_FIRST_SAMPLE);
     }
-  if (!run->has_ended && (pump_has_failed (pump) || is_over (run, clock_now_ns ())))
+  if (!run->has_ended &&
+      (pump_has_failed (pump) || pump_has_run_dry (pump) || is_over (run, clock_now_ns ())))
     {
       run->has_ended = true;
       pump_set_sampling (pump, false, NULL);

@@ -44,6 +44,8 @@ describe_target (const RecordOptions *options)
 
   if (options->cgroup != NULL)
     return g_strconcat ("cgroup ", options->cgroup, NULL);
+  if (options->pids->len == 0 && options->command == NULL && g_strcmp0 (options->engine, ENGINE_NONE) == 0)
+    return g_strdup ("streams");
   if (options->pids->len == 0)
     return g_strdup (options->command == NULL || options->all ? "whole system" : "command");
 

@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "sources/feed.h"
+
 /* Arguments are taken as bytes, whatever the locale. */
 #define CALLBACK_OPTION(name, letter, func, help, value)                                                     \
   {                                                                                                          \
@@ -90,6 +92,7 @@ record_options_clear (RecordOptions *self)
   g_free (self->cgroup);
   g_strfreev (self->events);
   g_free (self->tracing_dir);
+  g_strfreev (self->streams);
   *self = (RecordOptions){ 0 };
 }
 
@@ -104,6 +107,7 @@ record_options_copy (RecordOptions *self, const RecordOptions *from)
   copy.cgroup = g_strdup (from->cgroup);
   copy.events = g_strdupv (from->events);
   copy.tracing_dir = g_strdup (from->tracing_dir);
+  copy.streams = g_strdupv (from->streams);
   record_options_clear (self);
   *self = copy;
 }
@@ -174,9 +178,9 @@ parse_engine (const char *option, const char *value, gpointer data, GError **err
 {
   RecordOptions *self = data;
 
-  if (!g_str_equal (value, "auto") && engines_find (value) == NULL)
-    return fail (error, STASHPROF_ERROR_USAGE, "%s takes auto, sysprof, ftrace or perf, not \"%s\"", option,
-                 value);
+  if (!g_str_equal (value, "auto") && !g_str_equal (value, ENGINE_NONE) && engines_find (value) == NULL)
+    return fail (error, STASHPROF_ERROR_USAGE, "%s takes auto, sysprof, ftrace, perf or none, not \"%s\"",
+                 option, value);
   g_free (self->engine);
   self->engine = g_str_equal (value, "auto") ? NULL : g_strdup (value);
   return TRUE;
@@ -277,7 +281,8 @@ record_options_get_group (RecordOptions *self)
       "Record the whole system (the default)", NULL },
     CALLBACK_OPTION ("pid", 'p', parse_pids, "Record these processes and what they start", "PID[,PID]"),
     { "cgroup", 0, 0, G_OPTION_ARG_FILENAME, &self->cgroup, "Record the processes of a cgroup", "NAME" },
-    CALLBACK_OPTION ("engine", 0, parse_engine, "auto (the default), sysprof, ftrace or perf", "ENGINE"),
+    CALLBACK_OPTION ("engine", 0, parse_engine, "auto (the default), sysprof, ftrace, perf or none",
+                     "ENGINE"),
     CALLBACK_OPTION ("frequency", 'F', parse_rate, "Samples a second on each CPU (1000)", "HZ"),
     CALLBACK_OPTION ("duration", 'd', parse_duration, "Stop after this long", "SECONDS"),
     CALLBACK_OPTION ("event", 'e', parse_events, "What to sample: cpu (the default), page-faults...",
@@ -286,6 +291,8 @@ record_options_get_group (RecordOptions *self)
     CALLBACK_OPTION ("stack-size", 0, parse_stack_size, "Stack to copy for each sample (32K)", "SIZE"),
     CALLBACK_OPTION ("min-duration", 0, parse_min_duration,
                      "Count shorter waits and file calls without their stacks (0)", "MICROSECONDS"),
+    { "stream", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->streams,
+      "Take in a Sysprof capture as it is written; may be repeated", "FIFO|FILE|fd:N" },
     { "tracing-dir", 0, 0, G_OPTION_ARG_FILENAME, &self->tracing_dir, "The tracing directory to use", "DIR" },
     { "as-root", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, parse_as_root,
       "Under sudo, run the command as root and not as you", NULL },
@@ -296,6 +303,19 @@ record_options_get_group (RecordOptions *self)
 
   g_option_group_add_entries (group, entries);
   return group;
+}
+
+static bool
+check_without_engine (const RecordOptions *self, GError **error)
+{
+  g_autofree const char **unfed = feeds_leave_to_engine (record_options_for_source (self).events);
+
+  if (unfed[0] != NULL)
+    return fail (error, STASHPROF_ERROR_USAGE, "-e %s needs an engine, and --engine is none", unfed[0]);
+  if (self->all || self->cgroup != NULL || (self->command == NULL && self->streams == NULL))
+    return fail (error, STASHPROF_ERROR_USAGE,
+                 "--engine none samples nothing itself\nGive it a --stream, or a command that writes marks.");
+  return true;
 }
 
 bool
@@ -309,23 +329,26 @@ record_options_check (const RecordOptions *self, GError **error)
   for (guint i = 0; i < self->pids->len; i++)
     if (g_array_index (self->pids, int32_t, i) == 0)
       return fail (error, STASHPROF_ERROR_USAGE, "0 is not the id of a process");
-  return true;
+  return g_strcmp0 (self->engine, ENGINE_NONE) != 0 || check_without_engine (self, error);
 }
 
 SourceOptions
 record_options_for_source (const RecordOptions *self)
 {
   static const char *const cpu_only[] = { "cpu", NULL };
+  static const char *const nothing[] = { NULL };
+  const char *const *usual_events = g_strcmp0 (self->engine, ENGINE_NONE) == 0 ? nothing : cpu_only;
 
   return (SourceOptions){
     .pids = (const int32_t *) self->pids->data,
     .n_pids = self->pids->len,
     .cgroup = self->cgroup,
     .rate_hz = self->rate_hz,
-    .events = self->events != NULL ? (const char *const *) self->events : cpu_only,
+    .events = self->events != NULL ? (const char *const *) self->events : usual_events,
     .unwind = self->unwind,
     .stack_bytes = self->stack_bytes,
     .min_duration_ns = self->min_duration_ns,
     .tracing_dir = self->tracing_dir,
+    .streams = (const char *const *) self->streams,
   };
 }

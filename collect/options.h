@@ -13,7 +13,7 @@ typedef struct
 
 typedef struct
 {
-  char *engine;  /* NULL for `auto` */
+  char *engine;  /* NULL for `auto`; may be ENGINE_NONE */
   GArray *pids;  /* of int32_t; never NULL */
   GStrv command; /* or NULL */
   char *cgroup;  /* with none of these three, the whole system */
@@ -27,6 +27,7 @@ typedef struct
   uint32_t stack_bytes;
   int64_t min_duration_ns;
   char *tracing_dir;
+  GStrv streams; /* or NULL */
 } RecordOptions;
 
 void machine_options_clear (MachineOptions *self);
@@ -39,7 +40,7 @@ void record_options_init (RecordOptions *self);
 void record_options_clear (RecordOptions *self);
 void record_options_copy (RecordOptions *self, const RecordOptions *from);
 
-/* -a, -p, --cgroup, --engine, -F, -d, -e, --unwind, --stack-size, --tracing-dir and --as-root. */
+/* -a, -p, --cgroup, --engine, -F, -d, -e, --unwind, --stack-size, --stream, --tracing-dir and --as-root. */
 GOptionGroup *record_options_get_group (RecordOptions *self);
 
 /* Adds the pids in "PID[,PID]". */

@@ -173,6 +173,12 @@ pump_wake (Pump *self)
 }
 
 bool
+pump_has_run_dry (const Pump *self)
+{
+  return self->source->has_run_dry;
+}
+
+bool
 pump_has_failed (const Pump *self)
 {
   return self->has_failed;

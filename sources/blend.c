@@ -67,6 +67,8 @@ blend_drain (Source *source, GError **error)
 
       if (feed->class->drain != NULL)
         feed->class->drain (feed);
+      if (self->engine == NULL && feed->class->has_run_dry != NULL && feed->class->has_run_dry (feed))
+        source->has_run_dry = true;
     }
   self->drained_ns = now_ns;
   return has_worked;

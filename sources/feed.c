@@ -6,6 +6,7 @@
 
 static const FeedType *const feed_types[] = {
   &feed_usage,
+  &feed_streams,
   NULL,
 };
 

@@ -18,6 +18,9 @@ typedef struct
   void (*get_poll_fds) (Feed *self, GArray *fds);
   void (*drain) (Feed *self);
 
+  /* Asked after a drain where there is no engine: whether all that the recording was for has ended. */
+  bool (*has_run_dry) (Feed *self);
+
   /* Emits the queued events up to a CLOCK_MONOTONIC time, and whatever has no time. The engine's maps and
    * processes then stand as they did at that time. Returns the time of the first event that is left, or
    * INT64_MAX. */
@@ -58,6 +61,8 @@ typedef struct
   /* Sets `*feed`, or leaves it NULL where the setup calls for none. */
   bool (*open) (const FeedSetup *setup, Feed **feed, GError **error);
 } FeedType;
+
+extern const FeedType feed_streams;
 
 /* Those of `events` that no feed records, which may be none. The caller frees the array, not the names. */
 const char **feeds_leave_to_engine (const char *const *events);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <poll.h>
+#include <stdatomic.h>
 
 #include "base/error.h"
 #include "event.h"
@@ -32,8 +33,9 @@ typedef struct
   const char *const *events; /* at least one; NULL-terminated */
   UnwindMode unwind;
   uint32_t stack_bytes;
-  int64_t min_duration_ns; /* shorter waits and file calls count without their stacks */
-  const char *tracing_dir; /* or NULL to find or mount one */
+  int64_t min_duration_ns;    /* shorter waits and file calls count without their stacks */
+  const char *tracing_dir;    /* or NULL to find or mount one */
+  const char *const *streams; /* Sysprof captures to take in: paths, "-" or "fd:N"; or NULL */
 } SourceOptions;
 
 typedef struct Source Source;
@@ -67,10 +69,11 @@ typedef struct
 struct Source
 {
   const SourceClass *class;
-  int drain_interval_ms; /* the longest time between two drains */
-  bool lacks_maps;       /* it emits no map events: they are read from /proc as samples need them */
-  bool ignores_pids;     /* it samples every process, and the collector drops the others */
-  bool has_own_clock;    /* its times are not CLOCK_MONOTONIC, so they alone give the duration */
+  int drain_interval_ms;   /* the longest time between two drains */
+  bool lacks_maps;         /* it emits no map events: they are read from /proc as samples need them */
+  bool ignores_pids;       /* it samples every process, and the collector drops the others */
+  bool has_own_clock;      /* its times are not CLOCK_MONOTONIC, so they alone give the duration */
+  atomic_bool has_run_dry; /* set by a drain: nothing more will come, which ends the recording */
 };
 
 /* One thing that an engine needs. */
