@@ -6,6 +6,7 @@ system_headers = $(patsubst -I%,-isystem %,$(1))
 AM_CPPFLAGS = -include config.h -iquote $(srcdir) -iquote $(builddir) \
 	$(call system_headers,$(CORE_CFLAGS) $(YAJL_CFLAGS) $(PROTOBUF_C_CFLAGS) $(TRACEEVENT_CFLAGS))
 AM_CFLAGS = -std=gnu11 -pthread $(WARN_CFLAGS)
+ACLOCAL_AMFLAGS = -I build-aux/m4
 AM_LDFLAGS = -Wl,--as-needed
 ARFLAGS = cr
 
@@ -51,6 +52,7 @@ include preload/preload.am
 include sources/streams.am
 include collect/always-on.am
 include privilege/privilege.am
+include static/static.am
 include bench/bench.am
 include tests/hardening.am
 if ENABLE_GUI

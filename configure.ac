@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([Stashprof], [0.1.0], [], [stashprof])
+AC_INIT([Stashprof], [1.0], [], [stashprof])
 AC_CONFIG_SRCDIR([collector.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([build-aux/m4])
@@ -15,14 +15,21 @@ AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 
+AC_ARG_ENABLE([static-cli],
+  [AS_HELP_STRING([--enable-static-cli], [build only stashprof-cli, and link it statically])],
+  [], [enable_static_cli=no])
 AC_ARG_ENABLE([gui],
   [AS_HELP_STRING([--disable-gui], [build only stashprof-cli, without GTK])], [], [enable_gui=yes])
 AC_ARG_ENABLE([werror],
   [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])], [], [enable_werror=no])
 
-WARN_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla"
+WARN_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Wno-psabi"
 AS_IF([test "$enable_werror" = yes], [WARN_CFLAGS="$WARN_CFLAGS -Werror"])
 AC_SUBST([WARN_CFLAGS])
+
+AS_IF([test "$enable_static_cli" = yes], [enable_gui=no PKG_CONFIG="$PKG_CONFIG --static"])
+AM_CONDITIONAL([ENABLE_STATIC_CLI], [test "$enable_static_cli" = yes])
+AM_CONDITIONAL([HOST_X86_64], [test "$host_cpu" = x86_64])
 
 PKG_CHECK_MODULES([CORE], [glib-2.0 >= 2.68 libdw libelf libzstd zlib])
 
@@ -30,7 +37,7 @@ dnl OPTIONAL_MODULE(NAME, pkg-config module, what is left out without it)
 AC_DEFUN([OPTIONAL_MODULE], [
   PKG_CHECK_MODULES([$1], [$2], [have_$1=yes], [have_$1=no])
   AS_IF([test "$have_$1" = yes],
-    [AC_DEFINE([HAVE_$1], [1], [Whether $2 is there.])],
+    [AC_DEFINE([HAVE_$1], [1], [Whether the build has $3.])],
     [left_out="$left_out
   $3 (needs $2)"])
   AM_CONDITIONAL([HAVE_$1], [test "$have_$1" = yes])])
@@ -39,7 +46,12 @@ OPTIONAL_MODULE([YAJL], [yajl], [speedscope and perfcore files])
 OPTIONAL_MODULE([PROTOBUF_C], [libprotobuf-c], [pprof files])
 OPTIONAL_MODULE([TRACEEVENT], [libtraceevent], [tracepoints, wait, io and kmem])
 OPTIONAL_MODULE([LZMA], [liblzma], [MiniDebugInfo])
-OPTIONAL_MODULE([DEBUGINFOD], [libdebuginfod], [debuginfod])
+dnl A static program cannot load libdebuginfod, so it asks for a module that nobody has.
+AS_IF([test "$enable_static_cli" = yes],
+  [debuginfod=dynamic-linking
+   AC_CHECK_LIB([yajl_s], [yajl_version], [YAJL_LIBS=-lyajl_s])],
+  [debuginfod=libdebuginfod])
+OPTIONAL_MODULE([DEBUGINFOD], [$debuginfod], [debuginfod])
 OPTIONAL_MODULE([CHECK], [check >= 0.13], [the tests])
 OPTIONAL_MODULE([FUSE], [fuse3], [the stand-in for 2.6 kernels in the tests])
 OPTIONAL_MODULE([ATSPI], [atspi-2 gobject-2.0], [the tests of the window])
