@@ -33,7 +33,7 @@ libtesting_a_SOURCES =
 check_DATA =
 BUILT_SOURCES = directories.h
 CLEANFILES = directories.h $(bench_programs)
-EXTRA_DIST = README.md docs scripts tests/data .ci .clang-format .clang-tidy
+EXTRA_DIST = README.md debian docs scripts tests/data .ci .clang-format .clang-tidy
 
 # Check programs; what they run; and what `make bench` builds and runs.
 test_programs =
@@ -53,6 +53,7 @@ include sources/streams.am
 include collect/always-on.am
 include privilege/privilege.am
 include static/static.am
+include data/data.am
 include bench/bench.am
 include tests/hardening.am
 if ENABLE_GUI
