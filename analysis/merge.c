@@ -174,8 +174,8 @@ plan_kind (GPtrArray *plan, const KindInfo *kind)
   while (index < plan->len && !have_same_meaning (&((PlannedKind *) plan->pdata[index])->info, kind))
     index++;
   if (index == plan->len)
-    g_ptr_array_add (plan,
-                     g_memdup2 (&(PlannedKind){ .info = *kind, .info.n_extras = 0 }, sizeof (PlannedKind)));
+    g_ptr_array_add (plan, g_memdup2 (&(PlannedKind){ .info = { .name = kind->name, .unit = kind->unit } },
+                                      sizeof (PlannedKind)));
   add_columns (g_ptr_array_index (plan, index), kind);
   return index;
 }
