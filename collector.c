@@ -8,25 +8,20 @@
 #include "base/thread.h"
 #include "collect/facts.h"
 #include "collect/intake.h"
-#include "collect/launch.h"
 #include "collect/pump.h"
-#include "proc/proc-dir.h"
-#include "sources/blend.h"
+#include "collect/run-target.h"
 
-#define TARGET_CHECK_NS (NS_PER_SECOND / 10)
 #define NAME_WAIT_NS (NS_PER_SECOND / 10)
 
 /* One live recording, from start to stop. Once the pump runs, the worker owns all but the atomics. */
 typedef struct
 {
   Pump *pump;
-  Launch *launch;  /* or NULL */
-  GArray *watched; /* the pids whose end ends the run */
+  RunTarget *target;
   Intake *intake;
+  Cutter *cutter;       /* or NULL */
   Recording *recording; /* the one being filled, which lags behind a reset */
   bool has_own_clock;
-  int64_t deadline_ns;
-  int64_t next_check_ns;
   bool has_samples;
   bool has_ended;
   atomic_bool is_released;
@@ -45,6 +40,7 @@ struct Collector
 
   RecordOptions options;
   MachineOptions machine;
+  Cutting cutting;
   Run run;
   atomic_bool is_running;
   Intake *intake; /* of the last recording, kept for downloading names */
@@ -104,6 +100,12 @@ void
 collector_set_machine_options (Collector *self, const MachineOptions *options)
 {
   machine_options_copy (&self->machine, options);
+}
+
+void
+collector_set_cutting (Collector *self, const Cutting *cutting)
+{
+  self->cutting = *cutting;
 }
 
 void
@@ -181,35 +183,23 @@ post_news (Collector *self, CollectorNews news)
     waker_wake (&self->news_waker);
 }
 
-/* The process that has this id, or a thread with it; PID_UNKNOWN if none is alive. */
-static int32_t
-find_living_process (int32_t id)
-{
-  g_autoptr (ProcDir) proc = proc_dir_new ("/proc");
-  g_auto (TaskStatus) status = { 0 };
-
-  return proc_dir_read_status (proc, id, id, &status) && !status.has_ended ? status.pid : PID_UNKNOWN;
-}
-
-static bool
-is_over (Run *run, int64_t now_ns)
-{
-  if (now_ns >= run->deadline_ns || (run->launch != NULL && launch_has_exited (run->launch)))
-    return true;
-  if (run->watched->len == 0 || now_ns < run->next_check_ns)
-    return false;
-  run->next_check_ns = now_ns + TARGET_CHECK_NS;
-  for (guint i = 0; i < run->watched->len; i++)
-    if (find_living_process (g_array_index (run->watched, int32_t, i)) != PID_UNKNOWN)
-      return false;
-  return true;
-}
-
 static void
 cover_now (const Run *run)
 {
+  const int64_t end_ns = run->cutter != NULL ? cutter_get_end (run->cutter) : INT64_MAX;
+
   if (!run->has_own_clock && !run->is_paused && !run->has_ended)
-    recording_cover_time (run->recording, clock_now_ns ());
+    recording_cover_time (run->recording, MIN (clock_now_ns (), end_ns));
+}
+
+static void
+show_next_piece (Recording *next, gpointer data)
+{
+  Collector *self = data;
+
+  recording_unref (self->run.recording);
+  self->run.recording = recording_ref (next);
+  show_recording (self, next, NULL);
 }
 
 static void
@@ -243,6 +233,8 @@ tick (Pump *pump, gpointer data)
     return;
   if (was_reset (self))
     pump_flush (pump, switch_recording);
+  if (run->cutter != NULL && !run->has_ended)
+    cutter_tick (run->cutter, run_target_get_deadline (run->target));
   cover_now (run);
   if (!run->has_samples && count_samples (run->recording) > 0)
     {
@@ -250,7 +242,7 @@ tick (Pump *pump, gpointer data)
       post_news (self, COLLECTOR_FIRST_SAMPLE);
     }
   if (!run->has_ended &&
-      (pump_has_failed (pump) || pump_has_run_dry (pump) || is_over (run, clock_now_ns ())))
+      (pump_has_failed (pump) || pump_has_run_dry (pump) || run_target_is_over (run->target)))
     {
       run->has_ended = true;
       pump_set_sampling (pump, false, NULL);
@@ -259,84 +251,15 @@ tick (Pump *pump, gpointer data)
 }
 
 static bool
-prepare_targets (Collector *self, GArray *pids, const Inheritance *inheritance, GError **error)
-{
-  const RecordOptions *options = &self->options;
-  Run *run = &self->run;
-  int32_t child;
-
-  for (guint i = 0; i < pids->len && self->machine.proc_dir == NULL; i++)
-    {
-      int32_t *id = &g_array_index (pids, int32_t, i);
-      const int32_t pid = find_living_process (*id);
-
-      if (pid == PID_UNKNOWN)
-        return fail (error, STASHPROF_ERROR_FAILED, "there is no process %d", *id);
-      *id = pid;
-      g_array_append_val (run->watched, pid);
-    }
-  if (options->command == NULL)
-    return true;
-
-  run->launch = launch_new (options, inheritance, error);
-  if (run->launch == NULL)
-    return false;
-  child = launch_get_pid (run->launch);
-  if (!options->all && options->cgroup == NULL)
-    g_array_append_val (pids, child);
-  return true;
-}
-
-/* The feeds open first, since they add to what the command inherits. */
-static Source *
-open_source (Collector *self, GArray *pids, GError **error)
+start_pump (Collector *self, GError **error)
 {
   Run *run = &self->run;
-  SourceOptions options = record_options_for_source (&self->options);
-  g_autofree const char **engine_events = feeds_leave_to_engine (options.events);
-  g_auto (Inheritance) inheritance = { 0 };
-  const FeedSetup setup = {
-    .options = &options,
-    .command = self->options.command,
-    .inheritance = self->options.command != NULL ? &inheritance : NULL,
-    .command_uid = launch_choose_uid (&self->options),
-    .has_engine = engine_events[0] != NULL,
-  };
-  g_autoptr (GPtrArray) feeds = NULL;
-  g_autofree char *reason = NULL;
-  const Engine *engine;
-  Source *source;
-
-  inheritance_init (&inheritance);
-  feeds = feeds_open (&setup, error);
-  if (feeds == NULL || !prepare_targets (self, pids, &inheritance, error))
-    return NULL;
-  options.pids = (const int32_t *) pids->data;
-  options.n_pids = pids->len;
-  options.is_launched = run->launch != NULL && pids->len > 0;
-  if (!setup.has_engine)
-    {
-      feeds_aim (feeds, &options, self->machine.proc_dir == NULL);
-      recording_add_fact (run->recording, FACT_ENGINE, ENGINE_NONE);
-      return blend_new (NULL, g_steal_pointer (&feeds));
-    }
-
-  options.events = engine_events;
-  source = engines_open (self->options.engine, &options, &engine, &reason, error);
-  if (source == NULL)
-    return NULL;
-  feeds_aim (feeds, &options, self->machine.proc_dir == NULL && !source->has_own_clock);
-  recording_add_fact (run->recording, FACT_ENGINE, engine->name);
-  recording_add_fact (run->recording, FACT_ENGINE_REASON, reason);
-  return blend_new (source, g_steal_pointer (&feeds));
-}
-
-static bool
-start_pump (Collector *self, GArray *pids, GError **error)
-{
-  Run *run = &self->run;
-  IntakeSetup setup = { .machine = &self->machine, .is_live = true };
-  Source *source = open_source (self, pids, error);
+  IntakeSetup setup = { .machine = &self->machine,
+                        .is_live = true,
+                        .is_in_pieces = self->cutting.func != NULL };
+  Source *source = run_target_open_source (run->target, run->recording, error);
+  const GArray *pids = run_target_get_pids (run->target);
+  g_autofree char *rate = NULL;
   EventSink sink;
 
   if (source == NULL)
@@ -347,14 +270,18 @@ start_pump (Collector *self, GArray *pids, GError **error)
   setup.only_pids = source->ignores_pids && pids->len > 0 ? pids : NULL;
   run->has_own_clock = source->has_own_clock;
   run->intake = intake_new (run->recording, &setup);
-  sink = intake_get_sink (run->intake);
+  if (setup.is_in_pieces)
+    run->cutter =
+        cutter_new (&self->cutting, run->intake, run->recording, run->has_own_clock, show_next_piece, self);
+  sink = run->cutter != NULL ? cutter_get_sink (run->cutter) : intake_get_sink (run->intake);
   run->pump = pump_new (source, &sink, tick, self);
   cover_now (run);
   if (!pump_start (run->pump, error))
     return false;
 
   /* Last, since an engine that could not keep to the rate has said so by now. */
-  event_emit_fact (&sink, FACT_RATE_HZ, "%u", self->options.rate_hz);
+  rate = g_strdup_printf ("%u", self->options.rate_hz);
+  recording_add_fact (run->recording, FACT_RATE_HZ, rate);
   if (self->ready != NULL)
     self->ready (run->recording, self->data);
   return true;
@@ -365,33 +292,30 @@ run_clear (Run *run)
 {
   if (run->pump != NULL)
     pump_finish (run->pump, NULL);
-  launch_free (run->launch);
+  run_target_free (run->target);
+  cutter_free (run->cutter);
   intake_free (run->intake);
   recording_unref (run->recording);
-  g_array_unref (run->watched);
   *run = (Run){ 0 };
 }
 
 bool
 collector_start (Collector *self, GError **error)
 {
-  g_autoptr (GArray) pids = g_array_copy (self->options.pids);
   Run *run = &self->run;
 
   g_return_val_if_fail (!self->is_running, false);
 
   if (!record_options_check (&self->options, error) || !listen_for_news (self, error))
     return false;
-  *run = (Run){ .watched = g_array_new (FALSE, FALSE, sizeof (int32_t)), .recording = recording_new () };
-  if (!start_pump (self, pids, error) || (run->launch != NULL && !launch_release (run->launch, error)))
+  *run = (Run){ .target = run_target_new (&self->options, self->machine.proc_dir == NULL),
+                .recording = recording_new () };
+  if (!start_pump (self, error) || !run_target_release (run->target, error))
     {
       run_clear (run);
       return false;
     }
 
-  run->deadline_ns = self->options.duration_s > 0
-                         ? clock_now_ns () + (int64_t) (self->options.duration_s * NS_PER_SECOND)
-                         : INT64_MAX;
   show_recording (self, run->recording, NULL);
   self->exit_status = 0;
   self->is_running = true;
@@ -413,10 +337,8 @@ collector_stop (Collector *self, GError **error)
   if (was_reset (self))
     switch_recording (NULL, self);
 
-  if (run->launch != NULL && !launch_end (run->launch))
-    recording_add_note (run->recording,
-                        "The command was asked to end, and was left running when it did not.");
-  self->exit_status = run->launch != NULL ? launch_get_status (run->launch) : 0;
+  self->exit_status = run_target_end (run->target, run->recording);
+  g_clear_pointer (&run->cutter, cutter_free);
   intake_finish (run->intake, NULL);
   keep_intake (self, g_steal_pointer (&run->intake));
   run_clear (run);
@@ -434,10 +356,19 @@ collector_set_tracing (Collector *self, bool on, GError **error)
 }
 
 void
+collector_cut (Collector *self)
+{
+  if (self->is_running && self->run.cutter != NULL)
+    cutter_ask (self->run.cutter);
+}
+
+void
 collector_reset (Collector *self)
 {
   g_autoptr (Recording) old = collector_get_recording (self);
   g_autoptr (Recording) fresh = recording_new ();
+
+  g_return_if_fail (!self->is_running || self->cutting.func == NULL);
 
   if (self->is_running)
     {

@@ -5,6 +5,7 @@
  * thread meanwhile. */
 #pragma once
 
+#include "collect/cutter.h"
 #include "collect/options.h"
 #include "formats/format.h"
 #include "profile.h"
@@ -30,6 +31,10 @@ void collector_free (Collector *self);
 void collector_set_record_options (Collector *self, const RecordOptions *options);
 void collector_set_machine_options (Collector *self, const MachineOptions *options);
 
+/* From the next start, the recording is cut into pieces as it runs, and cannot be reset. The collector's own
+ * recording is the piece that is being filled, and after a stop the last one. */
+void collector_set_cutting (Collector *self, const Cutting *cutting);
+
 /* Has `func` called inside collector_start(), on its thread, once the engine runs and before the command
  * does: the last moment at which a terminal is ours alone. It gets the data of collector_new(). */
 typedef void (*CollectorReadyFunc) (const Recording *recording, gpointer data);
@@ -45,6 +50,9 @@ bool collector_stop (Collector *self, GError **error);
 
 /* Pauses or resumes. */
 bool collector_set_tracing (Collector *self, bool on, GError **error);
+
+/* Ends the present piece, if the recording is being cut. */
+void collector_cut (Collector *self);
 
 /* Replaces the recording with an empty one. A running collector goes on into that. */
 void collector_reset (Collector *self);

@@ -44,14 +44,6 @@ cli_warn (const char *format, ...)
   print_message (message);
 }
 
-size_t
-cli_print_notes (const Recording *recording, size_t first)
-{
-  for (; first < recording_get_n_notes (recording); first++)
-    cli_warn ("warning: %s", recording_get_note (recording, first));
-  return first;
-}
-
 int
 cli_finish (void)
 {
@@ -112,8 +104,10 @@ cli_new_context (const char *usage, const char *summary, const GOptionEntry *ent
     { 0 },
   };
   GOptionContext *context = g_option_context_new (usage);
+  g_autofree char *examples = cli_describe_examples ();
 
   g_option_context_set_summary (context, summary);
+  g_option_context_set_description (context, examples);
   g_option_context_set_help_enabled (context, FALSE);
   g_option_context_set_main_group (context, g_option_group_new (NULL, NULL, NULL, context, NULL));
   if (entries != NULL)

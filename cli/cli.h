@@ -33,8 +33,8 @@ void cli_print_json (const char *text);
 /* Prints `"key": TEXT` after `separator`. */
 void cli_print_member (const char *separator, const char *key, const char *text);
 
-/* Prints the recording's notes from the one at `first` on as warnings, and returns their number. */
-size_t cli_print_notes (const Recording *recording, size_t first);
+/* The end of --help for the sub-command that runs. The caller frees it. */
+char *cli_describe_examples (void);
 
 /* A context with `entries` (which may be NULL) as its own options. */
 GOptionContext *cli_new_context (const char *usage, const char *summary, const GOptionEntry *entries);

@@ -7,20 +7,61 @@
 
 #include "cli/cli.h"
 
+enum
+{
+  MAX_EXAMPLES = 4,
+};
+
 static const struct
 {
   const char *name;
   int (*run) (GStrv arguments);
   const char *summary;
+  const char *examples[MAX_EXAMPLES]; /* after the command's name */
 } commands[] = {
-  { "record", command_record, "Record the whole system, some processes or a command" },
-  { "report", command_report, "Print a profile's functions, call tree or callers" },
-  { "info", command_info, "Say what a profile holds and how far it can be trusted" },
-  { "convert", command_convert, "Write a profile, or a part of it, in another format" },
-  { "diff", command_diff, "Print what grew and shrank between two profiles" },
-  { "merge", command_merge, "Join profiles of one machine or many" },
-  { "doctor", command_doctor, "Say what each engine needs, and what is missing here" },
+  { "record",
+    command_record,
+    "Record the whole system, some processes or a command",
+    { "-- make -j8", "-e cpu,wait,alloc,io -- ./server", "--ring 16M -p 412",
+      "--rotate 60 --keep 1440 -o web.pprof" } },
+  { "report",
+    command_report,
+    "Print a profile's functions, call tree or callers",
+    { "profile.stashprof --tree", "profile.stashprof -e wait --time 2,3.5",
+      "perf.data --callers malloc --json" } },
+  { "info",
+    command_info,
+    "Say what a profile holds and how far it can be trusted",
+    { "profile.stashprof", "perf.data --json" } },
+  { "convert",
+    command_convert,
+    "Write a profile, or a part of it, in another format",
+    { "profile.stashprof -o flame.svg", "perf.data --pid 412 --to folded -o -" } },
+  { "diff",
+    command_diff,
+    "Print what grew and shrank between two profiles",
+    { "before.stashprof after.stashprof", "before.stashprof after.stashprof -e alloc --json" } },
+  { "merge",
+    command_merge,
+    "Join profiles of one machine or many",
+    { "web-*.stashprof -o day.stashprof", "web1=a.folded web2=b.folded -o fleet.svg" } },
+  { "doctor",
+    command_doctor,
+    "Say what each engine needs, and what is missing here",
+    { "-a", "--engine perf -e wait" } },
 };
+
+char *
+cli_describe_examples (void)
+{
+  GString *text = g_string_new ("Examples:");
+
+  for (size_t i = 0; i < G_N_ELEMENTS (commands); i++)
+    for (size_t line = 0; line < MAX_EXAMPLES && commands[i].examples[line] != NULL; line++)
+      if (g_str_has_suffix (g_get_prgname (), commands[i].name))
+        g_string_append_printf (text, "\n  %s %s", g_get_prgname (), commands[i].examples[line]);
+  return g_string_free (text, FALSE);
+}
 
 static void
 print_usage (FILE *stream)
@@ -29,13 +70,9 @@ print_usage (FILE *stream)
          stream);
   for (size_t i = 0; i < G_N_ELEMENTS (commands); i++)
     fprintf (stream, "  %-9s %s\n", commands[i].name, commands[i].summary);
-  fputs ("\nExamples:\n"
-         "  stashprof-cli record -- make -j8\n"
-         "  sudo stashprof-cli record -d 10\n"
-         "  stashprof-cli report profile.stashprof --tree\n"
-         "  stashprof-cli convert profile.stashprof -o flame.svg\n"
-         "\n`stashprof-cli COMMAND --help` lists a command's options.\n",
-         stream);
+  fputs ("\n`stashprof-cli COMMAND --help` lists a command's options.\n\nExamples:\n", stream);
+  for (size_t i = 0; i < G_N_ELEMENTS (commands); i++)
+    fprintf (stream, "  stashprof-cli %s %s\n", commands[i].name, commands[i].examples[0]);
 }
 
 /* A file that took the number of a closed stream would get the messages. What stands in fails as a closed

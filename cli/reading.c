@@ -153,7 +153,8 @@ open_files (const Reading *self,
   if (format != NULL)
     *format = collector_get_format (collector);
   recording = collector_get_recording (collector);
-  cli_print_notes (recording, 0);
+  for (size_t i = 0; i < recording_get_n_notes (recording); i++)
+    cli_warn ("warning: %s", recording_get_note (recording, i));
   part = self->host != NULL ? extract_host (recording, self->host, error) : g_steal_pointer (&recording);
   if (part == NULL)
     name_file (paths, error);

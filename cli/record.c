@@ -1,39 +1,29 @@
 #include <glib-unix.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "base/thread.h"
 #include "cli/cli.h"
+#include "cli/saver.h"
 #include "cli/status-line.h"
-#include "formats/stashprof/writer.h"
 
-#define DEFAULT_OUTPUT "profile.stashprof"
+#define DEFAULT_NAME "profile"
 
 enum
 {
-  UPDATE_MS = 400, /* a sample is on disk within a second */
+  UPDATE_MS = 400,
   GIVE_UP_S = 3,
 };
 
 typedef struct
 {
+  Destination destination;
+  AlwaysOn always_on;
   GMainLoop *loop;
   Collector *collector;
-  Recording *recording;
-  const char *path;
+  Saver *saver;
   StatusLine status;
-  size_t n_notes_shown;
   bool is_saved;
-
-  /* A reader that stalls must not keep a signal from stopping the engine, so writing has a thread of its
-   * own. While that runs, it owns the last two. */
-  Waker stopped;
-  Progress download;
-  Output *output;
-  GError *error;
 } Recorder;
 
 static void
@@ -43,19 +33,14 @@ on_news (CollectorNews news, gpointer data)
     g_main_loop_quit (((Recorder *) data)->loop);
 }
 
-static const char *
-get_output_name (const Recorder *self)
-{
-  return g_str_equal (self->path, "-") ? "standard output" : self->path;
-}
-
 static gboolean
 give_up (gpointer data)
 {
   Recorder *self = data;
 
   status_line_hide (&self->status);
-  cli_warn ("gave up waiting to write %s, which lacks its end", get_output_name (self));
+  cli_warn ("gave up waiting to write %s, which lacks its end",
+            g_str_equal (self->destination.path, "-") ? "standard output" : self->destination.path);
   _exit (EXIT_FAILURE);
 }
 
@@ -69,43 +54,46 @@ on_signal (gpointer data)
     g_main_loop_quit (self->loop);
   else
     {
-      progress_cancel (&self->download);
+      saver_skip_downloads (self->saver);
       g_timeout_add_seconds (GIVE_UP_S, give_up, self);
     }
   return G_SOURCE_CONTINUE;
 }
 
-static char *
-describe_counts (const Recorder *self)
+static gboolean
+on_cut_signal (gpointer data)
 {
-  const uint64_t n_lost = recording_sum_losses (self->recording, LOSS_LOST).n_samples +
-                          recording_sum_losses (self->recording, LOSS_INCOMPLETE).n_samples;
-  g_autofree char *samples = kind_describe_weight (&kind_cpu, collector_get_n_samples (self->collector));
-  g_autofree char *lost = text_count (n_lost);
-  int64_t start_ns;
-  int64_t end_ns;
-
-  recording_get_span (self->recording, &start_ns, &end_ns);
-  return g_strdup_printf ("%s in %.1f s, %s lost", samples, (double) (end_ns - start_ns) / NS_PER_SECOND,
-                          lost);
+  collector_cut (((Recorder *) data)->collector);
+  return G_SOURCE_CONTINUE;
 }
 
 static void
-print_new_notes (Recorder *self)
+print_messages_of (Recorder *self, const Recording *recording)
 {
-  if (self->n_notes_shown < recording_get_n_notes (self->recording))
+  g_autoptr (GPtrArray) messages = saver_take_messages (self->saver, recording);
+
+  if (messages->len > 0)
     status_line_hide (&self->status);
-  self->n_notes_shown = cli_print_notes (self->recording, self->n_notes_shown);
+  for (guint i = 0; i < messages->len; i++)
+    cli_warn ("%s", (const char *) g_ptr_array_index (messages, i));
+}
+
+static void
+print_messages (Recorder *self)
+{
+  g_autoptr (Recording) recording = collector_get_recording (self->collector);
+
+  print_messages_of (self, recording);
 }
 
 static gboolean
 show_progress (gpointer data)
 {
   Recorder *self = data;
-  g_autofree char *counts = describe_counts (self);
+  g_autofree char *counts = saver_describe_counts (self->saver);
   g_autofree char *text = g_strconcat (counts, "; Ctrl-C stops", NULL);
 
-  print_new_notes (self);
+  print_messages (self);
   status_line_show (&self->status, text);
   return G_SOURCE_CONTINUE;
 }
@@ -120,87 +108,17 @@ on_saved (G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition, gpointer d
   return G_SOURCE_REMOVE;
 }
 
-static bool
-downloads_names (void)
-{
-  const char *servers = g_getenv ("DEBUGINFOD_URLS");
-
-  return servers != NULL && servers[0] != '\0';
-}
-
-static bool
-save_news (Recorder *self, SegmentWriter *writer)
-{
-  segment_writer_update (writer);
-  return output_flush (self->output, &self->error);
-}
-
-static void
-save (gpointer data)
-{
-  Recorder *self = data;
-  SegmentWriter *writer = segment_writer_new (self->recording, self->output);
-
-  for (bool has_stopped = false; save_news (self, writer) && !has_stopped;)
-    has_stopped = waker_wait (&self->stopped, UPDATE_MS);
-  if (self->error == NULL)
-    {
-      if (downloads_names ())
-        collector_download_names (self->collector, &self->download);
-      segment_writer_finish (writer);
-      output_finish (self->output, &self->error);
-    }
-  segment_writer_free (writer);
-}
-
-/* Under any name, such as /dev/stdout. */
-static bool
-is_standard_output (const char *path)
-{
-  struct stat file;
-  struct stat output;
-
-  return g_str_equal (path, "-") ||
-         (stat (path, &file) == 0 && fstat (STDOUT_FILENO, &output) == 0 && file.st_dev == output.st_dev &&
-          file.st_ino == output.st_ino && (!S_ISCHR (file.st_mode) || isatty (STDOUT_FILENO)));
-}
-
-static bool
-open_output (Recorder *self, GError **error)
-{
-  const Format *suggested = formats_find_writer (NULL, self->path, NULL);
-
-  if (self->path[0] == '\0')
-    return fail (error, STASHPROF_ERROR_USAGE, "-o takes the name of a file, or - for standard output");
-  if (is_standard_output (self->path) && isatty (STDOUT_FILENO))
-    return fail (error, STASHPROF_ERROR_USAGE,
-                 "a profile is not text, and standard output is a terminal\nRedirect it, or give -o FILE.");
-  if (suggested != NULL && suggested != &format_stashprof)
-    cli_warn (
-        "warning: %s will be a Stashprof profile despite its name; `stashprof-cli convert` makes %s of it",
-        self->path, suggested->name);
-  self->output = output_stream (self->path, error);
-  return self->output != NULL;
-}
-
 static void
 announce (const Recording *recording, gpointer data)
 {
+  Recorder *self = data;
   const char *reason = recording_find_fact (recording, FACT_ENGINE_REASON);
 
   cli_warn ("recording with the %s engine%s%s%s", recording_find_fact (recording, FACT_ENGINE),
             reason != NULL ? " (" : "", reason != NULL ? reason : "", reason != NULL ? ")" : "");
-  ((Recorder *) data)->n_notes_shown = cli_print_notes (recording, 0);
-}
-
-static void
-sum_up (const Recorder *self)
-{
-  g_autofree char *counts = describe_counts (self);
-  g_autofree char *size =
-      kind_describe_weight (&(KindInfo){ .unit = UNIT_BYTES }, output_tell (self->output));
-
-  cli_warn ("%s; wrote %s (%s)", counts, get_output_name (self), size);
+  if (self->always_on.ring_bytes > 0)
+    cli_warn ("keeping only the newest events; `kill -USR2 %d` writes them", (int) getpid ());
+  print_messages_of (self, recording);
 }
 
 static void
@@ -211,6 +129,8 @@ catch_signals (Recorder *self)
   signal (SIGPIPE, SIG_IGN);
   g_unix_signal_add (SIGINT, on_signal, self);
   g_unix_signal_add (SIGTERM, on_signal, self);
+  if (self->always_on.ring_bytes > 0 || self->always_on.period_ns > 0)
+    g_unix_signal_add (SIGUSR2, on_cut_signal, self);
   /* Under nohup, the recording outlives its terminal. */
   if (sigaction (SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
     g_unix_signal_add (SIGHUP, on_signal, self);
@@ -228,15 +148,15 @@ wait_for_the_end (Recorder *self)
 }
 
 static void
-wait_until_saved (Recorder *self, Worker *saver)
+wait_until_saved (Recorder *self)
 {
-  waker_wake (&self->stopped);
-  print_new_notes (self);
-  if (downloads_names ())
+  saver_end (self->saver);
+  print_messages (self);
+  if (saver_downloads_names (self->saver))
     status_line_show (&self->status, "Asking debuginfod for names; Ctrl-C skips that");
   while (!self->is_saved)
     g_main_loop_run (self->loop);
-  worker_join (saver);
+  print_messages (self);
   status_line_hide (&self->status);
 }
 
@@ -244,55 +164,76 @@ static bool
 record (Recorder *self, GError **error)
 {
   g_autoptr (GError) engine_error = NULL;
-  Worker *saver;
+  int saved_fd;
 
   /* Opening a FIFO waits for its reader, and a signal must be able to end that. */
-  if (!open_output (self, error))
+  self->saver = saver_new (&self->destination, &self->always_on, self->collector, error);
+  if (self->saver == NULL)
     return false;
   catch_signals (self);
-  if (!waker_init (&self->stopped, error) || !collector_start (self->collector, error))
-    return false;
-  self->recording = collector_get_recording (self->collector);
-  saver = worker_start ("stashprof-save", save, self, error);
-  if (saver == NULL)
+  if (!collector_start (self->collector, error) || (saved_fd = saver_start (self->saver, error)) < 0)
     return false;
 
-  g_unix_fd_add (worker_get_fd (saver), G_IO_IN, on_saved, self);
+  g_unix_fd_add (saved_fd, G_IO_IN, on_saved, self);
   wait_for_the_end (self);
   collector_stop (self->collector, &engine_error);
-  wait_until_saved (self, saver);
-  if (self->error == NULL)
-    sum_up (self);
-  if (self->error == NULL && engine_error == NULL)
+  wait_until_saved (self);
+  if (!saver_finish (self->saver, error))
+    return false;
+  if (engine_error == NULL)
     return true;
-  g_propagate_error (error,
-                     self->error != NULL ? g_steal_pointer (&self->error) : g_steal_pointer (&engine_error));
+  g_propagate_error (error, g_steal_pointer (&engine_error));
   return false;
 }
+
+/* Unlike `convert`, it takes a name that tells no format for our own. */
+static bool
+choose_destination (Destination *destination, GError **error)
+{
+  g_autoptr (GError) failure = NULL;
+  const Format *format = destination->format_name != NULL || destination->path != NULL
+                             ? formats_find_writer (destination->format_name, destination->path, &failure)
+                             : NULL;
+
+  if (format == NULL && destination->format_name == NULL &&
+      !g_error_matches (failure, STASHPROF_ERROR, STASHPROF_ERROR_UNSUPPORTED))
+    destination->format_name = g_strdup (format_stashprof.name);
+  if (destination->path == NULL)
+    destination->path =
+        g_strconcat (DEFAULT_NAME, (format != NULL ? format : &format_stashprof)->extensions[0], NULL);
+  return destination_check (destination, error);
+}
+
+static void
+recorder_clear (Recorder *self)
+{
+  collector_free (self->collector);
+  saver_free (self->saver);
+  destination_clear (&self->destination);
+  g_clear_pointer (&self->loop, g_main_loop_unref);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Recorder, recorder_clear)
 
 int
 command_record (GStrv arguments)
 {
-  g_autofree char *path = NULL;
-  const GOptionEntry entries[] = {
-    { "output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
-      "The file to write (" DEFAULT_OUTPUT "); - for standard output", "FILE" },
-    { 0 },
-  };
+  g_auto (Recorder) self = { 0 };
+  const GOptionEntry entries[] = { DESTINATION_ENTRIES (&self.destination), { 0 } };
   g_autoptr (GOptionContext) context = cli_new_context (
       "[-- COMMAND...]",
       "Records a command with all that it starts, some processes, or with no target the whole system.\n"
-      "It stops at Ctrl-C, after -d, or when the target has ended.",
+      "It stops at Ctrl-C, after -d, or when the target has ended.\n"
+      "The file is " DEFAULT_NAME ".stashprof unless -o names another.",
       entries);
   g_auto (RecordOptions) options = { 0 };
   g_auto (MachineOptions) machine = { 0 };
   g_autoptr (GError) error = NULL;
-  Recorder self = { 0 };
-  int status;
 
   record_options_init (&options);
   g_option_context_set_strict_posix (context, TRUE);
   g_option_context_add_group (context, record_options_get_group (&options));
+  g_option_context_add_group (context, always_on_get_group (&self.always_on));
   g_option_context_add_group (context, machine_options_get_group (&machine));
   options.command = cli_parse (context, arguments, &error);
   if (options.command != NULL && options.command[0] == NULL)
@@ -302,23 +243,16 @@ command_record (GStrv arguments)
       if (g_str_equal (arguments[g_strv_length (arguments) - 1], "--"))
         fail (&error, STASHPROF_ERROR_USAGE, "no command follows --");
     }
-  if (error != NULL || !record_options_check (&options, &error))
+  if (error != NULL || !record_options_check (&options, &error) ||
+      !always_on_check (&self.always_on, &options, &error) || !choose_destination (&self.destination, &error))
     return cli_fail (error);
 
-  self.path = path != NULL ? path : DEFAULT_OUTPUT;
-  options.command_output_to_stderr = is_standard_output (self.path);
+  options.command_output_to_stderr = destination_is_standard_output (&self.destination);
   self.status = status_line_init (options.command != NULL);
   self.loop = g_main_loop_new (NULL, FALSE);
   self.collector = collector_new (on_news, &self);
   collector_set_ready_func (self.collector, announce);
   collector_set_record_options (self.collector, &options);
   collector_set_machine_options (self.collector, &machine);
-  status = record (&self, &error) ? collector_get_exit_status (self.collector) : cli_fail (error);
-
-  waker_clear (&self.stopped);
-  output_free (self.output);
-  recording_unref (self.recording);
-  collector_free (self.collector);
-  g_main_loop_unref (self.loop);
-  return status;
+  return record (&self, &error) ? collector_get_exit_status (self.collector) : cli_fail (error);
 }

@@ -1,0 +1,97 @@
+#include "cli/always-on.h"
+
+#include <string.h>
+
+#define MIN_PERIOD_S 0.1
+
+enum
+{
+  MIN_RING_BYTES = 64 << 10,
+  MAX_RING_BYTES = 1 << 30,
+  DEFAULT_KEPT_PERIODS = 100,
+};
+
+static gboolean
+parse_ring (const char *option, const char *value, gpointer data, GError **error)
+{
+  static const char prefixes[] = "KMG";
+  char *unit;
+  double size = g_ascii_strtod (value, &unit);
+  const char *prefix = unit[0] != '\0' ? strchr (prefixes, g_ascii_toupper (unit[0])) : NULL;
+
+  if (prefix != NULL)
+    {
+      size *= 1 << 10 * (prefix - prefixes + 1);
+      unit += g_str_equal (unit + 1, "iB") ? 2 : 1;
+    }
+  if (!(size >= MIN_RING_BYTES && size <= MAX_RING_BYTES) ||
+      (unit[0] != '\0' && g_ascii_strcasecmp (unit, "B") != 0))
+    return fail (error, STASHPROF_ERROR_USAGE, "%s takes a size from 64K to 1G, such as 16M, not \"%s\"",
+                 option, value);
+  ((AlwaysOn *) data)->ring_bytes = (size_t) size;
+  return TRUE;
+}
+
+static gboolean
+parse_period (const char *option, const char *value, gpointer data, GError **error)
+{
+  double seconds;
+
+  if (!parse_seconds (value, &seconds) || seconds < MIN_PERIOD_S)
+    return fail (error, STASHPROF_ERROR_USAGE, "%s takes a number of seconds from %.1f up, not \"%s\"",
+                 option, MIN_PERIOD_S, value);
+  ((AlwaysOn *) data)->period_ns = (int64_t) (seconds * NS_PER_SECOND + 0.5);
+  return TRUE;
+}
+
+static gboolean
+parse_keep (const char *option, const char *value, gpointer data, GError **error)
+{
+  AlwaysOn *self = data;
+  guint64 number = 0;
+
+  if (!g_str_equal (value, "all") && !g_ascii_string_to_unsigned (value, 10, 1, INT32_MAX, &number, NULL))
+    return fail (error, STASHPROF_ERROR_USAGE, "%s takes a number of files from 1 up, or all, not \"%s\"",
+                 option, value);
+  self->has_keep = true;
+  self->n_kept = (uint32_t) number;
+  return TRUE;
+}
+
+GOptionGroup *
+always_on_get_group (AlwaysOn *self)
+{
+  const int bytes = G_OPTION_FLAG_FILENAME;
+  const GOptionEntry entries[] = {
+    { "ring", 0, bytes, G_OPTION_ARG_CALLBACK, parse_ring,
+      "Keep only the newest events; write them on SIGUSR2 and at exit", "SIZE" },
+    { "rotate", 0, bytes, G_OPTION_ARG_CALLBACK, parse_period, "Write one whole file for each period",
+      "SECONDS" },
+    { "keep", 0, bytes, G_OPTION_ARG_CALLBACK, parse_keep,
+      "Keep the newest N files (100 periods, every dump)", "N|all" },
+    { 0 },
+  };
+  GOptionGroup *group = g_option_group_new ("always-on", "Always on:", "Show these options", self, NULL);
+
+  g_option_group_add_entries (group, entries);
+  return group;
+}
+
+bool
+always_on_check (AlwaysOn *self, const RecordOptions *options, GError **error)
+{
+  const bool is_on = self->ring_bytes > 0 || self->period_ns > 0;
+
+  if (self->ring_bytes > 0 && self->period_ns > 0)
+    return fail (error, STASHPROF_ERROR_USAGE, "give either --ring or --rotate");
+  if (self->has_keep && !is_on)
+    return fail (error, STASHPROF_ERROR_USAGE, "--keep goes with --rotate or --ring");
+  for (size_t i = 0; is_on && options->events != NULL && options->events[i] != NULL; i++)
+    if (g_str_equal (options->events[i], "leak") || g_str_equal (options->events[i], "peak"))
+      return fail (error, STASHPROF_ERROR_USAGE,
+                   "%s cannot know %s, which takes the whole life of every block\nRecord -e alloc instead.",
+                   self->ring_bytes > 0 ? "a ring" : "a rotated file", options->events[i]);
+  if (self->period_ns > 0 && !self->has_keep)
+    self->n_kept = DEFAULT_KEPT_PERIODS;
+  return true;
+}

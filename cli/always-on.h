@@ -1,0 +1,18 @@
+/* The options of `record` that make it run for good: --ring, --rotate and --keep. */
+#pragma once
+
+#include "collect/options.h"
+
+/* A zeroed struct has none of them. */
+typedef struct
+{
+  size_t ring_bytes;
+  int64_t period_ns;
+  bool has_keep;
+  uint32_t n_kept; /* 0 for all */
+} AlwaysOn;
+
+GOptionGroup *always_on_get_group (AlwaysOn *self);
+
+/* Fails with STASHPROF_ERROR_USAGE for options that contradict each other, and fills in the defaults. */
+bool always_on_check (AlwaysOn *self, const RecordOptions *options, GError **error);

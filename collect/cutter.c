@@ -1,0 +1,217 @@
+#include "collect/cutter.h"
+
+#include "base/memory.h"
+#include "base/thread.h"
+#include "collect/facts.h"
+
+/* Events arrive late. A piece ends at the first one beyond its end, or else after this long. */
+#define LATENESS_NS (NS_PER_SECOND / 4)
+
+enum
+{
+  EVENTS_PER_MEASURE = 256,
+  MAX_NEW_BINARIES = 64, /* in a piece of limited size: each takes memory for its symbols until a cut */
+  MAX_OVERSIZE = 4,      /* times the limit, a piece may grow while the one before is being handed over */
+};
+
+struct Cutter
+{
+  Cutting cutting;
+  Intake *intake;
+  EventSink sink;
+  bool has_own_clock;
+  NextPieceFunc next_func;
+  gpointer data;
+
+  Recording *piece;
+  bool has_begun;
+  size_t n_opening_notes; /* those of the setup, which hold for every piece */
+  int64_t due_ns;         /* the end of the period */
+  int64_t end_ns;
+  bool was_asked_for;
+  atomic_bool is_asked;
+  uint32_t n_events;
+  uint32_t n_old_binaries;
+
+  /* The piece before. While the closer runs, it owns these. */
+  Worker *closer;
+  Recording *closed;
+  IntakeTail *tail;
+  bool closed_was_asked_for;
+  atomic_bool is_closed;
+};
+
+Cutter *
+cutter_new (const Cutting *cutting,
+            Intake *intake,
+            Recording *first,
+            bool has_own_clock,
+            NextPieceFunc func,
+            gpointer data)
+{
+  Cutter *self = g_new (Cutter, 1);
+
+  *self = (Cutter){
+    .cutting = *cutting,
+    .intake = intake,
+    .sink = intake_get_sink (intake),
+    .has_own_clock = has_own_clock,
+    .next_func = func,
+    .data = data,
+    .piece = recording_ref (first),
+    .end_ns = INT64_MAX,
+  };
+  return self;
+}
+
+void
+cutter_free (Cutter *self)
+{
+  if (self == NULL)
+    return;
+  worker_join (self->closer);
+  recording_unref (self->piece);
+  g_free (self);
+}
+
+static void
+close_piece (gpointer data)
+{
+  Cutter *self = data;
+
+  intake_tail_finish (g_steal_pointer (&self->tail));
+  self->cutting.func (self->closed, self->closed_was_asked_for, self->cutting.data);
+  g_clear_pointer (&self->closed, recording_unref);
+  memory_give_back ();
+  self->is_closed = true;
+}
+
+static void
+join_closer (Cutter *self)
+{
+  worker_join (g_steal_pointer (&self->closer));
+  intake_resume_naming (self->intake);
+}
+
+static Recording *
+start_piece (const Cutter *self, int64_t time_ns)
+{
+  Recording *next = recording_new ();
+
+  facts_note_start (next, time_ns);
+  for (size_t i = 0; i < recording_get_n_facts (self->piece); i++)
+    recording_add_fact (next, recording_get_fact (self->piece, i)->key,
+                        recording_get_fact (self->piece, i)->value);
+  for (size_t i = 0; i < self->n_opening_notes; i++)
+    recording_add_note (next, recording_get_note (self->piece, i));
+  if (!self->has_own_clock)
+    {
+      recording_cover_time (self->piece, time_ns);
+      recording_cover_time (next, time_ns);
+    }
+  return next;
+}
+
+static void
+cut (Cutter *self, int64_t time_ns)
+{
+  Recording *next = start_piece (self, time_ns);
+
+  self->tail = intake_cut (self->intake, next);
+  self->closed = self->piece;
+  self->closed_was_asked_for = self->was_asked_for;
+  self->is_closed = false;
+  self->piece = next;
+  self->end_ns = INT64_MAX;
+  self->was_asked_for = false;
+  self->n_old_binaries = intake_get_n_binaries (self->intake);
+  while (self->cutting.period_ns > 0 && self->due_ns <= time_ns)
+    self->due_ns += self->cutting.period_ns;
+  self->next_func (next, self->data);
+
+  self->closer = worker_start ("stashprof-close", close_piece, self, NULL);
+  if (self->closer == NULL)
+    {
+      close_piece (self);
+      join_closer (self);
+    }
+}
+
+/* A piece that was asked for is left to reach its end. */
+static void
+cut_if_full (Cutter *self, int64_t time_ns)
+{
+  const size_t max_bytes = self->cutting.max_bytes;
+  size_t size;
+
+  if (max_bytes == 0 || !self->has_begun)
+    return;
+  size = recording_estimate_size (self->piece);
+  if (self->closer != NULL && size / MAX_OVERSIZE >= max_bytes)
+    join_closer (self);
+  if (self->closer == NULL && !self->was_asked_for &&
+      (size >= max_bytes || intake_get_n_binaries (self->intake) >= self->n_old_binaries + MAX_NEW_BINARIES))
+    cut (self, time_ns);
+}
+
+static void
+take_event (const Event *event, gpointer data)
+{
+  Cutter *self = data;
+  const bool is_timed = event->time_ns != TIME_UNKNOWN && !self->has_own_clock;
+
+  /* A producer's own stream may give any time, and must not end a piece early. */
+  if (is_timed && event->time_ns >= self->end_ns && clock_now_ns () >= self->end_ns)
+    cut (self, self->end_ns);
+  else if (++self->n_events % EVENTS_PER_MEASURE == 0)
+    cut_if_full (self, clock_now_ns ());
+  event_emit (&self->sink, event);
+}
+
+EventSink
+cutter_get_sink (Cutter *self)
+{
+  return (EventSink){ take_event, self };
+}
+
+int64_t
+cutter_get_end (const Cutter *self)
+{
+  return self->end_ns;
+}
+
+static void
+begin (Cutter *self, int64_t now_ns)
+{
+  self->has_begun = true;
+  self->n_opening_notes = recording_get_n_notes (self->piece);
+  self->due_ns = self->cutting.period_ns > 0 ? now_ns + self->cutting.period_ns : INT64_MAX;
+}
+
+void
+cutter_tick (Cutter *self, int64_t deadline_ns)
+{
+  const int64_t now_ns = clock_now_ns ();
+
+  if (!self->has_begun)
+    begin (self, now_ns);
+  if (self->closer != NULL && self->is_closed)
+    join_closer (self);
+  if (self->closer == NULL && self->end_ns == INT64_MAX && self->due_ns < deadline_ns)
+    self->end_ns = MAX (self->due_ns, now_ns);
+  if (self->closer == NULL && !self->was_asked_for && atomic_exchange (&self->is_asked, false))
+    {
+      self->end_ns = MIN (self->end_ns, now_ns);
+      self->was_asked_for = true;
+    }
+  if (now_ns - LATENESS_NS >= self->end_ns)
+    cut (self, self->end_ns);
+  else
+    cut_if_full (self, now_ns);
+}
+
+void
+cutter_ask (Cutter *self)
+{
+  self->is_asked = true;
+}

@@ -1,0 +1,43 @@
+/* Cuts a live recording into pieces that are each whole in themselves, while sampling goes on. It stands
+ * between the source and the intake, so every event goes into exactly one piece. The worker calls it. */
+#pragma once
+
+#include "collect/intake.h"
+
+typedef struct Cutter Cutter;
+
+/* Gets each piece but the last, in order and with all its names, on a thread that holds up no event. */
+typedef void (*PieceFunc) (Recording *piece, bool was_asked_for, gpointer data);
+
+typedef struct
+{
+  int64_t period_ns; /* or 0 */
+  size_t max_bytes;  /* of memory, roughly; or 0 */
+  PieceFunc func;
+  gpointer data;
+} Cutting;
+
+/* Tells the owner of the piece that is being filled from now on. */
+typedef void (*NextPieceFunc) (Recording *next, gpointer data);
+
+/* The intake outlives it, and is filling `first`. */
+Cutter *cutter_new (const Cutting *cutting,
+                    Intake *intake,
+                    Recording *first,
+                    bool has_own_clock,
+                    NextPieceFunc func,
+                    gpointer data);
+
+/* Waits until the pieces that were cut have been handed over. */
+void cutter_free (Cutter *self);
+
+EventSink cutter_get_sink (Cutter *self);
+
+/* The time at which the present piece is to end, or INT64_MAX. */
+int64_t cutter_get_end (const Cutter *self);
+
+/* Call it after each dispatch. No period ends at `deadline_ns`, which would leave an empty piece. */
+void cutter_tick (Cutter *self, int64_t deadline_ns);
+
+/* Any thread: ends the piece with the events that have happened by now. */
+void cutter_ask (Cutter *self);

@@ -1,0 +1,115 @@
+#include "collect/piece-ring.h"
+
+#define FACT_RING "ring" /* its size, for people */
+
+enum
+{
+  N_PIECES = 8, /* unpacked, this many take as much as the ring */
+  MIN_PIECE_BYTES =
+      512 << 10, /* each repeats the names that it needs, so a smaller one would hold little else */
+  MAX_PIECE_BYTES = 64 << 20,
+  MIN_KEPT = 2,
+};
+
+struct PieceRing
+{
+  size_t max_bytes;
+  size_t n_bytes;
+  GQueue segments; /* of GBytes, oldest first */
+  bool has_wrapped;
+};
+
+PieceRing *
+piece_ring_new (size_t size_bytes)
+{
+  PieceRing *self = g_new0 (PieceRing, 1);
+
+  self->max_bytes = size_bytes;
+  return self;
+}
+
+void
+piece_ring_free (PieceRing *self)
+{
+  if (self == NULL)
+    return;
+  g_queue_clear_full (&self->segments, (GDestroyNotify) g_bytes_unref);
+  g_free (self);
+}
+
+size_t
+piece_ring_get_piece_bytes (const PieceRing *self)
+{
+  return CLAMP (self->max_bytes / N_PIECES, MIN_PIECE_BYTES, MAX_PIECE_BYTES);
+}
+
+/* A copy, since a growing array is up to twice its length. */
+static GBytes *
+pack (Recording *piece)
+{
+  g_autoptr (GByteArray) bytes = g_byte_array_new ();
+  g_autoptr (Output) output = output_new_for_bytes (bytes);
+
+  format_write (&format_stashprof, piece, NULL, output, NULL);
+  output_finish (output, NULL);
+  return g_bytes_new (bytes->data, bytes->len);
+}
+
+void
+piece_ring_add (PieceRing *self, Recording *piece)
+{
+  g_autofree char *size = kind_describe_weight (&(KindInfo){ .unit = UNIT_BYTES }, self->max_bytes);
+  GBytes *segment;
+
+  recording_add_fact (piece, FACT_RING, size);
+  segment = pack (piece);
+  g_queue_push_tail (&self->segments, segment);
+  self->n_bytes += g_bytes_get_size (segment);
+  while (self->n_bytes > self->max_bytes && self->segments.length > MIN_KEPT)
+    {
+      g_autoptr (GBytes) oldest = g_queue_pop_head (&self->segments);
+
+      self->n_bytes -= g_bytes_get_size (oldest);
+      self->has_wrapped = true;
+    }
+}
+
+bool
+piece_ring_has_wrapped (const PieceRing *self)
+{
+  return self->has_wrapped;
+}
+
+static void
+write_segments (const PieceRing *self, Output *output)
+{
+  for (const GList *link = self->segments.head; link != NULL; link = link->next)
+    output_write (output, g_bytes_get_data (link->data, NULL), g_bytes_get_size (link->data));
+}
+
+static bool
+unpack (const PieceRing *self, Recording *recording, GError **error)
+{
+  g_autoptr (GByteArray) bytes = g_byte_array_new ();
+  g_autoptr (Output) output = output_new_for_bytes (bytes);
+  g_autoptr (Input) input = NULL;
+
+  write_segments (self, output);
+  output_finish (output, NULL);
+  input = input_new_for_bytes (bytes->data, bytes->len);
+  return format_stashprof.read (&(ReadJob){ .input = input, .recording = recording }, error);
+}
+
+bool
+piece_ring_write (const PieceRing *self, const Format *format, Output *output, GError **error)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (format == &format_stashprof)
+    {
+      write_segments (self, output);
+      return true;
+    }
+  recording = recording_new ();
+  return unpack (self, recording, error) && format_write (format, recording, NULL, output, error);
+}
