@@ -32,6 +32,7 @@ typedef struct
   GList in_process;
   GList in_ended;
   bool has_ended;
+  bool was_gone; /* at the last sweep */
 } ThreadEntry;
 
 struct ProcessTable
@@ -176,6 +177,47 @@ retire_process (ProcessTable *self, int32_t pid, int64_t time_ns)
 {
   for (const ProcessEntry *owner; (owner = find_process (self, pid)) != NULL;)
     retire_thread (self, ((const Thread *) owner->threads.head->data)->tid, time_ns);
+}
+
+static bool
+is_gone (const ProcessTable *self, const ThreadEntry *entry)
+{
+  const Thread *thread = &entry->thread;
+  g_auto (TaskStatus) status = { 0 };
+
+  return entry->has_ended || (thread->attachment == NULL &&
+                              !proc_dir_read_status (self->proc, thread->process->pid, thread->tid, &status));
+}
+
+/* A parent is kept for as long as its children are, whose descent goes through it. */
+void
+process_table_sweep (ProcessTable *self)
+{
+  g_autoptr (GList) threads = self->is_live ? g_hash_table_get_values (self->threads) : NULL;
+  g_autoptr (GHashTable) parents = g_hash_table_new (NULL, NULL);
+
+  for (const GList *link = threads; link != NULL; link = link->next)
+    g_hash_table_add (parents, GINT_TO_POINTER (owner_of (link->data)->process.parent_pid));
+  for (const GList *link = threads; link != NULL; link = link->next)
+    {
+      ThreadEntry *entry = link->data;
+      const bool was_gone = entry->was_gone;
+
+      entry->was_gone = is_gone (self, entry);
+      if (was_gone && entry->was_gone &&
+          !g_hash_table_contains (parents, GINT_TO_POINTER (entry->thread.tid)))
+        retire_thread (self, entry->thread.tid, TIME_UNKNOWN);
+    }
+}
+
+void
+process_table_list_binaries (const ProcessTable *self, GHashTable *binaries)
+{
+  g_autoptr (GList) threads = list_threads (self);
+
+  for (const GList *link = threads; link != NULL; link = link->next)
+    if (owner_of (link->data)->threads.head->data == link->data)
+      address_space_list_binaries (owner_of (link->data)->process.space, binaries);
 }
 
 /* The caller gives it a thread at once. */

@@ -1,8 +1,20 @@
 #include "collect/intake.h"
 
 #include "base/input-limits.h"
+#include "base/thread.h"
 #include "collect/heap.h"
 #include "collect/stacker.h"
+
+/* A thread is sampled for a moment after its exit, so two sweeps lie at least this far apart. */
+#define SWEEP_INTERVAL_NS NS_PER_SECOND
+
+struct IntakeTail
+{
+  Namer *namer;
+  Symbolizer *symbolizer;
+  GPtrArray *retired; /* binaries that only the old recording needs; or NULL */
+  Unwinder *unwinder; /* which has their rules; or NULL */
+};
 
 struct Intake
 {
@@ -14,6 +26,8 @@ struct Intake
   Symbolizer *symbolizer;
   Unwinder *unwinder;
   ProcessTable *processes;
+  int64_t next_sweep_ns;
+  bool has_lent_symbolizer; /* to a tail */
 
   /* For the present recording. */
   Recording *recording;
@@ -39,7 +53,7 @@ attach_recording (Intake *self, Recording *recording)
   self->stacker = stacker_new (recording, self->binaries, self->unwinder, self->namer);
   self->heap = heap_new (recording);
   self->has_noted_strangers = false;
-  if (!self->brings_names)
+  if (!self->brings_names && !self->has_lent_symbolizer)
     namer_start (self->namer);
 }
 
@@ -109,6 +123,61 @@ intake_switch (Intake *self, Recording *recording)
   detach_recording (self);
   process_table_drop_attachments (self->processes);
   attach_recording (self, recording);
+}
+
+static void
+sweep (Intake *self, IntakeTail *tail)
+{
+  g_autoptr (GHashTable) mapped = g_hash_table_new (NULL, NULL);
+
+  self->next_sweep_ns = clock_now_ns () + SWEEP_INTERVAL_NS;
+  process_table_sweep (self->processes);
+  process_table_list_binaries (self->processes, mapped);
+  tail->retired = binary_store_retire (self->binaries, mapped);
+  if (tail->retired->len == 0)
+    return;
+  tail->unwinder = self->unwinder;
+  self->unwinder = unwinder_new ();
+}
+
+IntakeTail *
+intake_cut (Intake *self, Recording *recording)
+{
+  IntakeTail *tail = g_new0 (IntakeTail, 1);
+
+  if (clock_now_ns () >= self->next_sweep_ns)
+    sweep (self, tail);
+  tail->namer = g_steal_pointer (&self->namer);
+  tail->symbolizer = self->symbolizer;
+  self->has_lent_symbolizer = true;
+  intake_switch (self, recording);
+  return tail;
+}
+
+void
+intake_tail_finish (IntakeTail *self)
+{
+  namer_finish (self->namer, NULL);
+  namer_free (self->namer);
+  unwinder_free (self->unwinder);
+  for (guint i = 0; self->retired != NULL && i < self->retired->len; i++)
+    symbolizer_forget (self->symbolizer, g_ptr_array_index (self->retired, i));
+  g_clear_pointer (&self->retired, g_ptr_array_unref);
+  g_free (self);
+}
+
+void
+intake_resume_naming (Intake *self)
+{
+  self->has_lent_symbolizer = false;
+  namer_start (self->namer);
+  namer_wake (self->namer);
+}
+
+uint32_t
+intake_get_n_binaries (const Intake *self)
+{
+  return binary_store_get_n_binaries (self->binaries);
 }
 
 static KindId

@@ -7,6 +7,7 @@
 #include "recording.h"
 
 typedef struct Intake Intake;
+typedef struct IntakeTail IntakeTail;
 
 typedef struct
 {
@@ -14,6 +15,7 @@ typedef struct
   bool is_live;
   bool lacks_maps;
   bool brings_names;       /* the recording is filled directly, names included */
+  bool is_in_pieces;       /* no recording sees the whole run */
   const GArray *only_pids; /* keeps the samples of these and their descendants; NULL for all */
 } IntakeSetup;
 
@@ -24,6 +26,16 @@ EventSink intake_get_sink (Intake *self);
 
 /* Goes on into another recording, with the same kinds. */
 void intake_switch (Intake *self, Recording *recording);
+
+/* The same, but the old recording is to get all its names, and what has ended is let go. The new one gets no
+ * names until intake_resume_naming() or intake_finish(). These, and the next cut, wait for the tail. */
+IntakeTail *intake_cut (Intake *self, Recording *recording);
+void intake_resume_naming (Intake *self);
+
+/* Any thread, while the intake goes on: waits for the old recording's names, and frees the tail. */
+void intake_tail_finish (IntakeTail *self);
+
+uint32_t intake_get_n_binaries (const Intake *self);
 
 /* After the last event: waits for the names. */
 void intake_finish (Intake *self, const Progress *progress);

@@ -100,10 +100,9 @@ declare_kinds (const Reader *self, const char *default_name)
 static void
 emit_start (const Reader *self, int64_t unix_ns)
 {
-  g_autoptr (GDateTime) start = g_date_time_new_from_unix_utc (unix_ns / NS_PER_SECOND);
-  g_autofree char *text = start != NULL ? g_date_time_format_iso8601 (start) : NULL;
+  g_autofree char *text = fact_print_time (unix_ns);
 
-  if (text != NULL && unix_ns > 0)
+  if (unix_ns > 0)
     event_emit_fact (self->sink, FACT_STARTED, "%s", text);
 }
 

@@ -287,35 +287,53 @@ write_samples (Writer *self, KindId kind, const Output *output)
 }
 
 static void
-write_sample_type (Writer *self, const KindInfo *kind)
+describe_kind (Writer *self, const KindInfo *kind, Pprof__SampleType *type)
 {
   const bool is_count = g_str_equal (kind->unit, UNIT_SAMPLES) || g_str_equal (kind->unit, UNIT_EVENTS) ||
                         g_str_equal (kind->unit, "objects");
   const char *unit = is_count ? PPROF_UNIT_COUNT : kind->unit;
   g_autofree char *fraction = kind->scale > 1 ? g_strdup_printf ("%s/%u", unit, kind->scale) : NULL;
-  Pprof__SampleType type = PPROF__SAMPLE_TYPE__INIT;
 
-  type.name_text = pprof_stream_add_text (self->stream, kind->name);
-  type.unit_text = pprof_stream_add_text (self->stream, fraction != NULL ? fraction : unit);
-  pprof_stream_add (self->stream, sample_types, &type);
+  type->name_text = pprof_stream_add_text (self->stream, kind->name);
+  type->unit_text = pprof_stream_add_text (self->stream, fraction != NULL ? fraction : unit);
+}
+
+/* Stores such as Pyroscope and Parca file a profile under its period's type, and scale counts by the period.
+ */
+static int64_t
+describe_period (Writer *self, KindId kind, Pprof__SampleType *type)
+{
+  const KindInfo *info =
+      samples_get_kind (recording_get_samples (self->recording, kind != ID_NONE ? kind : 0));
+  const char *rate = recording_find_fact (self->recording, FACT_RATE_HZ);
+  guint64 rate_hz = 0;
+  const bool is_timer = kind == recording_find_kind (self->recording, kind_cpu.name) &&
+                        kind_weighs_samples (info) && rate != NULL &&
+                        g_ascii_string_to_unsigned (rate, 10, 1, NS_PER_SECOND, &rate_hz, NULL);
+
+  describe_kind (self, is_timer ? &(KindInfo){ .name = kind_cpu.name, .unit = UNIT_NANOSECONDS } : info,
+                 type);
+  return is_timer ? NS_PER_SECOND / (int64_t) rate_hz : 1;
 }
 
 static void
 write_header (Writer *self, KindId default_kind)
 {
-  const char *started = recording_find_fact (self->recording, FACT_STARTED);
-  g_autoptr (GDateTime) start = started != NULL ? g_date_time_new_from_iso8601 (started, NULL) : NULL;
+  const int64_t started_ns = fact_parse_time (recording_find_fact (self->recording, FACT_STARTED));
   const size_t n_facts = recording_get_n_facts (self->recording);
   g_autofree uint64_t *comments = g_new (uint64_t, n_facts);
   Pprof__Profile header = PPROF__PROFILE__INIT;
+  Pprof__SampleType period_type = PPROF__SAMPLE_TYPE__INIT;
   int64_t from_ns;
   int64_t to_ns;
 
   for (KindId kind = 0; kind < recording_get_n_kinds (self->recording); kind++)
     {
       const KindInfo *info = samples_get_kind (recording_get_samples (self->recording, kind));
+      Pprof__SampleType type = PPROF__SAMPLE_TYPE__INIT;
 
-      write_sample_type (self, info);
+      describe_kind (self, info, &type);
+      pprof_stream_add (self->stream, sample_types, &type);
       if (kind == default_kind)
         header.default_type_text = pprof_stream_add_text (self->stream, info->name);
     }
@@ -328,9 +346,9 @@ write_header (Writer *self, KindId default_kind)
     }
   header.n_comment_texts = n_facts;
   header.comment_texts = comments;
-  if (start != NULL &&
-      __builtin_mul_overflow (g_date_time_to_unix (start), NS_PER_SECOND, &header.start_unix_ns))
-    header.start_unix_ns = 0;
+  header.start_unix_ns = MAX (started_ns, 0);
+  header.period_type = &period_type;
+  header.period = describe_period (self, default_kind, &period_type);
   if (recording_get_span (self->recording, &from_ns, &to_ns))
     header.duration_ns = to_ns - from_ns;
   pprof_stream_write (self->stream, &header);

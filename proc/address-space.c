@@ -221,3 +221,13 @@ address_space_get_layout_id (const AddressSpace *self)
 {
   return self->layout_id;
 }
+
+void
+address_space_list_binaries (const AddressSpace *self, GHashTable *binaries)
+{
+  for (guint i = 0; i < self->layout->mappings->len; i++)
+    if (mapping_at (self, i)->binary != NULL)
+      g_hash_table_add (binaries, mapping_at (self, i)->binary);
+  if (self->anonymous != NULL)
+    g_hash_table_add (binaries, self->anonymous);
+}

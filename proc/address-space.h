@@ -26,3 +26,6 @@ const EventMap *address_space_find (const AddressSpace *self, uint64_t address);
 /* As process_locate() and process_get_layout_id(). */
 bool address_space_locate (AddressSpace *self, uint64_t address, Binary **binary, uint64_t *offset);
 uint64_t address_space_get_layout_id (const AddressSpace *self);
+
+/* As process_table_list_binaries(). */
+void address_space_list_binaries (const AddressSpace *self, GHashTable *binaries);

@@ -9,17 +9,17 @@ const BinarySearch *binary_get_search (const Binary *self);
 /* Rises when a file of the binary is found late, or the kernel is identified. */
 uint32_t binary_get_generation (Binary *self);
 
-/* The root directory under which its file was found, or NULL for ours. It lives as long as the store. */
+/* The root directory under which its file was found, or NULL for ours. It lives as long as the binary. */
 const char *binary_get_root (Binary *self);
 
 /* Gives a binary a file that was downloaded, of its build. */
 void binary_adopt_file (Binary *self, const char *path);
 void binary_adopt_debug_file (Binary *self, const char *path);
 
-/* The path given to the above, or NULL. It lives as long as the store. */
+/* The path given to the above, or NULL. It lives as long as the binary. */
 const char *binary_get_adopted_debug_file (Binary *self);
 
-/* The symbols that were added, in order. False past the last. Their text lives as long as the store. */
+/* The symbols that were added, in order. False past the last. Their text lives as long as the binary. */
 bool binary_get_added_symbol (Binary *self, size_t index, EventSymbol *symbol);
 
 /* A descriptor of the perf-PID.map of an anonymous binary, for the caller to close; or -1. */

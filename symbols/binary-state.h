@@ -15,6 +15,7 @@ struct Binary
   JitOwner jit_owner;
 
   /* Under the store's lock. */
+  GStringChunk *text;
   uint32_t generation;
   int held_fd; /* keeps the file within reach if it is deleted, or its mount namespace ends */
   const char *found_path;
@@ -41,12 +42,12 @@ struct BinaryStore
   KernelSource kernel_source;
 };
 
-/* A copy that lives as long as the store. Call it with the lock held, or before the store is shared. */
-const char *binary_store_keep_text (BinaryStore *self, const char *text);
+/* A copy in the text of the store or of a binary. Call it with the lock held, or before that is shared. */
+const char *binary_keep_text (GStringChunk *chunk, const char *text);
 
 /* These take the lock themselves. */
 
-EventSymbol binary_store_keep_symbol (BinaryStore *self, const EventSymbol *symbol);
+EventSymbol binary_store_keep_symbol (BinaryStore *self, GStringChunk *chunk, const EventSymbol *symbol);
 Binary binary_get_snapshot (Binary *self);
 
 /* Takes the descriptor out of `found`. */

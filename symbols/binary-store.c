@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 enum
 {
   MAX_HELD_FILES = 256,
+  BINARY_TEXT_BYTES = 512,
 };
 
 /* What is known of one path. */
@@ -20,14 +22,25 @@ typedef struct
 } PathEntry;
 
 static void
+release_file (Binary *self)
+{
+  HOLD_LOCK (&self->store->lock);
+
+  if (self->held_fd < 0)
+    return;
+  g_queue_remove (&self->store->holders, self);
+  close (self->held_fd);
+}
+
+static void
 binary_free (gpointer data)
 {
   Binary *self = data;
 
-  if (self->held_fd >= 0)
-    close (self->held_fd);
+  release_file (self);
   jit_owner_clear (&self->jit_owner);
   g_clear_pointer (&self->added, g_array_unref);
+  g_string_chunk_free (self->text);
   g_free (self);
 }
 
@@ -35,10 +48,10 @@ static Binary *
 add_binary (BinaryStore *self, BinaryType type, const char *path)
 {
   Binary *binary = g_new (Binary, 1);
-  HOLD_LOCK (&self->lock);
 
   *binary =
-      (Binary){ .store = self, .type = type, .path = binary_store_keep_text (self, path), .held_fd = -1 };
+      (Binary){ .store = self, .type = type, .text = g_string_chunk_new (BINARY_TEXT_BYTES), .held_fd = -1 };
+  binary->path = binary_keep_text (binary->text, path);
   g_ptr_array_add (self->binaries, binary);
   return binary;
 }
@@ -80,8 +93,8 @@ binary_store_new (const BinarySearch *search)
   self->created_s = g_get_real_time () / G_USEC_PER_SEC;
   self->text = g_string_chunk_new (4096);
   self->search.is_live = search->is_live;
-  self->search.sysroot = binary_store_keep_text (self, search->sysroot);
-  self->search.kallsyms = binary_store_keep_text (self, search->kallsyms);
+  self->search.sysroot = binary_keep_text (self->text, search->sysroot);
+  self->search.kallsyms = binary_keep_text (self->text, search->kallsyms);
   self->binaries = g_ptr_array_new_with_free_func (binary_free);
   self->by_key = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   self->by_path = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, path_entry_free);
@@ -95,7 +108,6 @@ binary_store_free (BinaryStore *self)
 {
   if (self == NULL)
     return;
-  g_queue_clear (&self->holders);
   g_hash_table_unref (self->by_key);
   g_hash_table_unref (self->by_path);
   g_ptr_array_unref (self->binaries);
@@ -267,6 +279,44 @@ binary_store_get_kernel (BinaryStore *self)
   return self->kernel;
 }
 
+uint32_t
+binary_store_get_n_binaries (const BinaryStore *self)
+{
+  return self->binaries->len;
+}
+
+/* A binary with a build id is found again by that, so its keys by path go too: there is one for each copy. */
+static gboolean
+is_key_stale (gpointer key, gpointer binary, gpointer kept)
+{
+  return !g_hash_table_contains (kept, binary) ||
+         (((const Binary *) binary)->build_id.size > 0 && strchr (key, '/') != NULL);
+}
+
+static gboolean
+prune_path (G_GNUC_UNUSED gpointer path, gpointer data, gpointer kept)
+{
+  PathEntry *entry = data;
+
+  for (guint i = entry->binaries->len; i-- > 0;)
+    if (!g_hash_table_contains (kept, entry->binaries->pdata[i]))
+      g_ptr_array_remove_index_fast (entry->binaries, i);
+  return entry->binaries->len == 0 && entry->symbols->len == 0;
+}
+
+GPtrArray *
+binary_store_retire (BinaryStore *self, GHashTable *kept)
+{
+  GPtrArray *retired = g_ptr_array_new_with_free_func (binary_free);
+
+  g_hash_table_foreach_remove (self->by_key, is_key_stale, kept);
+  g_hash_table_foreach_remove (self->by_path, prune_path, kept);
+  for (guint i = self->binaries->len; i-- > 0;)
+    if (self->binaries->pdata[i] != self->kernel && !g_hash_table_contains (kept, self->binaries->pdata[i]))
+      g_ptr_array_add (retired, g_ptr_array_steal_index_fast (self->binaries, i));
+  return retired;
+}
+
 void
 binary_store_identify_kernel (BinaryStore *self, const KernelIdentity *identity)
 {
@@ -277,7 +327,7 @@ binary_store_identify_kernel (BinaryStore *self, const KernelIdentity *identity)
   KernelSource source = kernel_source_choose (&self->search, identity, self->kernel_match);
   HOLD_LOCK (&self->lock);
 
-  source.anchor = binary_store_keep_text (self, source.anchor);
+  source.anchor = binary_keep_text (self->text, source.anchor);
   self->kernel_source = source;
   self->kernel->generation++;
 }
@@ -289,7 +339,7 @@ binary_store_add_file_symbol (BinaryStore *self, const EventSymbol *symbol)
     return;
 
   PathEntry *entry = get_path_entry (self, symbol->module);
-  const EventSymbol copy = binary_store_keep_symbol (self, symbol);
+  const EventSymbol copy = binary_store_keep_symbol (self, self->text, symbol);
 
   g_array_append_val (entry->symbols, copy);
   for (guint i = 0; i < entry->binaries->len; i++)

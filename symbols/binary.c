@@ -4,9 +4,9 @@
 #include "symbols/binary-state.h"
 
 const char *
-binary_store_keep_text (BinaryStore *self, const char *text)
+binary_keep_text (GStringChunk *chunk, const char *text)
 {
-  return text != NULL ? g_string_chunk_insert_const (self->text, text) : NULL;
+  return text != NULL ? g_string_chunk_insert_const (chunk, text) : NULL;
 }
 
 /* Takes `fd`; the lock is held. The oldest holder makes room: it has most likely been read by now, and
@@ -44,8 +44,8 @@ binary_set_file (Binary *self, FoundFile *found)
   const FileStamp stamp = file_stamp_of (found->fd);
   HOLD_LOCK (&self->store->lock);
 
-  self->found_path = binary_store_keep_text (self->store, found->path);
-  self->root = binary_store_keep_text (self->store, found->root);
+  self->found_path = binary_keep_text (self->text, found->path);
+  self->root = binary_keep_text (self->text, found->root);
   self->stamp = stamp;
   self->generation++;
   hold_file (self, found->fd);
@@ -173,13 +173,13 @@ binary_get_kernel_source (Binary *self)
 }
 
 EventSymbol
-binary_store_keep_symbol (BinaryStore *self, const EventSymbol *symbol)
+binary_store_keep_symbol (BinaryStore *self, GStringChunk *chunk, const EventSymbol *symbol)
 {
   EventSymbol copy = *symbol;
   HOLD_LOCK (&self->lock);
 
-  copy.name = binary_store_keep_text (self, symbol->name);
-  copy.module = symbol->scope == SYMBOL_IN_KERNEL ? binary_store_keep_text (self, symbol->module) : NULL;
+  copy.name = binary_keep_text (chunk, symbol->name);
+  copy.module = symbol->scope == SYMBOL_IN_KERNEL ? binary_keep_text (chunk, symbol->module) : NULL;
   return copy;
 }
 
@@ -189,7 +189,7 @@ binary_add_symbol (Binary *self, const EventSymbol *symbol)
   if (symbol->name == NULL || symbol->name[0] == '\0')
     return;
 
-  const EventSymbol copy = binary_store_keep_symbol (self->store, symbol);
+  const EventSymbol copy = binary_store_keep_symbol (self->store, self->text, symbol);
   HOLD_LOCK (&self->store->lock);
 
   if (self->added == NULL)
@@ -222,7 +222,7 @@ binary_adopt_debug_file (Binary *self, const char *path)
 {
   HOLD_LOCK (&self->store->lock);
 
-  self->adopted_debug_file = binary_store_keep_text (self->store, path);
+  self->adopted_debug_file = binary_keep_text (self->text, path);
   self->generation++;
 }
 

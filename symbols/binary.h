@@ -37,6 +37,12 @@ Binary *binary_store_add_anonymous (BinaryStore *self, int32_t pid);
 
 Binary *binary_store_get_kernel (BinaryStore *self);
 
+uint32_t binary_store_get_n_binaries (const BinaryStore *self);
+
+/* Takes all binaries but the kernel and those in the set `kept` out of the store. They work until the array
+ * is freed, which any thread may do while the store lives. */
+GPtrArray *binary_store_retire (BinaryStore *self, GHashTable *kept);
+
 /* In a store that is not live, this machine's kallsyms is used only after this shows that it fits. */
 void binary_store_identify_kernel (BinaryStore *self, const KernelIdentity *identity);
 

@@ -78,6 +78,12 @@ symbolizer_free (Symbolizer *self)
   g_free (self);
 }
 
+void
+symbolizer_forget (Symbolizer *self, Binary *binary)
+{
+  g_hash_table_remove (self->names, binary);
+}
+
 /* Builds the table anew, since a symbol with no size ends at the next, whenever that was added. */
 static bool
 take_added_symbols (Names *names, Binary *binary)

@@ -31,6 +31,9 @@ typedef struct
 Symbolizer *symbolizer_new (void);
 void symbolizer_free (Symbolizer *self);
 
+/* Frees what was read for a binary that is about to be freed. */
+void symbolizer_forget (Symbolizer *self, Binary *binary);
+
 /* The functions at `offset`, outermost first: more than one where code was inlined, none if nothing
  * is known. The caller has taken one off a return address. Valid until the next call. */
 const Symbol *symbolizer_resolve (Symbolizer *self, Binary *binary, uint64_t offset, size_t *n_symbols);
