@@ -1,9 +1,13 @@
 /* The window program: its options, its GtkApplication, and the signals that end it. */
+#include <dlfcn.h>
 #include <glib-unix.h>
 #include <locale.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/invoker.h"
 #include "ui/file-dialogs.h"
 #include "ui/window.h"
 
@@ -60,11 +64,25 @@ check_options (const Program *self, GError **error)
   return record_options_check (&self->record, error);
 }
 
+static gboolean
+refuse_option (const char *option,
+               G_GNUC_UNUSED const char *value,
+               G_GNUC_UNUSED gpointer data,
+               GError **error)
+{
+  return fail (error, STASHPROF_ERROR_USAGE,
+               "%s works without a window: run stashprof-cli record %s ..., and open its files here", option,
+               option);
+}
+
 static bool
 parse_options (Program *self, int argc, char **argv, GError **error)
 {
   const GOptionEntry entries[] = {
     { "version", 0, 0, G_OPTION_ARG_NONE, &self->shows_version, "Print the version", NULL },
+    { "ring", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_CALLBACK, refuse_option, NULL, NULL },
+    { "rotate", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_CALLBACK, refuse_option, NULL, NULL },
+    { "keep", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_CALLBACK, refuse_option, NULL, NULL },
     { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->files, NULL, NULL },
     { 0 },
   };
@@ -78,7 +96,7 @@ parse_options (Program *self, int argc, char **argv, GError **error)
   if (n_options < argc)
     self->record.command = g_strdupv (argv + n_options + 1);
   g_option_context_set_summary (context,
-                                "Opens each FILE in a window; - is standard input, shown as it grows.\n"
+                                "Opens the FILEs as one profile; - is standard input, shown as it grows.\n"
                                 "With a COMMAND, -p, --cgroup or -a, it starts recording at once.");
   g_option_context_add_main_entries (context, entries, NULL);
   g_option_context_add_group (context, record_options_get_group (&self->record));
@@ -94,6 +112,64 @@ has_session_bus (void)
   return g_getenv ("DBUS_SESSION_BUS_ADDRESS") != NULL || g_file_test (socket, G_FILE_TEST_EXISTS);
 }
 
+/* `sudo -E` keeps the user's HOME, where GTK would leave files that belong to root. GLib looks these places
+ * up once, so the environment is put back for a profiled command. */
+static void
+keep_gtk_out_of_the_users_home (void)
+{
+  static const struct
+  {
+    const char *variable;
+    const char *in_home;
+    const char *(*look_up) (void);
+  } places[] = {
+    { "XDG_DATA_HOME", ".local/share", g_get_user_data_dir },
+    { "XDG_CACHE_HOME", ".cache", g_get_user_cache_dir },
+  };
+  g_autoptr (Invoker) user = invoker_find ();
+  /* cppcheck-suppress getpwuidCalled ; there is no other thread yet */
+  const struct passwd *root = user != NULL ? getpwuid (0) : NULL;
+
+  for (size_t i = 0; root != NULL && i < G_N_ELEMENTS (places); i++)
+    {
+      g_autofree char *old = g_strdup (g_getenv (places[i].variable));
+      g_autofree char *place = g_build_filename (root->pw_dir, places[i].in_home, NULL);
+
+      g_setenv (places[i].variable, place, true);
+      places[i].look_up ();
+      if (old != NULL)
+        g_setenv (places[i].variable, old, true);
+      else
+        g_unsetenv (places[i].variable);
+    }
+}
+
+/* Xlib does not let this return. */
+static int
+on_display_lost (G_GNUC_UNUSED void *display)
+{
+  GApplication *application = g_application_get_default ();
+  const GList *windows =
+      application != NULL ? gtk_application_get_windows (GTK_APPLICATION (application)) : NULL;
+
+  for (const GList *link = windows; link != NULL; link = link->next)
+    if (STASHPROF_IS_WINDOW (link->data))
+      window_abandon (link->data);
+  g_printerr ("stashprof: the connection to the display was lost\n");
+  _exit (EXIT_FAILURE);
+}
+
+/* GTK would exit on the spot. It may have been built without Xlib, so we do not link that. */
+static void
+watch_display (void)
+{
+  typedef int (*Handler) (void *display);
+  Handler (*set_handler) (Handler) = dlsym (RTLD_DEFAULT, "XSetIOErrorHandler");
+
+  if (set_handler != NULL)
+    set_handler (on_display_lost);
+}
+
 /* Under sudo there is no session bus, and GTK would start one for root, or warn at every step. The
  * settings that prevent this are taken back, since a profiled command must not inherit them. */
 static bool
@@ -107,6 +183,7 @@ start_gtk (Program *self, GError **error)
   const size_t n_settings = has_session_bus () ? 0 : G_N_ELEMENTS (without_bus);
   bool is_ours[G_N_ELEMENTS (without_bus)] = { false };
 
+  keep_gtk_out_of_the_users_home ();
   for (size_t i = 0; i < n_settings; i++)
     is_ours[i] =
         g_getenv (without_bus[i][0]) == NULL && g_setenv (without_bus[i][0], without_bus[i][1], false);
@@ -115,6 +192,7 @@ start_gtk (Program *self, GError **error)
     return fail (
         error, STASHPROF_ERROR_UNSUPPORTED,
         "cannot open a display.\nWithout one, use stashprof-cli. Under sudo, try: sudo -E stashprof");
+  watch_display ();
 
   /* These two read the environment once. */
   g_vfs_get_default ();
@@ -155,26 +233,16 @@ on_ending_signal (gpointer data)
   return G_SOURCE_CONTINUE;
 }
 
-/* `path` may be NULL. */
 static void
-open_window (const Program *self, const char *path)
+on_activate (const Program *self)
 {
   g_autoptr (Document) document = document_new (&self->machine);
 
   gtk_widget_show (GTK_WIDGET (window_new (self->application, document, &self->record)));
-  if (path != NULL)
-    document_open (document, path);
+  if (self->files != NULL)
+    document_open_many (document, (const char *const *) self->files);
   else if (has_target (&self->record))
     document_start (document, &self->record);
-}
-
-static void
-on_activate (const Program *self)
-{
-  if (self->files == NULL)
-    open_window (self, NULL);
-  for (size_t i = 0; self->files != NULL && self->files[i] != NULL; i++)
-    open_window (self, self->files[i]);
 }
 
 static void

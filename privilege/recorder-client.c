@@ -78,8 +78,8 @@ recorder_client_new (const RecordOptions *options, const MachineOptions *machine
     }
 
   const bool is_started = g_spawn_async_with_pipes_and_fds (
-      NULL, (const char *const *) command, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES, NULL, NULL,
-      orders[1], -1, -1, NULL, NULL, 0, &self.pid, NULL, &stream_fd, &self.complaint_fd, error);
+      NULL, (const char *const *) command, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES, NULL,
+      NULL, orders[1], -1, -1, NULL, NULL, 0, &self.pid, NULL, &stream_fd, &self.complaint_fd, error);
 
   close (orders[1]);
   if (!is_started)
@@ -119,7 +119,9 @@ recorder_client_order (RecorderClient *self, Order order)
   shutdown (self->order_fd, SHUT_WR);
 
   /* This reaches pkexec only for as long as it waits for an answer. */
-  kill (self->pid, SIGTERM);
+  HOLD_LOCK (&self->lock);
+  if (self->recording == NULL)
+    kill (self->pid, SIGTERM);
 }
 
 Recording *
@@ -194,7 +196,8 @@ check_ending (const RecorderClient *self, GError **error)
     return fail (error, STASHPROF_ERROR_CANCELLED, "cancelled");
   if (ending.si_code == CLD_KILLED || ending.si_code == CLD_DUMPED)
     return fail (error, STASHPROF_ERROR_FAILED, "the recorder was ended by a signal: %s%s",
-                 g_strsignal (ending.si_status), self->recording != NULL ? "\nWhat it had sent is kept." : "");
+                 g_strsignal (ending.si_status),
+                 self->recording != NULL ? "\nWhat it had sent is kept." : "");
   if (ending.si_status == PKEXEC_DISMISSED || ending.si_status == PKEXEC_FAILED)
     return explain_refusal (ending.si_status, complaint, error);
   return (ending.si_status == 0 && self->recording != NULL) ||

@@ -10,7 +10,8 @@ typedef struct RecorderClient RecorderClient;
 
 /* Returns at once. The recorder is ended when the calling thread is, so that should be the main one.
  * `machine` outlives the result. */
-RecorderClient *recorder_client_new (const RecordOptions *options, const MachineOptions *machine, GError **error);
+RecorderClient *
+recorder_client_new (const RecordOptions *options, const MachineOptions *machine, GError **error);
 
 /* Not while it reads. It stops the recorder and waits for that. */
 void recorder_client_free (RecorderClient *self);

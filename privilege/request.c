@@ -16,8 +16,8 @@ static const struct
   const char *prefix;
   const char *characters;
 } allowed[] = {
-  { "--engine=", LETTERS },     { "--frequency=", DIGITS },  { "--event=", LETTERS DIGITS "_-:," },
-  { "--unwind=", LETTERS },     { "--stack-size=", DIGITS }, { "--duration=", DIGITS "." },
+  { "--engine=", LETTERS }, { "--frequency=", DIGITS },  { "--event=", LETTERS DIGITS "_-:," },
+  { "--unwind=", LETTERS }, { "--stack-size=", DIGITS }, { "--duration=", DIGITS "." },
   { "--pid=", DIGITS "," },
 };
 
@@ -39,7 +39,8 @@ is_allowed (const char *argument)
       {
         const char *value = argument + strlen (allowed[i].prefix);
 
-        return strlen (argument) <= MAX_ARGUMENT_BYTES && value[strspn (value, allowed[i].characters)] == '\0';
+        return strlen (argument) <= MAX_ARGUMENT_BYTES &&
+               value[strspn (value, allowed[i].characters)] == '\0';
       }
   return false;
 }
@@ -69,13 +70,15 @@ request_to_arguments (const RecordOptions *options)
   GPtrArray *arguments = g_ptr_array_new ();
   char seconds[G_ASCII_DTOSTR_BUF_SIZE];
 
-  g_ptr_array_add (arguments, g_strdup_printf ("--engine=%s", options->engine != NULL ? options->engine : "auto"));
+  g_ptr_array_add (arguments,
+                   g_strdup_printf ("--engine=%s", options->engine != NULL ? options->engine : "auto"));
   g_ptr_array_add (arguments, g_strdup_printf ("--frequency=%u", options->rate_hz));
   g_ptr_array_add (arguments, g_strdup_printf ("--unwind=%s", unwind_names[options->unwind]));
   g_ptr_array_add (arguments, g_strdup_printf ("--stack-size=%u", options->stack_bytes));
   if (options->duration_s > 0)
-    g_ptr_array_add (arguments, g_strdup_printf ("--duration=%s", g_ascii_formatd (seconds, sizeof seconds, "%.9f",
-                                                                                  options->duration_s)));
+    g_ptr_array_add (
+        arguments, g_strdup_printf ("--duration=%s",
+                                    g_ascii_formatd (seconds, sizeof seconds, "%.9f", options->duration_s)));
   for (size_t i = 0; options->events != NULL && options->events[i] != NULL; i++)
     g_ptr_array_add (arguments, g_strdup_printf ("--event=%s", options->events[i]));
   for (guint i = 0; i < options->pids->len; i++)

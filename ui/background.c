@@ -103,6 +103,13 @@ background_run_latest (Background *self, const JobClass *class, gpointer job)
   background_run (self, class, job);
 }
 
+void
+background_wait (Background *self)
+{
+  if (self->running != NULL)
+    worker_join (g_steal_pointer (&self->running->worker));
+}
+
 bool
 background_is_busy (const Background *self)
 {

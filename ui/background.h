@@ -24,5 +24,8 @@ void background_run (Background *self, const JobClass *class, gpointer job);
 /* The same, after dropping the jobs that have not begun: the latest request wins. */
 void background_run_latest (Background *self, const JobClass *class, gpointer job);
 
+/* Waits for the `work` of the running job, for when the main loop will not run again. */
+void background_wait (Background *self);
+
 /* Whether a job runs or waits. Inside `done`, that job no longer counts. */
 bool background_is_busy (const Background *self);

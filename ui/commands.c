@@ -9,6 +9,7 @@ typedef enum
 
   /* These discard the recording. */
   GOAL_START,
+  GOAL_START_OWN,
   GOAL_RESET,
   GOAL_OPEN,
   GOAL_CLOSE,
@@ -31,7 +32,7 @@ struct Commands
   SaveMode save; /* what must be written before the goal */
   bool may_discard;
   RecordOptions options; /* to start with */
-  char *path;            /* to open */
+  GStrv paths;           /* to open */
   Selection *selection;  /* to export */
 };
 
@@ -149,10 +150,12 @@ reach_goal (Commands *self)
   self->goal = GOAL_NONE;
   if (goal == GOAL_START)
     document_start (self->document, &self->options);
+  else if (goal == GOAL_START_OWN)
+    document_start_own_programs (self->document);
   else if (goal == GOAL_RESET)
     document_reset (self->document);
   else if (goal == GOAL_OPEN)
-    document_open (self->document, self->path);
+    document_open_many (self->document, (const char *const *) self->paths);
   else if (goal == GOAL_CLOSE)
     gtk_widget_destroy (GTK_WIDGET (self->window));
 }
@@ -189,6 +192,12 @@ commands_start (Commands *self, const RecordOptions *options)
 }
 
 void
+commands_start_own_programs (Commands *self)
+{
+  pursue (self, GOAL_START_OWN, SAVE_NOT, true);
+}
+
+void
 commands_reset (Commands *self)
 {
   if (document_is_recording (self->document))
@@ -200,18 +209,18 @@ commands_reset (Commands *self)
 static void
 on_open_answered (Commands *self, int response)
 {
-  g_free (self->path);
-  self->path = get_chosen_path (self, response);
-  pursue (self, self->path != NULL ? GOAL_OPEN : GOAL_NONE, SAVE_NOT, false);
+  g_strfreev (self->paths);
+  self->paths = response == GTK_RESPONSE_ACCEPT ? open_dialog_get_paths (self->dialog) : NULL;
+  pursue (self, self->paths != NULL ? GOAL_OPEN : GOAL_NONE, SAVE_NOT, false);
 }
 
 void
-commands_open (Commands *self, const char *path)
+commands_open (Commands *self, const char *const *paths)
 {
-  g_free (self->path);
-  self->path = g_strdup (path);
-  pursue (self, path != NULL ? GOAL_OPEN : GOAL_NONE, SAVE_NOT, false);
-  if (path == NULL)
+  g_strfreev (self->paths);
+  self->paths = g_strdupv ((GStrv) paths);
+  pursue (self, paths != NULL ? GOAL_OPEN : GOAL_NONE, SAVE_NOT, false);
+  if (paths == NULL)
     show_dialog (self, open_dialog_new (self->window, self->document), G_CALLBACK (on_open_answered));
 }
 
@@ -263,6 +272,6 @@ commands_free (Commands *self)
   close_dialog (self);
   record_options_clear (&self->options);
   g_clear_pointer (&self->selection, selection_free);
-  g_free (self->path);
+  g_strfreev (self->paths);
   g_free (self);
 }

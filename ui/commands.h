@@ -16,8 +16,11 @@ void commands_free (Commands *self);
 void commands_start (Commands *self, const RecordOptions *options);
 void commands_reset (Commands *self);
 
-/* NULL asks the user for a file. */
-void commands_open (Commands *self, const char *path);
+/* After a start that was refused, for which the user has agreed to discard what there is. */
+void commands_start_own_programs (Commands *self);
+
+/* Opens one or more files as one. NULL asks the user for them. */
+void commands_open (Commands *self, const char *const *paths);
 
 /* These three stop a recording first. Export writes only the selected part. */
 void commands_save (Commands *self);

@@ -1,8 +1,9 @@
-#include "ui/document.h"
-
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "ui/background.h"
+#include "formats/stashprof/reader.h"
+#include "ui/document-private.h"
 
 enum
 {
@@ -10,54 +11,19 @@ enum
   FIRST_LOOK_MS = 20,
 };
 
-/* A recording and its place on disk. */
-typedef struct
-{
-  Recording *recording;
-  char *path;
-  const Format *format;
-  bool is_saved;
-} Contents;
-
-struct _Document
-{
-  GObject parent_instance;
-  Collector *collector;
-  Background *background;
-  MachineOptions machine;
-  DocumentState state;
-  Contents contents;
-  Contents replaced;      /* what an open puts back if it fails */
-  Recording *before_file; /* the collector's, until it gets to the file that it opens */
-  char *busy_path;
-  Progress progress;
-  guint tick_source;
-};
-
 G_DEFINE_TYPE (Document, document, G_TYPE_OBJECT)
-
-/* One call of the collector or of a writer. */
-typedef struct
-{
-  Document *document;
-  Recording *recording; /* the one to save, or the collector's after the call */
-  char *path;
-  const Format *format;
-  Selection *selection;
-  bool is_on;
-  GError *error;
-} Job;
 
 static void
 contents_clear (Contents *contents)
 {
   g_clear_pointer (&contents->recording, recording_unref);
   g_free (contents->path);
+  g_free (contents->title);
   *contents = (Contents){ 0 };
 }
 
-static void
-hold_recording (Document *self, Recording *recording)
+void
+document_hold_recording (Document *self, Recording *recording)
 {
   if (recording == self->contents.recording)
     return;
@@ -70,6 +36,7 @@ hold_file (Document *self, const char *path, const Format *format)
 {
   g_free (self->contents.path);
   self->contents.path = g_canonicalize_filename (path, NULL);
+  g_clear_pointer (&self->contents.title, g_free);
   self->contents.format = format;
   self->contents.is_saved = true;
 }
@@ -102,50 +69,53 @@ on_tick (gpointer data)
 
   if (self->state == DOCUMENT_OPENING || self->state == DOCUMENT_STREAMING)
     show_what_is_read (self);
+  else if (self->recorder != NULL)
+    document_follow_recorder (self);
   g_signal_emit_by_name (self, "tick");
   return G_SOURCE_CONTINUE;
 }
 
-static void
-set_state (Document *self, DocumentState state)
+void
+document_set_state (Document *self, DocumentState state)
 {
   self->state = state;
   if (state == DOCUMENT_IDLE)
     {
       g_clear_handle_id (&self->tick_source, g_source_remove);
       g_clear_pointer (&self->busy_path, g_free);
+      g_clear_pointer (&self->recorder, recorder_client_free);
     }
   else if (self->tick_source == 0)
     self->tick_source = g_timeout_add (TICK_MS, on_tick, self);
   g_signal_emit_by_name (self, "changed");
 }
 
-static Job *
-job_new (Document *self)
+DocumentJob *
+document_job_new (Document *self)
 {
-  Job *job = g_new0 (Job, 1);
+  DocumentJob *job = g_new0 (DocumentJob, 1);
 
   job->document = g_object_ref (self);
   return job;
 }
 
-static void
-job_free (gpointer data)
+void
+document_job_free (gpointer data)
 {
-  Job *job = data;
+  DocumentJob *job = data;
 
   g_clear_pointer (&job->recording, recording_unref);
   g_clear_pointer (&job->selection, selection_free);
   g_clear_error (&job->error);
-  g_free (job->path);
+  g_strfreev (job->paths);
   g_object_unref (job->document);
   g_free (job);
 }
 
-static void
-report_error (gpointer data)
+void
+document_job_report_error (gpointer data)
 {
-  const Job *job = data;
+  const DocumentJob *job = data;
 
   if (job->error != NULL && !g_error_matches (job->error, STASHPROF_ERROR, STASHPROF_ERROR_CANCELLED))
     g_signal_emit_by_name (job->document, "failed", job->error);
@@ -154,22 +124,22 @@ report_error (gpointer data)
 static void
 become_idle (gpointer data)
 {
-  const Job *job = data;
+  const DocumentJob *job = data;
 
-  report_error (data);
-  set_state (job->document, DOCUMENT_IDLE);
+  document_job_report_error (data);
+  document_set_state (job->document, DOCUMENT_IDLE);
 }
 
 /* Begins work that shows its progress and can be cancelled. */
 static void
-run_watched (Document *self, DocumentState state, const JobClass *class, Job *job)
+run_watched (Document *self, DocumentState state, const JobClass *class, DocumentJob *job)
 {
   atomic_store (&self->progress.cancelled, false);
   atomic_store (&self->progress.permille, 0);
   g_free (self->busy_path);
-  self->busy_path = g_strdup (job->path);
+  self->busy_path = g_strdup (job->paths != NULL ? job->paths[0] : NULL);
   background_run (self->background, class, job);
-  set_state (self, state);
+  document_set_state (self, state);
 }
 
 /* Downloading names */
@@ -177,188 +147,74 @@ run_watched (Document *self, DocumentState state, const JobClass *class, Job *jo
 static void
 download_work (gpointer data)
 {
-  const Job *job = data;
+  const DocumentJob *job = data;
+  Document *self = job->document;
 
-  collector_download_names (job->document->collector, &job->document->progress);
+  if (self->recorder != NULL)
+    recorder_client_download_names (self->recorder, &self->progress);
+  else
+    collector_download_names (self->collector, &self->progress);
 }
 
-static void
-download_or_become_idle (Job *finished)
+void
+document_job_finish (DocumentJob *finished)
 {
-  static const JobClass class = { download_work, become_idle, job_free };
+  static const JobClass class = { download_work, become_idle, document_job_free };
   const char *servers = g_getenv ("DEBUGINFOD_URLS");
   Document *self = finished->document;
 
   if (finished->error == NULL && servers != NULL && servers[0] != '\0')
-    run_watched (self, DOCUMENT_DOWNLOADING, &class, job_new (self));
+    run_watched (self, DOCUMENT_DOWNLOADING, &class, document_job_new (self));
   else
     become_idle (finished);
 }
 
-/* Recording */
-
-static void
-start_work (gpointer data)
-{
-  Job *job = data;
-
-  if (collector_start (job->document->collector, &job->error))
-    job->recording = collector_get_recording (job->document->collector);
-}
-
-static void
-start_done (gpointer data)
-{
-  const Job *job = data;
-  Document *self = job->document;
-
-  if (job->recording != NULL)
-    hold_recording (self, job->recording);
-  report_error (data);
-  if (self->state == DOCUMENT_STARTING)
-    set_state (self, job->recording != NULL ? DOCUMENT_RECORDING : DOCUMENT_IDLE);
-}
-
-void
-document_start (Document *self, const RecordOptions *options)
-{
-  static const JobClass class = { start_work, start_done, job_free };
-
-  g_return_if_fail (self->state == DOCUMENT_IDLE);
-  collector_set_record_options (self->collector, options);
-  background_run (self->background, &class, job_new (self));
-  set_state (self, DOCUMENT_STARTING);
-}
-
-static void
-pause_work (gpointer data)
-{
-  Job *job = data;
-
-  collector_set_tracing (job->document->collector, job->is_on, &job->error);
-}
-
-static void
-pause_done (gpointer data)
-{
-  const Job *job = data;
-
-  report_error (data);
-  if (job->error == NULL && document_is_recording (job->document))
-    set_state (job->document, job->is_on ? DOCUMENT_RECORDING : DOCUMENT_PAUSED);
-}
-
-void
-document_set_paused (Document *self, bool paused)
-{
-  static const JobClass class = { pause_work, pause_done, job_free };
-
-  g_return_if_fail (document_is_recording (self));
-
-  Job *job = job_new (self);
-
-  job->is_on = !paused;
-  background_run (self->background, &class, job);
-}
-
-static void
-reset_work (gpointer data)
-{
-  Job *job = data;
-
-  collector_reset (job->document->collector);
-  job->recording = collector_get_recording (job->document->collector);
-}
-
-static void
-reset_done (gpointer data)
-{
-  const Job *job = data;
-
-  hold_recording (job->document, job->recording);
-  g_signal_emit_by_name (job->document, "changed");
-}
-
-void
-document_reset (Document *self)
-{
-  static const JobClass class = { reset_work, reset_done, job_free };
-
-  g_return_if_fail (self->state == DOCUMENT_IDLE || document_is_recording (self));
-  background_run (self->background, &class, job_new (self));
-}
-
-static void
-stop_work (gpointer data)
-{
-  Job *job = data;
-  Collector *collector = job->document->collector;
-
-  /* A start that was still under way may have failed. */
-  if (!collector_is_running (collector) || !collector_stop (collector, &job->error))
-    return;
-  if (collector_get_exit_status (collector) != 0)
-    {
-      g_autoptr (Recording) recording = collector_get_recording (collector);
-      g_autofree char *note =
-          g_strdup_printf ("The command ended with status %d.", collector_get_exit_status (collector));
-
-      recording_add_note (recording, note);
-    }
-}
-
-static void
-stop_done (gpointer data)
-{
-  download_or_become_idle (data);
-}
-
-void
-document_stop (Document *self)
-{
-  static const JobClass class = { stop_work, stop_done, job_free };
-
-  if (self->state == DOCUMENT_STARTING || document_is_recording (self))
-    {
-      background_run (self->background, &class, job_new (self));
-      set_state (self, DOCUMENT_STOPPING);
-    }
-  else
-    progress_cancel (&self->progress);
-}
-
-static void
-on_collector_news (CollectorNews news, gpointer data)
-{
-  Document *self = data;
-
-  if (news == COLLECTOR_ENDED && (self->state == DOCUMENT_STARTING || document_is_recording (self)))
-    document_stop (self);
-  else if (news == COLLECTOR_FIRST_SAMPLE)
-    g_signal_emit_by_name (self, "changed");
-}
-
 /* Files */
+
+/* Whoever writes to it learns that we have stopped reading only once our last copy of it is closed. */
+static void
+release_standard_input (void)
+{
+  const int nothing = open ("/dev/null", O_RDONLY | O_CLOEXEC);
+
+  if (nothing < 0)
+    return;
+  dup2 (nothing, STDIN_FILENO);
+  close (nothing);
+}
+
+/* The files still hold all of it, so there is nothing to lose. */
+static void
+hold_merge (Document *self, GStrv paths)
+{
+  g_autofree char *first = g_filename_display_basename (paths[0]);
+
+  self->contents.title = g_strdup_printf ("%s and %u more", first, g_strv_length (paths) - 1);
+  self->contents.is_saved = true;
+}
 
 static void
 open_work (gpointer data)
 {
-  Job *job = data;
+  DocumentJob *job = data;
+  const char *const *paths = (const char *const *) job->paths;
 
-  collector_open (job->document->collector, job->path, &job->document->progress, &job->error);
+  collector_open_many (job->document->collector, paths, NULL, &job->document->progress, &job->error);
+  if (g_strv_contains (paths, "-"))
+    release_standard_input ();
   job->recording = collector_get_recording (job->document->collector);
 }
 
 static void
 open_done (gpointer data)
 {
-  Job *job = data;
+  DocumentJob *job = data;
   Document *self = job->document;
   const bool is_stream = self->state == DOCUMENT_STREAMING;
 
   if (job->error == NULL ||
       (is_stream && job->recording != self->before_file && count_samples (job->recording) > 0))
-    hold_recording (self, job->recording);
+    document_hold_recording (self, job->recording);
   else if (self->replaced.recording != NULL)
     {
       contents_clear (&self->contents);
@@ -367,17 +223,24 @@ open_done (gpointer data)
     }
   contents_clear (&self->replaced);
   g_clear_pointer (&self->before_file, recording_unref);
-  if (job->error == NULL && !is_stream)
-    hold_file (self, job->path, collector_get_format (self->collector));
-  download_or_become_idle (job);
+  if (job->error == NULL && is_stream && stashprof_was_cut (job->recording))
+    g_signal_emit_by_name (self, "cut-off");
+  else if (job->error == NULL && !is_stream && job->paths[1] != NULL)
+    hold_merge (self, job->paths);
+  else if (job->error == NULL && !is_stream)
+    hold_file (self, job->paths[0], collector_get_format (self->collector));
+  document_job_finish (job);
 }
 
 static bool
-is_stream (const char *path)
+has_stream (const char *const *paths)
 {
   struct stat status;
 
-  return g_str_equal (path, "-") || (stat (path, &status) == 0 && S_ISFIFO (status.st_mode));
+  for (size_t i = 0; paths[i] != NULL; i++)
+    if (g_str_equal (paths[i], "-") || (stat (paths[i], &status) == 0 && S_ISFIFO (status.st_mode)))
+      return true;
+  return false;
 }
 
 /* Sooner than the next tick, by when the first profile would have much of a large file to take in. */
@@ -393,42 +256,49 @@ look_for_samples (gpointer data)
 }
 
 void
-document_open (Document *self, const char *path)
+document_open_many (Document *self, const char *const *paths)
 {
-  static const JobClass class = { open_work, open_done, job_free };
+  static const JobClass class = { open_work, open_done, document_job_free };
 
   g_return_if_fail (self->state == DOCUMENT_IDLE);
 
-  Job *job = job_new (self);
+  DocumentJob *job = document_job_new (self);
 
   self->before_file = collector_get_recording (self->collector);
-  job->path = g_strdup (path);
-  run_watched (self, is_stream (path) ? DOCUMENT_STREAMING : DOCUMENT_OPENING, &class, job);
+  job->paths = g_strdupv ((GStrv) paths);
+  run_watched (self, has_stream (paths) ? DOCUMENT_STREAMING : DOCUMENT_OPENING, &class, job);
   g_timeout_add_full (G_PRIORITY_DEFAULT, FIRST_LOOK_MS, look_for_samples, g_object_ref (self),
                       g_object_unref);
+}
+
+void
+document_open (Document *self, const char *path)
+{
+  document_open_many (self, (const char *const[]){ path, NULL });
 }
 
 static void
 save_work (gpointer data)
 {
-  Job *job = data;
+  DocumentJob *job = data;
 
-  format_save (job->format, job->recording, job->selection, job->path, &job->document->progress, &job->error);
+  format_save (job->format, job->recording, job->selection, job->paths[0], &job->document->progress,
+               &job->error);
 }
 
 static void
 save_done (gpointer data)
 {
-  const Job *job = data;
+  const DocumentJob *job = data;
 
   if (job->error == NULL)
     {
       g_autofree char *drops = format_describe_drops (job->format, job->recording);
 
       if (job->selection == NULL && job->format->read != NULL && drops == NULL)
-        hold_file (job->document, job->path, job->format);
+        hold_file (job->document, job->paths[0], job->format);
       else
-        g_signal_emit_by_name (job->document, "exported", job->path, drops);
+        g_signal_emit_by_name (job->document, "exported", job->paths[0], drops);
     }
   become_idle (data);
 }
@@ -436,14 +306,14 @@ save_done (gpointer data)
 void
 document_save (Document *self, const char *path, const Format *format, const Selection *selection)
 {
-  static const JobClass class = { save_work, save_done, job_free };
+  static const JobClass class = { save_work, save_done, document_job_free };
 
   g_return_if_fail (self->state == DOCUMENT_IDLE);
 
-  Job *job = job_new (self);
+  DocumentJob *job = document_job_new (self);
 
   job->recording = recording_ref (self->contents.recording);
-  job->path = g_strdup (path);
+  job->paths = g_strdupv ((char *[]){ (char *) path, NULL });
   job->format = format;
   job->selection = selection != NULL ? selection_copy (selection) : NULL;
   run_watched (self, DOCUMENT_SAVING, &class, job);
@@ -453,7 +323,7 @@ void
 document_show_recording (Document *self, Recording *recording)
 {
   g_return_if_fail (self->state == DOCUMENT_IDLE);
-  hold_recording (self, recording);
+  document_hold_recording (self, recording);
   g_signal_emit_by_name (self, "changed");
 }
 
@@ -522,6 +392,12 @@ document_get_path (Document *self)
   return self->contents.path;
 }
 
+const char *
+document_get_title (Document *self)
+{
+  return self->contents.title;
+}
+
 const Format *
 document_get_format (Document *self)
 {
@@ -560,6 +436,7 @@ document_finalize (GObject *object)
   background_free (self->background);
   collector_free (self->collector);
   contents_clear (&self->contents);
+  record_options_clear (&self->options);
   machine_options_clear (&self->machine);
   G_OBJECT_CLASS (document_parent_class)->finalize (object);
 }
@@ -572,6 +449,9 @@ document_class_init (DocumentClass *class)
   g_signal_new ("tick", DOCUMENT_TYPE, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 0);
   g_signal_new ("exported", DOCUMENT_TYPE, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 2,
                 G_TYPE_STRING, G_TYPE_STRING);
+  g_signal_new ("cut-off", DOCUMENT_TYPE, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 0);
+  g_signal_new ("refused", DOCUMENT_TYPE, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 1,
+                G_TYPE_ERROR);
   g_signal_new ("failed", DOCUMENT_TYPE, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 1,
                 G_TYPE_ERROR);
 }
@@ -579,7 +459,8 @@ document_class_init (DocumentClass *class)
 static void
 document_init (Document *self)
 {
-  self->collector = collector_new (on_collector_news, self);
+  self->collector = collector_new (document_take_news, self);
   self->background = background_new ();
+  record_options_init (&self->options);
   self->contents.recording = collector_get_recording (self->collector);
 }

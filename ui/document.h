@@ -5,6 +5,8 @@
  *   changed                the state, the recording, its names or its file
  *   tick                   several times a second while it is not idle, for counts and progress
  *   failed (GError *)      a verb failed; a cancelled one says nothing
+ *   refused (GError *)     a start needed root and polkit did not grant it
+ *   cut-off                a pipe ended before its recorder had finished
  *   exported (path, drops) it wrote a file that is not its own; `drops` may be NULL
  */
 #pragma once
@@ -20,6 +22,7 @@ typedef enum
 {
   DOCUMENT_IDLE,
   DOCUMENT_STARTING,
+  DOCUMENT_AUTHORIZING, /* the start needs root, and polkit has been asked */
   DOCUMENT_RECORDING,
   DOCUMENT_PAUSED,
   DOCUMENT_STOPPING,
@@ -52,16 +55,25 @@ bool document_is_unsaved (Document *self);
 const char *document_get_path (Document *self);
 const Format *document_get_format (Document *self);
 
+/* What to call several files that were opened as one; else NULL. */
+const char *document_get_title (Document *self);
+
 /* The file that is being opened or written, or NULL. */
 const char *document_get_busy_path (Document *self);
 
 /* How far the opening, saving or downloading is; 0 if that is unknown. */
 double document_get_progress (Document *self);
 
-/* These four need an idle document. A start or an open that fails leaves the old recording. */
+/* These need an idle document. A start or an open that fails leaves the old recording. */
 void document_start (Document *self, const RecordOptions *options);
 void document_open (Document *self, const char *path);
 void document_show_recording (Document *self, Recording *recording);
+
+/* Opens one or more files, up to a NULL, as one recording. */
+void document_open_many (Document *self, const char *const *paths);
+
+/* Repeats a start that was refused, on just the user's own programs. */
+void document_start_own_programs (Document *self);
 
 /* With no selection, the file becomes the document's own if the format drops nothing. */
 void document_save (Document *self, const char *path, const Format *format, const Selection *selection);
@@ -73,6 +85,9 @@ void document_reset (Document *self);
 
 /* Ends or cancels whatever it does. */
 void document_stop (Document *self);
+
+/* Stops recording and waits for that, for a program that must exit now. It is of no use afterwards. */
+void document_abandon (Document *self);
 
 /* A profile of a recording that it has held, as profile_new_with_tree() makes one. It waits, and any
  * thread may call it. */

@@ -72,12 +72,26 @@ open_dialog_new (GtkWindow *parent, Document *document)
   GtkFileChooser *chooser = file_dialog_new (parent, document_get_path (document), "Open a Profile",
                                              GTK_FILE_CHOOSER_ACTION_OPEN, "_Open");
 
+  gtk_file_chooser_set_select_multiple (chooser, true);
+
   /* First, since a format is known by the content of a file and not by its name. */
   add_filter (chooser, "All files", (const char *const[]){ "", NULL });
   for (const Format *const *format = formats_get_all (); *format != NULL; format++)
     if ((*format)->read != NULL && has_extension (*format))
       add_filter (chooser, (*format)->title, (*format)->extensions);
   return GTK_WIDGET (chooser);
+}
+
+GStrv
+open_dialog_get_paths (GtkWidget *dialog)
+{
+  g_autoptr (GSList) chosen = gtk_file_chooser_get_filenames (GTK_FILE_CHOOSER (dialog));
+  GStrv paths = chosen != NULL ? g_new0 (char *, g_slist_length (chosen) + 1) : NULL;
+  size_t n_paths = 0;
+
+  for (const GSList *link = chosen; link != NULL; link = link->next)
+    paths[n_paths++] = link->data;
+  return paths;
 }
 
 /* The length of the longest of the format's extensions that `name` ends in. */

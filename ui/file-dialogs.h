@@ -16,6 +16,9 @@ GtkFileChooser *file_dialog_new (
 
 GtkWidget *open_dialog_new (GtkWindow *parent, Document *document);
 
+/* The chosen files, which the caller frees; NULL if there is none. */
+GStrv open_dialog_get_paths (GtkWidget *dialog);
+
 /* It says what the chosen format would drop of the document's recording. */
 GtkWidget *save_dialog_new (GtkWindow *parent, Document *document, const char *title, const Format *format);
 

@@ -3,6 +3,9 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "base/invoker.h"
+
+#define FILE_NAME "stashprof/window.ini"
 #define WINDOW_GROUP "Window"
 #define RECENT_GROUP "Recent"
 #define RECENT_KEY "uris" /* not paths, which need not be UTF-8 */
@@ -12,16 +15,21 @@ enum
   MAX_RECENT_FILES = 8,
 };
 
+/* `user` may be NULL. sudo drops XDG_CONFIG_HOME unless it is told to keep the user's environment. */
 static char *
-get_path (void)
+get_path (const Invoker *user)
 {
-  return g_build_filename (g_get_user_config_dir (), "stashprof", "window.ini", NULL);
+  if (user != NULL && user->home != NULL && g_getenv ("XDG_CONFIG_HOME") == NULL)
+    return g_build_filename (user->home, ".config", FILE_NAME, NULL);
+  return g_build_filename (g_get_user_config_dir (), FILE_NAME, NULL);
 }
 
 static GKeyFile *
 load (void)
 {
-  g_autofree char *path = get_path ();
+  g_autoptr (Invoker) user = invoker_find ();
+  G_GNUC_UNUSED g_autoptr (InvokerRights) rights = invoker_take_rights (user);
+  g_autofree char *path = get_path (user);
   GKeyFile *file = g_key_file_new ();
 
   g_key_file_load_from_file (file, path, G_KEY_FILE_NONE, NULL);
@@ -31,7 +39,9 @@ load (void)
 static void
 store (GKeyFile *file)
 {
-  g_autofree char *path = get_path ();
+  g_autoptr (Invoker) user = invoker_find ();
+  G_GNUC_UNUSED g_autoptr (InvokerRights) rights = invoker_take_rights (user);
+  g_autofree char *path = get_path (user);
   g_autofree char *directory = g_path_get_dirname (path);
   g_autofree char *text = g_key_file_to_data (file, NULL, NULL);
 

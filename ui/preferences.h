@@ -1,6 +1,6 @@
 /* What the window remembers between runs, in $XDG_CONFIG_HOME/stashprof/window.ini. Each call goes to
  * the file, so that windows and programs see each other's changes. A missing or broken file gives the
- * defaults. Main thread only. */
+ * defaults. Under sudo the file is the invoking user's. Main thread only. */
 #pragma once
 
 #include <glib.h>

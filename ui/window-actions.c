@@ -20,6 +20,12 @@ start (ProfileWindow *self)
 }
 
 static void
+start_own_programs (ProfileWindow *self)
+{
+  commands_start_own_programs (self->commands);
+}
+
+static void
 toggle_pause (ProfileWindow *self)
 {
   document_set_paused (self->document, document_get_state (self->document) != DOCUMENT_PAUSED);
@@ -145,7 +151,10 @@ show_about (ProfileWindow *self)
 static void
 open_window (ProfileWindow *self)
 {
-  window_open_sibling (self);
+  g_autoptr (Document) document = document_new (document_get_machine_options (self->document));
+
+  gtk_widget_show (GTK_WIDGET (window_new (gtk_window_get_application (GTK_WINDOW (self)), document,
+                                           record_button_get_options (self->record_button, NULL))));
 }
 
 static void
@@ -157,7 +166,7 @@ close_window (ProfileWindow *self)
 static void
 on_open_file (ProfileWindow *self, GVariant *path)
 {
-  commands_open (self->commands, g_variant_get_bytestring (path));
+  commands_open (self->commands, (const char *const[]){ g_variant_get_bytestring (path), NULL });
 }
 
 static void
@@ -190,6 +199,7 @@ static const struct
   const char *parameter_type;
 } actions[] = {
   { "start", G_CALLBACK (start), "<Control>r", WHEN_FREE, NULL },
+  { "start-own", G_CALLBACK (start_own_programs), NULL, WHEN_FREE, NULL },
   { "pause", G_CALLBACK (toggle_pause), "<Control>p", WHEN_RECORDING, NULL },
   { "stop", G_CALLBACK (stop), "<Control>period", WHEN_STOPPABLE, NULL },
   { "reset", G_CALLBACK (reset), "<Control><Shift>r", WHEN_RESETTABLE, NULL },

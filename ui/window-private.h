@@ -31,6 +31,3 @@ struct _ProfileWindow
 
 /* Adds the `win.` actions, which then follow the document and the session, and their keys. */
 void window_add_actions (ProfileWindow *self);
-
-/* Shows another, empty window with the same options. */
-ProfileWindow *window_open_sibling (ProfileWindow *self);

@@ -20,7 +20,8 @@ show_title (ProfileWindow *self)
   const bool is_reading = state == DOCUMENT_OPENING || state == DOCUMENT_STREAMING;
   const char *path =
       is_reading ? document_get_busy_path (self->document) : document_get_path (self->document);
-  g_autofree char *name = path != NULL ? path_describe (path) : NULL;
+  g_autofree char *name =
+      path != NULL ? path_describe (path) : g_strdup (document_get_title (self->document));
   g_autofree char *folder = path != NULL && !is_reading ? path_describe_folder (path) : NULL;
   const bool is_unsaved = document_is_unsaved (self->document) || document_is_recording (self->document);
 
@@ -86,7 +87,6 @@ show_body (ProfileWindow *self)
     gtk_stack_set_visible_child (self->body, self->start_page);
 }
 
-/* The first file opens here, and each further one in a window of its own. */
 static void
 window_drag_data_received (GtkWidget *widget,
                            G_GNUC_UNUSED GdkDragContext *context,
@@ -98,18 +98,21 @@ window_drag_data_received (GtkWidget *widget,
 {
   ProfileWindow *self = STASHPROF_WINDOW (widget);
   g_auto (GStrv) uris = gtk_selection_data_get_uris (dropped);
+  const guint n_files = uris != NULL ? g_strv_length (uris) : 0;
+  g_auto (GStrv) paths = g_new0 (char *, n_files + 1);
+  g_autoptr (GError) error = NULL;
 
-  for (size_t i = 0; uris != NULL && uris[i] != NULL; i++)
+  for (guint i = 0; i < n_files && error == NULL; i++)
     {
-      g_autoptr (GError) error = NULL;
-      g_autofree char *path = g_filename_from_uri (uris[i], NULL, NULL);
-
-      if (path != NULL)
-        commands_open ((i == 0 ? self : window_open_sibling (self))->commands, path);
-      else if (!fail (&error, STASHPROF_ERROR_USAGE,
-                      "cannot open %s\nOnly files on this machine can be opened.", uris[i]))
-        message_bar_show_error (self->message_bar, error);
+      paths[i] = g_filename_from_uri (uris[i], NULL, NULL);
+      if (paths[i] == NULL)
+        fail (&error, STASHPROF_ERROR_USAGE, "cannot open %s\nOnly files on this machine can be opened.",
+              uris[i]);
     }
+  if (error != NULL)
+    message_bar_show_error (self->message_bar, error);
+  else if (n_files > 0)
+    commands_open (self->commands, (const char *const *) paths);
 }
 
 static gboolean
@@ -176,17 +179,6 @@ window_new (GtkApplication *application, Document *document, const RecordOptions
   return self;
 }
 
-ProfileWindow *
-window_open_sibling (ProfileWindow *self)
-{
-  g_autoptr (Document) document = document_new (document_get_machine_options (self->document));
-  ProfileWindow *sibling = window_new (gtk_window_get_application (GTK_WINDOW (self)), document,
-                                       record_button_get_options (self->record_button, NULL));
-
-  gtk_widget_show (GTK_WIDGET (sibling));
-  return sibling;
-}
-
 Session *
 window_get_session (ProfileWindow *self)
 {
@@ -197,6 +189,12 @@ void
 window_close (ProfileWindow *self, bool asks)
 {
   commands_close (self->commands, asks);
+}
+
+void
+window_abandon (ProfileWindow *self)
+{
+  document_abandon (self->document);
 }
 
 /* One that is destroyed while it is open hands the focus back to a widget that is gone. */

@@ -13,3 +13,6 @@ Session *window_get_session (ProfileWindow *self);
 
 /* Destroys it once its collector has stopped. Without `asks`, unsaved samples are discarded. */
 void window_close (ProfileWindow *self, bool asks);
+
+/* As document_abandon(). It does not touch the display. */
+void window_abandon (ProfileWindow *self);
