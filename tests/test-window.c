@@ -60,17 +60,6 @@ read_total (Driver *driver, const char *function)
 }
 
 static void
-answer_file_dialog (Driver *driver, const char *title, const char *name)
-{
-  driver_wait_for (driver, textf ("%s (active)", title));
-  driver_press (driver, g_str_has_prefix (title, "Open") ? "ctrl+l" : "ctrl+a");
-  driver_type (driver, name);
-  driver_wait_for (driver, textf (" = %s", name));
-  driver_press (driver, "Return");
-  driver_wait_until_gone (driver, title);
-}
-
-static void
 fill_in_command (Driver *driver, const char *command)
 {
   driver_click (driver, "What to Record");
@@ -123,7 +112,7 @@ START_TEST (start_pause_stop_save_reset_and_open)
   ck_assert_double_ge (read_total (driver, "middle"), 95);
 
   driver_click (driver, "Save");
-  answer_file_dialog (driver, "Save the Profile", "split.stashprof");
+  driver_answer_file_dialog (driver, "Save the Profile", "split.stashprof");
   driver_wait_for (driver, "frame: split.stashprof");
 
   g_autoptr (Recording) saved = recording_from_file ("split.stashprof", NULL);
@@ -141,7 +130,7 @@ START_TEST (start_pause_stop_save_reset_and_open)
   ck_assert_uint_eq (read_n_samples (driver), 0);
 
   driver_click (driver, "push button: Open");
-  answer_file_dialog (driver, "Open a Profile", "split.stashprof");
+  driver_answer_file_dialog (driver, "Open a Profile", "split.stashprof");
   driver_wait_for_rows (driver, "Functions", row);
   driver_wait_for (driver, "frame: split.stashprof");
   ck_assert_uint_eq (read_n_samples (driver), n_samples);
@@ -184,7 +173,7 @@ START_TEST (it_asks_before_it_discards_a_recording)
 
   driver_press (driver, "ctrl+w");
   driver_click (driver, "push button: Save…");
-  answer_file_dialog (driver, "Save the Profile", "kept.stashprof");
+  driver_answer_file_dialog (driver, "Save the Profile", "kept.stashprof");
   ck_assert_int_eq (driver_end (driver, 0), 0);
   assert_contains (shell_output ("stashprof-cli report kept.stashprof"), "heavy");
 }
@@ -199,7 +188,7 @@ START_TEST (an_error_says_why_and_keeps_the_profile)
   driver_launch (driver, "good.folded --engine ftrace --tracing-dir .");
   driver_wait_for_rows (driver, "Functions", "|work|");
   driver_press (driver, "ctrl+o");
-  answer_file_dialog (driver, "Open a Profile", "letter.txt");
+  driver_answer_file_dialog (driver, "Open a Profile", "letter.txt");
   driver_wait_for (driver, "info bar: Error");
   assert_contains (driver_wait_for (driver, "frame: good.folded"), "letter.txt");
   ck_assert_uint_eq (read_n_samples (driver), 7);
@@ -226,7 +215,7 @@ START_TEST (an_open_can_be_cancelled_and_nothing_is_saved_meanwhile)
   ck_assert_int_eq (unlockpt (terminal), 0);
   ck_assert_int_eq (symlink (ptsname (terminal), "slow.txt"), 0);
   driver_press (driver, "ctrl+o");
-  answer_file_dialog (driver, "Open a Profile", "slow.txt");
+  driver_answer_file_dialog (driver, "Open a Profile", "slow.txt");
   assert_contains (driver_wait_for (driver, "label: Opening"), "push button: Save (disabled)");
   driver_click (driver, "push button: Cancel");
   driver_wait_for (driver, "frame: good.folded");
@@ -249,7 +238,7 @@ START_TEST (export_writes_what_is_shown_and_says_what_it_drops)
   driver_wait_for_rows (driver, "Functions", "100.00%|50.00%|main|");
   driver_press (driver, "ctrl+e");
   driver_wait_for (driver, "label: This format drops ");
-  answer_file_dialog (driver, "Export What Is Shown", "part.folded");
+  driver_answer_file_dialog (driver, "Export What Is Shown", "part.folded");
   driver_wait_for (driver, "label: Wrote part.folded.\nlabel: Its format drops ");
   ck_assert_str_eq (shell_output ("sort part.folded"), "app;main 1\napp;main;a 1");
 
@@ -257,7 +246,7 @@ START_TEST (export_writes_what_is_shown_and_says_what_it_drops)
   driver_click (driver, "menu item: faults");
   driver_wait_for_rows (driver, "Functions", "100.00%|100.00%|c|");
   driver_press (driver, "ctrl+e");
-  answer_file_dialog (driver, "Export What Is Shown", "faults.svg");
+  driver_answer_file_dialog (driver, "Export What Is Shown", "faults.svg");
   assert_contains (driver_wait_for (driver, "label: Wrote faults.svg."), "frame: timed.txt");
   assert_contains (shell_output ("cat faults.svg"), "<svg");
 }
@@ -269,15 +258,11 @@ START_TEST (it_remembers_its_size_its_dividers_and_its_files)
 
   write_file ("one.folded", "main;one 1\n");
   write_file ("two_2.folded", "main;two 2\n");
-  driver_launch (driver, "one.folded two_2.folded");
+  driver_launch (driver, "one.folded");
   driver_wait_for (driver, "label: 1 sample\n");
+  driver_press (driver, "ctrl+o");
+  driver_answer_file_dialog (driver, "Open a Profile", "two_2.folded");
   driver_wait_for (driver, "label: 2 samples\n");
-
-  const bool closes_first =
-      strstr (driver_wait_for (driver, ".folded (active)"), "one.folded (active)") != NULL;
-
-  driver_press (driver, "ctrl+w");
-  driver_wait_for (driver, closes_first ? "two_2.folded (active)" : "one.folded (active)");
   shell_output ("xdotool getactivewindow windowsize 1024 700");
   driver_wait_until (driver, locate_tree (driver).x + locate_tree (driver).width <= 1024);
 
@@ -300,13 +285,30 @@ START_TEST (it_remembers_its_size_its_dividers_and_its_files)
 }
 END_TEST
 
-START_TEST (a_dropped_file_opens)
+START_TEST (several_files_open_as_one_from_the_command_line_the_dialog_or_a_drop)
 {
   g_autoptr (Driver) driver = driver_new ();
 
-  write_file ("a b.folded", "main;dropped 1\n");
-  driver_launch (driver, " ");
-  shell_output ("'%s' \"file://$PWD/a%%20b.folded\" >/dev/null 2>&1 &",
+  shell_output ("mkdir in");
+  write_file ("in/a b.folded", "main;first 1\n");
+  write_file ("in/c.folded", "main;second 2\n");
+  write_file ("in/d.folded", "main;third 4\n");
+  driver_launch (driver, "in/c.folded");
+  driver_wait_for (driver, "frame: c.folded");
+  driver_press (driver, "ctrl+o");
+  driver_click_box (driver, driver_locate_cell (driver, "Files", "d.folded"), 1, 1);
+  driver_press (driver, "ctrl+a Return");
+  driver_wait_for (driver, "frame: a b.folded and 2 more");
+  driver_wait_for_rows (driver, "Functions", "57.14%|57.14%|third|");
+  driver_screenshot (driver, "several");
+
+  /* The files hold it all, so nothing is asked. */
+  driver_press (driver, "ctrl+w");
+  ck_assert_int_eq (driver_end (driver, 0), 0);
+
+  driver_launch (driver, "in/c.folded in/d.folded");
+  assert_contains (driver_wait_for (driver, "frame: c.folded and 1 more"), "label: 6 samples");
+  shell_output ("'%s' \"file://$PWD/in/a%%20b.folded\" \"file://$PWD/in/d.folded\" >/dev/null 2>&1 &",
                 built_path ("tests/support/drag-source"));
 
   const Box source = driver_locate (driver, "Drag from here");
@@ -319,8 +321,8 @@ START_TEST (a_dropped_file_opens)
       driver_wait_for (driver, "Drag from here");
     }
   shell_output ("xdotool mouseup 1");
-  driver_wait_for_rows (driver, "Functions", "|dropped|");
-  driver_wait_for (driver, "frame: a b.folded");
+  driver_wait_for_rows (driver, "Functions", "20.00%|20.00%|first|");
+  driver_wait_for (driver, "frame: a b.folded and 1 more");
 }
 END_TEST
 
@@ -367,6 +369,6 @@ TEST_MAIN (start_pause_stop_save_reset_and_open,
            an_open_can_be_cancelled_and_nothing_is_saved_meanwhile,
            export_writes_what_is_shown_and_says_what_it_drops,
            it_remembers_its_size_its_dividers_and_its_files,
-           a_dropped_file_opens,
+           several_files_open_as_one_from_the_command_line_the_dialog_or_a_drop,
            a_download_of_names_can_be_cancelled,
            a_wrong_call_is_refused_without_a_display)

@@ -104,8 +104,12 @@ driver_new (void)
                    source_path ("tests/support/window.supp")),
             true);
   g_setenv ("AT_SPI_BUS_ADDRESS", shell_output ("echo \"unix:path=$PWD/accessibility-bus\""), true);
+
+  /* The window may be another user's. */
+  write_file ("bus.conf", "<busconfig><include>/usr/share/defaults/at-spi2/accessibility.conf</include>"
+                          "<policy context='default'><allow user='*'/></policy></busconfig>");
   self->bus = spawn ("exec dbus-daemon --nofork --print-address --address=$AT_SPI_BUS_ADDRESS"
-                     " --config-file=/usr/share/defaults/at-spi2/accessibility.conf 2>/dev/null",
+                     " --config-file=bus.conf 2>/dev/null",
                      &answer);
   self->manager = spawn ("exec openbox --sm-disable --startup 'echo ready' 2>/dev/null", &answer);
 
@@ -121,6 +125,13 @@ driver_new (void)
 }
 
 void
+driver_launch_through (Driver *self, const char *wrapper, const char *arguments)
+{
+  self->program = spawn (textf ("exec %s stashprof 2>" ERRORS_FILE " %s", wrapper, arguments), NULL);
+  driver_wait_for (self, " (active)");
+}
+
+void
 driver_launch (Driver *self, const char *format, ...)
 {
   va_list arguments;
@@ -130,8 +141,7 @@ driver_launch (Driver *self, const char *format, ...)
   g_autofree char *rest = g_strdup_vprintf (format, arguments);
 
   va_end (arguments);
-  self->program = spawn (textf ("exec '%s' 2>" ERRORS_FILE " %s", built_path ("stashprof"), rest), NULL);
-  driver_wait_for (self, " (active)");
+  driver_launch_through (self, "", rest);
 }
 
 int
@@ -436,4 +446,22 @@ void
 driver_click (Driver *self, const char *widget)
 {
   driver_click_box (self, driver_locate (self, widget), 1, 1);
+}
+
+void
+driver_answer_file_dialog (Driver *self, const char *title, const char *name)
+{
+  driver_wait_for (self, textf ("%s (active)", title));
+  driver_press (self, g_str_has_prefix (title, "Open") ? "ctrl+l" : "ctrl+a");
+  driver_type (self, name);
+  driver_wait_for (self, textf (" = %s", name));
+  driver_press (self, "Return");
+  driver_wait_until_gone (self, title);
+}
+
+void
+driver_screenshot (G_GNUC_UNUSED Driver *self, const char *name)
+{
+  if (g_getenv ("STASHPROF_SCREENSHOTS") != NULL)
+    shell_output ("sleep 0.5; import -window root \"$STASHPROF_SCREENSHOTS/%s.png\"", name);
 }

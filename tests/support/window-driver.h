@@ -24,6 +24,9 @@ Driver *driver_new (void);
 /* Runs `stashprof` with the rest of a line of sh, and waits for its window. */
 void driver_launch (Driver *self, const char *format, ...) G_GNUC_PRINTF (2, 3);
 
+/* The same behind a command such as sudo. */
+void driver_launch_through (Driver *self, const char *wrapper, const char *arguments);
+
 /* Sends the signal, unless it is 0, and waits for the program to end. Fails the test if the program
  * wrote to standard error. Returns the exit status as a shell gives it. It can be launched again. */
 int driver_end (Driver *self, int signal_number);
@@ -34,6 +37,12 @@ void driver_free (Driver *self);
 /* `keys` are xdotool's, with spaces between: "ctrl+f Down Return". */
 void driver_press (Driver *self, const char *keys);
 void driver_type (Driver *self, const char *text);
+
+/* Waits for the file chooser with that title, and gives it a name. */
+void driver_answer_file_dialog (Driver *self, const char *title, const char *name);
+
+/* Leaves NAME.png in $STASHPROF_SCREENSHOTS, if that is set, for a person to look at. */
+void driver_screenshot (Driver *self, const char *name);
 
 /* These wait until the widget is there and enabled. */
 Box driver_locate (Driver *self, const char *widget);
