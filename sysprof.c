@@ -98,6 +98,11 @@ parse_options (Program *self, int argc, char **argv, GError **error)
   g_option_context_set_summary (context,
                                 "Opens the FILEs as one profile; - is standard input, shown as it grows.\n"
                                 "With a COMMAND, -p, --cgroup or -a, it starts recording at once.");
+  g_option_context_set_description (context, "Examples:\n"
+                                             "  stashprof -a\n"
+                                             "  stashprof -- make -j8\n"
+                                             "  stashprof perf.data\n"
+                                             "  ssh HOST stashprof-cli record -o - | stashprof -\n");
   g_option_context_add_main_entries (context, entries, NULL);
   g_option_context_add_group (context, record_options_get_group (&self->record));
   g_option_context_add_group (context, machine_options_get_group (&self->machine));
