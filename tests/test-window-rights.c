@@ -12,6 +12,9 @@ driver_for_user (void)
   Driver *driver = driver_new ();
 
   shell_output ("chown -R tester: config");
+
+  /* With nowhere to make a socket that is closed to root, the window lets itself be read through the bus. */
+  g_setenv ("XDG_RUNTIME_DIR", "/run", true);
   return driver;
 }
 
