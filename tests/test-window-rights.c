@@ -118,6 +118,7 @@ START_TEST (a_refusal_offers_the_users_own_programs)
   driver_screenshot (driver, "refused");
   driver_click (driver, "Record My Own Programs");
   ck_assert_ptr_null (strstr (driver_wait_for_rows (driver, "Descendants", "|heavy|"), "|dd|"));
+  driver_click (driver, "Notes");
   driver_wait_for (driver, "only your own programs");
   driver_screenshot (driver, "own");
 }
