@@ -34,6 +34,9 @@ choose_words (Document *document)
 
   if (state == DOCUMENT_OPENING || (state == DOCUMENT_IDLE && document_get_n_samples (document) > 0))
     return (Words){ "Opening the profile", "" };
+  if (state == DOCUMENT_AUTHORIZING)
+    return (Words){ "Waiting for permission",
+                    "Recording this needs root. Only a small recorder gets that, and not this window." };
   if (state == DOCUMENT_PAUSED)
     return (Words){ "Paused", "Press Pause again to go on." };
   if (state == DOCUMENT_STREAMING)

@@ -16,6 +16,7 @@ static const struct
 } states[] = {
   [DOCUMENT_IDLE] = { "", false },
   [DOCUMENT_STARTING] = { "Starting…", false },
+  [DOCUMENT_AUTHORIZING] = { "Asking for permission…", true },
   [DOCUMENT_RECORDING] = { "Recording", false },
   [DOCUMENT_PAUSED] = { "Paused", false },
   [DOCUMENT_STOPPING] = { "Stopping…", false },
