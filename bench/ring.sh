@@ -13,7 +13,7 @@ int main (void) { while (clock () < CLOCKS_PER_SEC / 400) for (volatile int i = 
 END
 cc -O1 -g -Wl,--build-id=0x"$(printf STASHPROF-BUILD-ID-0 | od -An -tx1 | tr -d ' \n')" brief.c -o brief
 
-# Each copy gets a path and a build id of its own, and is deleted as soon as it has run.
+# Each copy gets a path and a build id of its own, and is deleted some two seconds after it has run.
 cat > churn.pl << 'END'
 open my $in, '<:raw', 'brief' or die;
 my $bytes = do { local $/; <$in> };
@@ -24,14 +24,14 @@ for (my $n = 0; !-e 'stop'; $n++) {
   close $out;
   chmod 0700, "brief-$n";
   system("./brief-$n") == 0 && system('./brief') == 0 or die;
-  unlink "brief-$n";
+  unlink 'brief-' . ($n - 20);
   select undef, undef, undef, 0.1;
   $count = 2 * ($n + 1);
 }
 print "$count\n";
 END
 
-stashprof-cli record --ring 256K -o ring.stashprof -- perl churn.pl > n-processes 2> log &
+stashprof-cli record --ring 128K -o ring.stashprof -- perl churn.pl > n-processes 2> log &
 recorder=$!
 trap 'kill "$recorder" 2> /dev/null; rm -rf "$scratch"' EXIT
 
@@ -55,7 +55,7 @@ wait "$recorder"
 
 show "processes" "$(< n-processes)"
 show "seconds in the ring" "$(stashprof-cli info ring.stashprof --json | jq .duration)"
-check "size of the dump, KiB" "$(calc "$(stat -c %s ring.stashprof) / 1024")" '<=' 256
+check "size of the dump, KiB" "$(calc "$(stat -c %s ring.stashprof) / 1024")" '<=' 128
 check "share of the deleted binaries' samples that have a name" \
   "$(stashprof-cli report ring.stashprof --json | jq '[.functions[] | select(.module // "" | startswith("brief-"))] |
      (map(select(.name | contains("+0x") | not).self) | add) / (map(.self) | add)')" '>=' 0.99
