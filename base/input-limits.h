@@ -1,4 +1,4 @@
-/* Limits on input, shared by every reader. docs/formats.md states them. */
+/* Limits on input, shared by every reader. docs/limits.md states them. */
 #pragma once
 
 #include <stdint.h>
@@ -15,4 +15,10 @@ enum
   LIMIT_NOTES = 1000,
   LIMIT_FACTS = 1000,
   LIMIT_EXTRAS = 32, /* of one kind */
+
+  /* The allowance of a file: this many bytes, and this many more for each that it has. */
+  LIMIT_UNPACKED_BYTES = 128 << 20,
+  LIMIT_UNPACKED_RATIO = 2048, /* more than gzip can do */
+  LIMIT_MEMORY_BYTES = 256 << 20,
+  LIMIT_MEMORY_RATIO = 4096,
 };

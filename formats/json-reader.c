@@ -321,7 +321,17 @@ json_keep_text (JsonReader *self, GStringChunk *texts)
 {
   const char *text = json_read_text (self);
 
-  return text != NULL ? g_string_chunk_insert_const (texts, text) : NULL;
+  if (text == NULL)
+    return NULL;
+  json_spend (self, strlen (text));
+  return g_string_chunk_insert_const (texts, text);
+}
+
+void
+json_spend (JsonReader *self, uint64_t n_bytes)
+{
+  if (!allowance_spend (input_get_allowance (self->input), SPEND_MEMORY, n_bytes))
+    self->is_stopped = true;
 }
 
 bool
@@ -405,6 +415,8 @@ json_is_sound (const JsonReader *self)
 bool
 json_reader_finish (JsonReader *self, const EventSink *sink, GError **error)
 {
+  if (!allowance_check (input_get_allowance (self->input), error))
+    return false;
   if (self->damage != NULL)
     {
       g_autofree char *clean = text_clean (self->damage);

@@ -63,6 +63,9 @@ void json_reject (JsonReader *self, const char *format, ...) G_GNUC_PRINTF (2, 3
 /* Whether all values so far were whole and right. */
 bool json_is_sound (const JsonReader *self);
 
+/* Spends the input's allowance on memory that the caller keeps. The reader stops if it runs out. */
+void json_spend (JsonReader *self, uint64_t n_bytes);
+
 /* Call it after the object. Damage is an error; an early end, or text after the object, is a note. */
 bool json_reader_finish (JsonReader *self, const EventSink *sink, GError **error);
 

@@ -2,8 +2,17 @@
 
 #include <inttypes.h>
 
+#include "base/input-limits.h"
+
+enum
+{
+  NODE_BYTES = 48,
+  UNPACKED_FRAME_BYTES = 4,
+};
+
 struct NamedStacks
 {
+  Allowance *allowance;
   StackStash *stash;
   GArray *n_uses; /* of uint32_t, by StackId: the planned expansions */
   GArray *frames; /* of EventFrame, by FrameId */
@@ -12,10 +21,11 @@ struct NamedStacks
 };
 
 NamedStacks *
-named_stacks_new (void)
+named_stacks_new (Allowance *allowance)
 {
   NamedStacks *self = g_new0 (NamedStacks, 1);
 
+  self->allowance = allowance;
   self->stash = stack_stash_new ();
   self->n_uses = g_array_new (FALSE, TRUE, sizeof (uint32_t));
   self->frames = g_array_new (FALSE, FALSE, sizeof (EventFrame));
@@ -43,11 +53,30 @@ keep_text (NamedStacks *self, const char *text)
   return text != NULL ? g_string_chunk_insert_const (self->texts, text) : NULL;
 }
 
+static size_t
+measure_text (const char *text)
+{
+  return text != NULL ? strlen (text) : 0;
+}
+
+size_t
+frame_measure_text (const EventFrame *frame)
+{
+  return measure_text (frame->name) + measure_text (frame->module) + measure_text (frame->file);
+}
+
+uint64_t
+frame_get_cost (const EventFrame *frame)
+{
+  return UNPACKED_FRAME_BYTES * MAX (1, frame_measure_text (frame) / LIMIT_TREE_TEXT_BYTES);
+}
+
 FrameId
 named_stacks_add_frame (NamedStacks *self, const EventFrame *frame)
 {
   EventFrame copy = *frame;
 
+  allowance_spend (self->allowance, SPEND_MEMORY, 2 * sizeof copy + frame_measure_text (frame));
   copy.name = keep_text (self, frame->name);
   copy.module = keep_text (self, frame->module);
   copy.file = keep_text (self, frame->file);
@@ -64,7 +93,12 @@ named_stacks_get_n_frames (const NamedStacks *self)
 StackId
 named_stacks_push (NamedStacks *self, StackId parent, FrameId frame)
 {
-  return stack_stash_intern (self->stash, parent, frame);
+  const uint32_t n_nodes = stack_stash_get_n_nodes (self->stash);
+  const StackId stack = stack_stash_intern (self->stash, parent, frame);
+
+  if (stack == n_nodes)
+    allowance_spend (self->allowance, SPEND_MEMORY, NODE_BYTES);
+  return stack;
 }
 
 StackNode
@@ -88,12 +122,6 @@ get_frame (const NamedStacks *self, FrameId id)
   return id < self->frames->len ? &g_array_index (self->frames, EventFrame, id) : &unknown;
 }
 
-static size_t
-measure_text (const char *text)
-{
-  return text != NULL ? strlen (text) : 0;
-}
-
 bool
 named_stacks_check (const NamedStacks *self, uint64_t file_bytes, GError **error)
 {
@@ -103,13 +131,7 @@ named_stacks_check (const NamedStacks *self, uint64_t file_bytes, GError **error
   double total = 0;
 
   for (FrameId id = 0; id < self->frames->len; id++)
-    {
-      const EventFrame *frame = get_frame (self, id);
-      const size_t size =
-          measure_text (frame->name) + measure_text (frame->module) + measure_text (frame->file);
-
-      frame_costs[id] = MAX (1, (double) size / LIMIT_TREE_TEXT_BYTES);
-    }
+    frame_costs[id] = (double) frame_get_cost (get_frame (self, id)) / UNPACKED_FRAME_BYTES;
   for (StackId stack = STACK_ROOT + 1; stack < self->n_uses->len; stack++)
     {
       const StackNode node = stack_stash_get_node (self->stash, stack);
@@ -122,14 +144,15 @@ named_stacks_check (const NamedStacks *self, uint64_t file_bytes, GError **error
                  "the stacks are nested too deeply: together they count as %.0f frames, and the limit for a "
                  "file of this size is %" PRIu64,
                  total, limit);
-  return true;
+  allowance_spend (self->allowance, SPEND_UNPACKED, (uint64_t) total * UNPACKED_FRAME_BYTES);
+  return allowance_check (self->allowance, error);
 }
 
 EventStack
 named_stacks_expand (NamedStacks *self, StackId stack)
 {
   g_array_set_size (self->expanded, 0);
-  while (stack != STACK_ROOT)
+  while (stack != STACK_ROOT && self->expanded->len <= LIMIT_STACK_FRAMES)
     {
       const StackNode node = stack_stash_get_node (self->stash, stack);
 

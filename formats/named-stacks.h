@@ -2,7 +2,7 @@
  * frames may be described after the stacks that use them. Use it from one thread. */
 #pragma once
 
-#include "base/error.h"
+#include "base/allowance.h"
 #include "event.h"
 #include "stackstash.h"
 
@@ -18,7 +18,8 @@ enum
 
 typedef struct NamedStacks NamedStacks;
 
-NamedStacks *named_stacks_new (void);
+/* It spends what it keeps and what it expands from `allowance`, which outlives it. */
+NamedStacks *named_stacks_new (Allowance *allowance);
 void named_stacks_free (NamedStacks *self);
 
 /* Frames are numbered from 0, in the order of these calls. The text is copied. */
@@ -37,6 +38,11 @@ bool named_stacks_check (const NamedStacks *self, uint64_t file_bytes, GError **
 
 /* Valid until the next call. A frame that was never added is `[unknown]`. */
 EventStack named_stacks_expand (NamedStacks *self, StackId stack);
+
+size_t frame_measure_text (const EventFrame *frame);
+
+/* The unpacked bytes that a frame stands for, each time that it is emitted. */
+uint64_t frame_get_cost (const EventFrame *frame);
 
 /* An EventStack of `frames`, in which an outermost `[truncated]` means what it does in our output. */
 EventStack stack_of_names (const EventFrame *frames, uint32_t n_frames);

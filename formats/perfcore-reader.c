@@ -6,6 +6,11 @@
 #include "formats/json-reader.h"
 #include "formats/perfcore.h"
 
+enum
+{
+  STRING_BYTES = 64, /* its place in the table */
+};
+
 static const struct
 {
   const char *key;
@@ -124,24 +129,23 @@ read_event (Reader *self)
   return json_is_sound (json);
 }
 
+static void
+read_string (Reader *self, guint index)
+{
+  json_spend (self->json, STRING_BYTES);
+  g_hash_table_insert (self->strings, GUINT_TO_POINTER (index), (gpointer) read_text (self));
+}
+
 /* A list, or for a short while an object whose keys were the indexes. */
 static void
 read_strings (Reader *self)
 {
   if (json_has_object (self->json))
     for (json_enter_object (self->json); json_next_member (self->json);)
-      {
-        const guint index = (guint) g_ascii_strtoull (json_get_key (self->json), NULL, 10);
-
-        g_hash_table_insert (self->strings, GUINT_TO_POINTER (index), (gpointer) read_text (self));
-      }
+      read_string (self, (guint) g_ascii_strtoull (json_get_key (self->json), NULL, 10));
   else
     for (json_enter_array (self->json); json_next_item (self->json);)
-      {
-        const guint index = g_hash_table_size (self->strings);
-
-        g_hash_table_insert (self->strings, GUINT_TO_POINTER (index), (gpointer) read_text (self));
-      }
+      read_string (self, g_hash_table_size (self->strings));
 }
 
 /* The members of one listed process, which may come in any order. */
@@ -169,6 +173,7 @@ read_listing_member (Reader *self, Listing *listing)
     for (json_enter_array (self->json); json_next_item (self->json) && read_event (self);)
       {
         self->event.type = "mmap";
+        json_spend (self->json, 2 * sizeof self->event);
         g_array_append_val (self->preamble, self->event);
       }
 }
@@ -180,6 +185,7 @@ end_listing (Reader *self, const Listing *listing)
 
   if (listing->pid == PID_UNKNOWN)
     return;
+  json_spend (self->json, 2 * sizeof create);
   g_array_insert_val (self->preamble, listing->first_region, create);
   for (guint i = listing->first_region; i < self->preamble->len; i++)
     g_array_index (self->preamble, PerfcoreEvent, i).pid = listing->pid;

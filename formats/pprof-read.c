@@ -16,6 +16,7 @@ enum
 typedef struct
 {
   const EventSink *sink;
+  Allowance *allowance;
   PprofTables *tables;
   GArray *kinds; /* of KindInfo; it stops growing before the first event */
   GStringChunk *units;
@@ -232,11 +233,14 @@ read_labels (Reader *self, const Pprof__Sample *sample, Event *event)
 static bool
 read_stack (Reader *self, const Pprof__Sample *sample, EventStack *stack, GError **error)
 {
+  uint64_t cost = 0;
+
   g_array_set_size (self->frames, 0);
   for (size_t i = 0; i < sample->n_location_ids; i++)
     {
       uint32_t n_frames;
-      const EventFrame *frames = pprof_tables_get_frames (self->tables, sample->location_ids[i], &n_frames);
+      const EventFrame *frames =
+          pprof_tables_get_frames (self->tables, sample->location_ids[i], &n_frames, &cost);
 
       g_array_append_vals (self->frames, frames, n_frames);
       if (self->frames->len > LIMIT_STACK_FRAMES)
@@ -244,7 +248,8 @@ read_stack (Reader *self, const Pprof__Sample *sample, EventStack *stack, GError
     }
 
   *stack = stack_of_names ((const EventFrame *) (gconstpointer) self->frames->data, self->frames->len);
-  return true;
+  allowance_spend (self->allowance, SPEND_UNPACKED, cost * MAX (sample->n_values, 1));
+  return allowance_check (self->allowance, error);
 }
 
 static bool
@@ -299,6 +304,8 @@ pprof_read (const ReadJob *job, GError **error)
   Cursor cursor = cursor_init (bytes, size, G_LITTLE_ENDIAN);
   PprofField field;
 
+  if (!input_check (job->input, error))
+    return false;
   if (pprof_is_legacy (bytes, size))
     return fail (error, STASHPROF_ERROR_UNSUPPORTED,
                  "it is in the older format of gperftools, not pprof's protobuf\n"
@@ -309,7 +316,8 @@ pprof_read (const ReadJob *job, GError **error)
 
   g_auto (Reader) self = {
     .sink = &job->sink,
-    .tables = pprof_tables_new (cursor, error),
+    .allowance = input_get_allowance (job->input),
+    .tables = pprof_tables_new (cursor, input_get_allowance (job->input), error),
     .kinds = g_array_new (FALSE, FALSE, sizeof (KindInfo)),
     .units = g_string_chunk_new (256),
     .frames = g_array_new (FALSE, FALSE, sizeof (EventFrame)),

@@ -3,12 +3,13 @@
 #include "base/id-map.h"
 #include "base/input-limits.h"
 #include "formats/module-names.h"
+#include "formats/named-stacks.h"
 
 enum
 {
   MAX_MESSAGE_BYTES = 8 << 20, /* unpacking can take thirty times as much */
   MAX_ROWS = 16 << 20,
-  MAX_LINES = 1024, /* of one location */
+  ROW_BYTES = 96, /* with its id and room to grow */
 };
 
 typedef struct
@@ -29,6 +30,7 @@ typedef struct
 {
   uint32_t first_frame;
   uint32_t n_frames;
+  uint64_t cost; /* of emitting them once */
 } LocationRow;
 
 typedef struct
@@ -40,6 +42,7 @@ typedef struct
 
 struct PprofTables
 {
+  Allowance *allowance;
   GStringChunk *chunk;
   GPtrArray *texts;
   Table mappings;
@@ -142,6 +145,7 @@ add_text (PprofTables *self, const PprofField *field, GError **error)
 {
   const size_t length = MIN (cursor_remaining (&field->bytes), LIMIT_NAME_BYTES);
 
+  allowance_spend (self->allowance, SPEND_MEMORY, length);
   g_ptr_array_add (self->texts,
                    g_string_chunk_insert_len (self->chunk, (const char *) field->bytes.at, (gssize) length));
   return check_room (self->texts->len, "text", error);
@@ -225,13 +229,13 @@ add_location (PprofTables *self, const PprofField *field, GError **error)
 
   if (location == NULL)
     return false;
-  if (location->n_lines > MAX_LINES)
+  if (location->n_lines > LIMIT_INLINE_DEPTH)
     return fail (error, STASHPROF_ERROR_DAMAGED, "a pprof location has more than %d inlined functions",
-                 MAX_LINES);
+                 LIMIT_INLINE_DEPTH);
 
   /* As in pprof itself, a location with an unknown mapping just has none. */
   const MappingRow *mapping = table_find (&self->mappings, location->mapping_id);
-  const LocationRow row = { self->frames->len, (uint32_t) MAX (location->n_lines, 1) };
+  LocationRow row = { self->frames->len, (uint32_t) MAX (location->n_lines, 1), 0 };
 
   for (uint32_t i = 0; i < row.n_frames; i++)
     {
@@ -246,17 +250,29 @@ add_location (PprofTables *self, const PprofField *field, GError **error)
         frame.flags |= FUNCTION_INLINED;
       if (i < location->n_lines)
         name_frame (self, location->lines[i], &frame);
+      /* The intake keeps the text of each distinct frame. */
+      allowance_spend (self->allowance, SPEND_MEMORY, 2 * sizeof frame + frame_measure_text (&frame));
+      row.cost += frame_get_cost (&frame);
       g_array_append_val (self->frames, frame);
     }
   return check_room (self->frames->len, "frame", error) &&
          table_add (&self->locations, location->id, &row, error);
 }
 
+typedef bool (*AddFunc) (PprofTables *self, const PprofField *field, GError **error);
+
+static bool
+add_row (PprofTables *self, AddFunc add, const PprofField *field, GError **error)
+{
+  allowance_spend (self->allowance, SPEND_MEMORY, ROW_BYTES);
+  return allowance_check (self->allowance, error) && add (self, field, error);
+}
+
 /* Each table refers only to those before it, whatever their order in the file. */
 static const struct
 {
   PprofFieldNumber number;
-  bool (*add) (PprofTables *self, const PprofField *field, GError **error);
+  AddFunc add;
 } passes[] = {
   { PPROF_TEXT, add_text },
   { PPROF_MAPPING, add_mapping },
@@ -265,11 +281,12 @@ static const struct
 };
 
 PprofTables *
-pprof_tables_new (Cursor profile, GError **error)
+pprof_tables_new (Cursor profile, Allowance *allowance, GError **error)
 {
   g_autoptr (PprofTables) self = g_new (PprofTables, 1);
 
   *self = (PprofTables){
+    .allowance = allowance,
     .chunk = g_string_chunk_new (64 << 10),
     .texts = g_ptr_array_new (),
     .mappings = { .noun = "mapping", .rows = g_array_new (FALSE, FALSE, sizeof (MappingRow)) },
@@ -283,7 +300,7 @@ pprof_tables_new (Cursor profile, GError **error)
       PprofField field;
 
       while (pprof_next_field (&cursor, &field))
-        if (field.number == passes[i].number && !passes[i].add (self, &field, error))
+        if (field.number == passes[i].number && !add_row (self, passes[i].add, &field, error))
           return NULL;
       if (cursor_remaining (&cursor) > 0)
         {
@@ -310,10 +327,11 @@ pprof_tables_free (PprofTables *self)
 }
 
 const EventFrame *
-pprof_tables_get_frames (PprofTables *self, uint64_t id, uint32_t *n_frames)
+pprof_tables_get_frames (PprofTables *self, uint64_t id, uint32_t *n_frames, uint64_t *cost)
 {
   const LocationRow *row = table_find (&self->locations, id);
 
+  *cost += row != NULL ? row->cost : 0;
   *n_frames = row != NULL ? row->n_frames : 0;
   if (row != NULL)
     return &g_array_index (self->frames, EventFrame, row->first_frame);

@@ -2,20 +2,23 @@
  * Use the tables from one thread. */
 #pragma once
 
+#include "base/allowance.h"
 #include "formats/pprof.h"
 #include "formats/pprof.pb-c.h"
 
 typedef struct PprofTables PprofTables;
 
 /* `profile` is the whole message. A last field that is cut short is left out. */
-PprofTables *pprof_tables_new (Cursor profile, GError **error);
+PprofTables *pprof_tables_new (Cursor profile, Allowance *allowance, GError **error);
 void pprof_tables_free (PprofTables *self);
 
 /* "" for a number that has no text, which pprof_tables_check() then reports. */
 const char *pprof_tables_get_text (PprofTables *self, uint64_t index);
 
-/* The frames of a location, innermost first; none for an unknown one, which is reported likewise. */
-const EventFrame *pprof_tables_get_frames (PprofTables *self, uint64_t id, uint32_t *n_frames);
+/* The frames of a location, innermost first; none for an unknown one, which is reported likewise.
+ * It adds their frame_get_cost() to `*cost`. */
+const EventFrame *
+pprof_tables_get_frames (PprofTables *self, uint64_t id, uint32_t *n_frames, uint64_t *cost);
 
 bool pprof_tables_check (const PprofTables *self, GError **error);
 

@@ -12,6 +12,8 @@
 enum
 {
   MAX_SCALE = 1000000000,
+  TRACK_BYTES = 512, /* these two with room to grow */
+  CELL_BYTES = 32,
 };
 
 typedef struct
@@ -145,6 +147,7 @@ read_samples (Reader *self, Track *track)
 
       for (json_enter_array (self->json); json_next_item (self->json);)
         stack = named_stacks_push (self->stacks, stack, read_frame_index (self));
+      json_spend (self->json, 2 * sizeof stack);
       if (json_is_sound (self->json))
         g_array_append_val (track->stacks, stack);
     }
@@ -159,6 +162,7 @@ read_weights (Reader *self, Track *track)
 
       if (weight < 0)
         json_reject (self->json, "a weight is negative");
+      json_spend (self->json, CELL_BYTES);
       g_array_append_val (track->weights, weight);
     }
 }
@@ -213,6 +217,7 @@ read_events (Reader *self, Track *track)
         return;
       if (stack != STACK_ROOT && weight > 0)
         {
+          json_spend (self->json, 2 * CELL_BYTES + 2 * sizeof stack);
           g_array_append_val (track->stacks, stack);
           g_array_append_val (track->weights, weight);
           g_array_append_val (track->starts, since);
@@ -292,6 +297,7 @@ read_profile (Reader *self)
     json_reject (json, "profile %u has both samples and events", self->tracks->len);
   g_array_set_size (track.stacks,
                     MIN (track.stacks->len, (track.is_evented ? track.starts : track.weights)->len));
+  json_spend (json, TRACK_BYTES);
   g_array_append_val (self->tracks, track);
 }
 
@@ -428,7 +434,7 @@ speedscope_read (const ReadJob *job, GError **error)
   g_auto (Reader) self = {
     .json = json_reader_new (job->input),
     .sink = &job->sink,
-    .stacks = named_stacks_new (),
+    .stacks = named_stacks_new (input_get_allowance (job->input)),
     .texts = g_string_chunk_new (4096),
     .tracks = g_array_new (FALSE, FALSE, sizeof (Track)),
     .kinds = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free),

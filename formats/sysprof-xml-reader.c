@@ -54,6 +54,7 @@ typedef struct
 typedef struct
 {
   const EventSink *sink;
+  Allowance *allowance;
   GArray *objects;
   GArray *nodes;
   IdMap object_indexes; /* by id */
@@ -154,6 +155,8 @@ end_field (Reader *self, const char *element, char *text, GError **error)
 {
   const size_t length = strlen (text);
 
+  if (strcmp (element, "name") == 0)
+    allowance_spend (self->allowance, SPEND_MEMORY, length);
   if (strcmp (element, "object") == 0)
     self->node.object = (uint32_t) parse_number ("<object>", text, UINT32_MAX, error);
   else if (strcmp (element, "parent") == 0)
@@ -180,6 +183,7 @@ end_record (Reader *self, const char *element, GError **error)
     fail (error, STASHPROF_ERROR_DAMAGED, "two records have the id %u", id);
   else if (id != 0)
     id_map_insert (indexes, id, records->len);
+  allowance_spend (self->allowance, SPEND_MEMORY, 2 * sizeof (Node));
   g_array_append_vals (records, is_node ? (const void *) &self->node : &self->object, 1);
 }
 
@@ -351,15 +355,16 @@ sysprof_xml_read (const ReadJob *job, GError **error)
   g_autoptr (GPtrArray) chain = g_ptr_array_new ();
   g_auto (Reader) self = {
     .sink = &job->sink,
+    .allowance = input_get_allowance (job->input),
     .worth = sample_worth_init (KIND_HAS_WEIGHT),
     .objects = g_array_new (FALSE, FALSE, sizeof (Object)),
     .nodes = g_array_new (FALSE, FALSE, sizeof (Node)),
     .names = g_string_chunk_new (4096),
-    .stacks = named_stacks_new (),
+    .stacks = named_stacks_new (input_get_allowance (job->input)),
     .text = g_string_new (NULL),
   };
 
-  if (!parse (&self, job, error))
+  if (!parse (&self, job, error) || !allowance_check (self.allowance, error))
     return false;
   for (guint i = 0; i < self.nodes->len; i++)
     {

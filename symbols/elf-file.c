@@ -201,7 +201,7 @@ inflate_zstd (ElfFile *self, Elf_Scn *section, GElf_Shdr *header, size_t size)
   Elf_Data *data = elf_getdata (section, NULL);
   g_autofree void *bytes = g_try_malloc (size);
 
-  if (bytes == NULL ||
+  if (bytes == NULL || data == NULL || data->d_size < skipped ||
       ZSTD_decompress (bytes, size, (const char *) data->d_buf + skipped, data->d_size - skipped) != size)
     return false;
   data->d_buf = bytes;
@@ -320,4 +320,32 @@ elf_file_begin_dwarf (ElfFile *self, DwarfUse use)
   if (use == DWARF_FOR_NAMES)
     end_strings (self);
   return dwarf;
+}
+
+static bool
+has_segment (const ElfFile *self, uint32_t type)
+{
+  for (guint i = 0; i < self->segments->len; i++)
+    if (g_array_index (self->segments, GElf_Phdr, i).p_type == type)
+      return true;
+  return false;
+}
+
+Dwarf_CFI *
+elf_file_begin_eh_frame (ElfFile *self)
+{
+  GElf_Shdr header;
+
+  if (elf_file_find_section (self, ".eh_frame", &header) != NULL)
+    return header.sh_size <= MAX_READ_BYTES ? dwarf_getcfi_elf (self->elf) : NULL;
+  if (!has_segment (self, PT_GNU_EH_FRAME) || self->stamp.size > MAX_READ_BYTES)
+    return NULL;
+
+  /* libdw now reads the whole file, after which libelf would never free what it had read before. */
+  if (self->fd >= 0)
+    {
+      elf_end (self->elf);
+      self->elf = elf_begin (self->fd, ELF_C_READ, NULL);
+    }
+  return elf_rawfile (self->elf, NULL) != NULL ? dwarf_getcfi_elf (self->elf) : NULL;
 }

@@ -59,4 +59,7 @@ bool elf_file_has_dwarf (const ElfFile *self);
  * the result, which may be NULL, before freeing the file. */
 Dwarf *elf_file_begin_dwarf (ElfFile *self, DwarfUse use);
 
+/* Its .eh_frame, or NULL. The caller ends it before freeing the file, and has kept nothing else from it. */
+Dwarf_CFI *elf_file_begin_eh_frame (ElfFile *self);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (ElfFile, elf_file_free)

@@ -1,6 +1,7 @@
 #include "symbols/file-access.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,16 +40,11 @@ has_contents (const struct stat *status)
   return S_ISREG (status->st_mode) && status->st_size > 0;
 }
 
-int
-file_open_regular (const char *path, int flags)
+static int
+open_if_regular (const char *path, int flags)
 {
-  struct stat status;
-
-  if (path == NULL || stat (path, &status) != 0 || !has_contents (&status))
-    return -1;
-
-  /* The path may lead elsewhere by now. */
   const int fd = open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
+  struct stat status;
 
   if (fd >= 0 && (fstat (fd, &status) != 0 || !has_contents (&status)))
     {
@@ -58,12 +54,37 @@ file_open_regular (const char *path, int flags)
   return fd;
 }
 
+int
+file_open_regular (const char *path, int flags)
+{
+  struct stat status;
+
+  if (path == NULL || stat (path, &status) != 0 || !has_contents (&status))
+    return -1;
+
+  /* The path may lead to a device by now. O_PATH pins what it leads to without opening that. */
+  const int pin = open (path, O_PATH | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
+  g_autofree char *pinned = g_strdup_printf ("/proc/self/fd/%d", pin);
+  int fd = -1;
+
+  if (pin < 0)
+    return -1;
+  if (stat (pinned, &status) != 0)
+    fd = open_if_regular (path, flags); /* there is no /proc */
+  else if (has_contents (&status))
+    fd = open_if_regular (pinned, 0);
+  close (pin);
+  return fd;
+}
+
 /* By hand, since openat2() and its RESOLVE_IN_ROOT came only with Linux 5.6. */
 char *
 file_resolve_in_root (const char *root, const char *path)
 {
   if (root == NULL)
     return g_strdup (path);
+  if (strlen (path) >= PATH_MAX)
+    return NULL;
 
   const size_t root_length = strlen (root);
   g_autoptr (GString) done = g_string_new (root);

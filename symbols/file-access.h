@@ -23,7 +23,8 @@ bool file_stamp_equal (const FileStamp *a, const FileStamp *b);
 int file_open_regular (const char *path, int flags);
 
 /* Where `path` leads for a process whose root directory is `root`: neither ".." nor a symbolic link
- * leaves it. With no `root`, a copy of `path`. NULL for a loop of links. The caller frees it. */
+ * leaves it. With no `root`, a copy of `path`. NULL for a loop of links or a path that is too long.
+ * The caller frees it. */
 char *file_resolve_in_root (const char *root, const char *path);
 
 /* file_open_regular() of the above. */

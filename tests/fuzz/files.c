@@ -1,0 +1,86 @@
+/* The targets for what is read from a file or a pipe. */
+#include "collect/intake.h"
+#include "sources/text/trace-parser.h"
+#include "tests/fuzz/targets.h"
+#include "tests/support/stashprof-bytes.h"
+
+static bool
+is_in_format (const uint8_t *bytes, size_t size, const Format *format)
+{
+  g_autoptr (Input) input = input_new_for_bytes (bytes, size);
+  const Format *found = formats_detect (input, NULL);
+
+  return found == format;
+}
+
+static void
+read_file (const uint8_t *bytes, size_t size, size_t choice)
+{
+  g_autoptr (Collector) collector = collector_new (NULL, NULL);
+  g_autoptr (Input) input = input_new_for_bytes (bytes, size);
+  g_autoptr (GError) error = NULL;
+
+  collector_set_machine_options (collector, &fuzz_machine);
+  if (!collector_read (collector, input, NULL, &error))
+    g_assert_true (error != NULL && error->message[0] != '\0');
+
+  /* The window shows what was read before a failure too. */
+  g_autoptr (Recording) recording = collector_get_recording (collector);
+
+  fuzz_use_recording (recording, choice);
+}
+
+void
+fuzz_format (const uint8_t *bytes, size_t size, const void *data)
+{
+  if (is_in_format (bytes, size, data))
+    read_file (bytes, size, size);
+}
+
+void
+fuzz_stashprof (const uint8_t *bytes, size_t size, G_GNUC_UNUSED const void *data)
+{
+  g_autoptr (GByteArray) file = NULL;
+
+  if (is_in_format (bytes, size, &format_stashprof))
+    {
+      read_file (bytes, size, size);
+      return;
+    }
+  file = stashprof_pack (bytes, size);
+  read_file (file->data, file->len, size);
+}
+
+void
+fuzz_perf_records (const uint8_t *bytes, size_t size, G_GNUC_UNUSED const void *data)
+{
+  g_autoptr (GByteArray) file = g_byte_array_new ();
+
+  g_byte_array_append (file, (const uint8_t *) PERF_PIPE_HEADER, sizeof PERF_PIPE_HEADER);
+  g_byte_array_append (file, bytes, (guint) size);
+  read_file (file->data, file->len, size);
+}
+
+void
+fuzz_trace (const uint8_t *bytes, size_t size, const void *data)
+{
+  if (size % 2 == 0)
+    {
+      fuzz_format (bytes, size, &format_trace_text);
+      return;
+    }
+
+  g_autoptr (Recording) recording = recording_new ();
+  g_autoptr (Intake) intake = intake_new (recording, &(IntakeSetup){ &fuzz_machine, .lacks_maps = true });
+  const EventSink sink = intake_get_sink (intake);
+  g_autoptr (TraceParser) parser = trace_parser_new (&sink, data);
+  g_autoptr (LineSplitter) lines = line_splitter_new (trace_parser_add_line, parser);
+
+  line_splitter_feed (lines, (const char *) bytes, size / 2);
+  trace_parser_catch_up (parser);
+  line_splitter_feed (lines, (const char *) bytes + size / 2, size - size / 2);
+  line_splitter_finish (lines);
+  trace_parser_finish (parser);
+  intake_finish (intake, NULL);
+  fuzz_use_recording (recording, size / 2);
+}

@@ -1,0 +1,30 @@
+/* What libFuzzer calls. FUZZ_TARGET names the target. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/fuzz/targets.h"
+
+int LLVMFuzzerInitialize (int *argc, char ***argv);
+int LLVMFuzzerTestOneInput (const uint8_t *bytes, size_t size);
+
+static const FuzzTarget *target;
+
+int
+LLVMFuzzerInitialize (G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
+{
+  g_log_set_always_fatal (G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+  target = fuzz_targets_find (g_getenv ("FUZZ_TARGET"));
+  if (target != NULL)
+    return 0;
+  fputs ("Set FUZZ_TARGET to one of:\n", stderr);
+  for (target = fuzz_targets; target->name != NULL; target++)
+    puts (target->name);
+  exit (2);
+}
+
+int
+LLVMFuzzerTestOneInput (const uint8_t *bytes, size_t size)
+{
+  target->run (bytes, size, target->data);
+  return 0;
+}

@@ -1,0 +1,32 @@
+#include "tests/fuzz/targets.h"
+
+#include "sources/text/stack-assembler.h"
+
+const MachineOptions fuzz_machine = { .sysroot = "." };
+
+const FuzzTarget fuzz_targets[] = {
+  { "stashprof", fuzz_stashprof, NULL },
+  { "perf", fuzz_format, &format_perf },
+  { "perf-records", fuzz_perf_records, NULL },
+  { "syscap", fuzz_format, &format_syscap },
+  { "sysprof-xml", fuzz_format, &format_sysprof_xml },
+  { "speedscope", fuzz_format, &format_speedscope },
+  { "perfcore", fuzz_format, &format_perfcore },
+  { "perf-script", fuzz_format, &format_perf_script },
+  { "folded", fuzz_format, &format_folded },
+  { "pprof", fuzz_format, &format_pprof },
+  { "trace-raw", fuzz_trace, &(const TraceOptions){ .is_live = true } },
+  { "trace-stacks", fuzz_trace, &(const TraceOptions){ .is_live = true, .timer_period_ns = 1000000 } },
+  { "unwinder", fuzz_unwinder, NULL },
+  { "machine-files", fuzz_machine_files, NULL },
+  { NULL, NULL, NULL },
+};
+
+const FuzzTarget *
+fuzz_targets_find (const char *name)
+{
+  for (const FuzzTarget *target = fuzz_targets; target->name != NULL; target++)
+    if (g_strcmp0 (target->name, name) == 0)
+      return target;
+  return NULL;
+}
