@@ -388,7 +388,7 @@ collector_read (Collector *self, Input *input, Progress *progress, GError **erro
   const Format *format;
   g_autoptr (Recording) recording = NULL;
   g_autoptr (GError) failure = NULL;
-  IntakeSetup setup = { .machine = &self->machine };
+  IntakeSetup setup = { .machine = &self->machine, .allowance = input_get_allowance (input) };
   bool has_worked;
 
   g_return_val_if_fail (!self->is_running, false);
@@ -406,6 +406,10 @@ collector_read (Collector *self, Input *input, Progress *progress, GError **erro
   if (input_was_cut (input))
     recording_add_note (recording, "The file's compression ends early, so its end is missing.");
   intake_finish (self->intake, progress);
+
+  /* A profile of it would take the memory that was refused. */
+  if (!allowance_check (setup.allowance, NULL))
+    collector_reset (self);
 
   /* A failure of the stream comes first: whatever the reader made of it is only a consequence. */
   if (!input_check (input, error) || !progress_check (progress, error))

@@ -58,7 +58,8 @@ void collector_cut (Collector *self);
 void collector_reset (Collector *self);
 
 /* Reads a file ("-" for standard input) into a new recording, which grows meanwhile. Waits for the
- * end of the file and for the names. After a failure or a cancel, the recording holds what was read. */
+ * end of the file and for the names. After a failure or a cancel, the recording holds what was read,
+ * unless the file overspent its allowance. */
 bool collector_open (Collector *self, const char *path, Progress *progress, GError **error);
 
 /* The same from a stream of the caller's. */

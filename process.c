@@ -47,6 +47,7 @@ struct ProcessTable
   GHashTable *threads;   /* by tid */
   GHashTable *by_name;   /* the threads of formats that have no ids */
   GQueue ended;
+  uint64_t n_inherited_bytes; /* of the text that forks have copied */
 };
 
 ProcessTable *
@@ -131,6 +132,16 @@ process_table_free (ProcessTable *self)
   g_hash_table_unref (self->by_name);
   proc_dir_free (self->proc);
   g_free (self);
+}
+
+uint64_t
+process_table_get_size (const ProcessTable *self)
+{
+  const uint64_t n_threads = (uint64_t) g_hash_table_size (self->threads) + g_hash_table_size (self->by_name);
+
+  /* Arrays have room to grow, and a name is both the thread's and its process's. */
+  return 2 * (n_threads * (sizeof (ThreadEntry) + sizeof (ProcessEntry)) + self->spaces.n_bytes +
+              self->n_inherited_bytes);
 }
 
 void
@@ -394,6 +405,8 @@ apply_fork (ProcessTable *self, const Event *event)
 
   if (parent != NULL && parent->tid == tid)
     return;
+  if (parent != NULL && parent->name != NULL)
+    self->n_inherited_bytes += strlen (parent->name);
   if (event->pid != tid || (parent != NULL && parent->process->pid == tid))
     {
       /* Only likely: a parent that was gone before /proc could be asked passes for a process. */
@@ -412,6 +425,7 @@ apply_fork (ProcessTable *self, const Event *event)
     {
       name = g_strdup (parent->name);
       command_line = g_strdup (parent->process->command_line);
+      self->n_inherited_bytes += command_line != NULL ? strlen (command_line) : 0;
       space = address_space_new (&self->spaces, tid, parent->process->space);
     }
   retire_process (self, tid, event->time_ns);

@@ -44,6 +44,7 @@ struct Input
   bool is_unwrapped;
   bool was_cut;
   Progress *progress;
+  Allowance allowance;
   GError *error;
 };
 
@@ -75,6 +76,7 @@ input_new_for_fd (int fd, Progress *progress)
 
       self->is_seekable = position >= 0;
       self->size = (uint64_t) status.st_size;
+      allowance_see_file (&self->allowance, self->size);
       self->offset = self->origin = (uint64_t) CLAMP (position, 0, status.st_size);
     }
   return self;
@@ -86,6 +88,7 @@ input_new_for_bytes (const void *bytes, size_t size)
   Input *self = g_new (Input, 1);
 
   *self = (Input){ .fd = -1, .memory = bytes, .is_seekable = true, .size = size };
+  allowance_see_file (&self->allowance, size);
   return self;
 }
 
@@ -133,12 +136,19 @@ read_once (const Input *self, uint8_t *bytes, size_t size)
   return -1;
 }
 
+static bool
+may_go_on (Input *self)
+{
+  return self->error == NULL && progress_check (self->progress, &self->error) &&
+         allowance_check (&self->allowance, &self->error);
+}
+
 static void
 read_more (Input *self, Layer *layer)
 {
   ssize_t n_read = -1;
 
-  while (n_read < 0 && self->error == NULL && progress_check (self->progress, &self->error))
+  while (n_read < 0 && may_go_on (self))
     {
       n_read = read_once (self, layer->buffer + layer->end, READ_BYTES);
       if (n_read < 0 && errno != EINTR && errno != EAGAIN)
@@ -149,6 +159,8 @@ read_more (Input *self, Layer *layer)
     return;
   layer->end += (size_t) n_read;
   self->offset += (uint64_t) n_read;
+  if (!self->is_seekable)
+    allowance_see_file (&self->allowance, self->offset);
   progress_set (self->progress, self->offset, self->size);
 }
 
@@ -163,14 +175,14 @@ decode_more (Input *self, Layer *layer, Layer *below)
   };
   const size_t offered = buffers.in_size;
 
-  if (self->error != NULL || !progress_check (self->progress, &self->error) ||
-      !decoder_step (layer->decoder, &buffers, &self->error))
+  if (!may_go_on (self) || !decoder_step (layer->decoder, &buffers, &self->error))
     {
       layer->has_ended = true;
       return;
     }
   below->start += offered - buffers.in_size;
   layer->end += READ_BYTES - buffers.out_size;
+  allowance_spend (&self->allowance, SPEND_UNPACKED, READ_BYTES - buffers.out_size);
   if (buffers.in_size < offered || buffers.out_size < READ_BYTES)
     return;
 
@@ -180,7 +192,7 @@ decode_more (Input *self, Layer *layer, Layer *below)
 }
 
 static void
-make_room (Layer *layer)
+make_room (Input *self, Layer *layer)
 {
   if (layer->capacity - layer->end >= READ_BYTES)
     return;
@@ -192,6 +204,7 @@ make_room (Layer *layer)
     }
   if (layer->capacity - layer->end < READ_BYTES)
     {
+      allowance_spend (&self->allowance, SPEND_MEMORY, layer->capacity);
       layer->capacity = 2 * MAX (layer->capacity, (size_t) READ_BYTES);
       layer->buffer = g_realloc (layer->buffer, layer->capacity);
     }
@@ -209,7 +222,7 @@ fill (Input *self, size_t wanted)
 
       while (index > 0 && self->layers[index].is_starved)
         index--;
-      make_room (&self->layers[index]);
+      make_room (self, &self->layers[index]);
       if (index == 0)
         read_more (self, &self->layers[0]);
       else
@@ -339,7 +352,7 @@ spool (Input *self, GError **error)
   if (self->fd >= 0)
     close (self->fd);
   clear_layers (self);
-  make_room (&self->layers[0]);
+  make_room (self, &self->layers[0]);
   self->fd = fd;
   self->is_seekable = true;
   self->size = self->n_consumed;
@@ -421,7 +434,13 @@ input_check (const Input *self, GError **error)
 {
   if (self->error != NULL)
     g_propagate_error (error, g_error_copy (self->error));
-  return self->error == NULL;
+  return self->error == NULL && allowance_check (&self->allowance, error);
+}
+
+Allowance *
+input_get_allowance (Input *self)
+{
+  return &self->allowance;
 }
 
 bool

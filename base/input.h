@@ -1,10 +1,11 @@
 /* A buffered byte stream from a file, a pipe or memory. It takes off gzip and zstd, drops a
  * byte-order mark and turns UTF-16 into UTF-8, so a reader sees none of them. Use it from one thread.
  *
- * A failure (I/O, damaged compression, cancellation) ends the stream and is kept: a reader just stops
- * at the end, and whoever opened the input calls input_check(). */
+ * A failure (I/O, damaged compression, cancellation, an overspent allowance) ends the stream and is kept:
+ * a reader just stops at the end, and whoever opened the input calls input_check(). */
 #pragma once
 
+#include "base/allowance.h"
 #include "base/line-splitter.h"
 #include "base/progress.h"
 
@@ -45,6 +46,9 @@ void input_seek (Input *self, uint64_t offset);
 bool input_read_lines (Input *self, LineFunc func, gpointer data, const bool *stop, GError **error);
 
 bool input_check (const Input *self, GError **error);
+
+/* For a reader to spend on what it unpacks or keeps. It lasts as long as the input. */
+Allowance *input_get_allowance (Input *self);
 
 /* Whether the compression around the stream ended in mid-air. */
 bool input_was_cut (const Input *self);

@@ -3,6 +3,7 @@
 #include "base/input-limits.h"
 #include "base/thread.h"
 #include "collect/heap.h"
+#include "collect/meter.h"
 #include "collect/stacker.h"
 
 /* A thread is sampled for a moment after its exit, so two sweeps lie at least this far apart. */
@@ -26,8 +27,12 @@ struct Intake
   Symbolizer *symbolizer;
   Unwinder *unwinder;
   ProcessTable *processes;
+<<<<<<< Updated upstream
   int64_t next_sweep_ns;
   bool has_lent_symbolizer; /* to a tail */
+=======
+  Meter meter;
+>>>>>>> Stashed changes
 
   /* For the present recording. */
   Recording *recording;
@@ -97,6 +102,8 @@ intake_new (Recording *recording, const IntakeSetup *setup)
   self->symbolizer = symbolizer_new ();
   self->unwinder = unwinder_new ();
   self->processes = process_table_new (self->binaries, &process_search, on_thread_changed, self);
+  self->meter =
+      (Meter){ .allowance = setup->allowance, .recording = recording, .processes = self->processes };
   attach_recording (self, recording);
   return self;
 }
@@ -301,6 +308,8 @@ take_event (const Event *event, gpointer data)
 {
   Intake *self = data;
 
+  if (self->meter.allowance != NULL && !meter_admit (&self->meter, event))
+    return;
   switch (event->type)
     {
     case EVENT_SAMPLE:
@@ -381,6 +390,8 @@ bind_saved_modules (Intake *self)
 void
 intake_finish (Intake *self, const Progress *progress)
 {
+  if (self->meter.allowance != NULL && !meter_finish (&self->meter))
+    return;
   heap_finish (self->heap);
   stack_stash_trim (recording_get_stash (self->recording));
   if (self->brings_names)

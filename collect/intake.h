@@ -2,6 +2,7 @@
  * the namer. One thread at a time calls it. */
 #pragma once
 
+#include "base/allowance.h"
 #include "base/progress.h"
 #include "collect/options.h"
 #include "recording.h"
@@ -17,6 +18,7 @@ typedef struct
   bool brings_names;       /* the recording is filled directly, names included */
   bool is_in_pieces;       /* no recording sees the whole run */
   const GArray *only_pids; /* keeps the samples of these and their descendants; NULL for all */
+  Allowance *allowance;    /* of the file that is read, or NULL; it lasts until intake_finish() */
 } IntakeSetup;
 
 Intake *intake_new (Recording *recording, const IntakeSetup *setup);

@@ -24,6 +24,7 @@ struct PerfRecords
   PerfDecoder *decoder;
   SimpleperfSymbols *symbols;
   PerfFeatures *features;
+  Allowance *allowance;
   GError *error;
 
   PerfQueue *queue;
@@ -307,7 +308,8 @@ unpack (PerfRecords *self, Cursor packed)
       ZSTD_outBuffer out = { self->unpacked, UNPACKED_BYTES, self->n_unpacked };
 
       if (self->unpacker == NULL || packed.failed || out.pos == out.size ||
-          ZSTD_isError (ZSTD_decompressStream (self->unpacker, &out, &in)))
+          ZSTD_isError (ZSTD_decompressStream (self->unpacker, &out, &in)) ||
+          !allowance_spend (self->allowance, SPEND_UNPACKED, out.pos - self->n_unpacked))
         return false;
 
       Cursor records = cursor_init (self->unpacked, out.pos, self->byte_order);
@@ -434,6 +436,7 @@ perf_records_read (PerfRecords *self, Input *input, uint64_t size, GError **erro
   size_t wanted = PERF_HEADER_BYTES;
   Step result = STEP_MORE;
 
+  self->allowance = input_get_allowance (input);
   while (result == STEP_MORE && self->error == NULL)
     result = step (self, input, size - MIN (size, input_tell (input) - start), &wanted);
 

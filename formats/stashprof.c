@@ -150,10 +150,13 @@ read_chunk (Reader *self, GError **error)
   if (!g_str_equal (tag, CHUNK_DATA) && !g_str_equal (tag, CHUNK_NAMES))
     return STEP_DONE;
 
+  if (!allowance_spend (input_get_allowance (self->input), SPEND_UNPACKED, plain_size))
+    return STEP_CUT;
   g_byte_array_set_size (self->plain, plain_size);
   if (ZSTD_decompressDCtx (self->zstd, self->plain->data, plain_size, bytes, packed_size) != plain_size)
     return report_damage (offset, "a chunk does not unpack", error);
-  if (!segment_read_chunk (self->segment, self->plain->data, plain_size, &failure))
+  if (!segment_read_chunk (self->segment, self->plain->data, plain_size, input_get_allowance (self->input),
+                           &failure))
     return report_damage (offset, failure->message, error);
   return STEP_DONE;
 }

@@ -91,6 +91,7 @@ begin_change (AddressSpace *self)
 
           g_array_append_val (own->mappings, copy);
         }
+      self->context->n_bytes += own->mappings->len * sizeof (Mapping);
       self->layout->n_owners--;
       self->layout = own;
     }
@@ -177,6 +178,7 @@ address_space_map (AddressSpace *self, const EventMap *map)
   if (map->start >= map->end || (old != NULL && is_same_map (&old->map, map, path)))
     return;
   mapping.map.path = g_ref_string_new (path);
+  self->context->n_bytes += sizeof mapping;
   address_space_unmap (self, map->start, map->end);
   g_array_insert_val (self->layout->mappings, search (self, map->start), mapping);
 }

@@ -10,6 +10,7 @@ typedef struct
 {
   BinaryStore *binaries;
   uint64_t last_layout_id;
+  uint64_t n_bytes; /* of the mappings that were made or copied so far */
 } SpaceContext;
 
 /* `parent` is the space that a fork inherits, or NULL. */

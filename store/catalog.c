@@ -24,6 +24,7 @@ struct Catalog
   Interner locations;       /* of the frames that are just a name */
   BlockArray frame_namings; /* for each frame, the index of its latest naming or ID_NONE */
   BlockArray namings;
+  _Atomic uint64_t loose_size;
 };
 
 static const Location unknown_location = { .function = FUNCTION_ID_UNKNOWN };
@@ -97,6 +98,7 @@ intern_text_locked (Catalog *self, const char *text)
     {
       shared = g_string_chunk_insert (self->text, text);
       g_hash_table_add (self->clean_text, shared);
+      self->loose_size += strlen (shared) + 1;
     }
   return shared;
 }
@@ -163,6 +165,7 @@ name_frame_locked (Catalog *self, const Naming *naming)
 
   for (uint32_t i = 0; i < naming->n_locations; i++)
     locations[i].file = intern_text_locked (self, locations[i].file);
+  self->loose_size += naming->n_locations * sizeof *locations;
   *copy = *naming;
   copy->locations = locations;
   /* First, so that whoever sees the naming in the list also gets it from its frame. */
@@ -261,6 +264,12 @@ const Function *
 catalog_get_function (const Catalog *self, FunctionId function)
 {
   return block_array_at (&self->functions.items, Function, function);
+}
+
+uint64_t
+catalog_get_loose_size (const Catalog *self)
+{
+  return self->loose_size;
 }
 
 const char *

@@ -106,6 +106,9 @@ const Module *catalog_get_module (const Catalog *self, ModuleId module);
 const Frame *catalog_get_frame (const Catalog *self, FrameId frame);
 const Function *catalog_get_function (const Catalog *self, FunctionId function);
 
+/* The bytes of what has no fixed size: text, and the locations of namings. */
+uint64_t catalog_get_loose_size (const Catalog *self);
+
 /* The name of the function's module, or NULL. */
 const char *catalog_get_module_name (const Catalog *self, const Function *function);
 

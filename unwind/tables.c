@@ -63,7 +63,7 @@ unwind_tables_new (Binary *binary)
     self->plts[i] = find_section (file, plt_names[i]);
   for (size_t i = 0; i < G_N_ELEMENTS (pasted_names); i++)
     self->pasted[i] = find_section (file, pasted_names[i]);
-  self->eh_frame = dwarf_getcfi_elf (elf_file_get_elf (file));
+  self->eh_frame = elf_file_begin_eh_frame (file);
   if (elf_file_detach (file))
     self->file = g_steal_pointer (&file);
   else

@@ -2,10 +2,12 @@
 
 #include "base/input-limits.h"
 #include "formats/stashprof/table.h"
+#include "store/footprint.h"
 
 enum
 {
   BATCH_ROWS = 512,
+  LISTED_ROW_BYTES = 16, /* what a row may add to the lists of ids */
 };
 
 /* Nodes follow those of earlier segments, so their ids only move up. All else has a list that leads from
@@ -339,7 +341,13 @@ read_sample_batch (
 }
 
 static void
-read_samples (Segment *self, Table *table)
+charge (const Segment *self, Table *table, Allowance *allowance)
+{
+  table->failed |= !allowance_hold (allowance, footprint_of_recording (self->recording));
+}
+
+static void
+read_samples (Segment *self, Table *table, Allowance *allowance)
 {
   const KindId kind = get_listed (table, SAMPLES_KIND, self->kinds);
   const KindInfo *info =
@@ -360,6 +368,7 @@ read_samples (Segment *self, Table *table)
           extras[i].number = table_get_change (table, SAMPLES_FIRST_EXTRA + i % info->n_extras);
       if (!table->failed)
         recording_add_samples (self->recording, kind, samples, n_samples, extras);
+      charge (self, table, allowance);
     }
 }
 
@@ -448,8 +457,7 @@ read_naming (Segment *self, Table *table)
   Naming naming = {
     .frame = translate (table, self->frames, id),
     .quality = (NameQuality) MIN (quality, NAMES_LINES),
-    .n_locations =
-        table_get_id (table, NAMINGS_N_LOCATIONS, cursor_remaining (&table->columns[NAMINGS_FUNCTION]) + 1),
+    .n_locations = table_get_id (table, NAMINGS_N_LOCATIONS, LIMIT_INLINE_DEPTH + 1),
   };
   FrameType type;
 
@@ -467,8 +475,7 @@ read_naming (Segment *self, Table *table)
   if (table->failed)
     return;
   type = catalog_get_frame (self->catalog, naming.frame)->type;
-  table->failed = naming.n_locations == 0 || naming.n_locations > LIMIT_INLINE_DEPTH ||
-                  type == FRAME_PROCESS || type == FRAME_CUT;
+  table->failed = naming.n_locations == 0 || type == FRAME_PROCESS || type == FRAME_CUT;
   naming.locations = (const Location *) self->locations->data;
   /* An earlier segment may have had better names for the same code. */
   if (!table->failed && naming.quality >= catalog_get_naming (self->catalog, naming.frame)->quality)
@@ -499,8 +506,21 @@ static const struct
   [TABLE_NAMINGS] = { "namings", read_naming },
 };
 
+static void
+read_rows (Segment *self, Table *table, Allowance *allowance)
+{
+  table->failed =
+      table->failed || !allowance_spend (allowance, SPEND_MEMORY, table->n_rows * LISTED_ROW_BYTES);
+  for (uint64_t row = 0; row < table->n_rows && !table->failed; row++)
+    {
+      tables[table->id].read_row (self, table);
+      if (row % BATCH_ROWS == 0)
+        charge (self, table, allowance);
+    }
+}
+
 bool
-segment_read_chunk (Segment *self, const uint8_t *bytes, size_t size, GError **error)
+segment_read_chunk (Segment *self, const uint8_t *bytes, size_t size, Allowance *allowance, GError **error)
 {
   Cursor chunk = cursor_init (bytes, size, G_LITTLE_ENDIAN);
   Table table;
@@ -513,10 +533,11 @@ segment_read_chunk (Segment *self, const uint8_t *bytes, size_t size, GError **e
       if (table.id >= N_TABLES)
         continue;
       if (table.id == TABLE_SAMPLES)
-        read_samples (self, &table);
+        read_samples (self, &table, allowance);
       else
-        for (uint64_t row = 0; row < table.n_rows && !table.failed; row++)
-          tables[table.id].read_row (self, &table);
+        read_rows (self, &table, allowance);
+      if (!allowance_check (allowance, error))
+        return false;
       if (table.failed)
         return fail (error, STASHPROF_ERROR_DAMAGED,
                      "its table of %s is cut short or refers to what is not there", tables[table.id].name);
