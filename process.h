@@ -66,17 +66,15 @@ Thread *process_table_cover (ProcessTable *self, Thread *thread, const Event *ev
 /* Whether the process is `ancestor_pid` or descends from it. */
 bool process_table_descends_from (ProcessTable *self, const Process *process, int32_t ancestor_pid);
 
-<<<<<<< Updated upstream
 /* In a live table, forgets the threads that had ended by the last sweep. One with no attachment counts as
  * ended once /proc lacks it, since its exit may have gone untold. */
 void process_table_sweep (ProcessTable *self);
 
 /* Adds the binaries that its processes have looked up to a set. */
 void process_table_list_binaries (const ProcessTable *self, GHashTable *binaries);
-=======
+
 /* An estimate of the memory that it has taken so far. */
 uint64_t process_table_get_size (const ProcessTable *self);
->>>>>>> Stashed changes
 
 void process_table_drop_attachments (ProcessTable *self);
 

@@ -27,12 +27,9 @@ struct Intake
   Symbolizer *symbolizer;
   Unwinder *unwinder;
   ProcessTable *processes;
-<<<<<<< Updated upstream
   int64_t next_sweep_ns;
   bool has_lent_symbolizer; /* to a tail */
-=======
   Meter meter;
->>>>>>> Stashed changes
 
   /* For the present recording. */
   Recording *recording;
