@@ -9,6 +9,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/invoker.h"
+
 enum
 {
   MAX_LINKS = 40, /* as in the kernel */
@@ -79,6 +81,23 @@ is_in_proc (const Place *place)
   return fstatfs (place->dir_fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
+/* The rule of the kernel's protected_symlinks and protected_fifos, which a walk by hand would get round. */
+static bool
+is_planted (const Place *place, const struct stat *entry)
+{
+  const mode_t shared = S_ISVTX | S_IWOTH;
+  struct stat directory;
+
+  if (!(S_ISLNK (entry->st_mode) || S_ISFIFO (entry->st_mode)) || entry->st_uid == geteuid () ||
+      fstat (place->dir_fd, &directory) < 0 || (directory.st_mode & shared) != shared ||
+      entry->st_uid == directory.st_uid)
+    return false;
+
+  g_autoptr (Invoker) user = invoker_find ();
+
+  return user == NULL || entry->st_uid != user->uid;
+}
+
 static void
 take_name (Walk *walk)
 {
@@ -92,7 +111,7 @@ take_name (Walk *walk)
 }
 
 static bool
-walk_to_the_end (Walk *walk)
+walk_to_the_end (Walk *walk, GError **error)
 {
   Place *place = walk->place;
 
@@ -102,9 +121,13 @@ walk_to_the_end (Walk *walk)
 
       take_name (walk);
 
-      const bool is_link =
-          fstatat (place->dir_fd, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK (status.st_mode);
+      const bool exists = fstatat (place->dir_fd, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+      const bool is_link = exists && S_ISLNK (status.st_mode);
 
+      if (exists && is_planted (place, &status))
+        return fail (error, STASHPROF_ERROR_FAILED,
+                     "%s is another user's %s in a directory that all may write to\nChoose another name.",
+                     place->name, is_link ? "symbolic link" : "FIFO");
       if (is_link)
         note_owner (walk, status.st_uid);
       place->is_proc_link = is_link && is_in_proc (place);
@@ -115,7 +138,8 @@ walk_to_the_end (Walk *walk)
       else
         return true;
     }
-  return false;
+  return fail (error, errno == EACCES ? STASHPROF_ERROR_PERMISSION : STASHPROF_ERROR_FAILED, "%s",
+               g_strerror (errno));
 }
 
 static bool
@@ -142,11 +166,7 @@ place_find (const char *path, GError **error)
   bool is_found;
 
   *self = (Place){ .dir_fd = AT_FDCWD };
-  if (walk_to_the_end (&walk))
-    is_found = check_strangers (&walk, error);
-  else
-    is_found = fail (error, errno == EACCES ? STASHPROF_ERROR_PERMISSION : STASHPROF_ERROR_FAILED, "%s",
-                     g_strerror (errno));
+  is_found = walk_to_the_end (&walk, error) && check_strangers (&walk, error);
   g_free (walk.strange_link);
   return is_found ? g_steal_pointer (&self) : NULL;
 }

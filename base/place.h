@@ -1,8 +1,9 @@
 /* Where a file is to be written: a directory that is held open and a name in it, so that nothing that
  * happens to the path afterwards leads elsewhere. Any thread may call these.
  *
- * Symbolic links are followed, but root must not be led astray by one that somebody has planted. For root,
- * another user's link leads only into a directory of that same user's. */
+ * Symbolic links are followed, unless somebody may have planted them. Another user's link or FIFO in a
+ * directory such as /tmp is refused. For root, another user's link anywhere leads only into a directory of
+ * that same user's. */
 #pragma once
 
 #include "base/error.h"

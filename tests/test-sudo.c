@@ -68,6 +68,23 @@ START_TEST (a_users_link_leads_only_to_that_users_directories)
 }
 END_TEST
 
+START_TEST (nobody_writes_through_what_another_has_left_in_a_shared_directory)
+{
+  user_prepare ();
+  write_file ("in.folded", "main 1\n");
+  shell_output ("mkdir -m 1777 shared && cd shared && ln -s ../in.folded link && ln -s ../out own && mkfifo "
+                "-m 666 fifo &&"
+                "chown -h 39999 link fifo && chown -h tester own");
+  assert_contains (run_shell (AS_USER "stashprof-cli convert in.folded --to svg -o shared/link").err,
+                   "link is another user's symbolic link");
+  assert_contains (run_shell (SUDO "stashprof-cli convert in.folded --to svg -o shared/fifo").err,
+                   "fifo is another user's FIFO");
+  ck_assert_str_eq (
+      shell_output (SUDO "stashprof-cli convert in.folded --to folded -o shared/own; cat in.folded out"),
+      "main 1\nmain 1");
+}
+END_TEST
+
 START_TEST (sudos_variables_count_only_for_root_and_only_if_they_make_sense)
 {
   user_prepare ();
@@ -88,4 +105,5 @@ TEST_MAIN (a_command_runs_as_the_user_unless_told_otherwise,
            both_engines_sample_a_command_that_has_given_up_root,
            every_saved_file_is_the_users_alone,
            a_users_link_leads_only_to_that_users_directories,
+           nobody_writes_through_what_another_has_left_in_a_shared_directory,
            sudos_variables_count_only_for_root_and_only_if_they_make_sense)

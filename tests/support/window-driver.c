@@ -99,9 +99,10 @@ driver_new (void)
   g_unsetenv ("NO_AT_BRIDGE");
 
   /* The libraries have no frame pointers, and the suppressions name their inner functions. */
+  shell_output ("install -m 644 '%s' .leaks", source_path ("tests/support/window.supp"));
   g_setenv ("LSAN_OPTIONS",
             textf ("suppressions=%s:print_suppressions=0:fast_unwind_on_malloc=0:malloc_context_size=16",
-                   source_path ("tests/support/window.supp")),
+                   shell_output ("echo \"$PWD/.leaks\"")),
             true);
   g_setenv ("AT_SPI_BUS_ADDRESS", shell_output ("echo \"unix:path=$PWD/accessibility-bus\""), true);
 
