@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "sources/perf/kernel.h"
-#include "sources/perf/ring.h"
 #include "sources/perf/target.h"
 
 enum
@@ -27,7 +26,7 @@ enum
 typedef struct
 {
   int fd;
-  uint32_t event;
+  const PerfPlannedEvent *event;
 } Descriptor;
 
 /* What read() gives, with the formats that a plan asks for. */
@@ -41,7 +40,7 @@ typedef struct
 typedef struct
 {
   int number;
-  PerfRing *ring;
+  PerfRing *rings[PERF_N_LANES];
   GArray *descriptors;
   uint64_t enabled_ns; /* of the first descriptor, when it was last read */
 } Cpu;
@@ -97,7 +96,12 @@ cpu_count_lost (const Cpu *cpu)
   uint64_t n_lost = 0;
 
   for (guint i = 0; i < cpu->descriptors->len; i++)
-    n_lost += cpu_read_descriptor (cpu, i).n_lost;
+    {
+      const PerfLane lane = g_array_index (cpu->descriptors, Descriptor, i).event->probe.lane;
+
+      if (lane == PERF_LANE_MAIN || lane == PERF_LANE_EVENTS)
+        n_lost += cpu_read_descriptor (cpu, i).n_lost;
+    }
   return n_lost;
 }
 
@@ -107,7 +111,8 @@ cpu_free (gpointer data)
   Cpu *cpu = data;
 
   g_array_unref (cpu->descriptors);
-  perf_ring_free (cpu->ring);
+  for (PerfLane lane = 0; lane < PERF_N_LANES; lane++)
+    perf_ring_free (cpu->rings[lane]);
   g_free (cpu);
 }
 
@@ -117,17 +122,25 @@ cpu_free (gpointer data)
 static int
 add_cpu (PerfCounters *self, int number)
 {
-  PerfRing *ring =
-      perf_ring_new (&perf_plan_get_event (self->plan, PERF_TRACKER)->attr, number, self->ring_size);
-
-  if (ring == NULL)
-    return errno;
-
+  const struct perf_event_attr *model = &perf_plan_get_event (self->plan, PERF_TRACKER)->attr;
   Cpu *cpu = g_new (Cpu, 1);
 
-  *cpu =
-      (Cpu){ .number = number, .ring = ring, .descriptors = g_array_new (FALSE, FALSE, sizeof (Descriptor)) };
+  *cpu = (Cpu){ .number = number, .descriptors = g_array_new (FALSE, FALSE, sizeof (Descriptor)) };
   g_array_set_clear_func (cpu->descriptors, descriptor_clear);
+  for (PerfLane lane = 0; lane < PERF_N_LANES; lane++)
+    {
+      if (!perf_plan_uses_lane (self->plan, lane))
+        continue;
+      cpu->rings[lane] =
+          perf_ring_new (model, number, lane == PERF_LANE_ALERTS ? MIN_RING_BYTES : self->ring_size);
+      if (cpu->rings[lane] == NULL)
+        {
+          const int errnum = errno;
+
+          cpu_free (cpu);
+          return errnum;
+        }
+    }
   g_ptr_array_add (self->cpus, cpu);
   return 0;
 }
@@ -135,16 +148,19 @@ add_cpu (PerfCounters *self, int number)
 static uint64_t
 get_bytes_per_second (const PerfPlan *plan)
 {
-  return (uint64_t) (plan->stack_bytes + CHAIN_BYTES) * plan->rate_hz * (plan->events->len - 1);
+  return (uint64_t) (plan->stack_bytes + CHAIN_BYTES) * plan->rate_hz * plan->n_samplers;
 }
 
 static size_t
 choose_ring_size (const PerfPlan *plan, size_t n_cpus)
 {
   const uint64_t memory = (uint64_t) sysconf (_SC_PHYS_PAGES) * (uint64_t) sysconf (_SC_PAGESIZE);
-  const uint64_t wanted = get_bytes_per_second (plan) * RING_MS / 1000;
+  const bool has_probes = plan->events->len > 1 + plan->n_samplers;
+  const uint64_t wanted = has_probes ? MAX_RING_BYTES : get_bytes_per_second (plan) * RING_MS / 1000;
+  const size_t n_lanes =
+      1 + perf_plan_uses_lane (plan, PERF_LANE_STACKS) + perf_plan_uses_lane (plan, PERF_LANE_EVENTS);
   const uint64_t budget = MIN (memory / RINGS_SHARE_OF_MEMORY, MAX_BYTES_OF_ALL_RINGS);
-  const uint64_t most = MIN (MAX (wanted, 1 << 20), budget / MAX (n_cpus, 1));
+  const uint64_t most = MIN (MAX (wanted, 1 << 20), budget / MAX (n_cpus * n_lanes, 1));
   size_t size = MAX_RING_BYTES;
 
   while (size > MIN_RING_BYTES && size > most)
@@ -202,27 +218,36 @@ open_rings (PerfCounters *self, GError **error)
 
 /* Descriptors */
 
+static bool
+pauses (const PerfPlannedEvent *event)
+{
+  return !event->attr.task && !event->attr.context_switch;
+}
+
 static int
 open_event (PerfCounters *self, Cpu *cpu, uint32_t event, int tid)
 {
   /* The tracker of a cgroup sees every process: one that joins the group has made its maps outside. */
   const bool is_in_cgroup = self->cgroup_fd >= 0 && event != PERF_TRACKER;
+  const PerfPlannedEvent *planned = perf_plan_get_event (self->plan, event);
   const Descriptor descriptor = {
-    .fd = perf_kernel_open (&perf_plan_get_event (self->plan, event)->attr,
-                            is_in_cgroup ? self->cgroup_fd : tid, cpu->number,
+    .fd = perf_kernel_open (&planned->attr, is_in_cgroup ? self->cgroup_fd : tid, cpu->number,
                             is_in_cgroup ? PERF_FLAG_PID_CGROUP : 0),
-    .event = event,
+    .event = planned,
   };
   uint64_t id = 0;
 
   if (descriptor.fd < 0)
     return errno;
   g_array_append_val (cpu->descriptors, descriptor);
-  if (ioctl (descriptor.fd, PERF_EVENT_IOC_SET_OUTPUT, perf_ring_get_fd (cpu->ring)) != 0 ||
+  if (ioctl (descriptor.fd, PERF_EVENT_IOC_SET_OUTPUT, perf_ring_get_fd (cpu->rings[planned->probe.lane])) !=
+          0 ||
+      (planned->probe.filter != NULL &&
+       ioctl (descriptor.fd, PERF_EVENT_IOC_SET_FILTER, planned->probe.filter) != 0) ||
       ioctl (descriptor.fd, PERF_EVENT_IOC_ID, &id) != 0)
     return errno;
   self->listener.opened (event, id, self->listener.data);
-  if ((event == PERF_TRACKER ? self->is_tracking : self->is_sampling) &&
+  if ((pauses (planned) ? self->is_sampling : self->is_tracking) &&
       ioctl (descriptor.fd, PERF_EVENT_IOC_ENABLE, 0) != 0)
     return errno;
   return 0;
@@ -383,7 +408,7 @@ switch_events (PerfCounters *self, bool trackers, bool on, GError **error)
         {
           const Descriptor *descriptor = &g_array_index (descriptors, Descriptor, j);
 
-          if ((descriptor->event == PERF_TRACKER) == trackers &&
+          if (pauses (descriptor->event) != trackers &&
               ioctl (descriptor->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) != 0)
             return fail_errno (error, "cannot %s sampling", on ? "start" : "stop");
         }
@@ -405,19 +430,31 @@ void
 perf_counters_get_poll_fds (const PerfCounters *self, GArray *fds)
 {
   for (guint i = 0; i < self->cpus->len; i++)
-    {
-      const Cpu *cpu = g_ptr_array_index (self->cpus, i);
-      const struct pollfd ring = { .fd = perf_ring_get_fd (cpu->ring), .events = POLLIN };
+    for (PerfLane lane = 0; lane < PERF_LANE_ALERTS; lane++)
+      {
+        const PerfRing *ring = perf_counters_get_ring (self, i, lane);
 
-      g_array_append_val (fds, ring);
-    }
+        if (ring != NULL)
+          g_array_append_vals (fds, &(struct pollfd){ .fd = perf_ring_get_fd (ring), .events = POLLIN }, 1);
+      }
 }
 
-void
-perf_counters_read (PerfCounters *self, PerfRecordFunc func, gpointer data)
+guint
+perf_counters_get_n_cpus (const PerfCounters *self)
 {
-  for (guint i = 0; i < self->cpus->len; i++)
-    perf_ring_read (((Cpu *) g_ptr_array_index (self->cpus, i))->ring, func, data);
+  return self->cpus->len;
+}
+
+int
+perf_counters_get_cpu_number (const PerfCounters *self, guint index)
+{
+  return ((const Cpu *) g_ptr_array_index (self->cpus, index))->number;
+}
+
+PerfRing *
+perf_counters_get_ring (const PerfCounters *self, guint index, PerfLane lane)
+{
+  return ((const Cpu *) g_ptr_array_index (self->cpus, index))->rings[lane];
 }
 
 /* CPUs that come and go */

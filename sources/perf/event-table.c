@@ -68,6 +68,7 @@ perf_event_table_add (PerfEventTable *self, const PerfAttr *attr)
   Row *row = g_new0 (Row, 1);
 
   row->event.attr = *attr;
+  row->event.index = self->rows->len;
   row->event.fields = g_array_new (FALSE, FALSE, sizeof (PerfField));
   g_array_set_clear_func (row->event.fields, field_clear);
   g_ptr_array_add (self->rows, row);

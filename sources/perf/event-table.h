@@ -11,6 +11,7 @@ typedef struct PerfEventTable PerfEventTable;
 typedef struct
 {
   PerfAttr attr;
+  uint32_t index; /* in the table */
   char *name;     /* NULL for the name that its type and config have */
   char *unit;     /* likewise */
   uint32_t scale; /* as in KindInfo */

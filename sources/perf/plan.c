@@ -21,6 +21,8 @@ enum
   SAMPLE_FIELDS = STAMP_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN,
   PARANOIA_FOR_USER_CODE = 2,
   PARANOIA_FOR_KERNEL = 1,
+  PARANOIA_FOR_TRACEPOINTS = -1,
+  SMALL_STACK_BYTES = 16 << 10,
 };
 
 /* What each kernel added. We take the newest that works, since distributions backport. */
@@ -168,22 +170,23 @@ plan_tracker (PerfPlan *self, bool follows_tasks, GError **error)
     }
 
   g_array_append_val (self->events, tracker);
-  if (!self->sees_kernel)
-    g_ptr_array_add (self->notes, g_strdup ("Only user space was sampled: time in the kernel needs root, or "
-                                            "kernel.perf_event_paranoid at 1 or less."));
   return true;
 }
 
 static void
-plan_rate (PerfPlan *self, uint32_t rate_hz)
+note_sampling_limits (PerfPlan *self)
 {
-  const int64_t limit_hz = MAX (perf_kernel_get_setting ("max_sample_rate", rate_hz), 1);
+  const uint32_t asked_hz = self->rate_hz;
+  const int64_t limit_hz = MAX (perf_kernel_get_setting ("max_sample_rate", asked_hz), 1);
 
-  self->rate_hz = (uint32_t) MIN (rate_hz, limit_hz);
-  if (self->rate_hz < rate_hz)
+  if (!self->sees_kernel)
+    g_ptr_array_add (self->notes, g_strdup ("Only user space was sampled: time in the kernel needs root, or "
+                                            "kernel.perf_event_paranoid at 1 or less."));
+  self->rate_hz = (uint32_t) MIN (asked_hz, limit_hz);
+  if (self->rate_hz < asked_hz)
     g_ptr_array_add (self->notes, g_strdup_printf ("Sampled at %" PRIu32 " Hz, not %" PRIu32 ": "
                                                    "kernel.perf_event_max_sample_rate allows no more.",
-                                                   self->rate_hz, rate_hz));
+                                                   self->rate_hz, asked_hz));
 }
 
 static bool
@@ -194,6 +197,7 @@ plan_stacks (PerfPlan *self, const SourceOptions *options, GError **error)
                  "--unwind dwarf works on x86-64 only.\nUse --unwind fp.");
   if (USER_REGISTERS != 0 && options->unwind != UNWIND_FP)
     self->stack_bytes = MIN (options->stack_bytes + 7, MAX_STACK_BYTES) & ~UINT32_C (7);
+  self->small_stack_bytes = self->stack_bytes == DEFAULT_STACK_BYTES ? SMALL_STACK_BYTES : self->stack_bytes;
   return true;
 }
 
@@ -211,15 +215,15 @@ has_event (const PerfPlan *self, const PerfPlannedEvent *event)
     {
       const PerfPlannedEvent *other = perf_plan_get_event (self, i);
 
-      if (other->is_cpu == event->is_cpu && other->attr.type == event->attr.type &&
+      if (!other->is_probe && other->is_cpu == event->is_cpu && other->attr.type == event->attr.type &&
           other->attr.config == event->attr.config)
         return true;
     }
   return false;
 }
 
-static bool
-plan_event (PerfPlan *self, const char *name, GError **error)
+bool
+perf_plan_add_sampler (PerfPlan *self, const char *name, GError **error)
 {
   PerfPlannedEvent event = { .is_cpu = g_str_equal (name, kind_cpu.name) };
   uint32_t type = PERF_TYPE_HARDWARE;
@@ -228,9 +232,12 @@ plan_event (PerfPlan *self, const char *name, GError **error)
   if (!event.is_cpu && !perf_name_parse (name, &type, &config))
     return fail (error, STASHPROF_ERROR_UNSUPPORTED,
                  "the perf engine has no event called \"%s\".\n"
-                 "It knows cpu and perf's generic events, such as page-faults and cache-misses.",
+                 "It knows cpu, wait, io, kmem, tracepoints such as sched:sched_wakeup, and perf's generic "
+                 "events, such as page-faults and cache-misses.",
                  name);
 
+  if (self->n_samplers == 0)
+    note_sampling_limits (self);
   event.attr = make_sampler (self, type, config);
   if (happens_in_kernel (&event.attr) && !self->sees_kernel)
     return perf_kernel_explain (error, EACCES, name, PARANOIA_FOR_KERNEL);
@@ -252,14 +259,85 @@ plan_event (PerfPlan *self, const char *name, GError **error)
     {
       event.name = event.is_cpu ? perf_name_of (event.attr.type, event.attr.config) : g_strdup (name);
       g_array_append_val (self->events, event);
+      self->n_samplers++;
     }
   return true;
+}
+
+static struct perf_event_attr
+make_probe (const PerfPlan *self, const PerfProbe *probe)
+{
+  const bool has_stack = probe->flags & PERF_PROBE_USER_STACK;
+  struct perf_event_attr attr = make_sampler (self, probe->type, probe->config);
+
+  attr.freq = 0;
+  attr.sample_period = 1;
+  attr.wakeup_events = probe->flags & PERF_PROBE_WAKES_READER ? 1 : 0;
+  attr.context_switch = (probe->flags & PERF_PROBE_SWITCHES) != 0;
+  attr.exclude_callchain_kernel = !(probe->flags & PERF_PROBE_KERNEL_STACK);
+  if (!has_stack)
+    {
+      /* Without the period, an event that counts nanoseconds would give a record for each of them. */
+      attr.sample_type = STAMP_FIELDS | PERF_SAMPLE_PERIOD;
+      attr.sample_regs_user = attr.sample_stack_user = 0;
+    }
+  else if (probe->lane == PERF_LANE_STACKS)
+    attr.sample_stack_user = self->small_stack_bytes;
+  if (!(probe->flags & PERF_PROBE_KERNEL_STACK))
+    attr.sample_type &= ~(uint64_t) PERF_SAMPLE_IP;
+  if (probe->flags & PERF_PROBE_ABI)
+    {
+      attr.sample_type |= PERF_SAMPLE_REGS_USER;
+      attr.sample_regs_user |= 1;
+    }
+  attr.sample_type |= (probe->type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_RAW : 0) |
+                      (probe->flags & PERF_PROBE_STREAM ? PERF_SAMPLE_STREAM_ID : 0);
+  return attr;
+}
+
+bool
+perf_plan_add_probe (PerfPlan *self, const char *name, const PerfProbe *probe, GError **error)
+{
+  PerfPlannedEvent event = { .is_probe = true, .probe = *probe, .attr = make_probe (self, probe) };
+  const int paranoia = probe->type == PERF_TYPE_TRACEPOINT ? PARANOIA_FOR_TRACEPOINTS : PARANOIA_FOR_KERNEL;
+
+  if (!event.attr.use_clockid)
+    return fail (error, STASHPROF_ERROR_UNSUPPORTED, "recording %s needs Linux 4.3 or later", name);
+  if (!self->sees_kernel && !(probe->flags & PERF_PROBE_SWITCHES))
+    return perf_kernel_explain (error, EACCES, name, paranoia);
+
+  const int fd = perf_kernel_open (&event.attr, 0, -1, 0);
+
+  if (fd < 0 && is_unknown_to_kernel (errno))
+    return fail (error, STASHPROF_ERROR_UNSUPPORTED, "this kernel cannot record %s with perf_event_open",
+                 name);
+  if (fd < 0)
+    return perf_kernel_explain (error, errno, name, paranoia);
+
+  /* To close a tracepoint's last event takes the kernel tens of milliseconds, so this one stays open. */
+  g_array_append_val (self->trial_fds, fd);
+  event.name = g_strdup (name);
+  event.probe.filter = g_strdup (probe->filter);
+  g_array_append_val (self->events, event);
+  return true;
+}
+
+bool
+perf_plan_uses_lane (const PerfPlan *self, PerfLane lane)
+{
+  for (guint i = 0; i < self->events->len; i++)
+    if (perf_plan_get_event (self, i)->probe.lane == lane)
+      return true;
+  return false;
 }
 
 static void
 planned_event_clear (gpointer data)
 {
-  g_free (((PerfPlannedEvent *) data)->name);
+  PerfPlannedEvent *event = data;
+
+  g_free (event->name);
+  g_free ((char *) event->probe.filter);
 }
 
 PerfPlan *
@@ -270,12 +348,11 @@ perf_plan_new (const SourceOptions *options, GError **error)
   self->events = g_array_new (FALSE, FALSE, sizeof (PerfPlannedEvent));
   g_array_set_clear_func (self->events, planned_event_clear);
   self->notes = g_ptr_array_new_with_free_func (g_free);
+  self->trial_fds = g_array_new (FALSE, FALSE, sizeof (int));
+  self->rate_hz = options->rate_hz;
+  self->hides_us = options->n_pids == 0;
   if (!plan_tracker (self, options->n_pids > 0, error) || !plan_stacks (self, options, error))
     return NULL;
-  plan_rate (self, options->rate_hz);
-  for (const char *const *name = options->events; *name != NULL; name++)
-    if (!plan_event (self, *name, error))
-      return NULL;
   return g_steal_pointer (&self);
 }
 
@@ -284,6 +361,9 @@ perf_plan_free (PerfPlan *self)
 {
   if (self == NULL)
     return;
+  for (guint i = 0; i < self->trial_fds->len; i++)
+    close (g_array_index (self->trial_fds, int, i));
+  g_array_unref (self->trial_fds);
   g_array_unref (self->events);
   g_ptr_array_unref (self->notes);
   g_free (self);

@@ -1,0 +1,625 @@
+/* `io`: pairs the entry and the exit of each file call, and follows the descriptors through the calls.
+ *
+ * Two tracepoints with filters serve all calls, since the kernel takes tens of milliseconds to let go of
+ * each tracepoint. The stack is a record of its own, so that a flood loses stacks and no calls. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/uio.h>
+
+#include "sources/tracers/held-stack.h"
+#include "sources/tracers/io-backlog.h"
+#include "sources/tracers/open-watch.h"
+
+enum
+{
+  WATCH_PATIENCE_NS = 200000000, /* how long an open waits for its name */
+  FIRST_RESTART_ERRNO = 512,     /* the kernel's own codes for an interrupted call */
+  LAST_RESTART_ERRNO = 516,
+  RANGE_UNSHARES = 1 << 1, /* the flags of close_range() */
+  RANGE_ONLY_MARKS = 1 << 2,
+};
+
+typedef enum
+{
+  ROLE_ENTRY,
+  ROLE_EXIT,
+  ROLE_STACK, /* these two come just before or after the entry */
+  ROLE_PATH,
+} Role;
+
+typedef struct
+{
+  int32_t pid;
+  int32_t tid;
+  const Syscall *syscall; /* that it is in, or NULL */
+  int64_t entered_ns;
+  uint64_t arguments[1 + N_SYSCALL_ARGUMENTS]; /* counted from 1, after a 0 */
+  OpenFile *file;                              /* of the call's descriptor, or NULL */
+  EventStack *stack;
+  char *path;       /* as the kernel copied it, or NULL */
+  OpenFile *failed; /* its last open, if that failed and the path is yet to come */
+  uint64_t failed_address;
+} Caller;
+
+typedef struct
+{
+  Tracer tracer;
+  SyscallFields fields;
+  PerfField path;
+  int64_t min_duration_ns;
+  Sightings *sightings;
+  OpenWatch *watch;
+  IoBacklog backlog;
+  GHashTable *callers; /* by tid */
+  GHashTable *tables;  /* by pid */
+  GArray *attached_pids;
+  GStringChunk *texts;
+  int64_t blind_until_ns;
+  bool has_noted_abi;
+} Io;
+
+static void
+caller_end_call (Caller *caller)
+{
+  caller->syscall = NULL;
+  g_clear_pointer (&caller->file, open_file_unref);
+  g_clear_pointer (&caller->stack, g_free);
+  g_clear_pointer (&caller->path, g_free);
+}
+
+static void
+caller_free (gpointer data)
+{
+  Caller *caller = data;
+
+  caller_end_call (caller);
+  open_file_unref (caller->failed);
+  g_free (caller);
+}
+
+static int32_t
+caller_get_fd (const Caller *caller)
+{
+  return caller->syscall->fd != 0 ? (int32_t) caller->arguments[caller->syscall->fd] : AT_FDCWD;
+}
+
+static Caller *
+find_caller (const Io *self, int32_t tid)
+{
+  return g_hash_table_lookup (self->callers, GINT_TO_POINTER (tid));
+}
+
+static Caller *
+get_caller (Io *self, const PerfStamp *stamp)
+{
+  Caller *caller = find_caller (self, stamp->tid);
+
+  if (G_UNLIKELY (caller == NULL))
+    {
+      caller = g_new0 (Caller, 1);
+      caller->tid = stamp->tid;
+      g_hash_table_insert (self->callers, GINT_TO_POINTER (stamp->tid), caller);
+    }
+  caller->pid = stamp->pid;
+  return caller;
+}
+
+static FileTable *
+find_table (const Io *self, int32_t pid)
+{
+  return g_hash_table_lookup (self->tables, GINT_TO_POINTER (pid));
+}
+
+static FileTable *
+put_table (Io *self, int32_t pid, FileTable *table)
+{
+  g_hash_table_insert (self->tables, GINT_TO_POINTER (pid), table);
+  return table;
+}
+
+static FileTable *
+get_table (Io *self, int32_t pid)
+{
+  FileTable *table = find_table (self, pid);
+
+  return table != NULL ? table : put_table (self, pid, file_table_new (self->blind_until_ns));
+}
+
+/* Names */
+
+static void
+believe_constant (Io *self, Sighting *sighting)
+{
+  Caller *caller = find_caller (self, sighting->tid);
+
+  if (caller == NULL || caller->failed == NULL || caller->failed_address != sighting->address)
+    return;
+  if (caller->failed->given == NULL)
+    caller->failed->given = g_steal_pointer (&sighting->text);
+  caller->failed->due_ns = 0;
+  g_clear_pointer (&caller->failed, open_file_unref);
+}
+
+static void
+advance (Io *self, int64_t now_ns)
+{
+  for (Sighting sighting; sightings_take (self->sightings, now_ns, &sighting); g_free (sighting.text))
+    if (sighting.type == SIGHTING_CONSTANT)
+      believe_constant (self, &sighting);
+    else if (find_table (self, sighting.pid) != NULL)
+      file_table_believe (find_table (self, sighting.pid), &sighting);
+  io_backlog_release_front (&self->backlog, now_ns);
+}
+
+/* A path that lies on the stack was copied with it, as the call began. */
+static char *
+take_given_path (Caller *caller)
+{
+  size_t size = 0;
+  const uint8_t *text = held_stack_find (caller->stack, caller->arguments[caller->syscall->path], &size);
+
+  if (text != NULL && memchr (text, '\0', MIN (size, PATH_MAX)) != NULL)
+    return g_strdup ((const char *) text);
+  return g_steal_pointer (&caller->path);
+}
+
+/* The kernel ends a path that it has cut with three dots, and gives a dot for each byte beyond ASCII. */
+static void
+take_path (Io *self, Caller *caller, Cursor raw)
+{
+  const char *path = perf_field_read (&self->path, raw, self->texts).text;
+
+  g_clear_pointer (&caller->path, g_free);
+  for (const char *dots = path; path != NULL && (dots = strstr (dots, "..")) != NULL; dots += 2)
+    if ((dots > path && dots[-1] != '/') || (dots[2] != '/' && dots[2] != '\0'))
+      path = NULL;
+  caller->path = g_strdup (path);
+  g_string_chunk_clear (self->texts);
+}
+
+/* Samples */
+
+static int64_t
+sum_vector (const Caller *caller)
+{
+  const uint64_t *vector = &caller->arguments[caller->syscall->vector];
+  size_t size = 0;
+  const uint8_t *bytes = held_stack_find (caller->stack, vector[0], &size);
+  uint64_t sum = 0;
+
+  if (bytes == NULL || vector[1] > size / sizeof (struct iovec))
+    return IO_UNKNOWN;
+  for (size_t i = 0; i < vector[1]; i++)
+    {
+      struct iovec part;
+
+      memcpy (&part, bytes + i * sizeof part, sizeof part);
+      sum += MIN (part.iov_len, (size_t) INT32_MAX);
+    }
+  return (int64_t) sum;
+}
+
+static void
+describe_open (const Caller *caller, ExtraValue *extras)
+{
+  const Syscall *syscall = caller->syscall;
+  uint64_t flags =
+      syscall->flags != 0 ? (uint32_t) caller->arguments[syscall->flags] : (uint32_t) syscall->fixed_flags;
+  uint64_t mode = (uint16_t) caller->arguments[syscall->mode];
+
+  if (syscall->how != 0)
+    {
+      size_t size = 0;
+      const uint8_t *bytes = held_stack_find (caller->stack, caller->arguments[syscall->how], &size);
+      Cursor how = cursor_init (bytes, size, G_BYTE_ORDER);
+
+      flags = cursor_u64 (&how);
+      mode = cursor_u64 (&how);
+      if (how.failed)
+        return;
+    }
+
+  /* For any other open, the register holds what it happened to. */
+  extras[IO_EXTRA_FLAGS].number = (int64_t) flags;
+  extras[IO_EXTRA_MODE].number = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? (int64_t) mode : 0;
+}
+
+static void
+describe_transfer (const Caller *caller, ExtraValue *extras)
+{
+  const Syscall *syscall = caller->syscall;
+  const uint64_t *offset = &caller->arguments[syscall->offset];
+  const int64_t position =
+      (int64_t) (sizeof (long) < sizeof (uint64_t) ? offset[1] << 32 | offset[0] : offset[0]);
+
+  /* Where the result is unknown, the size would pass for it. */
+  if (extras[IO_EXTRA_RESULT].number != IO_UNKNOWN)
+    extras[IO_EXTRA_SIZE].number =
+        syscall->vector != 0 ? sum_vector (caller) : (int64_t) caller->arguments[syscall->size];
+  if (syscall->offset != 0 && position >= 0)
+    extras[IO_EXTRA_OFFSET].number = position;
+}
+
+static IoCall
+describe_call (const Caller *caller, int64_t end_ns, int64_t result)
+{
+  IoCall call = { .pid = caller->pid,
+                  .tid = caller->tid,
+                  .start_ns = caller->entered_ns,
+                  .duration_ns = MAX (end_ns - caller->entered_ns, 0) };
+
+  for (IoExtra extra = IO_EXTRA_FD; extra < N_IO_EXTRAS; extra++)
+    call.extras[extra].number = IO_UNKNOWN;
+  call.extras[IO_EXTRA_CALL].text = caller->syscall->name;
+  call.extras[IO_EXTRA_FD].number = caller_get_fd (caller);
+  call.extras[IO_EXTRA_RESULT].number =
+      result >= -LAST_RESTART_ERRNO && result <= -FIRST_RESTART_ERRNO ? -EINTR : result;
+  if (caller->syscall->role == SYSCALL_OPEN)
+    describe_open (caller, call.extras);
+  else if (caller->syscall->role == SYSCALL_TRANSFER)
+    describe_transfer (caller, call.extras);
+  return call;
+}
+
+static OpenFile *
+finish_open (Io *self, Caller *caller, const IoCall *call)
+{
+  const int64_t end_ns = call->start_ns + call->duration_ns;
+  const int64_t result = call->extras[IO_EXTRA_RESULT].number;
+  const bool is_nameless = result >= 0 && (call->extras[IO_EXTRA_FLAGS].number & O_TMPFILE) == O_TMPFILE;
+  OpenFile *file = open_file_new ();
+
+  /* With the directory's name alone, a walk down a tree makes no chain of files. */
+  file->given = is_nameless ? NULL : take_given_path (caller);
+  if (caller->file->directory == NULL || caller->file->name != NULL)
+    {
+      g_clear_pointer (&caller->file->directory, open_file_unref);
+      file->directory = open_file_ref (caller->file);
+    }
+  file->due_ns = end_ns + WATCH_PATIENCE_NS;
+  g_clear_pointer (&caller->failed, open_file_unref);
+  if (result >= 0)
+    file_table_set (get_table (self, caller->pid), (int32_t) result, file, end_ns);
+  else
+    {
+      caller->failed = open_file_ref (file);
+      caller->failed_address = caller->arguments[caller->syscall->path];
+    }
+  return file;
+}
+
+static OpenFile *
+finish_use (Io *self, Caller *caller, const IoCall *call)
+{
+  FileTable *table = get_table (self, caller->pid);
+  const int32_t fd = caller_get_fd (caller);
+  OpenFile *file = caller->file;
+
+  /* A later file with this number must not lend the call its name. */
+  if (call->extras[IO_EXTRA_RESULT].number == -EBADF && file->name == NULL && file->given == NULL)
+    return open_file_new ();
+  if (file->name == NULL && file_table_claim_look (table, fd, file))
+    {
+      const int64_t due_ns = sightings_look_at_file (self->sightings, caller->pid, caller->tid, fd);
+
+      file->due_ns = MAX (file->due_ns, due_ns);
+    }
+  return open_file_ref (file);
+}
+
+static void
+record_call (Io *self, Caller *caller, int64_t end_ns, int64_t result)
+{
+  IoCall call = describe_call (caller, end_ns, result);
+
+  call.file = caller->syscall->role == SYSCALL_OPEN ? finish_open (self, caller, &call)
+                                                    : finish_use (self, caller, &call);
+  call.is_short = call.duration_ns < self->min_duration_ns;
+  call.stack = call.is_short ? NULL : g_steal_pointer (&caller->stack);
+  io_backlog_add (&self->backlog, &call);
+}
+
+/* Descriptors */
+
+/* What a call may close, it may close at any moment between its entry and its exit. */
+static void
+forget_closed (FileTable *table, const Caller *caller, int64_t time_ns)
+{
+  const uint64_t *arguments = caller->arguments;
+  const SyscallRole role = caller->syscall->role;
+
+  if (role == SYSCALL_CHDIR)
+    file_table_forget (table, AT_FDCWD, AT_FDCWD, time_ns);
+  else if (role == SYSCALL_DUP_ONTO && (int32_t) arguments[2] != (int32_t) arguments[1])
+    file_table_forget (table, (int32_t) arguments[2], (int32_t) arguments[2], time_ns);
+  else if (role == SYSCALL_CLOSE_RANGE && !(arguments[3] & RANGE_ONLY_MARKS))
+    file_table_forget (table, (int32_t) MIN ((uint32_t) arguments[1], INT32_MAX),
+                       (int32_t) MIN ((uint32_t) arguments[2], INT32_MAX), time_ns);
+}
+
+/* Whether it parts a table of descriptors from its process. */
+static bool
+tangles_tables (const Caller *caller)
+{
+  const uint64_t flags = caller->arguments[caller->syscall->flags];
+
+  if (caller->syscall->role == SYSCALL_CLONE)
+    return !(flags & CLONE_FILES) != !(flags & CLONE_THREAD);
+  return (caller->syscall->role == SYSCALL_UNSHARE && flags & CLONE_FILES) ||
+         (caller->syscall->role == SYSCALL_CLOSE_RANGE && flags & RANGE_UNSHARES);
+}
+
+static bool
+copies_descriptor (const Caller *caller)
+{
+  const int command = (int) caller->arguments[2];
+
+  if (caller->syscall->role == SYSCALL_FCNTL)
+    return command == F_DUPFD || command == F_DUPFD_CLOEXEC;
+  return caller->syscall->role & (SYSCALL_DUP | SYSCALL_DUP_ONTO);
+}
+
+static void
+take_entry (Io *self, Caller *caller, const Hit *hit)
+{
+  const int64_t time_ns = hit->stamp.time_ns;
+  const Syscall *syscall = syscalls_find (tracepoint_read_number (&self->fields.enter_number, hit->raw));
+  FileTable *table = get_table (self, caller->pid);
+
+  g_clear_pointer (&caller->file, open_file_unref);
+  caller->syscall = syscall;
+  caller->entered_ns = time_ns;
+  if (syscall == NULL)
+    return;
+  for (int i = 0; i < N_SYSCALL_ARGUMENTS; i++)
+    caller->arguments[i + 1] = (uint64_t) tracepoint_read_number (&self->fields.arguments[i], hit->raw);
+
+  const int32_t fd = caller_get_fd (caller);
+
+  if (tangles_tables (caller))
+    file_table_give_up (table);
+  if (syscall->role & SYSCALLS_RECORDED || copies_descriptor (caller))
+    caller->file =
+        fd >= 0 || syscall->role == SYSCALL_OPEN ? file_table_get (table, fd, time_ns) : open_file_new ();
+  if (syscall->role == SYSCALL_CLOSE)
+    file_table_forget (table, fd, fd, time_ns);
+  forget_closed (table, caller, time_ns);
+}
+
+static void
+take_exit (Io *self, Caller *caller, const Hit *hit)
+{
+  const int64_t time_ns = hit->stamp.time_ns;
+  const Syscall *syscall = caller->syscall;
+  const int64_t result = tracepoint_read_number (&self->fields.result, hit->raw);
+
+  if (syscall != NULL && syscall->number == tracepoint_read_number (&self->fields.exit_number, hit->raw))
+    {
+      FileTable *table = get_table (self, caller->pid);
+
+      forget_closed (table, caller, time_ns);
+      if (syscall->role == SYSCALL_CLOSE)
+        file_table_confirm_close (table, caller_get_fd (caller), time_ns);
+      if (copies_descriptor (caller) && result >= 0)
+        file_table_set (table, (int32_t) result, caller->file, time_ns);
+      if (syscall->role & SYSCALLS_RECORDED)
+        record_call (self, caller, time_ns, result);
+    }
+  caller_end_call (caller);
+}
+
+static void
+take_blindly (Io *self, const Hit *hit)
+{
+  const Syscall *syscall = hit->role == ROLE_ENTRY
+                               ? syscalls_find (tracepoint_read_number (&self->fields.enter_number, hit->raw))
+                               : NULL;
+
+  if (syscall != NULL && syscall->role & SYSCALLS_RECORDED)
+    tracer_emit_incomplete (&self->tracer, hit->stamp.time_ns);
+}
+
+static void
+io_take (Tracer *tracer, const Hit *hit)
+{
+  Io *self = (Io *) tracer;
+
+  advance (self, hit->stamp.time_ns);
+  if (!syscalls_fit_abi (hit->abi))
+    {
+      if (!self->has_noted_abi)
+        event_emit_note (&tracer->sink, "The file calls of %d-bit programs were left out.",
+                         hit->abi == PERF_SAMPLE_REGS_ABI_32 ? 32 : 64);
+      self->has_noted_abi = true;
+      return;
+    }
+  if (hit->stamp.time_ns <= self->blind_until_ns)
+    take_blindly (self, hit);
+  if (hit->stamp.time_ns <= self->blind_until_ns || hit->stamp.pid <= 0 || hit->stamp.tid <= 0)
+    return;
+
+  Caller *caller = get_caller (self, &hit->stamp);
+
+  if (hit->role == ROLE_ENTRY)
+    take_entry (self, caller, hit);
+  else if (hit->role == ROLE_EXIT)
+    take_exit (self, caller, hit);
+  else if (hit->role == ROLE_PATH)
+    take_path (self, caller, hit->raw);
+  else
+    {
+      g_free (caller->stack);
+      caller->stack = held_stack_new (&hit->stack);
+    }
+}
+
+/* Processes and time */
+
+static void
+fork_table (Io *self, const Event *event)
+{
+  const Caller *parent = find_caller (self, event->fork.parent_tid);
+  const bool was_seen = parent != NULL && parent->syscall != NULL && parent->syscall->role == SYSCALL_CLONE;
+  FileTable *table =
+      file_table_fork (get_table (self, event->fork.parent_pid), was_seen ? parent->entered_ns : 0,
+                       MAX (event->time_ns, self->blind_until_ns));
+
+  if (was_seen && tangles_tables (parent))
+    file_table_give_up (table);
+  put_table (self, event->pid, table);
+}
+
+static void
+io_observe (Tracer *tracer, const Event *event)
+{
+  Io *self = (Io *) tracer;
+
+  if (event->type == EVENT_ATTACH)
+    g_array_append_val (self->attached_pids, event->pid);
+  if (event->type == EVENT_ATTACH || event->type == EVENT_RENAME)
+    return;
+
+  advance (self, event->time_ns);
+  g_hash_table_remove (self->callers, GINT_TO_POINTER (event->tid));
+  if (event->tid != event->pid)
+    return;
+  io_backlog_release_process (&self->backlog, event->pid);
+  if (event->type == EVENT_FORK)
+    fork_table (self, event);
+  else if (event->type == EVENT_EXEC)
+    put_table (self, event->pid, file_table_new (MAX (event->time_ns, self->blind_until_ns)));
+  else
+    g_hash_table_remove (self->tables, GINT_TO_POINTER (event->pid));
+}
+
+static void
+forget_descriptors (Io *self)
+{
+  GHashTableIter tables;
+  gpointer table;
+
+  for (g_hash_table_iter_init (&tables, self->tables); g_hash_table_iter_next (&tables, NULL, &table);)
+    file_table_forget (table, INT32_MIN, INT32_MAX, self->blind_until_ns);
+}
+
+static void
+io_notify (Tracer *tracer, const PerfNotice *notice)
+{
+  Io *self = (Io *) tracer;
+  GHashTableIter callers;
+  gpointer value;
+
+  if (notice->type != PERF_NOTICE_ON)
+    advance (self, notice->time_ns);
+  for (g_hash_table_iter_init (&callers, self->callers); g_hash_table_iter_next (&callers, NULL, &value);)
+    {
+      Caller *caller = value;
+      const bool is_recorded = caller->syscall != NULL && caller->syscall->role & SYSCALLS_RECORDED;
+
+      if (is_recorded && notice->type == PERF_NOTICE_OFF)
+        record_call (self, caller, notice->time_ns, IO_UNKNOWN);
+      else if (is_recorded)
+        tracer_emit_incomplete (tracer, notice->time_ns);
+      g_hash_table_iter_remove (&callers);
+    }
+  io_backlog_release (&self->backlog, INT64_MAX);
+  self->blind_until_ns = MAX (self->blind_until_ns, MAX (notice->time_ns, notice->until_ns));
+  forget_descriptors (self);
+
+  for (guint i = 0; notice->type == PERF_NOTICE_ON && i < self->attached_pids->len; i++)
+    {
+      get_table (self, g_array_index (self->attached_pids, int32_t, i));
+      sightings_look_at_process (self->sightings, g_array_index (self->attached_pids, int32_t, i));
+    }
+}
+
+static void
+io_tick (Tracer *tracer, int64_t now_ns)
+{
+  Io *self = (Io *) tracer;
+
+  advance (self, now_ns);
+  io_backlog_release (&self->backlog, now_ns);
+}
+
+/* Setting up */
+
+static bool
+io_start (Tracer *tracer, const PerfCounters *counters, GError **error)
+{
+  return open_watch_start (((Io *) tracer)->watch, counters, error);
+}
+
+static void
+io_free (Tracer *tracer)
+{
+  Io *self = (Io *) tracer;
+
+  open_watch_free (self->watch);
+  sightings_free (self->sightings);
+  io_backlog_clear (&self->backlog);
+  g_hash_table_unref (self->callers);
+  g_hash_table_unref (self->tables);
+  g_array_unref (self->attached_pids);
+  g_string_chunk_free (self->texts);
+  g_free (self);
+}
+
+/* Newer kernels copy the path into the record. */
+static bool
+add_path_probe (Io *self, const TracerSetup *setup, const TracingDir *dir, GError **error)
+{
+  g_autoptr (Tracepoint) openat = tracing_dir_has (dir, "events/syscalls")
+                                      ? tracepoint_load (dir, "syscalls:sys_enter_openat", NULL)
+                                      : NULL;
+
+  return openat == NULL || !tracepoint_get_field (openat, "__filename_val", &self->path, NULL) ||
+         tracer_add_probe (setup, openat, (PerfProbe){ .role = ROLE_PATH }, error);
+}
+
+static bool
+add_probes (Io *self, const TracerSetup *setup, GError **error)
+{
+  g_autofree char *paired = syscalls_make_filter (SYSCALLS_PAIRED);
+  g_autofree char *recorded = syscalls_make_filter (SYSCALLS_RECORDED);
+  const PerfProbe entries = { .filter = paired, .flags = PERF_PROBE_ABI, .role = ROLE_ENTRY };
+  const PerfProbe exits = { .filter = paired, .flags = PERF_PROBE_ABI, .role = ROLE_EXIT };
+  const PerfProbe stacks = { .filter = recorded,
+                             .lane = PERF_LANE_STACKS,
+                             .flags = PERF_PROBE_ABI | PERF_PROBE_USER_STACK,
+                             .role = ROLE_STACK };
+  g_autoptr (TracingDir) dir = tracepoints_open (setup->options->tracing_dir, setup->name, error);
+  g_autoptr (Tracepoint) enter = dir != NULL ? tracepoint_load (dir, "raw_syscalls:sys_enter", error) : NULL;
+  g_autoptr (Tracepoint) leave = enter != NULL ? tracepoint_load (dir, "raw_syscalls:sys_exit", error) : NULL;
+
+  if (leave == NULL || !syscall_fields_init (&self->fields, enter, leave, error) ||
+      !tracer_add_probe (setup, enter, entries, error) || !tracer_add_probe (setup, enter, stacks, error))
+    return false;
+  self->watch = open_watch_new (setup, enter, leave, &self->fields, self->sightings, error);
+  return self->watch != NULL && tracer_add_probe (setup, leave, exits, error) &&
+         add_path_probe (self, setup, dir, error);
+}
+
+Tracer *
+io_tracer_new (const TracerSetup *setup, GError **error)
+{
+  static const TracerClass class = { .start = io_start,
+                                     .take = io_take,
+                                     .observe = io_observe,
+                                     .notify = io_notify,
+                                     .tick = io_tick,
+                                     .free = io_free };
+  Io *self = g_new0 (Io, 1);
+  g_autoptr (Tracer) tracer = &self->tracer;
+
+  self->tracer = (Tracer){ &class, &kind_io, setup->sink };
+  self->min_duration_ns = setup->options->min_duration_ns;
+  self->sightings = sightings_new ();
+  self->backlog.sink = setup->sink;
+  self->callers = g_hash_table_new_full (NULL, NULL, NULL, caller_free);
+  self->tables = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) file_table_free);
+  self->attached_pids = g_array_new (FALSE, FALSE, sizeof (int32_t));
+  self->texts = g_string_chunk_new (256);
+  return add_probes (self, setup, error) ? g_steal_pointer (&tracer) : NULL;
+}

@@ -1,0 +1,41 @@
+/* Looks up in /proc what a process has open, and keeps the answers until the worker's events have reached
+ * the time of each. Only then is it known whether the descriptor changed meanwhile.
+ * Any thread may look; one thread takes. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct Sightings Sightings;
+
+typedef enum
+{
+  SIGHTING_FILE,     /* `text` is the name of `fd`, which may be AT_FDCWD */
+  SIGHTING_CONSTANT, /* `text` is at `address`, in memory that cannot be written; NULL if it is not */
+} SightingType;
+
+typedef struct
+{
+  SightingType type;
+  int32_t pid;
+  int32_t tid;
+  int32_t fd;
+  uint64_t address;
+  int64_t from_ns; /* it was so at some time between these two */
+  int64_t to_ns;
+  char *text;
+} Sighting;
+
+Sightings *sightings_new (void);
+void sightings_free (Sightings *self);
+
+/* Returns the time by which the answer, if there is one, can be taken. */
+int64_t sightings_look_at_file (Sightings *self, int32_t pid, int32_t tid, int32_t fd);
+
+/* The working directory and the first descriptors. */
+void sightings_look_at_process (Sightings *self, int32_t pid);
+void sightings_look_at_constant (Sightings *self, int32_t pid, int32_t tid, uint64_t address);
+
+/* The earliest that was complete by `now_ns`. The caller frees its text. */
+bool sightings_take (Sightings *self, int64_t now_ns, Sighting *sighting);
