@@ -281,9 +281,9 @@ START_TEST (other_events_are_kinds_of_their_own)
     }
   ck_assert_uint_eq (faults.n_samples, 0);
 
-  options.events = (const char *const[]){ "sched:sched_switch", NULL };
+  options.events = (const char *const[]){ "cycles:u", NULL };
   assert_contains (error_of (&options, STASHPROF_ERROR_UNSUPPORTED),
-                   "no event called \"sched:sched_switch\"");
+                   "no event called \"cycles:u\"");
 }
 END_TEST
 

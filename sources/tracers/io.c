@@ -164,17 +164,14 @@ take_given_path (Caller *caller)
   return g_steal_pointer (&caller->path);
 }
 
-/* The kernel ends a path that it has cut with three dots, and gives a dot for each byte beyond ASCII. */
+/* The kernel's copy has dots for bytes that are not printable, and for an end that it has cut off. */
 static void
 take_path (Io *self, Caller *caller, Cursor raw)
 {
   const char *path = perf_field_read (&self->path, raw, self->texts).text;
 
-  g_clear_pointer (&caller->path, g_free);
-  for (const char *dots = path; path != NULL && (dots = strstr (dots, "..")) != NULL; dots += 2)
-    if ((dots > path && dots[-1] != '/') || (dots[2] != '/' && dots[2] != '\0'))
-      path = NULL;
-  caller->path = g_strdup (path);
+  g_free (caller->path);
+  caller->path = path != NULL && strstr (path, "..") == NULL ? g_strdup (path) : NULL;
   g_string_chunk_clear (self->texts);
 }
 

@@ -11,8 +11,7 @@ read_task_file (int32_t pid, int32_t tid, const char *name)
   g_autofree char *path = g_strdup_printf ("/proc/%d/task/%d/%s", pid, tid, name);
   char *text = NULL;
 
-  g_file_get_contents (path, &text, NULL, NULL);
-  return text;
+  return g_file_get_contents (path, &text, NULL, NULL) ? text : NULL;
 }
 
 /* The line ends with the stack pointer and the program counter, unless it is "running". The kernel gives no

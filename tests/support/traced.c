@@ -1,0 +1,95 @@
+#include "tests/support/traced.h"
+
+void
+require_tracepoints (void)
+{
+#ifndef HAVE_TRACEEVENT
+  skip_test ("this build was made without libtraceevent");
+#endif
+  require_root ();
+  require_private_mounts ();
+}
+
+static Recording *
+read_result (const char *printed, const char **out)
+{
+  if (out != NULL)
+    *out = printed;
+  return recording_from_file ("traced", NULL);
+}
+
+Recording *
+record_traced (const char *arguments, const char **out)
+{
+  return read_result (shell_output (RECORD_TRACED " %s", arguments), out);
+}
+
+Recording *
+record_as_nobody (const char *options, const char *workload, const char **out)
+{
+  require_root ();
+  require_program ("setpriv");
+  shell_output ("cp $(command -v stashprof-cli) $(command -v %s) . && chmod 777 .", workload);
+  return read_result (shell_output ("setpriv --reuid 65534 --regid 65534 --clear-groups ./" RECORD_TRACED
+                                    " %s -- ./%s",
+                                    options, workload),
+                      out);
+}
+
+Collector *
+collect_traced (const char *kinds, GPid pid)
+{
+  Collector *collector = collector_new (NULL, NULL);
+  g_auto (RecordOptions) options = { 0 };
+
+  record_options_init (&options);
+  options.engine = g_strdup ("perf");
+  options.events = g_strsplit (kinds, ",", -1);
+  g_array_append_val (options.pids, pid);
+  collector_set_record_options (collector, &options);
+  assert_succeeds (collector_start (collector, &error));
+  return collector;
+}
+
+const Samples *
+samples_of_kind (const Recording *recording, const char *kind)
+{
+  const KindId id = recording_find_kind (recording, kind);
+
+  ck_assert_msg (id != ID_NONE, "the recording has no kind %s", kind);
+  return recording_get_samples (recording, id);
+}
+
+ExtraValue
+extra_of (const Samples *samples, size_t index, const char *name)
+{
+  const KindInfo *kind = samples_get_kind (samples);
+  uint32_t extra = 0;
+
+  while (extra < kind->n_extras && !g_str_equal (kind->extras[extra].name, name))
+    extra++;
+  if (extra == kind->n_extras)
+    ck_abort_msg ("%s has no extra %s", kind->name, name);
+  return samples_get_extra (samples, index, extra);
+}
+
+uint64_t
+weight_under (Recording *recording, const char *kind, const char *function)
+{
+  g_auto (GStrv) lines = g_strsplit (folded_of (recording, kind), "\n", -1);
+  const char *inner = textf (";%s;", function);
+  const char *innermost = textf (";%s ", function);
+  uint64_t weight = 0;
+
+  for (char **line = lines; *line != NULL; line++)
+    if (strstr (*line, inner) != NULL || strstr (*line, innermost) != NULL)
+      weight += g_ascii_strtoull (strrchr (*line, ' '), NULL, 10);
+  return weight;
+}
+
+uint64_t
+printed_number (const char *out, const char *name)
+{
+  assert_contains (out, name);
+  return g_ascii_strtoull (strstr (out, name) + strlen (name), NULL, 10);
+}

@@ -1,0 +1,29 @@
+/* What the tests of waits, file calls and tracepoints share. */
+#pragma once
+
+#include "tests/support/tracing.h"
+
+#define RECORD_TRACED "stashprof-cli record --engine perf -o traced"
+
+/* Skips the test unless it may use tracepoints, and lets it mount tracefs where nobody else sees that. */
+void require_tracepoints (void);
+
+/* Runs `RECORD_TRACED ARGUMENTS`, and reads the result. `*out`, unless NULL, gets the command's output. */
+Recording *record_traced (const char *arguments, const char **out);
+
+/* The same as nobody, for a command that is a workload. */
+Recording *record_as_nobody (const char *options, const char *workload, const char **out);
+
+/* A running collector for these comma-separated kinds in a process. */
+Collector *collect_traced (const char *kinds, GPid pid);
+
+const Samples *samples_of_kind (const Recording *recording, const char *kind);
+
+/* The value of an extra, by name. */
+ExtraValue extra_of (const Samples *samples, size_t index, const char *name);
+
+/* The weight of one kind under a function. */
+uint64_t weight_under (Recording *recording, const char *kind, const char *function);
+
+/* The number in the line "NAME NUMBER" of a workload's output. */
+uint64_t printed_number (const char *out, const char *name);

@@ -1,0 +1,208 @@
+/* `io` on the real kernel, with a static workload whose calls are known. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+
+#include "analysis/file-calls.h"
+#include "sources/tracers/file-table.h"
+#include "tests/support/traced.h"
+
+static const char *
+path_of (const char *name)
+{
+  g_autofree char *directory = g_get_current_dir ();
+
+  return name == NULL || name[0] == '/' ? name : textf ("%s/%s", directory, name);
+}
+
+/* `name` is NULL for the files that have none. */
+static FileCalls
+calls_of (const Recording *recording, const char *name)
+{
+  g_autoptr (Selection) all = selection_new ();
+  g_autoptr (GArray) files = file_calls_list (recording, all);
+  const char *path = path_of (name);
+
+  for (guint i = 0; i < files->len; i++)
+    if (g_strcmp0 (g_array_index (files, FileCalls, i).path, path) == 0)
+      return g_array_index (files, FileCalls, i);
+  return (FileCalls){ 0 };
+}
+
+#define assert_calls(recording, name, ...)                                                                   \
+  do                                                                                                         \
+    {                                                                                                        \
+      const FileCalls expected_ = { __VA_ARGS__ };                                                           \
+      const FileCalls found_ = calls_of (recording, name);                                                   \
+      ck_assert_uint_eq (found_.n_calls, expected_.n_calls);                                                 \
+      ck_assert_uint_eq (found_.n_errors, expected_.n_errors);                                               \
+      ck_assert_uint_eq (found_.read_bytes, expected_.read_bytes);                                           \
+      ck_assert_uint_eq (found_.written_bytes, expected_.written_bytes);                                     \
+    }                                                                                                        \
+  while (0)
+
+/* A line for each call: its name, the file's, and then flags, mode, offset, size and result, or "-". */
+static const char *
+list_calls (const Recording *recording)
+{
+  const Samples *calls = samples_of_kind (recording, "io");
+  g_autoptr (GString) text = g_string_new (NULL);
+
+  for (size_t i = 0; i < samples_get_length (calls); i++)
+    {
+      const char *path = samples_get_extra (calls, i, IO_EXTRA_PATH).text;
+      g_autofree char *name = g_path_get_basename (path != NULL ? path : "?");
+
+      g_string_append_printf (text, "%s %s", samples_get_extra (calls, i, IO_EXTRA_CALL).text, name);
+      for (IoExtra extra = IO_EXTRA_FLAGS; extra < N_IO_EXTRAS; extra++)
+        if (samples_get_extra (calls, i, extra).number == IO_UNKNOWN)
+          g_string_append (text, " -");
+        else
+          g_string_append_printf (text, " %" G_GINT64_FORMAT, samples_get_extra (calls, i, extra).number);
+      g_string_append_c (text, '\n');
+    }
+  return textf ("%s", text->str);
+}
+
+START_TEST (every_call_has_its_file_its_arguments_and_its_stack)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e io -- files", NULL);
+  const char *calls = list_calls (recording);
+
+  assert_calls (recording, "data", .n_calls = 15, .n_errors = 1, .read_bytes = 1400, .written_bytes = 1500);
+  assert_calls (recording, "missing-on-stack", .n_calls = 1, .n_errors = 1);
+  assert_calls (recording, "missing-constant", .n_calls = 1, .n_errors = 1);
+  ck_assert_uint_eq (samples_get_length (samples_of_kind (recording, "io")), 17);
+  assert_contains (calls, textf ("open data %d %d - - ", O_RDWR | O_CREAT, 0640));
+  assert_contains (calls, textf ("open data %d 0 - - ", O_NOFOLLOW));
+  assert_contains (calls, "pwrite data - - 100 200 200\n");
+  assert_contains (calls, "writev data - - - 300 300\n");
+  assert_contains (calls, "pwritev data - - 800 500 500\n");
+  assert_contains (calls, "pread data - - 7 20 20\n");
+  assert_contains (calls, "preadv data - - 0 4096 1300\n");
+  assert_contains (calls, textf ("write data - - - 1 %d\n", -EBADF));
+  assert_contains (calls, textf ("open missing-constant 0 0 - - %d\n", -ENOENT));
+  assert_contains (folded_of (recording, "io"), ";main;write_every_way;create;");
+  ck_assert_ptr_null (strstr (folded_of (recording, "io"), "[truncated]"));
+}
+END_TEST
+
+START_TEST (files_that_live_for_microseconds_are_named)
+{
+  const uint64_t n_files = 300;
+  uint64_t n_named = 0;
+
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e io -- files many 300", NULL);
+
+  for (uint64_t size = 1; size <= n_files; size++)
+    {
+      const char *name = textf ("%" G_GUINT64_FORMAT, size);
+
+      if (calls_of (recording, name).n_calls == 0)
+        continue;
+      assert_calls (recording, name, .n_calls = 3, .written_bytes = size);
+      n_named++;
+    }
+  ck_assert_uint_eq (calls_of (recording, NULL).n_calls, 3 * (n_files - n_named));
+  ck_assert_uint_ge (n_named, n_files * 9 / 10);
+}
+END_TEST
+
+START_TEST (names_follow_dup_fork_exec_and_chdir)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e io -- files juggle", NULL);
+
+  assert_calls (recording, "a", .n_calls = 5, .written_bytes = 4);
+  assert_calls (recording, "b", .n_calls = 4, .written_bytes = 6);
+  assert_calls (recording, "sub/c", .n_calls = 2, .written_bytes = 3);
+}
+END_TEST
+
+START_TEST (a_flood_loses_stacks_and_no_calls)
+{
+  require_tracepoints ();
+  write_file ("script", "kill -STOP $PPID; files flood 20000; kill -CONT $PPID\n");
+
+  /* With the profiler stopped, the name may be missed. */
+  g_autoptr (Recording) stalled = record_traced ("-e io -- sh script", NULL);
+  g_autoptr (Recording) brief = record_traced ("-e io --min-duration 10000000 -- files flood 20000", NULL);
+
+  ck_assert_uint_eq (calls_of (stalled, NULL).read_bytes + calls_of (stalled, "/dev/zero").read_bytes, 60000);
+  ck_assert_uint_eq (recording_sum_losses (stalled, LOSS_LOST).count, 0);
+  ck_assert_uint_gt (weight_under (stalled, "io", "[truncated]"), 0);
+  assert_calls (brief, "/dev/zero", .n_calls = 20002, .read_bytes = 60000);
+  ck_assert_uint_eq (weight_under (brief, "io", "[short calls]"),
+                     samples_get_weight (samples_of_kind (brief, "io")));
+}
+END_TEST
+
+START_TEST (old_descriptors_are_named_and_an_open_call_counts_at_stop)
+{
+  require_tracepoints ();
+  shell_output ("mkfifo fifo");
+
+  const GPid pid = start_shell ("cat <> fifo > copy");
+
+  wait_for_shell (textf ("grep -q '^State:.S' /proc/%d/status && grep -q cat /proc/%d/comm", pid, pid));
+
+  g_autoptr (Collector) collector = collect_traced ("io", pid);
+  g_autoptr (Recording) recording = collector_get_recording (collector);
+
+  shell_output ("echo hello > fifo");
+  wait_for_shell (textf ("test -s copy && grep -q '^State:.S' /proc/%d/status", pid));
+  wait_for_samples (collector, 1);
+  assert_succeeds (collector_stop (collector, &error));
+  signal_and_wait (pid, SIGKILL);
+  assert_calls (recording, "copy", .n_calls = 1, .written_bytes = 6);
+  assert_contains (list_calls (recording), "read fifo - - - - -\n");
+}
+END_TEST
+
+static const char *
+name_after_look (FileTable *table, int32_t fd, int64_t from_ns)
+{
+  Sighting sighting = { .fd = fd, .from_ns = from_ns, .text = g_strdup ("/seen") };
+
+  file_table_believe (table, &sighting);
+  g_free (sighting.text);
+
+  g_autoptr (OpenFile) file = file_table_get (table, fd, 1000);
+
+  return textf ("%s", file->name != NULL ? file->name : "unknown");
+}
+
+START_TEST (a_look_that_a_change_has_overtaken_is_not_believed)
+{
+  FileTable *table = file_table_new (0);
+  g_autoptr (OpenFile) reopened = open_file_new ();
+
+  file_table_forget (table, 3, 4, 20);
+  file_table_set (table, 3, reopened, 30);
+  ck_assert_str_eq (name_after_look (table, 3, 10), "unknown");
+  ck_assert_str_eq (name_after_look (table, 4, 10), "unknown");
+  ck_assert_str_eq (name_after_look (table, 3, 40), "/seen");
+
+  /* Seen during a close that had begun. */
+  file_table_forget (table, 5, 5, 50);
+  ck_assert_str_eq (name_after_look (table, 5, 60), "/seen");
+  file_table_confirm_close (table, 5, 70);
+  ck_assert_str_eq (name_after_look (table, 5, 60), "unknown");
+
+  file_table_give_up (table);
+  ck_assert_str_eq (name_after_look (table, 3, 2000), "unknown");
+  file_table_free (table);
+}
+END_TEST
+
+TEST_MAIN (every_call_has_its_file_its_arguments_and_its_stack,
+           files_that_live_for_microseconds_are_named,
+           names_follow_dup_fork_exec_and_chdir,
+           a_flood_loses_stacks_and_no_calls,
+           old_descriptors_are_named_and_an_open_call_counts_at_stop,
+           a_look_that_a_change_has_overtaken_is_not_believed)

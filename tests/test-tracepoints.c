@@ -1,0 +1,90 @@
+/* Tracepoints by name, `kmem`, and all kinds together, on the real kernel. */
+#include <sys/syscall.h>
+
+#include "tests/support/traced.h"
+
+START_TEST (a_tracepoint_is_counted_by_stack_with_its_fields)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording =
+      record_traced ("-e raw_syscalls:sys_enter,sched:sched_process_exit -- files flood 250", NULL);
+  const Samples *calls = samples_of_kind (recording, "raw_syscalls:sys_enter");
+  const Samples *exits = samples_of_kind (recording, "sched:sched_process_exit");
+  size_t n_reads = 0;
+
+  for (size_t i = 0; i < samples_get_length (calls); i++)
+    n_reads += extra_of (calls, i, "id").number == SYS_read && extra_of (calls, i, "args[2]").number == 3;
+  ck_assert_uint_eq (n_reads, 250);
+  ck_assert_uint_eq (weight_under (recording, "raw_syscalls:sys_enter", "flood"), 252);
+  ck_assert_uint_eq (samples_get_length (exits), 1);
+  ck_assert_str_eq (extra_of (exits, 0, "comm").text, "files");
+  ck_assert_str_eq (samples_get_kind (exits)->unit, UNIT_EVENTS);
+}
+END_TEST
+
+/* Some kernels give it to the events of both threads. */
+START_TEST (a_wakeup_counts_once)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e sched:sched_waking -- waits", NULL);
+
+  ck_assert_uint_eq (weight_under (recording, "sched:sched_waking", "futex_wake_[k]"), 1);
+  ck_assert_uint_eq (recording_get_n_processes (recording), 1);
+}
+END_TEST
+
+START_TEST (all_kinds_work_together)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced (
+      "-e cpu,wait,io,kmem,sched:sched_process_exec -- sh -c 'files; waits compete; waits chat 3'", NULL);
+  const Samples *execs = samples_of_kind (recording, "sched:sched_process_exec");
+
+  assert_contains (folded_of (recording, "cpu"), ";main;measure;spin");
+  assert_contains (folded_of (recording, "wait"), ";main;measure;spin");
+  assert_contains (folded_of (recording, "io"), ";main;read_every_way;");
+  ck_assert_uint_eq (samples_get_length (execs), 4);
+  ck_assert (g_str_has_suffix (extra_of (execs, 1, "filename").text, "/files"));
+
+  /* Each of the four pipes has an array of 16 buffers, of 24 bytes or more. */
+  ck_assert_uint_ge (weight_under (recording, "kmem", "pipe"), 4 * 16 * 24);
+  ck_assert_uint_eq (weight_under (recording, "kmem", "pipe") % 8, 0);
+}
+END_TEST
+
+static void
+assert_refused (const char *line, const char *message)
+{
+  const Outcome outcome = run_shell ("%s -- true", line);
+
+  ck_assert_int_eq (outcome.status, 1);
+  assert_contains (outcome.err, message);
+}
+
+START_TEST (what_cannot_be_recorded_says_why)
+{
+  require_tracepoints ();
+  require_program ("setpriv");
+
+  const char *mounts = shell_output ("cat /proc/mounts");
+
+  assert_refused (RECORD_TRACED " -e sched:wakeup", "sched:sched_wakeup");
+  assert_refused (RECORD_TRACED " -e sched:nothing", "It has sched:");
+  assert_refused (RECORD_TRACED " -e ../events/sched:sched_switch", "no tracepoint called");
+  assert_refused ("touch trace_pipe; " RECORD_TRACED " -e io --tracing-dir .", "not in the kernel's tracefs");
+  assert_refused ("stashprof-cli record --engine ftrace -e kmem", "Use --engine perf");
+  assert_contains (run_shell ("stashprof-cli doctor --engine perf -p $$").out, "ok       -e io");
+  ck_assert_str_eq (shell_output ("cat /proc/mounts"), mounts);
+
+  shell_output ("cp $(command -v stashprof-cli) . && chmod 777 .");
+  assert_refused ("setpriv --reuid 65534 --regid 65534 --clear-groups ./" RECORD_TRACED " -e io", "sudo");
+}
+END_TEST
+
+TEST_MAIN (a_tracepoint_is_counted_by_stack_with_its_fields,
+           a_wakeup_counts_once,
+           all_kinds_work_together,
+           what_cannot_be_recorded_says_why)

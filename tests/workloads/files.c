@@ -1,0 +1,164 @@
+/* Makes known file calls in its working directory. */
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define NOINLINE __attribute__ ((noinline))
+
+static char bytes[4096];
+
+static int
+must (long result)
+{
+  if (result < 0)
+    {
+      perror ("files");
+      exit (EXIT_FAILURE);
+    }
+  return (int) result;
+}
+
+static int
+create (const char *name)
+{
+  return must (open (name, O_RDWR | O_CREAT, 0640));
+}
+
+/* 7 calls and 1,500 bytes. */
+static NOINLINE void
+write_every_way (void)
+{
+  const int fd = create ("data");
+
+  must (write (fd, bytes, 100));
+  must (pwrite (fd, bytes, 200, 100));
+  must (writev (fd, (struct iovec[]){ { bytes, 100 }, { bytes, 200 } }, 2));
+  must (pwritev (fd, &(struct iovec){ bytes, 400 }, 1, 400));
+  must (pwritev2 (fd, &(struct iovec){ bytes, 500 }, 1, 800, 0));
+  close (fd);
+}
+
+/* 8 calls, of which one fails, and 1,400 bytes. */
+static NOINLINE void
+read_every_way (void)
+{
+  const struct open_how how = { .flags = O_RDONLY | O_NOFOLLOW };
+  const int fd = must (syscall (SYS_openat2, AT_FDCWD, "data", &how, sizeof how));
+
+  must (read (fd, bytes, 10));
+  must (pread (fd, bytes, 20, 7));
+  must (readv (fd, &(struct iovec){ bytes, 30 }, 1));
+  must (preadv (fd, &(struct iovec){ bytes, 40 }, 1, 9));
+  must (preadv2 (fd, &(struct iovec){ bytes, sizeof bytes }, 1, 0, 0));
+  must (-1 - write (fd, bytes, 1));
+  close (fd);
+}
+
+static NOINLINE void
+fail_to_open (void)
+{
+  char name[32];
+
+  snprintf (name, sizeof name, "missing-%s", "on-stack");
+  must (-1 - open (name, O_RDONLY));
+  must (-1 - open ("missing-constant", O_RDONLY));
+}
+
+/* The file "N" gets N bytes. All share a descriptor and, off the stack, the memory for their names. */
+static NOINLINE void
+touch_many (long n_files)
+{
+  static char name[32];
+
+  for (long i = 1; i <= n_files; i++)
+    {
+      snprintf (name, sizeof name, "%ld", i);
+
+      const int fd = create (name);
+
+      must (write (fd, bytes, (size_t) i));
+      close (fd);
+    }
+}
+
+/* Only a write of 1 byte goes to "a", of 2 to "b", of 3 to "sub/c", and of 9 to a socket. */
+static NOINLINE void
+juggle (const char *program)
+{
+  const int a = create ("a");
+  const int b = create ("b");
+  int pair[2];
+
+  must (write (must (dup (a)), bytes, 1));
+  must (write (must (fcntl (b, F_DUPFD, 50)), bytes, 2));
+  must (write (must (dup2 (a, 50)), bytes, 1));
+  if (must (fork ()) == 0)
+    {
+      must (write (b, bytes, 2));
+      must (write (must (dup2 (a, b)), bytes, 1));
+      _exit (EXIT_SUCCESS);
+    }
+  wait (NULL);
+  must (write (b, bytes, 2));
+
+  must (syscall (SYS_close_range, a, b, 0));
+  must (socketpair (AF_UNIX, SOCK_STREAM, 0, pair));
+  must (write (pair[0], bytes, 9));
+
+  must (mkdir ("sub", 0700));
+  must (chdir ("sub"));
+  must (write (must (open ("c", O_WRONLY | O_CREAT | O_CLOEXEC, 0600)), bytes, 3));
+  must (execl (program, program, "juggle-on", NULL));
+}
+
+/* The first socket gets the descriptor that the exec has closed. */
+static NOINLINE void
+juggle_on (void)
+{
+  int pair[2];
+
+  must (socketpair (AF_UNIX, SOCK_STREAM, 0, pair));
+  must (write (pair[0], bytes, 9));
+  must (write (50, bytes, 1));
+}
+
+static NOINLINE void
+flood (long n_calls)
+{
+  const int fd = must (open ("/dev/zero", O_RDONLY));
+
+  for (long i = 0; i < n_calls; i++)
+    must (read (fd, bytes, 3));
+  close (fd);
+}
+
+int
+main (int argc, char **argv)
+{
+  const char *mode = argc > 1 ? argv[1] : "";
+  const long count = argc > 2 ? strtol (argv[2], NULL, 10) : 0;
+
+  if (strcmp (mode, "many") == 0)
+    touch_many (count);
+  else if (strcmp (mode, "flood") == 0)
+    flood (count);
+  else if (strcmp (mode, "juggle") == 0)
+    juggle ("/proc/self/exe");
+  else if (strcmp (mode, "juggle-on") == 0)
+    juggle_on ();
+  else
+    {
+      write_every_way ();
+      read_every_way ();
+      fail_to_open ();
+    }
+  return EXIT_SUCCESS;
+}

@@ -1,0 +1,171 @@
+/* Waits in known ways, and prints "FUNCTION NANOSECONDS" for each wait as it has measured it itself. */
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NOINLINE __attribute__ ((noinline))
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int pings[2];
+static int pongs[2];
+
+static long long
+read_clock (clockid_t clock)
+{
+  struct timespec now;
+
+  clock_gettime (clock, &now);
+  return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static void
+doze (long ms)
+{
+  nanosleep (&(struct timespec){ ms / 1000, ms % 1000 * 1000000 }, NULL);
+}
+
+static void
+measure (const char *name, void (*wait) (void))
+{
+  const long long start = read_clock (CLOCK_MONOTONIC) - read_clock (CLOCK_THREAD_CPUTIME_ID);
+
+  wait ();
+  printf ("%s %lld\n", name, read_clock (CLOCK_MONOTONIC) - read_clock (CLOCK_THREAD_CPUTIME_ID) - start);
+}
+
+static void
+pass_byte (int from_fd, int to_fd)
+{
+  char byte = 0;
+
+  if ((to_fd >= 0 && write (to_fd, &byte, 1) != 1) || (from_fd >= 0 && read (from_fd, &byte, 1) != 1))
+    exit (EXIT_FAILURE);
+}
+
+static NOINLINE void
+take_nap (void)
+{
+  doze (200);
+}
+
+static NOINLINE void
+take_lock (void)
+{
+  pthread_mutex_lock (&lock);
+}
+
+/* The 100 ms count from when the main thread sleeps on the lock. */
+static void *
+hold_lock (void *unused)
+{
+  pthread_setname_np (pthread_self (), "holder");
+  pthread_mutex_lock (&lock);
+  pass_byte (-1, pongs[1]);
+  while (__atomic_load_n (&lock.__data.__lock, __ATOMIC_RELAXED) < 2)
+    doze (1);
+  doze (100);
+  pthread_mutex_unlock (&lock);
+  return unused;
+}
+
+static NOINLINE void
+spin (void)
+{
+  for (const long long end = read_clock (CLOCK_THREAD_CPUTIME_ID) + 40000000;
+       read_clock (CLOCK_THREAD_CPUTIME_ID) < end;)
+    continue;
+}
+
+static void *
+rival (void *unused)
+{
+  pthread_setname_np (pthread_self (), "rival");
+  for (;;)
+    read_clock (CLOCK_MONOTONIC);
+  return unused;
+}
+
+static void *
+answer (void *unused)
+{
+  pthread_setname_np (pthread_self (), "answerer");
+  for (;;)
+    {
+      pass_byte (pings[0], -1);
+      pass_byte (-1, pongs[1]);
+    }
+  return unused;
+}
+
+static NOINLINE void
+chat (long n_rounds)
+{
+  for (long i = 0; i < n_rounds; i++)
+    pass_byte (pongs[0], pings[1]);
+}
+
+static NOINLINE void
+wait_for_ever (void)
+{
+  puts ("ready");
+  fflush (stdout);
+  for (;;)
+    doze (100000);
+}
+
+static void
+start_thread (void *(*func) (void *) )
+{
+  pthread_t thread;
+
+  if (pthread_create (&thread, NULL, func, NULL) != 0)
+    exit (EXIT_FAILURE);
+}
+
+static void
+stay_on_one_cpu (void)
+{
+  cpu_set_t cpus;
+
+  CPU_ZERO (&cpus);
+  CPU_SET (sched_getcpu (), &cpus);
+  sched_setaffinity (0, sizeof cpus, &cpus);
+}
+
+int
+main (int argc, char **argv)
+{
+  const char *mode = argc > 1 ? argv[1] : "";
+  struct rusage usage;
+
+  if (pipe (pings) != 0 || pipe (pongs) != 0)
+    return EXIT_FAILURE;
+  if (strcmp (mode, "forever") == 0)
+    wait_for_ever ();
+  else if (strcmp (mode, "compete") == 0)
+    {
+      stay_on_one_cpu ();
+      start_thread (rival);
+      measure ("spin", spin);
+    }
+  else if (strcmp (mode, "chat") == 0 && argc > 2)
+    {
+      start_thread (answer);
+      chat (strtol (argv[2], NULL, 10));
+      getrusage (RUSAGE_THREAD, &usage);
+      printf ("switches %ld\n", usage.ru_nvcsw + usage.ru_nivcsw);
+    }
+  else
+    {
+      measure ("take_nap", take_nap);
+      start_thread (hold_lock);
+      pass_byte (pongs[0], -1);
+      measure ("take_lock", take_lock);
+    }
+  return EXIT_SUCCESS;
+}
