@@ -168,6 +168,16 @@ parse_as_root (G_GNUC_UNUSED const char *option,
 }
 
 static gboolean
+parse_all_wakers (G_GNUC_UNUSED const char *option,
+                  G_GNUC_UNUSED const char *value,
+                  gpointer data,
+                  G_GNUC_UNUSED GError **error)
+{
+  ((RecordOptions *) data)->all_wakers = true;
+  return TRUE;
+}
+
+static gboolean
 parse_pids (G_GNUC_UNUSED const char *option, const char *value, gpointer data, GError **error)
 {
   return record_options_add_pids (data, value, error);
@@ -293,6 +303,8 @@ record_options_get_group (RecordOptions *self)
                      "Count shorter waits and file calls without their stacks (0)", "MICROSECONDS"),
     { "stream", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->streams,
       "Take in a Sysprof capture as it is written; may be repeated", "FIFO|FILE|fd:N" },
+    { "all-wakers", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, parse_all_wakers,
+      "With -e wait, also name interrupts and other programs as wakers", NULL },
     { "tracing-dir", 0, 0, G_OPTION_ARG_FILENAME, &self->tracing_dir, "The tracing directory to use", "DIR" },
     { "as-root", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, parse_as_root,
       "Under sudo, run the command as root and not as you", NULL },
@@ -348,6 +360,7 @@ record_options_for_source (const RecordOptions *self)
     .unwind = self->unwind,
     .stack_bytes = self->stack_bytes,
     .min_duration_ns = self->min_duration_ns,
+    .all_wakers = self->all_wakers,
     .tracing_dir = self->tracing_dir,
     .streams = (const char *const *) self->streams,
   };

@@ -26,6 +26,7 @@ typedef struct
   UnwindMode unwind;
   uint32_t stack_bytes;
   int64_t min_duration_ns;
+  bool all_wakers;
   char *tracing_dir;
   GStrv streams; /* or NULL */
 } RecordOptions;

@@ -34,6 +34,7 @@ typedef struct
   UnwindMode unwind;
   uint32_t stack_bytes;
   int64_t min_duration_ns;    /* shorter waits and file calls count without their stacks */
+  bool all_wakers;            /* watch the whole system for what wakes the pids */
   const char *tracing_dir;    /* or NULL to find or mount one */
   const char *const *streams; /* Sysprof captures to take in: paths, "-" or "fd:N"; or NULL */
 } SourceOptions;
