@@ -1,54 +1,88 @@
 #include "collect/heap.h"
 
-static const ExtraInfo address_extra = { "address", EXTRA_ADDRESS };
+#include "collect/heap-log.h"
+#include "sources/heap-batch.h"
 
-#define BYTES_KIND(kind_name)                                                                                \
-  {                                                                                                          \
-    .name = kind_name, .unit = UNIT_BYTES, .flags = KIND_HAS_TIME | KIND_HAS_WEIGHT, .n_extras = 1,          \
-    .extras = &address_extra                                                                                 \
-  }
+enum
+{
+  PREFETCH_STEPS = 8,
+};
 
-static const KindInfo kind_alloc = BYTES_KIND ("alloc");
-static const KindInfo kind_leak = BYTES_KIND ("leak");
-static const KindInfo kind_peak = BYTES_KIND ("peak");
-static const KindInfo kind_kmem = BYTES_KIND ("kmem");
-
-/* A block is known by the index of its sample in `alloc`. */
+/* What the recording calls a node, and the site that last had it. Zeros if it has not been needed. */
 typedef struct
 {
-  IdMap live; /* by address; FREED once released */
-  uint64_t live_bytes;
-  uint64_t peak_bytes;
-  uint32_t peak_block;      /* the allocation that made the peak */
-  GArray *freed_since_peak; /* of the blocks that were live then */
-} ProcessHeap;
+  StackId stack;
+  uint32_t site_plus_one;
+} KnownNode;
 
-#define FREED (ID_NONE - 1)
+typedef struct
+{
+  ThreadId thread;
+  Block taken;
+  bool has_taken_mapping;
+} Actor;
+
+/* A process that sends batches. */
+typedef struct
+{
+  Ledger ledger;
+  StackId process_stack;
+  GArray *nodes;      /* of KnownNode */
+  GHashTable *actors; /* by tid */
+} Owner;
 
 struct Heap
 {
+  bool is_in_pieces;
+  HeapLocateFunc locate;
+  gpointer data;
+  GHashTable *owners;
+  uint64_t size; /* of all of them */
+
+  /* For the present recording */
   Recording *recording;
-  KindId alloc;
-  KindId kmem;
-  GArray *processes;
+  HeapLog *log;
+  GivenFrames *given;
+  GArray *frames;       /* of FrameId plus one, for the frames of batches */
+  GArray *path;         /* scratch */
+  GPtrArray *processes; /* the Ledger of each ProcessId that sends single events, or NULL */
+  Ledger kernel;
+  bool has_kernel_frees;
 };
 
 static void
-process_heap_clear (gpointer data)
+owner_free (gpointer data)
 {
-  ProcessHeap *heap = data;
+  Owner *owner = data;
 
-  id_map_clear (&heap->live);
-  g_clear_pointer (&heap->freed_since_peak, g_array_unref);
+  ledger_clear (&owner->ledger);
+  g_array_unref (owner->nodes);
+  g_hash_table_unref (owner->actors);
+  g_free (owner);
+}
+
+static void
+ledger_free (gpointer data)
+{
+  if (data != NULL)
+    ledger_clear (data);
+  g_free (data);
 }
 
 Heap *
-heap_new (Recording *recording)
+heap_new (bool is_in_pieces, HeapLocateFunc locate, gpointer data)
 {
   Heap *self = g_new (Heap, 1);
 
-  *self = (Heap){ recording, ID_NONE, ID_NONE, g_array_new (FALSE, TRUE, sizeof (ProcessHeap)) };
-  g_array_set_clear_func (self->processes, process_heap_clear);
+  *self = (Heap){
+    .is_in_pieces = is_in_pieces,
+    .locate = locate,
+    .data = data,
+    .owners = g_hash_table_new_full (NULL, NULL, NULL, owner_free),
+    .frames = g_array_new (FALSE, TRUE, sizeof (FrameId)),
+    .path = g_array_new (FALSE, FALSE, sizeof (uint32_t)),
+    .processes = g_ptr_array_new_with_free_func (ledger_free),
+  };
   return self;
 }
 
@@ -57,107 +91,281 @@ heap_free (Heap *self)
 {
   if (self == NULL)
     return;
-  g_array_unref (self->processes);
+  g_hash_table_unref (self->owners);
+  g_array_unref (self->frames);
+  g_array_unref (self->path);
+  g_ptr_array_unref (self->processes);
   g_free (self);
 }
 
 void
-heap_release (Heap *self, ProcessId process, uint64_t address)
+heap_attach (Heap *self, Recording *recording, GivenFrames *frames)
 {
-  ProcessHeap *heap;
-  uint32_t block;
-
-  if (process >= self->processes->len)
-    return;
-  heap = &g_array_index (self->processes, ProcessHeap, process);
-  block = id_map_lookup (&heap->live, address);
-  if (block == ID_NONE || block == FREED)
-    return;
-  id_map_insert (&heap->live, address, FREED);
-  heap->live_bytes -= samples_get (recording_get_samples (self->recording, self->alloc), block).weight;
-  if (block <= heap->peak_block)
-    g_array_append_val (heap->freed_since_peak, block);
+  self->recording = recording;
+  self->log = heap_log_new (recording, self->is_in_pieces);
+  self->given = frames;
+  self->has_kernel_frees = false;
+  ledger_init (&self->kernel);
 }
 
-static void
-track (Heap *self, ProcessId process, uint64_t address)
+void
+heap_detach (Heap *self)
 {
-  const Samples *samples = recording_get_samples (self->recording, self->alloc);
-  const uint32_t block = (uint32_t) samples_get_length (samples) - 1;
-  ProcessHeap *heap;
+  GHashTableIter owners;
 
-  /* If the address is in use, its free went unrecorded. */
-  heap_release (self, process, address);
-  if (process >= self->processes->len)
-    g_array_set_size (self->processes, process + 1);
-  heap = &g_array_index (self->processes, ProcessHeap, process);
-  if (heap->freed_since_peak == NULL)
-    heap->freed_since_peak = g_array_new (FALSE, FALSE, sizeof block);
-
-  id_map_insert (&heap->live, address, block);
-  heap->live_bytes += samples_get (samples, block).weight;
-  if (heap->live_bytes > heap->peak_bytes)
+  heap_log_flush (self->log);
+  g_clear_pointer (&self->log, heap_log_free);
+  g_clear_pointer (&self->given, given_frames_free);
+  g_array_set_size (self->frames, 0);
+  g_ptr_array_set_size (self->processes, 0);
+  ledger_clear (&self->kernel);
+  g_hash_table_iter_init (&owners, self->owners);
+  for (gpointer value; g_hash_table_iter_next (&owners, NULL, &value);)
     {
-      heap->peak_bytes = heap->live_bytes;
-      heap->peak_block = block;
-      g_array_set_size (heap->freed_since_peak, 0);
+      Owner *owner = value;
+
+      ledger_forget_sites (&owner->ledger);
+      g_array_set_size (owner->nodes, 0);
+      g_hash_table_remove_all (owner->actors);
     }
+}
+
+/* Single events */
+
+static Ledger *
+get_process_ledger (Heap *self, ProcessId process)
+{
+  if (process >= self->processes->len)
+    g_ptr_array_set_size (self->processes, (int) process + 1);
+  if (self->processes->pdata[process] == NULL)
+    ledger_init (self->processes->pdata[process] = g_new (Ledger, 1));
+  return self->processes->pdata[process];
 }
 
 void
 heap_allocate (Heap *self, const Sample *sample, uint64_t address, bool is_kernel)
 {
-  KindId *kind = is_kernel ? &self->kmem : &self->alloc;
+  const uint32_t row = heap_log_add (self->log, sample, address, is_kernel);
+  Ledger *ledger = &self->kernel;
 
-  if (*kind == ID_NONE)
-    *kind = recording_intern_kind (self->recording, is_kernel ? &kind_kmem : &kind_alloc);
-  if (*kind == ID_NONE)
+  if (row == ID_NONE || self->is_in_pieces)
     return;
-  recording_add_sample (self->recording, *kind, sample, &(ExtraValue){ .number = (int64_t) address });
   if (!is_kernel)
-    track (self, recording_get_thread (self->recording, sample->thread).process, address);
+    ledger = get_process_ledger (self, recording_get_thread (self->recording, sample->thread).process);
+  ledger->now_ns = sample->time_ns;
+  ledger_allocate (ledger, &(Block){ address, sample->weight,
+                                     ledger_intern_site (ledger, sample->thread, sample->stack), row });
+}
+
+void
+heap_release (Heap *self, ProcessId process, uint64_t address)
+{
+  if (process < self->processes->len && self->processes->pdata[process] != NULL)
+    ledger_release (self->processes->pdata[process], address);
+}
+
+void
+heap_release_in_kernel (Heap *self, uint64_t address)
+{
+  self->has_kernel_frees = true;
+  ledger_release (&self->kernel, address);
+}
+
+/* Batches */
+
+static FrameId
+intern_frame (Heap *self, const HeapBatch *batch, uint32_t index)
+{
+  FrameId *known;
+
+  if (index >= self->frames->len)
+    g_array_set_size (self->frames, batch->n_frames);
+  known = &g_array_index (self->frames, FrameId, index);
+  if (*known == 0)
+    *known = given_frames_intern (self->given, &batch->frames[index]) + 1;
+  return *known - 1;
+}
+
+static StackId
+intern_root (Heap *self, const Owner *owner, StackEnd end)
+{
+  if (end == STACK_WHOLE)
+    return owner->process_stack;
+  return stack_stash_intern (
+      recording_get_stash (self->recording), owner->process_stack,
+      catalog_intern_frame (recording_get_catalog (self->recording), &(Frame){ FRAME_CUT, ID_NONE, end }));
+}
+
+static StackId
+intern_stack (Heap *self, Owner *owner, const HeapBatch *batch, uint32_t node)
+{
+  KnownNode *known = (KnownNode *) owner->nodes->data;
+  StackId stack;
+
+  g_array_set_size (self->path, 0);
+  for (; known[node].stack == STACK_ROOT && batch->nodes[node].parent != HEAP_NO_PARENT;
+       node = batch->nodes[node].parent)
+    g_array_append_val (self->path, node);
+  if (known[node].stack == STACK_ROOT)
+    known[node].stack = intern_root (self, owner, (StackEnd) batch->nodes[node].frame);
+  stack = known[node].stack;
+  for (guint i = self->path->len; i-- > 0;)
+    {
+      node = g_array_index (self->path, uint32_t, i);
+      stack = known[node].stack = stack_stash_intern (recording_get_stash (self->recording), stack,
+                                                      intern_frame (self, batch, batch->nodes[node].frame));
+    }
+  return stack;
+}
+
+/* Counts a step as an allocation, and returns its block. */
+static inline Block
+count_step (Heap *self, Owner *owner, const Actor *actor, const HeapBatch *batch, const HeapStep *step)
+{
+  KnownNode *known = &g_array_index (owner->nodes, KnownNode, step->node);
+  uint32_t site = known->site_plus_one - 1;
+
+  if (G_UNLIKELY (site == SITE_NONE || ledger_get_site (&owner->ledger, site)->thread != actor->thread))
+    {
+      site =
+          ledger_intern_site (&owner->ledger, actor->thread, intern_stack (self, owner, batch, step->node));
+      known->site_plus_one = site + 1;
+    }
+  return (Block){ step->address, step->size, site,
+                  heap_log_sum (self->log, ledger_get_site (&owner->ledger, site), step->size) };
+}
+
+static inline void
+take_step (Heap *self, Owner *owner, Actor *actor, const HeapBatch *batch, const HeapStep *step)
+{
+  Ledger *ledger = &owner->ledger;
+  Block block;
+
+  switch (step->action)
+    {
+    case HEAP_ALLOCATE:
+      block = count_step (self, owner, actor, batch, step);
+      ledger_allocate (ledger, &block);
+      break;
+    case HEAP_FREE:
+      ledger_release (ledger, step->address);
+      break;
+    case HEAP_MAP:
+    case HEAP_REMAP:
+      if (step->action == HEAP_REMAP && actor->taken.address == 0)
+        break;
+      block = count_step (self, owner, actor, batch, step);
+      ledger_map (ledger, &block);
+      break;
+    case HEAP_UNMAP:
+      ledger_unmap (ledger, step->address, step->size);
+      break;
+    case HEAP_TAKE:
+    case HEAP_TAKE_MAP:
+      actor->has_taken_mapping = step->action == HEAP_TAKE_MAP;
+      actor->taken = actor->has_taken_mapping ? ledger_unmap (ledger, step->address, step->size)
+                                              : ledger_release (ledger, step->address);
+      break;
+    case HEAP_PUT_BACK:
+      (actor->has_taken_mapping ? ledger_map : ledger_allocate) (ledger, &actor->taken);
+      break;
+    default:
+      g_return_if_reached ();
+    }
+}
+
+static Owner *
+get_owner (Heap *self, uint32_t id)
+{
+  Owner *owner = g_hash_table_lookup (self->owners, GUINT_TO_POINTER (id));
+
+  if (owner == NULL)
+    {
+      owner = g_new0 (Owner, 1);
+      ledger_init (&owner->ledger);
+      owner->nodes = g_array_new (FALSE, TRUE, sizeof (KnownNode));
+      owner->actors = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+      g_hash_table_insert (self->owners, GUINT_TO_POINTER (id), owner);
+    }
+  return owner;
+}
+
+/* Its rows are looked up once, so that a batch which comes after an exec or an exit is still the old
+ * program's. NULL for a thread that is not recorded. */
+static Actor *
+get_actor (Heap *self, Owner *owner, const Event *event)
+{
+  Actor *actor = g_hash_table_lookup (owner->actors, GINT_TO_POINTER (event->tid));
+  Sample sample;
+
+  if (actor != NULL || !self->locate (event, &sample, self->data))
+    return actor;
+  if (g_hash_table_size (owner->actors) == 0)
+    owner->process_stack = sample.stack;
+  actor = g_new0 (Actor, 1);
+  actor->thread = sample.thread;
+  g_hash_table_insert (owner->actors, GINT_TO_POINTER (event->tid), actor);
+  return actor;
 }
 
 static void
-copy_blocks (Heap *self, const KindInfo *info, const bool *is_wanted)
+take_steps (Heap *self, Owner *owner, const Event *event)
 {
-  const Samples *blocks = recording_get_samples (self->recording, self->alloc);
-  const KindId kind = recording_intern_kind (self->recording, info);
+  const HeapBatch *batch = event->heap;
+  Actor *actor = get_actor (self, owner, event);
+  Ledger *ledger = &owner->ledger;
+  const uint64_t others_size = self->size - ledger->size;
 
-  for (size_t i = 0; i < samples_get_length (blocks) && kind != ID_NONE; i++)
-    if (is_wanted[i])
-      {
-        const Sample sample = samples_get (blocks, i);
-        const ExtraValue address = samples_get_extra (blocks, i, 0);
+  if (actor == NULL)
+    return;
+  if (batch->n_nodes > owner->nodes->len)
+    g_array_set_size (owner->nodes, batch->n_nodes);
+  ledger->now_ns = event->time_ns;
+  ledger->highest_size = ledger->size;
+  for (uint32_t i = 0; i < batch->n_steps; i++)
+    {
+      if (i + PREFETCH_STEPS < batch->n_steps)
+        block_table_prefetch (&ledger->blocks, batch->steps[i + PREFETCH_STEPS].address);
+      take_step (self, owner, actor, batch, &batch->steps[i]);
+    }
+  self->size = others_size + ledger->size;
+  heap_log_track (self->log, self->size, others_size + ledger->highest_size);
+}
 
-        recording_add_sample (self->recording, kind, &sample, &address);
-      }
+void
+heap_take_batch (Heap *self, const Event *event)
+{
+  const HeapBatch *batch = event->heap;
+  Owner *owner;
+
+  if (!heap_log_advance (self->log, event->time_ns) || batch->owner == 0)
+    return;
+  owner = get_owner (self, batch->owner);
+  if (batch->n_steps > 0)
+    take_steps (self, owner, event);
+  if (!batch->is_last)
+    return;
+  heap_log_settle (self->log, &owner->ledger, false);
+  self->size -= owner->ledger.size;
+  heap_log_track (self->log, self->size, self->size);
+  g_hash_table_remove (self->owners, GUINT_TO_POINTER (batch->owner));
 }
 
 void
 heap_finish (Heap *self)
 {
-  g_autofree bool *is_leaked = NULL;
-  g_autofree bool *is_in_peak = NULL;
+  GHashTableIter owners;
 
-  if (self->alloc == ID_NONE)
-    return;
-  is_leaked = g_new0 (bool, samples_get_length (recording_get_samples (self->recording, self->alloc)));
-  is_in_peak = g_new0 (bool, samples_get_length (recording_get_samples (self->recording, self->alloc)));
-  for (guint process = 0; process < self->processes->len; process++)
-    {
-      const ProcessHeap *heap = &g_array_index (self->processes, ProcessHeap, process);
-      size_t position = 0;
+  heap_log_flush (self->log);
+  g_hash_table_iter_init (&owners, self->owners);
+  for (gpointer owner; g_hash_table_iter_next (&owners, NULL, &owner); g_hash_table_iter_remove (&owners))
+    heap_log_settle (self->log, &((Owner *) owner)->ledger, false);
+  for (guint i = 0; i < self->processes->len; i++)
+    if (self->processes->pdata[i] != NULL)
+      heap_log_settle (self->log, self->processes->pdata[i], false);
+  g_ptr_array_set_size (self->processes, 0);
 
-      for (uint32_t block; (block = id_map_next (&heap->live, &position)) != ID_NONE;)
-        if (block != FREED)
-          {
-            is_leaked[block] = true;
-            is_in_peak[block] = block <= heap->peak_block;
-          }
-      for (guint i = 0; heap->freed_since_peak != NULL && i < heap->freed_since_peak->len; i++)
-        is_in_peak[g_array_index (heap->freed_since_peak, uint32_t, i)] = true;
-    }
-  copy_blocks (self, &kind_leak, is_leaked);
-  copy_blocks (self, &kind_peak, is_in_peak);
+  /* A file with no frees says nothing of leaks. */
+  if (self->has_kernel_frees)
+    heap_log_settle (self->log, &self->kernel, true);
 }

@@ -30,16 +30,18 @@ struct Intake
   int64_t next_sweep_ns;
   bool has_lent_symbolizer; /* to a tail */
   Meter meter;
+  Heap *heap;
 
   /* For the present recording. */
   Recording *recording;
   Namer *namer;
   Stacker *stacker;
-  Heap *heap;
   IdMap kinds; /* by the address of the producer's KindInfo */
   IdMap counters;
   bool has_noted_strangers;
 };
+
+static bool locate_thread (const Event *event, Sample *sample, gpointer data);
 
 static void
 on_thread_changed (Thread *thread, gpointer data)
@@ -53,7 +55,8 @@ attach_recording (Intake *self, Recording *recording)
   self->recording = recording_ref (recording);
   self->namer = namer_new (recording, self->symbolizer, self->is_live);
   self->stacker = stacker_new (recording, self->binaries, self->unwinder, self->namer);
-  self->heap = heap_new (recording);
+  heap_attach (self->heap, recording,
+               given_frames_new (recording_get_catalog (recording), self->binaries, self->namer));
   self->has_noted_strangers = false;
   if (!self->brings_names && !self->has_lent_symbolizer)
     namer_start (self->namer);
@@ -62,7 +65,7 @@ attach_recording (Intake *self, Recording *recording)
 static void
 detach_recording (Intake *self)
 {
-  heap_free (self->heap);
+  heap_detach (self->heap);
   stacker_free (self->stacker);
   namer_free (self->namer);
   recording_unref (self->recording);
@@ -101,6 +104,7 @@ intake_new (Recording *recording, const IntakeSetup *setup)
   self->processes = process_table_new (self->binaries, &process_search, on_thread_changed, self);
   self->meter =
       (Meter){ .allowance = setup->allowance, .recording = recording, .processes = self->processes };
+  self->heap = heap_new (setup->is_in_pieces, locate_thread, self);
   attach_recording (self, recording);
   return self;
 }
@@ -111,6 +115,7 @@ intake_free (Intake *self)
   if (self == NULL)
     return;
   detach_recording (self);
+  heap_free (self->heap);
   process_table_free (self->processes);
   unwinder_free (self->unwinder);
   symbolizer_free (self->symbolizer);
@@ -238,6 +243,12 @@ locate_sample (Intake *self, const Event *event, const EventStack *stack, const 
   return true;
 }
 
+static bool
+locate_thread (const Event *event, Sample *sample, gpointer data)
+{
+  return locate_sample (data, event, &(EventStack){ 0 }, NULL, sample);
+}
+
 static void
 take_sample (Intake *self, const Event *event)
 {
@@ -260,7 +271,9 @@ take_allocation (Intake *self, const Event *event)
 static void
 take_free (Intake *self, const Event *event)
 {
-  if (!event->memory.is_kernel)
+  if (event->memory.is_kernel)
+    heap_release_in_kernel (self->heap, event->memory.address);
+  else
     heap_release (self->heap,
                   stacker_find_process (process_table_get_thread (self->processes, event, NULL)->process),
                   event->memory.address);
@@ -329,6 +342,9 @@ take_event (const Event *event, gpointer data)
       break;
     case EVENT_FREE:
       take_free (self, event);
+      break;
+    case EVENT_HEAP:
+      heap_take_batch (self->heap, event);
       break;
     case EVENT_MARK:
       recording_add_mark (self->recording,

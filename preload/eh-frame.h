@@ -1,0 +1,27 @@
+/* Reads the unwind tables of x86-64 code in this process's own memory. It is slow, and keeps no answers. */
+#pragma once
+
+#include <stdint.h>
+
+/* The CFA, or canonical frame address, is the caller's stack pointer. */
+typedef enum
+{
+  FRAME_BY_SP,     /* the CFA is `cfa_offset` above the stack pointer */
+  FRAME_BY_BP,     /* or above the frame pointer */
+  FRAME_REALIGNED, /* it is stored that far below the frame pointer, which points to the caller's */
+  FRAME_SIGNAL,    /* the stack holds the context that a signal interrupted */
+  FRAME_OUTERMOST,
+  FRAME_NO_TABLE,
+  FRAME_TOO_HARD, /* it needs other registers */
+} FrameShape;
+
+typedef struct
+{
+  FrameShape shape;
+  int64_t cfa_offset;
+  int64_t bp_offset;  /* how far below the CFA the caller's frame pointer is saved; 0 if it is unchanged */
+  uintptr_t function; /* where the code starts, or 0 */
+} FrameRow;
+
+/* `header` is a module's .eh_frame_hdr, or NULL. */
+FrameRow eh_frame_find_row (const uint8_t *header, uintptr_t address);

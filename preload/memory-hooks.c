@@ -1,0 +1,229 @@
+/* Stands in front of the allocator and of mmap(). A block is recorded after it is allocated and before it
+ * is freed, so the records of one address are in order whichever threads wrote them. */
+
+/* Or mmap would be another name for mmap64. */
+#undef _FILE_OFFSET_BITS
+#undef _TIME_BITS
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "preload/modules.h"
+#include "preload/real.h"
+#include "preload/stacks.h"
+
+enum
+{
+  EARLY_BYTES = 4096,
+  EARLY_ALIGNMENT = 16,
+};
+
+/* What another allocator takes for itself, as with mmap(), is not counted a second time. */
+static THREAD_LOCAL uint32_t allocator_depth;
+
+/* For dlsym(), which allocates before glibc 2.34. */
+static char early_memory[EARLY_BYTES] __attribute__ ((aligned (EARLY_ALIGNMENT)));
+static size_t early_used;
+
+#define IN_ALLOCATOR(call)                                                                                   \
+  ({                                                                                                         \
+    allocator_depth += real.may_nest;                                                                        \
+    const __auto_type result_ = (call);                                                                      \
+    allocator_depth -= real.may_nest;                                                                        \
+    result_;                                                                                                 \
+  })
+
+static void *
+allocate_early (size_t size)
+{
+  const size_t rounded = (size + EARLY_ALIGNMENT - 1) & -(size_t) EARLY_ALIGNMENT;
+  const size_t offset = __atomic_fetch_add (&early_used, size <= EARLY_BYTES ? rounded : 0, __ATOMIC_RELAXED);
+
+  return size <= EARLY_BYTES && offset + size < EARLY_BYTES ? early_memory + offset : NULL;
+}
+
+static bool
+is_early (const void *block)
+{
+  return (uintptr_t) block - (uintptr_t) early_memory < EARLY_BYTES;
+}
+
+/* Inlined, so that no hook can leave its frame by a tail call before the walk. */
+static inline __attribute__ ((always_inline)) void *
+record_block (RecordType type, void *block, size_t size, const Caller *caller)
+{
+  if (writer_wants (WANTS_ALLOCATIONS) && block != NULL && allocator_depth == 0)
+    writer_put_block (type, block, size, stacks_intern (caller, writer_begin ()));
+  return block;
+}
+
+static void
+record_release (RecordType type, const void *block, size_t size)
+{
+  if (writer_wants (WANTS_FREES))
+    {
+      writer_begin ();
+      writer_put_block (type, block, size, 0);
+    }
+}
+
+HOOK void *
+malloc (size_t size)
+{
+  if (!real_is_ready ())
+    return allocate_early (size);
+  return record_block (RECORD_ALLOCATE, IN_ALLOCATOR (real.malloc (size)), size, CALLER);
+}
+
+HOOK void *
+calloc (size_t nmemb, size_t size)
+{
+  if (!real_is_ready ())
+    return allocate_early (nmemb * size);
+  return record_block (RECORD_ALLOCATE, IN_ALLOCATOR (real.calloc (nmemb, size)), nmemb * size, CALLER);
+}
+
+HOOK void
+free (void *ptr)
+{
+  uintptr_t start;
+  uintptr_t size;
+
+  if (ptr == NULL || is_early (ptr) || !real_is_ready ())
+    return;
+  if (UNLIKELY (modules_is_loader ((uintptr_t) __builtin_return_address (0))) &&
+      modules_forget (ptr, &start, &size))
+    {
+      walk_forget (start, size);
+      stacks_forget ();
+    }
+  record_release (RECORD_FREE, ptr, 0);
+  allocator_depth += real.may_nest;
+  real.free (ptr);
+  allocator_depth -= real.may_nest;
+}
+
+HOOK void *
+realloc (void *ptr, size_t size)
+{
+  void *block;
+
+  if (UNLIKELY (is_early (ptr) || !real_is_ready ()))
+    {
+      const size_t known = ptr != NULL ? (size_t) (early_memory + EARLY_BYTES - (char *) ptr) : 0;
+
+      block = malloc (size);
+      return block != NULL && known > 0 ? memmove (block, ptr, size < known ? size : known) : block;
+    }
+  if (ptr != NULL)
+    record_release (RECORD_TAKE, ptr, 0);
+  block = IN_ALLOCATOR (real.realloc (ptr, size));
+  if (block == NULL && ptr != NULL && size != 0)
+    record_release (RECORD_PUT_BACK, NULL, 0);
+  return record_block (RECORD_ALLOCATE, block, size, CALLER);
+}
+
+HOOK int
+posix_memalign (void **memptr, size_t alignment, size_t size)
+{
+  const int result = real_is_ready () ? IN_ALLOCATOR (real.posix_memalign (memptr, alignment, size)) : ENOMEM;
+
+  record_block (RECORD_ALLOCATE, result == 0 ? *memptr : NULL, size, CALLER);
+  return result;
+}
+
+#define ALLOCATE_WITH(call)                                                                                  \
+  (real_is_ready () ? record_block (RECORD_ALLOCATE, IN_ALLOCATOR (real.call), size, CALLER) : NULL)
+
+HOOK void *
+aligned_alloc (size_t alignment, size_t size)
+{
+  return ALLOCATE_WITH (aligned_alloc (alignment, size));
+}
+
+HOOK void *
+memalign (size_t alignment, size_t size)
+{
+  return ALLOCATE_WITH (memalign (alignment, size));
+}
+
+HOOK void *
+valloc (size_t size)
+{
+  return ALLOCATE_WITH (valloc (size));
+}
+
+HOOK void *
+pvalloc (size_t size)
+{
+  return ALLOCATE_WITH (pvalloc (size));
+}
+
+/* Not for a call that the kernel will refuse. */
+static void
+record_unmap (RecordType type, const void *address, size_t length)
+{
+  const size_t page_mask = (size_t) getpagesize () - 1;
+  const bool is_valid = ((uintptr_t) address & page_mask) == 0 && (uint64_t) length >> 47 == 0;
+
+  record_release (type, address, is_valid ? (length + page_mask) & ~page_mask : 0);
+}
+
+/* Pages that cannot be used are only reserved addresses, of which runtimes take terabytes. */
+static inline __attribute__ ((always_inline)) void *
+map (void *address, size_t length, int prot, int flags, int fd, off64_t offset, const Caller *caller)
+{
+  void *block = real_is_ready () ? real.mmap64 (address, length, prot, flags, fd, offset) : MAP_FAILED;
+
+  if (block != MAP_FAILED && flags & MAP_FIXED)
+    record_unmap (RECORD_UNMAP, block, length);
+  if (block != MAP_FAILED && flags & MAP_ANONYMOUS && prot != PROT_NONE)
+    record_block (RECORD_MAP, block, length, caller);
+  return block;
+}
+
+HOOK void *
+mmap (void *addr, size_t len, int prot, int flags, int fd, off_t offset)
+{
+  return map (addr, len, prot, flags, fd, sizeof offset < 8 ? (off64_t) (uint32_t) offset : offset, CALLER);
+}
+
+HOOK void *
+mmap64 (void *addr, size_t len, int prot, int flags, int fd, off64_t offset)
+{
+  return map (addr, len, prot, flags, fd, offset, CALLER);
+}
+
+HOOK int
+munmap (void *addr, size_t len)
+{
+  if (!real_is_ready ())
+    return -1;
+  record_unmap (RECORD_UNMAP, addr, len);
+  return real.munmap (addr, len);
+}
+
+HOOK void *
+mremap (void *addr, size_t old_len, size_t new_len, int flags, ...)
+{
+  void *target = NULL;
+  void *block;
+  va_list arguments;
+
+  va_start (arguments, flags);
+  if (flags & ~MREMAP_MAYMOVE)
+    target = va_arg (arguments, void *);
+  va_end (arguments);
+  if (!real_is_ready ())
+    return MAP_FAILED;
+
+  record_unmap (RECORD_TAKE_MAP, addr, old_len);
+  block = real.mremap (addr, old_len, new_len, flags, target);
+  if (block == MAP_FAILED || flags & ~(MREMAP_MAYMOVE | MREMAP_FIXED)) /* MREMAP_DONTUNMAP */
+    record_release (RECORD_PUT_BACK, NULL, 0);
+  if (block != MAP_FAILED && flags & MREMAP_FIXED)
+    record_unmap (RECORD_UNMAP, block, new_len);
+  if (block != MAP_FAILED)
+    record_block (RECORD_REMAP, block, new_len, CALLER);
+  return block;
+}

@@ -1,0 +1,289 @@
+/* The walk by cached rules: two loads for most frames. */
+#include "preload/walk.h"
+
+#ifdef __x86_64__
+
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "preload/eh-frame.h"
+#include "preload/modules.h"
+#include "preload/operator-new.h"
+
+#define ALWAYS_INLINE inline __attribute__ ((always_inline))
+
+enum
+{
+  WORD = 8,
+  PAGE_BITS = 12,
+  PAGE = 1 << PAGE_BITS,
+  MAX_FRAME_BYTES = 4 << 20,
+  PAGE_COUNT_BITS = 28,
+
+  SET_BITS = 13,
+  N_WAYS = 4,
+  RULE_BITS = 30,
+};
+
+/* A FrameRow in RULE_BITS, with its offsets in words. Beside the rest of a 47-bit address it makes a cache
+ * entry of one word, which needs no lock. */
+typedef uint32_t Rule;
+
+enum
+{
+  RULE_CFA_MASK = MAX_FRAME_BYTES - WORD, /* in place, it reads as bytes */
+  RULE_SHAPE_MASK = WORD - 1,
+  RULE_BP_SHIFT = 22,
+  RULE_BP_MASK = 0x7f,
+  RULE_IS_OPERATOR_NEW = 1 << 29,
+};
+
+/* The memory from `low` to `high` is known to be readable. */
+typedef struct
+{
+  uintptr_t ip;
+  uintptr_t sp;
+  uintptr_t bp;
+  uintptr_t low;
+  uintptr_t high;
+} Registers;
+
+static uint64_t rules[1 << SET_BITS][N_WAYS] __attribute__ ((aligned (64)));
+
+/* The first page and the number of pages, in one word so that a signal handler cannot tear it. */
+static THREAD_LOCAL uint64_t readable_stack;
+
+static Rule
+pack_rule (FrameRow row)
+{
+  const uint64_t cfa_bytes = (uint64_t) row.cfa_offset;
+  const uint64_t bp_words = (uint64_t) row.bp_offset / WORD;
+
+  if (row.shape > FRAME_REALIGNED)
+    return row.shape;
+  if (cfa_bytes == 0 || cfa_bytes & ~(uint64_t) RULE_CFA_MASK || bp_words > RULE_BP_MASK)
+    return FRAME_TOO_HARD;
+  return (Rule) (row.shape | cfa_bytes | bp_words << RULE_BP_SHIFT) |
+         (is_operator_new (row.function) ? RULE_IS_OPERATOR_NEW : 0);
+}
+
+static __attribute__ ((noinline)) Rule
+find_rule_slowly (uintptr_t ip)
+{
+  uint64_t *set = rules[ip % (1 << SET_BITS)];
+  const Module *module;
+  Rule rule;
+
+  for (size_t way = 1; way < N_WAYS; way++)
+    {
+      const uint64_t entry = __atomic_load_n (&set[way], __ATOMIC_RELAXED);
+
+      if (entry >> RULE_BITS == ip >> SET_BITS)
+        return entry % (1 << RULE_BITS);
+    }
+
+  /* Code outside the modules may be replaced without notice. */
+  module = modules_find (ip - 1);
+  if (module == NULL)
+    return FRAME_NO_TABLE;
+  rule = pack_rule (eh_frame_find_row (module->eh_frame_hdr, ip - 1));
+  for (size_t way = N_WAYS - 1; way > 0; way--)
+    __atomic_store_n (&set[way], __atomic_load_n (&set[way - 1], __ATOMIC_RELAXED), __ATOMIC_RELAXED);
+  __atomic_store_n (&set[0], ip >> SET_BITS << RULE_BITS | rule, __ATOMIC_RELAXED);
+  return rule;
+}
+
+static ALWAYS_INLINE Rule
+find_rule (uintptr_t ip)
+{
+  const uint64_t entry = __atomic_load_n (&rules[ip % (1 << SET_BITS)][0], __ATOMIC_RELAXED);
+
+  return LIKELY (entry >> RULE_BITS == ip >> SET_BITS) ? entry % (1 << RULE_BITS) : find_rule_slowly (ip);
+}
+
+void
+walk_forget (uintptr_t start, uintptr_t size)
+{
+  for (uintptr_t set = 0; set < 1 << SET_BITS; set++)
+    for (size_t way = 0; way < N_WAYS; way++)
+      {
+        const uint64_t entry = __atomic_load_n (&rules[set][way], __ATOMIC_RELAXED);
+
+        if ((entry >> RULE_BITS << SET_BITS | set) - 1 - start < size)
+          __atomic_store_n (&rules[set][way], 0, __ATOMIC_RELAXED);
+      }
+}
+
+/* The kernel copies the signal set before it looks at `how`, so this asks without doing anything. */
+static bool
+is_readable (uintptr_t page)
+{
+  KEEP_ERRNO;
+
+  return page != 0 && syscall (SYS_rt_sigprocmask, -1, page, NULL, sizeof (uint64_t)) < 0 && errno == EINVAL;
+}
+
+/* How far memory is readable from the page `from`, up to the first page boundary at or above `to`. */
+static __attribute__ ((noinline)) uintptr_t
+probe (uintptr_t from, uintptr_t to)
+{
+  if (to - from <= MAX_FRAME_BYTES)
+    while (from < to && is_readable (from))
+      from += PAGE;
+  return from;
+}
+
+static ALWAYS_INLINE void
+remember_stack (const Registers *self)
+{
+  readable_stack = self->low >> PAGE_BITS << PAGE_COUNT_BITS | (self->high - self->low) >> PAGE_BITS;
+}
+
+/* Starts on the stack at `sp`, which may be a coroutine's or a signal handler's. */
+static ALWAYS_INLINE void
+enter_stack (Registers *self)
+{
+  const uint64_t known = __atomic_load_n (&readable_stack, __ATOMIC_RELAXED);
+  const uintptr_t page = self->sp & -(uintptr_t) PAGE;
+
+  self->low = known >> PAGE_COUNT_BITS << PAGE_BITS;
+  self->high = self->low + (known % (1 << PAGE_COUNT_BITS) << PAGE_BITS);
+  if (LIKELY (page >= self->low && page < self->high))
+    return;
+  if (self->low - page > 16 * PAGE || probe (page, self->low) != self->low)
+    self->high = page;
+  self->low = page;
+  remember_stack (self);
+}
+
+/* Whether the stack can be read from `start` to `end`. A wrong table or frame pointer must not crash the
+ * program. */
+static ALWAYS_INLINE bool
+can_read (Registers *self, uintptr_t start, uintptr_t end)
+{
+  if (UNLIKELY (start < self->low || start >= end))
+    return false;
+  if (LIKELY (end <= self->high))
+    return true;
+  self->high = probe (self->high, end);
+  remember_stack (self);
+  return end <= self->high;
+}
+
+static ALWAYS_INLINE uintptr_t
+load (uintptr_t address)
+{
+  uintptr_t value;
+
+  __builtin_memcpy (&value, (const void *) address, sizeof value);
+  return value;
+}
+
+static ALWAYS_INLINE bool
+step_to (Registers *self, uintptr_t cfa, uintptr_t bp_words)
+{
+  const uintptr_t bp_place = cfa - bp_words * WORD;
+
+  if (UNLIKELY (cfa <= self->sp || !can_read (self, bp_place - (bp_words == 0) * WORD, cfa)))
+    return false;
+  self->bp = bp_words != 0 ? load (bp_place) : self->bp;
+  self->ip = load (cfa - WORD);
+  self->sp = cfa;
+  return true;
+}
+
+static bool
+step_over_signal (Registers *self)
+{
+  const greg_t *saved = ((const ucontext_t *) self->sp)->uc_mcontext.gregs;
+
+  if (!can_read (self, self->sp, (uintptr_t) (saved + NGREG)))
+    return false;
+  self->ip = (uintptr_t) saved[REG_RIP] + 1;
+  self->bp = (uintptr_t) saved[REG_RBP];
+  self->sp = (uintptr_t) saved[REG_RSP];
+  enter_stack (self);
+  return true;
+}
+
+static __attribute__ ((noinline)) bool
+step_rarely (Registers *self, Rule rule)
+{
+  const uintptr_t bp = self->bp;
+  const uintptr_t cfa_place = bp - (rule & RULE_CFA_MASK);
+
+  switch ((FrameShape) (rule & RULE_SHAPE_MASK))
+    {
+    case FRAME_REALIGNED:
+      if (!can_read (self, cfa_place, bp + WORD) || !step_to (self, load (cfa_place), 0))
+        return false;
+      self->bp = load (bp);
+      return true;
+    case FRAME_SIGNAL:
+      return step_over_signal (self);
+    case FRAME_NO_TABLE:
+      return bp >= self->sp && bp % WORD == 0 && step_to (self, bp + 2 * WORD, 2);
+    default:
+      return false;
+    }
+}
+
+static ALWAYS_INLINE bool
+step (Registers *self, Rule rule)
+{
+  const FrameShape shape = rule & RULE_SHAPE_MASK;
+  Registers copy;
+  bool has_stepped;
+
+  if (LIKELY (shape <= FRAME_BY_BP))
+    return step_to (self, (shape == FRAME_BY_SP ? self->sp : self->bp) + (rule & RULE_CFA_MASK),
+                    rule >> RULE_BP_SHIFT & RULE_BP_MASK);
+
+  /* A copy, so that the original can stay in registers. */
+  copy = *self;
+  has_stepped = step_rarely (&copy, rule);
+  *self = copy;
+  return has_stepped;
+}
+
+/* Returns the root node. */
+static ALWAYS_INLINE uint32_t
+run_walk (const Caller *caller, WalkFunc func, void *data)
+{
+  Registers registers = { caller->return_address, (uintptr_t) (caller->frame + 2), caller->frame[0], 0, 0 };
+  Rule rule = find_rule (registers.ip);
+
+  enter_stack (&registers);
+  while (UNLIKELY (rule & RULE_IS_OPERATOR_NEW) && step (&registers, rule))
+    rule = find_rule (registers.ip);
+  for (uint32_t depth = 0; depth < MAX_STACK_DEPTH; depth++)
+    {
+      if (!func (registers.ip, data) || rule == FRAME_OUTERMOST)
+        return NODE_WHOLE;
+      if (!step (&registers, rule))
+        return NODE_BROKEN;
+
+      /* No code lies this low, and such an address would match an empty entry. */
+      if (UNLIKELY (registers.ip < 1 << SET_BITS))
+        return registers.ip == 0 ? NODE_WHOLE : NODE_BROKEN;
+      rule = find_rule (registers.ip);
+    }
+  return NODE_TOO_DEEP;
+}
+
+StackSum
+walk_sum (const Caller *caller)
+{
+  StackSum sum = { .power = 1 };
+  const uint32_t root = run_walk (caller, stack_sum_add, &sum);
+
+  return (StackSum){ sum.hash, sum.power, sum.depth, root };
+}
+
+void
+walk_each (const Caller *caller, WalkFunc func, void *data)
+{
+  run_walk (caller, func, data);
+}
+
+#endif

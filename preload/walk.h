@@ -1,0 +1,57 @@
+/* Walks the calling thread's stack, innermost frame first. There is one implementation for x86-64, and
+ * a slower one for every other machine. */
+#pragma once
+
+#include "preload/writer.h"
+
+enum
+{
+  MAX_STACK_DEPTH = 16384,
+};
+
+/* Where a hook was called from. */
+typedef struct
+{
+  uintptr_t return_address;
+  const uintptr_t *frame; /* the hook's, by its frame pointer */
+} Caller;
+
+#define CALLER (&(Caller){ (uintptr_t) __builtin_return_address (0), __builtin_frame_address (0) })
+
+/* A stack's hash is a polynomial in its return addresses. It can be summed without keeping the addresses,
+ * however deep the stack is, and taking the innermost off again gives the hash of the rest. */
+#define STACK_HASH_BASE UINT64_C (0x9e3779b97f4a7c15)
+#define STACK_HASH_INVERSE UINT64_C (0xf1de83e19937733d)
+
+_Static_assert(STACK_HASH_BASE *STACK_HASH_INVERSE == 1, "not the inverse");
+
+typedef struct
+{
+  uint64_t hash;
+  uint64_t power; /* the base, to the depth */
+  uint32_t depth;
+  uint32_t root; /* the node that says how the walk ended */
+} StackSum;
+
+/* Gets each return address, and says whether to go on. Code that a signal interrupted counts as a call
+ * that returns one byte further. */
+typedef bool (*WalkFunc) (uintptr_t address, void *data);
+
+/* A WalkFunc for a StackSum that starts with a power of 1. */
+static inline bool
+stack_sum_add (uintptr_t address, void *data)
+{
+  StackSum *self = data;
+
+  self->hash += address * self->power;
+  self->power *= STACK_HASH_BASE;
+  self->depth++;
+  return true;
+}
+
+/* Both leave out C++'s operator new, so that the function which used it comes first. */
+StackSum walk_sum (const Caller *caller);
+void walk_each (const Caller *caller, WalkFunc func, void *data);
+
+/* Drops what is known of code that has been unloaded. */
+void walk_forget (uintptr_t start, uintptr_t size);

@@ -1,0 +1,266 @@
+#include "preload/writer.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/shm.h>
+#include <time.h>
+#include <unistd.h>
+
+enum
+{
+  /* The rest is kept for marks, which do not wait. */
+  MAX_USED_SLOTS = STASHPROF_N_SLOTS_ / 4 * 3,
+
+  NAP_NS = 250 * 1000,
+  NAPS_BETWEEN_CHECKS = 200,
+  MAX_SILENT_NAPS = 40 * 1000,
+};
+
+typedef struct
+{
+  uint32_t writer;
+  int32_t tid;
+  uint32_t tick;
+  char name[THREAD_NAME_BYTES];
+} ThreadState;
+
+/* In a page that a fork clears. */
+typedef struct
+{
+  uint32_t chosen_writer;
+  uint32_t writer; /* set once the recorder has been told */
+} ProcessState;
+
+static THREAD_LOCAL ThreadState thread;
+
+static int segment_id;
+static ProcessState *process;
+static bool has_begun; /* in this process or the one that it was forked from */
+static clockid_t tick_clock = CLOCK_MONOTONIC_COARSE;
+
+void *
+writer_map_pages (size_t size)
+{
+#ifdef SYS_mmap2
+  const long number = SYS_mmap2;
+#else
+  const long number = SYS_mmap;
+#endif
+  KEEP_ERRNO;
+  void *pages = (void *) syscall (number, NULL, size, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
+
+  return pages != MAP_FAILED ? pages : NULL;
+}
+
+static void
+forget_writer (void)
+{
+  *process = (ProcessState){ 0 };
+}
+
+void
+writer_start (void)
+{
+  KEEP_ERRNO;
+  StashprofBuffer_ *buffer = NULL;
+  struct timespec now;
+
+  segment_id = stashprof_attach_ (&buffer);
+  process = buffer != NULL ? writer_map_pages (sizeof *process) : NULL;
+  if (process == NULL)
+    return;
+
+  /* The kernel's way, from Linux 4.14, also covers _Fork() and a bare clone(). */
+  if (madvise (process, sizeof *process, MADV_WIPEONFORK) < 0)
+    pthread_atfork (NULL, NULL, forget_writer);
+  if (clock_gettime (tick_clock, &now) < 0)
+    tick_clock = CLOCK_MONOTONIC;
+  __atomic_store_n (&stashprof_buffer_1_, buffer, __ATOMIC_RELEASE);
+}
+
+static uint32_t *
+shared (int index)
+{
+  return &stashprof_buffer_1_->for_preload[index];
+}
+
+/* 0 from another pid namespace, where the kernel gives the segment's creator another number. */
+static pid_t
+find_recorder (void)
+{
+  struct shmid_ds status;
+
+  if (shmctl (segment_id, IPC_STAT, &status) == 0 &&
+      (uint32_t) status.shm_cpid != *shared (SHARED_RECORDER_PID))
+    return 0;
+  return (pid_t) *shared (SHARED_RECORDER_PID);
+}
+
+static bool
+is_recorder_dead (void)
+{
+  const pid_t pid = find_recorder ();
+  char path[32];
+  char target;
+
+  if (pid <= 0)
+    return false;
+  if (kill (pid, 0) < 0 && errno == ESRCH)
+    return true;
+
+  /* One that nobody has waited for yet still takes signals, but has no program. */
+  snprintf (path, sizeof path, "/proc/%d/exe", pid);
+  return readlink (path, &target, 1) < 0 && errno == ENOENT && readlink ("/proc/self/exe", &target, 1) > 0 &&
+         kill (pid, 0) == 0;
+}
+
+/* It counts naps rather than time, since Ctrl-Z stops this process along with the recorder. */
+static __attribute__ ((noinline)) void
+put_slowly (const void *record, uint32_t n_slots)
+{
+  KEEP_ERRNO;
+  uint32_t heartbeat = 0;
+  uint32_t n_silent = 0;
+
+  while (writer_wants (WANTS_FREES) && !stashprof_put_ (stashprof_buffer_1_, record, n_slots, MAX_USED_SLOTS))
+    {
+      const uint32_t latest = __atomic_load_n (shared (SHARED_HEARTBEAT), __ATOMIC_RELAXED);
+      const long nap[2] = { 0, NAP_NS };
+
+      n_silent = latest == heartbeat ? n_silent + 1 : 1;
+      heartbeat = latest;
+      if (n_silent > MAX_SILENT_NAPS || (n_silent % NAPS_BETWEEN_CHECKS == 0 && is_recorder_dead ()))
+        {
+          __atomic_store_n (shared (SHARED_HAS_GIVEN_UP), 1, __ATOMIC_SEQ_CST);
+          __atomic_fetch_and (&stashprof_buffer_1_->wanted, ~(uint32_t) (WANTS_ALLOCATIONS | WANTS_FREES),
+                              __ATOMIC_SEQ_CST);
+        }
+      syscall (SYS_nanosleep, nap, NULL);
+    }
+}
+
+static void
+put_as (uint32_t writer, RecordHead *head, RecordType type, void *end)
+{
+  head->writer = writer;
+  head->tid = thread.tid;
+  put_slowly (head, stashprof_seal_ (&head->record, (uint8_t) type, end));
+}
+
+void
+writer_put (RecordHead *head, RecordType type, void *end)
+{
+  put_as (thread.writer, head, type, end);
+}
+
+void
+writer_put_block (RecordType type, const void *address, size_t size, uint32_t node)
+{
+  const BlockRecord block = {
+    .head = { { 0, (uint8_t) type, 1, (uint16_t) ((uint64_t) size >> 32) }, thread.writer, thread.tid },
+    .node = node,
+    .size_low = (uint32_t) size,
+    .address = (uintptr_t) address,
+  };
+
+  if (UNLIKELY (!stashprof_put_ (stashprof_buffer_1_, &block, 1, MAX_USED_SLOTS)))
+    put_slowly (&block, 1);
+}
+
+static __attribute__ ((noinline)) void
+put_time (void)
+{
+  TimeRecord time = { .time_ns = stashprof_now_ns_ () };
+
+  writer_put (&time.head, RECORD_TIME, &time + 1);
+}
+
+/* Returns its end. */
+static char *
+read_command_line (char *text)
+{
+  const int fd = (int) syscall (SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+  long length = fd >= 0 ? syscall (SYS_read, fd, text, MAX_COMMAND_BYTES) : 0;
+
+  if (fd >= 0)
+    syscall (SYS_close, fd);
+  while (length > 0 && text[length - 1] == '\0')
+    length--;
+  length = length > 0 ? length : 0;
+  for (long i = 0; i < length; i++)
+    if (text[i] == '\0')
+      text[i] = ' ';
+  text[length] = '\0';
+  return text + length + 1;
+}
+
+/* Two threads may do this at once. They agree on the id, and the recorder drops the repeat. */
+static void
+introduce_process (void)
+{
+  ProcessRecord record = { .pid = find_recorder () != 0 ? getpid () : 0,
+                           .parent_pid = getppid (),
+                           .is_fork = has_begun };
+  uint32_t id = 0;
+
+  __atomic_compare_exchange_n (&process->chosen_writer, &id,
+                               __atomic_add_fetch (shared (SHARED_N_WRITERS), 1, __ATOMIC_RELAXED), false,
+                               __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  id = __atomic_load_n (&process->chosen_writer, __ATOMIC_RELAXED);
+  prctl (PR_GET_NAME, record.name);
+  put_as (id, &record.head, RECORD_PROCESS, read_command_line (record.command_line));
+  __atomic_store_n (&process->writer, id, __ATOMIC_RELEASE);
+  has_begun = true;
+}
+
+static void
+put_thread_name (void)
+{
+  KEEP_ERRNO;
+  ThreadRecord record = { 0 };
+
+  prctl (PR_GET_NAME, record.name);
+  if (memcmp (record.name, thread.name, sizeof record.name) == 0)
+    return;
+  memcpy (thread.name, record.name, sizeof record.name);
+  writer_put (&record.head, RECORD_THREAD, &record + 1);
+}
+
+static __attribute__ ((noinline)) void
+introduce_thread (void)
+{
+  KEEP_ERRNO;
+
+  thread = (ThreadState){ .tid = (int32_t) syscall (SYS_gettid) };
+  put_time ();
+  if (__atomic_load_n (&process->writer, __ATOMIC_ACQUIRE) == 0)
+    introduce_process ();
+  thread.writer = __atomic_load_n (&process->writer, __ATOMIC_ACQUIRE);
+}
+
+uint32_t
+writer_begin (void)
+{
+  struct timespec now;
+  uint32_t tick;
+
+  if (UNLIKELY (thread.writer != __atomic_load_n (&process->writer, __ATOMIC_RELAXED) || thread.writer == 0))
+    introduce_thread ();
+
+  /* The coarse clock is a few loads, and tells when the exact one is worth reading. */
+  clock_gettime (tick_clock, &now);
+  tick = (uint32_t) now.tv_sec << 10 | (uint32_t) now.tv_nsec >> 20;
+  if (UNLIKELY (tick != thread.tick))
+    {
+      thread.tick = tick;
+      put_time ();
+      put_thread_name ();
+    }
+  return thread.writer;
+}
