@@ -216,6 +216,7 @@ typedef enum
   EVENT_ATTACH,     /* the process ran before the recording: read it from /proc now */
   EVENT_ALLOCATION, /* memory */
   EVENT_FREE,       /* memory: address and is_kernel */
+  EVENT_HEAP,       /* heap: many allocations and frees at once */
   EVENT_MARK,       /* mark */
   EVENT_COUNTER,    /* counter */
   EVENT_LOST,       /* lost */
@@ -225,6 +226,8 @@ typedef enum
   EVENT_NOTE,       /* note: a warning for the user, kept with the recording; repeats are dropped */
   EVENT_SPAN,       /* the recording covers the event's time, whether or not it has a sample there */
 } EventType;
+
+typedef struct HeapBatch HeapBatch; /* in sources/heap-batch.h */
 
 /* `pid` may be unknown while `tid` is known: the process is then looked up in /proc, if there is one,
  * or taken to be the thread itself. With both unknown, a sample belongs to a process called
@@ -265,6 +268,7 @@ typedef struct
       bool is_kernel;
       EventStack stack;
     } memory;
+    const HeapBatch *heap;
     struct
     {
       const char *group;

@@ -2,11 +2,13 @@
 
 #include <unistd.h>
 
+#include "sources/program/feed.h"
 #include "sources/usage.h"
 
 static const FeedType *const feed_types[] = {
   &feed_usage,
   &feed_streams,
+  &feed_program,
   NULL,
 };
 
