@@ -10,6 +10,7 @@
 #include "base/decoder.h"
 #include "base/input-limits.h"
 #include "base/output.h"
+#include "base/thread.h"
 
 enum
 {
@@ -43,6 +44,7 @@ struct Input
   size_t top;
   bool is_unwrapped;
   bool was_cut;
+  int64_t deadline_ns; /* for a pipe; 0 for none */
   Progress *progress;
   Allowance allowance;
   GError *error;
@@ -143,7 +145,14 @@ may_go_on (Input *self)
          allowance_check (&self->allowance, &self->error);
 }
 
-static void
+static bool
+is_out_of_time (const Input *self)
+{
+  return self->deadline_ns != 0 && clock_now_ns () >= self->deadline_ns;
+}
+
+/* False if the time ran out first. */
+static bool
 read_more (Input *self, Layer *layer)
 {
   ssize_t n_read = -1;
@@ -153,15 +162,18 @@ read_more (Input *self, Layer *layer)
       n_read = read_once (self, layer->buffer + layer->end, READ_BYTES);
       if (n_read < 0 && errno != EINTR && errno != EAGAIN)
         fail (&self->error, STASHPROF_ERROR_FAILED, "%s", g_strerror (errno));
+      else if (n_read < 0 && is_out_of_time (self))
+        return false;
     }
   layer->has_ended = n_read <= 0;
   if (layer->has_ended)
-    return;
+    return true;
   layer->end += (size_t) n_read;
   self->offset += (uint64_t) n_read;
   if (!self->is_seekable)
     allowance_see_file (&self->allowance, self->offset);
   progress_set (self->progress, self->offset, self->size);
+  return true;
 }
 
 static void
@@ -210,7 +222,7 @@ make_room (Input *self, Layer *layer)
     }
 }
 
-/* Fills the top layer until it holds `wanted` bytes or ends, and returns it. */
+/* Fills the top layer until it holds `wanted` bytes, ends or is out of time, and returns it. */
 static Layer *
 fill (Input *self, size_t wanted)
 {
@@ -223,10 +235,10 @@ fill (Input *self, size_t wanted)
       while (index > 0 && self->layers[index].is_starved)
         index--;
       make_room (self, &self->layers[index]);
-      if (index == 0)
-        read_more (self, &self->layers[0]);
-      else
+      if (index > 0)
         decode_more (self, &self->layers[index], &self->layers[index - 1]);
+      else if (is_out_of_time (self) || !read_more (self, &self->layers[0]))
+        break;
       if (index < self->top)
         self->layers[index + 1].is_starved = false;
     }
@@ -271,6 +283,17 @@ input_peek (Input *self, size_t wanted, size_t *size)
   layer = fill (self, wanted);
   *size = layer->end - layer->start;
   return layer->buffer + layer->start;
+}
+
+bool
+input_peek_briefly (Input *self, size_t wanted, int wait_ms, const uint8_t **bytes, size_t *size)
+{
+  input_peek (self, 0, size);
+  if (!self->is_seekable)
+    self->deadline_ns = clock_now_ns () + (int64_t) wait_ms * 1000000;
+  *bytes = input_peek (self, wanted, size);
+  self->deadline_ns = 0;
+  return *size >= wanted || self->layers[self->top].has_ended;
 }
 
 void
@@ -319,7 +342,7 @@ input_tell (const Input *self)
 }
 
 static bool
-copy_rest (Input *self, int fd, GError **error)
+copy_rest (Input *self, int fd, InputBytesFunc func, gpointer data, GError **error)
 {
   for (;;)
     {
@@ -330,12 +353,14 @@ copy_rest (Input *self, int fd, GError **error)
         return input_check (self, error);
       if (!write_all (fd, bytes, size))
         return fail_errno (error, "cannot keep a copy of it in %s", g_get_tmp_dir ());
+      if (func != NULL)
+        func ((const char *) bytes, size, data);
       input_consume (self, size);
     }
 }
 
 static bool
-spool (Input *self, GError **error)
+spool (Input *self, InputBytesFunc func, gpointer data, GError **error)
 {
   g_autofree char *path = g_build_filename (g_get_tmp_dir (), "stashprof-XXXXXX", NULL);
   const int fd = g_mkstemp_full (path, O_RDWR | O_CLOEXEC, 0600);
@@ -343,7 +368,7 @@ spool (Input *self, GError **error)
   if (fd < 0)
     return fail_errno (error, "cannot make a temporary file in %s", g_get_tmp_dir ());
   unlink (path);
-  if (!copy_rest (self, fd, error))
+  if (!copy_rest (self, fd, func, data, error))
     {
       close (fd);
       return false;
@@ -364,11 +389,17 @@ spool (Input *self, GError **error)
 bool
 input_make_seekable (Input *self, uint64_t *size, GError **error)
 {
+  return input_make_seekable_watched (self, NULL, NULL, size, error);
+}
+
+bool
+input_make_seekable_watched (Input *self, InputBytesFunc func, gpointer data, uint64_t *size, GError **error)
+{
   g_return_val_if_fail (self->n_consumed == 0, false);
 
   if (!self->is_unwrapped)
     unwrap (self);
-  if ((!self->is_seekable || self->top > 0) && !spool (self, error))
+  if ((!self->is_seekable || self->top > 0) && !spool (self, func, data, error))
     return false;
   *size = self->size - self->origin;
   return true;

@@ -27,6 +27,9 @@ void input_free (Input *self);
 const uint8_t *input_peek (Input *self, size_t wanted, size_t *size);
 void input_consume (Input *self, size_t size);
 
+/* Like input_peek(), but gives up on a slow pipe after `wait_ms`. False if it did. */
+bool input_peek_briefly (Input *self, size_t wanted, int wait_ms, const uint8_t **bytes, size_t *size);
+
 /* Peeks and consumes exactly `size` bytes. NULL, with nothing consumed, if the stream ends first. */
 const uint8_t *input_take (Input *self, size_t size);
 
@@ -39,6 +42,11 @@ uint64_t input_tell (const Input *self);
 /* Makes input_seek() work and gives the stream's size. Call it before consuming anything. Whatever
  * is not a plain file or memory is first copied, to its end, into an unlinked temporary file. */
 bool input_make_seekable (Input *self, uint64_t *size, GError **error);
+
+/* The same, which shows `func` the bytes as they are copied, if they are. */
+typedef void (*InputBytesFunc) (const char *bytes, size_t size, gpointer data);
+bool
+input_make_seekable_watched (Input *self, InputBytesFunc func, gpointer data, uint64_t *size, GError **error);
 void input_seek (Input *self, uint64_t offset);
 
 /* Calls `func` for each remaining line, as it arrives, until `*stop` (which may be NULL) is true.

@@ -3,7 +3,7 @@
 #include "base/input-limits.h"
 #include "base/line-splitter.h"
 #include "formats/syscap.h"
-#include "symbols/fields.h"
+#include "symbols/kallsyms-line.h"
 #include "symbols/symbol-table.h"
 
 #define KERNEL_MODULE "[kernel]"
@@ -100,22 +100,19 @@ syscap_symbols_add_map (SyscapSymbols *self, int32_t pid, const EventMap *map)
   g_array_append_val (self->maps, copy);
 }
 
-/* ADDRESS TYPE NAME [MODULE] */
 static void
 add_kallsyms_line (const char *text, size_t length, gpointer data)
 {
   SyscapSymbols *self = data;
-  Cursor line = cursor_init (text, length, G_BYTE_ORDER);
-  TableSymbol symbol = { .start = field_next_hex (&line) };
-  Cursor type = field_next (&line);
-  const Cursor name = field_next (&line);
-  const Cursor module = field_next (&line);
+  TableSymbol symbol = { 0 };
+  KallsymsLine line;
 
-  if (symbol.start == 0 || cursor_remaining (&name) == 0 || strchr ("tTwW", cursor_u8 (&type)) == NULL)
+  if (!kallsyms_line_parse (text, length, &line) || !line.is_code)
     return;
-  symbol.name = keep_text (self, name.at, cursor_remaining (&name));
-  if (cursor_remaining (&module) > 2 && module.at[0] == '[')
-    symbol.module = keep_text (self, module.at + 1, cursor_remaining (&module) - 2);
+  symbol.start = line.start;
+  symbol.name = keep_text (self, line.name.at, cursor_remaining (&line.name));
+  if (cursor_remaining (&line.module) > 0)
+    symbol.module = keep_text (self, line.module.at, cursor_remaining (&line.module));
   g_array_append_val (self->kallsyms, symbol);
 }
 

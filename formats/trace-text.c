@@ -1,5 +1,7 @@
-/* Text saved from `trace_pipe` or `trace`: the sysprof tracer's, or events with stack traces. */
+/* Text saved from `trace_pipe` or `trace`: the sysprof tracer's, or events with stack traces. What
+ * stashprof-board writes is the first, with lines of its own between. */
 #include "formats/format.h"
+#include "sources/text/board-lines.h"
 #include "sources/text/trace-parser.h"
 
 enum
@@ -24,8 +26,8 @@ sniff_line (const char *text, size_t length, gpointer data)
     return;
 
   TraceLineType type = trace_line_parse (span, &line);
-  sniff->is_trace =
-      type == TRACE_LINE_SPECIAL || type == TRACE_LINE_RECORD || span_starts_with (span, "# tracer: ");
+  sniff->is_trace = type == TRACE_LINE_SPECIAL || type == TRACE_LINE_RECORD ||
+                    span_starts_with (span, "# tracer: ") || span_starts_with (span, BOARD_HEADER);
 }
 
 static bool
@@ -39,16 +41,36 @@ detect (const uint8_t *bytes, size_t size)
   return sniff.is_trace;
 }
 
+typedef struct
+{
+  TraceParser *parser;
+  BoardLines *board;
+} Reader;
+
+static void
+read_line (const char *text, size_t length, gpointer data)
+{
+  const Reader *self = data;
+  Span line = { text, text + length };
+
+  if (G_UNLIKELY (span_take (&line, BOARD_LINE_START)))
+    board_lines_add (self->board, line);
+  else
+    trace_parser_add_line (text, length, self->parser);
+}
+
 static bool
 read_trace (const ReadJob *job, GError **error)
 {
   g_autoptr (TraceParser) parser = trace_parser_new (&job->sink, &(TraceOptions){ 0 });
+  g_autoptr (BoardLines) board = board_lines_new (&job->sink);
 
-  if (!input_read_lines (job->input, trace_parser_add_line, parser, NULL, error))
+  if (!input_read_lines (job->input, read_line, &(Reader){ parser, board }, NULL, error))
     return false;
+  board_lines_finish (board);
   if (trace_parser_finish (parser) > 0)
     event_emit_note (&job->sink, "The trace ends in the middle of a sample, which is counted as incomplete.");
-  if (!trace_parser_has_records (parser))
+  if (!trace_parser_has_records (parser) && !board_lines_have_begun (board))
     return fail (error, STASHPROF_ERROR_DAMAGED,
                  "this ftrace text holds no events that can be read\n"
                  "It is empty, or comes from the tracer function_graph, or was saved with the option hex, "
@@ -61,6 +83,7 @@ const Format format_trace_text = {
   .title = "ftrace text",
   .extensions = (const char *const[]){ ".trace", ".txt", NULL },
   .detect = detect,
+  .detect_early = detect,
   .lacks_maps = true,
   .reports_losses = true,
   .counts_samples = true,

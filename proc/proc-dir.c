@@ -173,12 +173,12 @@ take_number (char **at, guint base)
   return number;
 }
 
-/* "START-END rwxp OFFSET MAJOR:MINOR INODE PATH" */
-static bool
-parse_executable_map (char *line, EventMap *map)
+bool
+proc_parse_executable_map (char *line, EventMap *map)
 {
   uint64_t device_major;
 
+  *map = (EventMap){ 0 };
   map->start = take_number (&line, 16);
   map->end = take_number (&line, 16);
   if (strnlen (line, 5) < 5 || line[2] != 'x')
@@ -188,7 +188,7 @@ parse_executable_map (char *line, EventMap *map)
   device_major = take_number (&line, 16);
   map->device = makedev (device_major, take_number (&line, 16));
   map->inode = take_number (&line, 10);
-  map->path = g_strdup (g_strstrip (line));
+  map->path = g_strstrip (line);
   return true;
 }
 
@@ -212,10 +212,12 @@ proc_dir_read_maps (const ProcDir *self, int32_t pid)
   for (char *line = text->str + (g_str_has_prefix (text->str, "\xef\xbb\xbf") ? 3 : 0);
        (line = strtok_r (line, "\n", &rest)) != NULL; line = NULL)
     {
-      EventMap map = { 0 };
+      EventMap map;
 
-      if (parse_executable_map (line, &map))
-        g_array_append_val (maps, map);
+      if (!proc_parse_executable_map (line, &map))
+        continue;
+      map.path = g_strdup (map.path);
+      g_array_append_val (maps, map);
     }
   return maps;
 }

@@ -3,58 +3,11 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-#include "tests/support/tracing.h"
+#include "tests/support/old-kernel.h"
 
 /* Naming the engine keeps `auto` from recording this machine should the stand-in fail. */
 #define RECORD "stashprof-cli record -a --engine sysprof --tracing-dir kernel -o out.stashprof"
 #define EXCERPT "tests/data/trace-text/"
-
-static const char *const releases[] = { "2.6.27", "2.6.28", "2.6.35" };
-
-typedef struct
-{
-  GPid pid;
-  const char *state; /* as the test left it for the engine to find */
-} OldKernel;
-
-static void
-prepare (void)
-{
-  require_root ();
-  require_private_mounts ();
-  if (!g_file_test ("/dev/fuse", G_FILE_TEST_EXISTS))
-    skip_test ("there is no /dev/fuse");
-  shell_output ("mkdir kernel && mount -t tmpfs none /run");
-}
-
-static OldKernel
-boot (const char *release)
-{
-  GPid pid = start_shell (textf ("%s %s kernel > ready", built_path ("tests/old-kernel"), release));
-
-  wait_for_shell ("test -s ready && rm ready");
-  return (OldKernel){ pid, shell_output ("cat kernel/state") };
-}
-
-static void
-assert_as_found_and_halt (const OldKernel *kernel)
-{
-  const char *log = shell_output ("cat kernel/log");
-
-  ck_assert_msg (strstr (log, "FATAL") == NULL, "%s", log);
-  ck_assert_str_eq (shell_output ("cat kernel/state"), kernel->state);
-  ck_assert_str_eq (run_shell ("ls /run/stashprof*").out, "");
-  signal_and_wait (kernel->pid, SIGKILL);
-  shell_output ("umount -l kernel");
-}
-
-static void
-feed_samples (int32_t tid, int n_samples)
-{
-  shell_output ("t=%d; for i in $(seq %d); do printf \"$t 0 $i # %%s\\n\" \"0 0 $t\" '2 4096 0' \"3 $t 0\"; "
-                "done | cat > kernel/feed",
-                tid, n_samples);
-}
 
 static Collector *
 start_collector (uint32_t rate_hz)
@@ -75,9 +28,9 @@ start_collector (uint32_t rate_hz)
 
 START_TEST (writes_come_in_the_measured_order)
 {
-  prepare ();
+  old_kernel_prepare ();
 
-  OldKernel kernel = boot ("2.6.28");
+  OldKernel kernel = old_kernel_boot ("2.6.28");
   shell_output (RECORD " -F 400 -- true");
   ck_assert_str_eq (shell_output ("cat kernel/log"), "iter_ctrl noblock\n"
                                                      "iter_ctrl raw\n"
@@ -97,7 +50,7 @@ START_TEST (writes_come_in_the_measured_order)
                                                      "tracing_enabled 1\n"
                                                      "tracing_on 1\n"
                                                      "iter_ctrl noraw");
-  assert_as_found_and_halt (&kernel);
+  old_kernel_halt_as_found (&kernel);
 }
 END_TEST
 
@@ -110,10 +63,10 @@ START_TEST (the_stand_in_notices_each_fatal_order)
     "w tracing_enabled 0; w current_tracer sysprof; w sysprof_sample_period 2000",
   };
 
-  prepare ();
+  old_kernel_prepare ();
   for (size_t i = 0; i < G_N_ELEMENTS (orders); i++)
     {
-      OldKernel kernel = boot ("2.6.28");
+      OldKernel kernel = old_kernel_boot ("2.6.28");
 
       assert_contains (run_shell ("w() { echo $2 > kernel/$1; }; %s; cat kernel/log", orders[i]).out,
                        "FATAL");
@@ -127,12 +80,12 @@ END_TEST
 static Recording *
 replay (const char *release, const char *command)
 {
-  OldKernel kernel = boot (release);
+  OldKernel kernel = old_kernel_boot (release);
 
   shell_output ("%s > trace; mkdir -p empty; " RECORD
                 " --proc empty -F 500 -- sh -c 'cat trace > kernel/feed'",
                 command);
-  assert_as_found_and_halt (&kernel);
+  old_kernel_halt_as_found (&kernel);
 
   g_autoptr (Recording) saved = recording_from_file ("trace", NULL);
   Recording *live = recording_from_file ("out.stashprof", NULL);
@@ -151,7 +104,7 @@ replay_excerpt (const char *release, const char *name)
 
 START_TEST (each_kernel_gives_its_samples_and_is_judged_by_its_callers)
 {
-  prepare ();
+  old_kernel_prepare ();
 
   g_autoptr (Recording) wrong = replay_excerpt ("2.6.27", "g-mixed-2.6.27");
   g_autoptr (Recording) good = replay_excerpt ("2.6.28", "b-12cpu-2.6.28");
@@ -168,7 +121,7 @@ START_TEST (whole_recordings_come_through_the_pipe)
   g_auto (GStrv) paths =
       g_strsplit (shell_output ("ls -d '%s'/*", shared_path ("legacy/recordings")), "\n", -1);
 
-  prepare ();
+  old_kernel_prepare ();
   require_program ("xz");
   ck_assert_uint_eq (g_strv_length (paths), 8);
   for (char **path = paths; *path != NULL; path++)
@@ -179,16 +132,16 @@ END_TEST
 
 START_TEST (auto_picks_it_and_keeps_only_the_commands_samples)
 {
-  prepare ();
+  old_kernel_prepare ();
 
-  OldKernel kernel = boot ("2.6.28");
+  OldKernel kernel = old_kernel_boot ("2.6.28");
   write_file ("kallsyms", "ffffffff80279d00 T mmap_region\nffffffff8027a000 T do_mmap_pgoff\n");
   write_file ("command", "for t in $$ 1 $$; do\n"
                          "  printf \"$t 0 5 # %s\\n\" \"0 0 $t\" '1 -2144887368 0' \"3 $t 1\"\n"
                          "done > kernel/feed\n");
   shell_output (
       "stashprof-cli record --tracing-dir kernel --kallsyms kallsyms -o out.stashprof -- sh command");
-  assert_as_found_and_halt (&kernel);
+  old_kernel_halt_as_found (&kernel);
 
   g_autoptr (Recording) recording = recording_from_file ("out.stashprof", NULL);
   g_autoptr (Profile) profile = profile_new (recording, NULL);
@@ -200,9 +153,9 @@ END_TEST
 
 START_TEST (unusual_settings_are_put_back)
 {
-  prepare ();
+  old_kernel_prepare ();
 
-  OldKernel kernel = boot ("2.6.35");
+  OldKernel kernel = old_kernel_boot ("2.6.35");
   shell_output (
       "cd kernel; echo sysprof > current_tracer; echo 0 > tracing_enabled; echo 1 > tracing_enabled;"
       "echo 7000 > sysprof_sample_period; echo 0 > tracing_enabled; echo nop > current_tracer;"
@@ -213,7 +166,7 @@ START_TEST (unusual_settings_are_put_back)
   const char *during = shell_output (RECORD " -F 50000 -- cat kernel/state");
   assert_contains (during, "sysprof enabled=1 on=1 period=100 ");
   assert_contains (during, "raw\nnohex\nnobin\nnoblock\nnostacktrace\nnouserstacktrace\ncontext-info");
-  assert_as_found_and_halt (&kernel);
+  old_kernel_halt_as_found (&kernel);
 
   g_autoptr (Recording) recording = recording_from_file ("out.stashprof", NULL);
   ck_assert_str_eq (recording_find_fact (recording, FACT_RATE_HZ), "10000");
@@ -222,24 +175,24 @@ END_TEST
 
 START_TEST (samples_from_a_pause_or_before_a_reset_stay_out)
 {
-  prepare ();
-  for (size_t i = 0; i < G_N_ELEMENTS (releases); i++)
+  old_kernel_prepare ();
+  for (size_t i = 0; i < G_N_ELEMENTS (old_releases); i++)
     {
-      OldKernel kernel = boot (releases[i]);
+      OldKernel kernel = old_kernel_boot (old_releases[i]);
       g_autoptr (Collector) collector = start_collector (250);
 
       /* The second batch is still in the pipe at the reset, and ends in half a sample. */
-      feed_samples (1, 5);
+      old_kernel_feed (1, 5);
       wait_for_samples (collector, 5);
       shell_output ("printf '1 0 9 # %%s\\n' '0 0 1' '2 16 0' '3 1 0' '0 0 1' '2 16 0' > kernel/feed");
       collector_reset (collector);
       wait_for_shell ("test $(grep -c 'period 4000' kernel/log) = 2");
-      feed_samples (2, 7);
+      old_kernel_feed (2, 7);
       assert_succeeds (collector_set_tracing (collector, false, &error));
-      feed_samples (3, 11);
+      old_kernel_feed (3, 11);
       assert_succeeds (collector_set_tracing (collector, true, &error));
       assert_contains (shell_output ("cat kernel/state"), "period=4000");
-      feed_samples (4, 13);
+      old_kernel_feed (4, 13);
       assert_succeeds (collector_set_tracing (collector, false, &error));
       assert_succeeds (collector_stop (collector, &error));
 
@@ -248,7 +201,7 @@ START_TEST (samples_from_a_pause_or_before_a_reset_stay_out)
       ck_assert_uint_eq (count_samples_of (recording, 4), 13);
       ck_assert_uint_eq (collector_get_n_samples (collector), 20);
       ck_assert_uint_eq (recording_sum_losses (recording, LOSS_INCOMPLETE).count, 0);
-      assert_as_found_and_halt (&kernel);
+      old_kernel_halt_as_found (&kernel);
     }
 }
 END_TEST
@@ -266,15 +219,15 @@ START_TEST (signals_end_the_recording_cleanly)
 {
   const int signals[] = { SIGINT, SIGTERM, SIGHUP };
 
-  prepare ();
-  for (size_t i = 0; i < G_N_ELEMENTS (releases) * G_N_ELEMENTS (signals); i++)
+  old_kernel_prepare ();
+  for (size_t i = 0; i < G_N_ELEMENTS (old_releases) * G_N_ELEMENTS (signals); i++)
     {
-      OldKernel kernel = boot (releases[i / G_N_ELEMENTS (signals)]);
+      OldKernel kernel = old_kernel_boot (old_releases[i / G_N_ELEMENTS (signals)]);
       GPid pid = start_recording ();
 
-      feed_samples (1, 9);
+      old_kernel_feed (1, 9);
       signal_and_wait (pid, signals[i % G_N_ELEMENTS (signals)]);
-      assert_as_found_and_halt (&kernel);
+      old_kernel_halt_as_found (&kernel);
 
       g_autoptr (Recording) recording = recording_from_file ("out.stashprof", NULL);
       ck_assert_uint_eq (count_samples_of (recording, 1), 9);
@@ -284,30 +237,30 @@ END_TEST
 
 START_TEST (the_janitor_of_a_killed_run_cleans_up)
 {
-  prepare ();
-  for (size_t i = 0; i < G_N_ELEMENTS (releases); i++)
+  old_kernel_prepare ();
+  for (size_t i = 0; i < G_N_ELEMENTS (old_releases); i++)
     {
-      OldKernel kernel = boot (releases[i]);
+      OldKernel kernel = old_kernel_boot (old_releases[i]);
 
       signal_and_wait (start_recording (), SIGKILL);
       wait_for_shell ("! ls /run/stashprof-*.state");
-      assert_as_found_and_halt (&kernel);
+      old_kernel_halt_as_found (&kernel);
     }
 }
 END_TEST
 
 START_TEST (the_run_after_a_killed_one_cleans_up)
 {
-  prepare ();
-  for (size_t i = 0; i < G_N_ELEMENTS (releases); i++)
+  old_kernel_prepare ();
+  for (size_t i = 0; i < G_N_ELEMENTS (old_releases); i++)
     {
-      OldKernel kernel = boot (releases[i]);
+      OldKernel kernel = old_kernel_boot (old_releases[i]);
 
       kill_with_janitor (start_recording ());
-      feed_samples (1, 9);
+      old_kernel_feed (1, 9);
       assert_contains (shell_output ("cat kernel/state"), "sysprof enabled=1");
       shell_output (RECORD " -- true");
-      assert_as_found_and_halt (&kernel);
+      old_kernel_halt_as_found (&kernel);
 
       g_autoptr (Recording) recording = recording_from_file ("out.stashprof", NULL);
       ck_assert_uint_eq (count_samples_of (recording, 1), 0);
@@ -317,14 +270,14 @@ END_TEST
 
 START_TEST (a_planted_state_file_is_not_followed)
 {
-  prepare ();
+  old_kernel_prepare ();
 
-  OldKernel kernel = boot ("2.6.28");
+  OldKernel kernel = old_kernel_boot ("2.6.28");
   const char *name = shell_output (RECORD " -- ls /run");
   shell_output ("echo precious > victim; ln -s $PWD/victim /run/%s; " RECORD " -- true; rm /run/%s", name,
                 name);
   ck_assert_str_eq (shell_output ("cat victim"), "precious");
-  assert_as_found_and_halt (&kernel);
+  old_kernel_halt_as_found (&kernel);
 }
 END_TEST
 
@@ -342,9 +295,9 @@ assert_refused (const char *reason)
 
 START_TEST (a_tracer_in_use_is_left_alone)
 {
-  prepare ();
+  old_kernel_prepare ();
 
-  OldKernel kernel = boot ("2.6.35");
+  OldKernel kernel = old_kernel_boot ("2.6.35");
   GPid pid = start_recording ();
   assert_refused ("another Stashprof");
   signal_and_wait (pid, SIGINT);
@@ -353,15 +306,15 @@ START_TEST (a_tracer_in_use_is_left_alone)
   assert_refused ("sysprof is selected");
   shell_output ("echo nop > kernel/current_tracer; echo sched:sched_switch > kernel/set_event");
   assert_refused ("events are enabled");
-  assert_as_found_and_halt (&kernel);
+  old_kernel_halt_as_found (&kernel);
 }
 END_TEST
 
 START_TEST (the_period_is_not_written_once_someone_has_deselected_the_tracer)
 {
-  prepare ();
+  old_kernel_prepare ();
 
-  OldKernel kernel = boot ("2.6.27");
+  OldKernel kernel = old_kernel_boot ("2.6.27");
   Outcome outcome = run_shell (RECORD " -F 200 -- sh -c 'echo none > kernel/current_tracer'");
   ck_assert_int_eq (outcome.status, 1);
   assert_contains (outcome.err, "not safe to set the sample period");
@@ -375,9 +328,9 @@ START_TEST (it_needs_no_system_call_that_came_after_2_6_27)
 #ifndef __x86_64__
   skip_test ("only on x86-64 do the numbers of system calls tell their age");
 #endif
-  prepare ();
+  old_kernel_prepare ();
 
-  OldKernel kernel = boot ("2.6.27");
+  OldKernel kernel = old_kernel_boot ("2.6.27");
   refuse_system_calls (SYS_accept4, SYS_accept4, ENOSYS);
   refuse_system_calls (SYS_inotify_init1 + 1, SYS_prlimit64 - 1, ENOSYS);
 #if !defined __SANITIZE_ADDRESS__ && !defined __SANITIZE_THREAD__
@@ -386,36 +339,12 @@ START_TEST (it_needs_no_system_call_that_came_after_2_6_27)
   refuse_system_calls (SYS_prlimit64 + 1, UINT32_MAX, ENOSYS);
 
   GPid pid = start_recording ();
-  feed_samples (1, 9);
+  old_kernel_feed (1, 9);
   signal_and_wait (pid, SIGINT);
-  assert_as_found_and_halt (&kernel);
+  old_kernel_halt_as_found (&kernel);
 
   g_autoptr (Recording) recording = recording_from_file ("out.stashprof", NULL);
   ck_assert_uint_eq (count_samples_of (recording, 1), 9);
-}
-END_TEST
-
-START_TEST (the_manuals_shell_lines_record_a_board)
-{
-  prepare ();
-  require_program ("busybox");
-  for (size_t i = 0; i < G_N_ELEMENTS (releases); i++)
-    {
-      OldKernel kernel = boot (releases[i]);
-
-      /* In a pid namespace, so that the copy of /proc holds only these lines' own processes. */
-      shell_output (
-          "zcat '%s' > fed; rm -rf board; mkdir board\n"
-          "sed -n '/^```sh$/,/^```$/p' '%s' | sed '1d; /^```$/,$d' |\n"
-          "sed \"s|^T=.*|T=$PWD/kernel|; s|^sleep 10.*|cat $PWD/fed > $PWD/kernel/feed|;"
-          "  s|^sleep 1$|until tail -n 1 trace.txt \\| grep -qxF '$(tail -n 1 fed)'; do :; done|\" > lines\n"
-          "cd board && unshare -pf --mount-proc busybox sh -e ../lines",
-          source_path (EXCERPT "c-lossy-2.6.28.txt.gz"), source_path ("docs/old-kernels.md"));
-      shell_output ("tail -n +4 board/trace.txt | cmp - fed && test -s board/proc/kallsyms");
-      assert_contains (shell_output ("cat board/proc/1/maps board/proc/1/task/1/status"), "busybox");
-      shell_output ("stashprof-cli report board/trace.txt --proc board/proc");
-      assert_as_found_and_halt (&kernel);
-    }
 }
 END_TEST
 
@@ -432,5 +361,4 @@ TEST_MAIN (writes_come_in_the_measured_order,
            a_planted_state_file_is_not_followed,
            a_tracer_in_use_is_left_alone,
            the_period_is_not_written_once_someone_has_deselected_the_tracer,
-           it_needs_no_system_call_that_came_after_2_6_27,
-           the_manuals_shell_lines_record_a_board)
+           it_needs_no_system_call_that_came_after_2_6_27)
