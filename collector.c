@@ -382,13 +382,35 @@ collector_reset (Collector *self)
     keep_intake (self, NULL);
 }
 
+typedef struct
+{
+  Collector *collector;
+  const Format *format;
+  IntakeSetup setup;
+} Reading;
+
+/* Shows an empty recording, and gives the way into it. */
+static EventSink
+start_reading (gpointer data)
+{
+  const Reading *reading = data;
+  Collector *self = reading->collector;
+  g_autoptr (Recording) recording = recording_new ();
+
+  keep_intake (self, intake_new (recording, &reading->setup));
+  show_recording (self, recording, reading->format);
+  return intake_get_sink (self->intake);
+}
+
 bool
 collector_read (Collector *self, Input *input, Progress *progress, GError **error)
 {
   const Format *format;
   g_autoptr (Recording) recording = NULL;
   g_autoptr (GError) failure = NULL;
-  IntakeSetup setup = { .machine = &self->machine, .allowance = input_get_allowance (input) };
+  Reading reading = { self,
+                      .setup = { .machine = &self->machine, .allowance = input_get_allowance (input) } };
+  EventSink sink;
   bool has_worked;
 
   g_return_val_if_fail (!self->is_running, false);
@@ -396,19 +418,20 @@ collector_read (Collector *self, Input *input, Progress *progress, GError **erro
   format = formats_detect (input, error);
   if (format == NULL)
     return false;
-  recording = recording_new ();
-  setup.lacks_maps = format->lacks_maps;
-  setup.brings_names = format->brings_names;
-  keep_intake (self, intake_new (recording, &setup));
-  show_recording (self, recording, format);
+  reading.format = format;
+  reading.setup.lacks_maps = format->lacks_maps;
+  reading.setup.brings_names = format->brings_names;
+  sink = start_reading (&reading);
+  recording = collector_get_recording (self);
 
-  has_worked = format->read (&(ReadJob){ input, intake_get_sink (self->intake), recording }, &failure);
+  has_worked = format->read (&(ReadJob){ input, sink, recording, start_reading, &reading }, &failure);
+  sink = intake_get_sink (self->intake);
   if (input_was_cut (input))
-    recording_add_note (recording, "The file's compression ends early, so its end is missing.");
+    event_emit_note (&sink, "The file's compression ends early, so its end is missing.");
   intake_finish (self->intake, progress);
 
   /* A profile of it would take the memory that was refused. */
-  if (!allowance_check (setup.allowance, NULL))
+  if (!allowance_check (reading.setup.allowance, NULL))
     collector_reset (self);
 
   /* A failure of the stream comes first: whatever the reader made of it is only a consequence. */

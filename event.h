@@ -164,6 +164,7 @@ typedef struct
   uint64_t device;  /* makedev(); 0 if unknown */
   uint64_t inode;   /* 0 if unknown */
   int64_t since_ns; /* set by the process table: a live time at which it was mapped, or 0 */
+  bool is_foreign;  /* of another machine: without a build id, our file of that path is not taken for it */
 } EventMap;
 
 /* What a file says about its kernel, so that this machine's kallsyms is used only if it fits.

@@ -1,7 +1,8 @@
 /* Folded stacks: "outermost;...;innermost WEIGHT" on each line.
  *
  * The text is read twice, since only the whole of it tells whether weights have fractions, whether
- * there are two columns of them, and whether the first name is a process. */
+ * there are two columns of them, and whether the first name is a process. What comes through a pipe is
+ * shown meanwhile as its first lines suggest, and is read anew if they have misled. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -62,6 +63,8 @@ typedef struct
   KindInfo after;
   KindInfo before;
   uint64_t n_lines;
+  LineSplitter *preview; /* or NULL */
+  uint64_t n_previewed;
   GString *text;
   GArray *frames;
 } Reader;
@@ -230,6 +233,17 @@ survey_line (const char *text, size_t length, gpointer data)
     }
 }
 
+/* Of the whole lines. */
+static Survey
+survey_bytes (const char *bytes, size_t size)
+{
+  Survey survey = { 0 };
+  g_autoptr (LineSplitter) splitter = line_splitter_new (survey_line, &survey);
+
+  line_splitter_feed (splitter, bytes, size);
+  return survey;
+}
+
 static bool
 is_text (const uint8_t *bytes, size_t size)
 {
@@ -260,6 +274,13 @@ detect (const uint8_t *bytes, size_t size)
                    memchr (bytes, ';', size) != NULL
              : survey.n_stacks > 0 &&
                    survey.n_other <= (survey.n_with_calls > 0 ? survey.n_stacks + 20 : survey.n_stacks / 4);
+}
+
+/* A few lines without a semicolon may be the header of anything. */
+static bool
+detect_early (const uint8_t *bytes, size_t size)
+{
+  return survey_bytes ((const char *) bytes, size).n_with_calls > 0;
 }
 
 static FunctionFlags
@@ -325,7 +346,8 @@ read_line (const char *text, size_t length, gpointer data)
   Number after;
   Number before = { 0 };
 
-  if (++self->n_lines <= self->survey.n_header_lines || is_ignored (line) || !take_weight (&line, &after))
+  if (++self->n_lines <= MAX (self->survey.n_header_lines, self->n_previewed) || is_ignored (line) ||
+      !take_weight (&line, &after))
     return;
   if (self->has_two_weights)
     take_weight (&line, &before);
@@ -335,25 +357,71 @@ read_line (const char *text, size_t length, gpointer data)
     emit_sample (self, &event, &self->before, &before);
 }
 
+static KindInfo
+plan_kind (const Column *column, const char *name)
+{
+  KindInfo kind = { .name = name, .unit = UNIT_SAMPLES, .scale = 1, .flags = KIND_HAS_WEIGHT };
+
+  for (uint32_t i = 0; i < column->n_decimals; i++)
+    kind.scale *= 10;
+  return kind;
+}
+
+static void
+plan (Reader *self)
+{
+  const Survey *survey = &self->survey;
+
+  /* With one line, "worker 0 5" is more likely a name that ends in a number. */
+  self->has_two_weights =
+      survey->n_with_two_weights == survey->n_stacks && survey->n_stacks > 1 && survey->n_with_calls > 0;
+  self->after = plan_kind (&survey->last, kind_cpu.name);
+  self->before = plan_kind (&survey->last_but_one, "before");
+}
+
 static bool
-plan_kind (const Reader *self, const Column *column, const char *name, KindInfo *kind, GError **error)
+reads_alike (const Reader *self, const Reader *other)
+{
+  return self->has_two_weights == other->has_two_weights && self->after.scale == other->after.scale &&
+         (!self->has_two_weights || self->before.scale == other->before.scale) &&
+         self->survey.starts_with_process == other->survey.starts_with_process &&
+         self->survey.n_header_lines == other->survey.n_header_lines;
+}
+
+static void
+preview_bytes (const char *bytes, size_t size, gpointer data)
+{
+  Reader *self = data;
+
+  if (self->preview == NULL)
+    {
+      Event event = event_init (EVENT_KIND);
+
+      self->survey = survey_bytes (bytes, size);
+      plan (self);
+      event.kind = &self->after;
+      event_emit (self->sink, &event);
+      self->preview = line_splitter_new (read_line, self);
+    }
+  line_splitter_feed (self->preview, bytes, size);
+}
+
+static bool
+declare_kind (const Reader *self, const Column *column, const KindInfo *kind, GError **error)
 {
   Event event = event_init (EVENT_KIND);
 
-  *kind = (KindInfo){ .name = name, .unit = UNIT_SAMPLES, .scale = 1, .flags = KIND_HAS_WEIGHT };
-  for (uint32_t i = 0; i < column->n_decimals; i++)
-    kind->scale *= 10;
   if (column->sum * kind->scale >= 0x1p64)
     return fail (error, STASHPROF_ERROR_DAMAGED, "its weights add up to more than 64 bits can hold");
   if (column->is_rounded)
-    event_emit_note (self->sink, "The weights of %s were rounded to six decimals.", name);
+    event_emit_note (self->sink, "The weights of %s were rounded to six decimals.", kind->name);
   event.kind = kind;
   event_emit (self->sink, &event);
   return true;
 }
 
 static bool
-plan (Reader *self, GError **error)
+declare (const Reader *self, GError **error)
 {
   const Survey *survey = &self->survey;
   Event lost = event_init (EVENT_LOST);
@@ -364,11 +432,8 @@ plan (Reader *self, GError **error)
                  " has a comma, a sign or an exponent\nWrite weights as 1234 or 12.5.",
                  survey->odd_line);
 
-  /* With one line, "worker 0 5" is more likely a name that ends in a number. */
-  self->has_two_weights =
-      survey->n_with_two_weights == survey->n_stacks && survey->n_stacks > 1 && survey->n_with_calls > 0;
-  if (!plan_kind (self, &survey->last, kind_cpu.name, &self->after, error) ||
-      (self->has_two_weights && !plan_kind (self, &survey->last_but_one, "before", &self->before, error)))
+  if (!declare_kind (self, &survey->last, &self->after, error) ||
+      (self->has_two_weights && !declare_kind (self, &survey->last_but_one, &self->before, error)))
     return false;
   if (self->has_two_weights)
     event_emit_note (self->sink, "Each line ends in two numbers. The second is taken as its weight, and the "
@@ -389,11 +454,24 @@ read_folded (const ReadJob *job, GError **error)
 {
   g_autoptr (GString) text = g_string_new (NULL);
   g_autoptr (GArray) frames = g_array_new (FALSE, FALSE, sizeof (EventFrame));
-  Reader self = { .sink = &job->sink, .text = text, .frames = frames };
+  EventSink sink = job->sink;
+  Reader self = { .sink = &sink, .text = text, .frames = frames };
   uint64_t size;
+  const bool is_whole = input_make_seekable_watched (
+      job->input, job->start_over != NULL ? preview_bytes : NULL, &self, &size, error);
+  g_autoptr (LineSplitter) preview = self.preview;
+  const Reader previewed = self;
 
-  if (!input_make_seekable (job->input, &size, error) ||
-      !input_read_lines (job->input, survey_line, &self.survey, NULL, error) || !plan (&self, error))
+  self.survey = (Survey){ 0 };
+  self.n_lines = 0;
+  if (!is_whole || !input_read_lines (job->input, survey_line, &self.survey, NULL, error))
+    return false;
+  plan (&self);
+  if (preview == NULL || reads_alike (&self, &previewed))
+    self.n_previewed = previewed.n_lines;
+  else
+    sink = job->start_over (job->data);
+  if (!declare (&self, error))
     return false;
   input_seek (job->input, 0);
   return input_read_lines (job->input, read_line, &self, NULL, error);
@@ -404,6 +482,7 @@ const Format format_folded = {
   .title = "Folded stacks",
   .extensions = (const char *const[]){ ".folded", ".collapsed", NULL },
   .detect = detect,
+  .detect_early = detect_early,
   .read = read_folded,
   .write = write_folded,
   .keeps = FORMAT_KEEPS_NAMES,

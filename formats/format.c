@@ -4,6 +4,11 @@
 
 #include "analysis/extract.h"
 
+enum
+{
+  SNIFF_WAIT_MS = 200,
+};
+
 const Format *const *
 formats_get_all (void)
 {
@@ -38,6 +43,37 @@ detect_among (Input *input, bool has_magic)
     if ((*format)->detect != NULL && (*format)->has_magic == has_magic && (*format)->detect (bytes, size))
       return *format;
   return NULL;
+}
+
+/* NULL if there is no telling yet. */
+static const Format *
+detect_in_lines (const uint8_t *bytes, size_t size)
+{
+  const uint8_t *last_end = memrchr (bytes, '\n', size);
+
+  if (last_end == NULL)
+    return NULL;
+  size = (size_t) (last_end + 1 - bytes);
+  for (const Format *const *format = formats_get_all (); *format != NULL; format++)
+    if ((*format)->detect != NULL && !(*format)->has_magic && (*format)->detect (bytes, size))
+      return (*format)->detect_early != NULL && (*format)->detect_early (bytes, size) ? *format : NULL;
+  return NULL;
+}
+
+/* NULL once there is enough for the usual way. */
+static const Format *
+detect_on_slow_pipe (Input *input)
+{
+  const Format *format = NULL;
+  const uint8_t *bytes;
+  size_t size;
+
+  for (size_t n_seen = 0;
+       format == NULL && !input_peek_briefly (input, FORMAT_SNIFF_BYTES, SNIFF_WAIT_MS, &bytes, &size);
+       n_seen = size)
+    if (size > n_seen)
+      format = detect_in_lines (bytes, size);
+  return format;
 }
 
 /* What people often take for a profile that we read. NULL if it is none of these. */
@@ -118,6 +154,8 @@ formats_detect (Input *input, GError **error)
 {
   const Format *format = detect_among (input, true);
 
+  if (format == NULL)
+    format = detect_on_slow_pipe (input);
   if (format == NULL)
     format = detect_among (input, false);
   if (format != NULL)

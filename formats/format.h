@@ -11,6 +11,10 @@ typedef struct
   Input *input;
   EventSink sink;
   Recording *recording; /* only for our own format, whose stacks are interned already */
+
+  /* Drops all that has been emitted, and gives the sink to go on with. May be NULL. */
+  EventSink (*start_over) (gpointer data);
+  gpointer data;
 } ReadJob;
 
 typedef struct
@@ -48,6 +52,10 @@ typedef struct
    * `has_magic`, so that a live pipe is known at once, and else FORMAT_SNIFF_BYTES; fewer only if the
    * stream is shorter. NULL for a format that is only written. */
   bool (*detect) (const uint8_t *bytes, size_t size);
+
+  /* For text that is read as it arrives: the same question about the whole lines, however few, that a slow
+   * pipe has given so far. Or NULL. */
+  bool (*detect_early) (const uint8_t *bytes, size_t size);
   bool has_magic;
   bool lacks_maps;     /* its addresses get their meaning from --proc */
   bool brings_names;   /* its reader fills the recording directly, names included */

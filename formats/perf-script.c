@@ -390,5 +390,6 @@ const Format format_perf_script = {
   .title = "perf script text",
   .extensions = (const char *const[]){ ".perf", ".txt", NULL },
   .detect = detect_script,
+  .detect_early = detect_script,
   .read = read_script,
 };

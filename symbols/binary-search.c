@@ -191,7 +191,7 @@ binary_search_find (const BinarySearch *search, const EventMap *map, int32_t pid
     return true;
   if (search->sysroot != NULL && try_root (&state, search->sysroot))
     return true;
-  if (search->sysroot != NULL && !search->is_live && map->build_id.size == 0)
+  if ((search->sysroot != NULL || map->is_foreign) && !search->is_live && map->build_id.size == 0)
     return false;
   return try_root (&state, NULL) || try_caches (&state);
 }

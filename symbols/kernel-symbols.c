@@ -5,14 +5,13 @@
 
 #include "base/input.h"
 #include "base/thread.h"
-#include "symbols/fields.h"
+#include "symbols/kallsyms-line.h"
 
 #define OUR_KALLSYMS "/proc/kallsyms"
 
 enum
 {
   MAX_SYMBOL_BYTES = 1 << 20, /* kallsyms gives no sizes */
-  MIN_ADDRESS = 1 << 20,      /* below are per-CPU offsets, and the zeros that hide addresses */
   MAX_CORE_NAME_BYTES = 1 << 30,
 };
 
@@ -141,41 +140,34 @@ keep_field (Reading *reading, const uint8_t *text, size_t length)
   return g_string_chunk_insert_len (reading->text, (const char *) text, (gssize) length);
 }
 
-/* ADDRESS TYPE NAME [MODULE] */
 static void
 read_line (const char *text, size_t length, gpointer data)
 {
   Reading *reading = data;
   const char *anchor = reading->self->source.anchor;
-  Cursor line = cursor_init (text, length, G_BYTE_ORDER);
-  const uint64_t start = field_next_hex (&line);
-  const Cursor type = field_next (&line);
-  const Cursor name = field_next (&line);
-  const Cursor module = field_next (&line);
-  const size_t name_length = cursor_remaining (&name);
-  const bool in_module = cursor_remaining (&module) > 2 && module.at[0] == '[' && module.end[-1] == ']';
+  KallsymsLine line;
 
-  if (line.failed || start < MIN_ADDRESS || cursor_remaining (&type) != 1 || name_length == 0)
+  if (!kallsyms_line_parse (text, length, &line))
     return;
+
+  const size_t name_length = cursor_remaining (&line.name);
+  const bool in_module = cursor_remaining (&line.module) > 0;
+
   if (anchor != NULL && reading->anchor_address == 0 && !in_module && strlen (anchor) == name_length &&
-      memcmp (anchor, name.at, name_length) == 0)
-    reading->anchor_address = start;
-
-  /* ARM's "$x" and "$d" only mark code and data. */
-  if (strchr ("tTwW", type.at[0]) == NULL || name.at[0] == '$')
-    return;
-  if (in_module)
+      memcmp (anchor, line.name.at, name_length) == 0)
+    reading->anchor_address = line.start;
+  if (line.is_code && in_module)
     {
       const TableSymbol symbol = {
-        .start = start,
-        .name = keep_field (reading, name.at, name_length),
-        .module = keep_field (reading, module.at + 1, cursor_remaining (&module) - 2),
+        .start = line.start,
+        .name = keep_field (reading, line.name.at, name_length),
+        .module = keep_field (reading, line.module.at, cursor_remaining (&line.module)),
       };
 
       g_array_append_val (reading->loaded, symbol);
     }
-  else if (reading->wants_core)
-    add_core_symbol (reading, start, &name);
+  else if (line.is_code && reading->wants_core)
+    add_core_symbol (reading, line.start, &line.name);
 }
 
 static int
