@@ -22,7 +22,6 @@ struct Recording
   GArray *processes;
   GArray *threads;
   BlockArray marks;
-  size_t n_message_bytes;
   BlockArray counters;
   BlockArray counter_values;
   BlockArray losses;
@@ -105,29 +104,6 @@ StackStash *
 recording_get_stash (const Recording *self)
 {
   return self->stash;
-}
-
-size_t
-recording_estimate_size (const Recording *self)
-{
-  enum
-  {
-    SAMPLE_BYTES = 24,
-    NODE_BYTES = 16,   /* with its share of the index */
-    FRAME_BYTES = 160, /* with its naming, and its share of functions and text */
-    THREAD_BYTES = 256,
-  };
-  size_t size = (size_t) stack_stash_get_n_nodes (self->stash) * NODE_BYTES +
-                (size_t) catalog_get_n_frames (self->catalog) * FRAME_BYTES +
-                (size_t) recording_get_n_threads (self) * THREAD_BYTES +
-                recording_get_n_marks (self) * sizeof (Mark) + self->n_message_bytes +
-                recording_get_n_counter_values (self) * sizeof (CounterValue) +
-                recording_get_n_losses (self) * sizeof (Loss);
-
-  for (KindId kind = 0; kind < recording_get_n_kinds (self); kind++)
-    size += samples_get_length (samples_of (self, kind)) *
-            (SAMPLE_BYTES + samples_get_kind (samples_of (self, kind))->n_extras * sizeof (ExtraValue));
-  return size;
 }
 
 static const char *
@@ -410,7 +386,6 @@ recording_add_mark (Recording *self, const Mark *mark)
   copy.start_ns = take_time (self, mark->start_ns);
   copy.duration_ns = CLAMP (mark->duration_ns, 0, LIMIT_TIME_NS - copy.start_ns);
   take_time (self, copy.start_ns + copy.duration_ns);
-  self->n_message_bytes += strlen (copy.message);
   block_array_append (&self->marks, Mark, copy);
 }
 

@@ -79,9 +79,6 @@ void recording_unref (Recording *self);
 Catalog *recording_get_catalog (const Recording *self);
 StackStash *recording_get_stash (const Recording *self);
 
-/* Roughly the memory that its rows take, for the thread that adds. */
-size_t recording_estimate_size (const Recording *self);
-
 /* Kinds and samples */
 
 /* The kind that is the same in every field, added if new; another of the same name gets a number

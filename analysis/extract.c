@@ -184,8 +184,12 @@ list_threads (const Copier *self)
   bool *selected = selection_list_threads (self->selection, self->from);
 
   for (ThreadId id = 0; id < n_threads; id++)
-    selected[id] &= is_on_host (
-        self, recording_get_process (self->from, recording_get_thread (self->from, id).process).host);
+    {
+      const RecordedProcess process =
+          recording_get_process (self->from, recording_get_thread (self->from, id).process);
+
+      selected[id] &= is_on_host (self, hosts_find_of_process (self->hosts, &process));
+    }
   return selected;
 }
 

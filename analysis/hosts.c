@@ -23,10 +23,16 @@ hosts_contain (const GPtrArray *hosts, const char *host)
   return g_ptr_array_find_with_equal_func ((GPtrArray *) hosts, host, g_str_equal, NULL);
 }
 
+static bool
+is_one_host (const char *host)
+{
+  return host != NULL && host[0] != '\0' && strstr (host, FACT_SEPARATOR) == NULL;
+}
+
 void
 hosts_add (GPtrArray *hosts, const char *host)
 {
-  if (host != NULL && host[0] != '\0' && hosts->len < MAX_HOSTS && !hosts_contain (hosts, host))
+  if (is_one_host (host) && hosts->len < MAX_HOSTS && !hosts_contain (hosts, host))
     g_ptr_array_add (hosts, g_strdup (host));
 }
 
@@ -54,10 +60,18 @@ ends_in_host (const char *text, const char *host)
 const char *
 hosts_find_suffix (const GPtrArray *hosts, const char *text)
 {
+  if (text == NULL || strchr (text, '@') == NULL)
+    return NULL;
   for (guint i = 0; i < hosts->len; i++)
     if (ends_in_host (text, g_ptr_array_index (hosts, i)))
       return g_ptr_array_index (hosts, i);
   return NULL;
+}
+
+const char *
+hosts_find_of_process (const GPtrArray *hosts, const RecordedProcess *process)
+{
+  return is_one_host (process->host) ? process->host : hosts_find_suffix (hosts, process->name);
 }
 
 char *

@@ -269,6 +269,7 @@ put_on_host (Joiner *self, const RecordedProcess *process)
 {
   RecordedProcess row = *process;
 
+  row.host = hosts_find_of_process (self->hosts, process);
   if (row.host == NULL || self->part.given_host != NULL)
     row.host = self->part.host;
   meet_host (self, intern (self, row.host));

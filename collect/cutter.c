@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "collect/facts.h"
+#include "store/footprint.h"
 
 /* Events arrive late. A piece ends at the first one beyond its end, or else after this long. */
 #define LATENESS_NS (NS_PER_SECOND / 4)
@@ -142,11 +143,11 @@ static void
 cut_if_full (Cutter *self, int64_t time_ns)
 {
   const size_t max_bytes = self->cutting.max_bytes;
-  size_t size;
+  uint64_t size;
 
   if (max_bytes == 0 || !self->has_begun)
     return;
-  size = recording_estimate_size (self->piece);
+  size = footprint_of_rows (self->piece);
   if (self->closer != NULL && size / MAX_OVERSIZE >= max_bytes)
     join_closer (self);
   if (self->closer == NULL && !self->was_asked_for &&

@@ -12,7 +12,7 @@ typedef void (*PieceFunc) (Recording *piece, bool was_asked_for, gpointer data);
 typedef struct
 {
   int64_t period_ns; /* or 0 */
-  size_t max_bytes;  /* of memory, roughly; or 0 */
+  size_t max_bytes;  /* as footprint_of_rows() counts them; or 0 */
   PieceFunc func;
   gpointer data;
 } Cutting;

@@ -4,9 +4,9 @@
 
 enum
 {
-  N_PIECES = 8, /* unpacked, this many take as much as the ring */
-  MIN_PIECE_BYTES =
-      512 << 10, /* each repeats the names that it needs, so a smaller one would hold little else */
+  N_PIECES = 4, /* unpacked, this many take as much as the ring */
+  /* Each repeats the names that it needs, so a small one holds little else. */
+  SMALL_PIECE_BYTES = 1 << 20,
   MAX_PIECE_BYTES = 64 << 20,
   MIN_KEPT = 2,
 };
@@ -40,7 +40,7 @@ piece_ring_free (PieceRing *self)
 size_t
 piece_ring_get_piece_bytes (const PieceRing *self)
 {
-  return CLAMP (self->max_bytes / N_PIECES, MIN_PIECE_BYTES, MAX_PIECE_BYTES);
+  return CLAMP (self->max_bytes / N_PIECES, MIN (2 * self->max_bytes, SMALL_PIECE_BYTES), MAX_PIECE_BYTES);
 }
 
 /* A copy, since a growing array is up to twice its length. */

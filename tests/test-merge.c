@@ -92,6 +92,9 @@ START_TEST (hosts_stay_apart_with_their_marks_and_counters)
   assert_contains (run_shell ("stashprof-cli report m.stashprof --host web3").err,
                    "it has no host \"web3\"; it has: web1, web2");
 
+  shell_output ("stashprof-cli convert m.stashprof -o m.pprof");
+  ck_assert_str_eq (folded ("m.pprof b.stashprof --host web2"), "app;main;two 10");
+  assert_contains (shell_output ("stashprof-cli info m.stashprof"), "7  web2: app --quick\n");
   ck_assert_str_eq (folded ("m.stashprof a.stashprof"), "app@web1;main;one 6\napp@web2;main;two 5");
   ck_assert_str_eq (shell_output ("cat a.stashprof b.stashprof | stashprof-cli convert - --to folded -o -"),
                     folded ("m.stashprof"));
