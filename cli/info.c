@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "analysis/hosts.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/report.h"
@@ -154,6 +155,7 @@ static void
 print_processes (const Profile *profile)
 {
   g_autoptr (GArray) costs = profile_list_processes (profile);
+  g_autoptr (GPtrArray) hosts = hosts_list (profile_get_recording (profile));
   const size_t width = cli_get_width ();
 
   if (costs->len > 0)
@@ -163,9 +165,12 @@ print_processes (const Profile *profile)
       const FunctionCost *cost = &g_array_index (costs, FunctionCost, i);
       const RecordedProcess process = profile_get_process (profile, cost->function);
       g_autofree char *pid = process.pid != PID_UNKNOWN ? g_strdup_printf ("%d", process.pid) : g_strdup ("");
-      g_autofree char *label =
-          text_shorten (process.command_line != NULL ? process.command_line : process.name,
-                        width > 0 ? MAX (width, 40) - 19 : SIZE_MAX);
+      const char *host = hosts->len > 1 ? hosts_find_of_process (hosts, &process) : NULL;
+      g_autofree char *text =
+          process.command_line != NULL && host != NULL
+              ? g_strconcat (host, ": ", process.command_line, NULL)
+              : g_strdup (process.command_line != NULL ? process.command_line : process.name);
+      g_autofree char *label = text_shorten (text, width > 0 ? MAX (width, 40) - 19 : SIZE_MAX);
 
       printf ("%8.2f%% %7s  %s\n", profile_get_percent (profile, cost->total), pid, label);
     }

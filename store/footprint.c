@@ -14,7 +14,7 @@ enum
 };
 
 uint64_t
-footprint_of_recording (const Recording *recording)
+footprint_of_rows (const Recording *recording)
 {
   const Catalog *catalog = recording_get_catalog (recording);
   const uint64_t n_tasks =
@@ -32,9 +32,18 @@ footprint_of_recording (const Recording *recording)
       const Samples *samples = recording_get_samples (recording, kind);
       const uint64_t length = samples_get_length (samples);
 
-      if (length > 0)
-        n_bytes += KIND_BYTES + length * (SAMPLE_BYTES + samples_get_kind (samples)->n_extras * EXTRA_BYTES);
+      n_bytes += length * (SAMPLE_BYTES + samples_get_kind (samples)->n_extras * EXTRA_BYTES);
     }
+  return n_bytes;
+}
+
+uint64_t
+footprint_of_recording (const Recording *recording)
+{
+  uint64_t n_bytes = footprint_of_rows (recording);
+
+  for (KindId kind = 0; kind < recording_get_n_kinds (recording); kind++)
+    n_bytes += samples_get_length (recording_get_samples (recording, kind)) > 0 ? KIND_BYTES : 0;
   return n_bytes;
 }
 
