@@ -2,10 +2,12 @@
 
 #include <dwarf.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <string.h>
 
 enum
 {
+  WORD = 8,
   REGISTER_BP = 6,
   REGISTER_SP = 7,
   REGISTER_RETURN = 16,
@@ -174,9 +176,20 @@ set_cfa_register (State *state, uint64_t number)
   state->shape = number == REGISTER_SP ? FRAME_BY_SP : number == REGISTER_BP ? FRAME_BY_BP : FRAME_TOO_HARD;
 }
 
+/* Compilers use one expression, for a frame that they realign, and linkers another, for the PLT. */
 static void
-set_cfa_expression (State *state, Bytes expression)
+set_cfa_expression (State *state, Bytes expression, uintptr_t address)
 {
+  /* An entry has 16 bytes, and pushes a word before the one that the next literal names. */
+  static const uint8_t plt[] = { DW_OP_breg7, WORD, DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and };
+
+  if (expression.end - expression.at > (ptrdiff_t) sizeof plt && memcmp (expression.at, plt, sizeof plt) == 0)
+    {
+      state->shape = FRAME_BY_SP;
+      state->cfa_offset = DW_OP_lit0 + address % 16 >= expression.at[sizeof plt] ? 2 * WORD : WORD;
+      return;
+    }
+
   const bool starts_at_bp = read_fixed (&expression, 1) == DW_OP_breg6;
 
   state->cfa_offset = -read_signed (&expression);
@@ -232,14 +245,14 @@ run_register_rule (uint8_t operation, Bytes *program, const Cie *cie, State *sta
   return true;
 }
 
-/* Runs instructions until they have passed `distance` bytes of code. False if one is not understood. */
+/* Runs instructions for code at `start` until they have passed `address`. False if one is not understood. */
 static bool
-run (Bytes program, const Cie *cie, uint64_t distance, State *state)
+run (Bytes program, const Cie *cie, uintptr_t start, uintptr_t address, State *state)
 {
   State remembered[MAX_REMEMBERED_ROWS];
   size_t n_remembered = 0;
 
-  for (uint64_t passed = 0; passed <= distance && program.at < program.end;)
+  for (uintptr_t passed = start; passed <= address && program.at < program.end;)
     {
       const uint8_t operation = *program.at++;
 
@@ -268,7 +281,7 @@ run (Bytes program, const Cie *cie, uint64_t distance, State *state)
           set_cfa_register (state, read_unsigned (&program));
           break;
         case DW_CFA_def_cfa_expression:
-          set_cfa_expression (state, take (&program, read_unsigned (&program)));
+          set_cfa_expression (state, take (&program, read_unsigned (&program)), address);
           break;
         case DW_CFA_remember_state:
           if (n_remembered == MAX_REMEMBERED_ROWS)
@@ -316,7 +329,7 @@ eh_frame_find_row (const uint8_t *header, uintptr_t address)
 
   if (cie.is_signal)
     state.shape = FRAME_SIGNAL;
-  else if (!run (cie.program, &cie, UINT64_MAX, &state) || !run (fde, &cie, address - function, &state))
+  else if (!run (cie.program, &cie, function, address, &state) || !run (fde, &cie, function, address, &state))
     state.shape = FRAME_TOO_HARD;
   return (FrameRow){ state.is_outermost ? FRAME_OUTERMOST : state.shape, state.cfa_offset, state.bp_offset,
                      function };

@@ -15,6 +15,7 @@
 enum
 {
   WORD = 8,
+  ADDRESS_BITS = 47,
   PAGE_BITS = 12,
   PAGE = 1 << PAGE_BITS,
   MAX_FRAME_BYTES = 4 << 20,
@@ -156,13 +157,12 @@ enter_stack (Registers *self)
   remember_stack (self);
 }
 
-/* Whether the stack can be read from `start` to `end`. A wrong table or frame pointer must not crash the
- * program. */
+/* Whether the stack can be read from the stack pointer up to `end`. A wrong table or frame pointer must not
+ * crash the program. */
 static ALWAYS_INLINE bool
-can_read (Registers *self, uintptr_t start, uintptr_t end)
+can_read (Registers *self, uintptr_t end)
 {
-  if (UNLIKELY (start < self->low || start >= end))
-    return false;
+
   if (LIKELY (end <= self->high))
     return true;
   self->high = probe (self->high, end);
@@ -184,9 +184,12 @@ step_to (Registers *self, uintptr_t cfa, uintptr_t bp_words)
 {
   const uintptr_t bp_place = cfa - bp_words * WORD;
 
-  if (UNLIKELY (cfa <= self->sp || !can_read (self, bp_place - (bp_words == 0) * WORD, cfa)))
+  if (UNLIKELY (cfa < self->sp + WORD || !can_read (self, cfa)))
     return false;
-  self->bp = bp_words != 0 ? load (bp_place) : self->bp;
+
+  /* Below the stack pointer, it has been popped already. */
+  if (bp_words != 0 && bp_place >= self->sp)
+    self->bp = load (bp_place);
   self->ip = load (cfa - WORD);
   self->sp = cfa;
   return true;
@@ -197,11 +200,13 @@ step_over_signal (Registers *self)
 {
   const greg_t *saved = ((const ucontext_t *) self->sp)->uc_mcontext.gregs;
 
-  if (!can_read (self, self->sp, (uintptr_t) (saved + NGREG)))
+  if (!can_read (self, (uintptr_t) (saved + NGREG)))
     return false;
   self->ip = (uintptr_t) saved[REG_RIP] + 1;
   self->bp = (uintptr_t) saved[REG_RBP];
   self->sp = (uintptr_t) saved[REG_RSP];
+  if (self->sp >> ADDRESS_BITS != 0)
+    return false;
   enter_stack (self);
   return true;
 }
@@ -215,7 +220,8 @@ step_rarely (Registers *self, Rule rule)
   switch ((FrameShape) (rule & RULE_SHAPE_MASK))
     {
     case FRAME_REALIGNED:
-      if (!can_read (self, cfa_place, bp + WORD) || !step_to (self, load (cfa_place), 0))
+      if (cfa_place < self->sp || cfa_place > bp || bp >> ADDRESS_BITS != 0 || !can_read (self, bp + WORD) ||
+          !step_to (self, load (cfa_place), 0))
         return false;
       self->bp = load (bp);
       return true;

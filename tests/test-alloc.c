@@ -1,0 +1,418 @@
+/* `record -e alloc` on programs whose allocations are known. */
+#include "tests/support/testing.h"
+
+#include <signal.h>
+
+enum
+{
+  UNIT = 64 << 10,
+};
+
+static Recording *
+record (const char *events, const char *command)
+{
+  shell_output ("stashprof-cli record -e %s -o p -- %s >out", events, command);
+  return recording_from_file ("p", NULL);
+}
+
+/* Over all functions of that name. */
+static uint64_t
+self_of (Recording *recording, const char *kind, const char *function)
+{
+  g_auto (GStrv) lines = g_strsplit (folded_of (recording, kind), "\n", -1);
+  const char *ending = textf (";%s ", function);
+  uint64_t sum = 0;
+
+  for (char **line = lines; *line != NULL; line++)
+    {
+      const char *found = g_strrstr (*line, ending);
+
+      sum += found != NULL ? g_ascii_strtoull (found + strlen (ending), NULL, 10) : 0;
+    }
+  return sum;
+}
+
+#define assert_bytes(recording, function, allocated, leaked)                                                 \
+  do                                                                                                         \
+    {                                                                                                        \
+      ck_assert_uint_eq (self_of (recording, "alloc", function), allocated);                                 \
+      ck_assert_uint_eq (self_of (recording, "leak", function), leaked);                                     \
+    }                                                                                                        \
+  while (0)
+
+static void
+assert_all_whole (Recording *recording)
+{
+  ck_assert_pstr_eq (strstr (folded_of (recording, "alloc"), "[truncated]"), NULL);
+  ck_assert_uint_eq (recording_get_n_losses (recording), 0);
+}
+
+static uint64_t
+highest_heap_size (const Recording *recording)
+{
+  double highest_mib = 0;
+
+  for (size_t i = 0; i < recording_get_n_counter_values (recording); i++)
+    {
+      const CounterValue *value = recording_get_counter_value (recording, i);
+
+      if (g_str_equal (recording_get_counter (recording, value->counter)->name, "Heap (MiB)"))
+        highest_mib = MAX (highest_mib, value->value);
+    }
+  return (uint64_t) (highest_mib * (1 << 20));
+}
+
+static void
+assert_family (Recording *recording)
+{
+  assert_bytes (recording, "churn", 100000, 0);
+  assert_bytes (recording, "use_calloc", 3000, 3000);
+  assert_bytes (recording, "use_aligned", 54333, 4333);
+  assert_bytes (recording, "spike", 1500000, 0);
+  assert_bytes (recording, "grow", 3210, 3000);
+  assert_bytes (recording, "keep", 77, 77);
+}
+
+START_TEST (bytes_allocated_leaked_and_at_the_peak_are_exact)
+{
+  g_autoptr (Recording) recording = record ("leak", "allocations family");
+
+  assert_family (recording);
+  ck_assert_uint_eq (self_of (recording, "alloc-calls", "churn"), 1000);
+  ck_assert_uint_eq (self_of (recording, "peak", "spike"), 1500000);
+  ck_assert_uint_eq (self_of (recording, "peak", "use_aligned"), 4333);
+  ck_assert_uint_eq (self_of (recording, "peak", "churn") + self_of (recording, "peak", "keep"), 0);
+  ck_assert_uint_eq (highest_heap_size (recording), 1507333);
+  assert_contains (folded_of (recording, "alloc"), "allocations;_start;");
+  assert_contains (folded_of (recording, "alloc"), ";main;play_family;spike ");
+  ck_assert_str_eq (recording_get_process (recording, 0).command_line, "allocations family");
+  ck_assert_uint_eq (recording_get_n_notes (recording), 0);
+  assert_all_whole (recording);
+}
+END_TEST
+
+START_TEST (mappings_count_through_partial_unmaps_and_remaps)
+{
+  g_autoptr (Recording) recording = record ("alloc", "allocations mappings");
+
+  assert_bytes (recording, "map_[i]", 13 * UNIT, 7 * UNIT);
+  assert_contains (folded_of (recording, "leak"), textf (";punch;map_[i] %d\n", 6 * UNIT));
+  assert_bytes (recording, "stretch", 20 * UNIT, 20 * UNIT);
+  assert_bytes (recording, "play_mappings", 0, 0);
+}
+END_TEST
+
+START_TEST (blocks_freed_by_other_threads_are_no_leaks)
+{
+  g_autoptr (Recording) recording = record ("alloc", "allocations threads");
+
+  assert_bytes (recording, "hand_over", 4 * 20000 * 48, 0);
+  assert_bytes (recording, "keep", 4000, 4000);
+  ck_assert_uint_eq (recording_get_n_threads (recording), 5);
+  assert_all_whole (recording);
+}
+END_TEST
+
+START_TEST (each_process_has_its_own_heap_with_an_engine_or_without)
+{
+  static const char *const events[] = { "alloc", "cpu,alloc" };
+
+  require_private_mounts ();
+  for (size_t i = 0; i < G_N_ELEMENTS (events); i++)
+    {
+      g_autoptr (Recording) recording = record (events[i], "allocations processes");
+
+      assert_bytes (recording, "keep", 4100, 4100);
+      assert_bytes (recording, "in_child", 40, 40);
+      assert_bytes (recording, "play_after_exec", 6, 6);
+      assert_contains (folded_of (recording, "leak"), "exe;_start;");
+      ck_assert_uint_eq (recording_get_n_processes (recording), 5);
+      for (ProcessId id = 1; id < 5; id++)
+        ck_assert (recording_get_process (recording, id).pid == recording_get_process (recording, 0).pid ||
+                   recording_get_process (recording, id).parent_pid ==
+                       recording_get_process (recording, 0).pid);
+    }
+}
+END_TEST
+
+START_TEST (processes_in_other_pid_namespaces_stay_apart)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  require_root ();
+  recording =
+      record ("alloc", "sh -c 'unshare -pf allocations threads & unshare -pf allocations threads; wait'");
+  assert_bytes (recording, "hand_over", 2 * 4 * 20000 * 48, 0);
+  assert_bytes (recording, "keep", 8000, 8000);
+}
+END_TEST
+
+START_TEST (a_library_in_the_place_of_an_unloaded_one_has_its_own_names_and_rules)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  /* The two differ in their frames' sizes, and call from the same addresses. */
+  write_file ("plugin.c", "#include <stdlib.h>\n"
+                          "void *volatile kept;\n"
+                          "void NAME (void) { char room[SIZE]; kept = room; kept = malloc (SIZE); }\n"
+                          "void enter (void) { NAME (); kept = 0; }\n");
+  shell_output ("cc -O1 -fPIC -shared plugin.c -DNAME=one -DSIZE=256 -o one.so && "
+                "cc -O1 -fPIC -shared plugin.c -DNAME=two -DSIZE=512 -o two.so");
+  recording = record ("alloc", "allocations plugins ./one.so ./two.so ./one.so");
+  ck_assert_str_eq (shell_output ("sort -u out | wc -l"), "1");
+  assert_contains (folded_of (recording, "leak"), ";main;play_plugins;enter;one 512\n");
+  assert_contains (folded_of (recording, "leak"), ";main;play_plugins;enter;two 512\n");
+}
+END_TEST
+
+START_TEST (a_signal_handler_may_interrupt_the_library)
+{
+  g_autoptr (Recording) recording = record ("alloc", "allocations signals");
+  char *rest;
+  const uint64_t n_signals = g_ascii_strtoull (shell_output ("cat out"), &rest, 10);
+
+  assert_bytes (recording, "map_[i]", n_signals * UNIT, 0);
+  assert_bytes (recording, "churn", g_ascii_strtoull (rest, NULL, 10) * 100, 0);
+  assert_all_whole (recording);
+}
+END_TEST
+
+static size_t
+count_in (const char *text, const char *part)
+{
+  g_auto (GStrv) pieces = g_strsplit (text, part, -1);
+
+  return g_strv_length (pieces) - 1;
+}
+
+START_TEST (deep_and_odd_stacks_are_whole_up_to_the_limit)
+{
+  g_autoptr (Recording) deep = record ("alloc", "allocations deep 3000");
+  g_autoptr (Recording) too_deep = record ("alloc", "allocations deep 20000");
+  g_autoptr (Recording) odd = record ("alloc", "allocations odd-frames");
+
+  ck_assert_uint_eq (count_in (folded_of (deep, "alloc"), ";descend"), 3000);
+  assert_all_whole (deep);
+  ck_assert_uint_eq (count_in (folded_of (too_deep, "alloc"), ";descend"), 16383);
+  assert_contains (folded_of (too_deep, "alloc"), "allocations;[truncated];descend;");
+  assert_contains (folded_of (odd, "alloc"), ";main;play_odd_frames;realign;keep 50\n");
+  assert_contains (folded_of (odd, "alloc"), ";in_coroutine;keep 9\n");
+}
+END_TEST
+
+START_TEST (a_wild_frame_pointer_ends_the_stack_and_not_the_program)
+{
+#ifdef __x86_64__
+  g_autoptr (Recording) recording = NULL;
+
+  write_file ("wild.c", "void wild (void);\n"
+                        "__asm__ (\".type wild, @function; wild: push %rbp; lea 0x100000(%rsp), %rbp;\"\n"
+                        "  \"mov $5, %edi; call malloc@PLT; pop %rbp; ret; .size wild, .-wild\");\n"
+                        "int main (void) { wild (); return 0; }\n");
+  shell_output ("cc wild.c -o wild");
+  recording = record ("alloc", "./wild");
+  ck_assert_str_eq (folded_of (recording, "alloc"), "wild;[truncated];wild 5\n");
+#else
+  skip_test ("it is written in x86-64 assembly");
+#endif
+}
+END_TEST
+
+START_TEST (new_counts_for_the_function_that_used_it)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  require_program ("c++");
+  write_file ("new.cc",
+              "#include <new>\n"
+              "struct alignas (256) Wide { char bytes[512]; };\n"
+              "void *volatile kept;\n"
+              "extern \"C\" void make () {\n"
+              "  kept = new int; kept = new (std::nothrow) char[30]; kept = new Wide;\n"
+              "  char *volatile brief = new char[1000]; delete[] brief;\n"
+              "  try { kept = new char[1UL << (sizeof (long) * 8 - 2)]; } catch (std::bad_alloc &) {}\n"
+              "}\n"
+              "int main () { make (); }\n");
+  shell_output ("c++ -std=c++17 new.cc -o new");
+  recording = record ("alloc", "./new");
+  assert_bytes (recording, "make", 1546, 546);
+}
+END_TEST
+
+START_TEST (another_allocator_is_not_counted_twice)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  write_file ("bump.c",
+              "#include <sys/mman.h>\n"
+              "void *malloc (size_t size) { return mmap (0, size, 3, MAP_PRIVATE | MAP_ANON, -1, 0); }\n"
+              "void free (void *block) { munmap (block, 1); }\n");
+  shell_output ("cc -fPIC -shared bump.c -o bump.so");
+  recording = record ("alloc", "sh -c 'LD_PRELOAD=$LD_PRELOAD:./bump.so allocations churn 10'");
+  assert_bytes (recording, "churn", 1000, 0);
+  ck_assert_pstr_eq (strstr (folded_of (recording, "alloc"), ";churn;"), NULL);
+}
+END_TEST
+
+START_TEST (a_crash_keeps_what_was_written)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  ck_assert_int_eq (run_shell ("stashprof-cli record -e alloc -o p -- allocations crash").status,
+                    128 + SIGKILL);
+  recording = recording_from_file ("p", NULL);
+  assert_bytes (recording, "churn", 100000, 0);
+  assert_bytes (recording, "keep", 77, 77);
+}
+END_TEST
+
+START_TEST (allocations_wait_for_room_and_are_summed)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  shell_output (
+      "stashprof-cli record -e alloc -o p -- allocations signal-recorder %d 500000 & "
+      "until grep -q stopped /proc/$!/status; do sleep 0.05; done; sleep 0.5; kill -CONT $!; wait $!",
+      SIGSTOP);
+  recording = recording_from_file ("p", NULL);
+
+  assert_bytes (recording, "churn", 50000000, 0);
+  ck_assert_uint_eq (self_of (recording, "alloc-calls", "churn"), 500000);
+  ck_assert_uint_lt (
+      samples_get_length (recording_get_samples (recording, recording_find_kind (recording, "alloc"))), 5000);
+}
+END_TEST
+
+START_TEST (the_program_outlives_its_recorder)
+{
+  ck_assert_str_eq (
+      shell_output ("stashprof-cli record -e alloc -o p -- allocations signal-recorder %d 500000 | cat",
+                    SIGKILL),
+      "done");
+}
+END_TEST
+
+START_TEST (scribbling_cannot_harm_the_recorder)
+{
+  for (int seed = 1; seed <= 255; seed += 127)
+    {
+      g_autoptr (Recording) recording = record ("alloc", textf ("allocations scribble %d", seed));
+
+      ck_assert (has_note (recording, "overwrote the buffer") || has_note (recording, "went on without it"));
+    }
+}
+END_TEST
+
+START_TEST (programs_that_cannot_load_the_library_are_explained)
+{
+  Outcome outcome;
+
+  require_root ();
+  write_file ("main.c", "int main (void) { return 0; }\n");
+  shell_output (
+      "cc -static main.c -o static && cc main.c -o setuid && chown 12345 setuid && chmod u+s setuid");
+  outcome = run_shell ("stashprof-cli record -e alloc -- ./static");
+  assert_contains (outcome.err, "No allocations of ./static were recorded: it is statically linked");
+
+  outcome = run_shell ("stashprof-cli record -e alloc -- sh -c './static; ./setuid; env -i /bin/true'");
+  assert_contains (outcome.err, "/static were recorded: it is statically linked");
+  assert_contains (outcome.err, "/setuid were recorded: it is setuid");
+  assert_contains (outcome.err, "/bin/true were recorded: it was started without");
+
+  outcome =
+      run_shell ("echo '#!./static' >script; chmod +x script; stashprof-cli record -e alloc -- ./script");
+  assert_contains (outcome.err, "did not load Stashprof's library");
+
+  outcome = run_shell ("stashprof-cli record -e alloc -p $$");
+  ck_assert_int_eq (outcome.status, 2);
+  assert_contains (outcome.err, "alloc needs a command");
+}
+END_TEST
+
+static void
+take_step (int step)
+{
+  write_file (textf ("%d", step), "");
+  while (!g_file_test (textf ("%d.done", step), G_FILE_TEST_EXISTS))
+    g_usleep (1000);
+}
+
+static Collector *
+start_steps (void)
+{
+  Collector *collector = collector_new (NULL, NULL);
+  RecordOptions options;
+
+  record_options_init (&options);
+  options.events = g_strsplit ("alloc", ",", -1);
+  options.command =
+      g_strdupv ((char *[]){ (char *) built_path ("tests/workloads/allocations"), "steps", NULL });
+  collector_set_record_options (collector, &options);
+  record_options_clear (&options);
+  ck_assert (collector_start (collector, NULL));
+  return collector;
+}
+
+static void
+await_sample (Collector *collector)
+{
+  while (collector_get_n_samples (collector) == 0)
+    g_usleep (1000);
+}
+
+START_TEST (a_pause_makes_no_leaks)
+{
+  g_autoptr (Collector) collector = start_steps ();
+  g_autoptr (Recording) recording = collector_get_recording (collector);
+
+  take_step (1);
+  await_sample (collector);
+  ck_assert (collector_set_tracing (collector, false, NULL));
+  take_step (2);
+  ck_assert (collector_set_tracing (collector, true, NULL));
+  take_step (3);
+  ck_assert (collector_stop (collector, NULL));
+  assert_bytes (recording, "keep", 1010, 1000);
+}
+END_TEST
+
+START_TEST (a_reset_forgets_earlier_blocks)
+{
+  g_autoptr (Collector) collector = start_steps ();
+  g_autoptr (Recording) recording = NULL;
+
+  take_step (1);
+  take_step (2);
+  collector_reset (collector);
+  recording = collector_get_recording (collector);
+  while (recording_get_n_kinds (recording) == 0)
+    g_usleep (1000);
+
+  /* It returns only once the switch is over. */
+  ck_assert (collector_set_tracing (collector, true, NULL));
+  take_step (3);
+  ck_assert (collector_stop (collector, NULL));
+  assert_bytes (recording, "keep", 1000, 1000);
+  ck_assert_uint_eq (self_of (recording, "peak", "keep"), 1000);
+  assert_contains (folded_of (recording, "leak"), ";main;play_steps;keep ");
+}
+END_TEST
+
+TEST_MAIN (bytes_allocated_leaked_and_at_the_peak_are_exact,
+           mappings_count_through_partial_unmaps_and_remaps,
+           blocks_freed_by_other_threads_are_no_leaks,
+           each_process_has_its_own_heap_with_an_engine_or_without,
+           processes_in_other_pid_namespaces_stay_apart,
+           a_library_in_the_place_of_an_unloaded_one_has_its_own_names_and_rules,
+           a_signal_handler_may_interrupt_the_library,
+           deep_and_odd_stacks_are_whole_up_to_the_limit,
+           a_wild_frame_pointer_ends_the_stack_and_not_the_program,
+           new_counts_for_the_function_that_used_it,
+           another_allocator_is_not_counted_twice,
+           a_crash_keeps_what_was_written,
+           allocations_wait_for_room_and_are_summed,
+           the_program_outlives_its_recorder,
+           scribbling_cannot_harm_the_recorder,
+           programs_that_cannot_load_the_library_are_explained,
+           a_pause_makes_no_leaks,
+           a_reset_forgets_earlier_blocks)
