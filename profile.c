@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/flat-costs.h"
+#include "analysis/sieve.h"
 
 enum
 {
@@ -17,7 +18,7 @@ struct Profile
   Recording *recording;
   Selection *selection;
   CallTree *tree; /* NULL in a flat profile */
-  KindId kind;
+  Measure measure;
   uint64_t n_ending[N_STACK_ENDS];
   uint32_t n_stacks;
   uint64_t *stack_weights;
@@ -135,6 +136,16 @@ add_stack (Profile *self, const Question *question, const BlockArray *nodes, Sta
   self->costs[block_array_at (nodes, CallNode, node)->function].self += weight;
 }
 
+/* After the last node and the last function have been added. */
+static void
+make_tables (Profile *self)
+{
+  self->n_nodes = (uint32_t) block_array_length (call_tree_get_nodes (self->tree));
+  self->node_totals = table_pool_take (pool_of (self), self->n_nodes);
+  self->n_costs = catalog_get_n_functions (profile_get_catalog (self));
+  self->costs = g_new0 (FunctionCost, self->n_costs);
+}
+
 static void
 add_stacks (Profile *self, const Question *question)
 {
@@ -142,12 +153,7 @@ add_stacks (Profile *self, const Question *question)
   StackId stacks[BATCH_STACKS];
 
   if (nodes != NULL)
-    {
-      self->n_nodes = (uint32_t) block_array_length (nodes);
-      self->node_totals = table_pool_take (pool_of (self), self->n_nodes);
-      self->n_costs = catalog_get_n_functions (profile_get_catalog (self));
-      self->costs = g_new0 (FunctionCost, self->n_costs);
-    }
+    make_tables (self);
   for (uint64_t first = 0; first < self->n_stacks; first += BATCH_STACKS)
     for (uint32_t n_weighty = list_weighty (self, (StackId) first, stacks), i = 0; i < n_weighty; i++)
       add_stack (self, question, nodes, stacks[i]);
@@ -170,9 +176,9 @@ weigh_stacks (Profile *self)
   g_autofree bool *threads = NULL;
   g_autofree uint8_t *ends = NULL;
 
-  if (self->kind != ID_NONE)
+  if (self->measure.id != ID_NONE)
     {
-      question.samples = recording_get_samples (self->recording, self->kind);
+      question.samples = recording_get_samples (self->recording, self->measure.id);
       question.length = samples_get_length (question.samples);
     }
   if (self->selection->filters->len > 0)
@@ -197,6 +203,36 @@ weigh_stacks (Profile *self)
         weigh_run (self, &question, &run);
     }
   add_stacks (self, &question);
+}
+
+/* The way for samples that must be looked at one by one. */
+static void
+weigh_picks (Profile *self, Sieve *sieve)
+{
+  const bool weighs_samples = kind_weighs_samples (self->measure.kind);
+  g_autoptr (GArray) selves = g_array_new (FALSE, TRUE, sizeof (uint64_t));
+  const uint8_t *ends;
+
+  self->n_stacks = stack_stash_get_n_nodes (recording_get_stash (self->recording));
+  sieve_use_tree (sieve, self->tree);
+  ends = call_tree_get_stack_ends (self->tree);
+  self->stack_weights = table_pool_take (pool_of (self), self->n_stacks);
+  for (Pick pick; sieve_next (sieve, &pick);)
+    {
+      if (pick.node >= selves->len)
+        g_array_set_size (selves, pick.node + 1);
+      g_array_index (selves, uint64_t, pick.node) += pick.sample.weight;
+      self->stack_weights[pick.sample.stack] += pick.sample.weight;
+      self->n_ending[ends[pick.sample.stack]] += weighs_samples ? pick.sample.weight : !pick.is_second_part;
+    }
+
+  make_tables (self);
+  for (NodeId node = 0; node < selves->len; node++)
+    {
+      self->node_totals[node] = g_array_index (selves, uint64_t, node);
+      self->costs[call_tree_get_node (self->tree, node)->function].self += self->node_totals[node];
+    }
+  sum_totals (self);
 }
 
 static int
@@ -239,13 +275,20 @@ static Profile *
 answer (Recording *recording, Selection *selection, CallTree *tree)
 {
   Profile *self = g_new0 (Profile, 1);
+  g_autoptr (Sieve) sieve = sieve_new (recording, selection);
 
   self->n_references = 1;
   self->recording = recording_ref (recording);
   self->selection = selection;
-  self->kind = recording_find_kind (recording, selection->kind);
+  self->measure = *sieve_get_measure (sieve);
   self->tree = tree != NULL ? call_tree_ref (tree) : NULL;
-  weigh_stacks (self);
+  sieve_add_leaves (sieve);
+  if (self->tree == NULL && !sieve_is_plain (sieve))
+    self->tree = call_tree_new (recording, selection);
+  if (sieve_is_plain (sieve))
+    weigh_stacks (self);
+  else
+    weigh_picks (self, sieve);
   rank_functions (self);
   return self;
 }
@@ -319,17 +362,22 @@ profile_get_selection (const Profile *self)
   return self->selection;
 }
 
+const Measure *
+profile_get_measure (const Profile *self)
+{
+  return &self->measure;
+}
+
 KindId
 profile_get_kind_id (const Profile *self)
 {
-  return self->kind;
+  return self->measure.id;
 }
 
 const KindInfo *
 profile_get_kind (const Profile *self)
 {
-  return self->kind != ID_NONE ? samples_get_kind (recording_get_samples (self->recording, self->kind))
-                               : &kind_cpu;
+  return self->measure.kind;
 }
 
 uint64_t

@@ -30,7 +30,9 @@ Recording *profile_get_recording (const Profile *self);
 const Catalog *profile_get_catalog (const Profile *self);
 const Selection *profile_get_selection (const Profile *self);
 
-/* ID_NONE if the recording lacks the kind; profile_get_kind() is then `cpu`. */
+/* The id is of the recorded kind that the profile's is, or is derived from. It is ID_NONE if the recording
+ * lacks that; profile_get_kind() is then `cpu`. */
+const Measure *profile_get_measure (const Profile *self);
 KindId profile_get_kind_id (const Profile *self);
 const KindInfo *profile_get_kind (const Profile *self);
 

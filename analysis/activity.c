@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/sieve.h"
+
 typedef struct
 {
   Activity *activity;
@@ -55,38 +57,6 @@ place_in_bins (const Binning *binning, int64_t time_ns)
   return offset_ns < 0 ? -1 : offset_ns / binning->activity->bin_ns;
 }
 
-/* Whether each stack has a match in it. */
-static bool *
-match_stacks (const Recording *recording, const Search *search)
-{
-  const Catalog *catalog = recording_get_catalog (recording);
-  const BlockArray *nodes = stack_stash_get_nodes (recording_get_stash (recording));
-  const size_t n_stacks = block_array_length (nodes);
-  const uint32_t n_frames = catalog_get_n_frames (catalog);
-  g_autofree bool *frames = g_new0 (bool, n_frames);
-  bool *stacks = g_new0 (bool, n_stacks);
-
-  for (FrameId frame = 0; frame < n_frames; frame++)
-    {
-      const Naming *naming = catalog_get_naming (catalog, frame);
-
-      for (uint32_t i = 0; i < naming->n_locations && !frames[frame]; i++)
-        {
-          const Function *function = catalog_get_function (catalog, naming->locations[i].function);
-
-          frames[frame] =
-              search_matches_names (search, function->name, catalog_get_module_name (catalog, function));
-        }
-    }
-  for (size_t stack = 1; stack < n_stacks; stack++)
-    {
-      const StackNode *node = block_array_at (nodes, StackNode, stack);
-
-      stacks[stack] = stacks[node->parent] || frames[node->frame];
-    }
-  return stacks;
-}
-
 static inline void
 add_weight (Lane *lane, size_t bin, double weight, bool is_match)
 {
@@ -123,12 +93,26 @@ bin_run (const Binning *binning, const SampleRun *run, const ThreadLanes *lanes,
 }
 
 static void
-bin_samples (const Binning *binning, const Samples *samples, const Search *search)
+bin_picks (const Binning *binning, Sieve *sieve, const ThreadLanes *lanes, const bool *matches)
+{
+  for (Pick pick; sieve_next (sieve, &pick);)
+    {
+      const Sample *one = &pick.sample;
+
+      bin_run (binning, &(SampleRun){ 1, &one->thread, &one->stack, &one->time_ns, &one->weight, 0, 0 },
+               lanes, matches);
+    }
+}
+
+static void
+bin_samples (const Binning *binning, const Search *search)
 {
   const Activity *activity = binning->activity;
+  const Samples *samples = recording_get_samples (binning->recording, binning->tracks->measure.id);
+  g_autoptr (Sieve) sieve = sieve_new (binning->recording, binning->tracks->subject);
   const size_t length = samples_get_length (samples);
   g_autofree ThreadLanes *lanes = g_new0 (ThreadLanes, recording_get_n_threads (binning->recording));
-  g_autofree bool *matches = search != NULL ? match_stacks (binning->recording, search) : NULL;
+  g_autofree bool *matches = search != NULL ? search_match_stacks (search, binning->recording) : NULL;
 
   for (uint32_t i = 0; i < activity->n_rows; i++)
     {
@@ -140,6 +124,11 @@ bin_samples (const Binning *binning, const Samples *samples, const Search *searc
       for (const ThreadId *thread = track->threads;
            thread != NULL && thread < track->threads + track->n_threads; thread++)
         *(track->type == TRACK_PROCESS ? &lanes[*thread].process : &lanes[*thread].thread) = lane;
+    }
+  if (!sieve_is_plain (sieve))
+    {
+      bin_picks (binning, sieve, lanes, matches);
+      return;
     }
   for (size_t first = 0; first < length; first += BLOCK_ITEMS)
     {
@@ -303,7 +292,6 @@ get_period_ns (const Recording *recording, KindId kind)
 
 Activity *
 activity_new (const Recording *recording,
-              KindId kind,
               const Tracks *tracks,
               const ActivityWindow *window,
               const Search *search)
@@ -314,7 +302,7 @@ activity_new (const Recording *recording,
   const int64_t to_ns = CLAMP (window->to_ns, from_ns + 1, tracks->duration_ns);
   const int64_t least_ns = (to_ns - from_ns - 1) / MAX (window->max_bins, 2) + 1;
 
-  self->bin_ns = round_step_ns (MAX (least_ns, get_period_ns (recording, kind)));
+  self->bin_ns = round_step_ns (MAX (least_ns, get_period_ns (recording, tracks->measure.id)));
   self->from_ns = from_ns - from_ns % self->bin_ns;
   self->n_bins = (uint32_t) ((to_ns - self->from_ns - 1) / self->bin_ns + 1);
   self->first_row = MIN (window->first_row, tracks->rows->len);
@@ -330,8 +318,8 @@ activity_new (const Recording *recording,
       if (track->type == TRACK_MARKS || track->type == TRACK_MARK_GROUP)
         bin_marks (&binning, track, &self->lanes[i]);
     }
-  if (tracks->threads->len > 0)
-    bin_samples (&binning, recording_get_samples (recording, kind), search);
+  if (tracks->threads->len > 0 && !tracks_show_states (tracks))
+    bin_samples (&binning, search);
   bin_counters (&binning);
   bin_losses (&binning);
   scale_lanes (&binning);

@@ -37,9 +37,9 @@ typedef struct
   uint64_t n_lost;
 } Activity;
 
-/* `tracks` is of the same recording and kind. `search` may be NULL. */
+/* `tracks` is of the same recording. `search` may be NULL. Where the tracks show states, it bins no samples.
+ */
 Activity *activity_new (const Recording *recording,
-                        KindId kind,
                         const Tracks *tracks,
                         const ActivityWindow *window,
                         const Search *search);

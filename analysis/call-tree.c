@@ -340,6 +340,25 @@ call_tree_update (CallTree *self, uint32_t n_stacks)
   return (const NodeId *) self->stack_nodes->data;
 }
 
+NodeId
+call_tree_add_leaf (CallTree *self, StackId stack, FunctionId marker)
+{
+  const Position at = { g_array_index (self->stack_nodes, NodeId, stack),
+                        g_array_index (self->stack_focuses, uint32_t, self->has_focus ? stack : STACK_ROOT) };
+
+  /* A stack that was exported with a split has its markers already, and no function may count twice. */
+  for (NodeId id = at.node; id != ID_NONE && id != NODE_ROOT; id = node_at (self, id)->parent)
+    {
+      const char *name = catalog_get_function (self->catalog, node_at (self, id)->function)->name;
+
+      if (name[0] != '[')
+        break;
+      if (g_str_equal (name, catalog_get_function (self->catalog, marker)->name))
+        return at.node;
+    }
+  return step (self, at, marker).node;
+}
+
 const uint8_t *
 call_tree_get_stack_ends (const CallTree *self)
 {

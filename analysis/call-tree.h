@@ -32,6 +32,10 @@ bool call_tree_fits (const CallTree *self, const Recording *recording, const Sel
  * where a focus drops it; valid until the next update. */
 const NodeId *call_tree_update (CallTree *self, uint32_t n_stacks);
 
+/* The node of one of those stacks with a marker under it; ID_NONE where a focus drops it. It counts as an
+ * update, but the last one's results stay valid. */
+NodeId call_tree_add_leaf (CallTree *self, StackId stack, FunctionId marker);
+
 /* The StackEnd of each of those stacks; valid until the next update. */
 const uint8_t *call_tree_get_stack_ends (const CallTree *self);
 

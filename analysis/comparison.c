@@ -4,6 +4,7 @@
 
 #include "analysis/forest.h"
 #include "analysis/pairing.h"
+#include "analysis/sieve.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -59,35 +60,25 @@ find_period (const Samples *samples, size_t length)
   return period / kind->scale >= LEAST_PERIOD_NS ? period : 0;
 }
 
-/* The sum of the squared weights of the selected samples that end in each node. */
+/* The sum of the squared weights of the selected events that end in each node. Those that one sample sums
+ * are taken to weigh alike. */
 static double *
 sum_squares (const Profile *profile, CallTree *tree)
 {
   const Recording *recording = profile_get_recording (profile);
-  const Selection *selection = profile_get_selection (profile);
   const Samples *samples = recording_get_samples (recording, profile_get_kind_id (profile));
-  const size_t length = samples_get_length (samples);
-  const uint64_t period = find_period (samples, length);
-  const uint32_t n_threads = recording_get_n_threads (recording);
+  const uint64_t period = find_period (samples, samples_get_length (samples));
   const uint32_t n_nodes = profile_get_n_nodes (profile);
-  const NodeId *nodes = call_tree_update (tree, stack_stash_get_n_nodes (recording_get_stash (recording)));
-  const bool has_range = selection_has_range (selection);
-  g_autofree bool *is_selected = g_new (bool, n_threads);
+  g_autoptr (Sieve) sieve = sieve_new (recording, profile_get_selection (profile));
   double *squares = g_new0 (double, n_nodes);
-  int64_t from_ns, to_ns;
 
-  selection_get_range (selection, recording, &from_ns, &to_ns);
-  for (ThreadId thread = 0; thread < n_threads; thread++)
-    is_selected[thread] = selection_has_thread (selection, recording, thread);
-  for (size_t i = 0; i < length; i++)
-    {
-      const Sample sample = samples_get (samples, i);
-
-      if (is_selected[sample.thread] && nodes[sample.stack] < n_nodes &&
-          (!has_range || (sample.time_ns >= from_ns && sample.time_ns < to_ns)))
-        squares[nodes[sample.stack]] +=
-            (double) sample.weight * (double) (period > 0 ? period : sample.weight);
-    }
+  sieve_add_leaves (sieve);
+  sieve_use_tree (sieve, tree);
+  for (Pick pick; sieve_next (sieve, &pick);)
+    if (pick.node < n_nodes)
+      squares[pick.node] +=
+          (double) pick.sample.weight *
+          (period > 0 ? (double) period : (double) pick.sample.weight / (double) MAX (pick.count, 1));
   return squares;
 }
 
@@ -386,15 +377,12 @@ comparison_measure_flame (const Comparison *self, Side side, const Flame *flame)
 Selection *
 comparison_carry_selection (const Selection *selection)
 {
-  Selection *carried = selection_new ();
+  Selection *carried = selection_copy (selection);
 
-  carried->kind = g_strdup (selection->kind);
-  for (guint i = 0; i < selection->transforms->len; i++)
-    {
-      const Transform *transform = &g_array_index (selection->transforms, Transform, i);
-
-      selection_add_transform (carried, transform->type, transform->name, ID_NONE);
-    }
+  selection_clear_range (carried);
+  g_array_set_size (carried->filters, 0);
+  for (guint i = 0; i < carried->transforms->len; i++)
+    g_array_index (carried->transforms, Transform, i).function = ID_NONE;
   return carried;
 }
 

@@ -1,37 +1,56 @@
 #include "analysis/file-calls.h"
 
-#include <string.h>
+#include <inttypes.h>
 
-/* A file may hold any kind under the name. */
-static const Samples *
-find_io_samples (const Recording *recording)
+#include "analysis/sieve.h"
+
+enum
 {
-  const KindId kind = recording_find_kind (recording, kind_io.name);
-  const Samples *samples = kind != ID_NONE ? recording_get_samples (recording, kind) : NULL;
+  MAX_ERRORS = 64, /* distinct ones that are listed for a file */
+};
 
-  if (samples == NULL || samples_get_kind (samples)->n_extras < N_IO_EXTRAS)
-    return NULL;
-  for (uint32_t i = 0; i < N_IO_EXTRAS; i++)
-    if (samples_get_kind (samples)->extras[i].type != kind_io.extras[i].type)
-      return NULL;
-  return samples;
+bool
+file_calls_exist (const Recording *recording)
+{
+  return kind_is_like (measure_find (recording, kind_io.name).columns, &kind_io);
 }
 
 static void
-add_call (FileCalls *file, const Samples *samples, size_t index)
+add_error (FileCalls *file, int64_t number, uint64_t count)
 {
-  const char *call = samples_get_extra (samples, index, IO_EXTRA_CALL).text;
-  const int64_t result = samples_get_extra (samples, index, IO_EXTRA_RESULT).number;
-  const int64_t size =
-      result != IO_UNKNOWN ? result : samples_get_extra (samples, index, IO_EXTRA_SIZE).number;
+  guint i = 0;
 
-  file->n_calls++;
-  file->n_errors += result < 0 && result != IO_UNKNOWN;
-  file->time_ns += samples_get (samples, index).weight;
-  if (size > 0 && call != NULL && strstr (call, "read") != NULL)
-    file->read_bytes += (uint64_t) size;
-  if (size > 0 && call != NULL && strstr (call, "write") != NULL)
-    file->written_bytes += (uint64_t) size;
+  file->n_errors += count;
+  if (file->errors == NULL)
+    file->errors = g_array_new (FALSE, FALSE, sizeof (FileError));
+  while (i < file->errors->len && g_array_index (file->errors, FileError, i).number != number)
+    i++;
+  if (i < file->errors->len)
+    g_array_index (file->errors, FileError, i).count += count;
+  else if (i < MAX_ERRORS)
+    g_array_append_vals (file->errors, &(FileError){ number, count }, 1);
+}
+
+static void
+add_call (FileCalls *file, const Sieve *sieve, const Pick *pick, int64_t error)
+{
+  bool is_write;
+  const uint64_t bytes = sieve_get_bytes_moved (sieve, pick, &is_write);
+
+  file->n_calls += pick->count;
+  file->time_ns += pick->sample.weight;
+  *(is_write ? &file->written_bytes : &file->read_bytes) += bytes;
+  if (error != 0)
+    add_error (file, error, pick->count);
+}
+
+static int
+compare_errors (gconstpointer first, gconstpointer second)
+{
+  const FileError *a = first;
+  const FileError *b = second;
+
+  return (a->count < b->count) - (a->count > b->count);
 }
 
 static int
@@ -43,32 +62,71 @@ compare_files (gconstpointer first, gconstpointer second)
   return a->time_ns != b->time_ns ? (a->time_ns > b->time_ns ? -1 : 1) : g_strcmp0 (a->path, b->path);
 }
 
-GArray *
-file_calls_list (const Recording *recording, const Selection *selection)
+static void
+file_clear (gpointer data)
 {
-  const Samples *samples = find_io_samples (recording);
-  const size_t length = samples != NULL ? samples_get_length (samples) : 0;
-  g_autofree bool *selected = selection_list_threads (selection, recording);
-  GArray *files = g_array_new (FALSE, FALSE, sizeof (FileCalls));
-  g_auto (IdMap) rows = { 0 };
-  int64_t from_ns;
-  int64_t to_ns;
+  FileCalls *file = data;
 
-  selection_get_range (selection, recording, &from_ns, &to_ns);
-  for (size_t i = 0; i < length; i++)
+  g_clear_pointer (&file->errors, g_array_unref);
+  g_free (file->failures);
+}
+
+static void
+describe_errors (FileCalls *file)
+{
+  GString *text = g_string_new (NULL);
+
+  g_array_sort (file->errors, compare_errors);
+  for (guint i = 0; i < file->errors->len; i++)
     {
-      const Sample sample = samples_get (samples, i);
-      const FileCalls first = { .path = samples_get_extra (samples, i, IO_EXTRA_PATH).text };
+      const FileError *error = &g_array_index (file->errors, FileError, i);
+      g_autofree char *name = error_print (error->number);
 
-      if (!selected[sample.thread] || sample.time_ns < from_ns || sample.time_ns >= to_ns)
-        continue;
+      g_string_append_printf (text, "%s%" PRIu64 " %s", i > 0 ? ", " : "", error->count, name);
+    }
+  file->failures = g_string_free (text, FALSE);
+}
+
+static void
+add_calls (GArray *files, Recording *recording, const Selection *selection)
+{
+  g_autoptr (Sieve) sieve =
+      sieve_new_for_kind (recording, selection, recording_find_kind (recording, kind_io.name));
+  const FieldId error_field = sieve_get_measure (sieve)->columns->n_extras;
+  g_auto (IdMap) rows = { 0 };
+
+  sieve_follow_focus (sieve, recording);
+  for (Pick pick; sieve_next (sieve, &pick);)
+    {
+      const FileCalls first = { .path = sieve_get_field (sieve, &pick, IO_EXTRA_PATH).text };
+
       if (id_map_lookup (&rows, (uintptr_t) first.path) == ID_NONE)
         {
           id_map_insert (&rows, (uintptr_t) first.path, files->len);
           g_array_append_val (files, first);
         }
-      add_call (&g_array_index (files, FileCalls, id_map_lookup (&rows, (uintptr_t) first.path)), samples, i);
+      add_call (&g_array_index (files, FileCalls, id_map_lookup (&rows, (uintptr_t) first.path)), sieve,
+                &pick, sieve_get_field (sieve, &pick, error_field).number);
     }
+}
+
+GArray *
+file_calls_list (Recording *recording, const Selection *selection)
+{
+  GArray *files = g_array_new (FALSE, FALSE, sizeof (FileCalls));
+
+  g_array_set_clear_func (files, file_clear);
+  if (file_calls_exist (recording))
+    add_calls (files, recording, selection);
+  for (guint i = 0; i < files->len; i++)
+    if (g_array_index (files, FileCalls, i).errors != NULL)
+      describe_errors (&g_array_index (files, FileCalls, i));
   g_array_sort (files, compare_files);
   return files;
+}
+
+const char *
+file_calls_get_name (const FileCalls *self)
+{
+  return self->path != NULL ? self->path : FIELD_UNKNOWN;
 }

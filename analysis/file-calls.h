@@ -1,7 +1,13 @@
-/* The samples of the kind `io`, summed by file. Any thread may call it. */
+/* The samples of the kind `io`, summed by file. Any thread may call these. */
 #pragma once
 
 #include "analysis/selection.h"
+
+typedef struct
+{
+  int64_t number; /* errno */
+  uint64_t count;
+} FileError;
 
 typedef struct
 {
@@ -11,8 +17,15 @@ typedef struct
   uint64_t read_bytes;
   uint64_t written_bytes;
   uint64_t time_ns;
+  GArray *errors; /* of FileError, commonest first; NULL if no call failed */
+  char *failures; /* "2 ENOENT, 1 EACCES"; NULL likewise */
 } FileCalls;
 
-/* FileCalls for the selected threads and range, longest time first; empty if there is no such kind.
+bool file_calls_exist (const Recording *recording);
+
+/* FileCalls of what is selected, whichever kind is, longest time first; empty if there is no such kind.
  * The caller frees the array. */
-GArray *file_calls_list (const Recording *recording, const Selection *selection);
+GArray *file_calls_list (Recording *recording, const Selection *selection);
+
+/* As a condition on the path spells it. */
+const char *file_calls_get_name (const FileCalls *self);

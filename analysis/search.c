@@ -145,3 +145,34 @@ search_matches_names (const Search *self, const char *name, const char *module)
 {
   return holds_text (self, name) || holds_text (self, module);
 }
+
+bool *
+search_match_stacks (const Search *self, const Recording *recording)
+{
+  const Catalog *catalog = recording_get_catalog (recording);
+  const BlockArray *nodes = stack_stash_get_nodes (recording_get_stash (recording));
+  const size_t n_stacks = block_array_length (nodes);
+  const uint32_t n_frames = catalog_get_n_frames (catalog);
+  g_autofree bool *frames = g_new0 (bool, n_frames);
+  bool *stacks = g_new0 (bool, n_stacks);
+
+  for (FrameId frame = 0; frame < n_frames; frame++)
+    {
+      const Naming *naming = catalog_get_naming (catalog, frame);
+
+      for (uint32_t i = 0; i < naming->n_locations && !frames[frame]; i++)
+        {
+          const Function *function = catalog_get_function (catalog, naming->locations[i].function);
+
+          frames[frame] =
+              search_matches_names (self, function->name, catalog_get_module_name (catalog, function));
+        }
+    }
+  for (size_t stack = 1; stack < n_stacks; stack++)
+    {
+      const StackNode *node = block_array_at (nodes, StackNode, stack);
+
+      stacks[stack] = stacks[node->parent] || frames[node->frame];
+    }
+  return stacks;
+}

@@ -2,10 +2,27 @@
 
 #include <inttypes.h>
 
+#include "analysis/fields.h"
+
 static void
 transform_clear (gpointer data)
 {
   g_free (((Transform *) data)->name);
+}
+
+static void
+condition_clear (gpointer data)
+{
+  Condition *condition = data;
+
+  g_free (condition->field);
+  g_free (condition->value);
+}
+
+static const Condition *
+condition_at (const Selection *self, guint index)
+{
+  return &g_array_index (self->conditions, Condition, index);
 }
 
 Selection *
@@ -18,7 +35,9 @@ selection_new (void)
     .to_ns = INT64_MAX,
     .filters = g_array_new (FALSE, FALSE, sizeof (ThreadFilter)),
     .transforms = g_array_new (FALSE, FALSE, sizeof (Transform)),
+    .conditions = g_array_new (FALSE, FALSE, sizeof (Condition)),
   };
+  g_array_set_clear_func (self->conditions, condition_clear);
   g_array_set_clear_func (self->transforms, transform_clear);
   return self;
 }
@@ -40,6 +59,10 @@ selection_copy (const Selection *self)
 
       selection_add_transform (copy, transform->type, transform->name, transform->function);
     }
+  for (guint i = 0; i < self->conditions->len; i++)
+    selection_add_condition (copy, condition_at (self, i)->field, condition_at (self, i)->value,
+                             condition_at (self, i)->keeps);
+  copy->split = g_strdup (self->split);
   return copy;
 }
 
@@ -51,7 +74,16 @@ selection_free (Selection *self)
   g_free (self->kind);
   g_array_unref (self->filters);
   g_array_unref (self->transforms);
+  g_array_unref (self->conditions);
+  g_free (self->split);
   g_free (self);
+}
+
+void
+selection_clear_range (Selection *self)
+{
+  self->from_ns = INT64_MIN;
+  self->to_ns = INT64_MAX;
 }
 
 void
@@ -70,6 +102,101 @@ selection_add_transform (Selection *self, TransformType type, const char *name, 
   g_array_append_val (self->transforms, transform);
 }
 
+void
+selection_add_condition (Selection *self, const char *field, const char *value, bool keeps)
+{
+  const Condition condition = { g_strdup (field), g_strdup (value), keeps };
+
+  g_array_append_val (self->conditions, condition);
+}
+
+void
+selection_remove_conditions (Selection *self, const char *field)
+{
+  for (guint i = self->conditions->len; i-- > 0;)
+    if (g_str_equal (condition_at (self, i)->field, field))
+      g_array_remove_index (self->conditions, i);
+}
+
+static void
+replace_text (char **text, const char *by)
+{
+  g_autofree char *old = *text;
+
+  *text = g_strdup (by);
+}
+
+void
+selection_set_kind (Selection *self, const Recording *recording, const char *kind)
+{
+  const KindInfo *columns = measure_find (recording, kind).columns;
+
+  replace_text (&self->kind, kind);
+  for (guint i = self->conditions->len; i-- > 0;)
+    if (field_find (columns, condition_at (self, i)->field) == ID_NONE)
+      g_array_remove_index (self->conditions, i);
+  if (self->split != NULL && field_find (columns, self->split) == ID_NONE)
+    selection_set_split (self, NULL);
+}
+
+void
+selection_set_split (Selection *self, const char *field)
+{
+  replace_text (&self->split, field);
+}
+
+Measure
+selection_find_measure (const Selection *self, const Recording *recording)
+{
+  return measure_find_with_field (recording, self->kind,
+                                  self->conditions->len > 0 ? condition_at (self, 0)->field : self->split);
+}
+
+bool
+selection_names_kind (const Selection *self)
+{
+  return self->kind != NULL || self->conditions->len > 0 || self->split != NULL;
+}
+
+bool
+selection_has_transform (const Selection *self, TransformType type)
+{
+  for (guint i = 0; i < self->transforms->len; i++)
+    if (g_array_index (self->transforms, Transform, i).type == type)
+      return true;
+  return false;
+}
+
+bool
+selection_has_condition (const Selection *self, const char *field)
+{
+  for (guint i = 0; i < self->conditions->len; i++)
+    if (g_str_equal (condition_at (self, i)->field, field))
+      return true;
+  return false;
+}
+
+bool
+selection_has_value (const Selection *self, const char *field, const char *value)
+{
+  bool keeps_some = false;
+  bool is_kept = false;
+
+  for (guint i = 0; i < self->conditions->len; i++)
+    {
+      const Condition *condition = condition_at (self, i);
+      const bool matches = g_str_equal (condition->value, value);
+
+      if (!g_str_equal (condition->field, field))
+        continue;
+      if (matches && !condition->keeps)
+        return false;
+      keeps_some |= condition->keeps;
+      is_kept |= matches;
+    }
+  return is_kept || !keeps_some;
+}
+
 bool
 selection_has_range (const Selection *self)
 {
@@ -79,7 +206,8 @@ selection_has_range (const Selection *self)
 bool
 selection_is_whole (const Selection *self)
 {
-  return !selection_has_range (self) && self->filters->len == 0 && self->transforms->len == 0;
+  return !selection_has_range (self) && self->filters->len == 0 && self->transforms->len == 0 &&
+         self->conditions->len == 0 && self->split == NULL;
 }
 
 /* A thread's id for each FilterType. */
@@ -177,23 +305,45 @@ transform_matches (const Transform *self, const Catalog *catalog, FunctionId id)
     }
 }
 
+bool
+transform_names_marker (const Transform *self)
+{
+  return self->type != TRANSFORM_HIDE_MODULE && self->name != NULL && self->name[0] == '[';
+}
+
 static bool
 check_kind (const Selection *self, const Recording *recording, GError **error)
 {
-  const KindId kind = recording_find_kind (recording, self->kind);
-  g_autoptr (GString) names = g_string_new (NULL);
+  const Measure measure = selection_find_measure (self, recording);
 
-  if (kind != ID_NONE && selection_has_range (self) &&
-      !(samples_get_kind (recording_get_samples (recording, kind))->flags & KIND_HAS_TIME))
+  if (selection_has_range (self) && !(measure.kind->flags & KIND_HAS_TIME))
     return fail (error, STASHPROF_ERROR_FAILED, "its samples have no times, so a range cannot be selected");
-  if (kind != ID_NONE || self->kind == NULL)
+  if (measure.id != ID_NONE || self->kind == NULL)
     return true;
 
-  for (KindId i = 0; i < recording_get_n_kinds (recording); i++)
-    g_string_append_printf (names, "%s%s", i > 0 ? ", " : "",
-                            samples_get_kind (recording_get_samples (recording, i))->name);
-  return fail (error, STASHPROF_ERROR_FAILED, "it has no samples of the kind \"%s\"; it has: %s", self->kind,
-               names->len > 0 ? names->str : "none");
+  g_autoptr (GPtrArray) names = measures_list (recording);
+
+  g_ptr_array_add (names, NULL);
+
+  g_autofree char *list = g_strjoinv (", ", (GStrv) names->pdata);
+
+  return fail (error, STASHPROF_ERROR_FAILED, "it has no samples of the kind \"%s\"; it has: %s%s",
+               self->kind, list[0] != '\0' ? list : "none",
+               g_str_equal (self->kind, "wall") ? "\nFor wall-clock time, record with -e cpu,wait." : "");
+}
+
+bool
+selection_check_field (const Selection *self, const Recording *recording, const char *field, GError **error)
+{
+  const Measure measure = selection_find_measure (self, recording);
+  g_autoptr (GString) names = g_string_new (NULL);
+
+  if (field_find (measure.columns, field) != ID_NONE)
+    return true;
+  for (FieldId id = 0; id < fields_count (measure.columns); id++)
+    g_string_append_printf (names, "%s%s", id > 0 ? ", " : "", field_get_name (measure.columns, id));
+  return fail (error, STASHPROF_ERROR_FAILED, "its kind %s has no field \"%s\"; it has: %s",
+               measure.kind->name, field, names->len > 0 ? names->str : "none");
 }
 
 static bool
@@ -214,7 +364,7 @@ check_filter (const ThreadFilter *filter, const Recording *recording, GError **e
 static bool
 check_transform (const Transform *transform, const Catalog *catalog, GError **error)
 {
-  if (transform->name == NULL)
+  if (transform->name == NULL || transform_names_marker (transform))
     return true;
   for (FunctionId function = 0; function < catalog_get_n_functions (catalog); function++)
     if (transform_matches (transform, catalog, function))
@@ -227,8 +377,13 @@ check_transform (const Transform *transform, const Catalog *catalog, GError **er
 bool
 selection_check (const Selection *self, const Recording *recording, GError **error)
 {
-  if (!check_kind (self, recording, error))
+  if (!check_kind (self, recording, error) ||
+      (self->split != NULL && !g_str_equal (self->split, SPLIT_NONE) &&
+       !selection_check_field (self, recording, self->split, error)))
     return false;
+  for (guint i = 0; i < self->conditions->len; i++)
+    if (!selection_check_field (self, recording, condition_at (self, i)->field, error))
+      return false;
   for (guint i = 0; i < self->filters->len; i++)
     if (!check_filter (&g_array_index (self->filters, ThreadFilter, i), recording, error))
       return false;

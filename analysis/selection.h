@@ -2,7 +2,7 @@
  * A plain value: copy it to hand it to another thread. */
 #pragma once
 
-#include "recording.h"
+#include "analysis/measure.h"
 
 typedef enum
 {
@@ -38,13 +38,30 @@ typedef struct
   FunctionId function; /* ID_NONE for every function called `name` */
 } Transform;
 
+/* A sample is selected if, for each of its fields, no condition drops the value, and one keeps it or none
+ * keeps anything. A condition on a field that the kind lacks has no effect. */
 typedef struct
 {
-  char *kind;         /* as for recording_find_kind() */
+  char *field;
+  char *value; /* as field_print() gives it */
+  bool keeps;
+} Condition;
+
+/* For `split`: no marker under any stack. */
+#define SPLIT_NONE "none"
+
+typedef struct
+{
+  char *kind;         /* as for measure_find() */
   int64_t from_ns;    /* from the start of the recording; INT64_MIN for no bound */
   int64_t to_ns;      /* not included; INT64_MAX for no bound */
   GArray *filters;    /* of ThreadFilter */
   GArray *transforms; /* of Transform, in order, with recursion collapsed last; removing one frees its name */
+  GArray *conditions; /* of Condition; removing one frees its text */
+
+  /* The field whose value stands as a marker under each stack. With NULL, profiles split waits by their
+   * state, and exports split nothing. */
+  char *split;
 } Selection;
 
 /* Everything, of the default kind. */
@@ -54,12 +71,30 @@ Selection *selection_new (void);
 Selection *selection_copy (const Selection *self);
 void selection_free (Selection *self);
 
+void selection_clear_range (Selection *self);
 void selection_add_filter (Selection *self, FilterType type, int64_t id, bool keeps);
 void selection_add_transform (Selection *self, TransformType type, const char *name, FunctionId function);
 
-bool selection_has_range (const Selection *self);
+void selection_add_condition (Selection *self, const char *field, const char *value, bool keeps);
+void selection_remove_conditions (Selection *self, const char *field);
 
-/* Whether it has no range, filter or transform. */
+/* Both take NULL. Another kind leaves behind the conditions and the split that it has no field for. */
+void selection_set_kind (Selection *self, const Recording *recording, const char *kind);
+void selection_set_split (Selection *self, const char *field);
+
+/* With no kind named, a field in its conditions or split picks the kind that has it. */
+Measure selection_find_measure (const Selection *self, const Recording *recording);
+
+/* Whether it is about one kind only, by its name or by a field. */
+bool selection_names_kind (const Selection *self);
+bool selection_has_range (const Selection *self);
+bool selection_has_transform (const Selection *self, TransformType type);
+bool selection_has_condition (const Selection *self, const char *field);
+
+/* Whether the conditions on a field let this value pass. */
+bool selection_has_value (const Selection *self, const char *field, const char *value);
+
+/* Whether it has no range, filter, transform, condition or split. */
 bool selection_is_whole (const Selection *self);
 bool selection_has_thread (const Selection *self, const Recording *recording, ThreadId thread);
 
@@ -72,12 +107,19 @@ bool *selection_list_threads (const Selection *self, const Recording *recording)
 /* Whether the transform focuses on the function or hides it. */
 bool transform_matches (const Transform *self, const Catalog *catalog, FunctionId id);
 
+/* Whether its function has a name such as `[sleeping]`. Those of a split are made only with a profile. */
+bool transform_names_marker (const Transform *self);
+
 /* The range on the recording's own clock. */
 void
 selection_get_range (const Selection *self, const Recording *recording, int64_t *from_ns, int64_t *to_ns);
 
-/* Fails with what the recording does have if the selection names a kind, thread, function or module
+/* Fails with what the recording does have if the selection names a kind, field, thread, function or module
  * that it lacks, or has a range while the samples have no times. */
 bool selection_check (const Selection *self, const Recording *recording, GError **error);
+
+/* The same for one field of its kind. */
+bool
+selection_check_field (const Selection *self, const Recording *recording, const char *field, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Selection, selection_free)

@@ -1,5 +1,7 @@
 #include "analysis/tracks.h"
 
+#include "analysis/sieve.h"
+
 /* Leaves room to add and subtract times, whatever a file claims. */
 #define LONGEST_NS (INT64_MAX / 4)
 
@@ -131,14 +133,17 @@ compare_threads (gconstpointer a, gconstpointer b)
 }
 
 static GArray *
-list_busy_threads (const Recording *recording, const Samples *samples)
+list_busy_threads (const Tracks *self, const Recording *recording, const Samples *samples)
 {
-  const size_t length = samples_get_length (samples);
+  g_autoptr (Sieve) sieve = sieve_new (recording, self->subject);
+  const size_t length = sieve_is_plain (sieve) ? samples_get_length (samples) : 0;
   const uint32_t n_threads = recording_get_n_threads (recording);
   g_autofree uint64_t *weights = g_new0 (uint64_t, n_threads);
   g_autofree uint64_t *process_weights = g_new0 (uint64_t, recording_get_n_processes (recording));
   GArray *threads = g_array_new (false, false, sizeof (BusyThread));
 
+  for (Pick pick; !sieve_is_plain (sieve) && sieve_next (sieve, &pick);)
+    weights[pick.sample.thread] += pick.sample.weight;
   for (size_t first = 0; first < length; first += BLOCK_ITEMS)
     {
       const SampleRun run = samples_get_run (samples, first, length);
@@ -203,7 +208,7 @@ add_process (Tracks *self,
 static void
 add_processes (Tracks *self, const Recording *recording, const Samples *samples, const IdMap *opened)
 {
-  g_autoptr (GArray) list = list_busy_threads (recording, samples);
+  g_autoptr (GArray) list = list_busy_threads (self, recording, samples);
   const BusyThread *busy = (const BusyThread *) list->data;
 
   for (guint i = 0; i < list->len; i++)
@@ -217,14 +222,52 @@ add_processes (Tracks *self, const Recording *recording, const Samples *samples,
     }
 }
 
+static void
+set_subject (Tracks *self, const Recording *recording, const Selection *selection)
+{
+  Selection *subject = self->subject = selection_copy (selection);
+
+  self->measure = selection_find_measure (subject, recording);
+  selection_set_kind (subject, recording, self->measure.kind->name);
+  selection_clear_range (subject);
+  g_array_set_size (subject->filters, 0);
+  g_array_set_size (subject->transforms, 0);
+}
+
+bool
+tracks_fit (const Tracks *self, const Selection *selection)
+{
+  const GArray *own = self->subject->conditions;
+
+  if (own->len != selection->conditions->len)
+    return false;
+  for (guint i = 0; i < own->len; i++)
+    {
+      const Condition *a = &g_array_index (own, Condition, i);
+      const Condition *b = &g_array_index (selection->conditions, Condition, i);
+
+      if (a->keeps != b->keeps || !g_str_equal (a->field, b->field) || !g_str_equal (a->value, b->value))
+        return false;
+    }
+  return true;
+}
+
+bool
+tracks_show_states (const Tracks *self)
+{
+  return measure_is_waiting (&self->measure);
+}
+
 Tracks *
-tracks_new (const Recording *recording, KindId kind, const GArray *opened)
+tracks_new (const Recording *recording, const Selection *selection, const GArray *opened)
 {
   Tracks *self = g_new0 (Tracks, 1);
-  const Samples *samples = get_timed_samples (recording, kind);
+  const Samples *samples;
   g_auto (IdMap) keys = { 0 };
   int64_t end_ns;
 
+  set_subject (self, recording, selection);
+  samples = get_timed_samples (recording, self->measure.id);
   self->rows = g_array_new (false, false, sizeof (Track));
   self->threads = g_array_new (false, false, sizeof (ThreadId));
   self->duration_ns = 1;
@@ -245,6 +288,7 @@ tracks_free (Tracks *self)
 {
   if (self == NULL)
     return;
+  selection_free (self->subject);
   g_array_unref (self->rows);
   g_array_unref (self->threads);
   g_free (self);

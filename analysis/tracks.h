@@ -35,6 +35,8 @@ typedef struct
 
 typedef struct
 {
+  Selection *subject; /* the kind and the conditions, and nothing else */
+  Measure measure;
   GArray *rows;    /* of Track */
   GArray *threads; /* what the rows point into */
   uint64_t weight;
@@ -45,9 +47,15 @@ typedef struct
 /* Whether the kind has samples with times, or the recording has marks or counters. */
 bool tracks_exist (const Recording *recording, KindId kind);
 
-/* `opened` holds the track_get_key() of each open track. `kind` may be ID_NONE. */
-Tracks *tracks_new (const Recording *recording, KindId kind, const GArray *opened);
+/* `opened` holds the track_get_key() of each open track. `selection` may be NULL. */
+Tracks *tracks_new (const Recording *recording, const Selection *selection, const GArray *opened);
 void tracks_free (Tracks *self);
+
+/* Whether they were made for the selection's conditions. */
+bool tracks_fit (const Tracks *self, const Selection *selection);
+
+/* Whether the kind is `wait` or `wall`, which are drawn as the states of the threads. */
+bool tracks_show_states (const Tracks *self);
 
 /* A time on the recording's clock as one from its start, kept within the recording. */
 int64_t tracks_place_time (const Tracks *self, int64_t time_ns);

@@ -75,17 +75,6 @@ print_processes_json (const Profile *profile)
   print_json_rows (profile, processes);
 }
 
-static bool
-merges_processes (const Profile *profile)
-{
-  const GArray *transforms = profile_get_selection (profile)->transforms;
-
-  for (guint i = 0; i < transforms->len; i++)
-    if (g_array_index (transforms, Transform, i).type == TRANSFORM_MERGE_PROCESSES)
-      return true;
-  return false;
-}
-
 static char *
 label_of (const Profile *profile, FunctionId id)
 {
@@ -95,8 +84,10 @@ label_of (const Profile *profile, FunctionId id)
   if (!(function->flags & FUNCTION_PROCESS))
     return g_strconcat (function->name, function->flags & FUNCTION_INLINED ? " (inlined)" : "", NULL);
   pid = profile_get_process (profile, id).pid;
-  return pid == PID_UNKNOWN || merges_processes (profile) ? g_strdup_printf ("[%s]", function->name)
-                                                          : g_strdup_printf ("[%s] %d", function->name, pid);
+  return pid == PID_UNKNOWN ||
+                 selection_has_transform (profile_get_selection (profile), TRANSFORM_MERGE_PROCESSES)
+             ? g_strdup_printf ("[%s]", function->name)
+             : g_strdup_printf ("[%s] %d", function->name, pid);
 }
 
 static const char *

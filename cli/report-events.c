@@ -1,9 +1,13 @@
-/* The marks, counters and files in `report`. Times are seconds, counted from the recording's start. */
+/* The marks, counters, files and fields in `report`. Times are seconds, counted from the recording's start.
+ */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
+#include "analysis/breakdown.h"
+#include "analysis/fields.h"
 #include "analysis/file-calls.h"
+#include "analysis/marks.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/report.h"
@@ -11,6 +15,7 @@
 enum
 {
   BRIEF_ROWS = 40,
+  WEIGHT_COLUMNS = 18,
 };
 
 /* The selected range, and where its seconds count from. */
@@ -73,23 +78,17 @@ static void
 print_marks (const Report *report, const Range *range)
 {
   const Recording *recording = profile_get_recording (report->profile);
-  size_t n_rows = 0;
+  g_autoptr (GArray) marks = marks_list (recording, profile_get_selection (report->profile));
 
   if (report->as_json)
     fputs (",\n  \"marks\": [", stdout);
   else
     printf ("%12s %12s %7s  Mark\n", "Start (s)", "Duration (s)", "Pid");
-  for (size_t i = 0; i < recording_get_n_marks (recording); i++)
-    {
-      const Mark *mark = recording_get_mark (recording, i);
-
-      if (mark->start_ns + mark->duration_ns >= range->from_ns && mark->start_ns < range->to_ns &&
-          selection_has_ids (profile_get_selection (report->profile), mark->pid, mark->tid))
-        print_mark (report, mark, range, n_rows++);
-    }
+  for (guint i = 0; i < marks->len; i++)
+    print_mark (report, recording_get_mark (recording, g_array_index (marks, uint32_t, i)), range, i);
   if (report->as_json)
     putchar (']');
-  print_rest (report, n_rows);
+  print_rest (report, marks->len);
 }
 
 static void
@@ -177,35 +176,95 @@ report_marks (const Report *report)
   print_counters (report, &range);
 }
 
+static void
+print_json_file (const FileCalls *file, bool is_first)
+{
+  cli_print_member (is_first ? "\n    {" : ",\n    {", "path", file->path);
+  printf (", \"calls\": %" PRIu64 ", \"errors\": %" PRIu64 ", \"read\": %" PRIu64 ", \"written\": %" PRIu64
+          ", \"time\": %.9f",
+          file->n_calls, file->n_errors, file->read_bytes, file->written_bytes,
+          (double) file->time_ns / NS_PER_SECOND);
+  for (guint i = 0; file->errors != NULL && i < file->errors->len; i++)
+    {
+      const FileError *error = &g_array_index (file->errors, FileError, i);
+      g_autofree char *name = error_print (error->number);
+
+      printf ("%s\"%s\": %" PRIu64, i == 0 ? ", \"failures\": {" : ", ", name, error->count);
+    }
+  fputs (file->errors != NULL ? "}}" : "}", stdout);
+}
+
+static void
+print_text_file (const Report *report, const FileCalls *file)
+{
+  g_autofree char *text = g_strconcat (file_calls_get_name (file), file->failures != NULL ? "  (" : NULL,
+                                       file->failures, ")", NULL);
+
+  print_last_column (report,
+                     printf ("%10.6f %7" PRIu64 " %6" PRIu64 " %11" PRIu64 " %11" PRIu64 "  ",
+                             (double) file->time_ns / NS_PER_SECOND, file->n_calls, file->n_errors,
+                             file->read_bytes, file->written_bytes),
+                     text);
+}
+
 void
 report_files (const Report *report)
 {
-  g_autoptr (GArray) files =
-      file_calls_list (profile_get_recording (report->profile), profile_get_selection (report->profile));
+  Recording *recording = profile_get_recording (report->profile);
+  g_autoptr (GArray) files = file_calls_list (recording, profile_get_selection (report->profile));
 
   if (report->as_json)
     fputs (",\n  \"files\": [", stdout);
   else
     printf ("%10s %7s %6s %11s %11s  File\n", "Time (s)", "Calls", "Errors", "Read", "Written");
   for (guint i = 0; i < files->len && (!report->is_brief || i < BRIEF_ROWS); i++)
-    {
-      const FileCalls *file = &g_array_index (files, FileCalls, i);
-      const double seconds = (double) file->time_ns / NS_PER_SECOND;
-
-      if (report->as_json)
-        {
-          cli_print_member (i > 0 ? ",\n    {" : "\n    {", "path", file->path);
-          printf (", \"calls\": %" PRIu64 ", \"errors\": %" PRIu64 ", \"read\": %" PRIu64
-                  ", \"written\": %" PRIu64 ", \"time\": %.9f}",
-                  file->n_calls, file->n_errors, file->read_bytes, file->written_bytes, seconds);
-        }
-      else
-        print_last_column (report,
-                           printf ("%10.6f %7" PRIu64 " %6" PRIu64 " %11" PRIu64 " %11" PRIu64 "  ", seconds,
-                                   file->n_calls, file->n_errors, file->read_bytes, file->written_bytes),
-                           file->path != NULL ? file->path : "[unknown]");
-    }
+    if (report->as_json)
+      print_json_file (&g_array_index (files, FileCalls, i), i == 0);
+    else
+      print_text_file (report, &g_array_index (files, FileCalls, i));
   if (report->as_json)
     putchar (']');
   print_rest (report, files->len);
+  if (report->is_brief && files->len > 0)
+    puts ("\nFor the stacks of one file: --tree --where path=FILE");
+  else if (!report->as_json && !file_calls_exist (recording))
+    cli_warn ("no file calls were recorded; record with -e io");
+}
+
+static void
+print_breakdown_row (const Report *report, const BreakdownRow *row, uint64_t total, bool is_first)
+{
+  const KindInfo *kind = profile_get_kind (report->profile);
+  g_autofree char *weight = (report->as_json ? kind_print_weight : kind_describe_weight) (kind, row->weight);
+
+  if (report->as_json)
+    {
+      cli_print_member (is_first ? "\n    {" : ",\n    {", "value", row->value);
+      printf (", \"count\": %" PRIu64 ", \"total\": %s}", row->count, weight);
+    }
+  else
+    print_last_column (report,
+                       printf ("%6.2f%% %*s%s %10" PRIu64 "  ", share_get_percent (row->weight, total),
+                               MAX (WEIGHT_COLUMNS - (int) text_get_width (weight), 0), "", weight,
+                               row->count),
+                       row->value);
+}
+
+void
+report_breakdown (const Report *report, const char *field)
+{
+  uint64_t total;
+  g_autoptr (GArray) rows = breakdown_list (profile_get_recording (report->profile),
+                                            profile_get_selection (report->profile), field, &total);
+
+  if (report->as_json)
+    fputs (",\n  \"values\": [", stdout);
+  else
+    printf ("%7s %*s %10s  %s\n", "Share", WEIGHT_COLUMNS, profile_get_kind (report->profile)->name, "Count",
+            field);
+  for (guint i = 0; i < rows->len && (!report->is_brief || i < BRIEF_ROWS); i++)
+    print_breakdown_row (report, &g_array_index (rows, BreakdownRow, i), total, i == 0);
+  if (report->as_json)
+    putchar (']');
+  print_rest (report, rows->len);
 }

@@ -12,12 +12,13 @@ typedef struct
   char *callers;
   gboolean marks;
   gboolean files;
+  char *by;
 } Views;
 
 static void
 print_views (const Report *report, const Views *views, FunctionId callee)
 {
-  const bool shows_costs = !views->marks && !views->files;
+  const bool shows_costs = !views->marks && !views->files && views->by == NULL;
 
   if (report->as_json || (shows_costs && !views->tree && views->callers == NULL))
     report_functions (report);
@@ -29,6 +30,8 @@ print_views (const Report *report, const Views *views, FunctionId callee)
     report_marks (report);
   if (views->files)
     report_files (report);
+  if (views->by != NULL)
+    report_breakdown (report, views->by);
 
   if (report->as_json)
     {
@@ -43,6 +46,18 @@ print_views (const Report *report, const Views *views, FunctionId callee)
     }
 }
 
+/* With no -e, the field picks the kind. */
+static bool
+choose_kind (Selection *selection, const Recording *recording, const char *field, GError **error)
+{
+  if (selection->kind == NULL && selection->conditions->len == 0)
+    selection->kind = g_strdup (measure_find_with_field (recording, NULL, field).kind->name);
+  if (selection_check_field (selection, recording, field, error))
+    return true;
+  g_prefix_error (error, "cannot sum the profile by a field: ");
+  return false;
+}
+
 static bool
 run (const Reading *reading, const Views *views, Report *report, GError **error)
 {
@@ -50,10 +65,12 @@ run (const Reading *reading, const Views *views, Report *report, GError **error)
   g_autoptr (Profile) profile = NULL;
   FunctionId callee = ID_NONE;
 
-  if (views->tree + (views->callers != NULL) + views->marks + views->files > 1)
-    return fail (error, STASHPROF_ERROR_USAGE, "give only one of --tree, --callers, --marks and --files");
+  if (views->tree + (views->callers != NULL) + views->marks + views->files + (views->by != NULL) > 1)
+    return fail (error, STASHPROF_ERROR_USAGE,
+                 "give only one of --tree, --callers, --marks, --files and --by");
   recording = reading_open_checked (reading, 0, NULL, error);
-  if (recording == NULL)
+  if (recording == NULL ||
+      (views->by != NULL && !choose_kind (reading->selection, recording, views->by, error)))
     return false;
 
   report->profile = profile = (views->tree || views->callers != NULL ? profile_new : profile_new_flat) (
@@ -71,6 +88,7 @@ int
 command_report (GStrv arguments)
 {
   g_autofree char *callers = NULL;
+  g_autofree char *by = NULL;
   gboolean as_json = FALSE;
   gboolean all = FALSE;
   Views views = { 0 };
@@ -79,6 +97,7 @@ command_report (GStrv arguments)
     { "callers", 0, 0, G_OPTION_ARG_FILENAME, &callers, "Print who calls a function", "FUNCTION" },
     { "marks", 0, 0, G_OPTION_ARG_NONE, &views.marks, "Print marks and counters", NULL },
     { "files", 0, 0, G_OPTION_ARG_NONE, &views.files, "Print file calls by file", NULL },
+    { "by", 0, 0, G_OPTION_ARG_FILENAME, &by, "Sum by a field: state, waker, error...", "FIELD" },
     { "all", 0, 0, G_OPTION_ARG_NONE, &all, "Print every row on a terminal too", NULL },
     { "json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print one JSON object", NULL },
     { 0 },
@@ -92,6 +111,7 @@ command_report (GStrv arguments)
   if (!reading_parse (&reading, &syntax, arguments, &error))
     return cli_fail (error);
   views.callers = callers;
+  views.by = by;
   report.as_json = as_json;
   report.is_brief = report.width > 0 && !all && !as_json;
   return run (&reading, &views, &report, &error) ? cli_finish () : cli_fail (error);

@@ -16,6 +16,7 @@ void report_tree (const Report *report);
 void report_callers (const Report *report, FunctionId function);
 void report_marks (const Report *report);
 void report_files (const Report *report);
+void report_breakdown (const Report *report, const char *field);
 
 /* As the value of a JSON member. */
 void print_processes_json (const Profile *profile);

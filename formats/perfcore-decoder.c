@@ -76,6 +76,13 @@ ticks_to_ns (uint64_t ticks)
   return (int64_t) MIN (ticks, INT64_MAX / 2 / PERFCORE_NS_PER_TICK) * PERFCORE_NS_PER_TICK;
 }
 
+static int64_t
+time_of (const PerfcoreEvent *from)
+{
+  return ticks_to_ns (from->numbers[PERFCORE_TIMESTAMP]) +
+         (int64_t) (from->numbers[PERFCORE_EXTRA_NS] % PERFCORE_NS_PER_TICK);
+}
+
 static Event
 event_from (EventType type, const PerfcoreEvent *from)
 {
@@ -84,7 +91,7 @@ event_from (EventType type, const PerfcoreEvent *from)
   event.pid = from->pid;
   event.tid = from->tid > 0 ? from->tid : from->pid;
   if (has_field (from, PERFCORE_TIMESTAMP))
-    event.time_ns = ticks_to_ns (from->numbers[PERFCORE_TIMESTAMP]);
+    event.time_ns = time_of (from);
   return event;
 }
 
@@ -134,7 +141,7 @@ emit_sample (const PerfcoreDecoder *self,
 {
   Event event = event_from (EVENT_SAMPLE, from);
 
-  event.time_ns = ticks_to_ns (from->numbers[PERFCORE_TIMESTAMP]);
+  event.time_ns = time_of (from);
   event.sample.kind = kind;
   event.sample.weight = weight;
   event.sample.extras = extras;
@@ -272,7 +279,7 @@ decode_memory (PerfcoreDecoder *self, const PerfcoreEvent *from)
 {
   Event event = event_from (g_str_has_suffix (from->type, "free") ? EVENT_FREE : EVENT_ALLOCATION, from);
 
-  event.time_ns = ticks_to_ns (from->numbers[PERFCORE_TIMESTAMP]);
+  event.time_ns = time_of (from);
   event.memory.address = from->numbers[PERFCORE_PTR];
   event.memory.size = from->numbers[PERFCORE_SIZE];
   event.memory.is_kernel = from->type[0] == 'k';
@@ -284,15 +291,17 @@ static void
 decode_signpost (PerfcoreDecoder *self, const PerfcoreEvent *from)
 {
   const char *label = find_string (self, from, PERFCORE_ARG1);
+  const char *group = find_string (self, from, PERFCORE_GROUP_INDEX);
+  const char *message = find_string (self, from, PERFCORE_MESSAGE_INDEX);
   g_autofree char *numbered = g_strdup_printf ("Signpost #%" PRIu64, from->numbers[PERFCORE_ARG1]);
   g_autofree char *argument = g_strdup_printf ("%" PRIu64, from->numbers[PERFCORE_ARG2]);
   Event event = event_from (EVENT_MARK, from);
 
-  event.time_ns = ticks_to_ns (from->numbers[PERFCORE_TIMESTAMP]);
-  event.mark.group = "signpost";
+  event.time_ns = time_of (from);
+  event.mark.group = group != NULL ? group : "signpost";
   event.mark.name = label != NULL ? label : numbered;
-  event.mark.message = argument;
-  event.mark.duration_ns = 0;
+  event.mark.message = message != NULL ? message : argument;
+  event.mark.duration_ns = (int64_t) MIN (from->numbers[PERFCORE_DURATION_NS], INT64_MAX);
   event_emit (self->sink, &event);
 }
 
@@ -309,15 +318,16 @@ decode_file_call (PerfcoreDecoder *self, const PerfcoreEvent *from)
   const bool is_old = strcmp (from->type, "read") == 0;
   const int64_t ticks_ns =
       ticks_to_ns (from->numbers[PERFCORE_TIMESTAMP]) - ticks_to_ns (from->numbers[PERFCORE_START_TIMESTAMP]);
+  const char *path = find_string (self, from, PERFCORE_FILENAME_INDEX);
   const ExtraValue extras[N_IO_EXTRAS] = {
     [IO_EXTRA_CALL] = { .text = is_old ? "read" : from->name },
-    [IO_EXTRA_PATH] = { .text = find_string (self, from, PERFCORE_FILENAME_INDEX) },
+    [IO_EXTRA_PATH] = { .text = g_strcmp0 (path, "") != 0 ? path : NULL },
     [IO_EXTRA_FD] = io_number (from, PERFCORE_FD),
     [IO_EXTRA_FLAGS] = io_number (from, PERFCORE_OPTIONS),
     [IO_EXTRA_MODE] = io_number (from, PERFCORE_MODE),
     [IO_EXTRA_OFFSET] = io_number (from, PERFCORE_OFFSET),
     [IO_EXTRA_SIZE] = io_number (from, PERFCORE_SIZE),
-    [IO_EXTRA_RESULT] = { .number = IO_UNKNOWN },
+    [IO_EXTRA_RESULT] = io_number (from, PERFCORE_RESULT),
   };
 
   emit_sample (self, from, &kind_io,

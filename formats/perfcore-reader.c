@@ -34,6 +34,10 @@ static const struct
   { "mode", PERFCORE_MODE },
   { "offset", PERFCORE_OFFSET },
   { "kernel_frames", PERFCORE_KERNEL_FRAMES },
+  { "extra_ns", PERFCORE_EXTRA_NS },
+  { "result", PERFCORE_RESULT },
+  { "group_index", PERFCORE_GROUP_INDEX },
+  { "message_index", PERFCORE_MESSAGE_INDEX },
 };
 
 typedef struct
@@ -206,6 +210,12 @@ read_processes (Reader *self)
     }
 }
 
+static bool
+is_at_events (const Reader *self)
+{
+  return json_key_is (self->json, "events") || json_key_is (self->json, PERFCORE_MORE_EVENTS);
+}
+
 static void
 survey (Reader *self)
 {
@@ -216,11 +226,9 @@ survey (Reader *self)
       read_strings (self);
     else if (json_key_is (self->json, "processes"))
       read_processes (self);
-    else if (json_key_is (self->json, "note"))
-      event_emit_note (self->sink, "%s", read_text (self));
     else if (json_key_is (self->json, "worth"))
       sample_worth_read (&self->worth, read_text (self), self->sink);
-    else if (json_key_is (self->json, "events"))
+    else if (is_at_events (self))
       {
         self->has_events = true;
         for (json_enter_array (self->json); json_next_item (self->json);)
@@ -249,7 +257,7 @@ decode_events (Reader *self)
   for (guint i = 0; i < self->preamble->len; i++)
     perfcore_decoder_decode (decoder, &g_array_index (self->preamble, PerfcoreEvent, i));
   for (json_enter_object (self->json); json_next_member (self->json);)
-    if (json_key_is (self->json, "events"))
+    if (is_at_events (self))
       for (json_enter_array (self->json); json_next_item (self->json) && read_event (self);)
         {
           if (self->event.pid == PID_UNKNOWN)

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/fields.h"
 #include "base/text.h"
 #include "formats/layout.h"
 #include "formats/perfcore.h"
@@ -31,19 +32,13 @@ typedef struct
   size_t index;
 } Moment;
 
-/* The file calls that the format has, and the members of each besides the path. */
-typedef struct
-{
-  const char *name;
-  const char *keys[N_IO_EXTRAS];
-} FileCall;
+/* The file calls that Profiler knows. */
+static const char *const native_calls[] = { "open", "close", "read", "pread", "preadv", NULL };
 
-static const FileCall file_calls[] = {
-  { "open", { [IO_EXTRA_FD] = "dirfd", [IO_EXTRA_FLAGS] = "options", [IO_EXTRA_MODE] = "mode" } },
-  { "close", { [IO_EXTRA_FD] = "fd" } },
-  { "read", { [IO_EXTRA_FD] = "fd" } },
-  { "pread", { [IO_EXTRA_FD] = "fd", [IO_EXTRA_SIZE] = "size", [IO_EXTRA_OFFSET] = "offset" } },
-  { "preadv", { [IO_EXTRA_FD] = "fd", [IO_EXTRA_OFFSET] = "offset" } },
+/* Profiler reads those that it expects of a call, and ignores the others. */
+static const char *const call_keys[N_IO_EXTRAS] = {
+  [IO_EXTRA_FD] = "fd",         [IO_EXTRA_FLAGS] = "options", [IO_EXTRA_MODE] = "mode",
+  [IO_EXTRA_OFFSET] = "offset", [IO_EXTRA_SIZE] = "size",     [IO_EXTRA_RESULT] = "result",
 };
 
 typedef struct
@@ -56,10 +51,10 @@ typedef struct
   const Samples *samples[N_SAMPLE_STREAMS]; /* each may be NULL */
   SampleTally tally;
   GArray *moments;
+  GArray *foreign_calls; /* of Moment: the file calls that Profiler does not know */
   GPtrArray *strings;
   GHashTable *string_indexes;
-  uint64_t n_foreign_calls; /* file calls that the format lacks */
-  uint64_t n_lost;          /* since the latest event */
+  uint64_t n_lost; /* since the latest event */
   bool has_events;
 } Writer;
 
@@ -70,6 +65,7 @@ writer_clear (Writer *self)
   task_ids_clear (&self->ids);
   id_map_clear (&self->created_pids);
   g_array_unref (self->moments);
+  g_array_unref (self->foreign_calls);
   g_hash_table_unref (self->string_indexes);
   g_ptr_array_unref (self->strings);
 }
@@ -79,11 +75,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Writer, writer_clear)
 static Stream
 stream_of_kind (const KindInfo *kind)
 {
-  bool is_io = strcmp (kind->name, kind_io.name) == 0 && kind->n_extras == kind_io.n_extras;
-
-  for (uint32_t i = 0; is_io && i < kind->n_extras; i++)
-    is_io = kind->extras[i].type == kind_io.extras[i].type;
-  if (is_io)
+  if (strcmp (kind->name, kind_io.name) == 0 && kind_is_like (kind, &kind_io))
     return STREAM_FILES;
   return strcmp (kind->name, "kmem") == 0 && strcmp (kind->unit, UNIT_BYTES) == 0 ? STREAM_KMALLOC
                                                                                   : STREAM_SAMPLES;
@@ -103,13 +95,12 @@ choose_kinds (Writer *self, KindId chosen)
     }
 }
 
-static const FileCall *
-find_file_call (const Samples *samples, size_t index)
+static const char *
+get_call (const Samples *samples, size_t index)
 {
-  for (size_t i = 0; i < G_N_ELEMENTS (file_calls); i++)
-    if (g_strcmp0 (samples_get_extra (samples, index, IO_EXTRA_CALL).text, file_calls[i].name) == 0)
-      return &file_calls[i];
-  return NULL;
+  const char *call = samples_get_extra (samples, index, IO_EXTRA_CALL).text;
+
+  return call != NULL ? call : "";
 }
 
 static uint32_t
@@ -139,14 +130,12 @@ list_samples (Writer *self, Stream stream)
       /* Samples without times are set one tick apart. */
       if (moment.time_ns == TIME_UNKNOWN)
         moment.time_ns = (int64_t) i * PERFCORE_NS_PER_TICK;
-      if (stream == STREAM_FILES && find_file_call (samples, i) == NULL)
-        {
-          self->n_foreign_calls++;
-          continue;
-        }
       if (stream == STREAM_FILES)
         moment.string = intern_string (self, samples_get_extra (samples, i, IO_EXTRA_PATH).text);
-      g_array_append_val (self->moments, moment);
+      g_array_append_val (stream != STREAM_FILES || g_strv_contains (native_calls, get_call (samples, i))
+                              ? self->moments
+                              : self->foreign_calls,
+                          moment);
     }
 }
 
@@ -188,6 +177,8 @@ list_moments (Writer *self)
       const Mark *mark = recording_get_mark (self->recording, i);
       const Moment moment = { mark->start_ns, STREAM_MARKS, intern_string (self, mark->name), i };
 
+      intern_string (self, mark->group);
+      intern_string (self, mark->message);
       g_array_append_val (self->moments, moment);
     }
   g_array_sort (self->moments, compare_moments);
@@ -266,18 +257,28 @@ write_tasks (Writer *self, int64_t time_ns)
 }
 
 static void
+write_extra_time (const Writer *self, int64_t time_ns)
+{
+  if (time_ns % PERFCORE_NS_PER_TICK > 0)
+    output_printf (self->output, ",\"extra_ns\":%" PRId64, time_ns % PERFCORE_NS_PER_TICK);
+}
+
+static void
 begin_file_call (Writer *self, const Moment *moment, uint64_t duration_ns)
 {
   const Samples *samples = self->samples[STREAM_FILES];
-  const FileCall *call = find_file_call (samples, moment->index);
+  const char *call = get_call (samples, moment->index);
+  g_autofree char *quoted = text_json (call);
 
   begin_event (self, "filesystem");
-  output_printf (self->output, ",\"durationNs\":%" PRIu64 ",\"fs_event_type\":\"%s\",\"filename_index\":%u",
-                 duration_ns, call->name, moment->string);
+  output_printf (self->output, ",\"durationNs\":%" PRIu64 ",\"fs_event_type\":%s,\"filename_index\":%u",
+                 duration_ns, quoted, moment->string);
   for (IoExtra extra = 0; extra < N_IO_EXTRAS; extra++)
-    if (call->keys[extra] != NULL && samples_get_extra (samples, moment->index, extra).number != IO_UNKNOWN)
-      output_printf (self->output, ",\"%s\":%" PRId64, call->keys[extra],
+    if (call_keys[extra] != NULL && samples_get_extra (samples, moment->index, extra).number != IO_UNKNOWN)
+      output_printf (self->output, ",\"%s\":%" PRId64,
+                     extra == IO_EXTRA_FD && g_str_equal (call, "open") ? "dirfd" : call_keys[extra],
                      samples_get_extra (samples, moment->index, extra).number);
+  write_extra_time (self, moment->time_ns);
 }
 
 static void
@@ -316,6 +317,9 @@ write_signpost (Writer *self, const Moment *moment)
     g_ascii_string_to_unsigned (mark->message, 10, 0, G_MAXUINT64, &argument, NULL);
   begin_event (self, "signpost");
   output_printf (self->output, ",\"arg1\":%u,\"arg2\":%" G_GUINT64_FORMAT, moment->string, argument);
+  output_printf (self->output, ",\"group_index\":%u,\"message_index\":%u,\"durationNs\":%" PRId64,
+                 intern_string (self, mark->group), intern_string (self, mark->message), mark->duration_ns);
+  write_extra_time (self, moment->time_ns);
   end_event (self, pid, mark->tid > 0 ? mark->tid : pid, moment->time_ns, &(EventStack){ 0 });
 }
 
@@ -328,9 +332,6 @@ write_extras (const Writer *self)
 
   if (worth != NULL)
     output_printf (self->output, "\"worth\":\"%s\",\n", worth);
-  if (self->n_foreign_calls > 0)
-    output_printf (self->output, "\"note\":\"File calls that perfcore lacks were left out: %" PRIu64 ".\",\n",
-                   self->n_foreign_calls);
 }
 
 static void
@@ -361,6 +362,11 @@ write_document (Writer *self)
       write_signpost (self, &moments[i]);
     else
       write_sample (self, &moments[i]);
+  if (self->foreign_calls->len > 0)
+    output_puts (self->output, "],\n\"" PERFCORE_MORE_EVENTS "\":[");
+  self->has_events = false;
+  for (guint i = 0; i < self->foreign_calls->len && !output_has_failed (self->output); i++)
+    write_sample (self, &g_array_index (self->foreign_calls, Moment, i));
   output_puts (self->output, "]}\n");
 }
 
@@ -386,6 +392,7 @@ perfcore_write (const WriteJob *job, GError **error)
     .recording = job->recording,
     .layout = layout_new (job->recording, "perfcore", error),
     .moments = g_array_new (FALSE, FALSE, sizeof (Moment)),
+    .foreign_calls = g_array_new (FALSE, FALSE, sizeof (Moment)),
     .strings = g_ptr_array_new_with_free_func (g_free),
     .string_indexes = g_hash_table_new (g_str_hash, g_str_equal),
   };

@@ -11,6 +11,9 @@ enum
   PERFCORE_NS_PER_TICK = 1000000,
 };
 
+/* Our own list, after "events", of the file calls that Profiler does not know. */
+#define PERFCORE_MORE_EVENTS "more_events"
+
 #define PERFCORE_KERNEL_BASE_32_BIT UINT64_C (0xc0000000)
 
 /* The numbers that an event may have. */
@@ -32,6 +35,10 @@ typedef enum
   PERFCORE_MODE,
   PERFCORE_OFFSET,
   PERFCORE_KERNEL_FRAMES, /* ours: other kernels are not where the reader would look for SerenityOS's */
+  PERFCORE_EXTRA_NS,      /* ours too, from here on: what the timestamp's milliseconds leave out */
+  PERFCORE_RESULT,
+  PERFCORE_GROUP_INDEX,
+  PERFCORE_MESSAGE_INDEX,
   N_PERFCORE_FIELDS,
 } PerfcoreField;
 

@@ -35,11 +35,11 @@ static Tracks *
 list_opened (const Recording *recording)
 {
   g_autoptr (GArray) opened = g_array_new (false, false, sizeof (uint64_t));
-  g_autoptr (Tracks) closed = tracks_new (recording, 0, opened);
+  g_autoptr (Tracks) closed = tracks_new (recording, NULL, opened);
 
   for (uint32_t row = 0; row < closed->rows->len; row++)
     g_array_append_vals (opened, &(uint64_t){ track_get_key (track_at (closed, row)) }, 1);
-  return tracks_new (recording, 0, opened);
+  return tracks_new (recording, NULL, opened);
 }
 
 static const char *
@@ -61,7 +61,7 @@ lane_of (const Activity *activity, uint32_t row)
 static Activity *
 bin_tenths (const Recording *recording, const Tracks *tracks, const Search *search)
 {
-  return activity_new (recording, 0, tracks, &(ActivityWindow){ 0, INT64_MAX, 10, 0, 100 }, search);
+  return activity_new (recording, tracks, &(ActivityWindow){ 0, INT64_MAX, 10, 0, 100 }, search);
 }
 
 START_TEST (processes_with_samples_come_busiest_first)
@@ -116,7 +116,7 @@ START_TEST (only_the_window_is_binned)
 
   g_autoptr (Tracks) tracks = list_opened (recording);
   const ActivityWindow window = { 1495 * NS_PER_MS, 1525 * NS_PER_MS, 4, 1500, 20 };
-  g_autoptr (Activity) activity = activity_new (recording, 0, tracks, &window, NULL);
+  g_autoptr (Activity) activity = activity_new (recording, tracks, &window, NULL);
 
   ck_assert_uint_eq (tracks->rows->len, 2001);
   ck_assert_int_eq (activity->from_ns, 1490 * NS_PER_MS);

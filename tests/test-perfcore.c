@@ -70,13 +70,13 @@ START_TEST (only_what_the_viewer_accepts_is_written)
   ck_assert_str_eq (shell_output ("grep -o '\"type\":\"[a-z_]*' ours.perfcore | cut -c9- | sort -u | xargs"),
                     "filesystem kmalloc mmap process_create sample signpost thread_create");
   ck_assert_str_eq (shell_output ("grep -vE 'create|mmap' ours.perfcore | grep -c 'stack\":.[0-9]*,[0-9]'"),
-                    "10");
+                    "11");
 
   g_autoptr (Recording) after = recording_from_file ("ours.perfcore", NULL);
 
   assert_viewable_part (after);
-  ck_assert_uint_eq (weight_of (after, "io"), 1204);
-  ck_assert (has_note (after, "File calls that perfcore lacks were left out: 1."));
+  ck_assert_uint_eq (weight_of (after, "io"), 1234);
+  ck_assert_str_eq (shell_output ("jq -r '.more_events[].fs_event_type' ours.perfcore"), "readv");
 }
 END_TEST
 

@@ -52,8 +52,7 @@ on_kind_chosen (Browser *self)
   const char *name = gtk_combo_box_get_active_id (GTK_COMBO_BOX (self->kinds));
   g_autoptr (Selection) selection = selection_copy (session_get_selection (self->session));
 
-  g_free (selection->kind);
-  selection->kind = g_strdup (name);
+  selection_set_kind (selection, profile_get_recording (session_get_profile (self->session)), name);
   session_set_selection (self->session, selection);
 }
 
@@ -61,21 +60,26 @@ static void
 show_kinds (Browser *self)
 {
   const Recording *recording = profile_get_recording (session_get_profile (self->session));
-  const uint32_t n_kinds = recording_get_n_kinds (recording);
-  const KindId shown = recording_find_kind (recording, session_get_selection (self->session)->kind);
+  g_autoptr (GPtrArray) names = measures_list (recording);
 
   g_signal_handlers_block_by_func (self->kinds, on_kind_chosen, self);
-  if (self->n_kinds == 0)
-    gtk_combo_box_text_remove_all (self->kinds);
-  for (; self->n_kinds < n_kinds; self->n_kinds++)
+  if (self->n_kinds != names->len)
     {
-      const char *name = samples_get_kind (recording_get_samples (recording, self->n_kinds))->name;
+      gtk_combo_box_text_remove_all (self->kinds);
+      for (guint i = 0; i < names->len; i++)
+        {
+          const char *name = g_ptr_array_index (names, i);
 
-      gtk_combo_box_text_append (self->kinds, name, name);
+          gtk_combo_box_text_append (self->kinds, name,
+                                     measure_explain (name) != NULL ? measure_explain (name) : name);
+        }
+      self->n_kinds = names->len;
     }
-  gtk_combo_box_set_active (GTK_COMBO_BOX (self->kinds), shown < n_kinds ? (int) shown : -1);
+  gtk_combo_box_set_active_id (
+      GTK_COMBO_BOX (self->kinds),
+      selection_find_measure (session_get_selection (self->session), recording).kind->name);
   g_signal_handlers_unblock_by_func (self->kinds, on_kind_chosen, self);
-  gtk_widget_set_visible (GTK_WIDGET (self->kinds), n_kinds > 1);
+  gtk_widget_set_visible (GTK_WIDGET (self->kinds), names->len > 1);
 }
 
 static void
@@ -183,7 +187,7 @@ browser_show_page (Browser *self, guint position)
   g_autoptr (GList) pages = gtk_container_get_children (GTK_CONTAINER (self->pages));
   GtkWidget *page = g_list_nth_data (pages, position);
 
-  if (page == NULL)
+  if (page == NULL || !gtk_widget_get_visible (page))
     return;
   gtk_stack_set_visible_child (self->pages, page);
   browser_focus_page (self);

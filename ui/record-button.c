@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ui/kind-choices.h"
 #include "ui/process-completion.h"
 #include "ui/widgets.h"
 
@@ -37,6 +38,7 @@ struct _RecordButton
   GtkComboBoxText *engine;
   GtkLabel *engine_summary;
   GtkSpinButton *rate;
+  KindChoices *kinds;
   GtkComboBox *unwind; /* in the order of UnwindMode */
   GtkToggleButton *choices[N_TARGETS];
   GtkEntry *entries[N_TARGETS];
@@ -164,6 +166,7 @@ record_button_set_options (RecordButton *self, const RecordOptions *options)
                                options->engine != NULL ? options->engine : ENGINE_AUTO);
   gtk_combo_box_set_active (self->unwind, options->unwind);
   gtk_spin_button_set_value (self->rate, options->rate_hz);
+  kind_choices_set (self->kinds, options->events);
 }
 
 static bool
@@ -216,7 +219,12 @@ record_button_get_options (RecordButton *self, GError **error)
   self->options.engine = g_str_equal (engine, ENGINE_AUTO) ? NULL : g_strdup (engine);
   self->options.rate_hz = gtk_spin_button_get_value_as_int (self->rate);
   self->options.unwind = gtk_combo_box_get_active (self->unwind);
-  return read_target (self, error) && record_options_check (&self->options, error) ? &self->options : NULL;
+  g_strfreev (self->options.events);
+  self->options.events = kind_choices_get (self->kinds, error);
+  return self->options.events != NULL && read_target (self, error) &&
+                 record_options_check (&self->options, error)
+             ? &self->options
+             : NULL;
 }
 
 void
@@ -238,12 +246,14 @@ record_button_class_init (RecordButtonClass *class)
   GtkWidgetClass *widget_class = GTK_WIDGET_CLASS (class);
 
   G_OBJECT_CLASS (class)->finalize = record_button_finalize;
+  g_type_ensure (KIND_CHOICES_TYPE);
   gtk_widget_class_set_template_from_resource (widget_class, "/stashprof/window/record-button.ui");
   gtk_widget_class_bind_template_child (widget_class, RecordButton, summary);
   gtk_widget_class_bind_template_child (widget_class, RecordButton, start_button);
   gtk_widget_class_bind_template_child (widget_class, RecordButton, engine);
   gtk_widget_class_bind_template_child (widget_class, RecordButton, engine_summary);
   gtk_widget_class_bind_template_child (widget_class, RecordButton, rate);
+  gtk_widget_class_bind_template_child (widget_class, RecordButton, kinds);
   gtk_widget_class_bind_template_child (widget_class, RecordButton, unwind);
   for (Target target = 0; target < N_TARGETS; target++)
     {

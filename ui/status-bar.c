@@ -1,5 +1,6 @@
 #include "ui/status-bar.h"
 
+#include "analysis/measure.h"
 #include "base/text.h"
 #include "ui/widgets.h"
 
@@ -49,25 +50,18 @@ struct _StatusBar
 G_DEFINE_TYPE (StatusBar, status_bar, GTK_TYPE_BOX)
 
 static void
-show_count (GtkLabel *label, uint64_t count, const char *noun)
-{
-  g_autofree char *number = text_count (count);
-  g_autofree char *text = g_strconcat (number, " ", noun, NULL);
-
-  label_update (label, text);
-}
-
-static void
 show_counts (StatusBar *self, const Recording *recording)
 {
-  const uint64_t n_samples = document_get_n_samples (self->document);
+  g_autofree char *amounts = measures_describe (recording);
   const uint64_t n_lost = recording_sum_losses (recording, LOSS_LOST).n_samples;
+  g_autofree char *number = text_count (n_lost);
+  g_autofree char *lost = g_strconcat (number, " lost", NULL);
   g_autofree char *duration = NULL;
   int64_t start_ns;
   int64_t end_ns;
 
-  show_count (self->samples, n_samples, n_samples == 1 ? "sample" : "samples");
-  show_count (self->lost, n_lost, "lost");
+  label_update (self->samples, amounts);
+  label_update (self->lost, lost);
   widget_set_class (self->lost, "doubtful", n_lost > 0);
   if (recording_get_span (recording, &start_ns, &end_ns))
     duration = g_strdup_printf ("%.1f s", ((double) end_ns - (double) start_ns) / NS_PER_SECOND);

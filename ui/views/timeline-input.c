@@ -1,6 +1,7 @@
 /* What the pointer and the keys do in a timeline. */
 #include <math.h>
 
+#include "analysis/marks.h"
 #include "ui/views/timeline-private.h"
 
 enum
@@ -76,6 +77,15 @@ select_range (Timeline *self, TimeRange range, bool clears_threads)
 }
 
 static void
+select_mark (Timeline *self, uint32_t mark)
+{
+  g_autoptr (Selection) selection = selection_copy (session_get_selection (self->session));
+
+  marks_select (profile_get_recording (self->chart->profile), &mark, 1, selection);
+  session_set_selection (self->session, selection);
+}
+
+static void
 on_clear (Timeline *self)
 {
   select_range (self, (TimeRange){ 0 }, true);
@@ -146,9 +156,15 @@ on_button_press (Timeline *self, const GdkEventButton *event, const GtkWidget *w
   gtk_widget_grab_focus (self->canvas);
   if (get_x (self, widget, event->x) >= 0)
     {
-      self->dragged = event->button == GDK_BUTTON_MIDDLE ? timeline_get_scene (self).view : (TimeRange){ 0 };
+      const TimelineScene scene = timeline_get_scene (self);
+
+      self->dragged = event->button == GDK_BUTTON_MIDDLE ? scene.view : (TimeRange){ 0 };
       self->drag_button = event->button;
       self->drag_x = get_x (self, widget, event->x);
+      self->pressed_mark =
+          widget == self->canvas
+              ? timeline_scene_find_mark (&scene, timeline_get_row_at (self, event->y), self->drag_x)
+              : ID_NONE;
     }
   else if (timeline_get_row_at (self, event->y) < self->chart->tracks->rows->len)
     {
@@ -199,7 +215,10 @@ on_button_release (Timeline *self, const GdkEventButton *event)
   if (event->button != self->drag_button)
     return GDK_EVENT_PROPAGATE;
   self->drag_button = 0;
-  if (event->button == GDK_BUTTON_PRIMARY)
+  if (event->button == GDK_BUTTON_PRIMARY && time_range_is_empty (self->dragged) &&
+      self->pressed_mark != ID_NONE)
+    select_mark (self, self->pressed_mark);
+  else if (event->button == GDK_BUTTON_PRIMARY)
     select_range (self, self->dragged, false);
   timeline_redraw (self);
   return GDK_EVENT_STOP;

@@ -9,11 +9,14 @@ enum
   ROW_PADDING = 8,
   PART_INDENT = 12,
   TICK_SIZE = 14,
+  STRIP_HEIGHT = 5, /* of the states under another kind */
+  SWATCH_SIZE = 10,
+  LEAST_LABEL_WIDTH = 30,
   RULER_STEP = 70, /* the least room for a number */
   LOSS_COLOUR = 0xe01b24,
   MATCH_COLOUR = 0xe66100,
   MARK_COLOUR = 0x9a5fc0,
-  COUNTER_COLOUR = 0x2aa876,
+  COUNTER_COLOUR = 0x3a9fb0,
 };
 
 typedef struct
@@ -30,12 +33,6 @@ int
 timeline_row_height (GtkWidget *canvas)
 {
   return labels_get_height (labels_of (canvas)) + ROW_PADDING;
-}
-
-static const Track *
-get_track (const TimelineScene *scene, uint32_t row)
-{
-  return &g_array_index (scene->tracks->rows, Track, row);
 }
 
 static double
@@ -61,118 +58,21 @@ timeline_scene_get_time (const TimelineScene *scene, double x)
   return scene->view.from_ns + (int64_t) (fraction * (double) (scene->view.to_ns - scene->view.from_ns));
 }
 
-/* With as many decimals as tell apart times that are `step_ns` apart. */
-static char *
-describe_time (int64_t time_ns, int64_t step_ns)
+uint32_t
+timeline_scene_find_mark (const TimelineScene *scene, uint32_t row, double x)
 {
-  int n_decimals = 0;
-
-  for (int64_t unit = NS_PER_SECOND; unit > MAX (step_ns, 1); unit /= 10)
-    n_decimals++;
-  return g_strdup_printf ("%.*f s", n_decimals, (double) time_ns / NS_PER_SECOND);
-}
-
-static char *
-describe_range (TimeRange range)
-{
-  const int64_t step_ns = MIN ((range.to_ns - range.from_ns) / 10, NS_PER_SECOND / 1000);
-  g_autofree char *from = describe_time (range.from_ns, step_ns);
-  g_autofree char *to = describe_time (range.to_ns, step_ns);
-
-  return g_strdup_printf ("%s to %s", from, to);
-}
-
-char *
-timeline_scene_name_track (const TimelineScene *scene, uint32_t row)
-{
-  const Track *track = get_track (scene, row);
-
-  if (track->number == PID_UNKNOWN)
-    return g_strdup (track->name);
-  return g_strdup_printf ("%s (%s %d)", track->name, track->type == TRACK_THREAD ? "thread" : "process",
-                          track->number);
-}
-
-static void
-append_moment (GString *text, const TimelineScene *scene, uint32_t row, int64_t time_ns)
-{
+  static const double nudges[] = { 0, -2, 2, -4, 4 };
   const Lane *lane = activity_get_lane (scene->activity, row);
-  const uint32_t bin = activity_find_bin (scene->activity, time_ns);
 
-  if (lane == NULL || bin == ID_NONE)
-    return;
-
-  g_autofree char *time = describe_time (time_ns, scene->activity->bin_ns);
-  if (lane->marks != NULL && lane->values[bin] > 0)
+  for (size_t i = 0; i < G_N_ELEMENTS (nudges) && lane != NULL && lane->marks != NULL; i++)
     {
-      const Mark *mark = recording_get_mark (scene->recording, lane->marks[bin]);
+      const uint32_t bin =
+          activity_find_bin (scene->activity, timeline_scene_get_time (scene, x + nudges[i]));
 
-      g_string_append_printf (text, "\nAt %s: %s, %.3f ms", time, mark->name != NULL ? mark->name : "",
-                              (double) mark->duration_ns / 1e6);
-      if (mark->message != NULL && *mark->message != '\0')
-        g_string_append_printf (text, ": %s", mark->message);
-      if (lane->values[bin] > 1)
-        g_string_append_printf (text, ", and %.0f more", lane->values[bin] - 1);
+      if (bin != ID_NONE && lane->values[bin] > 0)
+        return lane->marks[bin];
     }
-  else if (get_track (scene, row)->type == TRACK_COUNTER && !isnan (lane->values[bin]))
-    g_string_append_printf (text, "\nAt %s: %g", time, lane->values[bin]);
-  if (scene->activity->lost[bin] > 0)
-    g_string_append_printf (text, "\nAt %s: %" G_GUINT64_FORMAT " samples lost", time,
-                            scene->activity->lost[bin]);
-}
-
-static void
-append_samples (GString *text, const TimelineScene *scene, const Track *track)
-{
-  const uint32_t n_selected = track_count_selected (track, scene->recording, scene->selection);
-  g_autofree char *weight = kind_describe_weight (scene->kind, track->weight);
-  g_autofree char *life = describe_range ((TimeRange){ track->start_ns, track->end_ns });
-
-  g_string_append_printf (text, "%s, %s, %s", weight, life,
-                          n_selected == track->n_threads ? "kept"
-                          : n_selected > 0               ? "partly kept"
-                                                         : "dropped");
-  if (track->can_open)
-    g_string_append_printf (text, ", %u threads", track->n_threads);
-}
-
-char *
-timeline_scene_describe_track (const TimelineScene *scene, uint32_t row, int64_t time_ns)
-{
-  const Track *track = get_track (scene, row);
-  const Lane *lane = activity_get_lane (scene->activity, row);
-  GString *text = g_string_new (NULL);
-
-  if (track->detail != NULL)
-    g_string_append_printf (text, "%s\n", track->detail);
-  if (track->n_threads > 0)
-    append_samples (text, scene, track);
-  else if (track->type != TRACK_COUNTER)
-    g_string_append_printf (text, "%" G_GUINT64_FORMAT " in all", track->weight);
-  else if (lane != NULL)
-    g_string_append_printf (text, "Drawn from %g to %g", lane->floor, lane->ceiling);
-  if (time_ns != TIME_UNKNOWN)
-    append_moment (text, scene, row, time_ns);
-  return g_string_free (text, false);
-}
-
-char *
-timeline_scene_describe (const TimelineScene *scene)
-{
-  g_autofree char *view = describe_range (scene->view);
-  GString *text = g_string_new (NULL);
-
-  g_string_append_printf (text, "%u %s, showing %s", scene->tracks->rows->len,
-                          scene->tracks->rows->len == 1 ? "track" : "tracks", view);
-  if (!time_range_is_empty (scene->range))
-    {
-      g_autofree char *range = describe_range (scene->range);
-
-      g_string_append_printf (text, ", selected %s", range);
-    }
-  if (scene->activity->n_lost > 0)
-    g_string_append_printf (text, ", %" G_GUINT64_FORMAT " samples lost", scene->activity->n_lost);
-  return g_string_free (text, false);
+  return ID_NONE;
 }
 
 static void
@@ -250,10 +150,10 @@ paint_name (const Painter *painter, const Track *track, bool is_dropped, double 
 
 /* Whatever happened at all is at least a pixel high and wide. Equal bins are one rectangle. */
 static void
-paint_bins (const Painter *painter, const Lane *lane, const double *values, Colour colour, double top)
+paint_bins (
+    const Painter *painter, const Lane *lane, const double *values, Colour colour, double top, double room)
 {
   const uint32_t n_bins = painter->scene->activity->n_bins;
-  const double room = painter->row_height - 3;
 
   for (uint32_t first = 0, end = 0; first < n_bins; first = end)
     {
@@ -272,14 +172,102 @@ paint_bins (const Painter *painter, const Lane *lane, const double *values, Colo
   cairo_fill (painter->cr);
 }
 
+static Colour
+get_state_colour (const Theme *theme, ThreadState state)
+{
+  static const Colour colours[] = {
+    [STATE_RUNNING] = 0x26a269, [STATE_RUNNABLE] = 0xf5c211, [STATE_BLOCKED] = 0xc0438c
+  };
+
+  return state == STATE_SLEEPING ? colour_mix (theme->text, theme->base, 0.78) : colours[state];
+}
+
+/* The pixels that a state and those before it fill, from the bottom. Running is never rounded away. */
+static double
+get_level (const StateBin *bin, ThreadState state, double room)
+{
+  double share = 0;
+
+  for (ThreadState below = 0; below <= state; below++)
+    share += bin->shares[below];
+  return fmax (round (share * room), share > 0);
+}
+
+/* The states are stacked by drawing the highest first. Equal bins are one rectangle. */
 static void
-paint_lane (const Painter *painter, const Track *track, const Lane *lane, bool is_dropped, double top)
+paint_states (const Painter *painter, const StateBin *bins, bool is_dropped, double top, double room)
+{
+  const uint32_t n_bins = painter->scene->activity->n_bins;
+
+  for (ThreadState state = N_THREAD_STATES; state-- > 0;)
+    {
+      for (uint32_t first = 0, end = 0; first < n_bins; first = end)
+        {
+          const double height = get_level (&bins[first], state, room);
+          const double x = get_bin_x (painter->scene, first);
+
+          for (end = first + 1; end < n_bins && get_level (&bins[end], state, room) == height;)
+            end++;
+          cairo_rectangle (painter->cr, x, top + room - height, get_bin_x (painter->scene, end) - x, height);
+        }
+      paint_set_colour (
+          painter->cr,
+          colour_mix (get_state_colour (&painter->theme, state), painter->theme.base, is_dropped ? 0.7 : 0),
+          1);
+      cairo_fill (painter->cr);
+    }
+}
+
+static void
+paint_waiting_matches (const Painter *painter, const StateBin *bins, double top)
+{
+  for (uint32_t bin = 0; bin < painter->scene->activity->n_bins; bin++)
+    if (bins[bin].has_match)
+      cairo_rectangle (painter->cr, get_bin_x (painter->scene, bin), top,
+                       get_bin_x (painter->scene, bin + 1) - get_bin_x (painter->scene, bin), STRIP_HEIGHT);
+  paint_set_colour (painter->cr, MATCH_COLOUR, 1);
+  cairo_fill (painter->cr);
+}
+
+/* A box for each mark, with its name if that fits. One that lies within another is drawn darker. */
+static void
+paint_marks (const Painter *painter, const Lane *lane, double top)
+{
+  const uint32_t n_bins = painter->scene->activity->n_bins;
+
+  for (uint32_t first = 0, end = 0; first < n_bins; first = end)
+    {
+      for (end = first + 1; end < n_bins && lane->values[first] > 0 && lane->values[end] > 0 &&
+                            lane->marks[end] == lane->marks[first];)
+        end++;
+      if (lane->values[first] == 0)
+        continue;
+
+      const double x = get_bin_x (painter->scene, first);
+      const double width = get_bin_x (painter->scene, end) - x;
+      const bool has_label = width >= LEAST_LABEL_WIDTH;
+
+      paint_rectangle (painter->cr,
+                       colour_mix (MARK_COLOUR, painter->theme.base,
+                                   !has_label                ? 0
+                                   : lane->values[first] > 1 ? 0.45
+                                                             : 0.65),
+                       x, top + 1, fmax (width - (width > 3), 1), painter->row_height - 3);
+      paint_set_colour (painter->cr, painter->theme.text, 1);
+      if (has_label)
+        labels_draw (painter->labels, painter->cr,
+                     recording_get_mark (painter->scene->recording, lane->marks[first])->name, x + 3,
+                     top + (ROW_PADDING >> 1) - 1, (int) width - 6);
+    }
+}
+
+static void
+paint_amounts (
+    const Painter *painter, const Track *track, const Lane *lane, bool is_dropped, double top, double room)
 {
   const Theme *theme = &painter->theme;
   const double start = get_x (painter->scene, track->start_ns);
-  Colour colour = lane->marks != NULL            ? MARK_COLOUR
-                  : track->type == TRACK_COUNTER ? COUNTER_COLOUR
-                                                 : theme->accent;
+  Colour colour = track->type == TRACK_COUNTER ? COUNTER_COLOUR : theme->accent;
 
   if (is_dropped)
     colour = colour_mix (theme->text, theme->base, 0.75);
@@ -289,17 +277,40 @@ paint_lane (const Painter *painter, const Track *track, const Lane *lane, bool i
     colour = colour_mix (colour, theme->base, 0.25);
   if (track->n_threads > 0)
     paint_rectangle (painter->cr, colour_mix (colour, theme->base, theme->is_dark ? 0.78 : 0.86), start,
-                     top + 1, get_x (painter->scene, track->end_ns) - start, painter->row_height - 3);
-  paint_bins (painter, lane, lane->values, colour, top);
+                     top + 1, get_x (painter->scene, track->end_ns) - start, room);
+  paint_bins (painter, lane, lane->values, colour, top, room);
   if (lane->matches != NULL && !is_dropped)
-    paint_bins (painter, lane, lane->matches, MATCH_COLOUR, top);
+    paint_bins (painter, lane, lane->matches, MATCH_COLOUR, top, room);
+}
+
+static void
+paint_lane (const Painter *painter, uint32_t row, const Lane *lane, bool is_dropped, double top)
+{
+  const TimelineScene *scene = painter->scene;
+  const StateBin *states = scene->states != NULL ? thread_states_get_bins (scene->states, row) : NULL;
+  const double room = painter->row_height - 3;
+
+  if (lane->marks != NULL)
+    paint_marks (painter, lane, top);
+  else if (states != NULL && tracks_show_states (scene->tracks))
+    {
+      paint_states (painter, states, is_dropped, top + 1, room);
+      paint_waiting_matches (painter, states, top + 1);
+    }
+  else
+    {
+      paint_amounts (painter, timeline_scene_get_track (scene, row), lane, is_dropped, top,
+                     room - (states != NULL ? STRIP_HEIGHT + 1 : 0));
+      if (states != NULL)
+        paint_states (painter, states, is_dropped, top + 1 + room - STRIP_HEIGHT, STRIP_HEIGHT);
+    }
 }
 
 static void
 paint_row (const Painter *painter, uint32_t row)
 {
   const TimelineScene *scene = painter->scene;
-  const Track *track = get_track (scene, row);
+  const Track *track = timeline_scene_get_track (scene, row);
   const Lane *lane = activity_get_lane (scene->activity, row);
   const uint32_t n_selected = track_count_selected (track, scene->recording, scene->selection);
   const bool is_dropped = track->n_threads > 0 && n_selected == 0;
@@ -319,7 +330,7 @@ paint_row (const Painter *painter, uint32_t row)
   if (lane == NULL)
     return;
   cairo_translate (painter->cr, TIMELINE_NAMES_END, 0);
-  paint_lane (painter, track, lane, is_dropped, top);
+  paint_lane (painter, row, lane, is_dropped, top);
   cairo_translate (painter->cr, -TIMELINE_NAMES_END, 0);
 }
 
@@ -381,12 +392,32 @@ timeline_paint_tracks (const TimelineScene *scene, GtkWidget *canvas, cairo_t *c
     paint_range (&painter, height);
 }
 
+void
+timeline_paint_legend (GtkWidget *legend, cairo_t *cr)
+{
+  const Painter painter = make_painter (NULL, legend, cr);
+  const int height = gtk_widget_get_allocated_height (legend);
+  int x = TIMELINE_NAMES_END;
+
+  for (ThreadState state = 0; state < N_THREAD_STATES; state++)
+    {
+      paint_rectangle (cr, get_state_colour (&painter.theme, state), x, (height - SWATCH_SIZE) >> 1,
+                       SWATCH_SIZE, SWATCH_SIZE);
+      x += SWATCH_SIZE + 5;
+      paint_set_colour (cr, painter.theme.text, 0.8);
+      x += labels_draw (painter.labels, cr,
+                        state == STATE_RUNNABLE ? "Runnable or preempted" : thread_state_get_title (state), x,
+                        (height - labels_get_height (painter.labels)) >> 1, TIMELINE_NAMES_END) +
+           16;
+    }
+}
+
 /* Its times are written inside the range if they fit, else on the side with more room. */
 static void
 paint_range_flag (const Painter *painter, double *left, double *right)
 {
   const TimelineScene *scene = painter->scene;
-  g_autofree char *text = describe_range (scene->range);
+  g_autofree char *text = time_range_describe (scene->range);
   const double width = labels_measure (painter->labels, text) + 12;
   const double height = gtk_widget_get_allocated_height (painter->widget);
   const double y = floor ((height - labels_get_height (painter->labels)) / 2);
@@ -420,7 +451,7 @@ timeline_paint_ruler (const TimelineScene *scene, GtkWidget *ruler, cairo_t *cr)
   for (int64_t time_ns = (scene->view.from_ns + step_ns - 1) / step_ns * step_ns; time_ns < scene->view.to_ns;
        time_ns += step_ns)
     {
-      g_autofree char *text = describe_time (time_ns, step_ns);
+      g_autofree char *text = timeline_describe_time (time_ns, step_ns);
       const double x = get_x (scene, time_ns);
       const double end = x + 4 + labels_measure (painter.labels, text);
 

@@ -1,7 +1,8 @@
-/* Draws a timeline's ruler and tracks, and puts them into words. Main thread only. */
+/* Draws a timeline's ruler, tracks and legend, and in timeline-words.c puts them into words. Main thread
+ * only. */
 #pragma once
 
-#include "analysis/activity.h"
+#include "analysis/thread-states.h"
 #include "ui/views/paint.h"
 
 /* From the left edge: the arrow that opens a track, its tick box, its name, then its activity. */
@@ -30,6 +31,7 @@ typedef struct
   const KindInfo *kind;
   const Tracks *tracks;
   const Activity *activity;
+  const ThreadStates *states; /* or NULL */
   const Selection *selection; /* for its threads */
   TimeRange view;
   TimeRange range; /* empty if none is selected */
@@ -38,16 +40,31 @@ typedef struct
   uint32_t cursor; /* a row, or ID_NONE */
 } TimelineScene;
 
+static inline const Track *
+timeline_scene_get_track (const TimelineScene *scene, uint32_t row)
+{
+  return &g_array_index (scene->tracks->rows, Track, row);
+}
+
 int timeline_row_height (GtkWidget *canvas);
 void timeline_paint_tracks (const TimelineScene *scene, GtkWidget *canvas, cairo_t *cr);
 
 /* The ruler starts where the activity does. */
 void timeline_paint_ruler (const TimelineScene *scene, GtkWidget *ruler, cairo_t *cr);
 
+void timeline_paint_legend (GtkWidget *legend, cairo_t *cr);
+
 /* `x` counts from where the activity starts. The time is kept within the view. */
 int64_t timeline_scene_get_time (const TimelineScene *scene, double x);
+
+/* The mark that is drawn at `x` in a row, or just beside it; ID_NONE if there is none. */
+uint32_t timeline_scene_find_mark (const TimelineScene *scene, uint32_t row, double x);
 
 /* The caller frees these. `time_ns` adds what happened then, unless it is TIME_UNKNOWN. */
 char *timeline_scene_name_track (const TimelineScene *scene, uint32_t row);
 char *timeline_scene_describe_track (const TimelineScene *scene, uint32_t row, int64_t time_ns);
 char *timeline_scene_describe (const TimelineScene *scene);
+char *time_range_describe (TimeRange range);
+
+/* With as many decimals as tell apart times that are `step_ns` apart. */
+char *timeline_describe_time (int64_t time_ns, int64_t step_ns);

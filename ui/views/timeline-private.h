@@ -13,6 +13,7 @@ typedef struct
   ActivityWindow window;
   Tracks *tracks;
   Activity *activity;
+  ThreadStates *states; /* or NULL */
 } Chart;
 
 G_DECLARE_FINAL_TYPE (Timeline, timeline, STASHPROF, TIMELINE, GtkGrid)
@@ -26,6 +27,7 @@ struct _Timeline
   GtkWidget *clear;
   GtkWidget *ruler;
   GtkWidget *canvas;
+  GtkWidget *legend;
   GtkWidget *scrollbar;
   GtkAdjustment *scroll;
 
@@ -40,6 +42,8 @@ struct _Timeline
   uint32_t cursor;   /* a row */
   guint drag_button; /* 0 while there is no drag */
   double drag_x;
+  uint32_t pressed_mark; /* under the pointer at the start of the drag, or ID_NONE */
+  bool has_opened_threads;
   TimeRange dragged; /* the range so far, or for a pan the view at its start */
 };
 

@@ -7,7 +7,8 @@ enum
 {
   LEAST_BIN_WIDTH = 2,
   SPARE_ROWS = 40, /* binned above and below those in sight, for scrolling */
-  ASKED_ROWS = 4,
+  ASKED_ROWS = 4,  /* besides the headings of marks and counters */
+  FEW_THREADS = 8,
 };
 
 G_DEFINE_TYPE (Timeline, timeline, GTK_TYPE_GRID)
@@ -17,10 +18,10 @@ chart_work (gpointer data)
 {
   Chart *chart = data;
   const Recording *recording = profile_get_recording (chart->profile);
-  const KindId kind = profile_get_kind_id (chart->profile);
 
-  chart->tracks = tracks_new (recording, kind, chart->opened);
-  chart->activity = activity_new (recording, kind, chart->tracks, &chart->window, chart->search);
+  chart->tracks = tracks_new (recording, profile_get_selection (chart->profile), chart->opened);
+  chart->activity = activity_new (recording, chart->tracks, &chart->window, chart->search);
+  chart->states = thread_states_new (recording, chart->tracks, chart->activity, chart->search);
 }
 
 static void
@@ -31,6 +32,7 @@ chart_free (gpointer data)
   g_clear_pointer (&chart->profile, profile_unref);
   g_clear_pointer (&chart->search, search_unref);
   g_clear_pointer (&chart->opened, g_array_unref);
+  thread_states_free (chart->states);
   tracks_free (chart->tracks);
   activity_free (chart->activity);
   g_free (chart);
@@ -55,6 +57,7 @@ timeline_get_scene (const Timeline *self)
     .kind = profile_get_kind (self->chart->profile),
     .tracks = self->chart->tracks,
     .activity = self->chart->activity,
+    .states = self->chart->states,
     .selection = selection,
     .view = time_range_is_empty (self->zoom) ? (TimeRange){ 0, duration_ns } : self->zoom,
     .width = timeline_get_width (self),
@@ -119,7 +122,8 @@ prepare_chart (GtkWidget *widget)
   const uint32_t first_row = MAX (timeline_get_row_at (self, 0), SPARE_ROWS) - SPARE_ROWS;
 
   if (self->chart != NULL && !self->is_outdated && n_samples == self->n_samples &&
-      kind == profile_get_kind_id (self->chart->profile))
+      profile_get_kind (profile) == profile_get_kind (self->chart->profile) &&
+      tracks_fit (self->chart->tracks, profile_get_selection (profile)))
     return NULL;
 
   /* A live chart is never final: marks may come, and time passes, without samples. */
@@ -153,21 +157,49 @@ fit_scrollbar (Timeline *self)
   gtk_widget_set_child_visible (self->scrollbar, height > page);
 }
 
+/* The states of single threads say more than their sum, so a few are shown unasked, once. */
+static void
+open_few_threads (Timeline *self)
+{
+  const Tracks *tracks = self->chart->tracks;
+
+  if (self->has_opened_threads || !tracks_show_states (tracks) || tracks->threads->len > FEW_THREADS)
+    return;
+  for (guint row = 0; row < tracks->rows->len; row++)
+    {
+      const Track *track = &g_array_index (tracks->rows, Track, row);
+
+      if (track->type == TRACK_PROCESS && track->can_open)
+        {
+          g_array_append_vals (self->opened, &(uint64_t){ track_get_key (track) }, 1);
+          self->has_opened_threads = true;
+        }
+    }
+  if (self->has_opened_threads)
+    timeline_rechart (self);
+}
+
 static void
 show_chart (GtkWidget *widget, gpointer job)
 {
   Timeline *self = STASHPROF_TIMELINE (widget);
   Chart *chart = job;
   const guint n_rows = MAX (chart->tracks->rows->len, 1);
+  const Recording *recording = profile_get_recording (chart->profile);
+  const guint n_asked =
+      ASKED_ROWS + (recording_get_n_marks (recording) > 0) + (recording_get_n_counters (recording) > 0);
 
   g_clear_pointer (&self->chart, chart_free);
   self->chart = g_memdup2 (chart, sizeof *chart);
   *chart = (Chart){ 0 };
   self->cursor = MIN (self->cursor, n_rows - 1);
   gtk_widget_set_size_request (self->canvas, -1,
-                               (int) MIN (n_rows, ASKED_ROWS) * timeline_row_height (self->canvas));
+                               (int) MIN (n_rows, n_asked) * timeline_row_height (self->canvas));
+  gtk_widget_set_size_request (self->legend, -1, labels_get_height (labels_of (self->canvas)) + 4);
+  gtk_widget_set_visible (self->legend, self->chart->states != NULL);
   fit_scrollbar (self);
   timeline_redraw (self);
+  open_few_threads (self);
 }
 
 static void
@@ -198,7 +230,9 @@ on_size_allocate (Timeline *self)
 static gboolean
 on_draw (Timeline *self, cairo_t *cr, GtkWidget *widget)
 {
-  if (self->chart != NULL)
+  if (widget == self->legend)
+    timeline_paint_legend (widget, cr);
+  else if (self->chart != NULL)
     {
       const TimelineScene scene = timeline_get_scene (self);
 
@@ -252,6 +286,7 @@ on_recording_changed (Timeline *self)
   g_array_set_size (self->opened, 0);
   self->zoom = (TimeRange){ 0 };
   self->cursor = 0;
+  self->has_opened_threads = false;
   self->drag_button = 0;
   gtk_adjustment_set_value (self->scroll, 0);
 }
@@ -291,6 +326,7 @@ timeline_class_init (TimelineClass *class)
   gtk_widget_class_bind_template_child (widget_class, Timeline, clear);
   gtk_widget_class_bind_template_child (widget_class, Timeline, ruler);
   gtk_widget_class_bind_template_child (widget_class, Timeline, canvas);
+  gtk_widget_class_bind_template_child (widget_class, Timeline, legend);
   gtk_widget_class_bind_template_child (widget_class, Timeline, scrollbar);
   gtk_widget_class_bind_template_child (widget_class, Timeline, scroll);
   gtk_widget_class_bind_template_callback (widget_class, timeline_redraw);

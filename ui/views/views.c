@@ -13,6 +13,9 @@ views_get_pages (size_t *n_pages)
     { "source", "Source", source_view_new },
     { VIEW_PAGE_COMPARE, "Compare", compare_view_new },
     { "summary", "Summary", summary_view_new },
+    { "fields", "Fields", fields_view_new },
+    { "files", "Files", files_view_new },
+    { "marks", "Marks", marks_view_new },
   };
 
   *n_pages = G_N_ELEMENTS (pages);
@@ -33,6 +36,13 @@ view_follow (gpointer view, Session *session, const char *signal, GCallback call
 {
   /* Destroying a widget disposes of it, which ends the connection. */
   g_signal_connect_object (session, signal, callback, view, G_CONNECT_SWAPPED);
+}
+
+bool
+view_is_copy_key (const GdkEventKey *event)
+{
+  return gdk_keyval_to_lower (event->keyval) == GDK_KEY_c &&
+         (event->state & gtk_accelerator_get_default_mod_mask ()) == GDK_CONTROL_MASK;
 }
 
 typedef struct

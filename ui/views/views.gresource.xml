@@ -5,6 +5,7 @@
     <file>flame-graph.ui</file>
     <file>source-view.ui</file>
     <file>summary-view.ui</file>
+    <file>table-page.ui</file>
     <file>timeline.ui</file>
   </gresource>
 </gresources>

@@ -14,7 +14,7 @@ typedef struct
 /* The name of the page that compare_view_open() takes. */
 #define VIEW_PAGE_COMPARE "compare"
 
-/* The pages that follow the three panes, in order. */
+/* The pages that follow the three panes, in order. Some are hidden while they have nothing to show. */
 const ViewPage *views_get_pages (size_t *n_pages);
 
 /* Goes above the pages. It hides itself, whatever gtk_widget_show_all() says, while the recording has

@@ -1,0 +1,63 @@
+/* Goes through the samples that a selection has, one at a time, weighed as its measure weighs them.
+ * A wait counts for the part of it that lies in the range. Use a sieve from one thread. */
+#pragma once
+
+#include "analysis/call-tree.h"
+#include "analysis/fields.h"
+
+/* The states that a thread has besides those of a recorded wait. */
+#define WAIT_RUNNING "running"
+#define WAIT_RUNNABLE "runnable" /* woken, and still without a CPU */
+
+typedef struct Sieve Sieve;
+
+typedef struct
+{
+  Sample sample;
+  size_t index;        /* among the measure's recorded samples; SIZE_MAX for the running time in `wall` */
+  uint64_t count;      /* the events that it sums; 0 for all but one part of a wait */
+  bool is_second_part; /* see sieve_tell_apart() */
+  FunctionId leaf;     /* the marker that the split puts under its stack, or ID_NONE */
+  NodeId node;         /* in the sieve's tree, leaf included; NODE_ROOT without one */
+  const char *state;   /* these two are of a wait, and interned */
+  int64_t runnable_ns;
+} Pick;
+
+/* It covers the samples that there are now, and borrows both arguments. */
+Sieve *sieve_new (const Recording *recording, const Selection *selection);
+
+/* The same for one recorded kind, whichever the selection names. */
+Sieve *sieve_new_for_kind (const Recording *recording, const Selection *selection, KindId kind);
+void sieve_free (Sieve *self);
+
+const Measure *sieve_get_measure (const Sieve *self);
+
+/* Whether it would give just the recorded samples of the selected threads and times. */
+bool sieve_is_plain (const Sieve *self);
+
+/* The next five come before the first pick.
+ *
+ * Has each pick carry the leaf of the selection's split. */
+void sieve_add_leaves (Sieve *self);
+
+/* The same for a copy, which gets leaves only if the selection names a split or a marker. */
+void sieve_add_named_leaves (Sieve *self);
+
+/* Where the field is a wait's state, has a woken wait come as two picks, the second of them runnable. */
+void sieve_tell_apart (Sieve *self, FieldId field);
+
+/* Updates `tree`, which is for the selection's transforms and ours alone meanwhile. Picks then have their
+ * nodes, and those that a focus drops are left out. */
+void sieve_use_tree (Sieve *self, CallTree *tree);
+
+/* Leaves out what a focus drops, for one who has no tree. */
+void sieve_follow_focus (Sieve *self, Recording *recording);
+
+/* False at the end. */
+bool sieve_next (Sieve *self, Pick *pick);
+ExtraValue sieve_get_field (Sieve *self, const Pick *pick, FieldId field);
+
+/* What a file call read or wrote; nothing for any other call. */
+uint64_t sieve_get_bytes_moved (const Sieve *self, const Pick *pick, bool *is_write);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Sieve, sieve_free)

@@ -1,0 +1,13 @@
+/* The check boxes for the kinds to record, and the field for tracepoints. Main thread only. */
+#pragma once
+
+#include <gtk/gtk.h>
+
+#define KIND_CHOICES_TYPE (kind_choices_get_type ())
+G_DECLARE_FINAL_TYPE (KindChoices, kind_choices, STASHPROF, KIND_CHOICES, GtkBox)
+
+/* As in RecordOptions: NULL stands for `cpu`. */
+void kind_choices_set (KindChoices *self, char *const *events);
+
+/* NULL, with the error, if nothing is chosen. The caller frees it. */
+GStrv kind_choices_get (KindChoices *self, GError **error);

@@ -1,0 +1,73 @@
+/* A page with a table over a flame graph, where choosing rows narrows the selection. It sorts, filters and
+ * copies its rows, and hides itself while the recording has nothing for it. Main thread only, unless noted.
+ */
+#pragma once
+
+#include "ui/session.h"
+
+typedef enum
+{
+  CELL_TEXT,
+  CELL_COUNT,
+  CELL_ID,
+  CELL_BYTES,
+  CELL_DURATION,
+  CELL_TIME,   /* nanoseconds from the start */
+  CELL_WEIGHT, /* in the unit of the profile */
+  CELL_SHARE,  /* of the listing's total */
+} CellType;
+
+typedef struct
+{
+  const char *title;
+  CellType type;
+} TableColumn;
+
+typedef struct
+{
+  uint64_t number;
+  const char *text; /* or NULL; it lasts as long as the listing */
+} Cell;
+
+/* A table's question and its answer. */
+typedef struct
+{
+  Profile *profile;
+  Selection *selection; /* the profile's, to be changed at will */
+  FunctionId function;  /* the chosen one */
+  char *topic;          /* or NULL */
+  GArray *items;
+  uint64_t total;
+} Listing;
+
+typedef struct
+{
+  const char *name;
+  const TableColumn *columns;
+  guint n_columns;
+  bool (*exists) (const Profile *profile);
+
+  /* Any thread may call these two. `list` sets the items, and returns the heading. */
+  char *(*list) (Listing *listing);
+  Cell (*get_cell) (const Listing *listing, guint item, guint column);
+
+  bool (*is_chosen) (const Listing *listing, guint item, const Selection *selection);
+
+  /* Narrows a selection to these items; with none, it undoes that. */
+  void (*choose) (const Listing *listing, const GArray *items, Selection *selection);
+} TableClass;
+
+G_DECLARE_FINAL_TYPE (TablePage, table_page, STASHPROF, TABLE_PAGE, GtkPaned)
+
+/* `class` is static. */
+TablePage *table_page_new (Session *session, const TableClass *class);
+
+/* Puts a widget before the heading. */
+void table_page_add_control (TablePage *self, GtkWidget *control);
+
+/* Lists anew, with this in Listing.topic. */
+void table_page_set_topic (TablePage *self, const char *topic);
+
+/* Narrows the listing's selection to the chosen function, and returns " in NAME" or "". The caller frees it.
+ */
+char *listing_focus (Listing *self);
