@@ -1,7 +1,7 @@
 #include "analysis/extract.h"
 
-#include "analysis/call-tree.h"
 #include "analysis/hosts.h"
+#include "analysis/sieve.h"
 #include "base/input-limits.h"
 
 /* Each map leads from an id in `from` to its copy in `to`. */
@@ -19,7 +19,6 @@ typedef struct
   int64_t from_ns;
   int64_t to_ns;
   CallTree *tree; /* NULL without transforms */
-  const NodeId *stack_nodes;
   IdMap processes;
   IdMap threads;
   IdMap modules;
@@ -136,11 +135,12 @@ copy_step (Copier *self, uint32_t step, StackEnd end)
 }
 
 static StackId
-copy_stack (Copier *self, ProcessId process, StackId stack)
+copy_stack (Copier *self, ProcessId process, const Pick *pick)
 {
+  const StackId stack = pick->sample.stack;
   StackStash *stash = recording_get_stash (self->to);
   const StackEnd end = self->tree != NULL ? call_tree_get_stack_ends (self->tree)[stack] : STACK_WHOLE;
-  uint32_t step = self->tree != NULL ? self->stack_nodes[stack] : stack;
+  uint32_t step = self->tree != NULL ? pick->node : stack;
   StackId copy = ID_NONE;
 
   g_array_set_size (self->pending, 0);
@@ -160,6 +160,12 @@ copy_stack (Copier *self, ProcessId process, StackId stack)
       if (frame != ID_NONE)
         copy = stack_stash_intern (stash, copy, frame);
       id_map_insert (&self->paths, id_pair (process, g_array_index (self->pending, uint32_t, i)), copy);
+    }
+  if (self->tree == NULL && pick->leaf != ID_NONE)
+    {
+      const Location leaf = copy_location (self, (Location){ .function = pick->leaf });
+
+      copy = stack_stash_intern (stash, copy, catalog_intern_location (self->to_catalog, &leaf));
     }
   return copy;
 }
@@ -213,13 +219,16 @@ convert_weight (uint64_t weight, bool has_same_unit, uint32_t factor)
 }
 
 static void
-copy_samples (Copier *self, const Samples *samples, KindId kind)
+copy_samples (Copier *self, KindId source, KindId kind)
 {
-  const KindInfo *from = samples_get_kind (samples);
+  g_autoptr (Sieve) sieve = selection_names_kind (self->selection)
+                                ? sieve_new (self->from, self->selection)
+                                : sieve_new_for_kind (self->from, self->selection, source);
+  const Measure *measure = sieve_get_measure (sieve);
+  const KindInfo *from = measure->kind;
   const KindInfo *to = samples_get_kind (recording_get_samples (self->to, kind));
   const bool has_same_unit = g_str_equal (from->unit, to->unit);
   const uint32_t factor = has_same_unit ? to->scale / from->scale : to->scale;
-  const size_t length = samples_get_length (samples);
   g_autofree bool *selected = list_threads (self);
   uint32_t sources[LIMIT_EXTRAS];
   int64_t start_ns;
@@ -228,23 +237,22 @@ copy_samples (Copier *self, const Samples *samples, KindId kind)
   if (!recording_get_span (self->from, &start_ns, &end_ns))
     start_ns = TIME_UNKNOWN;
   for (uint32_t i = 0; i < to->n_extras; i++)
-    sources[i] = extract_find_extra (from, &to->extras[i], i);
+    sources[i] = extract_find_extra (measure->columns, &to->extras[i], i);
+  sieve_add_named_leaves (sieve);
   if (self->tree != NULL)
-    self->stack_nodes =
-        call_tree_update (self->tree, stack_stash_get_n_nodes (recording_get_stash (self->from)));
-  for (size_t i = 0; i < length; i++)
+    sieve_use_tree (sieve, self->tree);
+  for (Pick pick; sieve_next (sieve, &pick);)
     {
-      Sample sample = samples_get (samples, i);
+      Sample sample = pick.sample;
       ExtraValue extras[LIMIT_EXTRAS];
 
-      if (!selected[sample.thread] || !is_in_range (self, sample.time_ns) ||
-          (self->tree != NULL && self->stack_nodes[sample.stack] == ID_NONE))
+      if (!selected[sample.thread])
         continue;
       for (uint32_t extra = 0; extra < to->n_extras; extra++)
         extras[extra] =
-            sources[extra] != ID_NONE ? samples_get_extra (samples, i, sources[extra]) : (ExtraValue){ 0 };
+            sources[extra] != ID_NONE ? sieve_get_field (sieve, &pick, sources[extra]) : (ExtraValue){ 0 };
       sample.thread = copy_thread (self, sample.thread);
-      sample.stack = copy_stack (self, recording_get_thread (self->to, sample.thread).process, sample.stack);
+      sample.stack = copy_stack (self, recording_get_thread (self->to, sample.thread).process, &pick);
       sample.time_ns = shift_time (self, sample.time_ns != TIME_UNKNOWN ? sample.time_ns : start_ns);
       sample.weight = convert_weight (sample.weight, has_same_unit, factor);
       recording_add_sample (self->to, kind, &sample, extras);
@@ -354,7 +362,7 @@ copy (Joiner *joiner,
   place (&self);
   for (KindId kind = 0; kind < n_kinds; kind++)
     if (kinds[kind] != ID_NONE)
-      copy_samples (&self, recording_get_samples (from, kind), kinds[kind]);
+      copy_samples (&self, kind, kinds[kind]);
   copy_marks (&self);
   copy_counters (&self);
   copy_losses (&self);
@@ -393,7 +401,8 @@ copy_start (Recording *to, const Recording *from, const Selection *selection)
 static Recording *
 extract (Recording *recording, const Selection *selection, const char *host)
 {
-  const KindId only = selection->kind != NULL ? recording_find_kind (recording, selection->kind) : ID_NONE;
+  const Measure only = selection_find_measure (selection, recording);
+  const KindInfo only_kind = measure_get_copy_kind (&only);
   const uint32_t n_kinds = recording_get_n_kinds (recording);
   g_autofree KindId *kinds = g_new (KindId, n_kinds + 1);
   g_autoptr (Joiner) joiner = NULL;
@@ -403,10 +412,10 @@ extract (Recording *recording, const Selection *selection, const char *host)
   copy_start (part, recording, selection);
   recording_copy_remarks (part, recording);
   for (KindId kind = 0; kind < n_kinds; kind++)
-    kinds[kind] =
-        selection->kind == NULL || kind == only
-            ? recording_intern_kind (part, samples_get_kind (recording_get_samples (recording, kind)))
-            : ID_NONE;
+    if (selection_names_kind (selection))
+      kinds[kind] = kind == only.id ? recording_intern_kind (part, &only_kind) : ID_NONE;
+    else
+      kinds[kind] = recording_intern_kind (part, samples_get_kind (recording_get_samples (recording, kind)));
   joiner = joiner_new (part);
   joiner_begin_part (joiner, host);
   copy (joiner, recording, selection, host, kinds, n_kinds);

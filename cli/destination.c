@@ -43,9 +43,10 @@ destination_check (Destination *self, GError **error)
 
 /* A script that asks for a format knows what it holds. */
 void
-destination_warn_of_drops (const Destination *self, const Recording *recording)
+destination_warn_of_drops (const Destination *self, const Recording *recording, const Selection *selection)
 {
-  g_autofree char *drops = isatty (STDERR_FILENO) ? format_describe_drops (self->format, recording) : NULL;
+  g_autofree char *drops =
+      isatty (STDERR_FILENO) ? format_describe_drops (self->format, recording, selection) : NULL;
 
   if (drops != NULL)
     cli_warn ("the %s format leaves out %s", self->format->name, drops);
@@ -56,6 +57,6 @@ destination_save (const Destination *self, Recording *recording, const Selection
 {
   if (!format_save (self->format, recording, selection, self->path, NULL, error))
     return false;
-  destination_warn_of_drops (self, recording);
+  destination_warn_of_drops (self, recording, selection);
   return true;
 }

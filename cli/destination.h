@@ -29,7 +29,8 @@ bool destination_check (Destination *self, GError **error);
 bool destination_is_standard_output (const Destination *self);
 
 /* Tells a person what the format leaves out. */
-void destination_warn_of_drops (const Destination *self, const Recording *recording);
+void
+destination_warn_of_drops (const Destination *self, const Recording *recording, const Selection *selection);
 
 /* Writes the selected part, and warns as above. */
 bool

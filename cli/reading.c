@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/extract.h"
+#include "base/text.h"
 #include "cli/cli.h"
 
 static const struct
@@ -67,6 +68,22 @@ parse_range (const char *option, const char *value, gpointer data, GError **erro
          fail (error, STASHPROF_ERROR_USAGE, "%s %s ends before it starts", option, value);
 }
 
+static gboolean
+parse_condition (const char *option, const char *value, gpointer data, GError **error)
+{
+  const char *sign = strchr (value, '=');
+  const bool keeps = sign == NULL || sign == value || sign[-1] != '!';
+  g_autofree char *field = g_strndup (value, sign != NULL ? (size_t) (sign - value) - !keeps : 0);
+  g_autofree char *clean = sign != NULL ? text_clean (sign + 1) : NULL;
+
+  if (field[0] == '\0')
+    return fail (error, STASHPROF_ERROR_USAGE,
+                 "%s takes a field and a value, such as state=preempted or path!=/dev/null, and not \"%s\"",
+                 option, value);
+  selection_add_condition (data, field, clean != NULL ? clean : sign + 1, keeps);
+  return TRUE;
+}
+
 static GOptionGroup *
 new_selection_group (Selection *selection, char **host)
 {
@@ -74,12 +91,16 @@ new_selection_group (Selection *selection, char **host)
   const int none = G_OPTION_FLAG_NO_ARG;
   const GOptionArg call = G_OPTION_ARG_CALLBACK;
   const GOptionEntry entries[] = {
-    { "event", 'e', 0, G_OPTION_ARG_FILENAME, &selection->kind, "The kind of sample; `info` lists them",
-      "KIND" },
+    { "event", 'e', 0, G_OPTION_ARG_FILENAME, &selection->kind,
+      "The kind of sample, or wall; `info` lists them", "KIND" },
     { "host", 0, 0, G_OPTION_ARG_FILENAME, host, "Only this machine of a merged profile", "HOST" },
     { "pid", 0, bytes, call, parse_ids, "Only these processes", "PID[,PID]" },
     { "tid", 0, bytes, call, parse_ids, "Only these threads", "TID[,TID]" },
     { "time", 0, bytes, call, parse_range, "Only these seconds, counted from the start", "FROM,TO" },
+    { "where", 0, bytes, call, parse_condition, "Only samples with this value in a field; != for the others",
+      "FIELD=VALUE" },
+    { "split", 0, 0, G_OPTION_ARG_FILENAME, &selection->split, "Put a field's value under each stack",
+      "FIELD" },
     { "focus", 0, bytes, call, parse_transform, "Only samples in a function, with it as the root",
       "FUNCTION" },
     { "hide", 0, bytes, call, parse_transform, "Give a function's own time to its callers", "FUNCTION" },

@@ -374,6 +374,6 @@ saver_finish (Saver *self, GError **error)
       return false;
     }
   cli_warn ("%s; %s", counts, self->result);
-  destination_warn_of_drops (self->destination, recording);
+  destination_warn_of_drops (self->destination, recording, NULL);
   return true;
 }

@@ -144,6 +144,7 @@ write_folded (const WriteJob *job, G_GNUC_UNUSED GError **error)
   if (job->kind == ID_NONE)
     return true;
   selection->kind = g_strdup (samples_get_kind (recording_get_samples (job->recording, job->kind))->name);
+  selection_set_split (selection, SPLIT_NONE);
   profile = profile_new (job->recording, selection);
 
   lines = (Lines){ .labels = g_ptr_array_new_with_free_func (g_free), .paths = stack_stash_new () };

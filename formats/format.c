@@ -213,8 +213,11 @@ bool
 format_write (
     const Format *self, Recording *recording, const Selection *selection, Output *output, GError **error)
 {
-  const bool is_part = selection != NULL && (!selection_is_whole (selection) ||
-                                             (selection->kind != NULL && self->keeps & FORMAT_KEEPS_KINDS));
+  const bool is_part =
+      selection != NULL && (!selection_is_whole (selection) ||
+                            (selection->kind != NULL &&
+                             (self->keeps & FORMAT_KEEPS_KINDS ||
+                              selection_find_measure (selection, recording).weighing != WEIGH_AS_RECORDED)));
   g_autoptr (Recording) part = is_part ? extract_selection (recording, selection) : recording_ref (recording);
   const WriteJob job = { output, part,
                          recording_find_kind (part, selection != NULL ? selection->kind : NULL) };
@@ -257,8 +260,9 @@ find_named_contents (const Catalog *catalog)
   return contents;
 }
 
+/* Of one kind, or with ID_NONE of all. */
 static FormatKeeps
-find_contents (const Recording *recording)
+find_contents (const Recording *recording, KindId only)
 {
   FormatKeeps contents = find_named_contents (recording_get_catalog (recording));
   uint32_t n_kinds = 0;
@@ -267,6 +271,8 @@ find_contents (const Recording *recording)
     {
       const Samples *samples = recording_get_samples (recording, kind);
 
+      if (only != ID_NONE && kind != only)
+        continue;
       n_kinds += samples_get_length (samples) > 0;
       contents |= samples_get_kind (samples)->flags & KIND_HAS_TIME ? FORMAT_KEEPS_TIMES : 0;
     }
@@ -278,16 +284,8 @@ find_contents (const Recording *recording)
   return contents;
 }
 
-static bool
-has_weights (const Recording *recording)
-{
-  const KindId kind = recording_find_kind (recording, NULL);
-
-  return kind != ID_NONE && !kind_weighs_samples (samples_get_kind (recording_get_samples (recording, kind)));
-}
-
 char *
-format_describe_drops (const Format *self, const Recording *recording)
+format_describe_drops (const Format *self, const Recording *recording, const Selection *selection)
 {
   static const struct
   {
@@ -299,7 +297,12 @@ format_describe_drops (const Format *self, const Recording *recording)
     { FORMAT_KEEPS_LINES, "source lines" },    { FORMAT_KEEPS_MARKS, "marks" },
     { FORMAT_KEEPS_COUNTERS, "counters" },
   };
-  const FormatKeeps dropped = find_contents (recording) & ~self->keeps;
+  const Measure measure =
+      selection != NULL ? selection_find_measure (selection, recording) : measure_find (recording, NULL);
+  const FormatKeeps dropped =
+      find_contents (recording,
+                     selection != NULL && selection_names_kind (selection) ? measure.id : ID_NONE) &
+      ~self->keeps;
   const char *names[G_N_ELEMENTS (parts) + 1];
   size_t n_names = 0;
   GString *text;
@@ -307,7 +310,7 @@ format_describe_drops (const Format *self, const Recording *recording)
   for (size_t i = 0; i < G_N_ELEMENTS (parts); i++)
     if (dropped & parts[i].part)
       names[n_names++] = parts[i].name;
-  if (self->counts_samples && has_weights (recording))
+  if (self->counts_samples && !kind_weighs_samples (measure.kind))
     names[n_names++] = "exact weights";
   if (n_names == 0)
     return NULL;

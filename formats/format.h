@@ -109,6 +109,6 @@ bool format_save (const Format *self,
                   Progress *progress,
                   GError **error);
 
-/* What of this recording the format would drop, as "times, threads and marks"; NULL for nothing.
- * The caller frees it. */
-char *format_describe_drops (const Format *self, const Recording *recording);
+/* What of the selected kinds the format would drop, as "times, threads and marks"; NULL for nothing.
+ * `selection` may be NULL. The caller frees it. */
+char *format_describe_drops (const Format *self, const Recording *recording, const Selection *selection);

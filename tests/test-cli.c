@@ -109,9 +109,11 @@ START_TEST (report_lists_marks_counters_and_files)
       shell_output ("stashprof-cli report p --marks --json --pid 8 | jq -c '.marks, .counters[0].values'"),
       "[{\"group\":\"g\",\"name\":\"n\",\"message\":\"write\",\"pid\":8,\"start\":1,\"duration\":0.5}]\n[0,1."
       "5,3]");
-  ck_assert_str_eq (shell_output ("stashprof-cli report p --files --json | jq -c '.files[]'"),
-                    "{\"path\":\"/a\",\"calls\":2,\"errors\":0,\"read\":10,\"written\":4,\"time\":0.5}\n"
-                    "{\"path\":\"/b\",\"calls\":1,\"errors\":1,\"read\":0,\"written\":0,\"time\":0.25}");
+  ck_assert_str_eq (
+      shell_output ("stashprof-cli report p --files --json | jq -c '.files[]'"),
+      "{\"path\":\"/a\",\"calls\":2,\"errors\":0,\"read\":10,\"written\":4,\"time\":0.5}\n"
+      "{\"path\":\"/"
+      "b\",\"calls\":1,\"errors\":1,\"read\":0,\"written\":0,\"time\":0.25,\"failures\":{\"ENOENT\":1}}");
   assert_contains (shell_output ("stashprof-cli report p --marks --time 2,"),
                    "2.000000     0.500000       9  g/n: open");
   ck_assert_str_eq (shell_output ("stashprof-cli convert p --time 0.5,2.5 -o - | stashprof-cli info - "

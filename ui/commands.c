@@ -128,7 +128,7 @@ save (Commands *self)
     write_file (self, document_get_path (self->document), &format_stashprof);
   else
     show_dialog (self,
-                 save_dialog_new (self->window, self->document,
+                 save_dialog_new (self->window, self->document, exports ? self->selection : NULL,
                                   exports ? "Export What Is Shown" : "Save the Profile",
                                   exports ? &format_svg : &format_stashprof),
                  G_CALLBACK (on_save_answered));

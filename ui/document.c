@@ -293,7 +293,7 @@ save_done (gpointer data)
 
   if (job->error == NULL)
     {
-      g_autofree char *drops = format_describe_drops (job->format, job->recording);
+      g_autofree char *drops = format_describe_drops (job->format, job->recording, job->selection);
 
       if (job->selection == NULL && job->format->read != NULL && drops == NULL)
         hold_file (job->document, job->paths[0], job->format);

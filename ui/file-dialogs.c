@@ -16,6 +16,7 @@ typedef struct
   GtkComboBox *formats;
   GtkLabel *drops;
   Recording *recording;
+  Selection *selection;
 } SaveForm;
 
 /* Until GTK has a size to remember, it picks one that a small screen has no room for. */
@@ -130,7 +131,7 @@ static void
 on_format_chosen (const SaveForm *form)
 {
   const Format *format = get_chosen_format (form);
-  g_autofree char *drops = format_describe_drops (format, form->recording);
+  g_autofree char *drops = format_describe_drops (format, form->recording, form->selection);
   g_autofree char *warning = drops != NULL ? g_strdup_printf ("This format drops %s.", drops) : NULL;
   g_autofree char *old_name = gtk_file_chooser_get_current_name (form->chooser);
   g_autofree char *name = replace_extension (old_name, format);
@@ -146,11 +147,16 @@ save_form_free (gpointer data)
   SaveForm *form = data;
 
   recording_unref (form->recording);
+  selection_free (form->selection);
   g_free (form);
 }
 
 GtkWidget *
-save_dialog_new (GtkWindow *parent, Document *document, const char *title, const Format *format)
+save_dialog_new (GtkWindow *parent,
+                 Document *document,
+                 const Selection *selection,
+                 const char *title,
+                 const Format *format)
 {
   g_autoptr (GtkBuilder) builder = gtk_builder_new_from_resource ("/stashprof/window/save-form.ui");
   g_autofree char *name =
@@ -163,6 +169,7 @@ save_dialog_new (GtkWindow *parent, Document *document, const char *title, const
     .formats = GTK_COMBO_BOX (gtk_builder_get_object (builder, "formats")),
     .drops = GTK_LABEL (gtk_builder_get_object (builder, "drops")),
     .recording = recording_ref (document_get_recording (document)),
+    .selection = selection_copy (selection),
   };
   g_object_set_data_full (G_OBJECT (form->chooser), "save-form", form, save_form_free);
   for (const Format *const *other = formats_get_all (); *other != NULL; other++)

@@ -19,8 +19,12 @@ GtkWidget *open_dialog_new (GtkWindow *parent, Document *document);
 /* The chosen files, which the caller frees; NULL if there is none. */
 GStrv open_dialog_get_paths (GtkWidget *dialog);
 
-/* It says what the chosen format would drop of the document's recording. */
-GtkWidget *save_dialog_new (GtkWindow *parent, Document *document, const char *title, const Format *format);
+/* It says what the chosen format would drop of the document's recording. `selection` may be NULL. */
+GtkWidget *save_dialog_new (GtkWindow *parent,
+                            Document *document,
+                            const Selection *selection,
+                            const char *title,
+                            const Format *format);
 
 /* The chosen format, unless the name that was typed ends as another's do. */
 const Format *save_dialog_get_format (GtkWidget *dialog);

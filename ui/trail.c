@@ -30,8 +30,7 @@ remove_range (Trail *self)
 {
   g_autoptr (Selection) selection = selection_copy (session_get_selection (self->session));
 
-  selection->from_ns = INT64_MIN;
-  selection->to_ns = INT64_MAX;
+  selection_clear_range (selection);
   session_set_selection (self->session, selection);
 }
 
@@ -56,6 +55,24 @@ remove_transform (Trail *self, GtkWidget *chip)
   g_autoptr (Selection) selection = selection_copy (session_get_selection (self->session));
 
   g_array_remove_index (selection->transforms, get_chip_index (chip));
+  session_set_selection (self->session, selection);
+}
+
+static void
+remove_condition (Trail *self, GtkWidget *chip)
+{
+  g_autoptr (Selection) selection = selection_copy (session_get_selection (self->session));
+
+  g_array_remove_index (selection->conditions, get_chip_index (chip));
+  session_set_selection (self->session, selection);
+}
+
+static void
+remove_split (Trail *self)
+{
+  g_autoptr (Selection) selection = selection_copy (session_get_selection (self->session));
+
+  selection_set_split (selection, NULL);
   session_set_selection (self->session, selection);
 }
 
@@ -130,6 +147,14 @@ describe_filter (const Recording *recording, const ThreadFilter *filter)
   return g_strdup_printf ("%s %s (%s %" G_GINT64_FORMAT ")", verb, short_name, noun, number);
 }
 
+static char *
+describe_condition (const Condition *condition)
+{
+  g_autofree char *value = text_shorten (condition->value, MAX_NAME_CHARS);
+
+  return g_strdup_printf ("%s %s %s", condition->keeps ? "Only" : "Without", condition->field, value);
+}
+
 static void
 show_chips (Trail *self)
 {
@@ -146,6 +171,11 @@ show_chips (Trail *self)
   for (guint i = 0; i < selection->filters->len; i++)
     add_chip (self, describe_filter (recording, &g_array_index (selection->filters, ThreadFilter, i)),
               G_CALLBACK (remove_filter), i);
+  for (guint i = 0; i < selection->conditions->len; i++)
+    add_chip (self, describe_condition (&g_array_index (selection->conditions, Condition, i)),
+              G_CALLBACK (remove_condition), i);
+  if (selection->split != NULL)
+    add_chip (self, g_strconcat ("Split by ", selection->split, NULL), G_CALLBACK (remove_split), 0);
   for (guint i = 0; i < selection->transforms->len; i++)
     {
       const Transform *transform = &g_array_index (selection->transforms, Transform, i);
