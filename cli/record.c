@@ -112,10 +112,14 @@ static void
 announce (const Recording *recording, gpointer data)
 {
   Recorder *self = data;
+  const char *engine = recording_find_fact (recording, FACT_ENGINE);
   const char *reason = recording_find_fact (recording, FACT_ENGINE_REASON);
 
-  cli_warn ("recording with the %s engine%s%s%s", recording_find_fact (recording, FACT_ENGINE),
-            reason != NULL ? " (" : "", reason != NULL ? reason : "", reason != NULL ? ")" : "");
+  if (g_str_equal (engine, ENGINE_NONE))
+    cli_warn ("recording without the kernel's sampling");
+  else
+    cli_warn ("recording with the %s engine%s%s%s", engine, reason != NULL ? " (" : "",
+              reason != NULL ? reason : "", reason != NULL ? ")" : "");
   if (self->always_on.ring_bytes > 0)
     cli_warn ("keeping only the newest events; `kill -USR2 %d` writes them", (int) getpid ());
   print_messages_of (self, recording);
