@@ -45,7 +45,9 @@ feed_sample_in (GPid pid, const char *function, int time_s)
 START_TEST (every_line_of_each_kernel_comes_through)
 {
   prepare ();
-  shell_output ("zcat %s > fed", source_path ("tests/data/trace-text/c-lossy-2.6.28.txt.gz"));
+
+  /* With thread ids that no process here can have. */
+  shell_output ("zcat %s | sed s/^/9000/ > fed", source_path ("tests/data/trace-text/c-lossy-2.6.28.txt.gz"));
   for (size_t i = 0; i < G_N_ELEMENTS (old_releases); i++)
     {
       const OldKernel kernel = old_kernel_boot (old_releases[i]);

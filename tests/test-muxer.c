@@ -249,6 +249,16 @@ START_TEST (a_jit_name_may_follow_its_samples)
 }
 END_TEST
 
+START_TEST (a_time_of_zero_is_taken_to_be_the_last_one)
+{
+  g_auto (Capture) capture = capture_new (false);
+
+  add_mark (&capture, 500, "timed");
+  add_mark (&capture, 0, "zero");
+  ck_assert_str_eq (mux (&capture, 1, 1), "mark timed/5 at 500\nmark zero/4 at 500\n");
+}
+END_TEST
+
 START_TEST (a_bad_frame_ends_only_its_producer)
 {
   Capture captures[] = { capture_new (false), example (false, "two", 200) };
@@ -298,11 +308,14 @@ START_TEST (damage_reads_the_same_in_any_chunking)
   for (guint32 seed = 0; seed < 150; seed++)
     {
       g_autoptr (GRand) random = g_rand_new_with_seed (seed);
-      g_auto (Capture) capture = example (seed % 2, "one", 100);
+      g_auto (Capture) capture = capture_new (false);
+      g_auto (Capture) rest = example (seed % 2, "one", 100);
 
+      add_mark (&capture, 5, "sound");
       for (int i = 0; i < 6; i++)
-        capture.bytes->data[g_rand_int_range (random, 256, (gint32) capture.bytes->len)] =
+        rest.bytes->data[g_rand_int_range (random, 256, (gint32) rest.bytes->len)] =
             (uint8_t) g_rand_int (random);
+      g_byte_array_append (capture.bytes, rest.bytes->data, rest.bytes->len);
 
       /* A warning overtakes the frames that wait, so the lines are sorted. */
       write_file (textf ("pieces-%u", seed), mux (&capture, 1, (size_t) g_rand_int_range (random, 1, 200)));
@@ -389,6 +402,7 @@ TEST_MAIN (any_chunking_and_either_byte_order_give_the_same,
            two_producers_keep_their_own_counters_and_jit_names,
            writers_that_share_a_descriptor_are_told_apart_by_pid,
            a_jit_name_may_follow_its_samples,
+           a_time_of_zero_is_taken_to_be_the_last_one,
            a_bad_frame_ends_only_its_producer,
            a_producer_may_die_anywhere,
            damage_reads_the_same_in_any_chunking,

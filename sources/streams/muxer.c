@@ -29,6 +29,8 @@ struct Producer
   SyscapSymbols *symbols;
   SyscapDecoder *decoder;
   bool has_own_kind;
+  int64_t start_ns;
+  int64_t last_ns; /* the last time that could be true */
 };
 
 /* A frame, or without a producer a note. */
@@ -120,6 +122,22 @@ note_kind (Muxer *self)
   self->has_noted_kind = true;
 }
 
+/* GTK gives 0 for a time that it does not know, which would stretch the recording back to the boot. The end
+ * of such a mark is right. */
+static void
+mend_time (Producer *self, Event *event)
+{
+  if (event->time_ns >= self->start_ns)
+    self->last_ns = event->time_ns;
+  else if (event->type == EVENT_MARK)
+    {
+      event->time_ns = MAX (event->time_ns + event->mark.duration_ns, self->last_ns);
+      event->mark.duration_ns = 0;
+    }
+  else if (event->time_ns != TIME_UNKNOWN)
+    event->time_ns = self->last_ns;
+}
+
 static void
 forward_event (const Event *event, gpointer data)
 {
@@ -130,6 +148,7 @@ forward_event (const Event *event, gpointer data)
   if (event->type == EVENT_FACT ||
       (self->has_engine && (event->type == EVENT_FORK || event->type == EVENT_EXIT)))
     return;
+  mend_time (producer, &ours);
   if (event->type == EVENT_KIND)
     producer->has_own_kind = true;
   else if (event->type == EVENT_COUNTER)
@@ -150,11 +169,19 @@ muxer_add_producer (Muxer *self, const char *name)
   producer->muxer = self;
   producer->name = g_strdup (name);
   producer->number = (uint16_t) self->producers->len;
+  producer->start_ns = 1;
+  producer->last_ns = clock_now_ns ();
   producer->sink = (EventSink){ forward_event, producer };
   producer->symbols = syscap_symbols_new (producer->number);
   producer->decoder = syscap_decoder_new (&producer->sink, producer->symbols);
   g_ptr_array_add (self->producers, producer);
   return producer;
+}
+
+void
+producer_start_now (Producer *self)
+{
+  self->start_ns = clock_now_ns ();
 }
 
 void

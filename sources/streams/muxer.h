@@ -18,6 +18,9 @@ void muxer_free (Muxer *self);
 /* Add all before the first dispatch. The muxer owns the result. `name` starts its warnings. */
 Producer *muxer_add_producer (Muxer *self, const char *name);
 
+/* Says that the producer has yet to start, so that an earlier time in its frames is a mistake. */
+void producer_start_now (Producer *self);
+
 /* Whatever happened while it was off is left out, whenever it arrives; definitions and names are not. It
  * starts on. */
 void muxer_set_sampling (Muxer *self, bool on);

@@ -237,17 +237,21 @@ hand_on (Inheritance *inheritance, const char *variable, int fd)
 static void
 offer_descriptors (StreamFeed *self, Inheritance *inheritance)
 {
+  Producer *rings;
   int their_fd;
 
   self->trace_fd = shared_file_new ("sysprof-trace", 0);
   if (self->trace_fd < 0)
     return;
   self->trace_source = add_stream (self, "SYSPROF_TRACE_FD", fcntl (self->trace_fd, F_DUPFD_CLOEXEC, 3));
+  producer_start_now (stream_at (self, self->streams->len - 1)->producer);
 
   /* Only a file that was opened by name keeps the writes of several processes from overlapping. */
   hand_on (inheritance, "SYSPROF_TRACE_FD", shared_file_reopen (self->trace_fd));
-  self->control =
-      control_socket_new (muxer_add_producer (self->muxer, "A ring of SYSPROF_CONTROL_FD"), &their_fd);
+
+  rings = muxer_add_producer (self->muxer, "A ring of SYSPROF_CONTROL_FD");
+  producer_start_now (rings);
+  self->control = control_socket_new (rings, &their_fd);
   if (self->control != NULL)
     hand_on (inheritance, "SYSPROF_CONTROL_FD", their_fd);
 }
