@@ -112,6 +112,26 @@ START_TEST (files_that_live_for_microseconds_are_named)
 }
 END_TEST
 
+START_TEST (a_failed_open_has_its_own_name_or_none)
+{
+  uint64_t n_named = 0;
+
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e io -- files miss 150", NULL);
+
+  for (uint64_t i = 1; i <= 150; i++)
+    {
+      const FileCalls calls = calls_of (recording, textf ("missing-%" G_GUINT64_FORMAT, i));
+
+      ck_assert_uint_le (calls.n_errors, i % 3 + 1);
+      n_named += calls.n_errors;
+    }
+  ck_assert_uint_eq (calls_of (recording, NULL).n_errors, 300 - n_named);
+  ck_assert_uint_ge (n_named, 150);
+}
+END_TEST
+
 START_TEST (names_follow_dup_fork_exec_and_chdir)
 {
   require_tracepoints ();
@@ -202,6 +222,7 @@ END_TEST
 
 TEST_MAIN (every_call_has_its_file_its_arguments_and_its_stack,
            files_that_live_for_microseconds_are_named,
+           a_failed_open_has_its_own_name_or_none,
            names_follow_dup_fork_exec_and_chdir,
            a_flood_loses_stacks_and_no_calls,
            old_descriptors_are_named_and_an_open_call_counts_at_stop,

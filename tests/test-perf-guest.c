@@ -1,12 +1,13 @@
 /* The perf engine on the whole system, on a cgroup and on CPUs that come and go, in the QEMU guest. */
-#include "tests/support/testing.h"
+#include "tests/support/traced.h"
 
-static void
+static const char *
 run_in_guest (const char *script)
 {
   require_program ("qemu-system-x86_64");
   write_file ("script", script);
-  shell_output ("%s script stashprof-cli split call-paths", source_path ("tests/guest/run"));
+  return shell_output ("%s script stashprof-cli split call-paths waits files",
+                       source_path ("tests/guest/run"));
 }
 
 static uint64_t
@@ -78,4 +79,77 @@ START_TEST (cpus_that_come_and_go)
 }
 END_TEST
 
-TEST_MAIN (the_whole_system_and_a_cgroup, cpus_that_come_and_go)
+static const char *
+process_of (const Recording *recording, const Samples *samples, size_t index)
+{
+  const ProcessId id = recording_get_thread (recording, samples_get (samples, index).thread).process;
+  const char *name = recording_get_process (recording, id).name;
+
+  return name != NULL ? name : "";
+}
+
+/* The waits of a process that this waker ended; NULL stands for an interrupt. */
+static size_t
+count_wakings (const Recording *recording, const char *process, const char *waker)
+{
+  const Samples *waits = samples_of_kind (recording, "wait");
+  size_t count = 0;
+
+  for (size_t i = 0; i < samples_get_length (waits); i++)
+    count += g_str_equal (process_of (recording, waits, i), process) &&
+             extra_of (waits, i, "waker-tid").number >= 0 && extra_of (waits, i, "runnable").number > 0 &&
+             g_strcmp0 (extra_of (waits, i, "waker").text, waker) == 0;
+  return count;
+}
+
+static void
+assert_leaves_us_out (const Recording *recording, const char *kind)
+{
+  const Samples *samples = samples_of_kind (recording, kind);
+
+  for (size_t i = 0; i < samples_get_length (samples); i++)
+    {
+      const char *thread = recording_get_thread (recording, samples_get (samples, i).thread).name;
+
+      if (g_strcmp0 (thread, "stashprof-drain") == 0 || g_strcmp0 (thread, "stashprof-work") == 0)
+        ck_abort_msg ("%s has a sample of %s", kind, thread);
+    }
+}
+
+static void
+assert_traced (const char *out)
+{
+  g_autoptr (Recording) all = recording_from_file ("kinds", NULL);
+  g_autoptr (Recording) command = recording_from_file ("wakers", NULL);
+  const double nap_ns = (double) printed_number (out, "take_nap");
+  const Samples *calls = samples_of_kind (all, "io");
+  size_t n_on_data = 0;
+
+  ck_assert_double_eq_tol ((double) weight_under (all, "wait", "take_nap"), nap_ns, nap_ns / 10);
+  ck_assert_uint_ge (count_wakings (all, "waits", "holder"), 1);
+  ck_assert_uint_ge (count_wakings (all, "waits", NULL), 2);
+  assert_leaves_us_out (all, "wait");
+  assert_leaves_us_out (all, "io");
+  for (size_t i = 0; i < samples_get_length (calls); i++)
+    n_on_data += g_strcmp0 (extra_of (calls, i, "path").text, "/out/data") == 0;
+  ck_assert_uint_eq (n_on_data, 15);
+  assert_contains (folded_of (all, "kmem"), ";main;pipe;");
+
+  ck_assert_uint_ge (count_wakings (command, "waits", NULL), 2);
+  ck_assert_uint_eq (weight_under (command, "sched:sched_waking", "futex_wake_[k]"), 1);
+}
+
+START_TEST (waits_and_file_calls_of_the_whole_system)
+{
+#ifndef HAVE_TRACEEVENT
+  skip_test ("this build was made without libtraceevent");
+#endif
+  assert_traced (
+      run_in_guest ("cat /proc/mounts > /tmp/mounts\n"
+                    "stashprof-cli record -a -e wait,io,kmem -o kinds -- sh -c 'files; waits'\n"
+                    "stashprof-cli record -e wait,sched:sched_waking --all-wakers -o wakers -- waits\n"
+                    "cmp /tmp/mounts /proc/mounts\n"));
+}
+END_TEST
+
+TEST_MAIN (the_whole_system_and_a_cgroup, waits_and_file_calls_of_the_whole_system, cpus_that_come_and_go)

@@ -86,7 +86,7 @@ START_TEST (a_sleep_and_a_lock_land_on_their_stacks)
   assert_as_measured (recording, out, "take_nap");
   assert_as_measured (recording, out, "take_lock");
   assert_contains (folded_of (recording, "wait"), ";main;measure;take_nap;");
-  assert_contains (folded_of (recording, "wait"), ";do_nanosleep_[k];");
+  assert_contains (folded_of (recording, "wait"), ";do_nanosleep_[k]");
   ck_assert_str_eq (samples_get_extra (waits, lock, WAIT_EXTRA_STATE).text, WAIT_SLEEPING);
   ck_assert (runnable_ns > 0 && (uint64_t) runnable_ns < samples_get (waits, lock).weight);
 }

@@ -228,8 +228,9 @@ static int
 open_event (PerfCounters *self, Cpu *cpu, uint32_t event, int tid)
 {
   /* The tracker of a cgroup sees every process: one that joins the group has made its maps outside. */
-  const bool is_in_cgroup = self->cgroup_fd >= 0 && event != PERF_TRACKER;
   const PerfPlannedEvent *planned = perf_plan_get_event (self->plan, event);
+  const bool is_in_cgroup =
+      self->cgroup_fd >= 0 && event != PERF_TRACKER && !(planned->probe.flags & PERF_PROBE_EVERY_TASK);
   const Descriptor descriptor = {
     .fd = perf_kernel_open (&planned->attr, is_in_cgroup ? self->cgroup_fd : tid, cpu->number,
                             is_in_cgroup ? PERF_FLAG_PID_CGROUP : 0),
@@ -259,7 +260,12 @@ open_events (PerfCounters *self, Cpu *cpu, int tid)
   int errnum = 0;
 
   for (uint32_t event = 0; errnum == 0 && event < self->plan->events->len; event++)
-    errnum = open_event (self, cpu, event, tid);
+    {
+      const bool is_for_all = perf_plan_get_event (self->plan, event)->probe.flags & PERF_PROBE_EVERY_TASK;
+
+      if (!self->follows_tasks || is_for_all == (tid == EVERY_TASK))
+        errnum = open_event (self, cpu, event, tid);
+    }
   return errnum;
 }
 
@@ -377,7 +383,7 @@ perf_counters_new (const PerfPlan *plan,
   self->cgroup_fd = -1;
   self->late_threads = g_array_new (FALSE, FALSE, sizeof (int));
 
-  if (!open_rings (self, error) || (!self->follows_tasks && !attach_cpus (self, options->cgroup, error)))
+  if (!open_rings (self, error) || !attach_cpus (self, options->cgroup, error))
     return NULL;
   for (size_t i = 0; i < options->n_pids; i++)
     if (!attach_process (self, options->pids[i], seen, error))

@@ -29,6 +29,8 @@ typedef enum
   PERF_PROBE_WAKES_READER = 1 << 4, /* with each record */
   PERF_PROBE_HEARS_US = 1 << 5,     /* the profiler's own records are kept */
   PERF_PROBE_SWITCHES = 1 << 6,     /* PERF_RECORD_SWITCH, which goes on during a pause */
+  PERF_PROBE_EVERY_TASK = 1 << 7,   /* whatever the target */
+  PERF_PROBE_REGISTERS = 1 << 8,    /* with PERF_PROBE_ABI: all general ones, on x86-64 */
 } PerfProbeFlags;
 
 /* An event that is recorded each time it happens. */

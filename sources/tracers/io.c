@@ -129,7 +129,7 @@ get_table (Io *self, int32_t pid)
 /* Names */
 
 static void
-believe_constant (Io *self, Sighting *sighting)
+believe_path (Io *self, Sighting *sighting)
 {
   Caller *caller = find_caller (self, sighting->tid);
 
@@ -145,8 +145,8 @@ static void
 advance (Io *self, int64_t now_ns)
 {
   for (Sighting sighting; sightings_take (self->sightings, now_ns, &sighting); g_free (sighting.text))
-    if (sighting.type == SIGHTING_CONSTANT)
-      believe_constant (self, &sighting);
+    if (sighting.type == SIGHTING_PATH)
+      believe_path (self, &sighting);
     else if (find_table (self, sighting.pid) != NULL)
       file_table_believe (find_table (self, sighting.pid), &sighting);
   io_backlog_release_front (&self->backlog, now_ns);
@@ -593,7 +593,7 @@ add_probes (Io *self, const TracerSetup *setup, GError **error)
   if (leave == NULL || !syscall_fields_init (&self->fields, enter, leave, error) ||
       !tracer_add_probe (setup, enter, entries, error) || !tracer_add_probe (setup, enter, stacks, error))
     return false;
-  self->watch = open_watch_new (setup, enter, leave, &self->fields, self->sightings, error);
+  self->watch = open_watch_new (setup, dir, enter, leave, &self->fields, self->sightings, error);
   return self->watch != NULL && tracer_add_probe (setup, leave, exits, error) &&
          add_path_probe (self, setup, dir, error);
 }

@@ -6,13 +6,29 @@
 #include <unistd.h>
 
 #include "base/thread.h"
+#include "sources/tracers/peek.h"
+
+#define THREAD_NAME "stashprof-names"
 
 enum
 {
-  /* To name a failed open takes a reading of the process's maps. That gets a share of the time. */
+  MAX_REGISTER_BYTES = 32 * sizeof (uint64_t),
+
+  /* To tell a constant takes a reading of the process's maps. That gets a share of the time. */
   CONSTANTS_SHARE = 10,
   CONSTANTS_CREDIT_NS = 500000000,
 };
+
+/* The last open that began on a CPU. */
+typedef struct
+{
+  int32_t pid;
+  int32_t tid;
+  uint64_t path_address;
+  bool has_failed;
+  uint8_t registers[MAX_REGISTER_BYTES]; /* at its exit */
+  bool was_halted;                       /* the caller gave us the CPU with just these registers */
+} Attempt;
 
 typedef struct
 {
@@ -20,14 +36,15 @@ typedef struct
   int cpu;
   PerfRing *ring;
   Worker *worker;
-  int32_t tid; /* of the last open that began on this CPU */
-  uint64_t path_address;
+  Attempt attempt;
+  long n_old_switches; /* of this thread, before any of the records in hand was written */
   int64_t paid_until_ns;
 } Watcher;
 
 struct OpenWatch
 {
   PerfAttr layout;
+  uint64_t switch_id;
   const SyscallFields *fields;
   Sightings *sightings;
   int32_t hidden_pid;
@@ -36,18 +53,93 @@ struct OpenWatch
   GPtrArray *watchers;
 };
 
-static void
-look_at_failure (Watcher *self, const PerfStamp *stamp)
+static long
+count_own_switches (void)
 {
-  Sightings *sightings = self->watch->sightings;
+  struct rusage usage = { 0 };
+
+  getrusage (RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+/* A caller that has not run an instruction since its call cannot have changed the path. That is so if it is
+ * still in line for the CPU that we took from it, and we have kept that CPU. */
+static char *
+read_halted_path (const Watcher *self)
+{
+  const Attempt *attempt = &self->attempt;
+  g_autofree char *path = peek_text (attempt->tid, attempt->path_address, PATH_MAX);
+  const TaskPeek caller = peek_task (attempt->pid, attempt->tid);
+
+  if (caller.state != 'R' || caller.cpu != self->cpu || sched_getcpu () != self->cpu ||
+      count_own_switches () != self->n_old_switches + 1)
+    return NULL;
+  return g_steal_pointer (&path);
+}
+
+static char *
+read_constant_path (Watcher *self)
+{
+  const Attempt *attempt = &self->attempt;
   const int64_t start_ns = clock_now_ns ();
 
-  if (stamp->tid != self->tid || self->paid_until_ns > start_ns)
-    return;
-  sightings_look_at_file (sightings, stamp->pid, stamp->tid, AT_FDCWD);
-  sightings_look_at_constant (sightings, stamp->pid, stamp->tid, self->path_address);
+  if (self->paid_until_ns > start_ns)
+    return NULL;
+
+  const uint64_t size = peek_constant_size (attempt->tid, attempt->path_address);
+
   self->paid_until_ns = MAX (self->paid_until_ns, start_ns - CONSTANTS_CREDIT_NS) +
                         (clock_now_ns () - start_ns) * CONSTANTS_SHARE;
+  return peek_text (attempt->tid, attempt->path_address, (size_t) MIN (size, PATH_MAX));
+}
+
+/* A failed open leaves no descriptor to look up, so its path has to come from the caller's memory. */
+static void
+look_at_failure (Watcher *self)
+{
+  Attempt *attempt = &self->attempt;
+
+  if (!attempt->has_failed)
+    return;
+
+  char *path = attempt->was_halted ? read_halted_path (self) : NULL;
+
+  if (path == NULL)
+    path = read_constant_path (self);
+  if (path == NULL || path[0] != '/')
+    sightings_look_at_file (self->watch->sightings, attempt->pid, attempt->tid, AT_FDCWD);
+  sightings_add_path (self->watch->sightings, attempt->pid, attempt->tid, attempt->path_address, path);
+  *attempt = (Attempt){ 0 };
+}
+
+static void
+take_switch (Attempt *attempt, const PerfSample *sample)
+{
+  const size_t size = MIN (cursor_remaining (&sample->registers), MAX_REGISTER_BYTES);
+
+  attempt->was_halted = attempt->has_failed && sample->stamp.tid == attempt->tid &&
+                        size > sizeof (uint64_t) &&
+                        memcmp (attempt->registers, sample->registers.at, size) == 0;
+}
+
+static void
+take_exit (Watcher *self, const Syscall *call, const PerfSample *sample)
+{
+  const PerfStamp *stamp = &sample->stamp;
+  const int64_t result = tracepoint_read_number (&self->watch->fields->result, sample->raw);
+  Attempt *attempt = &self->attempt;
+
+  if (call->role == SYSCALL_OPEN && result < 0 && stamp->tid == attempt->tid)
+    {
+      attempt->has_failed = true;
+      memcpy (attempt->registers, sample->registers.at,
+              MIN (cursor_remaining (&sample->registers), MAX_REGISTER_BYTES));
+    }
+  else if (call->role == SYSCALL_EXEC && result == 0)
+    sightings_look_at_process (self->watch->sightings, stamp->pid);
+  else if (result >= 0)
+    sightings_look_at_file (self->watch->sightings, stamp->pid, stamp->tid,
+                            call->role == SYSCALL_OPEN ? (int32_t) result : AT_FDCWD);
 }
 
 static void
@@ -62,26 +154,28 @@ take_record (const PerfRecord *record, gpointer data)
       sample.stamp.pid <= 0 || sample.stamp.pid == watch->hidden_pid || !syscalls_fit_abi (sample.abi))
     return;
 
-  const PerfStamp *stamp = &sample.stamp;
-  const bool is_entry = (uint64_t) tracepoint_read_number (&fields->type, sample.raw) == fields->enter_id;
+  const uint64_t type = (uint64_t) tracepoint_read_number (&fields->type, sample.raw);
+
+  if (type == watch->switch_id)
+    {
+      take_switch (&self->attempt, &sample);
+      return;
+    }
+
+  const bool is_entry = type == fields->enter_id;
   const Syscall *call = syscalls_find (
       tracepoint_read_number (is_entry ? &fields->enter_number : &fields->exit_number, sample.raw));
-  const int64_t result = is_entry ? 0 : tracepoint_read_number (&fields->result, sample.raw);
 
-  if (call == NULL)
-    return;
-  if (is_entry && call->path != 0)
-    {
-      self->tid = stamp->tid;
-      self->path_address = (uint64_t) tracepoint_read_number (&fields->arguments[call->path - 1], sample.raw);
-    }
-  else if (call->role == SYSCALL_OPEN && result < 0)
-    look_at_failure (self, stamp);
-  else if (call->role == SYSCALL_EXEC && result == 0)
-    sightings_look_at_process (watch->sightings, stamp->pid);
-  else if (result >= 0)
-    sightings_look_at_file (watch->sightings, stamp->pid, stamp->tid,
-                            call->role == SYSCALL_OPEN ? (int32_t) result : AT_FDCWD);
+  self->attempt.was_halted = false;
+  look_at_failure (self);
+  if (call != NULL && !is_entry)
+    take_exit (self, call, &sample);
+  else if (call != NULL && call->path != 0)
+    self->attempt = (Attempt){
+      .pid = sample.stamp.pid,
+      .tid = sample.stamp.tid,
+      .path_address = (uint64_t) tracepoint_read_number (&fields->arguments[call->path - 1], sample.raw),
+    };
 }
 
 static void
@@ -111,7 +205,11 @@ run_watcher (gpointer data)
   waker_wake (&self->watch->ready);
   while (fds[0].revents == 0 && (fds[1].revents & ~POLLIN) == 0)
     {
+      const long n_switches = count_own_switches ();
+
       perf_ring_read (self->ring, take_record, self);
+      look_at_failure (self);
+      self->n_old_switches = n_switches;
       poll (fds, G_N_ELEMENTS (fds), -1);
     }
 }
@@ -125,6 +223,7 @@ watcher_free (gpointer data)
 
 OpenWatch *
 open_watch_new (const TracerSetup *setup,
+                const TracingDir *dir,
                 const Tracepoint *enter,
                 const Tracepoint *leave,
                 const SyscallFields *fields,
@@ -133,17 +232,24 @@ open_watch_new (const TracerSetup *setup,
 {
   g_autofree char *opens = syscalls_make_filter (SYSCALL_OPEN);
   g_autofree char *changes = syscalls_make_filter (SYSCALL_OPEN | SYSCALL_EXEC | SYSCALL_CHDIR);
-  const PerfProbe entries = { .filter = opens, .lane = PERF_LANE_ALERTS, .flags = PERF_PROBE_ABI };
+  const PerfProbeFlags flags = PERF_PROBE_ABI | PERF_PROBE_REGISTERS;
+  const PerfProbe entries = { .filter = opens, .lane = PERF_LANE_ALERTS, .flags = flags };
   const PerfProbe exits = { .filter = changes,
                             .lane = PERF_LANE_ALERTS,
-                            .flags = PERF_PROBE_ABI | PERF_PROBE_WAKES_READER };
+                            .flags = flags | PERF_PROBE_WAKES_READER };
+  const PerfProbe halts = { .filter = "next_comm == \"" THREAD_NAME "\"",
+                            .lane = PERF_LANE_ALERTS,
+                            .flags = flags };
+  g_autoptr (Tracepoint) change = tracepoint_load (dir, "sched:sched_switch", error);
 
-  if (!tracer_add_probe (setup, enter, entries, error) || !tracer_add_probe (setup, leave, exits, error))
+  if (change == NULL || !tracer_add_probe (setup, enter, entries, error) ||
+      !tracer_add_probe (setup, leave, exits, error) || !tracer_add_probe (setup, change, halts, error))
     return NULL;
 
   OpenWatch *self = g_new0 (OpenWatch, 1);
 
   self->layout = perf_plan_get_layout (setup->plan, setup->plan->events->len - 1);
+  self->switch_id = change->id;
   self->fields = fields;
   self->sightings = sightings;
   self->hidden_pid = setup->plan->hides_us ? getpid () : PID_UNKNOWN;
@@ -164,7 +270,7 @@ open_watch_start (OpenWatch *self, const PerfCounters *counters, GError **error)
       watcher->cpu = perf_counters_get_cpu_number (counters, i);
       watcher->ring = perf_counters_get_ring (counters, i, PERF_LANE_ALERTS);
       g_ptr_array_add (self->watchers, watcher);
-      watcher->worker = worker_start ("stashprof-names", run_watcher, watcher, error);
+      watcher->worker = worker_start (THREAD_NAME, run_watcher, watcher, error);
       if (watcher->worker == NULL)
         return false;
       waker_wait (&self->ready, -1);

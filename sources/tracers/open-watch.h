@@ -13,6 +13,7 @@ typedef struct OpenWatch OpenWatch;
 
 /* Adds its probes to the plan. `fields` and `sightings` outlive the watch. */
 OpenWatch *open_watch_new (const TracerSetup *setup,
+                           const TracingDir *dir,
                            const Tracepoint *enter,
                            const Tracepoint *leave,
                            const SyscallFields *fields,

@@ -1,10 +1,8 @@
 #include "sources/tracers/sightings.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/thread.h"
@@ -106,47 +104,10 @@ sightings_look_at_process (Sightings *self, int32_t pid)
   sightings_look_at_file (self, pid, pid, AT_FDCWD);
 }
 
-/* How many bytes from `address` on are private and cannot be written. */
-static uint64_t
-measure_constants (int32_t pid, uint64_t address)
-{
-  g_autofree char *path = g_strdup_printf ("/proc/%d/maps", pid);
-  FILE *maps = fopen (path, "re");
-  g_autofree char *line = NULL;
-  size_t capacity = 0;
-  uint64_t size = 0;
-
-  if (maps == NULL)
-    return 0;
-  for (uint64_t end = 0; end <= address && getline (&line, &capacity, maps) > 0;)
-    {
-      char *at;
-      const uint64_t start = g_ascii_strtoull (line, &at, 16);
-
-      end = *at == '-' ? g_ascii_strtoull (at + 1, &at, 16) : 0;
-      if (start <= address && address < end &&
-          (g_str_has_prefix (at, " r--p") || g_str_has_prefix (at, " r-xp")))
-        size = end - address;
-    }
-  fclose (maps);
-  return size;
-}
-
 void
-sightings_look_at_constant (Sightings *self, int32_t pid, int32_t tid, uint64_t address)
+sightings_add_path (Sightings *self, int32_t pid, int32_t tid, uint64_t address, char *text)
 {
-  Sighting sighting = {
-    .type = SIGHTING_CONSTANT, .pid = pid, .tid = tid, .address = address, .from_ns = clock_now_ns ()
-  };
-  char text[PATH_MAX];
-  const uint64_t n_constant = measure_constants (tid, address);
-  const struct iovec local = { text, (size_t) MIN (n_constant, sizeof text) };
-  const struct iovec remote = { (void *) (uintptr_t) address, local.iov_len }; /* NOLINT: its address */
-  const ssize_t size = n_constant > 0 ? process_vm_readv (tid, &local, 1, &remote, 1, 0) : 0;
-
-  if (size > 0 && memchr (text, '\0', (size_t) size) != NULL)
-    sighting.text = g_strdup (text);
-  post (self, sighting);
+  post (self, (Sighting){ .type = SIGHTING_PATH, .pid = pid, .tid = tid, .address = address, .text = text });
 }
 
 static int

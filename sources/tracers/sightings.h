@@ -11,8 +11,8 @@ typedef struct Sightings Sightings;
 
 typedef enum
 {
-  SIGHTING_FILE,     /* `text` is the name of `fd`, which may be AT_FDCWD */
-  SIGHTING_CONSTANT, /* `text` is at `address`, in memory that cannot be written; NULL if it is not */
+  SIGHTING_FILE, /* `text` is the name of `fd`, which may be AT_FDCWD */
+  SIGHTING_PATH, /* `text` was at `address` when an open of the thread failed; NULL if that cannot be told */
 } SightingType;
 
 typedef struct
@@ -35,7 +35,9 @@ int64_t sightings_look_at_file (Sightings *self, int32_t pid, int32_t tid, int32
 
 /* The working directory and the first descriptors. */
 void sightings_look_at_process (Sightings *self, int32_t pid);
-void sightings_look_at_constant (Sightings *self, int32_t pid, int32_t tid, uint64_t address);
+
+/* Takes over `text`. */
+void sightings_add_path (Sightings *self, int32_t pid, int32_t tid, uint64_t address, char *text);
 
 /* The earliest that was complete by `now_ns`. The caller frees its text. */
 bool sightings_take (Sightings *self, int64_t now_ns, Sighting *sighting);

@@ -15,6 +15,7 @@ enum
   STACKLESS_SHORT_NS = 100000, /* a shorter wait that has no stack is summed */
   LOOK_AFTER_NS = 5000000,     /* a longer one is looked up in /proc */
   MAX_LOOKS_PER_TICK = 256,
+  N_SCHEDULER_FRAMES = 2,
   EARLY_WAKING_NS = 100000,          /* a thread may be woken while it is still leaving its CPU */
   DYING_NS = 1000000000,             /* it may also switch a few times after its exit */
   IN_INTERRUPT = 0x08 | 0x10 | 0x40, /* the common flags for a hard one, a soft one and an NMI */
@@ -233,6 +234,23 @@ emit_wait (Waits *self, Task *task, int64_t end_ns, End end)
 
 /* Records */
 
+/* Every wait ends in __schedule() and one of its few callers. Without those, the innermost function is the
+ * one that says what the thread waits for. */
+static EventStack *
+hold_without_scheduler (EventStack stack)
+{
+  if (stack.n_kernel <= N_SCHEDULER_FRAMES)
+    return held_stack_new (&stack);
+  stack.addresses += N_SCHEDULER_FRAMES;
+  stack.n_addresses -= N_SCHEDULER_FRAMES;
+  stack.n_kernel -= N_SCHEDULER_FRAMES;
+
+  EventStack *held = held_stack_new (&stack);
+
+  ((uint64_t *) held->addresses)[0]--; /* from the return address into the call */
+  return held;
+}
+
 static void
 leave (Waits *self, Task *task, const Hit *hit)
 {
@@ -240,7 +258,7 @@ leave (Waits *self, Task *task, const Hit *hit)
     tracer_emit_incomplete (&self->tracer, hit->stamp.time_ns);
   task_enter (task, PHASE_LEAVING, hit->stamp.time_ns);
   if (hit->role != ROLE_SWITCH)
-    task->stack = held_stack_new (&hit->stack);
+    task->stack = hold_without_scheduler (hit->stack);
 }
 
 static void
@@ -492,7 +510,9 @@ static const PerfProbe stack_probe = { .type = PERF_TYPE_SOFTWARE,
 static bool
 add_tracepoints (Waits *self, const TracerSetup *setup, GError **error)
 {
-  const PerfProbe wakers = { .lane = PERF_LANE_MAIN, .flags = PERF_PROBE_HEARS_US, .role = ROLE_WAKING };
+  const bool sees_all = setup->options->all_wakers || setup->options->n_pids == 0;
+  const PerfProbe wakers = { .flags = PERF_PROBE_HEARS_US | (sees_all ? PERF_PROBE_EVERY_TASK : 0),
+                             .role = ROLE_WAKING };
   const PerfProbe departures = { .lane = stack_probe.lane,
                                  .flags = stack_probe.flags,
                                  .role = ROLE_DEPARTURE };

@@ -72,6 +72,21 @@ fail_to_open (void)
   must (-1 - open ("missing-constant", O_RDONLY));
 }
 
+/* The file "missing-N" is tried N % 3 + 1 times, by a name that is not on the stack and is wiped at once. */
+static NOINLINE void
+miss_many (long n_files)
+{
+  static char name[32];
+
+  for (long i = 1; i <= n_files; i++)
+    for (long j = 0; j <= i % 3; j++)
+      {
+        snprintf (name, sizeof name, "missing-%ld", i);
+        must (-1 - open (name, O_RDONLY));
+        *(volatile char *) name = 'X';
+      }
+}
+
 /* The file "N" gets N bytes. All share a descriptor and, off the stack, the memory for their names. */
 static NOINLINE void
 touch_many (long n_files)
@@ -148,6 +163,8 @@ main (int argc, char **argv)
 
   if (strcmp (mode, "many") == 0)
     touch_many (count);
+  else if (strcmp (mode, "miss") == 0)
+    miss_many (count);
   else if (strcmp (mode, "flood") == 0)
     flood (count);
   else if (strcmp (mode, "juggle") == 0)

@@ -1,0 +1,25 @@
+/* Reads the present state and the memory of a thread that is recorded. Any thread may call these. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef struct
+{
+  char state; /* as ps shows it; 'X' if the thread is gone */
+  int cpu;    /* that it runs on, waits for or ran on last; -1 if unknown */
+} TaskPeek;
+
+TaskPeek peek_task (int32_t pid, int32_t tid);
+
+/* A file in the thread's directory in /proc, or NULL. The caller frees it. */
+char *peek_task_file (int32_t pid, int32_t tid, const char *name);
+
+/* Returns how many bytes it could read. */
+size_t peek_memory (int32_t tid, uint64_t address, void *bytes, size_t size);
+
+/* NULL unless the text ends within `limit` bytes. The caller frees it. */
+char *peek_text (int32_t tid, uint64_t address, size_t limit);
+
+/* How many bytes from `address` on are private and cannot be written. */
+uint64_t peek_constant_size (int32_t tid, uint64_t address);
