@@ -147,18 +147,41 @@ END_TEST
 START_TEST (a_flood_loses_stacks_and_no_calls)
 {
   require_tracepoints ();
-  write_file ("script", "kill -STOP $PPID; files flood 20000; kill -CONT $PPID\n");
+  write_file ("script", "kill -STOP $PPID; files flood 10000; kill -CONT $PPID\n");
 
   /* With the profiler stopped, the name may be missed. */
   g_autoptr (Recording) stalled = record_traced ("-e io -- sh script", NULL);
   g_autoptr (Recording) brief = record_traced ("-e io --min-duration 10000000 -- files flood 20000", NULL);
 
-  ck_assert_uint_eq (calls_of (stalled, NULL).read_bytes + calls_of (stalled, "/dev/zero").read_bytes, 60000);
+  ck_assert_uint_eq (calls_of (stalled, NULL).read_bytes + calls_of (stalled, "/dev/zero").read_bytes, 30000);
   ck_assert_uint_eq (recording_sum_losses (stalled, LOSS_LOST).count, 0);
   ck_assert_uint_gt (weight_under (stalled, "io", "[truncated]"), 0);
   assert_calls (brief, "/dev/zero", .n_calls = 20002, .read_bytes = 60000);
   ck_assert_uint_eq (weight_under (brief, "io", "[short calls]"),
                      samples_get_weight (samples_of_kind (brief, "io")));
+}
+END_TEST
+
+START_TEST (a_loss_is_counted_and_makes_no_false_name)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording =
+      record_overflow ("-e io", "files many 2000; files flood 10000", "true", NULL);
+  const Samples *calls = samples_of_kind (recording, "io");
+  const char *directory = path_of ("");
+
+  ck_assert_uint_gt (recording_sum_losses (recording, LOSS_LOST).count, 0);
+  for (size_t i = 0; i < samples_get_length (calls); i++)
+    {
+      const char *path = samples_get_extra (calls, i, IO_EXTRA_PATH).text;
+      const char *name = path != NULL && g_str_has_prefix (path, directory) ? path + strlen (directory) : "";
+
+      if (g_ascii_isdigit (name[0]) &&
+          g_str_equal (samples_get_extra (calls, i, IO_EXTRA_CALL).text, "write"))
+        ck_assert_int_eq (samples_get_extra (calls, i, IO_EXTRA_RESULT).number,
+                          g_ascii_strtoll (name, NULL, 10));
+    }
 }
 END_TEST
 
@@ -225,5 +248,6 @@ TEST_MAIN (every_call_has_its_file_its_arguments_and_its_stack,
            a_failed_open_has_its_own_name_or_none,
            names_follow_dup_fork_exec_and_chdir,
            a_flood_loses_stacks_and_no_calls,
+           a_loss_is_counted_and_makes_no_false_name,
            old_descriptors_are_named_and_an_open_call_counts_at_stop,
            a_look_that_a_change_has_overtaken_is_not_believed)

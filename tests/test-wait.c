@@ -86,7 +86,7 @@ START_TEST (a_sleep_and_a_lock_land_on_their_stacks)
   assert_as_measured (recording, out, "take_nap");
   assert_as_measured (recording, out, "take_lock");
   assert_contains (folded_of (recording, "wait"), ";main;measure;take_nap;");
-  assert_contains (folded_of (recording, "wait"), ";do_nanosleep_[k]");
+  assert_contains (folded_of (recording, "wait"), ";do_nanosleep_[k] ");
   ck_assert_str_eq (samples_get_extra (waits, lock, WAIT_EXTRA_STATE).text, WAIT_SLEEPING);
   ck_assert (runnable_ns > 0 && (uint64_t) runnable_ns < samples_get (waits, lock).weight);
 }
@@ -203,10 +203,10 @@ END_TEST
 START_TEST (a_loss_is_counted_and_makes_no_false_wait)
 {
   require_tracepoints ();
-  write_file ("script", "kill -STOP $PPID; waits chat 250000 > chatted; kill -CONT $PPID; exec waits\n");
 
   const char *out;
-  g_autoptr (Recording) recording = record_traced ("-e wait --unwind fp -- sh script", &out);
+  g_autoptr (Recording) recording =
+      record_overflow ("-e wait --unwind fp", "waits chat 15000", "waits", &out);
   const Samples *waits = samples_of_kind (recording, "wait");
   g_autofree int64_t *ends_ns = g_new0 (int64_t, recording_get_n_threads (recording));
 

@@ -4,7 +4,7 @@
  * stack, the state, the next thread and the waker come from other probes, which may be refused or lost. */
 #include "proc/proc-dir.h"
 #include "sources/perf/target.h"
-#include "sources/tracers/held-stack.h"
+#include "sources/tracers/scheduler-frames.h"
 #include "sources/tracers/sleeper.h"
 #include "sources/tracers/tracer.h"
 
@@ -15,7 +15,6 @@ enum
   STACKLESS_SHORT_NS = 100000, /* a shorter wait that has no stack is summed */
   LOOK_AFTER_NS = 5000000,     /* a longer one is looked up in /proc */
   MAX_LOOKS_PER_TICK = 256,
-  N_SCHEDULER_FRAMES = 2,
   EARLY_WAKING_NS = 100000,          /* a thread may be woken while it is still leaving its CPU */
   DYING_NS = 1000000000,             /* it may also switch a few times after its exit */
   IN_INTERRUPT = 0x08 | 0x10 | 0x40, /* the common flags for a hard one, a soft one and an NMI */
@@ -77,6 +76,7 @@ typedef struct
   int64_t strangers_ns;  /* when that was last emptied */
   GArray *attached_pids; /* whose threads are yet to be listed */
   ProcDir *proc;
+  SchedulerFrames scheduler;
   GStringChunk *texts;
   bool is_on;
   bool is_in_namespace;
@@ -234,23 +234,6 @@ emit_wait (Waits *self, Task *task, int64_t end_ns, End end)
 
 /* Records */
 
-/* Every wait ends in __schedule() and one of its few callers. Without those, the innermost function is the
- * one that says what the thread waits for. */
-static EventStack *
-hold_without_scheduler (EventStack stack)
-{
-  if (stack.n_kernel <= N_SCHEDULER_FRAMES)
-    return held_stack_new (&stack);
-  stack.addresses += N_SCHEDULER_FRAMES;
-  stack.n_addresses -= N_SCHEDULER_FRAMES;
-  stack.n_kernel -= N_SCHEDULER_FRAMES;
-
-  EventStack *held = held_stack_new (&stack);
-
-  ((uint64_t *) held->addresses)[0]--; /* from the return address into the call */
-  return held;
-}
-
 static void
 leave (Waits *self, Task *task, const Hit *hit)
 {
@@ -258,7 +241,7 @@ leave (Waits *self, Task *task, const Hit *hit)
     tracer_emit_incomplete (&self->tracer, hit->stamp.time_ns);
   task_enter (task, PHASE_LEAVING, hit->stamp.time_ns);
   if (hit->role != ROLE_SWITCH)
-    task->stack = hold_without_scheduler (hit->stack);
+    task->stack = scheduler_frames_hold_without (&self->scheduler, hit->stack);
 }
 
 static void

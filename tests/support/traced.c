@@ -25,6 +25,18 @@ record_traced (const char *arguments, const char **out)
 }
 
 Recording *
+record_overflow (const char *options, const char *during, const char *after, const char **out)
+{
+  require_program ("setpriv");
+  write_file ("script", textf ("kill -STOP $PPID; %s; kill -CONT $PPID; %s\n", during, after));
+  return read_result (
+      shell_output ("ulimit -l $((512 * $(nproc --all))); setpriv --bounding-set -ipc_lock " RECORD_TRACED
+                    " %s -- sh script",
+                    options),
+      out);
+}
+
+Recording *
 record_as_nobody (const char *options, const char *workload, const char **out)
 {
   require_root ();

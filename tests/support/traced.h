@@ -11,6 +11,10 @@ void require_tracepoints (void);
 /* Runs `RECORD_TRACED ARGUMENTS`, and reads the result. `*out`, unless NULL, gets the command's output. */
 Recording *record_traced (const char *arguments, const char **out);
 
+/* The same for a line of sh that runs while the profiler is stopped and has small buffers, and one that
+ * runs after it. */
+Recording *record_overflow (const char *options, const char *during, const char *after, const char **out);
+
 /* The same as nobody, for a command that is a workload. */
 Recording *record_as_nobody (const char *options, const char *workload, const char **out);
 

@@ -1,6 +1,7 @@
 /* Makes known file calls in its working directory. */
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -160,6 +161,12 @@ main (int argc, char **argv)
 {
   const char *mode = argc > 1 ? argv[1] : "";
   const long count = argc > 2 ? strtol (argv[2], NULL, 10) : 0;
+  cpu_set_t cpus;
+
+  /* On another CPU it could close a file before the profiler has read the name. */
+  CPU_ZERO (&cpus);
+  CPU_SET (sched_getcpu (), &cpus);
+  sched_setaffinity (0, sizeof cpus, &cpus);
 
   if (strcmp (mode, "many") == 0)
     touch_many (count);
