@@ -237,6 +237,16 @@ START_TEST (a_look_that_a_change_has_overtaken_is_not_believed)
   file_table_confirm_close (table, 5, 70);
   ck_assert_str_eq (name_after_look (table, 5, 60), "unknown");
 
+  /* A descriptor that was only mentioned is not the same file in a child. */
+  open_file_unref (file_table_get (table, 6, 80));
+
+  FileTable *child = file_table_fork (table, 90, 100);
+
+  ck_assert_str_eq (name_after_look (table, 6, 110), "/seen");
+  ck_assert_str_eq (name_after_look (child, 6, 95), "unknown");
+  ck_assert_str_eq (name_after_look (child, 3, 95), "/seen");
+  file_table_free (child);
+
   file_table_give_up (table);
   ck_assert_str_eq (name_after_look (table, 3, 2000), "unknown");
   file_table_free (table);

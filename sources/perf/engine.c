@@ -94,6 +94,13 @@ is_idle (const Event *sample)
 }
 
 static void
+mark_as_outsider (Event *sample)
+{
+  sample->pid = sample->tid = PID_UNKNOWN;
+  sample->sample.comm = "[outside the container]";
+}
+
+static void
 forward_event (const Event *event, gpointer data)
 {
   PerfSource *self = data;
@@ -113,10 +120,7 @@ forward_event (const Event *event, gpointer data)
     }
 
   if (event->pid == 0 && event->type == EVENT_SAMPLE)
-    {
-      copy.pid = copy.tid = PID_UNKNOWN;
-      copy.sample.comm = "[outside the container]";
-    }
+    mark_as_outsider (&copy);
   else if (event->pid == 0 && event->type != EVENT_LOST && event->type != EVENT_SYMBOL)
     return;
 
@@ -130,9 +134,12 @@ static void
 forward_traced_event (const Event *event, gpointer data)
 {
   const PerfSource *self = data;
+  Event copy = *event;
 
+  if (event->pid == 0 && event->type == EVENT_SAMPLE && !is_idle (event))
+    mark_as_outsider (&copy);
   if (!self->awaits_exec || event->type == EVENT_NOTE)
-    event_emit (self->sink, event);
+    event_emit (self->sink, &copy);
 }
 
 static void

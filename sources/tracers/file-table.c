@@ -112,8 +112,15 @@ file_table_fork (const FileTable *self, int64_t began_ns, int64_t time_ns)
   gpointer value;
 
   for (g_hash_table_iter_init (&slots, self->slots); g_hash_table_iter_next (&slots, &fd, &value);)
-    if (((const Slot *) value)->since_ns <= began_ns)
-      put_slot (child, GPOINTER_TO_INT (fd), ((const Slot *) value)->file, time_ns, false);
+    {
+      const Slot *slot = value;
+
+      /* A descriptor that a call has only mentioned may not exist, and then become a different file in each.
+       */
+      if (slot->since_ns <= began_ns &&
+          (slot->is_made || slot->file->name != NULL || slot->file->given != NULL))
+        put_slot (child, GPOINTER_TO_INT (fd), slot->file, time_ns, false);
+    }
   return child;
 }
 

@@ -4,20 +4,14 @@
  * each tracepoint. The stack is a record of its own, so that a flood loses stacks and no calls. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
-#include <sys/uio.h>
 
+#include "sources/tracers/caller.h"
 #include "sources/tracers/held-stack.h"
-#include "sources/tracers/io-backlog.h"
 #include "sources/tracers/open-watch.h"
 
 enum
 {
   WATCH_PATIENCE_NS = 200000000, /* how long an open waits for its name */
-  FIRST_RESTART_ERRNO = 512,     /* the kernel's own codes for an interrupted call */
-  LAST_RESTART_ERRNO = 516,
-  RANGE_UNSHARES = 1 << 1, /* the flags of close_range() */
-  RANGE_ONLY_MARKS = 1 << 2,
 };
 
 typedef enum
@@ -27,20 +21,6 @@ typedef enum
   ROLE_STACK, /* these two come just before or after the entry */
   ROLE_PATH,
 } Role;
-
-typedef struct
-{
-  int32_t pid;
-  int32_t tid;
-  const Syscall *syscall; /* that it is in, or NULL */
-  int64_t entered_ns;
-  uint64_t arguments[1 + N_SYSCALL_ARGUMENTS]; /* counted from 1, after a 0 */
-  OpenFile *file;                              /* of the call's descriptor, or NULL */
-  EventStack *stack;
-  char *path;       /* as the kernel copied it, or NULL */
-  OpenFile *failed; /* its last open, if that failed and the path is yet to come */
-  uint64_t failed_address;
-} Caller;
 
 typedef struct
 {
@@ -58,31 +38,6 @@ typedef struct
   int64_t blind_until_ns;
   bool has_noted_abi;
 } Io;
-
-static void
-caller_end_call (Caller *caller)
-{
-  caller->syscall = NULL;
-  g_clear_pointer (&caller->file, open_file_unref);
-  g_clear_pointer (&caller->stack, g_free);
-  g_clear_pointer (&caller->path, g_free);
-}
-
-static void
-caller_free (gpointer data)
-{
-  Caller *caller = data;
-
-  caller_end_call (caller);
-  open_file_unref (caller->failed);
-  g_free (caller);
-}
-
-static int32_t
-caller_get_fd (const Caller *caller)
-{
-  return caller->syscall->fd != 0 ? (int32_t) caller->arguments[caller->syscall->fd] : AT_FDCWD;
-}
 
 static Caller *
 find_caller (const Io *self, int32_t tid)
@@ -152,18 +107,6 @@ advance (Io *self, int64_t now_ns)
   io_backlog_release_front (&self->backlog, now_ns);
 }
 
-/* A path that lies on the stack was copied with it, as the call began. */
-static char *
-take_given_path (Caller *caller)
-{
-  size_t size = 0;
-  const uint8_t *text = held_stack_find (caller->stack, caller->arguments[caller->syscall->path], &size);
-
-  if (text != NULL && memchr (text, '\0', MIN (size, PATH_MAX)) != NULL)
-    return g_strdup ((const char *) text);
-  return g_steal_pointer (&caller->path);
-}
-
 /* The kernel's copy has dots for bytes that are not printable, and for an end that it has cut off. */
 static void
 take_path (Io *self, Caller *caller, Cursor raw)
@@ -177,88 +120,6 @@ take_path (Io *self, Caller *caller, Cursor raw)
 
 /* Samples */
 
-static int64_t
-sum_vector (const Caller *caller)
-{
-  const uint64_t *vector = &caller->arguments[caller->syscall->vector];
-  size_t size = 0;
-  const uint8_t *bytes = held_stack_find (caller->stack, vector[0], &size);
-  uint64_t sum = 0;
-
-  if (bytes == NULL || vector[1] > size / sizeof (struct iovec))
-    return IO_UNKNOWN;
-  for (size_t i = 0; i < vector[1]; i++)
-    {
-      struct iovec part;
-
-      memcpy (&part, bytes + i * sizeof part, sizeof part);
-      sum += MIN (part.iov_len, (size_t) INT32_MAX);
-    }
-  return (int64_t) sum;
-}
-
-static void
-describe_open (const Caller *caller, ExtraValue *extras)
-{
-  const Syscall *syscall = caller->syscall;
-  uint64_t flags =
-      syscall->flags != 0 ? (uint32_t) caller->arguments[syscall->flags] : (uint32_t) syscall->fixed_flags;
-  uint64_t mode = (uint16_t) caller->arguments[syscall->mode];
-
-  if (syscall->how != 0)
-    {
-      size_t size = 0;
-      const uint8_t *bytes = held_stack_find (caller->stack, caller->arguments[syscall->how], &size);
-      Cursor how = cursor_init (bytes, size, G_BYTE_ORDER);
-
-      flags = cursor_u64 (&how);
-      mode = cursor_u64 (&how);
-      if (how.failed)
-        return;
-    }
-
-  /* For any other open, the register holds what it happened to. */
-  extras[IO_EXTRA_FLAGS].number = (int64_t) flags;
-  extras[IO_EXTRA_MODE].number = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? (int64_t) mode : 0;
-}
-
-static void
-describe_transfer (const Caller *caller, ExtraValue *extras)
-{
-  const Syscall *syscall = caller->syscall;
-  const uint64_t *offset = &caller->arguments[syscall->offset];
-  const int64_t position =
-      (int64_t) (sizeof (long) < sizeof (uint64_t) ? offset[1] << 32 | offset[0] : offset[0]);
-
-  /* Where the result is unknown, the size would pass for it. */
-  if (extras[IO_EXTRA_RESULT].number != IO_UNKNOWN)
-    extras[IO_EXTRA_SIZE].number =
-        syscall->vector != 0 ? sum_vector (caller) : (int64_t) caller->arguments[syscall->size];
-  if (syscall->offset != 0 && position >= 0)
-    extras[IO_EXTRA_OFFSET].number = position;
-}
-
-static IoCall
-describe_call (const Caller *caller, int64_t end_ns, int64_t result)
-{
-  IoCall call = { .pid = caller->pid,
-                  .tid = caller->tid,
-                  .start_ns = caller->entered_ns,
-                  .duration_ns = MAX (end_ns - caller->entered_ns, 0) };
-
-  for (IoExtra extra = IO_EXTRA_FD; extra < N_IO_EXTRAS; extra++)
-    call.extras[extra].number = IO_UNKNOWN;
-  call.extras[IO_EXTRA_CALL].text = caller->syscall->name;
-  call.extras[IO_EXTRA_FD].number = caller_get_fd (caller);
-  call.extras[IO_EXTRA_RESULT].number =
-      result >= -LAST_RESTART_ERRNO && result <= -FIRST_RESTART_ERRNO ? -EINTR : result;
-  if (caller->syscall->role == SYSCALL_OPEN)
-    describe_open (caller, call.extras);
-  else if (caller->syscall->role == SYSCALL_TRANSFER)
-    describe_transfer (caller, call.extras);
-  return call;
-}
-
 static OpenFile *
 finish_open (Io *self, Caller *caller, const IoCall *call)
 {
@@ -267,8 +128,9 @@ finish_open (Io *self, Caller *caller, const IoCall *call)
   const bool is_nameless = result >= 0 && (call->extras[IO_EXTRA_FLAGS].number & O_TMPFILE) == O_TMPFILE;
   OpenFile *file = open_file_new ();
 
-  /* With the directory's name alone, a walk down a tree makes no chain of files. */
-  file->given = is_nameless ? NULL : take_given_path (caller);
+  file->given = is_nameless ? NULL : caller_take_given_path (caller);
+
+  /* Only the directory's name is of use. A walk down a tree must not make a chain of files. */
   if (caller->file->directory == NULL || caller->file->name != NULL)
     {
       g_clear_pointer (&caller->file->directory, open_file_unref);
@@ -308,7 +170,7 @@ finish_use (Io *self, Caller *caller, const IoCall *call)
 static void
 record_call (Io *self, Caller *caller, int64_t end_ns, int64_t result)
 {
-  IoCall call = describe_call (caller, end_ns, result);
+  IoCall call = caller_describe_call (caller, end_ns, result);
 
   call.file = caller->syscall->role == SYSCALL_OPEN ? finish_open (self, caller, &call)
                                                     : finish_use (self, caller, &call);
@@ -318,44 +180,6 @@ record_call (Io *self, Caller *caller, int64_t end_ns, int64_t result)
 }
 
 /* Descriptors */
-
-/* What a call may close, it may close at any moment between its entry and its exit. */
-static void
-forget_closed (FileTable *table, const Caller *caller, int64_t time_ns)
-{
-  const uint64_t *arguments = caller->arguments;
-  const SyscallRole role = caller->syscall->role;
-
-  if (role == SYSCALL_CHDIR)
-    file_table_forget (table, AT_FDCWD, AT_FDCWD, time_ns);
-  else if (role == SYSCALL_DUP_ONTO && (int32_t) arguments[2] != (int32_t) arguments[1])
-    file_table_forget (table, (int32_t) arguments[2], (int32_t) arguments[2], time_ns);
-  else if (role == SYSCALL_CLOSE_RANGE && !(arguments[3] & RANGE_ONLY_MARKS))
-    file_table_forget (table, (int32_t) MIN ((uint32_t) arguments[1], INT32_MAX),
-                       (int32_t) MIN ((uint32_t) arguments[2], INT32_MAX), time_ns);
-}
-
-/* Whether it parts a table of descriptors from its process. */
-static bool
-tangles_tables (const Caller *caller)
-{
-  const uint64_t flags = caller->arguments[caller->syscall->flags];
-
-  if (caller->syscall->role == SYSCALL_CLONE)
-    return !(flags & CLONE_FILES) != !(flags & CLONE_THREAD);
-  return (caller->syscall->role == SYSCALL_UNSHARE && flags & CLONE_FILES) ||
-         (caller->syscall->role == SYSCALL_CLOSE_RANGE && flags & RANGE_UNSHARES);
-}
-
-static bool
-copies_descriptor (const Caller *caller)
-{
-  const int command = (int) caller->arguments[2];
-
-  if (caller->syscall->role == SYSCALL_FCNTL)
-    return command == F_DUPFD || command == F_DUPFD_CLOEXEC;
-  return caller->syscall->role & (SYSCALL_DUP | SYSCALL_DUP_ONTO);
-}
 
 static void
 take_entry (Io *self, Caller *caller, const Hit *hit)
@@ -374,14 +198,14 @@ take_entry (Io *self, Caller *caller, const Hit *hit)
 
   const int32_t fd = caller_get_fd (caller);
 
-  if (tangles_tables (caller))
+  if (caller_tangles_tables (caller))
     file_table_give_up (table);
-  if (syscall->role & SYSCALLS_RECORDED || copies_descriptor (caller))
+  if (syscall->role & SYSCALLS_RECORDED || caller_copies_descriptor (caller))
     caller->file =
         fd >= 0 || syscall->role == SYSCALL_OPEN ? file_table_get (table, fd, time_ns) : open_file_new ();
   if (syscall->role == SYSCALL_CLOSE)
     file_table_forget (table, fd, fd, time_ns);
-  forget_closed (table, caller, time_ns);
+  caller_forget_closed (caller, table, time_ns);
 }
 
 static void
@@ -395,10 +219,10 @@ take_exit (Io *self, Caller *caller, const Hit *hit)
     {
       FileTable *table = get_table (self, caller->pid);
 
-      forget_closed (table, caller, time_ns);
+      caller_forget_closed (caller, table, time_ns);
       if (syscall->role == SYSCALL_CLOSE)
         file_table_confirm_close (table, caller_get_fd (caller), time_ns);
-      if (copies_descriptor (caller) && result >= 0)
+      if (caller_copies_descriptor (caller) && result >= 0)
         file_table_set (table, (int32_t) result, caller->file, time_ns);
       if (syscall->role & SYSCALLS_RECORDED)
         record_call (self, caller, time_ns, result);
@@ -462,7 +286,7 @@ fork_table (Io *self, const Event *event)
       file_table_fork (get_table (self, event->fork.parent_pid), was_seen ? parent->entered_ns : 0,
                        MAX (event->time_ns, self->blind_until_ns));
 
-  if (was_seen && tangles_tables (parent))
+  if (was_seen && caller_tangles_tables (parent))
     file_table_give_up (table);
   put_table (self, event->pid, table);
 }
@@ -614,7 +438,7 @@ io_tracer_new (const TracerSetup *setup, GError **error)
   self->min_duration_ns = setup->options->min_duration_ns;
   self->sightings = sightings_new ();
   self->backlog.sink = setup->sink;
-  self->callers = g_hash_table_new_full (NULL, NULL, NULL, caller_free);
+  self->callers = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) caller_free);
   self->tables = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) file_table_free);
   self->attached_pids = g_array_new (FALSE, FALSE, sizeof (int32_t));
   self->texts = g_string_chunk_new (256);

@@ -46,7 +46,8 @@ add_probe (
   g_autoptr (Tracepoint) tracepoint = tracepoint_load (dir, name, error);
   const PerfProbe probe = { .filter = "ptr > " G_STRINGIFY (ZERO_SIZE_ADDRESS),
                             .lane = PERF_LANE_EVENTS,
-                            .flags = role != ROLE_FREE ? PERF_PROBE_USER_STACK | PERF_PROBE_KERNEL_STACK : 0,
+                            .flags = role != ROLE_FREE ? PERF_PROBE_USER_STACK | PERF_PROBE_KERNEL_STACK
+                                                       : PERF_PROBE_HEARS_US,
                             .role = role };
 
   return tracepoint != NULL && tracepoint_get_field (tracepoint, "ptr", &self->addresses[role], error) &&

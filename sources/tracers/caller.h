@@ -1,0 +1,41 @@
+/* A thread, the system call that it is in, and what the arguments of that mean. Use it from one thread. */
+#pragma once
+
+#include "sources/tracers/io-backlog.h"
+#include "sources/tracers/syscalls.h"
+
+typedef struct
+{
+  int32_t pid;
+  int32_t tid;
+  const Syscall *syscall; /* that it is in, or NULL */
+  int64_t entered_ns;
+  uint64_t arguments[1 + N_SYSCALL_ARGUMENTS]; /* counted from 1, after a 0 */
+  OpenFile *file;                              /* of the call's descriptor, or NULL */
+  EventStack *stack;
+  char *path;       /* as the kernel copied it, or NULL */
+  OpenFile *failed; /* its last open, if that failed and the path is yet to come */
+  uint64_t failed_address;
+} Caller;
+
+void caller_free (Caller *self);
+void caller_end_call (Caller *self);
+
+/* The rest are for a thread that is in a call. */
+
+/* AT_FDCWD for a call that takes none. */
+int32_t caller_get_fd (const Caller *self);
+
+/* The path of an open, if the stack copy or the kernel has it from when the call began. The result is the
+ * receiver's to free. */
+char *caller_take_given_path (Caller *self);
+
+/* Without its file and its stack. `result` may be IO_UNKNOWN. */
+IoCall caller_describe_call (const Caller *self, int64_t end_ns, int64_t result);
+
+/* For calls other than close(). They may close at any moment, so call it at the entry and at the exit. */
+void caller_forget_closed (const Caller *self, FileTable *table, int64_t time_ns);
+
+/* Whether it makes a table of descriptors that is not that of just one whole process. */
+bool caller_tangles_tables (const Caller *self);
+bool caller_copies_descriptor (const Caller *self);
