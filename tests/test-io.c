@@ -17,7 +17,7 @@ path_of (const char *name)
 
 /* `name` is NULL for the files that have none. */
 static FileCalls
-calls_of (const Recording *recording, const char *name)
+calls_of (Recording *recording, const char *name)
 {
   g_autoptr (Selection) all = selection_new ();
   g_autoptr (GArray) files = file_calls_list (recording, all);
