@@ -34,7 +34,8 @@ block_table_get_home (const BlockTable *self, uint64_t address)
   return hash_u64 (address ^ self->salt) & (self->n_slots - 1);
 }
 
-static inline void
+/* As a function of its own, GCC finds that it does nothing and drops the call. */
+static inline __attribute__ ((always_inline)) void
 block_table_prefetch (const BlockTable *self, uint64_t address)
 {
   if (self->slots != NULL)

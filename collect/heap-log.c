@@ -154,7 +154,7 @@ heap_log_add (HeapLog *self, const Sample *sample, uint64_t address, bool is_ker
 }
 
 bool
-heap_log_advance (HeapLog *self, int64_t time_ns)
+heap_log_advance (HeapLog *self, int64_t time_ns, uint64_t size)
 {
   if (self->sums->len > 0 && time_ns - g_array_index (self->sums, Sum, 0).sample.time_ns >=
                                  (self->sums->len < CROWDED_ROWS ? SLICE_NS : CROWDED_SLICE_NS))
@@ -162,6 +162,10 @@ heap_log_advance (HeapLog *self, int64_t time_ns)
   if (time_ns - self->written.time_ns >= SLICE_NS)
     write_levels (self);
   self->now_ns = time_ns;
+
+  /* What earlier recordings have left. */
+  if (self->counter == ID_NONE && size > 0)
+    heap_log_track (self, size, size);
   return need_kind (self, &self->alloc, &kind_alloc) && need_kind (self, &self->calls, &kind_calls);
 }
 

@@ -14,8 +14,9 @@ void heap_log_free (HeapLog *self);
 /* Adds one allocation as a sample of its own, and returns its row; ID_NONE if there are too many kinds. */
 uint32_t heap_log_add (HeapLog *self, const Sample *sample, uint64_t address, bool is_kernel);
 
-/* Says what time it is, before heap_log_sum() and heap_log_track(). False if there are too many kinds. */
-bool heap_log_advance (HeapLog *self, int64_t time_ns);
+/* Says what time it is and how large all heaps are, before heap_log_sum() and heap_log_track(). False if
+ * there are too many kinds. */
+bool heap_log_advance (HeapLog *self, int64_t time_ns, uint64_t size);
 
 /* Adds one allocation to its site's sample for the present slice of time, and returns that row. */
 uint32_t heap_log_sum (HeapLog *self, Site *site, uint64_t size);

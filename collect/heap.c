@@ -5,7 +5,7 @@
 
 enum
 {
-  PREFETCH_STEPS = 8,
+  PREFETCH_STEPS = 16,
 };
 
 /* What the recording calls a node, and the site that last had it. Zeros if it has not been needed. */
@@ -338,7 +338,7 @@ heap_take_batch (Heap *self, const Event *event)
   const HeapBatch *batch = event->heap;
   Owner *owner;
 
-  if (!heap_log_advance (self->log, event->time_ns) || batch->owner == 0)
+  if (!heap_log_advance (self->log, event->time_ns, self->size) || batch->owner == 0)
     return;
   owner = get_owner (self, batch->owner);
   if (batch->n_steps > 0)

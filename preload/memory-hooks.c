@@ -103,8 +103,8 @@ free (void *ptr)
   allocator_depth -= real.may_nest;
 }
 
-HOOK void *
-realloc (void *ptr, size_t size)
+static inline __attribute__ ((always_inline)) void *
+resize (void *ptr, size_t size, const Caller *caller)
 {
   void *block;
 
@@ -120,7 +120,21 @@ realloc (void *ptr, size_t size)
   block = IN_ALLOCATOR (real.realloc (ptr, size));
   if (block == NULL && ptr != NULL && size != 0)
     record_release (RECORD_PUT_BACK, NULL, 0);
-  return record_block (RECORD_ALLOCATE, block, size, CALLER);
+  return record_block (RECORD_ALLOCATE, block, size, caller);
+}
+
+HOOK void *
+realloc (void *ptr, size_t size)
+{
+  return resize (ptr, size, CALLER);
+}
+
+HOOK void *
+reallocarray (void *ptr, size_t nmemb, size_t size)
+{
+  size_t total;
+
+  return resize (ptr, __builtin_mul_overflow (nmemb, size, &total) ? SIZE_MAX : total, CALLER);
 }
 
 HOOK int

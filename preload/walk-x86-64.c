@@ -88,6 +88,10 @@ find_rule_slowly (uintptr_t ip)
   if (module == NULL)
     return FRAME_NO_TABLE;
   rule = pack_rule (eh_frame_find_row (module->eh_frame_hdr, ip - 1));
+
+  /* The loader's entry point, which runs the constructors of libraries, is its only code with no table. */
+  if (rule == FRAME_NO_TABLE && modules_is_loader (ip))
+    rule = FRAME_OUTERMOST;
   for (size_t way = N_WAYS - 1; way > 0; way--)
     __atomic_store_n (&set[way], __atomic_load_n (&set[way - 1], __ATOMIC_RELAXED), __ATOMIC_RELAXED);
   __atomic_store_n (&set[0], ip >> SET_BITS << RULE_BITS | rule, __ATOMIC_RELAXED);

@@ -236,6 +236,7 @@ START_TEST (new_counts_for_the_function_that_used_it)
   shell_output ("c++ -std=c++17 new.cc -o new");
   recording = record ("alloc", "./new");
   assert_bytes (recording, "make", 1546, 546);
+  assert_all_whole (recording);
 }
 END_TEST
 
@@ -329,6 +330,31 @@ START_TEST (programs_that_cannot_load_the_library_are_explained)
 }
 END_TEST
 
+START_TEST (a_ring_has_no_leaks_and_says_so)
+{
+  g_autoptr (Recording) recording = record ("alloc --ring 4M", "allocations family");
+
+  ck_assert_uint_eq (self_of (recording, "alloc", "spike"), 1500000);
+  ck_assert_uint_eq (recording_find_kind (recording, "leak"), ID_NONE);
+  ck_assert (has_note (recording, "no leak and no peak"));
+}
+END_TEST
+
+START_TEST (a_command_that_runs_as_the_user_of_sudo_reaches_the_buffer)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  require_root ();
+  shell_output ("mkdir -p preload/.libs && cp %s %s . && cp %s preload/.libs && chmod -R a+rwX . && "
+                "SUDO_UID=65534 SUDO_GID=65534 ./stashprof-cli record -e alloc -o p -- "
+                "sh -c 'test $(id -u) = 65534 && ./allocations family'",
+                built_path ("stashprof-cli"), built_path ("tests/workloads/allocations"),
+                built_path ("preload/.libs/libstashprof-preload.so"));
+  recording = recording_from_file ("p", NULL);
+  assert_family (recording);
+}
+END_TEST
+
 static void
 take_step (int step)
 {
@@ -414,5 +440,7 @@ TEST_MAIN (bytes_allocated_leaked_and_at_the_peak_are_exact,
            the_program_outlives_its_recorder,
            scribbling_cannot_harm_the_recorder,
            programs_that_cannot_load_the_library_are_explained,
+           a_ring_has_no_leaks_and_says_so,
+           a_command_that_runs_as_the_user_of_sudo_reaches_the_buffer,
            a_pause_makes_no_leaks,
            a_reset_forgets_earlier_blocks)

@@ -13,11 +13,11 @@
 #include "sources/program/shared-buffer.h"
 
 #define BUSY_DRAIN_NS (NS_PER_SECOND / 250)
-#define DEATH_CHECK_NS (NS_PER_SECOND / 10)
+#define DEATH_CHECK_NS (NS_PER_SECOND / 5000) /* between two checks, for each process */
 
 enum
 {
-  BUSY_BYTES = 32 << 10, /* in one drain */
+
   MAX_EXAMINED_PROGRAMS = 4096,
 };
 
@@ -38,6 +38,7 @@ typedef struct
   int64_t complete_ns;
   GArray *dead; /* of WriterName, as found at `checked_ns` */
   int64_t checked_ns;
+  int64_t next_check_ns;
   GHashTable *examined;
   bool has_met_obstacle;
   uint32_t n_dropped;
@@ -86,7 +87,7 @@ static void
 program_drain (Feed *feed)
 {
   ProgramFeed *self = (ProgramFeed *) feed;
-  const bool is_busy = shared_buffer_drain (self->buffer, false) >= BUSY_BYTES;
+  const bool is_busy = shared_buffer_drain (self->buffer, false);
 
   publish_wanted (self);
   timerfd_settime (self->timer_fd, 0, &(struct itimerspec){ .it_value.tv_nsec = is_busy ? BUSY_DRAIN_NS : 0 },
@@ -121,7 +122,7 @@ bury_the_dead (ProgramFeed *self, const EventSink *sink)
   for (guint i = 0; i < self->dead->len; i++)
     program_parser_end_writer (self->parser, g_array_index (self->dead, WriterName, i).id, sink);
   g_array_set_size (self->dead, 0);
-  if (self->complete_ns - self->checked_ns < DEATH_CHECK_NS)
+  if (self->complete_ns < self->next_check_ns)
     return;
 
   writers = program_parser_list_writers (self->parser);
@@ -129,6 +130,7 @@ bury_the_dead (ProgramFeed *self, const EventSink *sink)
     if (kill (g_array_index (writers, WriterName, i).pid, 0) < 0 && errno == ESRCH)
       g_array_append_val (self->dead, g_array_index (writers, WriterName, i));
   self->checked_ns = clock_now_ns ();
+  self->next_check_ns = self->checked_ns + writers->len * DEATH_CHECK_NS;
 }
 
 static void

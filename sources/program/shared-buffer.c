@@ -122,12 +122,11 @@ shared_buffer_pop (SharedBuffer *self)
   return chunk;
 }
 
-size_t
+bool
 shared_buffer_drain (SharedBuffer *self, bool is_last)
 {
   const int64_t start_ns = clock_now_ns ();
   bool has_more = is_last || self->n_queued_bytes < MAX_QUEUED_BYTES;
-  size_t n_bytes = 0;
 
   __atomic_fetch_add (&self->memory->for_preload[SHARED_HEARTBEAT], 1, __ATOMIC_RELAXED);
   for (int i = 0; i < MAX_CHUNKS_IN_DRAIN && has_more; i++)
@@ -139,7 +138,7 @@ shared_buffer_drain (SharedBuffer *self, bool is_last)
         chunk = g_realloc (chunk, sizeof *chunk + size);
       chunk->run = (RecordRun){ chunk->bytes, size, clock_now_ns () };
       chunk->complete_ns = has_more && i + 1 < MAX_CHUNKS_IN_DRAIN ? 0 : start_ns;
-      n_bytes += size;
+
       push (self, chunk);
     }
 
@@ -147,5 +146,5 @@ shared_buffer_drain (SharedBuffer *self, bool is_last)
   self->is_damaged = ring_reader_is_damaged (self->reader);
   if (self->is_damaged)
     __atomic_store_n (&self->memory->wanted, 0, __ATOMIC_RELAXED);
-  return n_bytes;
+  return self->n_queued_bytes >= CHUNK_BYTES / 2;
 }

@@ -28,9 +28,9 @@ char *shared_buffer_describe (const SharedBuffer *self);
 StashprofBuffer_ *shared_buffer_get_memory (const SharedBuffer *self);
 bool shared_buffer_is_damaged (const SharedBuffer *self);
 
-/* For one thread at a time. Returns the bytes that it has queued. It takes nothing while the queue is
+/* For one thread at a time. Returns whether records are pouring in. It takes nothing while the queue is
  * long, unless `is_last`: writers then wait, or drop their marks. */
-size_t shared_buffer_drain (SharedBuffer *self, bool is_last);
+bool shared_buffer_drain (SharedBuffer *self, bool is_last);
 
 /* For one other thread. The oldest chunk, which the caller frees with g_free(); or NULL. */
 Chunk *shared_buffer_pop (SharedBuffer *self);

@@ -35,7 +35,7 @@ enum
 
 static char **arguments;
 static void *volatile kept;
-static volatile size_t too_much = SIZE_MAX / 2;
+static volatile size_t too_much = SIZE_MAX / 4 * 3;
 
 static long
 number (int index)
