@@ -21,8 +21,9 @@ struct ElfNames
   ElfFile *files[N_FILES]; /* all but the first may be NULL */
   NameQuality quality;
   FunctionFlags flags;
-  SymbolTable functions;
-  SymbolTable labels;
+  SymbolTable stubs;
+  ElfSymbols *symbols;
+  SymbolTable go_functions;
   UnwindRanges *unwind_ranges;
   Dwarf *dwarf;
   Dwarf *shared_dwarf;
@@ -108,6 +109,25 @@ read_dwarf (ElfNames *self, Binary *binary)
   self->index = dwarf_index_new (self->dwarf, dwarf_size);
 }
 
+static bool
+read_symbols (ElfNames *self, Binary *binary)
+{
+  ElfFile *file = self->files[FILE_BINARY];
+  g_autoptr (ElfFile) reader = elf_file_open (binary);
+
+  if (reader == NULL)
+    return false;
+  if (self->files[FILE_DEBUG] == NULL && !elf_file_has_section (file, ".symtab"))
+    go_table_add_symbols (reader, &self->go_functions);
+  self->symbols = elf_symbols_new ();
+  elf_symbols_add (self->symbols, file, reader, binary);
+  for (FileRole role = FILE_DEBUG; role <= FILE_MINI; role++)
+    if (self->files[role] != NULL)
+      elf_symbols_add (self->symbols, self->files[role], self->files[role], NULL);
+  plt_add_symbols (reader, binary, self->symbols, &self->stubs);
+  return elf_file_detach (reader);
+}
+
 ElfNames *
 elf_names_new (Binary *binary)
 {
@@ -121,11 +141,9 @@ elf_names_new (Binary *binary)
   if (self->files[FILE_DEBUG] == NULL)
     self->files[FILE_MINI] = debug_file_open_mini (file);
   self->flags = is_program (file) ? FUNCTION_PROGRAM : 0;
-  self->unwind_ranges = unwind_ranges_new (file);
-  if (self->files[FILE_DEBUG] == NULL && !elf_file_has_section (file, ".symtab"))
-    go_table_add_symbols (file, &self->functions);
-  elf_symbols_read (self->files, N_FILES, &self->functions, &self->labels);
-  plt_add_symbols (file, &self->functions);
+  self->unwind_ranges = unwind_ranges_new (binary);
+  if (!read_symbols (self, binary))
+    return NULL;
   if (self->quality == NAMES_LINES)
     read_dwarf (self, binary);
   for (size_t i = 0; i < N_FILES; i++)
@@ -143,8 +161,9 @@ elf_names_free (ElfNames *self)
   dwarf_end (self->dwarf);
   dwarf_end (self->shared_dwarf);
   unwind_ranges_free (self->unwind_ranges);
-  symbol_table_clear (&self->functions);
-  symbol_table_clear (&self->labels);
+  symbol_table_clear (&self->stubs);
+  elf_symbols_free (self->symbols);
+  symbol_table_clear (&self->go_functions);
   for (size_t i = 0; i < N_FILES; i++)
     elf_file_free (self->files[i]);
   g_free (self);
@@ -159,14 +178,18 @@ elf_names_get_quality (const ElfNames *self)
 static const TableSymbol *
 find_symbol (ElfNames *self, uint64_t address)
 {
-  const TableSymbol *symbol = symbol_table_lookup (&self->functions, address);
+  const TableSymbol *symbol = symbol_table_lookup (&self->stubs, address);
   uint64_t start;
 
+  if (symbol == NULL)
+    symbol = elf_symbols_find_function (self->symbols, address);
+  if (symbol == NULL)
+    symbol = symbol_table_lookup (&self->go_functions, address);
   if (symbol != NULL)
     return symbol;
 
   /* A label has no size, so it may seem to reach over functions whose names were stripped. */
-  symbol = symbol_table_lookup (&self->labels, address);
+  symbol = elf_symbols_find_label (self->symbols, address);
   if (symbol != NULL && unwind_ranges_find_start (self->unwind_ranges, address, &start) &&
       start > symbol->start)
     return NULL;

@@ -2,115 +2,233 @@
 
 #include "base/sort.h"
 
-typedef struct
+enum
+{
+  MAX_TABLES = 6,
+  MAX_OVERLAPS = 1024, /* that one look-up goes through */
+  VERSION_HIDDEN = 0x8000,
+};
+
+/* Small and without its name, since a program may have hundreds of thousands. */
+typedef struct __attribute__ ((packed, aligned (4)))
 {
   uint64_t start; /* first, for sorting */
-  uint64_t end;   /* of the section, for a label with no size */
+  uint32_t size;  /* up to the end of the section, for a label */
+  uint32_t name;
+  uint32_t n_back : 24; /* to the nearest earlier one that reaches over `start`; 0 if none does */
+  uint32_t table : 3;
+  uint32_t has_size : 1;
+  uint32_t is_exported : 1;
+  uint32_t is_local : 1;
+  uint32_t is_obsolete : 1; /* an old version, kept for old programs: cfree beside free */
+} Entry;
+
+typedef struct
+{
   const char *name;
-  bool has_size;
-  bool is_exported;
-  bool is_obsolete; /* an old version, kept for old programs: cfree beside free */
-  uint8_t binding;
-} Candidate;
+  uint32_t size;
+  bool is_obsolete;
+} Alias;
 
-ElfSymbolSection
-elf_symbol_section_read (ElfFile *file, const char *section_name)
+struct ElfSymbols
 {
-  GElf_Shdr header;
-  Elf_Data *symbols = elf_file_read_section (file, elf_file_find_section (file, section_name, &header));
-  const Elf_Data *names =
-      symbols != NULL ? elf_file_read_section (file, elf_getscn (elf_file_get_elf (file), header.sh_link))
-                      : NULL;
-  const char *last_end = names != NULL ? memrchr (names->d_buf, '\0', names->d_size) : NULL;
+  ElfStrings names[MAX_TABLES];
+  uint32_t n_tables;
+  GArray *entries;
+  bool is_settled;
+  GString *room;
+  GStringChunk *text;
+  IdMap chosen_ids; /* by the start of the symbols that were looked at */
+  GArray *chosen;   /* TableSymbol */
+};
 
-  if (last_end == NULL)
-    return (ElfSymbolSection){ 0 };
-  return (ElfSymbolSection){ .symbols = symbols,
-                             .names = names->d_buf,
-                             .names_size = last_end - (const char *) names->d_buf };
+ElfSymbols *
+elf_symbols_new (void)
+{
+  ElfSymbols *self = g_new0 (ElfSymbols, 1);
+
+  self->entries = g_array_new (FALSE, FALSE, sizeof (Entry));
+  self->room = g_string_new (NULL);
+  self->text = g_string_chunk_new (16 << 10);
+  self->chosen = g_array_new (FALSE, FALSE, sizeof (TableSymbol));
+  return self;
 }
 
-const char *
-elf_symbol_section_get (const ElfSymbolSection *self, size_t index, GElf_Sym *symbol)
+void
+elf_symbols_free (ElfSymbols *self)
 {
-  if (self->symbols == NULL || index > INT_MAX || gelf_getsym (self->symbols, (int) index, symbol) == NULL)
-    return NULL;
-  return symbol->st_name < self->names_size ? self->names + symbol->st_name : "";
+  if (self == NULL)
+    return;
+  g_array_unref (self->entries);
+  g_string_free (self->room, TRUE);
+  g_string_chunk_free (self->text);
+  id_map_clear (&self->chosen_ids);
+  g_array_unref (self->chosen);
+  g_free (self);
 }
 
-/* Whether the symbol marks code; if so, `section` is where it lies. */
+/* Whether the symbol marks code; if so, `section` is where it lies. That keeps its header from one call to
+ * the next, with its index in `*section_index`. */
 static bool
-is_code (Elf *elf, const GElf_Sym *symbol, const char *name, GElf_Shdr *section)
+is_code (ElfSymbols *self, Elf *elf, const GElf_Sym *symbol, GElf_Shdr *section, size_t *section_index)
 {
+  const ElfStrings *names = &self->names[self->n_tables];
   const int type = GELF_ST_TYPE (symbol->st_info);
 
-  if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || name[0] == '\0' ||
-      symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE ||
-      gelf_getshdr (elf_getscn (elf, symbol->st_shndx), section) == NULL)
+  if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || symbol->st_name == 0 ||
+      symbol->st_name >= names->size || symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE ||
+      (symbol->st_shndx != *section_index &&
+       gelf_getshdr (elf_getscn (elf, symbol->st_shndx), section) == NULL))
     return false;
+  *section_index = symbol->st_shndx;
 
   /* Assemblers leave markers such as "$x" and ".L1". */
-  return (section->sh_flags & SHF_EXECINSTR) != 0 && (type != STT_NOTYPE || strchr ("$.", name[0]) == NULL);
+  return (section->sh_flags & SHF_EXECINSTR) != 0 &&
+         (type != STT_NOTYPE ||
+          strchr ("$.", elf_strings_get (names, symbol->st_name, self->room)[0]) == NULL);
 }
 
 static void
-gather (ElfFile *file, const char *section_name, GArray *candidates, SymbolTable *text)
+add_table (ElfSymbols *self, ElfFile *reader, const char *section_name, ElfStrings names)
 {
-  enum
-  {
-    VERSION_HIDDEN = 0x8000,
-  };
-  Elf *elf = elf_file_get_elf (file);
-  const ElfSymbolSection table = elf_symbol_section_read (file, section_name);
+  Elf *elf = elf_file_get_elf (reader);
   const bool is_dynamic = g_str_equal (section_name, ".dynsym");
   GElf_Shdr section;
+  Elf_Data *symbols = elf_file_read_section (reader, elf_file_find_section (reader, section_name, &section));
   Elf_Data *versions =
-      is_dynamic ? elf_file_read_section (file, elf_file_find_section (file, ".gnu.version", &section))
+      is_dynamic ? elf_file_read_section (reader, elf_file_find_section (reader, ".gnu.version", &section))
                  : NULL;
   GElf_Ehdr header;
   const uint64_t thumb_bit = gelf_getehdr (elf, &header) != NULL && header.e_machine == EM_ARM;
+  size_t section_index = SHN_UNDEF;
   GElf_Sym symbol;
-  const char *name;
 
-  for (size_t i = 0; (name = elf_symbol_section_get (&table, i, &symbol)) != NULL; i++)
+  g_return_if_fail (self->n_tables < MAX_TABLES && !self->is_settled);
+
+  self->names[self->n_tables] = names;
+  for (int i = 0; symbols != NULL && gelf_getsym (symbols, i, &symbol) != NULL; i++)
     {
-      if (!is_code (elf, &symbol, name, &section))
+      if (!is_code (self, elf, &symbol, &section, &section_index))
         continue;
 
-      /* glibc's mark on the aliases that it calls itself by. */
-      if (g_str_has_prefix (name, "__GI_"))
-        name += strlen ("__GI_");
-
       const uint64_t start = symbol.st_value & ~thumb_bit;
-      const char *version = memchr (name, '@', strnlen (name, MAX_COPIED_NAME_BYTES));
-      GElf_Versym version_index = 0;
+      const uint64_t end = symbol.st_size > 0 ? range_end (start, symbol.st_size)
+                                              : range_end (section.sh_addr, section.sh_size);
+      GElf_Versym version = 0;
 
       if (versions != NULL)
-        gelf_getversym (versions, (int) i, &version_index);
+        gelf_getversym (versions, i, &version);
 
-      const Candidate candidate = {
+      const Entry entry = {
         .start = start,
-        .end = symbol.st_size > 0 ? range_end (start, symbol.st_size)
-                                  : range_end (section.sh_addr, section.sh_size),
-        .name = version != NULL ? symbol_table_keep_text (text, name, version - name) : name,
+        .size = end > start ? (uint32_t) MIN (end - start, UINT32_MAX) : 0,
+        .name = symbol.st_name,
+        .table = self->n_tables,
         .has_size = symbol.st_size > 0,
         .is_exported = is_dynamic,
-        .is_obsolete = (version_index & VERSION_HIDDEN) != 0 || (version != NULL && version[1] != '@'),
-        .binding = GELF_ST_BIND (symbol.st_info),
+        .is_local = GELF_ST_BIND (symbol.st_info) == STB_LOCAL,
+        .is_obsolete = (version & VERSION_HIDDEN) != 0,
       };
 
-      g_array_append_val (candidates, candidate);
+      g_array_append_val (self->entries, entry);
     }
+  self->n_tables++;
+}
+
+void
+elf_symbols_add (ElfSymbols *self, ElfFile *file, ElfFile *reader, Binary *binary)
+{
+  add_table (self, reader, ".symtab", elf_strings_open (file, ".symtab", binary));
+  add_table (self, reader, ".dynsym", elf_strings_open (file, ".dynsym", binary));
+}
+
+/* What ranks aliases before their names do. Greater is better. */
+static uint32_t
+get_rank (const Entry *entry)
+{
+  return entry->has_size << 2 | entry->is_exported << 1 | !entry->is_local;
+}
+
+static bool
+covers (const Entry *entry, uint64_t address)
+{
+  return address - entry->start < entry->size;
+}
+
+/* The nearest function, from this one back, that may hold `address`; or NULL. */
+static const Entry *
+find_cover (const Entry *entry, uint64_t address)
+{
+  for (uint32_t i = 0; i < MAX_OVERLAPS; i++, entry -= entry->n_back)
+    {
+      if (entry->has_size && covers (entry, address))
+        return entry;
+      if (entry->n_back == 0)
+        break;
+    }
+  return NULL;
+}
+
+/* Sorts them, and keeps at each address only the aliases of the best rank. */
+static void
+settle (ElfSymbols *self)
+{
+  guint n_kept = 0;
+
+  sort_by_leading_u64 (self->entries);
+
+  Entry *all = (Entry *) self->entries->data;
+
+  for (guint first = 0, end; first < self->entries->len; first = end)
+    {
+      uint32_t best = 0;
+
+      for (end = first; end < self->entries->len && all[end].start == all[first].start; end++)
+        best = MAX (best, get_rank (&all[end]));
+      for (guint i = first; i < end; i++)
+        if (get_rank (&all[i]) == best)
+          {
+            const Entry *cover = n_kept > 0 ? find_cover (&all[n_kept - 1], all[i].start) : NULL;
+
+            all[n_kept] = all[i];
+            all[n_kept].n_back = cover != NULL && &all[n_kept] - cover < 1 << 24 ? &all[n_kept] - cover : 0;
+            n_kept++;
+          }
+    }
+
+  g_autoptr (GArray) unsettled = self->entries;
+
+  self->entries = g_array_append_vals (g_array_sized_new (FALSE, FALSE, sizeof (Entry), n_kept), all, n_kept);
+  self->is_settled = true;
+}
+
+static Alias
+read_alias (ElfSymbols *self, const Entry *entry)
+{
+  const char *name = elf_strings_get (&self->names[entry->table], entry->name, self->room);
+  const bool is_lasting = name != self->room->str;
+
+  /* glibc's mark on the aliases that it calls itself by. */
+  if (g_str_has_prefix (name, "__GI_"))
+    name += strlen ("__GI_");
+
+  const char *version = memchr (name, '@', strnlen (name, MAX_COPIED_NAME_BYTES));
+
+  return (Alias){
+    .name = version == NULL && is_lasting
+                ? name
+                : g_string_chunk_insert_len (self->text, name, version != NULL ? version - name : -1),
+    .size = entry->size,
+    .is_obsolete = entry->is_obsolete || (version != NULL && version[1] != '@'),
+  };
 }
 
 /* Below zero if `a` is the name that a programmer would rather have written. */
 static int
-compare_aliases (const Candidate *a, const Candidate *b)
+compare_aliases (const Alias *a, const Alias *b)
 {
   const int differences[] = {
-    b->has_size - a->has_size,
-    b->is_exported - a->is_exported,
-    (a->binding == STB_LOCAL) - (b->binding == STB_LOCAL),
+    (a->name[0] == '\0') - (b->name[0] == '\0'),
     compare_u64 (strspn (a->name, "_"), strspn (b->name, "_")),
     a->is_obsolete - b->is_obsolete,
     compare_u64 (strlen (a->name), strlen (b->name)),
@@ -122,33 +240,75 @@ compare_aliases (const Candidate *a, const Candidate *b)
   return strcmp (a->name, b->name);
 }
 
-void
-elf_symbols_read (ElfFile *const *files, size_t n_files, SymbolTable *sized, SymbolTable *unsized)
+static TableSymbol
+choose_alias (ElfSymbols *self, uint64_t start)
 {
-  g_autoptr (GArray) candidates = g_array_new (FALSE, FALSE, sizeof (Candidate));
+  const Entry *all = (const Entry *) self->entries->data;
+  const guint end = sorted_count_up_to (self->entries, start);
+  Alias best = read_alias (self, &all[end - 1]);
 
-  for (size_t i = 0; i < n_files; i++)
-    if (files[i] != NULL)
-      {
-        gather (files[i], ".symtab", candidates, sized);
-        gather (files[i], ".dynsym", candidates, sized);
-      }
-  sort_by_leading_u64 (candidates);
-
-  const Candidate *all = (const Candidate *) candidates->data;
-
-  for (guint next = 0; next < candidates->len;)
+  for (guint i = end - 1; i > 0 && end - i < MAX_OVERLAPS && all[i - 1].start == start; i--)
     {
-      const Candidate *best = &all[next];
+      const Alias alias = read_alias (self, &all[i - 1]);
 
-      for (next++; next < candidates->len && all[next].start == best->start; next++)
-        if (compare_aliases (&all[next], best) < 0)
-          best = &all[next];
-
-      TableSymbol symbol = { .start = best->start, .end = best->end, .name = best->name };
-
-      if (!best->has_size && next < candidates->len)
-        symbol.end = MIN (symbol.end, all[next].start);
-      symbol_table_add (best->has_size ? sized : unsized, &symbol);
+      if (compare_aliases (&alias, &best) <= 0)
+        best = alias;
     }
+  return (TableSymbol){ .start = start, .end = start + best.size, .name = best.name };
+}
+
+/* The symbol that starts at `start`, if it has a name and holds `address`. */
+static const TableSymbol *
+get_symbol (ElfSymbols *self, uint64_t start, uint64_t address)
+{
+  uint32_t id = id_map_lookup (&self->chosen_ids, start);
+
+  if (id == ID_NONE)
+    {
+      const TableSymbol chosen = choose_alias (self, start);
+
+      id = self->chosen->len;
+      id_map_insert (&self->chosen_ids, start, id);
+      g_array_append_val (self->chosen, chosen);
+    }
+
+  const TableSymbol *symbol = &g_array_index (self->chosen, TableSymbol, id);
+
+  return address < symbol->end && symbol->name[0] != '\0' ? symbol : NULL;
+}
+
+static const Entry *
+find_last_entry (ElfSymbols *self, uint64_t address)
+{
+  if (!self->is_settled)
+    settle (self);
+
+  const guint n_below = sorted_count_up_to (self->entries, address);
+
+  return n_below > 0 ? &g_array_index (self->entries, Entry, n_below - 1) : NULL;
+}
+
+const TableSymbol *
+elf_symbols_find_function (ElfSymbols *self, uint64_t address)
+{
+  const Entry *entry = find_last_entry (self, address);
+
+  for (uint32_t i = 0; i < MAX_OVERLAPS && entry != NULL && (entry = find_cover (entry, address)) != NULL;
+       i++)
+    {
+      const TableSymbol *symbol = get_symbol (self, entry->start, address);
+
+      if (symbol != NULL || entry->n_back == 0)
+        return symbol;
+      entry -= entry->n_back;
+    }
+  return NULL;
+}
+
+const TableSymbol *
+elf_symbols_find_label (ElfSymbols *self, uint64_t address)
+{
+  const Entry *entry = find_last_entry (self, address);
+
+  return entry != NULL && !entry->has_size ? get_symbol (self, entry->start, address) : NULL;
 }

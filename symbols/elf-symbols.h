@@ -1,28 +1,22 @@
-/* Gathers the functions in the symbol tables of a binary's ELF files. Use it on the files' thread. */
+/* The functions in the symbol tables of a binary's ELF files. Use it on the files' thread. */
 #pragma once
 
-#include "symbols/elf-file.h"
+#include "symbols/elf-strings.h"
 #include "symbols/symbol-table.h"
 
-enum
-{
-  /* Symbols can share their text, so copies of long names could outgrow the file by far. */
-  MAX_COPIED_NAME_BYTES = 4096,
-};
+typedef struct ElfSymbols ElfSymbols;
 
-/* One symbol table with its names, as it lies in a file. */
-typedef struct
-{
-  Elf_Data *symbols; /* NULL if the file has no such table */
-  const char *names;
-  size_t names_size;
-} ElfSymbolSection;
+ElfSymbols *elf_symbols_new (void);
+void elf_symbols_free (ElfSymbols *self);
 
-ElfSymbolSection elf_symbol_section_read (ElfFile *file, const char *section_name);
+/* Adds the symbols of up to three files, before the first look-up. `file` and `binary` are as for
+ * elf_strings_open(). The tables themselves are read through `reader`: `file`, or a handle of the same file
+ * that is soon freed, and takes their bytes with it. */
+void elf_symbols_add (ElfSymbols *self, ElfFile *file, ElfFile *reader, Binary *binary);
 
-/* The name of a symbol; NULL past the last one. */
-const char *elf_symbol_section_get (const ElfSymbolSection *self, size_t index, GElf_Sym *symbol);
+/* The innermost function at `address`, under the best of its aliases; or NULL. Valid until the next call; its
+ * name lasts as long as `self`. */
+const TableSymbol *elf_symbols_find_function (ElfSymbols *self, uint64_t address);
 
-/* Fills `sized` with the functions in `files`, of which some may be NULL, under the best of their
- * aliases. Labels with no size go to `unsized`, and reach to the next symbol. The files outlive both. */
-void elf_symbols_read (ElfFile *const *files, size_t n_files, SymbolTable *sized, SymbolTable *unsized);
+/* The same for a label, which has no size and reaches to the next symbol. */
+const TableSymbol *elf_symbols_find_label (ElfSymbols *self, uint64_t address);

@@ -61,13 +61,15 @@ read_header (Cursor table, uint64_t *words)
 static void
 add_functions (Cursor bytes, const uint64_t *words, uint64_t text_end, SymbolTable *table)
 {
-  const Cursor names = skip (bytes, words[WORD_NAMES]);
-  const uint8_t *last_end = memrchr (names.at, '\0', cursor_remaining (&names));
+  Cursor rest = skip (bytes, words[WORD_NAMES]);
+  const Cursor stored = cursor_slice (&rest, words[WORD_UNITS] - words[WORD_NAMES]);
+  const Cursor names = cursor_init (symbol_table_keep_bytes (table, stored.at, cursor_remaining (&stored)),
+                                    cursor_remaining (&stored), G_BYTE_ORDER);
   const Cursor records = skip (bytes, words[WORD_FUNCTIONS]);
   Cursor list = records;
   TableSymbol symbol = { .end = range_end (words[WORD_TEXT_START], cursor_u32 (&list)) };
 
-  for (uint64_t i = 0; i < words[WORD_N_FUNCTIONS] && last_end != NULL; i++)
+  for (uint64_t i = 0; i < words[WORD_N_FUNCTIONS]; i++)
     {
       Cursor record = skip (records, cursor_u32 (&list) + sizeof (uint32_t));
 
@@ -76,7 +78,7 @@ add_functions (Cursor bytes, const uint64_t *words, uint64_t text_end, SymbolTab
       symbol.end = range_end (words[WORD_TEXT_START], cursor_u32 (&list));
       if (list.failed || record.failed || symbol.end < symbol.start || symbol.end > text_end)
         return;
-      if (symbol.name < (const char *) last_end && symbol.name[0] != '\0')
+      if (symbol.name[0] != '\0')
         symbol_table_add (table, &symbol);
     }
 }

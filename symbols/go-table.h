@@ -7,6 +7,5 @@
 
 bool go_table_is_present (const ElfFile *file);
 
-/* Adds nothing for a table from before Go 1.18, or one that does not fit the file's code.
- * The file outlives `table`. */
+/* Adds nothing for a table from before Go 1.18, or one that does not fit the file's code. */
 void go_table_add_symbols (ElfFile *file, SymbolTable *table);

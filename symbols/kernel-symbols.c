@@ -4,10 +4,12 @@
 #include <sys/utsname.h>
 
 #include "base/input.h"
+#include "base/sort.h"
 #include "base/thread.h"
 #include "symbols/kallsyms-line.h"
 
 #define OUR_KALLSYMS "/proc/kallsyms"
+#define PADDING_PREFIX "__pfx_"
 
 enum
 {
@@ -104,7 +106,6 @@ typedef struct
 {
   KernelSymbols *self;
   bool wants_core; /* the kernel itself never changes */
-  bool is_core_unsorted;
   uint64_t anchor_address;
   GArray *loaded; /* TableSymbol, with text in `text` */
   GStringChunk *text;
@@ -119,19 +120,33 @@ reading_clear (Reading *reading)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Reading, reading_clear)
 
-static void
-add_core_symbol (Reading *reading, uint64_t start, const Cursor *name)
+/* Half of a kernel's symbols may mark the padding before a function, and are called after it. */
+static bool
+is_padding_of (const KernelSymbols *self, const Cursor *name)
 {
-  GArray *core = reading->self->core;
-  GByteArray *names = reading->self->core_names;
-  const CoreSymbol symbol = { .start = start, .name = names->len };
+  const size_t length = cursor_remaining (name);
+  const uint32_t last =
+      self->core->len > 0 ? g_array_index (self->core, CoreSymbol, self->core->len - 1).name : 0;
+
+  return self->core_names->len - last == strlen (PADDING_PREFIX) + length + 1 &&
+         memcmp (self->core_names->data + last + strlen (PADDING_PREFIX), name->at, length) == 0;
+}
+
+static void
+add_core_symbol (KernelSymbols *self, uint64_t start, const Cursor *name)
+{
+  GByteArray *names = self->core_names;
+  const size_t size = cursor_remaining (name) + 1;
 
   if (names->len > MAX_CORE_NAME_BYTES)
     return;
-  reading->is_core_unsorted |= core->len > 0 && start < g_array_index (core, CoreSymbol, core->len - 1).start;
-  g_array_append_val (core, symbol);
-  g_byte_array_append (names, name->at, cursor_remaining (name));
-  g_byte_array_append (names, (const guint8 *) "", 1);
+  if (!is_padding_of (self, name))
+    {
+      g_byte_array_set_size (names, names->len + size);
+      memcpy (names->data + names->len - size, name->at, size - 1);
+      names->data[names->len - 1] = '\0';
+    }
+  g_array_append_vals (self->core, &(CoreSymbol){ .start = start, .name = names->len - size }, 1);
 }
 
 static const char *
@@ -167,13 +182,7 @@ read_line (const char *text, size_t length, gpointer data)
       g_array_append_val (reading->loaded, symbol);
     }
   else if (line.is_code && reading->wants_core)
-    add_core_symbol (reading, line.start, &line.name);
-}
-
-static int
-compare_core_symbols (gconstpointer a, gconstpointer b)
-{
-  return compare_u64 (((const CoreSymbol *) a)->start, ((const CoreSymbol *) b)->start);
+    add_core_symbol (reading->self, line.start, &line.name);
 }
 
 static Reading
@@ -189,8 +198,7 @@ read_source (KernelSymbols *self, bool wants_core)
 
   if (input != NULL)
     input_read_lines (input, read_line, &reading, NULL, NULL);
-  if (reading.is_core_unsorted)
-    g_array_sort (self->core, compare_core_symbols);
+  sort_by_leading_u64 (self->core);
   table_symbols_close_gaps (reading.loaded, MAX_SYMBOL_BYTES);
   return reading;
 }
@@ -276,34 +284,17 @@ kernel_symbols_free (KernelSymbols *self)
   g_free (self);
 }
 
-static guint
-count_core_symbols_up_to (const KernelSymbols *self, uint64_t address)
-{
-  guint low = 0;
-
-  for (guint high = self->core->len; low < high;)
-    {
-      const guint middle = low + (high - low) / 2;
-
-      if (g_array_index (self->core, CoreSymbol, middle).start <= address)
-        low = middle + 1;
-      else
-        high = middle;
-    }
-  return low;
-}
-
 static const TableSymbol *
 find_core_symbol (KernelSymbols *self, uint64_t address)
 {
-  const guint n_below = count_core_symbols_up_to (self, address + self->shift);
+  const guint n_below = sorted_count_up_to (self->core, address + self->shift);
 
   if (n_below == 0)
     return NULL;
 
   const uint64_t start = g_array_index (self->core, CoreSymbol, n_below - 1).start;
   const CoreSymbol *first_alias =
-      &g_array_index (self->core, CoreSymbol, count_core_symbols_up_to (self, start - 1));
+      &g_array_index (self->core, CoreSymbol, sorted_count_up_to (self->core, start - 1));
 
   if (address + self->shift - start >= MAX_SYMBOL_BYTES)
     return NULL;

@@ -1,7 +1,6 @@
 #include "symbols/plt.h"
 
 #include "base/cursor.h"
-#include "symbols/elf-symbols.h"
 
 /* The stubs, by the slot in the global offset table that each jumps through. Linkers differ in the
  * order and layout of stubs, but not in that jump. */
@@ -52,64 +51,80 @@ find_stubs (ElfFile *file, const char *section_name, Stubs *stubs)
   return true;
 }
 
-static void
-name_stubs (ElfFile *file, const char *section_name, Stubs *stubs, SymbolTable *functions)
+typedef struct
 {
-  const ElfSymbolSection imports = elf_symbol_section_read (file, ".dynsym");
+  Elf_Data *imports;
+  ElfStrings import_names;
+  GString *room;
+  ElfSymbols *functions;
+  SymbolTable *named;
+} Targets;
+
+static const char *
+name_target (const Targets *targets, const GElf_Rela *relocation)
+{
+  GElf_Sym symbol;
+
+  if (GELF_R_TYPE (relocation->r_info) == R_X86_64_IRELATIVE)
+    {
+      /* The file's own function, of which a resolver picks a variant. */
+      const TableSymbol *resolver = elf_symbols_find_function (targets->functions, relocation->r_addend);
+
+      return resolver != NULL ? resolver->name : "";
+    }
+  if (targets->imports == NULL || GELF_R_SYM (relocation->r_info) > INT_MAX ||
+      gelf_getsym (targets->imports, (int) GELF_R_SYM (relocation->r_info), &symbol) == NULL)
+    return "";
+  return elf_strings_get (&targets->import_names, symbol.st_name, targets->room);
+}
+
+static void
+name_stubs (ElfFile *file, const char *section_name, Stubs *stubs, const Targets *targets)
+{
   GElf_Shdr header;
   Elf_Data *data = elf_file_read_section (file, elf_file_find_section (file, section_name, &header));
   GElf_Rela relocation;
-  GElf_Sym symbol;
 
   for (int i = 0; data != NULL && gelf_getrela (data, i, &relocation) != NULL; i++)
     {
       const uint32_t index = id_map_lookup (&stubs->by_slot, relocation.r_offset);
+      const char *target = index != ID_NONE ? name_target (targets, &relocation) : "";
 
-      if (index == ID_NONE)
+      if (target[0] == '\0' || strnlen (target, MAX_COPIED_NAME_BYTES) == MAX_COPIED_NAME_BYTES)
         continue;
 
-      TableSymbol *stub = &g_array_index (stubs->symbols, TableSymbol, index);
+      g_autofree char *name = g_strconcat (target, PLT_SUFFIX, NULL);
+      TableSymbol stub = g_array_index (stubs->symbols, TableSymbol, index);
 
-      if (GELF_R_TYPE (relocation.r_info) == R_X86_64_IRELATIVE)
-        {
-          /* The file's own function, of which a resolver picks a variant. */
-          const TableSymbol *resolver = symbol_table_lookup (functions, relocation.r_addend);
-
-          stub->name = resolver != NULL ? resolver->name : NULL;
-        }
-      else
-        stub->name = elf_symbol_section_get (&imports, GELF_R_SYM (relocation.r_info), &symbol);
+      stub.name = symbol_table_keep_text (targets->named, name, strlen (name));
+      symbol_table_add (targets->named, &stub);
     }
 }
 
 void
-plt_add_symbols (ElfFile *file, SymbolTable *functions)
+plt_add_symbols (ElfFile *file, Binary *binary, ElfSymbols *functions, SymbolTable *named)
 {
   GElf_Ehdr header;
+  GElf_Shdr section;
 
   if (gelf_getehdr (elf_file_get_elf (file), &header) == NULL || header.e_machine != EM_X86_64)
     return;
 
   g_autoptr (GArray) symbols = g_array_new (FALSE, FALSE, sizeof (TableSymbol));
+  g_autoptr (GString) room = g_string_new (NULL);
   Stubs stubs = { .symbols = symbols };
+  const Targets targets = {
+    .imports = elf_file_read_section (file, elf_file_find_section (file, ".dynsym", &section)),
+    .import_names = elf_strings_open (file, ".dynsym", binary),
+    .room = room,
+    .functions = functions,
+    .named = named,
+  };
 
   find_stubs (file, ".plt", &stubs);
   find_stubs (file, ".plt.sec", &stubs);
   if (find_stubs (file, ".plt.got", &stubs))
-    name_stubs (file, ".rela.dyn", &stubs, functions);
-  name_stubs (file, ".rela.plt", &stubs, functions);
+    name_stubs (file, ".rela.dyn", &stubs, &targets);
+  name_stubs (file, ".rela.plt", &stubs, &targets);
   id_map_clear (&stubs.by_slot);
-  for (guint i = 0; i < symbols->len; i++)
-    {
-      TableSymbol stub = g_array_index (symbols, TableSymbol, i);
-
-      if (stub.name == NULL || stub.name[0] == '\0' ||
-          strnlen (stub.name, MAX_COPIED_NAME_BYTES) == MAX_COPIED_NAME_BYTES)
-        continue;
-
-      g_autofree char *name = g_strconcat (stub.name, PLT_SUFFIX, NULL);
-
-      stub.name = symbol_table_keep_text (functions, name, strlen (name));
-      symbol_table_add (functions, &stub);
-    }
 }

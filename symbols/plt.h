@@ -2,10 +2,9 @@
  * Use it on the file's thread. */
 #pragma once
 
-#include "symbols/elf-file.h"
-#include "symbols/symbol-table.h"
+#include "symbols/elf-symbols.h"
 
 #define PLT_SUFFIX "@plt"
 
-/* `functions` has the file's own functions, and gains the stubs. */
-void plt_add_symbols (ElfFile *file, SymbolTable *functions);
+/* Adds the stubs of `file`, which is `binary`'s own, to `named`. `functions` has its own functions. */
+void plt_add_symbols (ElfFile *file, Binary *binary, ElfSymbols *functions, SymbolTable *named);

@@ -1,6 +1,6 @@
 #include "symbols/range-map.h"
 
-#include <stdbool.h>
+#include "base/sort.h"
 
 void
 range_map_clear (RangeMap *self)
@@ -56,21 +56,6 @@ heap_pop (Heap *self)
   self->items[at] = last;
 }
 
-static int
-compare_starts (gconstpointer a, gconstpointer b)
-{
-  return compare_u64 (((const Range *) a)->start, ((const Range *) b)->start);
-}
-
-static bool
-is_sorted (const Range *ranges, size_t n_ranges)
-{
-  for (size_t i = 1; i < n_ranges; i++)
-    if (ranges[i].start < ranges[i - 1].start)
-      return false;
-  return true;
-}
-
 /* Sweeps the addresses upwards, and keeps of each range only the pieces in which it wins. */
 static void
 settle (RangeMap *self)
@@ -81,8 +66,7 @@ settle (RangeMap *self)
   Heap open = { .items = items };
   uint64_t at = 0;
 
-  if (!is_sorted (ranges, added->len))
-    g_array_sort (added, compare_starts);
+  sort_by_leading_u64 (added);
   self->ranges = g_array_sized_new (FALSE, FALSE, sizeof (Range), added->len);
   for (guint next = 0; next < added->len || open.length > 0;)
     {
@@ -112,18 +96,8 @@ range_map_lookup (RangeMap *self, uint64_t address)
   if (self->n_settled < self->ranges->len)
     settle (self);
 
-  const Range *ranges = &g_array_index (self->ranges, Range, 0);
+  const guint n_below = sorted_count_up_to (self->ranges, address);
+  const Range *range = n_below > 0 ? &g_array_index (self->ranges, Range, n_below - 1) : NULL;
 
-  for (size_t low = 0, high = self->ranges->len; low < high;)
-    {
-      const size_t middle = low + (high - low) / 2;
-
-      if (address < ranges[middle].start)
-        high = middle;
-      else if (address >= ranges[middle].end)
-        low = middle + 1;
-      else
-        return ranges[middle].id;
-    }
-  return ID_NONE;
+  return range != NULL && address < range->end ? range->id : ID_NONE;
 }

@@ -1,6 +1,7 @@
 #include "symbols/symbol-table.h"
 
 #include "base/input-limits.h"
+#include "base/sort.h"
 
 void
 symbol_table_clear (SymbolTable *self)
@@ -11,11 +12,17 @@ symbol_table_clear (SymbolTable *self)
 }
 
 const char *
-symbol_table_keep_text (SymbolTable *self, const char *text, size_t length)
+symbol_table_keep_bytes (SymbolTable *self, const void *bytes, size_t size)
 {
   if (self->text == NULL)
     self->text = g_string_chunk_new (16 << 10);
-  return g_string_chunk_insert_len (self->text, text, (gssize) MIN (length, LIMIT_NAME_BYTES));
+  return g_string_chunk_insert_len (self->text, bytes, (gssize) size);
+}
+
+const char *
+symbol_table_keep_text (SymbolTable *self, const char *text, size_t length)
+{
+  return symbol_table_keep_bytes (self, text, MIN (length, LIMIT_NAME_BYTES));
 }
 
 void
@@ -35,19 +42,12 @@ symbol_table_lookup (SymbolTable *self, uint64_t address)
   return index != ID_NONE ? &g_array_index (self->symbols, TableSymbol, index) : NULL;
 }
 
-static int
-compare_starts (gconstpointer a, gconstpointer b)
-{
-  return compare_u64 (((const TableSymbol *) a)->start, ((const TableSymbol *) b)->start);
-}
-
 void
 table_symbols_close_gaps (GArray *symbols, uint64_t max_size)
 {
   guint n_kept = 0;
 
-  /* A stable sort. */
-  g_array_sort (symbols, compare_starts);
+  sort_by_leading_u64 (symbols);
   for (guint i = 0; i < symbols->len; i++)
     {
       TableSymbol symbol = g_array_index (symbols, TableSymbol, i);

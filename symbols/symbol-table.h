@@ -23,7 +23,10 @@ typedef struct
 
 void symbol_table_clear (SymbolTable *self);
 
-/* A copy of `length` bytes, cut to the limit on names, that lives as long as the table. */
+/* A copy that lives as long as the table, with a NUL after it. */
+const char *symbol_table_keep_bytes (SymbolTable *self, const void *bytes, size_t size);
+
+/* The same, cut to the limit on names. */
 const char *symbol_table_keep_text (SymbolTable *self, const char *text, size_t length);
 
 /* The text in `symbol` outlives the table, or was kept by it. */

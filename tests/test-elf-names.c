@@ -217,6 +217,35 @@ START_TEST (a_stripped_go_program_has_the_names_of_its_runtime)
 }
 END_TEST
 
+/* 600 names of a kilobyte each are more than is held in memory. */
+START_TEST (a_large_table_gives_long_nested_and_aliased_names)
+{
+  g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
+  g_autoptr (GString) code = g_string_new (".text\n");
+
+  for (int i = 0; i < 600; i++)
+    {
+      const char *name = textf ("f%01000d", i);
+
+      g_string_append_printf (code, "%s: .fill 4, 1, 0x90\n.type %s, @function\n.size %s, 4\n", name, name,
+                              name);
+    }
+  g_string_append (code,
+                   "__outer: outer: .fill 4, 1, 0x90\ninner: .fill 12, 1, 0x90\nlabel: .fill 4, 1, 0x90\n"
+                   ".size __outer, 12\n.size outer, 12\n.size inner, 4\n");
+  write_file ("large.s", code->str);
+  shell_output ("gcc -shared -nostdlib -o large.so large.s");
+
+  Binary *binary = lookup_file (&lookup, "large.so");
+  const uint64_t start = extent_of_section ("large.so", ".text").offset;
+  const char *const last_names[] = { "outer", "inner", "outer", "?", "label" };
+
+  for (size_t i = 0; i < 600 + G_N_ELEMENTS (last_names); i++)
+    ck_assert_str_eq (lookup_names (&lookup, binary, start + 4 * i + 1),
+                      i < 600 ? textf ("f%01000zu", i) : last_names[i - 600]);
+}
+END_TEST
+
 START_TEST (two_static_functions_of_one_name_stay_two)
 {
   g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
@@ -406,6 +435,7 @@ TEST_MAIN (inlined_calls_and_lines_agree_with_addr2line,
            what_dwz_moved_out_is_found_again,
            a_stripped_function_is_one_range_and_takes_no_neighbours_name,
            a_stripped_go_program_has_the_names_of_its_runtime,
+           a_large_table_gives_long_nested_and_aliased_names,
            two_static_functions_of_one_name_stay_two,
            the_cold_part_of_a_function_belongs_to_it,
            stubs_are_named_as_objdump_names_them,

@@ -163,7 +163,20 @@ START_TEST (code_that_is_loaded_while_recording_is_named_and_stays_named)
 }
 END_TEST
 
+START_TEST (a_function_and_its_padding_keep_their_own_names)
+{
+  g_auto (Lookup) lookup = lookup_in_text ("ffffffff81000000 T __pfx_read\nffffffff81000010 T read\n"
+                                           "ffffffff81000020 T __pfx_open\nffffffff81000030 T seek\n");
+
+  ck_assert_str_eq (kernel_name (&lookup, TEXT), "__pfx_read");
+  ck_assert_str_eq (kernel_name (&lookup, TEXT + 0x10), "read");
+  ck_assert_str_eq (kernel_name (&lookup, TEXT + 0x20), "__pfx_open");
+  ck_assert_str_eq (kernel_name (&lookup, TEXT + 0x30), "seek");
+}
+END_TEST
+
 TEST_MAIN (an_address_gets_the_first_alias_below_it,
+           a_function_and_its_padding_keep_their_own_names,
            a_32_bit_list_reads_the_same_however_it_was_saved,
            hidden_addresses_name_nothing,
            a_given_list_is_moved_to_the_recorded_anchor,

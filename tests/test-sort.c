@@ -34,6 +34,15 @@ START_TEST (it_agrees_with_glibs_stable_sort)
       sort_by_leading_u64 (ours);
       g_array_sort (theirs, compare_items);
       ck_assert (memcmp (ours->data, theirs->data, ours->len * sizeof (Item)) == 0);
+      for (guint i = 0; i < ours->len; i += 7)
+        {
+          const uint64_t key = g_array_index (ours, Item, i).key - i % 2;
+          guint count = 0;
+
+          while (count < ours->len && g_array_index (ours, Item, count).key <= key)
+            count++;
+          ck_assert_uint_eq (sorted_count_up_to (ours, key), count);
+        }
     }
 }
 END_TEST
