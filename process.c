@@ -179,6 +179,8 @@ retire_thread (ProcessTable *self, int32_t tid, int64_t time_ns)
 
   if (entry == NULL)
     return;
+  if (entry->has_ended)
+    self->changed (&entry->thread, self->data);
   end_thread (self, entry, time_ns);
   remove_thread (self, entry);
 }

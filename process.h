@@ -36,7 +36,8 @@ typedef struct
   uint64_t offset;
 } CodePlace;
 
-/* Called when the name or the end of a thread or its process has changed. */
+/* Called when the name or the end of a thread or its process has changed, and before a file's thread is
+ * replaced by another with its id. */
 typedef void (*ThreadChangedFunc) (Thread *thread, gpointer data);
 
 typedef struct

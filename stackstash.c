@@ -45,6 +45,18 @@ stack_stash_append (StackStash *self, StackId parent, FrameId frame)
 }
 
 void
+stack_stash_prefetch (const StackStash *self, StackId parent, FrameId frame)
+{
+  trie_index_prefetch (&self->index, &self->nodes, parent, frame);
+}
+
+StackId
+stack_stash_guess (const StackStash *self, StackId parent, FrameId frame)
+{
+  return trie_index_guess (&self->index, &self->nodes, parent, frame);
+}
+
+void
 stack_stash_trim (StackStash *self)
 {
   trie_index_clear (&self->index);

@@ -29,6 +29,11 @@ StackId stack_stash_intern (StackStash *self, StackId parent, FrameId frame);
 /* The same without looking for it first, for stacks that are known to be new. */
 StackId stack_stash_append (StackStash *self, StackId parent, FrameId frame);
 
+/* For bringing the way down into the cache before it is interned. The first asks for what one step needs. The
+ * second then gives the stack that it most likely leads to, or ID_NONE. */
+void stack_stash_prefetch (const StackStash *self, StackId parent, FrameId frame);
+StackId stack_stash_guess (const StackStash *self, StackId parent, FrameId frame);
+
 /* Frees what only adding needs. Adding again builds it anew. */
 void stack_stash_trim (StackStash *self);
 

@@ -1,5 +1,6 @@
 #include "base/block-array.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -49,9 +50,12 @@ block_array_add_block (BlockArray *self)
 
   if (self->n_spare == 0)
     {
-      self->n_spare = self->n_blocks * block_size >= SLAB_BYTES ? MAX (SLAB_BYTES / block_size, 1) : 1;
-      self->spare = own (self, memory_prefer_huge_pages (g_malloc_n (self->n_spare, block_size),
-                                                         self->n_spare * block_size));
+      const bool is_large = self->n_blocks * block_size >= SLAB_BYTES;
+
+      /* Most arrays never fill their first block. */
+      self->n_spare = is_large ? MAX (SLAB_BYTES / block_size, 1) : 1;
+      self->spare = own (self, is_large || self->n_blocks == 0 ? memory_new_slab (self->n_spare * block_size)
+                                                               : memory_new_array (1, block_size));
     }
   blocks[self->n_blocks++] = self->spare;
   self->spare += block_size;

@@ -5,7 +5,7 @@
 void
 interner_init (Interner *self, size_t item_size)
 {
-  self->ids = (IdMap){ 0 };
+  *self = (Interner){ 0 };
   block_array_init (&self->items, item_size);
 }
 
@@ -13,22 +13,45 @@ void
 interner_clear (Interner *self)
 {
   block_array_clear (&self->items);
-  id_map_clear (&self->ids);
+  interner_trim (self);
+}
+
+void
+interner_trim (Interner *self)
+{
+  slot_table_clear (&self->table);
+  self->n_indexed = 0;
+}
+
+uint32_t
+interner_append (Interner *self, const void *item)
+{
+  memcpy (block_array_reserve (&self->items), item, self->items.item_size);
+  return (uint32_t) block_array_publish (&self->items, 1);
 }
 
 uint32_t
 interner_add (Interner *self, const void *item)
 {
-  const size_t item_size = self->items.item_size;
-  uint64_t hash = hash_bytes (0, item, item_size);
+  const size_t size = self->items.item_size;
+  const uint32_t hash = (uint32_t) hash_bytes (0, item, size);
   uint32_t id;
 
-  for (; (id = id_map_lookup (&self->ids, hash)) != ID_NONE; hash++)
-    if (memcmp (block_array_locate (&self->items, id, item_size), item, item_size) == 0)
+  for (id = self->n_indexed; id < block_array_length (&self->items); id++)
+    slot_table_add (&self->table,
+                    (uint32_t) hash_bytes (0, block_array_locate (&self->items, id, size), size), id);
+  self->n_indexed = id;
+
+  for (uint32_t position = hash; (id = slot_table_next (&self->table, hash, &position)) != ID_NONE;)
+    if (memcmp (block_array_locate (&self->items, id, size), item, size) == 0)
       return id;
 
-  memcpy (block_array_reserve (&self->items), item, item_size);
-  id = (uint32_t) block_array_publish (&self->items, 1);
-  id_map_insert (&self->ids, hash, id);
-  return id;
+  slot_table_add (&self->table, hash, self->n_indexed++);
+  return interner_append (self, item);
+}
+
+void
+interner_prefetch (const Interner *self, const void *item)
+{
+  slot_table_prefetch (&self->table, (uint32_t) hash_bytes (0, item, self->items.item_size));
 }

@@ -3,12 +3,13 @@
 #pragma once
 
 #include "base/block-array.h"
-#include "base/id-map.h"
+#include "base/slot-table.h"
 
 typedef struct
 {
   BlockArray items;
-  IdMap ids; /* by hash; a colliding item takes the next free hash */
+  SlotTable table;
+  uint32_t n_indexed; /* the items after these enter the table at the next search */
 } Interner;
 
 void interner_init (Interner *self, size_t item_size);
@@ -16,3 +17,12 @@ void interner_clear (Interner *self);
 
 /* The index of the item, appended if it is new. */
 uint32_t interner_add (Interner *self, const void *item);
+
+/* Appends it without looking for it first. */
+uint32_t interner_append (Interner *self, const void *item);
+
+/* Frees what only interner_add() needs, and builds anew. */
+void interner_trim (Interner *self);
+
+/* Asks the cache for what interner_add() will need. */
+void interner_prefetch (const Interner *self, const void *item);

@@ -5,23 +5,58 @@
 #pragma once
 
 #include "base/block-array.h"
-#include "base/id-map.h"
+#include "base/slot-table.h"
 
 typedef struct
 {
-  uint32_t hash;
-  uint32_t node; /* 0 in a free slot */
-} TrieSlot;
-
-typedef struct
-{
-  TrieSlot *slots;
-  uint32_t mask;
-  uint32_t n_used;
+  SlotTable table;
   uint32_t n_indexed;
 } TrieIndex;
 
 void trie_index_clear (TrieIndex *self);
 
+static inline uint64_t
+trie_get_key (const BlockArray *nodes, uint32_t node)
+{
+  const uint32_t *ids = block_array_locate (nodes, node, nodes->item_size);
+
+  return id_pair (ids[0], ids[1]);
+}
+
+/* Asks the cache for what the two functions below need. */
+static inline void
+trie_index_prefetch (const TrieIndex *self, const BlockArray *nodes, uint32_t parent, uint32_t label)
+{
+  const char *node = block_array_locate (nodes, parent, nodes->item_size);
+
+  __builtin_prefetch (node);
+  __builtin_prefetch (node + nodes->item_size);
+  slot_table_prefetch (&self->table, (uint32_t) hash_u64 (id_pair (parent, label)));
+}
+
+/* What the node's id most likely is, or ID_NONE. It does not wait for the memory of that node. */
+static inline uint32_t
+trie_index_guess (const TrieIndex *self, const BlockArray *nodes, uint32_t parent, uint32_t label)
+{
+  const uint32_t hash = (uint32_t) hash_u64 (id_pair (parent, label));
+  uint32_t position = hash;
+
+  if (parent + 1 < block_array_length (nodes) && trie_get_key (nodes, parent + 1) == id_pair (parent, label))
+    return parent + 1;
+  return slot_table_next (&self->table, hash, &position);
+}
+
+/* The part of trie_index_claim() that needs the table. */
+uint32_t trie_index_search (TrieIndex *self, const BlockArray *nodes, uint64_t key);
+
 /* The node's id. If there is none, the result is the array's length, and the caller must append it. */
-uint32_t trie_index_claim (TrieIndex *self, const BlockArray *nodes, uint32_t parent, uint32_t label);
+static inline uint32_t
+trie_index_claim (TrieIndex *self, const BlockArray *nodes, uint32_t parent, uint32_t label)
+{
+  const uint64_t key = id_pair (parent, label);
+
+  /* A new path is appended in one go, so most nodes lie right after their parent and need no slot. */
+  if (parent + 1 == block_array_length (nodes) || trie_get_key (nodes, parent + 1) == key)
+    return parent + 1;
+  return trie_index_search (self, nodes, key);
+}

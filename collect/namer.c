@@ -3,12 +3,32 @@
 #include <inttypes.h>
 
 #include "base/input-limits.h"
+#include "base/sort.h"
 #include "base/thread.h"
 
 enum
 {
-  BATCH_MS = 70, /* between two passes, so that frames are named in batches */
+  /* Between two passes, so that frames are named in batches. A file's reader would leave many to the end. */
+  LIVE_REST_MS = 70,
+  FILE_REST_MS = 5,
+  N_RECENT_FUNCTIONS = 1 << 12,
+  MAX_WAITING = 1 << 15,
+  NEIGHBOURHOOD_BITS = 10,
 };
+
+typedef struct __attribute__ ((packed, aligned (4)))
+{
+  uint64_t neighbourhood;
+  FrameId frame;
+} WaitingFrame;
+
+/* What a symbol was interned as. It goes by the addresses of the symbolizer's text, which last until that
+ * reads a binary anew. */
+typedef struct
+{
+  Function function;
+  FunctionId id; /* 0 in a free entry */
+} RecentFunction;
 
 typedef struct
 {
@@ -25,12 +45,15 @@ struct Namer
   BlockArray binaries; /* of _Atomic (Binary *), by module */
   GArray *modules;
   FrameId n_seen;
+  GArray *waiting; /* WaitingFrame: seen, and from `n_served` on not yet named */
+  guint n_served;
   GArray *locations;
   Worker *worker;
   Waker waker;
   Waker stopper; /* ends the rest between two passes */
   atomic_bool is_woken;
   Progress stop;
+  RecentFunction recent[N_RECENT_FUNCTIONS];
 };
 
 static void
@@ -51,6 +74,7 @@ namer_new (Recording *recording, Symbolizer *symbolizer, bool is_live)
   block_array_init (&self->binaries, sizeof (_Atomic (Binary *)));
   self->modules = g_array_new (FALSE, TRUE, sizeof (ModuleState));
   g_array_set_clear_func (self->modules, module_state_clear);
+  self->waiting = g_array_new (FALSE, FALSE, sizeof (WaitingFrame));
   self->locations = g_array_new (FALSE, FALSE, sizeof (Location));
   return self;
 }
@@ -76,6 +100,7 @@ namer_free (Namer *self)
   waker_clear (&self->stopper);
   block_array_clear (&self->binaries);
   g_array_unref (self->modules);
+  g_array_unref (self->waiting);
   g_array_unref (self->locations);
   recording_unref (self->recording);
   g_free (self);
@@ -116,6 +141,26 @@ intern_kernel_module (Namer *self, const char *name)
   return catalog_intern_module (self->catalog, &(Module){ .type = BINARY_KERNEL, .path = path });
 }
 
+/* One with no name is called after its place. */
+static FunctionId
+intern_function (Namer *self, const Function *function)
+{
+  RecentFunction *recent =
+      &self->recent[hash_u64 (function->start + (uintptr_t) function->name) % N_RECENT_FUNCTIONS];
+
+  if (recent->id != 0 && memcmp (&recent->function, function, sizeof *function) == 0)
+    return recent->id;
+
+  Function named = *function;
+  g_autofree char *placeholder = NULL;
+
+  if (named.name == NULL)
+    named.name = placeholder =
+        g_strdup_printf ("%s+0x%" PRIx64, catalog_get_module_name (self->catalog, function), named.start);
+  *recent = (RecentFunction){ *function, catalog_intern_function (self->catalog, &named) };
+  return recent->id;
+}
+
 static void
 add_location (Namer *self, const Frame *frame, const Symbol *symbol)
 {
@@ -128,18 +173,16 @@ add_location (Namer *self, const Frame *frame, const Symbol *symbol)
     .start = symbol->start,
   };
   Location location = { .function = FUNCTION_ID_UNKNOWN, .line = symbol->line, .file = symbol->file };
-  g_autofree char *placeholder = NULL;
 
   if (symbol->name == NULL)
     {
       /* With no function range to go by, show the address that the stack held. */
       if (frame->type == FRAME_RETURN && function.start == frame->value - 1)
         function.start = frame->value;
-      function.name = placeholder = g_strdup_printf ("%s+0x%" PRIx64, module->name, function.start);
       function.flags |= FUNCTION_UNNAMED;
     }
   if (symbol->name != NULL || module->type != BINARY_ANONYMOUS)
-    location.function = catalog_intern_function (self->catalog, &function);
+    location.function = intern_function (self, &function);
   g_array_append_val (self->locations, location);
 }
 
@@ -188,6 +231,7 @@ rename_module (Namer *self, const ModuleState *state, NameQuality quality, const
   /* A live JIT reuses addresses, so the name that was right when the frame appeared stays. */
   const bool keeps_names = self->is_live && binary_get_type (state->binary) == BINARY_ANONYMOUS;
 
+  memset (self->recent, 0, sizeof self->recent);
   for (guint i = 0; i < state->frames->len && progress_check (progress, NULL); i++)
     {
       const FrameId frame = g_array_index (state->frames, FrameId, i);
@@ -206,29 +250,56 @@ refresh_module (Namer *self, const ModuleState *state, const Progress *progress)
 }
 
 static void
-name_new_frames (Namer *self, const Progress *progress)
+list_new_frames (Namer *self, const Progress *progress)
 {
   const uint32_t n_frames = catalog_get_n_frames (self->catalog);
   g_auto (IdMap) refreshed = { 0 };
 
-  for (; self->n_seen < n_frames && progress_check (progress, NULL); self->n_seen++)
+  g_array_set_size (self->waiting, 0);
+  self->n_served = 0;
+  for (; self->n_seen < n_frames && self->waiting->len < MAX_WAITING; self->n_seen++)
     {
-      const ModuleId module = catalog_get_frame (self->catalog, self->n_seen)->module;
+      const Frame *frame = catalog_get_frame (self->catalog, self->n_seen);
       const ModuleState *state;
 
-      if (module == ID_NONE)
+      if (frame->module == ID_NONE)
         continue;
-      state = state_of (self, module);
-      if (catalog_get_module (self->catalog, module)->type == BINARY_ANONYMOUS &&
-          id_map_lookup (&refreshed, module) == ID_NONE)
+      state = state_of (self, frame->module);
+      if (catalog_get_module (self->catalog, frame->module)->type == BINARY_ANONYMOUS &&
+          id_map_lookup (&refreshed, frame->module) == ID_NONE)
         {
-          id_map_insert (&refreshed, module, 0);
+          id_map_insert (&refreshed, frame->module, 0);
           refresh_module (self, state, progress);
         }
       g_array_append_val (state->frames, self->n_seen);
       if (!catalog_is_named (self->catalog, self->n_seen))
-        name_frame (self, self->n_seen, state->binary);
+        g_array_append_vals (
+            self->waiting,
+            &(WaitingFrame){ id_pair (frame->module, (uint32_t) frame->value) >> NEIGHBOURHOOD_BITS,
+                             self->n_seen },
+            1);
     }
+
+  /* Neighbours share their way through the tables. While recording, the last frame to be named must be the
+   * newest. */
+  if (!self->is_live)
+    sort_by_leading_u64 (self->waiting);
+}
+
+static void
+name_new_frames (Namer *self, const Progress *progress)
+{
+  const uint32_t n_frames = catalog_get_n_frames (self->catalog);
+
+  while ((self->n_served < self->waiting->len || self->n_seen < n_frames) && progress_check (progress, NULL))
+    if (self->n_served == self->waiting->len)
+      list_new_frames (self, progress);
+    else
+      {
+        const FrameId id = g_array_index (self->waiting, WaitingFrame, self->n_served++).frame;
+
+        name_frame (self, id, state_of (self, catalog_get_frame (self->catalog, id)->module)->binary);
+      }
 }
 
 static void
@@ -241,7 +312,7 @@ run (gpointer data)
       waker_wait (&self->waker, -1);
       self->is_woken = false;
       name_new_frames (self, &self->stop);
-      waker_wait (&self->stopper, BATCH_MS);
+      waker_wait (&self->stopper, self->is_live ? LIVE_REST_MS : FILE_REST_MS);
     }
 }
 

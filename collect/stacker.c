@@ -9,6 +9,9 @@ enum
   N_CACHED_FRAMES = 1 << 15,
   N_CACHED_PATHS = 1 << 17,
   PATH_STRIDE = 4, /* a path is cached at these depths, and at its last two */
+  BATCH_SAMPLES = 32,
+  BATCH_STEPS = 1 << 14,
+  BATCH_FRAMES = 64,
 };
 
 /* An address, and what it means: the layout id of its process (0 for the kernel), times two, plus one
@@ -48,6 +51,24 @@ typedef struct
   uint64_t exact_bit;
 } Half;
 
+/* A call in a path, with the hash of the path down to it. */
+typedef struct
+{
+  Call call;
+  uint64_t hash;
+  FrameId frame; /* set only beyond the known part of the path */
+} Step;
+
+/* A stack on its way into the stash. */
+typedef struct
+{
+  Process *process;
+  uint32_t first; /* in `steps`, outermost first */
+  uint32_t n_steps;
+  uint32_t n_taken; /* the steps that lead to `stack` */
+  StackId stack;
+} Path;
+
 struct Stacker
 {
   Recording *recording;
@@ -62,7 +83,20 @@ struct Stacker
   FrameId cut_frames[N_STACK_ENDS];  /* plus one */
   KnownCall frames[N_CACHED_FRAMES]; /* ids plus one */
   KnownPath *paths;
-  GArray *hashes; /* of the present path, at each depth */
+
+  Step *steps;
+  uint32_t n_steps;
+  uint32_t max_steps;
+
+  /* The frames that `frames` lacked, and the steps that wait for them. */
+  uint32_t n_strangers;
+  Frame strangers[BATCH_FRAMES];
+  Step *stranger_steps[BATCH_FRAMES];
+
+  KindId batch_kind;
+  uint32_t n_batched;
+  Path batch_paths[BATCH_SAMPLES];
+  Sample batch[BATCH_SAMPLES];
 };
 
 Stacker *
@@ -78,7 +112,6 @@ stacker_new (Recording *recording, BinaryStore *binaries, Unwinder *unwinder, Na
   self->namer = namer;
   self->given = given_frames_new (self->catalog, binaries, namer);
   self->paths = memory_new_table (N_CACHED_PATHS, sizeof *self->paths);
-  self->hashes = g_array_new (FALSE, FALSE, sizeof (uint64_t));
   return self;
 }
 
@@ -90,7 +123,7 @@ stacker_free (Stacker *self)
   id_map_clear (&self->modules);
   given_frames_free (self->given);
   g_free (self->paths);
-  g_array_unref (self->hashes);
+  g_free (self->steps);
   g_free (self);
 }
 
@@ -124,6 +157,8 @@ stacker_update_rows (Stacker *self, const Thread *thread)
   const ThreadRow *thread_row = thread->attachment;
   const ProcessId process = stacker_find_process (thread->process);
 
+  /* The process may be about to go. */
+  stacker_flush (self);
   if (process != ID_NONE)
     write_process (self, thread->process);
   if (thread_row != NULL)
@@ -176,87 +211,205 @@ module_of_binary (Stacker *self, Binary *binary)
   return id;
 }
 
-static FrameId
-frame_of_call (Stacker *self, Process *process, Call call)
+static inline KnownCall *
+known_call_of (Stacker *self, Call call)
 {
-  KnownCall *cached = &self->frames[hash_u64 (call.address + (call.context << 48)) % N_CACHED_FRAMES];
+  return &self->frames[hash_u64 (call.address + (call.context << 48)) % N_CACHED_FRAMES];
+}
+
+static Frame
+locate_call (Stacker *self, Process *process, Call call)
+{
   const bool is_return = call.context & 1;
   CodePlace place = { .offset = call.address - is_return };
-  Frame frame;
-
-  if (G_LIKELY (cached->call.address == call.address && cached->call.context == call.context &&
-                cached->id != 0))
-    return cached->id - 1;
 
   if (call.context >> 1 == 0)
     place.binary = binary_store_get_kernel (self->binaries);
   else
     process_locate (process, call.address - is_return, &place);
-  frame = (Frame){ is_return ? FRAME_RETURN : FRAME_CODE, module_of_binary (self, place.binary),
-                   place.offset + is_return };
-  *cached = (KnownCall){ call, catalog_intern_frame (self->catalog, &frame) + 1 };
+  return (Frame){ is_return ? FRAME_RETURN : FRAME_CODE, module_of_binary (self, place.binary),
+                  place.offset + is_return };
+}
+
+static void
+intern_strangers (Stacker *self)
+{
+  FrameId ids[BATCH_FRAMES];
+
+  if (self->n_strangers == 0)
+    return;
+  catalog_intern_frames (self->catalog, self->strangers, self->n_strangers, ids);
+  for (uint32_t i = 0; i < self->n_strangers; i++)
+    {
+      Step *step = self->stranger_steps[i];
+
+      step->frame = ids[i];
+      *known_call_of (self, step->call) = (KnownCall){ step->call, ids[i] + 1 };
+    }
+  self->n_strangers = 0;
   namer_wake (self->namer);
-  return cached->id - 1;
 }
 
-/* `depth` counts from the outermost call, which is 1. */
-static inline Call
-call_at (const Half *half, uint32_t depth)
+/* Sets the step's frame, with intern_strangers() at the latest. */
+static inline void
+find_frame (Stacker *self, Process *process, Step *step)
 {
-  const uint64_t marked = half->addresses[half->n_addresses - depth];
-  const bool is_return = depth < half->n_addresses && !(marked & half->exact_bit);
+  const KnownCall *cached = known_call_of (self, step->call);
 
-  /* Bit 62 says what the marked bit was: the vsyscall page lies in the upper half. */
-  return (Call){ (marked & ~half->exact_bit) | (marked << 1 & half->exact_bit),
-                 half->layout_id << 1 | is_return };
-}
-
-static bool
-is_cached_depth (const Half *half, uint32_t depth)
-{
-  return depth % PATH_STRIDE == 0 || depth + 1 >= half->n_addresses;
+  step->frame = cached->id - 1;
+  if (G_LIKELY (cached->call.address == step->call.address && cached->call.context == step->call.context &&
+                cached->id != 0))
+    return;
+  self->strangers[self->n_strangers] = locate_call (self, process, step->call);
+  self->stranger_steps[self->n_strangers++] = step;
+  if (self->n_strangers == BATCH_FRAMES)
+    intern_strangers (self);
 }
 
 /* Each step down the stash waits for the one before, mostly on a cache miss. The hashes of a path need no
- * memory, so they find its longest known part at once. */
-static StackId
-descend (Stacker *self, Process *process, StackId stack, const Half *half)
+ * memory, so they find its longest known part at once. The rest takes several stages, each of which asks for
+ * the memory of the next: in a batch, that has arrived when its turn comes. */
+
+static inline KnownPath *
+known_path_of (const Stacker *self, const Step *step)
 {
-  uint64_t hash = hash_u64 (hash_u64 (half->layout_id) + stack);
-  uint32_t depth;
+  return &self->paths[step->hash % N_CACHED_PATHS];
+}
 
-  if (half->n_addresses >= self->hashes->len)
-    g_array_set_size (self->hashes, half->n_addresses + 1);
+static inline bool
+is_cached_depth (const Path *path, uint32_t depth)
+{
+  return depth % PATH_STRIDE == 0 || depth + 1 >= path->n_steps;
+}
 
-  uint64_t *hashes = (uint64_t *) self->hashes->data;
+static inline uint32_t
+get_cached_depth_above (const Path *path, uint32_t depth)
+{
+  return depth == path->n_steps ? depth - 1 : (depth - 1) / PATH_STRIDE * PATH_STRIDE;
+}
 
-  for (depth = 1; depth <= half->n_addresses; depth++)
+/* Returns the hash after the last step. */
+static inline uint64_t
+write_steps (Step *steps, uint64_t hash, const Half *half)
+{
+  for (uint32_t i = half->n_addresses; i-- > 0;)
     {
-      const Call call = call_at (half, depth);
+      const uint64_t marked = half->addresses[i];
+      const bool is_return = i > 0 && !(marked & half->exact_bit);
 
-      hashes[depth] = hash = hash_u64 (hash + call.address) + (call.context & 1);
-      if (is_cached_depth (half, depth))
-        __builtin_prefetch (&self->paths[hash % N_CACHED_PATHS]);
+      /* Bit 62 says what the marked bit was: the vsyscall page lies in the upper half. */
+      const Call call = { (marked & ~half->exact_bit) | (marked << 1 & half->exact_bit),
+                          half->layout_id << 1 | is_return };
+
+      hash = hash_u64 (hash + call.address) + is_return;
+      steps->call = call;
+      steps++->hash = hash;
+    }
+  return hash;
+}
+
+static Path
+begin_path (Stacker *self, Process *process, StackId base, const Half *user, const Half *kernel)
+{
+  const Path path = { process, self->n_steps, user->n_addresses + kernel->n_addresses, 0, base };
+
+  self->n_steps += path.n_steps;
+  if (G_UNLIKELY (self->n_steps >= self->max_steps))
+    {
+      self->max_steps = 2 * self->n_steps + 1;
+      self->steps = g_renew (Step, self->steps, self->max_steps);
     }
 
-  for (depth = half->n_addresses; depth > 0; depth--)
-    {
-      const KnownPath *known = &self->paths[hashes[depth] % N_CACHED_PATHS];
+  Step *steps = self->steps + path.first;
+  const uint64_t hash = write_steps (steps, hash_u64 (hash_u64 (user->layout_id) + base), user);
 
-      if (is_cached_depth (half, depth) && known->hash == hashes[depth] && known->stack != STACK_ROOT)
+  write_steps (steps + user->n_addresses, ~hash, kernel);
+  for (uint32_t depth = path.n_steps; depth > 0; depth = get_cached_depth_above (&path, depth))
+    __builtin_prefetch (known_path_of (self, &steps[depth - 1]));
+  return path;
+}
+
+static void
+skip_known_steps (Stacker *self, Path *path)
+{
+  for (uint32_t depth = path->n_steps; depth > 0; depth = get_cached_depth_above (path, depth))
+    {
+      const Step *step = &self->steps[path->first + depth - 1];
+      const KnownPath *known = known_path_of (self, step);
+
+      if (known->hash == step->hash && known->stack != STACK_ROOT)
         {
-          stack = known->stack;
+          path->stack = known->stack;
+          path->n_taken = depth;
           break;
         }
     }
+  for (uint32_t i = path->n_taken; i < path->n_steps; i++)
+    __builtin_prefetch (known_call_of (self, self->steps[path->first + i].call));
+}
 
-  while (depth++ < half->n_addresses)
+/* Goes down all paths side by side, for as far as they are in the stash, only to bring that into the cache.
+ */
+static void
+scout (const Stacker *self, const Path *paths, uint32_t n_paths)
+{
+  Path scouts[BATCH_SAMPLES];
+  uint32_t n_scouts = 0;
+
+  for (uint32_t i = 0; i < n_paths; i++)
+    if (paths[i].n_taken < paths[i].n_steps)
+      scouts[n_scouts++] = paths[i];
+  while (n_scouts > 1)
     {
-      stack = stack_stash_intern (self->stash, stack, frame_of_call (self, process, call_at (half, depth)));
-      if (is_cached_depth (half, depth))
-        self->paths[hashes[depth] % N_CACHED_PATHS] = (KnownPath){ hashes[depth], stack };
+      uint32_t n_going_on = 0;
+
+      for (uint32_t i = 0; i < n_scouts; i++)
+        stack_stash_prefetch (self->stash, scouts[i].stack,
+                              self->steps[scouts[i].first + scouts[i].n_taken].frame);
+      for (uint32_t i = 0; i < n_scouts; i++)
+        {
+          Path path = scouts[i];
+
+          path.stack =
+              stack_stash_guess (self->stash, path.stack, self->steps[path.first + path.n_taken++].frame);
+          if (path.stack != ID_NONE && path.n_taken < path.n_steps)
+            scouts[n_going_on++] = path;
+          else if (path.stack != ID_NONE)
+            __builtin_prefetch (block_array_at (stack_stash_get_nodes (self->stash), StackNode, path.stack));
+        }
+      n_scouts = n_going_on;
+    }
+}
+
+static StackId
+finish_path (Stacker *self, const Path *path)
+{
+  StackId stack = path->stack;
+
+  for (uint32_t i = path->n_taken; i < path->n_steps; i++)
+    {
+      const Step *step = &self->steps[path->first + i];
+
+      stack = stack_stash_intern (self->stash, stack, step->frame);
+      if (is_cached_depth (path, i + 1))
+        *known_path_of (self, step) = (KnownPath){ step->hash, stack };
     }
   return stack;
+}
+
+static void
+finish_paths (Stacker *self, Path *paths, uint32_t n_paths, Sample *samples)
+{
+  for (uint32_t i = 0; i < n_paths; i++)
+    skip_known_steps (self, &paths[i]);
+  for (uint32_t i = 0; i < n_paths; i++)
+    for (uint32_t step = paths[i].n_taken; step < paths[i].n_steps; step++)
+      find_frame (self, paths[i].process, &self->steps[paths[i].first + step]);
+  intern_strangers (self);
+  scout (self, paths, n_paths);
+  for (uint32_t i = 0; i < n_paths; i++)
+    samples[i].stack = finish_path (self, &paths[i]);
+  self->n_steps = 0;
 }
 
 static StackId
@@ -280,8 +433,8 @@ intern_frames (Stacker *self, const ThreadRow *thread_row, const EventStack *sta
   return id;
 }
 
-static StackId
-intern_addresses (Stacker *self, Thread *thread, const EventStack *stack)
+static Path
+begin_addresses (Stacker *self, Thread *thread, const ThreadRow *thread_row, const EventStack *stack)
 {
   const uint32_t n_kernel = MIN (stack->n_kernel, stack->n_addresses);
   UnwoundStack user = { stack->addresses + n_kernel, stack->n_addresses - n_kernel, stack->end };
@@ -292,17 +445,53 @@ intern_addresses (Stacker *self, Thread *thread, const EventStack *stack)
 
   const Half half = { user.addresses, user.n_addresses, process_get_layout_id (thread->process),
                       stack->user_state != NULL ? UNWIND_EXACT : 0 };
-  const StackId base = intern_base (self, get_thread_row (self, thread), user.end);
 
-  return descend (self, thread->process, descend (self, thread->process, base, &half), &kernel);
+  return begin_path (self, thread->process, intern_base (self, thread_row, user.end), &half, &kernel);
+}
+
+/* Sets the sample's thread. */
+static Path
+begin_stack (Stacker *self, Thread *thread, const EventStack *stack, Sample *sample)
+{
+  const ThreadRow *thread_row = get_thread_row (self, thread);
+
+  sample->thread = thread_row->thread;
+  if (stack->n_addresses > 0 || stack->user_state != NULL)
+    return begin_addresses (self, thread, thread_row, stack);
+  return (Path){ .stack = intern_frames (self, thread_row, stack) };
 }
 
 void
 stacker_intern (Stacker *self, Thread *thread, const EventStack *stack, Sample *sample)
 {
-  if (stack->n_addresses > 0 || stack->user_state != NULL)
-    sample->stack = intern_addresses (self, thread, stack);
-  else
-    sample->stack = intern_frames (self, get_thread_row (self, thread), stack);
-  sample->thread = ((const ThreadRow *) thread->attachment)->thread;
+  stacker_flush (self);
+
+  Path path = begin_stack (self, thread, stack, sample);
+
+  finish_paths (self, &path, 1, sample);
+}
+
+void
+stacker_add_later (Stacker *self, Thread *thread, const EventStack *stack, KindId kind, const Sample *sample)
+{
+  Sample copy = *sample;
+
+  if (kind != self->batch_kind || self->n_batched == BATCH_SAMPLES || self->n_steps > BATCH_STEPS)
+    stacker_flush (self);
+
+  const Path path = begin_stack (self, thread, stack, &copy);
+
+  self->batch_kind = kind;
+  self->batch_paths[self->n_batched] = path;
+  self->batch[self->n_batched++] = copy;
+}
+
+void
+stacker_flush (Stacker *self)
+{
+  if (self->n_batched == 0)
+    return;
+  finish_paths (self, self->batch_paths, self->n_batched, self->batch);
+  recording_add_samples (self->recording, self->batch_kind, self->batch, self->n_batched, NULL);
+  self->n_batched = 0;
 }

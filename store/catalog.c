@@ -4,6 +4,7 @@
 
 #include "base/input-limits.h"
 #include "base/interner.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/thread.h"
 
@@ -14,17 +15,30 @@ G_STATIC_ASSERT (sizeof (Location) == 8 + sizeof (char *));
 
 struct Catalog
 {
-  pthread_mutex_t lock; /* held to add; reading needs none */
+  /* Held to add; reading needs none. Frames have their own, so that samples do not wait for names. Whoever
+   * holds both takes `lock` first. */
+  pthread_mutex_t lock;
+  pthread_mutex_t frames_lock;
+
   GStringChunk *text;
   GHashTable *clean_text; /* the set of what is in `text` */
   GHashTable *module_ids; /* from a key that module_key() makes */
   BlockArray modules;
   Interner frames;
+  IdMap plain_frames[N_FRAME_TYPES]; /* those with no module, by value */
   Interner functions;
   Interner locations;       /* of the frames that are just a name */
   BlockArray frame_namings; /* for each frame, the index of its latest naming or ID_NONE */
   BlockArray namings;
   _Atomic uint64_t loose_size;
+  GPtrArray *location_chunks; /* that namings point into */
+  Location *free_locations;   /* the rest of the last one */
+  uint32_t n_free_locations;
+};
+
+enum
+{
+  CHUNK_LOCATIONS = 4096,
 };
 
 static const Location unknown_location = { .function = FUNCTION_ID_UNKNOWN };
@@ -41,6 +55,8 @@ catalog_new (void)
   Catalog *self = g_new0 (Catalog, 1);
 
   pthread_mutex_init (&self->lock, NULL);
+  pthread_mutex_init (&self->frames_lock, NULL);
+  self->location_chunks = g_ptr_array_new_with_free_func (g_free);
   self->text = g_string_chunk_new (64 << 10);
   self->clean_text = g_hash_table_new (g_str_hash, g_str_equal);
   self->module_ids = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
@@ -60,8 +76,9 @@ catalog_free (Catalog *self)
 {
   if (self == NULL)
     return;
-  for (uint32_t i = 0; i < catalog_get_n_namings (self); i++)
-    g_free ((gpointer) catalog_get_nth_naming (self, i)->locations);
+  for (FrameType type = 0; type < N_FRAME_TYPES; type++)
+    id_map_clear (&self->plain_frames[type]);
+  g_ptr_array_unref (self->location_chunks);
   g_string_chunk_free (self->text);
   g_hash_table_unref (self->clean_text);
   g_hash_table_unref (self->module_ids);
@@ -72,6 +89,7 @@ catalog_free (Catalog *self)
   block_array_clear (&self->frame_namings);
   block_array_clear (&self->namings);
   pthread_mutex_destroy (&self->lock);
+  pthread_mutex_destroy (&self->frames_lock);
   g_free (self);
 }
 
@@ -157,31 +175,71 @@ naming_index_of (const Catalog *self, FrameId frame)
   return block_array_at (&self->frame_namings, _Atomic uint32_t, frame);
 }
 
+static const Location *
+keep_locations (Catalog *self, const Naming *naming)
+{
+  if (naming->n_locations == 0)
+    return NULL;
+  if (naming->n_locations == 1 && naming->locations->function == FUNCTION_ID_UNKNOWN &&
+      naming->locations->line == 0 && naming->locations->file == NULL)
+    return &unknown_location;
+  if (naming->n_locations > self->n_free_locations)
+    {
+      self->n_free_locations = MAX (naming->n_locations, CHUNK_LOCATIONS);
+      self->free_locations = memory_new_array (self->n_free_locations, sizeof (Location));
+      g_ptr_array_add (self->location_chunks, self->free_locations);
+    }
+
+  Location *locations = self->free_locations;
+
+  self->loose_size += naming->n_locations * sizeof *locations;
+  self->free_locations += naming->n_locations;
+  self->n_free_locations -= naming->n_locations;
+  for (uint32_t i = 0; i < naming->n_locations; i++)
+    {
+      locations[i] = naming->locations[i];
+      locations[i].file = intern_text_locked (self, locations[i].file);
+    }
+  return locations;
+}
+
 static void
 name_frame_locked (Catalog *self, const Naming *naming)
 {
-  Location *locations = g_memdup2 (naming->locations, naming->n_locations * sizeof *locations);
   Naming *copy = block_array_reserve (&self->namings);
 
-  for (uint32_t i = 0; i < naming->n_locations; i++)
-    locations[i].file = intern_text_locked (self, locations[i].file);
-  self->loose_size += naming->n_locations * sizeof *locations;
   *copy = *naming;
-  copy->locations = locations;
+  copy->locations = keep_locations (self, naming);
   /* First, so that whoever sees the naming in the list also gets it from its frame. */
-  *naming_index_of (self, naming->frame) = catalog_get_n_namings (self);
+  atomic_store_explicit (naming_index_of (self, naming->frame), catalog_get_n_namings (self),
+                         memory_order_release);
   block_array_publish (&self->namings, 1);
 }
 
-/* A new frame is named after `location`, unless that is NULL. */
+/* Makes room for the naming of a frame, if it is new. The frames' lock is held. */
 static FrameId
-intern_frame_locked (Catalog *self, const Frame *frame, const Location *location)
+publish_frame (Catalog *self, FrameId id)
 {
-  const FrameId id = interner_add (&self->frames, frame);
+  if (id == catalog_get_n_frames (self))
+    {
+      atomic_init ((_Atomic uint32_t *) block_array_reserve (&self->frame_namings), ID_NONE);
+      block_array_publish (&self->frame_namings, 1);
+    }
+  return id;
+}
 
-  if (id < catalog_get_n_frames (self))
+/* For a frame with no module. A new one is named after `location`, unless that is NULL. */
+static FrameId
+intern_plain_frame_locked (Catalog *self, const Frame *frame, const Location *location)
+{
+  FrameId id = id_map_lookup (&self->plain_frames[frame->type], frame->value);
+
+  if (id != ID_NONE)
     return id;
-  block_array_append (&self->frame_namings, _Atomic uint32_t, ID_NONE);
+
+  HOLD_LOCK (&self->frames_lock);
+  id = publish_frame (self, interner_append (&self->frames, frame));
+  id_map_insert (&self->plain_frames[frame->type], frame->value, id);
   if (location != NULL)
     name_frame_locked (self, &(Naming){ id, NAMES_LINES, 1, location });
   return id;
@@ -192,8 +250,37 @@ catalog_intern_frame (Catalog *self, const Frame *frame)
 {
   static const Location truncated = { .function = FUNCTION_ID_TRUNCATED };
 
-  HOLD_LOCK (&self->lock);
-  return intern_frame_locked (self, frame, frame->type == FRAME_CUT ? &truncated : NULL);
+  HOLD_LOCK (frame->module != ID_NONE ? &self->frames_lock : &self->lock);
+  if (frame->module != ID_NONE)
+    return publish_frame (self, interner_add (&self->frames, frame));
+  return intern_plain_frame_locked (self, frame, frame->type == FRAME_CUT ? &truncated : NULL);
+}
+
+void
+catalog_intern_frames (Catalog *self, const Frame *frames, size_t n_frames, FrameId *ids)
+{
+  HOLD_LOCK (&self->frames_lock);
+  for (size_t i = 0; i < n_frames; i++)
+    interner_prefetch (&self->frames, &frames[i]);
+  for (size_t i = 0; i < n_frames; i++)
+    ids[i] = publish_frame (self, interner_add (&self->frames, &frames[i]));
+}
+
+FrameId
+catalog_append_frame (Catalog *self, const Frame *frame)
+{
+  if (frame->module == ID_NONE)
+    return catalog_intern_frame (self, frame);
+
+  HOLD_LOCK (&self->frames_lock);
+  return publish_frame (self, interner_append (&self->frames, frame));
+}
+
+void
+catalog_trim (Catalog *self)
+{
+  HOLD_LOCK (&self->frames_lock);
+  interner_trim (&self->frames);
 }
 
 FrameId
@@ -205,7 +292,7 @@ catalog_intern_location (Catalog *self, const Location *location)
   HOLD_LOCK (&self->lock);
   copy.file = intern_text_locked (self, location->file);
   frame.value = interner_add (&self->locations, &copy);
-  return intern_frame_locked (self, &frame, &copy);
+  return intern_plain_frame_locked (self, &frame, &copy);
 }
 
 static bool

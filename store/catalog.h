@@ -75,8 +75,8 @@ typedef struct
 typedef struct
 {
   FrameId frame;
-  NameQuality quality;
-  uint32_t n_locations;
+  NameQuality quality : 8;
+  uint32_t n_locations : 24;
   const Location *locations;
 } Naming;
 
@@ -92,6 +92,15 @@ FunctionId catalog_intern_function (Catalog *self, const Function *function);
 
 /* A FRAME_CUT is named at once. A FRAME_NAME made here has a value above UINT32_MAX. */
 FrameId catalog_intern_frame (Catalog *self, const Frame *frame);
+
+/* The same for many frames of code, in less time for each. */
+void catalog_intern_frames (Catalog *self, const Frame *frames, size_t n_frames, FrameId *ids);
+
+/* The same without looking for it first, for frames that are known to be new. */
+FrameId catalog_append_frame (Catalog *self, const Frame *frame);
+
+/* Frees what only adding frames needs. Adding again builds it anew. */
+void catalog_trim (Catalog *self);
 
 /* The FRAME_NAME that stands for `location`. */
 FrameId catalog_intern_location (Catalog *self, const Location *location);
