@@ -208,6 +208,20 @@ read_perf_data (const ReadJob *job, GError **error)
   return perf_records_read (records, job->input, UINT64_MAX, error);
 }
 
+bool
+perf_data_check_path (const char *path, GError **error)
+{
+  g_autofree char *first_part = g_build_filename (path, "data.0", NULL);
+  g_autofree char *quoted = g_shell_quote (path);
+
+  return !g_file_test (first_part, G_FILE_TEST_IS_REGULAR) ||
+         fail (
+             error, STASHPROF_ERROR_UNSUPPORTED,
+             "cannot read %s: it is a directory from perf record --threads, and only single files are read\n"
+             "Record without --threads, or have perf read it: perf script -i %s | stashprof-cli report -",
+             path, quoted);
+}
+
 const Format format_perf = {
   .name = "perf",
   .title = "perf.data",

@@ -231,6 +231,19 @@ START_TEST (a_profile_of_names_is_refused)
 }
 END_TEST
 
+START_TEST (a_directory_is_refused_with_advice_that_works)
+{
+  require_program ("perf");
+  shell_output (PERF_RECORD " --threads -g -o parts -- split 100");
+
+  const Outcome outcome = run_shell ("stashprof-cli report parts");
+
+  ck_assert_int_eq (outcome.status, 1);
+  assert_contains (outcome.err, "a directory from perf record --threads");
+  assert_contains (shell_output ("%s", strstr (outcome.err, "perf script")), "heavy");
+}
+END_TEST
+
 TEST_MAIN (we_agree_with_perf_on_its_own_files,
            perf_agrees_with_us_on_our_files,
            kernel_names_survive_the_way_through_perf_data,
@@ -238,4 +251,5 @@ TEST_MAIN (we_agree_with_perf_on_its_own_files,
            a_pipe_is_read_while_perf_still_writes,
            random_recordings_survive_the_round_trip,
            facts_scales_and_losses_survive_and_a_huge_stack_is_cut,
-           a_profile_of_names_is_refused)
+           a_profile_of_names_is_refused,
+           a_directory_is_refused_with_advice_that_works)
