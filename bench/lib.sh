@@ -18,7 +18,8 @@ export LC_ALL=C
 PATH=$PWD:$PWD/tests/workloads:$PWD/bench:$PATH
 inputs=$PWD/bench/inputs
 scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+leftovers=("$scratch")
+trap 'rm -rf "${leftovers[@]}"' EXIT
 n_missed=0
 declare -A series
 

@@ -14,21 +14,14 @@ repeat() {
   done
 }
 
-# least_cpu COMMAND...: sets least_s from three runs.
-least_cpu() {
-  least_s=1e9
-  for _ in 1 2 3; do
-    measure "$@" "$scratch/trace" > /dev/null 2>&1
-    least_s=$(calc "$cpu_s < $least_s ? $cpu_s : $least_s")
-  done
-}
-
 compare() {
-  least_cpu sscanf-loop
-  local theirs=$least_s
-  least_cpu stashprof-cli info
-  check "$1, times as fast as sscanf" "$(calc "$theirs / $least_s")" '>=' 3
-  show "$1, million lines a second" "$(calc "$(wc -l < "$scratch/trace") / $least_s / 1e6")"
+  forget
+  for _ in $(rounds 5); do
+    measure_as loop sscanf-loop "$scratch/trace" > /dev/null
+    measure_as our stashprof-cli info "$scratch/trace" > /dev/null
+  done
+  check "$1, times as fast as sscanf" "$(each 'loop_cpu_s / our_cpu_s')" '>=' 5
+  show "$1, million lines a second" "$(each "$(wc -l < "$scratch/trace") / our_cpu_s / 1e6")"
 }
 
 # weigh: sets peak_kb and n_samples.

@@ -1,6 +1,9 @@
 // Keeps the C++ library busy, in two threads, for as many seconds of CPU time as the argument says.
+// Prints its CPU time, and its rounds of work for each second of wall time.
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <cstdio>
 #include <ctime>
 #include <map>
@@ -11,6 +14,8 @@
 #include <string>
 #include <thread>
 #include <vector>
+
+static std::atomic<unsigned> n_rounds;
 
 static std::vector<std::string>
 make_words (std::minstd_rand &random)
@@ -34,7 +39,7 @@ work (double seconds)
   const std::regex pattern ("word([0-9]+)-[0-9a-f]*");
   std::minstd_rand random (std::random_device{}()); // small, so that stacks fit in perf's 8 KB
 
-  while (static_cast<double> (std::clock ()) < seconds * CLOCKS_PER_SEC)
+  for (; static_cast<double> (std::clock ()) < seconds * CLOCKS_PER_SEC; n_rounds++)
     {
       std::map<int, std::vector<std::string>> groups;
       std::smatch match;
@@ -58,9 +63,13 @@ int
 main (int argc, char **argv)
 {
   const double seconds = argc > 1 ? std::stod (argv[1]) : 1;
+  const auto start = std::chrono::steady_clock::now ();
   std::thread other (work, seconds);
 
   work (seconds);
   other.join ();
-  std::printf ("%f\n", static_cast<double> (std::clock ()) / CLOCKS_PER_SEC);
+
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now () - start;
+
+  std::printf ("%f %f\n", static_cast<double> (std::clock ()) / CLOCKS_PER_SEC, n_rounds / elapsed.count ());
 }

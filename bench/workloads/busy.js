@@ -1,4 +1,5 @@
 // Keeps Node busy in generated code, built-ins and the collector for as many seconds of CPU time as the argument says.
+// Prints its CPU time, its rounds of work for each second of wall time, and its pid.
 'use strict';
 
 const makeTree = (depth) => (depth === 0 ? { name: `leaf ${Math.random()}` } : { children: [makeTree(depth - 1), makeTree(depth - 1)] });
@@ -14,5 +15,7 @@ function cpuSeconds() {
   return (user + system) / 1e6;
 }
 
-while (cpuSeconds() < Number(process.argv[2])) work();
-console.log(cpuSeconds(), process.pid);
+const start = process.uptime();
+let rounds = 0;
+for (; cpuSeconds() < Number(process.argv[2]); rounds++) work();
+console.log(cpuSeconds(), rounds / (process.uptime() - start), process.pid);

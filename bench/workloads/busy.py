@@ -1,4 +1,7 @@
-"""Keeps CPython busy with a mix of its library for as many seconds as the argument says."""
+"""Keeps CPython busy with a mix of its library for as many seconds as the argument says.
+
+Prints its CPU time, and its rounds of work for each second of wall time.
+"""
 
 import ast
 import difflib
@@ -23,7 +26,10 @@ def work() -> None:
     fibonacci(20)
 
 
+start = time.monotonic()
 end = time.process_time() + float(sys.argv[1])
+n_rounds = 0
 while time.process_time() < end:
     work()
-print(time.process_time())
+    n_rounds += 1
+print(time.process_time(), n_rounds / (time.monotonic() - start))

@@ -16,6 +16,17 @@ struct PerfRing
 };
 
 PerfRing *
+perf_ring_new_for_mapping (void *memory, size_t size)
+{
+  PerfRing *self = g_new (PerfRing, 1);
+
+  *self = (PerfRing){ .fd = -1, .page_size = (size_t) sysconf (_SC_PAGESIZE), .size = size };
+  self->control = memory;
+  self->joined = g_malloc (PERF_MAX_RECORD_BYTES);
+  return self;
+}
+
+PerfRing *
 perf_ring_new (const struct perf_event_attr *model, int cpu, size_t size)
 {
   /* The ring belongs to an event on ourselves that is never enabled, so that it outlives any thread
@@ -49,11 +60,9 @@ perf_ring_new (const struct perf_event_attr *model, int cpu, size_t size)
       return NULL;
     }
 
-  PerfRing *self = g_new (PerfRing, 1);
+  PerfRing *self = perf_ring_new_for_mapping (memory, size);
 
-  *self = (PerfRing){ .fd = fd, .page_size = page_size, .size = size };
-  self->control = memory;
-  self->joined = g_malloc (PERF_MAX_RECORD_BYTES);
+  self->fd = fd;
   return self;
 }
 
@@ -63,7 +72,8 @@ perf_ring_free (PerfRing *self)
   if (self == NULL)
     return;
   munmap (self->control, self->page_size + self->size);
-  close (self->fd);
+  if (self->fd >= 0)
+    close (self->fd);
   g_free (self->joined);
   g_free (self);
 }
