@@ -10,7 +10,7 @@ ACLOCAL_AMFLAGS = -I build-aux/m4
 AM_LDFLAGS = -Wl,--as-needed
 ARFLAGS = cr
 
-core_libs = libcore.a $(CORE_LIBS) $(YAJL_LIBS) $(PROTOBUF_C_LIBS) $(LZMA_LIBS) \
+core_libs = libcore.a $(CORE_LIBS) $(YAJL_LIBS) $(PROTOBUF_C_LIBS) $(LZMA_LIBS) $(DEFLATE_LIBS) \
 	$(TRACEEVENT_LIBS) $(IBERTY_LIBS) -lm
 
 # What a program links unless it says otherwise: most programs are tests.
@@ -75,11 +75,11 @@ check-local:
 endif
 AM_TESTS_ENVIRONMENT = STASHPROF_SOURCE_DIR='$(abs_srcdir)'; export STASHPROF_SOURCE_DIR;
 
-# A benchmark is a built program or a script, run from the build directory.
+# A benchmark is a script, run from the build directory. BENCH='perf-data overhead' picks some.
+chosen_benchmarks = $(if $(BENCH),$(BENCH:%=bench/%.sh),$(benchmarks))
 bench: all $(bench_programs) $(test_helpers)
-	@for name in $(benchmarks); do \
-	  if test -x $$name; then program=./$$name; else program=$(abs_srcdir)/$$name; fi; \
-	  echo "== $$name"; $$program || failed=1; \
+	@for name in $(chosen_benchmarks); do \
+	  echo "== $$name"; $(abs_srcdir)/$$name || failed=1; \
 	done; test -z "$$failed"
 
 .PHONY: bench

@@ -10,6 +10,7 @@
 #include "collect/intake.h"
 #include "collect/pump.h"
 #include "collect/run-target.h"
+#include "formats/perf-data.h"
 
 #define NAME_WAIT_NS (NS_PER_SECOND / 10)
 
@@ -445,7 +446,7 @@ collector_read (Collector *self, Input *input, Progress *progress, GError **erro
 bool
 collector_open (Collector *self, const char *path, Progress *progress, GError **error)
 {
-  g_autoptr (Input) input = input_open (path, progress, error);
+  g_autoptr (Input) input = perf_data_check_path (path, error) ? input_open (path, progress, error) : NULL;
 
   if (input == NULL)
     return false;

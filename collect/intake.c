@@ -22,6 +22,7 @@ struct Intake
   bool is_live;
   bool brings_names;
   bool has_sysroot;
+  bool batches; /* nobody waits for a sample, and only events change the maps */
   GArray *only_pids;
   BinaryStore *binaries;
   Symbolizer *symbolizer;
@@ -96,6 +97,7 @@ intake_new (Recording *recording, const IntakeSetup *setup)
     binary_search.kallsyms = copied_kallsyms;
   self->is_live = setup->is_live;
   self->brings_names = setup->brings_names;
+  self->batches = !setup->is_live && !setup->lacks_maps && setup->only_pids == NULL;
   self->has_sysroot = machine->sysroot != NULL;
   self->only_pids = setup->only_pids != NULL ? g_array_copy ((GArray *) setup->only_pids) : NULL;
   self->binaries = binary_store_new (&binary_search);
@@ -253,9 +255,14 @@ static void
 take_sample (Intake *self, const Event *event)
 {
   const KindId kind = get_kind (self, event->sample.kind);
-  Sample sample = { .weight = event->sample.weight };
+  Sample sample = { .weight = event->sample.weight, .time_ns = event->time_ns, .cpu = event->cpu };
 
-  if (kind != ID_NONE && locate_sample (self, event, &event->sample.stack, event->sample.comm, &sample))
+  if (kind == ID_NONE)
+    return;
+  if (self->batches && event->sample.stack.n_addresses > 0 && event->sample.kind->n_extras == 0)
+    stacker_add_later (self->stacker, process_table_get_thread (self->processes, event, event->sample.comm),
+                       &event->sample.stack, kind, &sample);
+  else if (locate_sample (self, event, &event->sample.stack, event->sample.comm, &sample))
     recording_add_sample (self->recording, kind, &sample, event->sample.extras);
 }
 
@@ -320,6 +327,8 @@ take_event (const Event *event, gpointer data)
 
   if (self->meter.allowance != NULL && !meter_admit (&self->meter, event))
     return;
+  if (event->type != EVENT_SAMPLE)
+    stacker_flush (self->stacker);
   switch (event->type)
     {
     case EVENT_SAMPLE:
@@ -403,10 +412,12 @@ bind_saved_modules (Intake *self)
 void
 intake_finish (Intake *self, const Progress *progress)
 {
+  stacker_flush (self->stacker);
   if (self->meter.allowance != NULL && !meter_finish (&self->meter))
     return;
   heap_finish (self->heap);
   stack_stash_trim (recording_get_stash (self->recording));
+  catalog_trim (recording_get_catalog (self->recording));
   if (self->brings_names)
     bind_saved_modules (self);
   namer_finish (self->namer, progress);

@@ -2,7 +2,11 @@
 
 #include <unistd.h>
 #include <zstd.h>
+#ifdef HAVE_DEFLATE
+#include <libdeflate.h>
+#endif
 
+#include "base/memory.h"
 #include "symbols/file-access.h"
 
 #ifndef ELFCOMPRESS_ZSTD
@@ -193,17 +197,42 @@ elf_file_has_section (const ElfFile *self, const char *name)
   return elf_file_find_section (self, name, &header) != NULL;
 }
 
+/* True if it gave exactly `size` bytes. */
+typedef bool (*InflateFunc) (void *bytes, size_t size, const void *packed, size_t packed_size);
+
 /* libelf knows zstd only from 0.189 on, and then only if it was built with it. */
 static bool
-inflate_zstd (ElfFile *self, Elf_Scn *section, GElf_Shdr *header, size_t size)
+inflate_zstd (void *bytes, size_t size, const void *packed, size_t packed_size)
+{
+  return ZSTD_decompress (bytes, size, packed, packed_size) == size;
+}
+
+#ifdef HAVE_DEFLATE
+/* Several times as fast as zlib, which libelf uses. */
+static bool
+inflate_zlib (void *bytes, size_t size, const void *packed, size_t packed_size)
+{
+  struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor ();
+  const bool is_whole = inflater != NULL && libdeflate_zlib_decompress (inflater, packed, packed_size, bytes,
+                                                                        size, NULL) == LIBDEFLATE_SUCCESS;
+
+  libdeflate_free_decompressor (inflater);
+  return is_whole;
+}
+#endif
+
+static bool
+inflate_with (InflateFunc inflate, ElfFile *self, Elf_Scn *section, GElf_Shdr *header, size_t size)
 {
   const size_t skipped = gelf_fsize (self->elf, ELF_T_CHDR, 1, EV_CURRENT);
   Elf_Data *data = elf_getdata (section, NULL);
   g_autofree void *bytes = g_try_malloc (size);
 
   if (bytes == NULL || data == NULL || data->d_size < skipped ||
-      ZSTD_decompress (bytes, size, (const char *) data->d_buf + skipped, data->d_size - skipped) != size)
+      !inflate (bytes, size, (const char *) data->d_buf + skipped, data->d_size - skipped))
     return false;
+  if (self->fd >= 0)
+    memory_discard (data->d_buf, data->d_size);
   data->d_buf = bytes;
   data->d_size = size;
   data->d_type = ELF_T_BYTE;
@@ -222,7 +251,12 @@ inflate_section (ElfFile *self, Elf_Scn *section, GElf_Shdr *header)
       compression.ch_size > MIN (MAX_READ_BYTES, header->sh_size * MAX_INFLATION))
     return false;
   if (compression.ch_type == ELFCOMPRESS_ZSTD)
-    return inflate_zstd (self, section, header, compression.ch_size);
+    return inflate_with (inflate_zstd, self, section, header, compression.ch_size);
+#ifdef HAVE_DEFLATE
+  if (compression.ch_type == ELFCOMPRESS_ZLIB &&
+      inflate_with (inflate_zlib, self, section, header, compression.ch_size))
+    return true;
+#endif
   return elf_compress (section, 0, 0) >= 0;
 }
 

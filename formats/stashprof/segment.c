@@ -18,6 +18,7 @@ struct Segment
   Recording *recording;
   Catalog *catalog;
   StackStash *stash;
+  bool is_first; /* so all its frames are new */
   StackId node_shift;
   uint32_t n_nodes;
   GArray *processes;
@@ -58,6 +59,7 @@ segment_new (Joiner *joiner)
     .recording = recording,
     .catalog = recording_get_catalog (recording),
     .stash = recording_get_stash (recording),
+    .is_first = catalog_get_n_frames (recording_get_catalog (recording)) == 0,
     .node_shift = stack_stash_get_n_nodes (recording_get_stash (recording)) - 1,
     .n_nodes = 1,
     .processes = new_id_list (),
@@ -290,8 +292,8 @@ read_frame (Segment *self, Table *table)
     frame.value = STACK_CUT_BROKEN;
   if (table->failed)
     return;
-  id = catalog_intern_frame (self->catalog, &frame);
-  g_array_append_val (self->frames, id);
+  id = (self->is_first ? catalog_append_frame : catalog_intern_frame) (self->catalog, &frame);
+  append_id (self->frames, id);
 }
 
 static void
