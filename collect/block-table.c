@@ -34,7 +34,7 @@ grow (BlockTable *self)
     self->salt = id_pair (g_random_int (), g_random_int ());
   self->n_slots = MAX (old.n_slots * 2, MIN_SLOTS);
   self->slots = memory_new_table (self->n_slots, sizeof (Block));
-  for (size_t i = 0; i < old.n_slots; i++)
+  for (size_t i = 0; old.slots != NULL && i < old.n_slots; i++)
     if (old.slots[i].address != 0)
       self->slots[find (self, old.slots[i].address)] = old.slots[i];
   g_free (old.slots);

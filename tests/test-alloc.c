@@ -255,6 +255,18 @@ START_TEST (another_allocator_is_not_counted_twice)
 }
 END_TEST
 
+START_TEST (a_program_with_address_sanitizer_runs)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  write_file ("main.c",
+              "#include <stdlib.h>\nint main (void) { void *volatile p = malloc (5); free (p); }\n");
+  shell_output ("gcc -fsanitize=address main.c -o main");
+  recording = record ("alloc", "./main");
+  assert_bytes (recording, "main", 5, 0);
+}
+END_TEST
+
 START_TEST (a_crash_keeps_what_was_written)
 {
   g_autoptr (Recording) recording = NULL;
@@ -435,6 +447,7 @@ TEST_MAIN (bytes_allocated_leaked_and_at_the_peak_are_exact,
            a_wild_frame_pointer_ends_the_stack_and_not_the_program,
            new_counts_for_the_function_that_used_it,
            another_allocator_is_not_counted_twice,
+           a_program_with_address_sanitizer_runs,
            a_crash_keeps_what_was_written,
            allocations_wait_for_room_and_are_summed,
            the_program_outlives_its_recorder,

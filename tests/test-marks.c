@@ -69,15 +69,15 @@ START_TEST (the_header_builds_alone_in_strict_c_and_cxx_and_statically)
 
   require_program ("c++");
   write_file ("other.c", "#include <stashprof-marks.h>\nextern int unused;\n");
-  shell_output ("cp %s .", source_path ("preload/stashprof-marks.h"));
+  shell_output ("mkdir preload && cp %s preload", source_path ("preload/stashprof-marks.h"));
   for (size_t i = 0; i < G_N_ELEMENTS (compilers); i++)
     {
       g_autoptr (Recording) recording = NULL;
 
-      shell_output (
-          "%s -O2 -pedantic -Wall -Wextra -Wconversion -Wshadow -Werror -I. %s other.c -o program && "
-          "stashprof-cli record -e alloc -o p -- ./program 5",
-          compilers[i], source_path ("tests/workloads/marks.c"));
+      shell_output ("%s -O2 -pedantic -Wall -Wextra -Wconversion -Wshadow -Werror -I. -Ipreload %s other.c "
+                    "-o program && "
+                    "stashprof-cli record -e alloc -o p -- ./program 5",
+                    compilers[i], source_path ("tests/workloads/marks.c"));
       recording = recording_from_file ("p", NULL);
       ck_assert_uint_eq (recording_get_n_marks (recording), 6 + i);
     }

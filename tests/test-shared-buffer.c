@@ -66,14 +66,14 @@ START_TEST (writers_that_stall_for_laps_hold_up_nobody_and_lose_nothing)
   for (int round = 0; round < 3; round++)
     {
       /* A whole lap has passed since the last ones were read, so their slots are open again. */
-      for (uint8_t i = 0; i < MAX_SLOTS; i++)
+      for (uint32_t i = 0; i < MAX_SLOTS; i++)
         {
           stalled[i] = buffer.head;
           buffer.head += i + 1;
         }
       for (int lap = 0; lap < 4; lap++)
         {
-          for (uint8_t i = 0; lap == 2 && i < MAX_SLOTS; i++)
+          for (uint32_t i = 0; lap == 2 && i < MAX_SLOTS; i++)
             stashprof_fill_ (&buffer, stalled[i], numbered (n_written++, i + 1).words, i + 1);
           for (bool has_room = true; has_room; n_written += has_room)
             {

@@ -242,12 +242,19 @@ wants_heap (const char *const *events)
   return false;
 }
 
+static void
+prepend_to_variable (Inheritance *inheritance, const char *name, const char *item)
+{
+  const char *others = g_environ_getenv (inheritance->environment, name);
+  g_autofree char *value = g_strjoin (":", item, others != NULL && others[0] != '\0' ? others : NULL, NULL);
+
+  inheritance->environment = g_environ_setenv (inheritance->environment, name, value, TRUE);
+}
+
 static bool
 preload_library (Inheritance *inheritance, GError **error)
 {
   g_autofree char *library = own_file_find (OWN_FILE_PRELOAD, error);
-  const char *others = g_environ_getenv (inheritance->environment, "LD_PRELOAD");
-  g_autofree char *value = NULL;
 
   if (library == NULL)
     return false;
@@ -256,9 +263,10 @@ preload_library (Inheritance *inheritance, GError **error)
                  "LD_PRELOAD cannot name %s, which has a space or a colon\nInstall Stashprof elsewhere.",
                  library);
 
-  /* First, so that it stands in front of a preloaded allocator. */
-  value = others != NULL && others[0] != '\0' ? g_strconcat (library, ":", others, NULL) : g_strdup (library);
-  inheritance->environment = g_environ_setenv (inheritance->environment, "LD_PRELOAD", value, TRUE);
+  /* First, so that it stands in front of a preloaded allocator. AddressSanitizer's would end the
+   * program for that unless it is told not to. */
+  prepend_to_variable (inheritance, "LD_PRELOAD", library);
+  prepend_to_variable (inheritance, "ASAN_OPTIONS", "verify_asan_link_order=0");
   return true;
 }
 

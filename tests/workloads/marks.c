@@ -1,11 +1,12 @@
 /* Writes marks, in the C that C++ also reads. Usage: marks N [flood | many-names] */
 #include <signal.h>
-#include <stashprof-marks.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "preload/stashprof-marks.h"
 
 int
 main (int argc, char **argv)
