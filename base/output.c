@@ -244,6 +244,13 @@ output_set_progress (const Output *self, uint64_t done, uint64_t total)
 }
 
 bool
+output_wants_row (const Output *self, uint64_t index, uint64_t n_rows)
+{
+  output_set_progress (self, index, n_rows);
+  return index < n_rows && !output_has_failed (self);
+}
+
+bool
 output_has_failed (const Output *self)
 {
   return self->error != NULL;

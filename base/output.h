@@ -35,6 +35,10 @@ bool output_is_pipe (const Output *self);
 /* Tells whoever watches the output how far its writer is, in any unit. */
 void output_set_progress (const Output *self, uint64_t done, uint64_t total);
 
+/* The condition of a writer's main loop: whether row `index` exists and is worth writing. It reports the
+ * progress too. */
+bool output_wants_row (const Output *self, uint64_t index, uint64_t n_rows);
+
 /* Whether further writing is in vain, for long loops. */
 bool output_has_failed (const Output *self);
 

@@ -1,5 +1,6 @@
 #include "privilege/request.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #define DIGITS G_CSET_DIGITS
@@ -16,9 +17,9 @@ static const struct
   const char *prefix;
   const char *characters;
 } allowed[] = {
-  { "--engine=", LETTERS }, { "--frequency=", DIGITS },  { "--event=", LETTERS DIGITS "_-:," },
-  { "--unwind=", LETTERS }, { "--stack-size=", DIGITS }, { "--duration=", DIGITS "." },
-  { "--pid=", DIGITS "," },
+  { "--engine=", LETTERS },      { "--frequency=", DIGITS },  { "--event=", LETTERS DIGITS "_-:," },
+  { "--unwind=", LETTERS },      { "--stack-size=", DIGITS }, { "--duration=", DIGITS "." },
+  { "--min-duration=", DIGITS }, { "--pid=", DIGITS "," },    { "--all-wakers", "" },
 };
 
 const char *
@@ -55,7 +56,8 @@ check_arguments (const char *const *arguments, GError **error)
 
         return fail (error, STASHPROF_ERROR_USAGE,
                      "the recorder does not take \"%.80s\"\nIt takes only --engine, --frequency, --event, "
-                     "--unwind, --stack-size, --duration and --pid, each as --OPTION=VALUE.",
+                     "--unwind, --stack-size, --duration, --min-duration and --pid, each as --OPTION=VALUE, "
+                     "and --all-wakers.",
                      shown);
       }
   return true;
@@ -79,6 +81,10 @@ request_to_arguments (const RecordOptions *options)
     g_ptr_array_add (
         arguments, g_strdup_printf ("--duration=%s",
                                     g_ascii_formatd (seconds, sizeof seconds, "%.9f", options->duration_s)));
+  if (options->min_duration_ns > 0)
+    g_ptr_array_add (arguments, g_strdup_printf ("--min-duration=%" PRId64, options->min_duration_ns / 1000));
+  if (options->all_wakers)
+    g_ptr_array_add (arguments, g_strdup ("--all-wakers"));
   for (size_t i = 0; options->events != NULL && options->events[i] != NULL; i++)
     g_ptr_array_add (arguments, g_strdup_printf ("--event=%s", options->events[i]));
   for (guint i = 0; i < options->pids->len; i++)
@@ -93,7 +99,7 @@ request_is_possible (const RecordOptions *options)
   g_auto (GStrv) arguments = request_to_arguments (options);
 
   return options->command == NULL && options->cgroup == NULL && options->tracing_dir == NULL &&
-         check_arguments ((const char *const *) arguments, NULL);
+         options->streams == NULL && check_arguments ((const char *const *) arguments, NULL);
 }
 
 bool

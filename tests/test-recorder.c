@@ -9,7 +9,7 @@ START_TEST (it_takes_no_path_and_no_command)
   static const char *const refused[] = {
     "-o p",  "--output=p",   "--tracing-dir=tracing", "--cgroup=x",    "--sysroot=.",    "-- touch p",
     "touch", "--event=../x", "--event=..:..",         "--frequency=0", "--engine=other", "--pid=0",
-    "--pid", "--help",
+    "--pid", "--help",       "--stream=fd:0",
   };
   /* If one were taken, no more than a process of the test would be recorded. */
   const GPid target = start_shell ("sleep 1000");
@@ -36,6 +36,8 @@ START_TEST (every_option_that_it_has_reaches_it)
   sent.events = g_strsplit ("page-faults sched:sched_switch", " ", -1);
   sent.rate_hz = 77;
   sent.duration_s = 0.25;
+  sent.min_duration_ns = 5000;
+  sent.all_wakers = true;
   sent.unwind = UNWIND_DWARF;
   sent.stack_bytes = MAX_STACK_BYTES;
   ck_assert (record_options_add_pids (&sent, "4,9", NULL) && request_is_possible (&sent));
@@ -47,6 +49,8 @@ START_TEST (every_option_that_it_has_reaches_it)
                            got.duration_s, got.stack_bytes, g_array_index (got.pids, int32_t, 1)),
                     "perf page-faults sched:sched_switch 77 0.25 65528 9");
   ck_assert_int_eq (got.unwind, UNWIND_DWARF);
+  ck_assert_int_eq (got.min_duration_ns, 5000);
+  ck_assert (got.all_wakers);
   sent.cgroup = g_strdup ("x");
   ck_assert (!request_is_possible (&sent));
 }

@@ -32,6 +32,31 @@ START_TEST (both_engines_sample_a_command_that_has_given_up_root)
 }
 END_TEST
 
+START_TEST (an_instrumented_command_still_reaches_the_recorder)
+{
+  user_prepare ();
+  if (run_shell ("cp '%s' bin", built_path ("tests/workloads/producer")).status != 0)
+    skip_test ("libsysprof-capture is not installed");
+  shell_output (SUDO "stashprof-cli record -o p -- sh -c 'producer ring by-ring 3; producer trace by-fd 3'");
+
+  const char *marks = shell_output ("stashprof-cli report p --marks");
+
+  assert_contains (marks, "by-ring");
+  assert_contains (marks, "by-fd");
+}
+END_TEST
+
+START_TEST (the_preloaded_library_still_reaches_the_recorder)
+{
+  user_prepare ();
+  shell_output ("install -Dt bin/preload/.libs '%s'", built_path ("preload/.libs/libstashprof-preload.so"));
+  ck_assert_str_eq (
+      shell_output (SUDO "stashprof-cli record -e alloc -o p -- dd if=/dev/zero of=/dev/null bs=7M count=1 &&"
+                         "stashprof-cli report p -e alloc --json | jq '.total / 1048576 | floor'"),
+      "7");
+}
+END_TEST
+
 START_TEST (every_saved_file_is_the_users_alone)
 {
   user_prepare ();
@@ -39,6 +64,12 @@ START_TEST (every_saved_file_is_the_users_alone)
                 "stashprof-cli record -o roots/a -- split 50; stashprof-cli convert roots/a -o roots/b.svg'");
   ck_assert_str_eq (shell_output ("cd roots; stat -c '%%n %%U:%%G %%a' $(ls -A)"),
                     "a tester:tester 600\na.old tester:tester 600\nb.svg tester:tester 600");
+  shell_output ("rm roots/b.svg; " SUDO "sh -ec 'cd roots; stashprof-cli merge a a.old -o merged --to pprof;"
+                "stashprof-cli record --ring 4M -o ring -- split 50; stashprof-cli record --rotate 1 -o part "
+                "-- split 50'");
+  ck_assert_str_eq (
+      shell_output ("cd roots; ls -A | cut -c1-4 | uniq | xargs; stat -c '%%U:%%G %%a' * | uniq"),
+      "a a.ol merg part ring\ntester:tester 600");
 }
 END_TEST
 
@@ -103,6 +134,8 @@ END_TEST
 
 TEST_MAIN (a_command_runs_as_the_user_unless_told_otherwise,
            both_engines_sample_a_command_that_has_given_up_root,
+           an_instrumented_command_still_reaches_the_recorder,
+           the_preloaded_library_still_reaches_the_recorder,
            every_saved_file_is_the_users_alone,
            a_users_link_leads_only_to_that_users_directories,
            nobody_writes_through_what_another_has_left_in_a_shared_directory,
