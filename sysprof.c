@@ -164,15 +164,17 @@ on_display_lost (G_GNUC_UNUSED void *display)
   _exit (EXIT_FAILURE);
 }
 
+typedef int (*DisplayLossFunc) (void *display);
+typedef DisplayLossFunc (*DisplayLossSetter) (DisplayLossFunc func);
+
 /* GTK would exit on the spot. It may have been built without Xlib, so we do not link that. */
 static void
 watch_display (void)
 {
-  typedef int (*Handler) (void *display);
-  Handler (*set_handler) (Handler) = dlsym (RTLD_DEFAULT, "XSetIOErrorHandler");
+  void *setter = dlsym (RTLD_DEFAULT, "XSetIOErrorHandler");
 
-  if (set_handler != NULL)
-    set_handler (on_display_lost);
+  if (setter != NULL)
+    ((DisplayLossSetter) setter) (on_display_lost);
 }
 
 /* Under sudo there is no session bus, and GTK would start one for root, or warn at every step. The
