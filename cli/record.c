@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/invoker.h"
 #include "cli/cli.h"
 #include "cli/saver.h"
 #include "cli/status-line.h"
@@ -23,6 +24,7 @@ typedef struct
   Collector *collector;
   Saver *saver;
   StatusLine status;
+  bool drops_root; /* if it has that from sudo */
   bool is_saved;
 } Recorder;
 
@@ -114,12 +116,15 @@ announce (const Recording *recording, gpointer data)
   Recorder *self = data;
   const char *engine = recording_find_fact (recording, FACT_ENGINE);
   const char *reason = recording_find_fact (recording, FACT_ENGINE_REASON);
+  g_autoptr (Invoker) user = self->drops_root ? invoker_find () : NULL;
 
   if (g_str_equal (engine, ENGINE_NONE))
     cli_warn ("recording without the kernel's sampling");
   else
     cli_warn ("recording with the %s engine%s%s%s", engine, reason != NULL ? " (" : "",
               reason != NULL ? reason : "", reason != NULL ? ")" : "");
+  if (user != NULL)
+    cli_warn ("the command runs as %s; --as-root would keep root", user->name != NULL ? user->name : "you");
   if (self->always_on.ring_bytes > 0)
     cli_warn ("keeping only the newest events; `kill -USR2 %d` writes them", (int) getpid ());
   print_messages_of (self, recording);
@@ -251,6 +256,7 @@ command_record (GStrv arguments)
       !always_on_check (&self.always_on, &options, &error) || !choose_destination (&self.destination, &error))
     return cli_fail (error);
 
+  self.drops_root = options.command != NULL && !options.keeps_root;
   options.command_output_to_stderr = destination_is_standard_output (&self.destination);
   self.status = status_line_init (options.command != NULL);
   self.loop = g_main_loop_new (NULL, FALSE);

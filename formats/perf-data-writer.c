@@ -355,7 +355,8 @@ write_records (Writer *self, Output *output)
     put_thread (self, id);
   put_losses (self);
 
-  for (guint i = 0; i < self->turns->len && (output == NULL || !output_has_failed (output)); i++)
+  for (guint i = 0; output != NULL ? output_wants_row (output, i, self->turns->len) : i < self->turns->len;
+       i++)
     {
       put_sample (self, &g_array_index (self->turns, Turn, i));
       if (self->bytes->len > ROUND_BYTES)

@@ -355,7 +355,7 @@ write_document (Writer *self)
   while (first < self->moments->len && moments[first].stream == STREAM_LOSSES)
     first++;
   write_tasks (self, first < self->moments->len ? moments[first].time_ns : 0);
-  for (guint i = 0; i < self->moments->len && !output_has_failed (self->output); i++)
+  for (guint i = 0; output_wants_row (self->output, i, self->moments->len); i++)
     if (moments[i].stream == STREAM_LOSSES)
       self->n_lost += recording_get_loss (self->recording, moments[i].index)->n_samples;
     else if (moments[i].stream == STREAM_MARKS)

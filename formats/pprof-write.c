@@ -273,7 +273,7 @@ write_samples (Writer *self, KindId kind, const Output *output)
   sample.n_values = recording_get_n_kinds (self->recording);
   sample.values = values;
   sample.labels = label_pointers;
-  for (guint i = 0; i < rows->len && !output_has_failed (output); i++)
+  for (guint i = 0; output_wants_row (output, i, rows->len); i++)
     {
       const Row *row = &g_array_index (rows, Row, i);
 

@@ -321,7 +321,7 @@ put_stack (Writer *self, StackId stack)
 static void
 write_samples (Writer *self)
 {
-  for (size_t i = 0; i < samples_get_length (self->samples) && !output_has_failed (self->output); i++)
+  for (size_t i = 0; output_wants_row (self->output, i, samples_get_length (self->samples)); i++)
     {
       const Sample sample = samples_get (self->samples, i);
 

@@ -207,7 +207,7 @@ write_tree (const Writer *self, StackId root, Output *output)
                      self->nodes->len + i, name, object->total, object->self);
     }
   output_puts (output, "    </objects>\n    <nodes>\n");
-  for (StackId id = root; id < self->nodes->len && !output_has_failed (output); id++)
+  for (StackId id = root; output_wants_row (output, id, self->nodes->len); id++)
     {
       const StackNode place = stack_stash_get_node (self->tree, id);
       const Node *node = node_at (self, id);

@@ -148,6 +148,21 @@ START_TEST (a_file_is_replaced_only_when_finished)
 }
 END_TEST
 
+START_TEST (a_save_says_how_far_it_is)
+{
+  static const Format *const formats[] = { &format_stashprof, &format_sysprof_xml };
+  g_autoptr (Profile) profile = profile_of ("main;a", "main;b", NULL);
+
+  for (size_t i = 0; i < G_N_ELEMENTS (formats); i++)
+    {
+      Progress progress = { 0 };
+
+      ck_assert (format_save (formats[i], profile_get_recording (profile), NULL, "out", &progress, NULL));
+      ck_assert_double_eq (progress_get_fraction (&progress), 1);
+    }
+}
+END_TEST
+
 START_TEST (varints_of_every_length_read_the_same_near_the_end)
 {
   for (int bits = 0; bits < 64; bits++)
@@ -194,5 +209,6 @@ TEST_MAIN (lines_are_the_same_in_any_chunking,
            a_compressed_stream_can_be_made_seekable,
            cancelling_ends_the_wait_for_a_silent_pipe,
            a_file_is_replaced_only_when_finished,
+           a_save_says_how_far_it_is,
            varints_of_every_length_read_the_same_near_the_end,
            names_become_harmless_text)

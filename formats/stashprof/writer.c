@@ -446,7 +446,8 @@ segment_writer_update (SegmentWriter *self)
            first < end && !output_has_failed (self->output); first += BATCH_SAMPLES)
         {
           write_samples (self, kind, first, MIN (end, first + BATCH_SAMPLES));
-          output_set_progress (self->output, (uint64_t) kind * end + first, (uint64_t) now.n_kinds * end);
+          output_set_progress (self->output, (uint64_t) kind * end + MIN (end, first + BATCH_SAMPLES),
+                               (uint64_t) now.n_kinds * end);
         }
       g_array_index (self->n_samples, size_t, kind) = end;
     }
