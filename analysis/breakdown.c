@@ -32,7 +32,7 @@ breakdown_list (Recording *recording, const Selection *selection, const char *fi
   sieve_follow_focus (sieve, recording);
   for (Pick pick; id != ID_NONE && sieve_next (sieve, &pick);)
     {
-      const ExtraValue value = sieve_get_field (sieve, &pick, id);
+      const ExtraValue value = sieve_get_value (sieve, &pick, id);
       const uint64_t key = field_get_key (columns, id, value);
 
       if (id_map_lookup (&indices, key) == ID_NONE)

@@ -19,10 +19,8 @@ typedef struct
 static const Derivation derivations[] = {
   { "wait", WEIGH_COUNT, { "wait-count", "waits", 1, DERIVED_FLAGS, 0, NULL } },
   { "wait", WEIGH_WALL, { "wall", UNIT_NANOSECONDS, 1, DERIVED_FLAGS, 0, NULL } },
-  { "alloc", WEIGH_COUNT, { "alloc-count", "allocations", 1, DERIVED_FLAGS, 0, NULL } },
-  { "leak", WEIGH_COUNT, { "leak-count", "allocations", 1, DERIVED_FLAGS, 0, NULL } },
-  { "kmem", WEIGH_COUNT, { "kmem-count", "allocations", 1, DERIVED_FLAGS, 0, NULL } },
-  { "io", WEIGH_COUNT, { "io-count", "calls", 1, DERIVED_FLAGS, 0, NULL } },
+  { "kmem", WEIGH_COUNT, { "kmem-calls", "calls", 1, DERIVED_FLAGS, 0, NULL } },
+  { "io", WEIGH_COUNT, { "io-calls", "calls", 1, DERIVED_FLAGS, 0, NULL } },
   { "io", WEIGH_BYTES_MOVED, { "io-bytes", UNIT_BYTES, 1, DERIVED_FLAGS, 0, NULL } },
 };
 
@@ -35,14 +33,14 @@ measure_explain (const char *name)
     { "wait-count", "Number of waits" },
     { "wall", "Running and waiting" },
     { "alloc", "Bytes allocated" },
-    { "alloc-count", "Number of allocations" },
+    { "alloc-calls", "Number of allocations" },
     { "leak", "Bytes never freed" },
-    { "leak-count", "Blocks never freed" },
     { "peak", "Bytes live at the peak" },
     { "kmem", "Kernel bytes allocated" },
-    { "kmem-count", "Number of kernel allocations" },
+    { "kmem-calls", "Number of kernel allocations" },
+    { "kmem-leak", "Kernel bytes never freed" },
     { "io", "Time in file calls" },
-    { "io-count", "Number of file calls" },
+    { "io-calls", "Number of file calls" },
     { "io-bytes", "Bytes read and written" },
   };
 

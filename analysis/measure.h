@@ -1,5 +1,5 @@
 /* What a kind's name stands for: a kind that was recorded, or one that is worked out from those, such as
- * `wall` and `alloc-count`. Any thread may call these. */
+ * `wall` and `io-bytes`. Any thread may call these. */
 #pragma once
 
 #include "recording.h"

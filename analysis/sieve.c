@@ -243,6 +243,18 @@ sieve_get_field (Sieve *self, const Pick *pick, FieldId field)
   return (ExtraValue){ .number = result < 0 && result != IO_UNKNOWN ? -result : 0 };
 }
 
+ExtraValue
+sieve_get_value (Sieve *self, const Pick *pick, FieldId field)
+{
+  ExtraValue value = sieve_get_field (self, pick, field);
+
+  if (self->has_states && field == WAIT_EXTRA_WAKER && value.text == NULL &&
+      pick->state != self->preempted_state && pick->state != self->running_state)
+    value.text =
+        sieve_get_field (self, pick, WAIT_EXTRA_WAKER_TID).number == 0 ? "[interrupt]" : FIELD_UNKNOWN;
+  return value;
+}
+
 uint64_t
 sieve_get_bytes_moved (const Sieve *self, const Pick *pick, bool *is_write)
 {
@@ -337,7 +349,7 @@ static bool
 passes_test (Sieve *self, Test *test, const Pick *pick)
 {
   const KindInfo *columns = self->measure.columns;
-  const ExtraValue value = sieve_get_field (self, pick, test->field);
+  const ExtraValue value = sieve_get_value (self, pick, test->field);
   const uint64_t key = field_get_key (columns, test->field, value);
   uint32_t verdict = id_map_lookup (&test->verdicts, key);
 
@@ -372,7 +384,7 @@ find_leaf (Sieve *self, const Pick *pick)
   if (self->has_states && pick->state == self->running_state)
     return ID_NONE;
 
-  const ExtraValue value = sieve_get_field (self, pick, self->split);
+  const ExtraValue value = sieve_get_value (self, pick, self->split);
   const uint64_t key = field_get_key (self->measure.columns, self->split, value);
   FunctionId leaf = id_map_lookup (&self->leaves, key);
 

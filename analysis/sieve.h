@@ -55,7 +55,12 @@ void sieve_follow_focus (Sieve *self, Recording *recording);
 
 /* False at the end. */
 bool sieve_next (Sieve *self, Pick *pick);
+
+/* As a copy keeps it. */
 ExtraValue sieve_get_field (Sieve *self, const Pick *pick, FieldId field);
+
+/* As it is shown: a waker without a name is `[interrupt]` or `[unknown]`. */
+ExtraValue sieve_get_value (Sieve *self, const Pick *pick, FieldId field);
 
 /* What a file call read or wrote; nothing for any other call. */
 uint64_t sieve_get_bytes_moved (const Sieve *self, const Pick *pick, bool *is_write);

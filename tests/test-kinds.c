@@ -79,7 +79,8 @@ END_TEST
 
 START_TEST (fields_sum_and_filter_the_samples)
 {
-  ck_assert_str_eq (values ("--by waker"), "helper 1 1500ms,interrupt 2 700ms,[none] 1 50ms");
+  ck_assert_str_eq (values ("--by waker"),
+                    "helper 1 1500ms,[unknown] 1 500ms,[interrupt] 1 200ms,[none] 1 50ms");
   ck_assert_str_eq (values ("--by waker --focus lock --time 0.5,0.6"), "helper 0 100ms");
   ck_assert_str_eq (values ("-e wall --by state"),
                     "running 1700 1700ms,sleeping 2 1690ms,blocked 1 500ms,preempted 1 50ms,runnable 1 10ms");
@@ -95,10 +96,9 @@ END_TEST
 
 START_TEST (counts_and_bytes_are_kinds_of_their_own)
 {
-  ck_assert_str_eq (folded ("-e alloc-count"), "worker;grow 3");
-  ck_assert_str_eq (folded ("-e leak-count"), "worker;grow 2");
+  ck_assert_str_eq (folded ("-e kmem-calls"), "worker;load 1");
   ck_assert_str_eq (folded ("-e wait-count"), "main;compute 1,main;lock 1,main;nap 1,worker;load 1");
-  ck_assert_str_eq (folded ("-e io-count"), "worker;load 5,worker;save 2");
+  ck_assert_str_eq (folded ("-e io-calls"), "worker;load 5,worker;save 2");
   ck_assert_str_eq (folded ("-e io-bytes"), "worker;load 4196,worker;save 50");
 }
 END_TEST
@@ -134,7 +134,7 @@ START_TEST (every_format_holds_every_kind_in_its_unit)
   g_autoptr (Recording) recording = every_kind_record ();
   g_autoptr (GPtrArray) kinds = measures_list (recording);
 
-  ck_assert_uint_eq (kinds->len, 15);
+  ck_assert_uint_eq (kinds->len, 14);
   for (guint i = 0; i < kinds->len; i++)
     for (const Format *const *format = formats_get_all (); *format != NULL; format++)
       {
@@ -248,6 +248,41 @@ START_TEST (samples_kernel_allocations_signposts_and_file_calls_survive_perfcore
 }
 END_TEST
 
+START_TEST (a_real_recording_of_every_kind_survives_both)
+{
+  static const char *const kinds[] = { "cpu", "kmem", "io" };
+
+  require_root ();
+  require_private_mounts ();
+  shell_output (
+      "stashprof-cli record -e cpu,wait,alloc,kmem,io,sched:sched_switch -o live -- sh -c "
+      "'files; marks 1000; i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done' && "
+      "stashprof-cli convert live -o again.stashprof && stashprof-cli convert live -o again.perfcore");
+
+  g_autoptr (Recording) live = recording_from_file ("live", NULL);
+  g_autoptr (Recording) again = recording_from_file ("again.stashprof", NULL);
+  g_autoptr (Recording) perfcore = recording_from_file ("again.perfcore", NULL);
+  g_autoptr (GPtrArray) names = measures_list (live);
+
+  ck_assert_uint_ge (names->len, 14);
+  for (guint i = 0; i < names->len; i++)
+    ck_assert (g_str_equal (folded_of (again, names->pdata[i]), folded_of (live, names->pdata[i])));
+  for (size_t i = 0; i < G_N_ELEMENTS (kinds); i++)
+    {
+      g_autoptr (Profile) before = profile_of_kind (live, kinds[i]);
+      g_autoptr (Profile) after = profile_of_kind (perfcore, kinds[i]);
+
+      ck_assert_uint_gt (profile_get_total (before), 0);
+      ck_assert_uint_eq (profile_get_total (after), profile_get_total (before));
+      ck_assert_uint_eq (profile_get_n_samples (after), profile_get_n_samples (before));
+    }
+  shell_output ("for p in live again.perfcore; do stashprof-cli report --files $p > $p.txt; "
+                "stashprof-cli report --marks --json $p | jq -c '.marks[] | del(.start)' >> $p.txt; done; "
+                "diff live.txt again.perfcore.txt >&2");
+  ck_assert_str_eq (shell_output ("grep -c tick again.perfcore.txt"), "1000");
+}
+END_TEST
+
 START_TEST (a_mark_selects_its_time)
 {
   g_autoptr (Recording) recording = every_kind_record ();
@@ -310,5 +345,6 @@ TEST_MAIN (the_trees_tell_the_states_of_waits_apart,
            wall_clock_time_is_compared,
            every_kind_survives_saving_and_opening,
            samples_kernel_allocations_signposts_and_file_calls_survive_perfcore,
+           a_real_recording_of_every_kind_survives_both,
            a_mark_selects_its_time,
            the_timeline_knows_what_each_thread_did)

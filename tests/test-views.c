@@ -3,10 +3,12 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "tests/support/every-kind.h"
 #include "tests/support/sketch.h"
 #include "tests/support/window-driver.h"
 
 #define FLAME "drawing area: Flame graph"
+#define TIMELINE_NAMES_WIDTH 290
 #define TIMELINE "drawing area: Timeline"
 
 /* In a second, `server` parses on one thread and in the second half also packs on another, and `client`
@@ -346,7 +348,66 @@ START_TEST (a_zoom_outlasts_live_updates_and_the_last_seconds_can_be_shown)
 }
 END_TEST
 
-TEST_MAIN (the_flame_graph_agrees_with_the_report,
+START_TEST (tables_of_files_fields_and_marks_lead_to_the_stacks)
+{
+  g_autoptr (Driver) driver = driver_new ();
+
+  every_kind_save ("run.stashprof");
+  driver_launch (driver, "run.stashprof");
+  driver_wait_for (driver, "label: cpu 1,700 samples, wait 2.25 s, ");
+  driver_wait_for (driver, "drawing area: Legend of thread states");
+
+  driver_press (driver, "alt+7");
+  driver_wait_for_rows (driver, "table: Files", "2.00 ms|2|||/missing|2 ENOENT");
+  driver_click_box (driver, driver_locate_cell (driver, "table: Files", "/log"), 1, 1);
+  assert_contains (driver_wait_for (driver, "label: 100% is 8.00 ms"), "Only path /log");
+  driver_press (driver, "ctrl+c");
+  assert_contains (driver_read_clipboard (driver), "Failed calls\n8.00 ms\t1\t\t50 bytes\t/log\t");
+
+  driver_click (driver, "Kind of samples");
+  driver_click (driver, "menu item: Running and waiting");
+  driver_wait_until_gone (driver, "Only path /log");
+  driver_wait_for (driver, "5 tracks");
+  driver_press (driver, "alt+6");
+  driver_wait_for_rows (driver, "table: Values", "|1.50 s|1|helper");
+  driver_click (driver, "Show under each stack");
+  driver_wait_for (driver, "Split by waker");
+
+  driver_press (driver, "alt+8");
+  driver_click_box (driver, driver_locate_cell (driver, "table: Marks", "frame"), 1, 1);
+  assert_contains (driver_wait_for (driver, "label: 100% is 400 ms"), "0.100 s to 0.300 s");
+
+  /* The first track has the marks, and `done` stands in the middle of the time. */
+  click_at (driver, TIMELINE, (driver_locate (driver, TIMELINE).width + TIMELINE_NAMES_WIDTH) / 2, 8);
+  driver_wait_for (driver, "1.000 s to 2.000 s");
+  driver_wait_for_rows (driver, "table: Marks", "done| *");
+  ck_assert_int_eq (driver_end (driver, SIGTERM), 128 + SIGTERM);
+}
+END_TEST
+
+START_TEST (the_ticked_kinds_are_recorded)
+{
+  g_autoptr (Driver) driver = driver_new ();
+
+  driver_launch (driver, "%s", "");
+  driver_press (driver, "ctrl+t");
+  driver_click (driver, "check box: CPU time");
+  driver_click (driver, "Command line");
+  driver_type (driver, "marks 3");
+  driver_click (driver, "Start Recording");
+  driver_wait_for (driver, "Nothing is chosen to measure");
+  driver_press (driver, "ctrl+t");
+  driver_click (driver, "check box: Memory");
+  driver_click (driver, "Start Recording");
+  driver_wait_for (driver, "label: alloc ");
+  driver_wait_for (driver, "radio button: Marks");
+  ck_assert_int_eq (driver_end (driver, SIGTERM), 128 + SIGTERM);
+}
+END_TEST
+
+TEST_MAIN (tables_of_files_fields_and_marks_lead_to_the_stacks,
+           the_ticked_kinds_are_recorded,
+           the_flame_graph_agrees_with_the_report,
            the_timeline_selects_for_every_view,
            the_source_is_asked_for_and_opens_at_its_hottest_line,
            the_comparison_agrees_with_the_diff_command,

@@ -49,8 +49,8 @@ kind_choices_set (KindChoices *self, char *const *events)
   gtk_entry_set_text (self->others, others->str);
 }
 
-GStrv
-kind_choices_get (KindChoices *self, GError **error)
+bool
+kind_choices_get (KindChoices *self, GStrv *events, GError **error)
 {
   g_auto (GStrv) others = g_strsplit_set (gtk_entry_get_text (self->others), ", ", -1);
   g_autoptr (GPtrArray) names = g_ptr_array_new_with_free_func (g_free);
@@ -62,13 +62,14 @@ kind_choices_get (KindChoices *self, GError **error)
     if (**name != '\0' && !g_ptr_array_find_with_equal_func (names, *name, g_str_equal, NULL))
       g_ptr_array_add (names, g_strdup (*name));
   if (names->len == 0)
-    {
-      fail (error, STASHPROF_ERROR_USAGE,
-            "nothing is chosen to measure\nTick CPU time, or another kind, beside the Start button.");
-      return NULL;
-    }
+    return fail (error, STASHPROF_ERROR_USAGE,
+                 "nothing is chosen to measure\nTick CPU time, or another kind, beside the Start button.");
+
+  const bool is_usual = names->len == 1 && g_str_equal (names->pdata[0], kinds[0].name);
+
   g_ptr_array_add (names, NULL);
-  return (GStrv) g_ptr_array_free (g_steal_pointer (&names), false);
+  *events = is_usual ? NULL : g_strdupv ((GStrv) names->pdata);
+  return true;
 }
 
 static void
@@ -113,7 +114,7 @@ kind_choices_init (KindChoices *self)
   atk_object_set_name (gtk_widget_get_accessible (GTK_WIDGET (self->others)), "Tracepoints");
   add_row (self,
            g_object_new (GTK_TYPE_LABEL, "visible", true, "label", "T_racepoints", "use-underline", true,
-                         "mnemonic-widget", self->others, "margin-top", 6, NULL),
+                         "mnemonic-widget", self->others, NULL),
            "need root");
   gtk_container_add (GTK_CONTAINER (self), GTK_WIDGET (self->others));
   kind_choices_set (self, NULL);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gtk/gtk.h>
+#include <stdbool.h>
 
 #define KIND_CHOICES_TYPE (kind_choices_get_type ())
 G_DECLARE_FINAL_TYPE (KindChoices, kind_choices, STASHPROF, KIND_CHOICES, GtkBox)
@@ -9,5 +10,5 @@ G_DECLARE_FINAL_TYPE (KindChoices, kind_choices, STASHPROF, KIND_CHOICES, GtkBox
 /* As in RecordOptions: NULL stands for `cpu`. */
 void kind_choices_set (KindChoices *self, char *const *events);
 
-/* NULL, with the error, if nothing is chosen. The caller frees it. */
-GStrv kind_choices_get (KindChoices *self, GError **error);
+/* Sets `*events` likewise, which the caller frees. Fails if nothing is chosen. */
+bool kind_choices_get (KindChoices *self, GStrv *events, GError **error);

@@ -101,9 +101,12 @@ on_target_chosen (RecordButton *self)
 static void
 on_engine_chosen (RecordButton *self)
 {
-  const Engine *engine = engines_find (gtk_combo_box_get_active_id (GTK_COMBO_BOX (self->engine)));
-  g_autofree char *summary =
-      message_to_sentence (engine != NULL ? engine->summary : "the first of the engines that works here");
+  const char *name = gtk_combo_box_get_active_id (GTK_COMBO_BOX (self->engine));
+  const Engine *engine = engines_find (name);
+  g_autofree char *summary = message_to_sentence (engine != NULL ? engine->summary
+                                                  : g_str_equal (name, ENGINE_NONE)
+                                                      ? "no CPU samples: only what the command says itself"
+                                                      : "the first of the engines that works here");
 
   label_update (self->engine_summary, summary);
 }
@@ -219,9 +222,8 @@ record_button_get_options (RecordButton *self, GError **error)
   self->options.engine = g_str_equal (engine, ENGINE_AUTO) ? NULL : g_strdup (engine);
   self->options.rate_hz = gtk_spin_button_get_value_as_int (self->rate);
   self->options.unwind = gtk_combo_box_get_active (self->unwind);
-  g_strfreev (self->options.events);
-  self->options.events = kind_choices_get (self->kinds, error);
-  return self->options.events != NULL && read_target (self, error) &&
+  g_clear_pointer (&self->options.events, g_strfreev);
+  return kind_choices_get (self->kinds, &self->options.events, error) && read_target (self, error) &&
                  record_options_check (&self->options, error)
              ? &self->options
              : NULL;
@@ -279,6 +281,7 @@ record_button_init (RecordButton *self)
   gtk_combo_box_text_append (self->engine, ENGINE_AUTO, "Automatic");
   for (const Engine *const *engine = engines_get_all (); *engine != NULL; engine++)
     gtk_combo_box_text_append (self->engine, (*engine)->name, (*engine)->name);
+  gtk_combo_box_text_append (self->engine, ENGINE_NONE, "None");
   gtk_combo_box_set_active_id (GTK_COMBO_BOX (self->engine), ENGINE_AUTO);
   gtk_spin_button_set_range (self->rate, 1, MAX_RATE_HZ);
   gtk_spin_button_set_value (self->rate, self->options.rate_hz);

@@ -69,6 +69,18 @@ show_counts (StatusBar *self, const Recording *recording)
   gtk_widget_set_visible (GTK_WIDGET (self->duration), duration != NULL);
 }
 
+/* The label is cut short where there are many kinds. */
+static gboolean
+on_amounts_tooltip (GtkLabel *label,
+                    G_GNUC_UNUSED int x,
+                    G_GNUC_UNUSED int y,
+                    G_GNUC_UNUSED gboolean by_keyboard,
+                    GtkTooltip *tooltip)
+{
+  gtk_tooltip_set_text (tooltip, gtk_label_get_text (label));
+  return pango_layout_is_ellipsized (gtk_label_get_layout (label));
+}
+
 static void
 show_origin (StatusBar *self, const Recording *recording)
 {
@@ -203,6 +215,7 @@ status_bar_class_init (StatusBarClass *class)
   gtk_widget_class_bind_template_child (widget_class, StatusBar, work);
   gtk_widget_class_bind_template_child (widget_class, StatusBar, progress);
   gtk_widget_class_bind_template_callback (widget_class, on_cancel);
+  gtk_widget_class_bind_template_callback (widget_class, on_amounts_tooltip);
 }
 
 static void

@@ -93,9 +93,9 @@ emit_waits (const EventSink *sink)
     const char *function, *state, *next, *waker;
     int tid, time_ms, length_ms, runnable_ms, next_tid, waker_tid, count;
   } waits[] = {
-    { "nap", WAIT_SLEEPING, NULL, "interrupt", APP, 100, 200, 10, 0, 0, 1 },
+    { "nap", WAIT_SLEEPING, NULL, NULL, APP, 100, 200, 10, 0, 0, 1 },
     { "compute", WAIT_PREEMPTED, "rival", NULL, APP, 400, 50, 50, 99, NONE, 1 },
-    { "load", WAIT_BLOCKED, NULL, "interrupt", HELPER, 0, 500, 0, 0, 0, 1 },
+    { "load", WAIT_BLOCKED, NULL, NULL, HELPER, 0, 500, 0, 0, NONE, 1 },
     { "lock", WAIT_SLEEPING, "rival", NULL, APP, 450, 500, 0, 99, NONE, 0 },
     { "lock", WAIT_SLEEPING, "rival", NULL, APP, 950, 500, 0, 99, NONE, 0 },
     { "lock", WAIT_SLEEPING, "rival", "helper", APP, 1450, 500, 0, 99, HELPER, 1 },

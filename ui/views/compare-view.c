@@ -3,6 +3,7 @@
 #include "ui/views/flame-graph.h"
 #include "ui/views/paint.h"
 #include "ui/views/refresher.h"
+#include "ui/views/table-copy.h"
 #include "ui/views/view.h"
 #include "ui/widgets.h"
 
@@ -33,10 +34,17 @@ enum
 
 typedef struct
 {
+  int column; /* of the store; COLUMN_INDEX for the comparison's own order */
+  bool is_reversed;
+} Order;
+
+typedef struct
+{
   Recording *earlier;
   Profile *after;
   Search *search; /* or NULL */
   bool lists_all;
+  Order order;
   Comparison *comparison; /* given if only the rows are new */
   GArray *rows;           /* of indices of its functions */
   size_t n_unlisted;
@@ -61,10 +69,47 @@ struct _CompareView
   Refresher *refresher;
   FlameGraph *graph;
   Document *earlier; /* NULL until a file is chosen */
-  Verdict *verdict;  /* what is on the screen, or NULL */
+  Order order;
+  Verdict *verdict; /* what is on the screen, or NULL */
 };
 
 G_DEFINE_TYPE (CompareView, compare_view, GTK_TYPE_STACK)
+
+static const ComparedFunction *
+get_function (const Verdict *verdict, guint index)
+{
+  size_t n_functions;
+
+  return &comparison_get_functions (verdict->comparison, &n_functions)[index];
+}
+
+static double
+get_figure (const ComparedFunction *function, int column)
+{
+  const Change *change = column < COLUMN_TOTAL ? &function->self : &function->total;
+  const int offset = column - (column < COLUMN_TOTAL ? COLUMN_SELF : COLUMN_TOTAL);
+
+  if (offset == OFFSET_CHANGE)
+    return change->is_real ? change->shift.ratio : 1;
+  return change->percents[offset == OFFSET_BEFORE ? SIDE_BEFORE : SIDE_AFTER];
+}
+
+/* Figures start with the greatest, and text with A. */
+static int
+compare_rows (gconstpointer first, gconstpointer second, gpointer data)
+{
+  const Verdict *verdict = data;
+  const int column = verdict->order.column;
+  const ComparedFunction *a =
+      get_function (verdict, *(const guint *) (verdict->order.is_reversed ? second : first));
+  const ComparedFunction *b =
+      get_function (verdict, *(const guint *) (verdict->order.is_reversed ? first : second));
+
+  if (column < COLUMN_SELF)
+    return column == COLUMN_NAME ? strcmp (a->name, b->name) : g_strcmp0 (a->module, b->module);
+  return (get_figure (a, column) < get_figure (b, column)) -
+         (get_figure (a, column) > get_figure (b, column));
+}
 
 static void
 verdict_work (gpointer data)
@@ -87,15 +132,13 @@ verdict_work (gpointer data)
   if (!verdict->lists_all && verdict->search == NULL)
     n_functions = comparison_get_n_changed (verdict->comparison);
   for (guint i = 0; i < n_functions; i++)
-    {
-      if (verdict->search != NULL &&
-          !search_matches_names (verdict->search, functions[i].name, functions[i].module))
-        continue;
-      if (verdict->rows->len < MAX_ROWS)
-        g_array_append_val (verdict->rows, i);
-      else
-        verdict->n_unlisted++;
-    }
+    if (verdict->search == NULL ||
+        search_matches_names (verdict->search, functions[i].name, functions[i].module))
+      g_array_append_val (verdict->rows, i);
+  if (verdict->order.column != COLUMN_INDEX)
+    g_array_sort_with_data (verdict->rows, compare_rows, verdict);
+  verdict->n_unlisted = MAX (verdict->rows->len, MAX_ROWS) - MAX_ROWS;
+  g_array_set_size (verdict->rows, MIN (verdict->rows->len, MAX_ROWS));
 }
 
 static void
@@ -135,6 +178,7 @@ prepare_verdict (GtkWidget *widget)
     .after = profile_ref (session_get_profile (self->session)),
     .search = search != NULL ? search_ref (search) : NULL,
     .lists_all = gtk_toggle_button_get_active (GTK_TOGGLE_BUTTON (self->lists_all)),
+    .order = self->order,
     .rows = g_array_new (false, false, sizeof (guint)),
   };
 
@@ -178,14 +222,6 @@ set_change (CompareView *self, GtkTreeIter *iter, int first_column, const Change
                       after, first_column + OFFSET_CHANGE, text, first_column + OFFSET_COLOUR, ink, -1);
 }
 
-static const ComparedFunction *
-get_function (const CompareView *self, guint index)
-{
-  size_t n_functions;
-
-  return &comparison_get_functions (self->verdict->comparison, &n_functions)[index];
-}
-
 /* Rows are rewritten in place, so that the table stays where it was scrolled to while recording. */
 static void
 fill_table (CompareView *self)
@@ -196,7 +232,7 @@ fill_table (CompareView *self)
   for (guint i = 0; i < self->verdict->rows->len; i++)
     {
       const guint index = g_array_index (self->verdict->rows, guint, i);
-      const ComparedFunction *function = get_function (self, index);
+      const ComparedFunction *function = get_function (self->verdict, index);
       g_autofree char *name = text_shorten (function->name, ROW_NAME_CHARS);
 
       if (!has_row)
@@ -328,7 +364,7 @@ get_row_function (const CompareView *self, GtkTreePath *path)
 
   gtk_tree_model_get_iter (GTK_TREE_MODEL (self->store), &iter, path);
   gtk_tree_model_get (GTK_TREE_MODEL (self->store), &iter, COLUMN_INDEX, &index, -1);
-  return get_function (self, index);
+  return get_function (self->verdict, index);
 }
 
 static void
@@ -393,6 +429,48 @@ on_query_tooltip (CompareView *self, int x, int y, gboolean by_keyboard, GtkTool
   return true;
 }
 
+static int
+get_store_column (GtkTreeViewColumn *column)
+{
+  return GPOINTER_TO_INT (g_object_get_data (G_OBJECT (column), "store-column"));
+}
+
+static void
+on_column_clicked (CompareView *self, GtkTreeViewColumn *clicked)
+{
+  g_autoptr (GList) columns = gtk_tree_view_get_columns (GTK_TREE_VIEW (self->table));
+  const int column = get_store_column (clicked);
+
+  self->order = (Order){ column, column == self->order.column && !self->order.is_reversed };
+  for (const GList *link = columns; link != NULL; link = link->next)
+    gtk_tree_view_column_set_sort_indicator (link->data, link->data == clicked);
+  gtk_tree_view_column_set_sort_order (
+      clicked, (column < COLUMN_SELF) == self->order.is_reversed ? GTK_SORT_ASCENDING : GTK_SORT_DESCENDING);
+  refresh (self);
+}
+
+static void
+make_sortable (CompareView *self, GtkTreeViewColumn *column, int store_column)
+{
+  g_object_set_data (G_OBJECT (column), "store-column", GINT_TO_POINTER (store_column));
+  gtk_tree_view_column_set_clickable (column, true);
+  g_signal_connect_swapped (column, "clicked", G_CALLBACK (on_column_clicked), self);
+}
+
+static char *
+print_cell (gpointer data, guint row, guint column)
+{
+  const CompareView *self = data;
+  GtkTreeIter iter;
+  char *text;
+
+  gtk_tree_model_iter_nth_child (GTK_TREE_MODEL (self->store), &iter, NULL, (int) row);
+  gtk_tree_model_get (GTK_TREE_MODEL (self->store), &iter,
+                      get_store_column (gtk_tree_view_get_column (GTK_TREE_VIEW (self->table), (int) column)),
+                      &text, -1);
+  return text;
+}
+
 static void
 add_figure_columns (CompareView *self, const char *figure, int first_column)
 {
@@ -413,6 +491,7 @@ add_figure_columns (CompareView *self, const char *figure, int first_column)
           gtk_tree_view_column_add_attribute (column, cell, "foreground", first_column + OFFSET_COLOUR);
         }
       gtk_tree_view_column_set_alignment (column, 1);
+      make_sortable (self, column, first_column + offset);
       gtk_tree_view_append_column (GTK_TREE_VIEW (self->table), column);
     }
 }
@@ -457,6 +536,11 @@ static void
 compare_view_init (CompareView *self)
 {
   gtk_widget_init_template (GTK_WIDGET (self));
+  make_sortable (self, gtk_tree_view_get_column (GTK_TREE_VIEW (self->table), 0), COLUMN_NAME);
+  make_sortable (self, gtk_tree_view_get_column (GTK_TREE_VIEW (self->table), 1), COLUMN_MODULE);
+  gtk_tree_selection_set_mode (gtk_tree_view_get_selection (GTK_TREE_VIEW (self->table)),
+                               GTK_SELECTION_MULTIPLE);
+  table_make_copyable (GTK_TREE_VIEW (self->table), print_cell, self);
   add_figure_columns (self, "Self", COLUMN_SELF);
   add_figure_columns (self, "Total", COLUMN_TOTAL);
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "ui/views/flame-graph.h"
 #include "ui/views/refresher.h"
+#include "ui/views/table-copy.h"
 #include "ui/views/view.h"
 #include "ui/widgets.h"
 
@@ -67,8 +68,9 @@ get_cell (const Sheet *sheet, guint item, guint column)
 }
 
 static char *
-print_cell (const Sheet *sheet, guint row, guint column)
+print_cell (gpointer data, guint row, guint column)
 {
+  const Sheet *sheet = ((const TablePage *) data)->sheet;
   const Cell cell = get_cell (sheet, g_array_index (sheet->rows, guint, row), column);
 
   switch (sheet->class->columns[column].type)
@@ -245,22 +247,10 @@ render_cell (
   gtk_tree_model_get (model, iter, 0, &row, -1);
 
   g_autofree char *text =
-      sheet != NULL && row < sheet->rows->len ? print_cell (sheet, row, get_column_index (column)) : NULL;
+      sheet != NULL && row < sheet->rows->len ? print_cell (data, row, get_column_index (column)) : NULL;
   g_autofree char *shortened = text_shorten (text != NULL ? text : "", TEXT_CHARS);
 
   g_object_set (cell, "text", shortened, NULL);
-}
-
-/* Of guint. */
-static GArray *
-list_selected_rows (const TablePage *self)
-{
-  g_autolist (GtkTreePath) paths = gtk_tree_selection_get_selected_rows (self->chosen, NULL);
-  GArray *rows = g_array_new (false, false, sizeof (guint));
-
-  for (const GList *link = paths; link != NULL; link = link->next)
-    g_array_append_vals (rows, gtk_tree_path_get_indices (link->data), 1);
-  return rows;
 }
 
 static void
@@ -269,7 +259,7 @@ on_rows_chosen (TablePage *self)
   if (self->is_filling || self->sheet == NULL)
     return;
 
-  g_autoptr (GArray) items = list_selected_rows (self);
+  g_autoptr (GArray) items = table_list_selected_rows (self->table);
   g_autoptr (Selection) selection = selection_copy (session_get_selection (self->session));
 
   for (guint i = 0; i < items->len; i++)
@@ -279,39 +269,12 @@ on_rows_chosen (TablePage *self)
   session_set_selection (self->session, selection);
 }
 
-/* The selected rows, or else all, with tabs between their cells. */
-static void
-copy_rows (const TablePage *self)
-{
-  g_autoptr (GArray) selected = list_selected_rows (self);
-  g_autoptr (GString) text = g_string_new (NULL);
-  const guint n_columns = self->class->n_columns;
-
-  for (guint column = 0; column < n_columns; column++)
-    g_string_append_printf (text, "%s%c", self->class->columns[column].title,
-                            column + 1 < n_columns ? '\t' : '\n');
-  for (guint i = 0; i < (selected->len > 0 ? selected : self->sheet->rows)->len; i++)
-    for (guint column = 0; column < n_columns; column++)
-      {
-        g_autofree char *cell =
-            print_cell (self->sheet, selected->len > 0 ? g_array_index (selected, guint, i) : i, column);
-
-        g_string_append_printf (text, "%s%c", cell, column + 1 < n_columns ? '\t' : '\n');
-      }
-  gtk_clipboard_set_text (gtk_widget_get_clipboard (GTK_WIDGET (self->table), GDK_SELECTION_CLIPBOARD),
-                          text->str, -1);
-}
-
 static gboolean
 on_key_press (TablePage *self, const GdkEventKey *event)
 {
   if (event->keyval == GDK_KEY_Escape)
     gtk_tree_selection_unselect_all (self->chosen);
-  else if (view_is_copy_key (event) && self->sheet != NULL)
-    copy_rows (self);
-  else
-    return GDK_EVENT_PROPAGATE;
-  return GDK_EVENT_STOP;
+  return event->keyval == GDK_KEY_Escape;
 }
 
 /* Amounts start with the greatest; text, times and ids with the least. */
@@ -406,6 +369,7 @@ table_page_init (TablePage *self)
 {
   self->sort = SORT_NONE;
   gtk_widget_init_template (GTK_WIDGET (self));
+  table_make_copyable (self->table, print_cell, self);
 }
 
 TablePage *

@@ -186,6 +186,8 @@ show_chart (GtkWidget *widget, gpointer job)
   Chart *chart = job;
   const guint n_rows = MAX (chart->tracks->rows->len, 1);
   const Recording *recording = profile_get_recording (chart->profile);
+  const bool is_first = self->chart == NULL;
+  int height;
   const guint n_asked =
       ASKED_ROWS + (recording_get_n_marks (recording) > 0) + (recording_get_n_counters (recording) > 0);
 
@@ -193,8 +195,12 @@ show_chart (GtkWidget *widget, gpointer job)
   self->chart = g_memdup2 (chart, sizeof *chart);
   *chart = (Chart){ 0 };
   self->cursor = MIN (self->cursor, n_rows - 1);
-  gtk_widget_set_size_request (self->canvas, -1,
-                               (int) MIN (n_rows, n_asked) * timeline_row_height (self->canvas));
+
+  /* It does not shrink for a filter, which would move the pages under the pointer. */
+  gtk_widget_get_size_request (self->canvas, NULL, &height);
+  gtk_widget_set_size_request (
+      self->canvas, -1,
+      MAX ((int) MIN (n_rows, n_asked) * timeline_row_height (self->canvas), is_first ? 0 : height));
   gtk_widget_set_size_request (self->legend, -1, labels_get_height (labels_of (self->canvas)) + 4);
   gtk_widget_set_visible (self->legend, self->chart->states != NULL);
   fit_scrollbar (self);

@@ -14,9 +14,6 @@ typedef void (*ChosenFunc) (gpointer view, const char *path);
 /* Asks for a file or a folder without waiting; a cancel calls nothing. */
 void view_choose_file (GtkWidget *view, const char *title, GtkFileChooserAction action, ChosenFunc chosen);
 
-/* Whether it is Ctrl+C. */
-bool view_is_copy_key (const GdkEventKey *event);
-
 GtkWidget *source_view_new (Session *session);
 GtkWidget *compare_view_new (Session *session);
 GtkWidget *summary_view_new (Session *session);

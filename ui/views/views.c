@@ -38,13 +38,6 @@ view_follow (gpointer view, Session *session, const char *signal, GCallback call
   g_signal_connect_object (session, signal, callback, view, G_CONNECT_SWAPPED);
 }
 
-bool
-view_is_copy_key (const GdkEventKey *event)
-{
-  return gdk_keyval_to_lower (event->keyval) == GDK_KEY_c &&
-         (event->state & gtk_accelerator_get_default_mod_mask ()) == GDK_CONTROL_MASK;
-}
-
 typedef struct
 {
   GtkWidget *view;
