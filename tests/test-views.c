@@ -233,6 +233,12 @@ START_TEST (the_comparison_agrees_with_the_diff_command)
   ck_assert_ptr_null (strstr (driver_read_table (driver, "Changes"), "scan"));
   driver_click (driver, "List unchanged");
   driver_wait_for_rows (driver, "Changes", "scan||24.19|46.88||");
+  click_at (driver, "Changes",
+            driver_locate_cell (driver, "Changes", "46.88").x - driver_locate (driver, "Changes").x + 10, 8);
+  driver_wait_until (driver, g_str_has_prefix (driver_read_table (driver, "Changes"), "scan|"));
+  driver_click_box (driver, driver_locate_cell (driver, "Changes", "scan"), 1, 1);
+  driver_press (driver, "ctrl+c");
+  assert_contains (driver_read_clipboard (driver), "Total change\nscan\t\t24.19\t46.88\t");
 
   click_root (driver, "Differential flame graph");
   driver_press (driver, "Down Down Right");
@@ -358,8 +364,8 @@ START_TEST (tables_of_files_fields_and_marks_lead_to_the_stacks)
   driver_wait_for (driver, "drawing area: Legend of thread states");
 
   driver_press (driver, "alt+7");
-  driver_wait_for_rows (driver, "table: Files", "2.00 ms|2|||/missing|2 ENOENT");
-  driver_click_box (driver, driver_locate_cell (driver, "table: Files", "/log"), 1, 1);
+  driver_wait_for_rows (driver, "Files", "2.00 ms|2|||/missing|2 ENOENT");
+  driver_click_box (driver, driver_locate_cell (driver, "Files", "/log"), 1, 1);
   assert_contains (driver_wait_for (driver, "label: 100% is 8.00 ms"), "Only path /log");
   driver_press (driver, "ctrl+c");
   assert_contains (driver_read_clipboard (driver), "Failed calls\n8.00 ms\t1\t\t50 bytes\t/log\t");
@@ -369,18 +375,18 @@ START_TEST (tables_of_files_fields_and_marks_lead_to_the_stacks)
   driver_wait_until_gone (driver, "Only path /log");
   driver_wait_for (driver, "5 tracks");
   driver_press (driver, "alt+6");
-  driver_wait_for_rows (driver, "table: Values", "|1.50 s|1|helper");
+  driver_wait_for_rows (driver, "Values", "|1.50 s|1|helper");
   driver_click (driver, "Show under each stack");
   driver_wait_for (driver, "Split by waker");
 
   driver_press (driver, "alt+8");
-  driver_click_box (driver, driver_locate_cell (driver, "table: Marks", "frame"), 1, 1);
+  driver_click_box (driver, driver_locate_cell (driver, "Marks", "frame"), 1, 1);
   assert_contains (driver_wait_for (driver, "label: 100% is 400 ms"), "0.100 s to 0.300 s");
 
   /* The first track has the marks, and `done` stands in the middle of the time. */
   click_at (driver, TIMELINE, (driver_locate (driver, TIMELINE).width + TIMELINE_NAMES_WIDTH) / 2, 8);
   driver_wait_for (driver, "1.000 s to 2.000 s");
-  driver_wait_for_rows (driver, "table: Marks", "done| *");
+  driver_wait_for_rows (driver, "Marks", "done| *");
   ck_assert_int_eq (driver_end (driver, SIGTERM), 128 + SIGTERM);
 }
 END_TEST

@@ -32,7 +32,7 @@ choose_words (Document *document)
 {
   const DocumentState state = document_get_state (document);
 
-  if (state == DOCUMENT_OPENING || (state == DOCUMENT_IDLE && document_get_n_samples (document) > 0))
+  if (state == DOCUMENT_OPENING || (state == DOCUMENT_IDLE && document_has_content (document)))
     return (Words){ "Opening the profile", "" };
   if (state == DOCUMENT_AUTHORIZING)
     return (Words){ "Waiting for permission",
@@ -90,7 +90,7 @@ update (StartPage *self)
   label_update (self->headline, words.headline);
   label_update (self->advice, words.advice);
   gtk_widget_set_visible (self->offers, document_get_state (self->document) == DOCUMENT_IDLE &&
-                                            document_get_n_samples (self->document) == 0);
+                                            !document_has_content (self->document));
 }
 
 GtkWidget *
