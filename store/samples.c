@@ -285,6 +285,8 @@ kind_describe_weight (const KindInfo *kind, uint64_t weight)
     return describe_scaled (value, kind->unit);
   if (weight == scale && g_str_equal (kind->unit, UNIT_SAMPLES))
     return g_strdup ("1 sample");
+  if (weight == scale && g_str_equal (kind->unit, UNIT_BYTES))
+    return g_strdup ("1 byte");
   return g_strdup_printf ("%s %s", count, g_str_equal (kind->unit, UNIT_NANOSECONDS) ? "ns" : kind->unit);
 }
 

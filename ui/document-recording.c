@@ -15,7 +15,7 @@ document_follow_recorder (Document *self)
   if (recording == NULL)
     return;
   document_hold_recording (self, recording);
-  self->has_recorded_samples = document_get_n_samples (self) > 0;
+  self->has_recorded_samples = document_has_content (self);
   if (is_new || had_samples != self->has_recorded_samples)
     document_set_state (self, self->state == DOCUMENT_AUTHORIZING ? DOCUMENT_RECORDING : self->state);
 }

@@ -41,12 +41,13 @@ hold_file (Document *self, const char *path, const Format *format)
   self->contents.is_saved = true;
 }
 
-static uint64_t
-count_samples (const Recording *recording)
+static bool
+has_content (const Recording *recording)
 {
   const KindId kind = recording_find_kind (recording, NULL);
 
-  return kind == ID_NONE ? 0 : samples_get_count (recording_get_samples (recording, kind));
+  return (kind != ID_NONE && samples_get_count (recording_get_samples (recording, kind)) > 0) ||
+         recording_get_n_marks (recording) > 0;
 }
 
 /* A file is shown from its first sample on. */
@@ -55,7 +56,7 @@ show_what_is_read (Document *self)
 {
   g_autoptr (Recording) recording = collector_get_recording (self->collector);
 
-  if (self->replaced.recording != NULL || recording == self->before_file || count_samples (recording) == 0)
+  if (self->replaced.recording != NULL || recording == self->before_file || !has_content (recording))
     return;
   self->replaced = self->contents;
   self->contents = (Contents){ .recording = g_steal_pointer (&recording) };
@@ -213,7 +214,7 @@ open_done (gpointer data)
   const bool is_stream = self->state == DOCUMENT_STREAMING;
 
   if (job->error == NULL ||
-      (is_stream && job->recording != self->before_file && count_samples (job->recording) > 0))
+      (is_stream && job->recording != self->before_file && has_content (job->recording)))
     document_hold_recording (self, job->recording);
   else if (self->replaced.recording != NULL)
     {
@@ -361,10 +362,10 @@ document_get_recording (Document *self)
   return self->contents.recording;
 }
 
-uint64_t
-document_get_n_samples (Document *self)
+bool
+document_has_content (Document *self)
 {
-  return count_samples (self->contents.recording);
+  return has_content (self->contents.recording);
 }
 
 bool
@@ -383,7 +384,7 @@ document_is_growing (Document *self)
 bool
 document_is_unsaved (Document *self)
 {
-  return !self->contents.is_saved && self->state != DOCUMENT_OPENING && document_get_n_samples (self) > 0;
+  return !self->contents.is_saved && self->state != DOCUMENT_OPENING && document_has_content (self);
 }
 
 const char *

@@ -41,8 +41,8 @@ const MachineOptions *document_get_machine_options (Document *self);
 /* Never NULL; borrowed until the next `changed`. */
 Recording *document_get_recording (Document *self);
 
-/* Of the kind that is shown first. */
-uint64_t document_get_n_samples (Document *self);
+/* Whether it has samples or marks. */
+bool document_has_content (Document *self);
 
 /* Whether it records, paused or not. */
 bool document_is_recording (Document *self);

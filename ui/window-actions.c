@@ -236,7 +236,7 @@ update_actions (ProfileWindow *self)
   const DocumentState state = document_get_state (self->document);
   const bool is_recording = document_is_recording (self->document);
   const bool is_free = state == DOCUMENT_IDLE || state == DOCUMENT_DOWNLOADING;
-  const bool has_samples = document_get_n_samples (self->document) > 0;
+  const bool has_samples = document_has_content (self->document);
   const Conditions met = WHEN_FREE * is_free | WHEN_RECORDING * is_recording |
                          WHEN_STOPPABLE * (state != DOCUMENT_IDLE && state != DOCUMENT_STOPPING) |
                          WHEN_RESETTABLE * (is_recording || (is_free && has_samples)) |

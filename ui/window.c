@@ -74,7 +74,7 @@ show_body (ProfileWindow *self)
   const Recording *recording = profile_get_recording (session_get_profile (self->session));
   const bool was_browsing = gtk_stack_get_visible_child (self->body) == GTK_WIDGET (self->browser);
   const bool has_samples =
-      recording == document_get_recording (self->document) && document_get_n_samples (self->document) > 0;
+      recording == document_get_recording (self->document) && document_has_content (self->document);
   const bool is_changing =
       recording != document_get_recording (self->document) || document_is_recording (self->document);
 
