@@ -15,6 +15,7 @@
 enum
 {
   READ_BYTES = 128 << 10,
+  BULK_RETRY_BYTES = 1 << 10,
   MAX_LAYERS = 5,
   CANCEL_CHECK_MS = 50,
 };
@@ -434,21 +435,37 @@ pass_line (const char *line, size_t length, gpointer data)
     lines->func (line, length, lines->data);
 }
 
-bool
-input_read_lines (Input *self, LineFunc func, gpointer data, const bool *stop, GError **error)
+/* How much of `size` bytes to split, so that the rest starts at the start of a line. */
+static size_t
+measure_few_lines (const char *text, size_t size, size_t min_size)
 {
-  StoppableLines lines = { .func = func, .data = data, .stop = stop };
-  g_autoptr (LineSplitter) splitter =
-      stop != NULL ? line_splitter_new (pass_line, &lines) : line_splitter_new (func, data);
+  const char *end = size > min_size ? memchr (text + min_size, '\n', size - min_size) : NULL;
+
+  return end != NULL ? (size_t) (end + 1 - text) : size;
+}
+
+/* `bulk` and `stop` may be NULL. */
+static bool
+read_lines (
+    Input *self, LineSplitter *splitter, InputBulkFunc bulk, gpointer data, const bool *stop, GError **error)
+{
+  bool is_at_line_start = true;
 
   while (stop == NULL || !*stop)
     {
       size_t size;
-      const uint8_t *bytes = input_peek (self, 1, &size);
+      const char *text = (const char *) input_peek (self, 1, &size);
 
       if (size == 0)
         break;
-      line_splitter_feed (splitter, (const char *) bytes, size);
+
+      const size_t n_taken = bulk != NULL && is_at_line_start ? bulk (text, size, data) : 0;
+
+      /* Where the short cut has not worked, it is not tried at every line. */
+      if (bulk != NULL)
+        size = measure_few_lines (text, size, n_taken > 0 || !is_at_line_start ? n_taken : BULK_RETRY_BYTES);
+      line_splitter_feed (splitter, text + n_taken, size - n_taken);
+      is_at_line_start = text[size - 1] == '\n';
       input_consume (self, size);
       if (line_splitter_get_n_overlong (splitter) > 0)
         return fail (error, STASHPROF_ERROR_DAMAGED, "it has a line longer than the limit of %d MiB",
@@ -458,6 +475,24 @@ input_read_lines (Input *self, LineFunc func, gpointer data, const bool *stop, G
   if (self->error == NULL && !self->was_cut)
     line_splitter_finish (splitter);
   return true;
+}
+
+bool
+input_read_lines (Input *self, LineFunc func, gpointer data, const bool *stop, GError **error)
+{
+  StoppableLines lines = { .func = func, .data = data, .stop = stop };
+  g_autoptr (LineSplitter) splitter =
+      stop != NULL ? line_splitter_new (pass_line, &lines) : line_splitter_new (func, data);
+
+  return read_lines (self, splitter, NULL, NULL, stop, error);
+}
+
+bool
+input_read_lines_in_bulk (Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, GError **error)
+{
+  g_autoptr (LineSplitter) splitter = line_splitter_new (func, data);
+
+  return read_lines (self, splitter, bulk, data, NULL, error);
 }
 
 bool

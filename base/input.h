@@ -53,6 +53,11 @@ void input_seek (Input *self, uint64_t offset);
  * Fails on a line longer than LIMIT_LINE_BYTES. */
 bool input_read_lines (Input *self, LineFunc func, gpointer data, const bool *stop, GError **error);
 
+/* The same with a short cut: `bulk` is offered text that starts at the start of a line, and returns the size
+ * of the whole lines that it has dealt with itself. */
+typedef size_t (*InputBulkFunc) (const char *text, size_t size, gpointer data);
+bool input_read_lines_in_bulk (Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, GError **error);
+
 bool input_check (const Input *self, GError **error);
 
 /* For a reader to spend on what it unpacks or keeps. It lasts as long as the input. */

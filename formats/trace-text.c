@@ -59,13 +59,19 @@ read_line (const char *text, size_t length, gpointer data)
     trace_parser_add_line (text, length, self->parser);
 }
 
+static size_t
+read_raw_lines (const char *text, size_t size, gpointer data)
+{
+  return trace_parser_add_lines (((const Reader *) data)->parser, text, size);
+}
+
 static bool
 read_trace (const ReadJob *job, GError **error)
 {
   g_autoptr (TraceParser) parser = trace_parser_new (&job->sink, &(TraceOptions){ 0 });
   g_autoptr (BoardLines) board = board_lines_new (&job->sink);
 
-  if (!input_read_lines (job->input, read_line, &(Reader){ parser, board }, NULL, error))
+  if (!input_read_lines_in_bulk (job->input, read_raw_lines, read_line, &(Reader){ parser, board }, error))
     return false;
   board_lines_finish (board);
   if (trace_parser_finish (parser) > 0)

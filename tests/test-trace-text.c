@@ -128,7 +128,53 @@ START_TEST (a_call_graph_trace_is_refused_by_name)
 }
 END_TEST
 
-TEST_MAIN (each_event_is_a_kind_and_keeps_its_names,
+static void
+describe_raw_event (const Event *event, gpointer text)
+{
+  g_string_append_printf (text, "%d %d %d %" G_GINT64_FORMAT, event->type, event->tid, event->cpu,
+                          event->time_ns);
+  for (uint32_t i = 0; event->type == EVENT_SAMPLE && i < event->sample.stack.n_addresses; i++)
+    g_string_append_printf (text, " %" G_GINT64_MODIFIER "x", event->sample.stack.addresses[i]);
+  g_string_append_printf (text, " %d\n", event->type == EVENT_LOST ? (int) event->lost.count : 0);
+}
+
+static const char *
+describe_raw (const GString *trace)
+{
+  g_autoptr (Input) input = input_new_for_bytes (trace->str, trace->len);
+  g_autoptr (GString) text = g_string_new (NULL);
+
+  ck_assert (
+      format_trace_text.read (&(ReadJob){ .input = input, .sink = { describe_raw_event, text } }, NULL));
+  return textf ("%s", text->str);
+}
+
+/* Lines that end in CRLF are read one at a time. */
+START_TEST (raw_lines_read_the_same_in_bulk_even_if_damaged)
+{
+  const char *sound = shell_output ("zcat %s/b-*.gz %s/f-*.gz", source_path ("tests/data/trace-text"),
+                                    source_path ("tests/data/trace-text"));
+
+  for (guint32 seed = 0; seed < 30; seed++)
+    {
+      g_autoptr (GRand) random = g_rand_new_with_seed (seed);
+      g_autoptr (GString) trace = g_string_new (sound);
+
+      for (guint32 i = 0; i < 10 * seed; i++)
+        g_string_insert_c (trace, g_rand_int_range (random, 0, (gint32) trace->len),
+                           "0019 -#\n\377"[g_rand_int_range (random, 0, 9)]);
+
+      const char *in_bulk = describe_raw (trace);
+
+      g_string_replace (trace, "\n", "\r\n", 0);
+      ck_assert_uint_gt (strlen (in_bulk), 5000);
+      ck_assert (g_str_equal (in_bulk, describe_raw (trace)));
+    }
+}
+END_TEST
+
+TEST_MAIN (raw_lines_read_the_same_in_bulk_even_if_damaged,
+           each_event_is_a_kind_and_keeps_its_names,
            every_layout_of_a_stack_gives_the_same_frames,
            traced_functions_have_their_stack_or_their_caller,
            timer_samples_are_cpu_time_on_any_architecture,

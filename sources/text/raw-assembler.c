@@ -240,16 +240,14 @@ end_sample (RawAssembler *self, OpenSample *sample, const TraceLine *line)
   sample->state = SAMPLE_NONE;
 }
 
-bool
-raw_assembler_add (RawAssembler *self, const TraceLine *line)
+static bool
+add_line (RawAssembler *self, OpenSample *sample, const TraceLine *line)
 {
   int64_t part = line->special[0];
 
   /* The option `stacktrace` adds lines of the same shape. */
   if (part < PART_OVERFLOW || part > PART_END || (part == PART_OVERFLOW && line->special[1] != -1))
     return false;
-
-  OpenSample *sample = cpu_table_get (&self->cpus, line->cpu);
   if (part == PART_BEGIN)
     {
       begin_sample (self, sample, line);
@@ -273,6 +271,21 @@ raw_assembler_add (RawAssembler *self, const TraceLine *line)
   else if (sample->state == SAMPLE_OPEN)
     add_frame (self, sample, line);
   return true;
+}
+
+size_t
+raw_assembler_add (RawAssembler *self, const TraceLine *lines, size_t n_lines)
+{
+  OpenSample *sample = NULL;
+  size_t n_foreign = 0;
+
+  for (size_t i = 0; i < n_lines; i++)
+    {
+      if (i == 0 || lines[i].cpu != lines[i - 1].cpu)
+        sample = cpu_table_get (&self->cpus, lines[i].cpu);
+      n_foreign += !add_line (self, sample, &lines[i]);
+    }
+  return n_foreign;
 }
 
 void

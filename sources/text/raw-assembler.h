@@ -10,8 +10,8 @@ typedef struct RawAssembler RawAssembler;
 RawAssembler *raw_assembler_new (const EventSink *sink);
 void raw_assembler_free (RawAssembler *self);
 
-/* Takes a TRACE_LINE_SPECIAL. False if it is not one of the tracer's. */
-bool raw_assembler_add (RawAssembler *self, const TraceLine *line);
+/* Takes lines of the type TRACE_LINE_SPECIAL. Returns how many are not the tracer's. */
+size_t raw_assembler_add (RawAssembler *self, const TraceLine *lines, size_t n_lines);
 
 /* Takes a TRACE_LINE_LOST. */
 void raw_assembler_add_loss (RawAssembler *self, const TraceLine *line);

@@ -106,32 +106,34 @@ span_take_through (Span *self, const char *text)
   return found != NULL;
 }
 
-/* Most of a trace is long numbers, so eight digits are checked and summed as one word. */
-static inline bool
-read_eight_digits (const char *text, uint64_t *value)
+/* Most of a trace is long numbers, so up to eight digits are checked and summed as one word. Eight bytes
+ * can be read at `text`. Returns the number of digits that they start with. */
+static inline unsigned int
+read_digits (const char *text, uint64_t *value)
 {
   const uint64_t each_byte = 0x0101010101010101U;
+  unsigned int n_digits = 8;
   uint64_t word;
+  uint64_t others;
 
   memcpy (&word, text, sizeof word);
   word = GUINT64_FROM_LE (word) ^ '0' * each_byte;
-  if (((word + 0x76 * each_byte) | word) & 0x80 * each_byte)
-    return false;
-  word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffU;
-  word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffU;
-  *value = (word * 10000 + (word >> 32)) & 0xffffffffU;
-  return true;
+  others = ((word + 0x76 * each_byte) | word) & 0x80 * each_byte;
+  if (others != 0)
+    {
+      n_digits = (unsigned int) __builtin_ctzll (others) / 8;
+      word = word << (63 - 8 * n_digits) << 1;
+    }
+  word = (word * (10 << 8 | 1)) >> 8 & 0x00ff00ff00ff00ffU;
+  word = (word * (100 << 16 | 1)) >> 16 & 0x0000ffff0000ffffU;
+  *value = (word * (UINT64_C (10000) << 32 | 1)) >> 32;
+  return n_digits;
 }
 
-/* At most 19 digits, which cannot overflow. */
+/* Goes on from `sum`, which the digits before `at` make. At most 19 digits, which cannot overflow. */
 static inline bool
-span_take_decimal (Span *self, uint64_t limit, uint64_t *value)
+span_take_more_digits (Span *self, const char *at, uint64_t sum, uint64_t limit, uint64_t *value)
 {
-  const char *at = self->at;
-  uint64_t sum = 0;
-
-  if (self->end - at >= 8 && read_eight_digits (at, &sum))
-    at += 8;
   for (; at < self->end && (unsigned char) (*at - '0') < 10; at++)
     sum = sum * 10 + (uint64_t) (*at - '0');
   if (at == self->at || at - self->at > 19 || sum > limit)
@@ -141,13 +143,29 @@ span_take_decimal (Span *self, uint64_t limit, uint64_t *value)
   return true;
 }
 
+static inline bool
+span_take_decimal (Span *self, uint64_t limit, uint64_t *value)
+{
+  static const uint32_t powers[] = { 1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000 };
+  uint64_t high = 0;
+  uint64_t low = 0;
+  unsigned int n_high = 0;
+  unsigned int n_low = 0;
+
+  if (span_length (*self) >= 8)
+    n_high = read_digits (self->at, &high);
+  if (n_high == 8 && span_length (*self) >= 16)
+    n_low = read_digits (self->at + 8, &low);
+  return span_take_more_digits (self, self->at + n_high + n_low, high * powers[n_low] + low, limit, value);
+}
+
 /* A pid or the number of a CPU. */
 static inline bool
 span_take_id (Span *self, int32_t *id)
 {
   uint64_t value;
 
-  if (!span_take_decimal (self, INT32_MAX, &value))
+  if (!span_take_more_digits (self, self->at, 0, INT32_MAX, &value))
     return false;
   *id = (int32_t) value;
   return true;

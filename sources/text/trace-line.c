@@ -2,6 +2,8 @@
 
 enum
 {
+  RAW_WINDOW_BYTES = 128, /* more than any raw line */
+  EIGHT_DIGITS = 100000000,
   COMM_COLUMNS = 16,
   LONGEST_COMM_COLUMNS = 64, /* tools put the name of an instance before it */
 };
@@ -9,8 +11,16 @@ enum
 static bool
 take_signed (Span *text, int64_t *value)
 {
-  bool is_negative = span_take (text, "-");
   uint64_t magnitude;
+
+  /* Half of all numbers are one digit. */
+  if (span_length (*text) >= 2 && (unsigned char) (text->at[0] - '0') < 10 && text->at[1] < '0')
+    {
+      *value = *text->at++ - '0';
+      return true;
+    }
+
+  const bool is_negative = span_take (text, "-");
 
   if (!span_take_decimal (text, (uint64_t) INT64_MAX + is_negative, &magnitude))
     return false;
@@ -19,25 +29,43 @@ take_signed (Span *text, int64_t *value)
 }
 
 static bool
+take_special (Span *text, TraceLine *line)
+{
+  return span_take (text, "# ") && take_signed (text, &line->special[0]) && span_take (text, " ") &&
+         take_signed (text, &line->special[1]) && span_take (text, " ") &&
+         take_signed (text, &line->special[2]);
+}
+
+static bool
 parse_special (Span text, TraceLine *line)
 {
-  return span_take (&text, "# ") && take_signed (&text, &line->special[0]) && span_take (&text, " ") &&
-         take_signed (&text, &line->special[1]) && span_take (&text, " ") &&
-         take_signed (&text, &line->special[2]) && span_is_empty (text);
+  return take_special (&text, line) && span_is_empty (text);
+}
+
+static bool
+take_raw_columns (Span *text, TraceLine *line)
+{
+  uint64_t time_ns;
+
+  if (!span_take_id (text, &line->tid) || !span_take (text, " ") || !span_take_id (text, &line->cpu) ||
+      !span_take (text, " ") || !span_take_decimal (text, INT64_MAX, &time_ns))
+    return false;
+  line->time_ns = (int64_t) time_ns;
+  return true;
+}
+
+static bool
+take_raw_rest (Span *text, TraceLine *line)
+{
+  line->pid = PID_UNKNOWN;
+  line->comm = (Span){ NULL, NULL };
+  return span_take (text, " ") && take_special (text, line);
 }
 
 static bool
 parse_raw (Span text, TraceLine *line)
 {
-  uint64_t time_ns;
-
-  if (!span_take_id (&text, &line->tid) || !span_take (&text, " ") || !span_take_id (&text, &line->cpu) ||
-      !span_take (&text, " ") || !span_take_decimal (&text, INT64_MAX, &time_ns) || !span_take (&text, " "))
-    return false;
-  line->time_ns = (int64_t) time_ns;
-  line->pid = PID_UNKNOWN;
-  line->comm = (Span){ NULL, NULL };
-  return parse_special (text, line);
+  return take_raw_columns (&text, line) && take_raw_rest (&text, line) && span_is_empty (text);
 }
 
 /* "d.h1.": the third character tells the context. */
@@ -219,6 +247,83 @@ __attribute__ ((flatten)) TraceLineType
 trace_line_parse (Span text, TraceLine *line)
 {
   return parse_raw (text, line) ? TRACE_LINE_SPECIAL : parse_other (text, line);
+}
+
+/* What the lines of a sample nearly always share: the thread, the CPU, and the time but for its last eight
+ * digits. */
+typedef struct
+{
+  size_t length; /* 0 for none */
+  uint64_t words[2];
+  uint64_t masks[2];
+  int32_t tid;
+  int32_t cpu;
+  int64_t time_ns;
+} RawStart;
+
+/* `columns` have been read into `line`. */
+static void
+remember_start (RawStart *self, Span columns, const TraceLine *line)
+{
+  static const uint8_t ones_then_zeros[2 * sizeof self->masks] = {
+    255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255,
+  };
+  const size_t length = span_length (columns) - 8;
+
+  self->length = 0;
+  if (line->time_ns < EIGHT_DIGITS || line->time_ns > INT64_MAX - EIGHT_DIGITS || length > sizeof self->words)
+    return;
+  self->length = length;
+  memcpy (self->words, columns.at, sizeof self->words);
+  memcpy (self->masks, ones_then_zeros + sizeof self->masks - length, sizeof self->masks);
+  self->tid = line->tid;
+  self->cpu = line->cpu;
+  self->time_ns = line->time_ns - line->time_ns % EIGHT_DIGITS;
+}
+
+static bool
+take_known_columns (const RawStart *self, Span *text, TraceLine *line)
+{
+  uint64_t words[2];
+  uint64_t last_digits;
+
+  memcpy (words, text->at, sizeof words);
+  if (self->length == 0 ||
+      (((words[0] ^ self->words[0]) & self->masks[0]) | ((words[1] ^ self->words[1]) & self->masks[1])) !=
+          0 ||
+      read_digits (text->at + self->length, &last_digits) < 8)
+    return false;
+  line->tid = self->tid;
+  line->cpu = self->cpu;
+  line->time_ns = self->time_ns + (int64_t) last_digits;
+  text->at += self->length + 8;
+  return true;
+}
+
+__attribute__ ((flatten)) size_t
+trace_lines_take_raw (Span *text, TraceLine *lines, size_t max_lines)
+{
+  const char *at = text->at;
+  RawStart start = { 0 };
+  size_t n_lines = 0;
+
+  for (; n_lines < max_lines && text->end - at >= RAW_WINDOW_BYTES; n_lines++)
+    {
+      Span rest = { at, at + RAW_WINDOW_BYTES };
+      TraceLine *line = &lines[n_lines];
+
+      if (!take_known_columns (&start, &rest, line))
+        {
+          if (!take_raw_columns (&rest, line))
+            break;
+          remember_start (&start, (Span){ at, rest.at }, line);
+        }
+      if (!take_raw_rest (&rest, line) || !span_take (&rest, "\n"))
+        break;
+      at = rest.at;
+    }
+  text->at = at;
+  return n_lines;
 }
 
 /* Takes `open`, a hexadecimal number and `close` off the end. */

@@ -43,6 +43,10 @@ typedef struct
 /* Fills only the fields that belong to the type. */
 TraceLineType trace_line_parse (Span text, TraceLine *line);
 
+/* Takes whole lines of the raw dialect, each a TRACE_LINE_SPECIAL, off the front of many, which saves looking
+ * for their ends. It may stop before any line. Returns their number. */
+size_t trace_lines_take_raw (Span *text, TraceLine *lines, size_t max_lines);
+
 typedef struct
 {
   Span name;   /* empty if the kernel printed none */

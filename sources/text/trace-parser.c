@@ -3,6 +3,11 @@
 #include "sources/text/raw-assembler.h"
 #include "sources/text/trace-loss.h"
 
+enum
+{
+  LINES_AT_A_TIME = 64,
+};
+
 struct TraceParser
 {
   const EventSink *sink;
@@ -58,7 +63,7 @@ add_line (TraceParser *self, Span text)
     {
     case TRACE_LINE_SPECIAL:
       self->has_raw_records = true;
-      return raw_assembler_add (self->raw, &line);
+      return raw_assembler_add (self->raw, &line, 1) == 0;
     case TRACE_LINE_RECORD:
       return add_record (self, &line);
     case TRACE_LINE_FRAME:
@@ -84,6 +89,20 @@ trace_parser_add_line (const char *text, size_t length, gpointer data)
   TraceParser *self = data;
 
   self->n_unparsed += !add_line (self, (Span){ text, text + length });
+}
+
+size_t
+trace_parser_add_lines (TraceParser *self, const char *text, size_t size)
+{
+  Span rest = { text, text + size };
+  TraceLine lines[LINES_AT_A_TIME];
+
+  for (size_t n_lines; (n_lines = trace_lines_take_raw (&rest, lines, G_N_ELEMENTS (lines))) > 0;)
+    {
+      self->has_raw_records = true;
+      self->n_unparsed += raw_assembler_add (self->raw, lines, n_lines);
+    }
+  return (size_t) (rest.at - text);
 }
 
 static void

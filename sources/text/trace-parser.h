@@ -13,6 +13,10 @@ void trace_parser_free (TraceParser *self);
 /* A LineFunc whose data is the parser. */
 void trace_parser_add_line (const char *text, size_t length, gpointer data);
 
+/* A short cut for text that starts at the start of a line: adds as many whole lines as is quick, and returns
+ * their size. */
+size_t trace_parser_add_lines (TraceParser *self, const char *text, size_t size);
+
 /* The lines so far end with a whole record: emits what was waiting to see that. */
 void trace_parser_catch_up (TraceParser *self);
 
