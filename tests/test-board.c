@@ -99,7 +99,7 @@ START_TEST (a_process_that_starts_later_and_execs_is_named_live)
 
   g_autoptr (Recording) recording = collector_get_recording (collector);
 
-  while (strstr (folded_of (recording, NULL), "heavy") == NULL)
+  while (strstr (folded_of (recording, NULL), "heavy;schedule_[k];probe") == NULL)
     g_usleep (10000);
   ck_assert_str_eq (folded_of (recording, NULL), "late;heavy;schedule_[k];probe_[k] 1\nsh;[unknown] 2\n");
   ck_assert_str_eq (recording_get_process (recording, 1).command_line, "./late 1000000");
