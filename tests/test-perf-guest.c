@@ -88,7 +88,7 @@ process_of (const Recording *recording, const Samples *samples, size_t index)
   return name != NULL ? name : "";
 }
 
-/* The waits of a process that this waker ended; NULL stands for an interrupt. */
+/* The waits of a process that this waker ended. */
 static size_t
 count_wakings (const Recording *recording, const char *process, const char *waker)
 {
@@ -127,7 +127,7 @@ assert_traced (const char *out)
 
   ck_assert_double_eq_tol ((double) weight_under (all, "wait", "take_nap"), nap_ns, nap_ns / 10);
   ck_assert_uint_ge (count_wakings (all, "waits", "holder"), 1);
-  ck_assert_uint_ge (count_wakings (all, "waits", NULL), 2);
+  ck_assert_uint_ge (count_wakings (all, "waits", "[interrupt]"), 2);
   assert_leaves_us_out (all, "wait");
   assert_leaves_us_out (all, "io");
   for (size_t i = 0; i < samples_get_length (calls); i++)
@@ -135,8 +135,8 @@ assert_traced (const char *out)
   ck_assert_uint_eq (n_on_data, 15);
   assert_contains (folded_of (all, "kmem"), ";main;pipe;");
 
-  ck_assert_uint_ge (count_wakings (command, "waits", NULL), 2);
-  ck_assert_uint_eq (weight_under (command, "sched:sched_waking", "futex_wake_[k]"), 1);
+  ck_assert_uint_ge (count_wakings (command, "waits", "[interrupt]"), 2);
+  ck_assert_uint_eq (count_handovers (command), 1);
 }
 
 START_TEST (waits_and_file_calls_of_the_whole_system)

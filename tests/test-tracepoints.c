@@ -30,7 +30,7 @@ START_TEST (a_wakeup_counts_once)
 
   g_autoptr (Recording) recording = record_traced ("-e sched:sched_waking -- waits", NULL);
 
-  ck_assert_uint_eq (weight_under (recording, "sched:sched_waking", "futex_wake_[k]"), 1);
+  ck_assert_uint_eq (count_handovers (recording), 1);
   ck_assert_uint_eq (recording_get_n_processes (recording), 1);
 }
 END_TEST

@@ -46,7 +46,9 @@ is_echo (Counted *self, const Hit *hit)
   const bool is_copy = latest->hash == record.hash && latest->stream != record.stream &&
                        record.time_ns - latest->time_ns < ECHO_NS;
 
-  *latest = is_copy ? (Latest){ 0 } : record;
+  *latest = record;
+  if (is_copy)
+    latest->hash = 0;
   return is_copy;
 }
 

@@ -7,7 +7,6 @@
 enum
 {
   MAX_TRACING_FRAMES = 3,
-  N_SCHEDULER_FRAMES = 2,
 };
 
 static void
@@ -29,21 +28,21 @@ seek (SchedulerFrames *self)
 }
 
 static uint32_t
-count_frames (const SchedulerFrames *self, const EventStack *stack)
+count_frames (const SchedulerFrames *self, const EventStack *stack, uint32_t n_frames)
 {
-  for (uint32_t i = 0; i <= MAX_TRACING_FRAMES && i + N_SCHEDULER_FRAMES < stack->n_kernel; i++)
+  for (uint32_t i = 0; i <= MAX_TRACING_FRAMES && i + n_frames < stack->n_kernel; i++)
     if (stack->addresses[i] >= self->start && stack->addresses[i] < self->end)
-      return i + N_SCHEDULER_FRAMES;
+      return i + n_frames;
   return 0;
 }
 
 EventStack *
-scheduler_frames_hold_without (SchedulerFrames *self, EventStack stack)
+scheduler_frames_hold_without (SchedulerFrames *self, EventStack stack, uint32_t n_frames)
 {
   if (!self->was_sought)
     seek (self);
 
-  const uint32_t n_dropped = count_frames (self, &stack);
+  const uint32_t n_dropped = count_frames (self, &stack, n_frames);
 
   if (n_dropped == 0)
     return held_stack_new (&stack);

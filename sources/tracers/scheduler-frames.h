@@ -12,5 +12,6 @@ typedef struct
   bool was_sought;
 } SchedulerFrames;
 
-/* As held_stack_new(). It keeps every frame where the kernel hides its addresses. */
-EventStack *scheduler_frames_hold_without (SchedulerFrames *self, EventStack stack);
+/* As held_stack_new(), less `n_frames` of the scheduler's. It keeps every frame where the kernel hides its
+ * addresses. */
+EventStack *scheduler_frames_hold_without (SchedulerFrames *self, EventStack stack, uint32_t n_frames);

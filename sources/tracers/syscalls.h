@@ -33,6 +33,7 @@ typedef struct
 {
   long number;
   SyscallRole role;
+  int fixed_flags;
   const char *name; /* for IO_EXTRA_CALL */
   uint8_t fd;
   uint8_t path;
@@ -42,7 +43,6 @@ typedef struct
   uint8_t size;
   uint8_t vector; /* an array of `struct iovec`, before its length */
   uint8_t offset;
-  int fixed_flags;
 } Syscall;
 
 /* The fields of raw_syscalls:sys_enter and sys_exit. */

@@ -240,8 +240,11 @@ leave (Waits *self, Task *task, const Hit *hit)
   if (task->phase == PHASE_WAITING && self->is_on)
     tracer_emit_incomplete (&self->tracer, hit->stamp.time_ns);
   task_enter (task, PHASE_LEAVING, hit->stamp.time_ns);
+
+  /* The software event's stack starts above __schedule(). */
   if (hit->role != ROLE_SWITCH)
-    task->stack = scheduler_frames_hold_without (&self->scheduler, hit->stack);
+    task->stack =
+        scheduler_frames_hold_without (&self->scheduler, hit->stack, hit->role == ROLE_STACK ? 1 : 2);
 }
 
 static void
@@ -278,6 +281,8 @@ take_departure (Waits *self, Task *task, const Hit *hit)
   next->tid = localize (self, tracepoint_read_number (&self->next_tid, hit->raw));
   if (next->tid != 0)
     read_name (self, &self->next_name, hit->raw, next->name, sizeof next->name);
+  else
+    *next = (Party){ 0, "[idle]" };
 }
 
 static void
@@ -317,7 +322,7 @@ take_waking (Waits *self, const Hit *hit)
   task->woken_ns = hit->stamp.time_ns;
   *waker = (Party){ .tid = MAX (hit->stamp.tid, -1) };
   if (tracepoint_read_number (&self->flags, hit->raw) & IN_INTERRUPT)
-    waker->tid = 0;
+    *waker = (Party){ 0, "[interrupt]" };
   else if (waker->tid == 0 && self->is_in_namespace)
     waker->tid = -1;
   if (waker->tid > 0)
@@ -499,7 +504,7 @@ add_tracepoints (Waits *self, const TracerSetup *setup, GError **error)
   const PerfProbe departures = { .lane = stack_probe.lane,
                                  .flags = stack_probe.flags,
                                  .role = ROLE_DEPARTURE };
-  g_autoptr (TracingDir) dir = tracepoints_open (setup->options->tracing_dir, "tracepoints", error);
+  g_autoptr (TracingDir) dir = tracepoints_open (setup->options->tracing_dir, "wake-ups", error);
   g_autoptr (Tracepoint) change = dir != NULL ? tracepoint_load (dir, "sched:sched_switch", error) : NULL;
   g_autoptr (Tracepoint) waking = change != NULL ? tracepoint_load (dir, "sched:sched_waking", error) : NULL;
 

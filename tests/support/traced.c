@@ -99,6 +99,27 @@ weight_under (Recording *recording, const char *kind, const char *function)
   return weight;
 }
 
+/* The holder may also wake the main thread through a pipe, 100 ms earlier. */
+size_t
+count_handovers (const Recording *recording)
+{
+  const Samples *wakings = samples_of_kind (recording, "sched:sched_waking");
+  int64_t last_ns = 0;
+  size_t count = 0;
+
+  for (size_t i = 0; i < samples_get_length (wakings); i++)
+    {
+      const Sample sample = samples_get (wakings, i);
+
+      if (g_strcmp0 (recording_get_thread (recording, sample.thread).name, "holder") != 0 ||
+          !g_str_equal (extra_of (wakings, i, "comm").text, "waits"))
+        continue;
+      count = sample.time_ns - last_ns < NS_PER_SECOND / 20 ? count + 1 : 1;
+      last_ns = sample.time_ns;
+    }
+  return count;
+}
+
 uint64_t
 printed_number (const char *out, const char *name)
 {

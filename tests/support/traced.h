@@ -29,5 +29,8 @@ ExtraValue extra_of (const Samples *samples, size_t index, const char *name);
 /* The weight of one kind under a function. */
 uint64_t weight_under (Recording *recording, const char *kind, const char *function);
 
+/* The samples of sched:sched_waking in which the workload `waits` hands its lock over. */
+size_t count_handovers (const Recording *recording);
+
 /* The number in the line "NAME NUMBER" of a workload's output. */
 uint64_t printed_number (const char *out, const char *name);
