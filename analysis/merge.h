@@ -11,4 +11,4 @@ typedef struct
 } MergePart;
 
 /* The order of the parts matters only among those that do not say when they started. */
-Recording *merge_recordings (const MergePart *parts, size_t n_parts);
+Recording *merge_recordings (const MergePart *given, size_t n_given);

@@ -118,11 +118,16 @@ describe_file (const Saver *self, const char *path, const Output *output)
 
 /* Writes the ring if there is one, and else the recording. */
 static bool
+write_content (const Saver *self, Recording *recording, const Format *format, Output *output, GError **error)
+{
+  return self->ring != NULL ? piece_ring_write (self->ring, format, output, error)
+                            : format_write (format, recording, NULL, output, error);
+}
+
+static bool
 write_whole (const Saver *self, Recording *recording, const Format *format, Output *output, GError **error)
 {
-  return (self->ring != NULL ? piece_ring_write (self->ring, format, output, error)
-                             : format_write (format, recording, NULL, output, error)) &&
-         output_finish (output, error);
+  return write_content (self, recording, format, output, error) && output_finish (output, error);
 }
 
 /* A failure does not end the recording: the disk may have room again for the next file. */
@@ -134,9 +139,14 @@ write_to_series (Saver *self, Recording *piece)
   g_autofree char *path = file_series_name_next (self->series, unix_ns);
   g_autoptr (GError) error = NULL;
   g_autoptr (Output) output = output_replace (path, NULL, &error);
+  const bool is_written =
+      output != NULL && write_content (self, piece, self->destination->format, output, &error);
 
+  /* Folded stacks of an idle period would be an empty file, which nothing opens. */
+  if (is_written && output_tell (output) == 0)
+    return;
   self->n_files++;
-  if (output != NULL && write_whole (self, piece, self->destination->format, output, &error))
+  if (is_written && output_finish (output, &error))
     {
       file_series_add (self->series, path);
       post (self, describe_file (self, path, output));

@@ -49,12 +49,13 @@ END_TEST
 START_TEST (only_the_oldest_of_our_own_files_are_deleted)
 {
   require_private_mounts ();
-  write_file ("r-20000101T000000.000Z.folded", "of an earlier run");
+  write_file ("r-20000101T000000.000Z.stashprof", "of an earlier run");
   /* With a period this long, only the signal ends a file. */
   ck_assert_str_eq (
       shell_output (
           HELPERS
-          "stashprof-cli record --rotate 1000 --keep 2 -o r.folded -- sh -c 'touch ready; exec sleep 1000' "
+          "stashprof-cli record --rotate 1000 --keep 2 -o r.stashprof -- sh -c 'touch ready; exec sleep "
+          "1000' "
           "2> log &"
           "await [ -e ready ]; for n in 1 2 3 4; do kill -USR2 $!; await '[ $(grep -c wrote log) = $n ]';"
           "[ $n != 1 ] || echo edited >> $(ls r-* | tail -1); done; kill $!; wait $!;"
@@ -78,6 +79,16 @@ START_TEST (rotated_pprof_files_say_when_how_long_and_how_often)
   assert_contains (text,
                    shell_output ("ls out | sed -En '2s/^profile-(....)(..)(..)T(..)(..)(..).*Z.pb.gz$/Time: "
                                  "\\1-\\2-\\3 \\4:\\5:\\6/p' | grep ."));
+}
+END_TEST
+
+START_TEST (idle_periods_leave_files_that_merge)
+{
+  require_private_mounts ();
+  write_file ("script", "sleep 1; split 30\n");
+  shell_output (
+      "for o in r.folded r.pprof; do stashprof-cli record --rotate 0.1 -o $o -- sh script || exit; done");
+  assert_contains (shell_output ("stashprof-cli merge r-* --to folded -o -"), ";main;outer;middle;heavy ");
 }
 END_TEST
 
@@ -190,6 +201,7 @@ END_TEST
 TEST_MAIN (the_sum_over_rotated_files_is_the_samples_taken,
            only_the_oldest_of_our_own_files_are_deleted,
            rotated_pprof_files_say_when_how_long_and_how_often,
+           idle_periods_leave_files_that_merge,
            a_file_that_cannot_be_written_does_not_end_a_rotation,
            a_ring_keeps_the_newest_events_in_its_size,
            each_signal_writes_the_ring_and_recording_goes_on,

@@ -17,7 +17,10 @@ call (long n_calls)
 }
 
 #define PHASE(name)                                                                                          \
-  static __attribute__ ((noinline)) void name (const char *count) { call (strtol (count, NULL, 10)); }
+  static __attribute__ ((noinline)) void name (const char *count)                                            \
+  {                                                                                                          \
+    call (strtol (count, NULL, 10));                                                                         \
+  }
 
 PHASE (first)
 PHASE (middle)
