@@ -47,7 +47,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Program, program_clear)
 static bool
 has_target (const RecordOptions *options)
 {
-  return options->all || options->pids->len > 0 || options->cgroup != NULL || options->command != NULL;
+  return options->all || options->pids->len > 0 || options->cgroup != NULL || options->command != NULL ||
+         options->streams != NULL;
 }
 
 static bool

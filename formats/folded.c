@@ -467,7 +467,7 @@ read_folded (const ReadJob *job, GError **error)
   if (!is_whole || !input_read_lines (job->input, survey_line, &self.survey, NULL, error))
     return false;
   plan (&self);
-  if (preview == NULL || reads_alike (&self, &previewed))
+  if (job->start_over == NULL || preview == NULL || reads_alike (&self, &previewed))
     self.n_previewed = previewed.n_lines;
   else
     sink = job->start_over (job->data);
