@@ -45,6 +45,7 @@ typedef struct
   Gauges *gauges;             /* NULL if it is off */
   _Atomic int64_t started_ns; /* INT64_MAX while it is stopped */
   Reading last;
+  int64_t cost_ns; /* of the last poll */
   int64_t due_ns;
   double said[N_GAUGES];
   int64_t said_ns[N_GAUGES];
@@ -104,7 +105,12 @@ usage_dispatch (Feed *feed, G_GNUC_UNUSED int64_t until_ns, const EventSink *sin
   const int64_t cpu_ns = clock_thread_cpu_ns ();
 
   gauges_read (self->gauges, now.values);
-  self->due_ns = now.time_ns + MAX ((clock_thread_cpu_ns () - cpu_ns) * REST_FACTOR, POLL_NS);
+
+  const int64_t cost_ns = clock_thread_cpu_ns () - cpu_ns;
+
+  /* One dear poll says little: the first finds every cache cold. */
+  self->due_ns = now.time_ns + MAX (MIN (cost_ns, self->cost_ns) * REST_FACTOR, POLL_NS);
+  self->cost_ns = cost_ns;
   if (self->last.time_ns >= started_ns)
     emit_changes (self, &now, sink);
   self->last = now;
