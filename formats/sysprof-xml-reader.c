@@ -71,6 +71,7 @@ typedef struct
   Object object;
   Node node;
   bool is_whole;
+  GError *damage;
 } Reader;
 
 static void
@@ -84,6 +85,7 @@ reader_clear (Reader *self)
   named_stacks_free (self->stacks);
   g_string_free (self->text, TRUE);
   sample_worth_clear (&self->worth);
+  g_clear_error (&self->damage);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Reader, reader_clear)
@@ -202,39 +204,47 @@ on_end (G_GNUC_UNUSED GMarkupParseContext *context, const char *element, gpointe
   self->is_whole = --self->depth == 0;
 }
 
+/* GLib finds two errors in some end tags, and would set the caller's GError twice. */
+static void
+on_error (G_GNUC_UNUSED GMarkupParseContext *context, GError *error, gpointer data)
+{
+  Reader *self = data;
+
+  if (self->damage == NULL)
+    self->damage = g_error_copy (error);
+}
+
 static bool
 parse (Reader *self, const ReadJob *job, GError **error)
 {
-  static const GMarkupParser parser = {
-    .start_element = on_start, .end_element = on_end, .text = on_text, .passthrough = on_instruction
-  };
+  static const GMarkupParser parser = { on_start, on_end, on_text, on_instruction, on_error };
   g_autoptr (GMarkupParseContext) context = g_markup_parse_context_new (
       &parser, G_MARKUP_PREFIX_ERROR_POSITION | G_MARKUP_TREAT_CDATA_AS_TEXT, self, NULL);
-  g_autoptr (GError) damage = NULL;
   size_t size;
   const uint8_t *bytes = input_peek (job->input, FORMAT_SNIFF_BYTES, &size);
   const uint8_t *start = sysprof_xml_find_start (bytes, size);
 
   if (start != NULL)
     input_consume (job->input, (size_t) (start - bytes));
-  while (damage == NULL && (bytes = input_peek (job->input, CHUNK_BYTES, &size), size > 0))
+  while (self->damage == NULL && (bytes = input_peek (job->input, CHUNK_BYTES, &size), size > 0))
     {
       size = MIN (size, CHUNK_BYTES);
       self->n_bytes_in_element += size;
-      if (g_markup_parse_context_parse (context, (const char *) bytes, (gssize) size, &damage) &&
+      if (g_markup_parse_context_parse (context, (const char *) bytes, (gssize) size, NULL) &&
           self->n_bytes_in_element > LIMIT_LINE_BYTES)
-        fail (&damage, STASHPROF_ERROR_DAMAGED, "an element is longer than %d MiB", LIMIT_LINE_BYTES >> 20);
+        fail (&self->damage, STASHPROF_ERROR_DAMAGED, "an element is longer than %d MiB",
+              LIMIT_LINE_BYTES >> 20);
       input_consume (job->input, size);
     }
 
-  if (damage != NULL && !self->is_whole)
+  if (self->damage != NULL && !self->is_whole)
     {
-      g_autofree char *clean = text_clean (damage->message);
+      g_autofree char *clean = text_clean (self->damage->message);
 
       return fail (error, STASHPROF_ERROR_DAMAGED, "the XML cannot be read: %s",
-                   clean != NULL ? clean : damage->message);
+                   clean != NULL ? clean : self->damage->message);
     }
-  if (damage != NULL)
+  if (self->damage != NULL)
     event_emit_note (&job->sink, "Text after the end of the XML was left out.");
   if (!self->is_whole)
     event_emit_note (&job->sink, "The file is truncated: its XML ends early. What was whole has been read.");

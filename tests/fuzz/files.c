@@ -1,6 +1,4 @@
 /* The targets for what is read from a file or a pipe. */
-#include "collect/intake.h"
-#include "sources/text/trace-parser.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/stashprof-bytes.h"
 
@@ -59,28 +57,4 @@ fuzz_perf_records (const uint8_t *bytes, size_t size, G_GNUC_UNUSED const void *
   g_byte_array_append (file, (const uint8_t *) PERF_PIPE_HEADER, sizeof PERF_PIPE_HEADER);
   g_byte_array_append (file, bytes, (guint) size);
   read_file (file->data, file->len, size);
-}
-
-void
-fuzz_trace (const uint8_t *bytes, size_t size, const void *data)
-{
-  if (size % 2 == 0)
-    {
-      fuzz_format (bytes, size, &format_trace_text);
-      return;
-    }
-
-  g_autoptr (Recording) recording = recording_new ();
-  g_autoptr (Intake) intake = intake_new (recording, &(IntakeSetup){ &fuzz_machine, .lacks_maps = true });
-  const EventSink sink = intake_get_sink (intake);
-  g_autoptr (TraceParser) parser = trace_parser_new (&sink, data);
-  g_autoptr (LineSplitter) lines = line_splitter_new (trace_parser_add_line, parser);
-
-  line_splitter_feed (lines, (const char *) bytes, size / 2);
-  trace_parser_catch_up (parser);
-  line_splitter_feed (lines, (const char *) bytes + size / 2, size - size / 2);
-  line_splitter_finish (lines);
-  trace_parser_finish (parser);
-  intake_finish (intake, NULL);
-  fuzz_use_recording (recording, size / 2);
 }

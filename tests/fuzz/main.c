@@ -1,4 +1,5 @@
 /* What libFuzzer calls. FUZZ_TARGET names the target. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,10 +10,18 @@ int LLVMFuzzerTestOneInput (const uint8_t *bytes, size_t size);
 
 static const FuzzTarget *target;
 
+/* GLib ends a program with SIGTRAP, for which libFuzzer would not keep the input. */
+static void
+on_trap (G_GNUC_UNUSED int number)
+{
+  abort ();
+}
+
 int
 LLVMFuzzerInitialize (G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
 {
   g_log_set_always_fatal (G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+  signal (SIGTRAP, on_trap);
   target = fuzz_targets_find (g_getenv ("FUZZ_TARGET"));
   if (target != NULL)
     return 0;

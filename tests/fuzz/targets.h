@@ -32,6 +32,12 @@ void fuzz_perf_records (const uint8_t *bytes, size_t size, const void *data);
 /* As a saved trace if its size is even, else as an engine reads it with the TraceOptions in `data`. */
 void fuzz_trace (const uint8_t *bytes, size_t size, const void *data);
 
+/* A Sysprof capture from a pipe, and its frames again from another producer's ring. */
+void fuzz_capture_stream (const uint8_t *bytes, size_t size, const void *data);
+
+/* The slots of the buffer that profiled programs write to, and its strings too. */
+void fuzz_shared_buffer (const uint8_t *bytes, size_t size, const void *data);
+
 /* A sample's registers and the bytes of its stack, in a process that has the C library mapped. */
 void fuzz_unwinder (const uint8_t *bytes, size_t size, const void *data);
 

@@ -30,18 +30,18 @@ use_functions (Profile *profile)
 }
 
 static void
-use_timeline (const Recording *recording, KindId kind)
+use_timeline (const Recording *recording, const Selection *selection)
 {
   g_autoptr (GArray) opened = g_array_new (FALSE, FALSE, sizeof (uint64_t));
-  g_autoptr (Tracks) closed = tracks_new (recording, kind, opened);
+  g_autoptr (Tracks) closed = tracks_new (recording, selection, opened);
 
   for (guint i = 0; i < closed->rows->len; i++)
     g_array_append_vals (opened, &(uint64_t){ track_get_key (&g_array_index (closed->rows, Track, i)) }, 1);
 
-  g_autoptr (Tracks) tracks = tracks_new (recording, kind, opened);
+  g_autoptr (Tracks) tracks = tracks_new (recording, selection, opened);
   const ActivityWindow window = { 0, tracks->duration_ns, N_COLUMNS, 0, MIN (tracks->rows->len, N_ROWS) };
 
-  activity_free (activity_new (recording, kind, tracks, &window, NULL));
+  activity_free (activity_new (recording, tracks, &window, NULL));
 }
 
 static void
@@ -86,6 +86,6 @@ fuzz_use_recording (Recording *recording, size_t choice)
   g_array_unref (summary_new (profile));
   g_array_unref (file_calls_list (recording, selection));
   if (tracks_exist (recording, profile_get_kind_id (profile)))
-    use_timeline (recording, profile_get_kind_id (profile));
+    use_timeline (recording, selection);
   use_writer (profile, choice / MAX (n_kinds, 1));
 }

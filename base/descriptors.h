@@ -1,0 +1,8 @@
+/* Asks for room where running out of descriptors would give no error: GLib aborts when it gets none for a
+ * main context, and a binary that cannot be opened passes for missing. Any thread may call it. */
+#pragma once
+
+#include "base/error.h"
+
+/* Fails unless so many more can be opened now. It opens none itself. */
+bool descriptors_check_room (int n_wanted, GError **error);
