@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/invoker.h"
 #include "cli/cli.h"
 #include "cli/saver.h"
@@ -13,6 +14,7 @@
 enum
 {
   UPDATE_MS = 400,
+  EARLY_DESCRIPTORS = 8, /* up to the last of GLib's main contexts */
   GIVE_UP_S = 3,
 };
 
@@ -253,7 +255,8 @@ command_record (GStrv arguments)
         fail (&error, STASHPROF_ERROR_USAGE, "no command follows --");
     }
   if (error != NULL || !record_options_check (&options, &error) ||
-      !always_on_check (&self.always_on, &options, &error) || !choose_destination (&self.destination, &error))
+      !always_on_check (&self.always_on, &options, &error) ||
+      !choose_destination (&self.destination, &error) || !descriptors_check_room (EARLY_DESCRIPTORS, &error))
     return cli_fail (error);
 
   self.drops_root = options.command != NULL && !options.keeps_root;

@@ -2,12 +2,14 @@
 
 #include <inttypes.h>
 
+#include "base/descriptors.h"
 #include "base/input-limits.h"
 #include "base/sort.h"
 #include "base/thread.h"
 
 enum
 {
+  DESCRIPTORS_TO_NAME = 8, /* for a binary and its debug files, on two threads */
   /* Between two passes, so that frames are named in batches. A file's reader would leave many to the end. */
   LIVE_REST_MS = 70,
   FILE_REST_MS = 5,
@@ -114,8 +116,13 @@ namer_bind (Namer *self, ModuleId module, Binary *binary)
   while (block_array_length (&self->binaries) <= module)
     block_array_append (&self->binaries, _Atomic (Binary *), NULL);
   slot = block_array_at (&self->binaries, _Atomic (Binary *), module);
-  if (*slot == NULL)
-    *slot = binary;
+  if (*slot != NULL)
+    return;
+  *slot = binary;
+  if (!descriptors_check_room (DESCRIPTORS_TO_NAME, NULL))
+    recording_add_note (self->recording,
+                        "The limit on open files was nearly reached, so names and callers may be "
+                        "missing. Raise it with `ulimit -n`.");
 }
 
 static ModuleState *

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "sources/feed.h"
 #include "sources/streams/capture-source.h"
 #include "sources/streams/control-socket.h"
@@ -275,6 +276,8 @@ open_feed (const FeedSetup *setup, Feed **feed, GError **error)
     return true;
   if (names != NULL && g_strv_length ((GStrv) names) > MAX_STREAMS)
     return fail (error, STASHPROF_ERROR_USAGE, "give --stream at most %d times", MAX_STREAMS);
+  if (!descriptors_check_room (1, error))
+    return false;
 
   self = g_new (StreamFeed, 1);
   *self = (StreamFeed){
