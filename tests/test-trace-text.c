@@ -165,10 +165,12 @@ START_TEST (raw_lines_read_the_same_in_bulk_even_if_damaged)
                            "0019 -#\n\377"[g_rand_int_range (random, 0, 9)]);
 
       const char *in_bulk = describe_raw (trace);
+      g_autoptr (GString) with_returns = g_string_new (NULL);
 
-      g_string_replace (trace, "\n", "\r\n", 0);
+      for (const char *at = trace->str; *at != '\0'; at++)
+        g_string_append_c (*at == '\n' ? g_string_append_c (with_returns, '\r') : with_returns, *at);
       ck_assert_uint_gt (strlen (in_bulk), 5000);
-      ck_assert (g_str_equal (in_bulk, describe_raw (trace)));
+      ck_assert (g_str_equal (in_bulk, describe_raw (with_returns)));
     }
 }
 END_TEST
