@@ -6,7 +6,7 @@ fuzz() {
   mkdir -p "$work"/{corpus,seeds,found}/"$2" "$work/scratch/$2"
   (cd "$work/scratch/$2" && FUZZ_TARGET=$2 G_SLICE=always-malloc UBSAN_OPTIONS=print_stacktrace=1 \
     ASAN_OPTIONS=quarantine_size_mb=64:malloc_context_size=6 exec "$1" -rss_limit_mb=1024 -malloc_limit_mb=256 \
-    -timeout=60 -max_len=8192 -print_final_stats=1 -artifact_prefix="$work/found/$2/" \
+    -timeout=60 -max_len=8192 -entropic=0 -print_final_stats=1 -artifact_prefix="$work/found/$2/" \
     "$work"/{corpus,seeds}/"$2" >"$log" 2>&1) &
   pid=$!
   while read -ra fields 2>/dev/null <"/proc/$pid/stat"; do

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "tests/fuzz/targets.h"
 
@@ -15,6 +16,13 @@ static void
 on_trap (G_GNUC_UNUSED int number)
 {
   abort ();
+}
+
+/* Filling in large tables ahead of their use would take much of each run. */
+int
+madvise (G_GNUC_UNUSED void *address, G_GNUC_UNUSED size_t size, G_GNUC_UNUSED int advice)
+{
+  return 0;
 }
 
 int
