@@ -9,6 +9,7 @@ enum
   N_CACHED_FRAMES = 1 << 15,
   N_CACHED_PATHS = 1 << 17,
   PATH_STRIDE = 4, /* a path is cached at these depths, and at its last two */
+  N_PREFETCHED_PATHS = 6,
   BATCH_SAMPLES = 32,
   BATCH_STEPS = 1 << 14,
   BATCH_FRAMES = 64,
@@ -42,19 +43,10 @@ typedef struct
   StackId process_stack;
 } ThreadRow;
 
-/* One half of a stack, innermost first. `exact_bit` marks addresses that are not return addresses. */
+/* An address in a path, with the hash of the path down to it. */
 typedef struct
 {
-  const uint64_t *addresses;
-  uint32_t n_addresses;
-  uint64_t layout_id;
-  uint64_t exact_bit;
-} Half;
-
-/* A call in a path, with the hash of the path down to it. */
-typedef struct
-{
-  Call call;
+  uint64_t address;
   uint64_t hash;
   FrameId frame; /* set only beyond the known part of the path */
 } Step;
@@ -63,11 +55,29 @@ typedef struct
 typedef struct
 {
   Process *process;
-  uint32_t first; /* in `steps`, outermost first */
+  uint64_t layout_id;
+  uint64_t exact_bit; /* marks the user addresses that are not return addresses */
+  uint32_t first;     /* in `steps`, outermost first */
+  uint32_t n_user_steps;
   uint32_t n_steps;
   uint32_t n_taken; /* the steps that lead to `stack` */
   StackId stack;
 } Path;
+
+/* A step whose frame the cache lacks. */
+typedef struct
+{
+  Step *step;
+  Call call;
+} Stranger;
+
+/* How far the scouting of a path has come. */
+typedef struct
+{
+  const Step *next;
+  const Step *end;
+  StackId stack;
+} Scout;
 
 struct Stacker
 {
@@ -88,10 +98,9 @@ struct Stacker
   uint32_t n_steps;
   uint32_t max_steps;
 
-  /* The frames that `frames` lacked, and the steps that wait for them. */
   uint32_t n_strangers;
-  Frame strangers[BATCH_FRAMES];
-  Step *stranger_steps[BATCH_FRAMES];
+  Stranger strangers[BATCH_FRAMES];
+  Frame stranger_frames[BATCH_FRAMES];
 
   KindId batch_kind;
   uint32_t n_batched;
@@ -238,30 +247,45 @@ intern_strangers (Stacker *self)
 
   if (self->n_strangers == 0)
     return;
-  catalog_intern_frames (self->catalog, self->strangers, self->n_strangers, ids);
+  catalog_intern_frames (self->catalog, self->stranger_frames, self->n_strangers, ids);
   for (uint32_t i = 0; i < self->n_strangers; i++)
     {
-      Step *step = self->stranger_steps[i];
+      const Stranger *stranger = &self->strangers[i];
 
-      step->frame = ids[i];
-      *known_call_of (self, step->call) = (KnownCall){ step->call, ids[i] + 1 };
+      stranger->step->frame = ids[i];
+      *known_call_of (self, stranger->call) = (KnownCall){ stranger->call, ids[i] + 1 };
     }
   self->n_strangers = 0;
   namer_wake (self->namer);
 }
 
-/* Sets the step's frame, with intern_strangers() at the latest. */
-static inline void
-find_frame (Stacker *self, Process *process, Step *step)
+static inline Call
+call_at (const Stacker *self, const Path *path, uint32_t index)
 {
-  const KnownCall *cached = known_call_of (self, step->call);
+  const uint64_t marked = self->steps[path->first + index].address;
+
+  if (index >= path->n_user_steps)
+    return (Call){ marked, index + 1 < path->n_steps };
+
+  /* Bit 62 says what the marked bit was: the vsyscall page lies in the upper half. */
+  return (Call){ (marked & ~path->exact_bit) | (marked << 1 & path->exact_bit),
+                 path->layout_id << 1 | (index + 1 < path->n_user_steps && !(marked & path->exact_bit)) };
+}
+
+/* Sets a step's frame, with intern_strangers() at the latest. */
+static inline void
+find_frame (Stacker *self, const Path *path, uint32_t index)
+{
+  const Call call = call_at (self, path, index);
+  const KnownCall *cached = known_call_of (self, call);
+  Step *step = &self->steps[path->first + index];
 
   step->frame = cached->id - 1;
-  if (G_LIKELY (cached->call.address == step->call.address && cached->call.context == step->call.context &&
+  if (G_LIKELY (cached->call.address == call.address && cached->call.context == call.context &&
                 cached->id != 0))
     return;
-  self->strangers[self->n_strangers] = locate_call (self, process, step->call);
-  self->stranger_steps[self->n_strangers++] = step;
+  self->stranger_frames[self->n_strangers] = locate_call (self, path->process, call);
+  self->strangers[self->n_strangers++] = (Stranger){ step, call };
   if (self->n_strangers == BATCH_FRAMES)
     intern_strangers (self);
 }
@@ -288,45 +312,42 @@ get_cached_depth_above (const Path *path, uint32_t depth)
   return depth == path->n_steps ? depth - 1 : (depth - 1) / PATH_STRIDE * PATH_STRIDE;
 }
 
-/* Returns the hash after the last step. */
+/* For one half of a stack, innermost first. Returns the hash after its last step. */
 static inline uint64_t
-write_steps (Step *steps, uint64_t hash, const Half *half)
+write_steps (Step *steps, uint64_t hash, const uint64_t *addresses, uint32_t n_addresses)
 {
-  for (uint32_t i = half->n_addresses; i-- > 0;)
+  for (uint32_t i = n_addresses; i-- > 0; steps++)
     {
-      const uint64_t marked = half->addresses[i];
-      const bool is_return = i > 0 && !(marked & half->exact_bit);
-
-      /* Bit 62 says what the marked bit was: the vsyscall page lies in the upper half. */
-      const Call call = { (marked & ~half->exact_bit) | (marked << 1 & half->exact_bit),
-                          half->layout_id << 1 | is_return };
-
-      hash = hash_u64 (hash + call.address) + is_return;
-      steps->call = call;
-      steps++->hash = hash;
+      steps->address = addresses[i];
+      steps->hash = hash = hash_u64 (hash + addresses[i]);
     }
+
+  /* The innermost is no return address. */
+  if (n_addresses > 0)
+    steps[-1].hash = ++hash;
   return hash;
 }
 
-static Path
-begin_path (Stacker *self, Process *process, StackId base, const Half *user, const Half *kernel)
+static void
+write_path (Stacker *self, const Path *path, const uint64_t *user, const uint64_t *kernel)
 {
-  const Path path = { process, self->n_steps, user->n_addresses + kernel->n_addresses, 0, base };
-
-  self->n_steps += path.n_steps;
+  self->n_steps += path->n_steps;
   if (G_UNLIKELY (self->n_steps >= self->max_steps))
     {
       self->max_steps = 2 * self->n_steps + 1;
       self->steps = g_renew (Step, self->steps, self->max_steps);
     }
 
-  Step *steps = self->steps + path.first;
-  const uint64_t hash = write_steps (steps, hash_u64 (hash_u64 (user->layout_id) + base), user);
+  Step *steps = self->steps + path->first;
+  uint64_t hash = hash_u64 (hash_u64 (path->layout_id + path->exact_bit) + path->stack);
 
-  write_steps (steps + user->n_addresses, ~hash, kernel);
-  for (uint32_t depth = path.n_steps; depth > 0; depth = get_cached_depth_above (&path, depth))
-    __builtin_prefetch (known_path_of (self, &steps[depth - 1]));
-  return path;
+  hash = write_steps (steps, hash, user, path->n_user_steps);
+  write_steps (steps + path->n_user_steps, ~hash, kernel, path->n_steps - path->n_user_steps);
+  for (uint32_t depth = path->n_steps, i = 0; depth > 0 && i < N_PREFETCHED_PATHS; i++)
+    {
+      __builtin_prefetch (known_path_of (self, &steps[depth - 1]));
+      depth = get_cached_depth_above (path, depth);
+    }
 }
 
 static void
@@ -345,7 +366,7 @@ skip_known_steps (Stacker *self, Path *path)
         }
     }
   for (uint32_t i = path->n_taken; i < path->n_steps; i++)
-    __builtin_prefetch (known_call_of (self, self->steps[path->first + i].call));
+    __builtin_prefetch (known_call_of (self, call_at (self, path, i)));
 }
 
 /* Goes down all paths side by side, for as far as they are in the stash, only to bring that into the cache.
@@ -353,29 +374,27 @@ skip_known_steps (Stacker *self, Path *path)
 static void
 scout (const Stacker *self, const Path *paths, uint32_t n_paths)
 {
-  Path scouts[BATCH_SAMPLES];
+  Scout scouts[BATCH_SAMPLES];
   uint32_t n_scouts = 0;
 
-  for (uint32_t i = 0; i < n_paths; i++)
-    if (paths[i].n_taken < paths[i].n_steps)
-      scouts[n_scouts++] = paths[i];
+  for (const Path *path = paths; path < paths + n_paths; path++)
+    if (path->n_taken < path->n_steps)
+      scouts[n_scouts++] = (Scout){ &self->steps[path->first + path->n_taken],
+                                    &self->steps[path->first + path->n_steps], path->stack };
   while (n_scouts > 1)
     {
       uint32_t n_going_on = 0;
 
       for (uint32_t i = 0; i < n_scouts; i++)
-        stack_stash_prefetch (self->stash, scouts[i].stack,
-                              self->steps[scouts[i].first + scouts[i].n_taken].frame);
+        stack_stash_prefetch (self->stash, scouts[i].stack, scouts[i].next->frame);
       for (uint32_t i = 0; i < n_scouts; i++)
         {
-          Path path = scouts[i];
+          const StackId stack = stack_stash_guess (self->stash, scouts[i].stack, scouts[i].next->frame);
 
-          path.stack =
-              stack_stash_guess (self->stash, path.stack, self->steps[path.first + path.n_taken++].frame);
-          if (path.stack != ID_NONE && path.n_taken < path.n_steps)
-            scouts[n_going_on++] = path;
-          else if (path.stack != ID_NONE)
-            __builtin_prefetch (block_array_at (stack_stash_get_nodes (self->stash), StackNode, path.stack));
+          if (stack != ID_NONE && scouts[i].next + 1 < scouts[i].end)
+            scouts[n_going_on++] = (Scout){ scouts[i].next + 1, scouts[i].end, stack };
+          else if (stack != ID_NONE)
+            __builtin_prefetch (block_array_at (stack_stash_get_nodes (self->stash), StackNode, stack));
         }
       n_scouts = n_going_on;
     }
@@ -404,7 +423,7 @@ finish_paths (Stacker *self, Path *paths, uint32_t n_paths, Sample *samples)
     skip_known_steps (self, &paths[i]);
   for (uint32_t i = 0; i < n_paths; i++)
     for (uint32_t step = paths[i].n_taken; step < paths[i].n_steps; step++)
-      find_frame (self, paths[i].process, &self->steps[paths[i].first + step]);
+      find_frame (self, &paths[i], step);
   intern_strangers (self);
   scout (self, paths, n_paths);
   for (uint32_t i = 0; i < n_paths; i++)
@@ -433,57 +452,53 @@ intern_frames (Stacker *self, const ThreadRow *thread_row, const EventStack *sta
   return id;
 }
 
-static Path
-begin_addresses (Stacker *self, Thread *thread, const ThreadRow *thread_row, const EventStack *stack)
+static void
+begin_addresses (Stacker *self, Thread *thread, const EventStack *stack, Path *path)
 {
   const uint32_t n_kernel = MIN (stack->n_kernel, stack->n_addresses);
   UnwoundStack user = { stack->addresses + n_kernel, stack->n_addresses - n_kernel, stack->end };
-  const Half kernel = { .addresses = stack->addresses, .n_addresses = n_kernel };
 
   if (stack->user_state != NULL)
     user = unwinder_unwind (self->unwinder, thread->process, stack);
-
-  const Half half = { user.addresses, user.n_addresses, process_get_layout_id (thread->process),
-                      stack->user_state != NULL ? UNWIND_EXACT : 0 };
-
-  return begin_path (self, thread->process, intern_base (self, thread_row, user.end), &half, &kernel);
-}
-
-/* Sets the sample's thread. */
-static Path
-begin_stack (Stacker *self, Thread *thread, const EventStack *stack, Sample *sample)
-{
-  const ThreadRow *thread_row = get_thread_row (self, thread);
-
-  sample->thread = thread_row->thread;
-  if (stack->n_addresses > 0 || stack->user_state != NULL)
-    return begin_addresses (self, thread, thread_row, stack);
-  return (Path){ .stack = intern_frames (self, thread_row, stack) };
+  *path = (Path){
+    .process = thread->process,
+    .layout_id = process_get_layout_id (thread->process),
+    .exact_bit = stack->user_state != NULL ? UNWIND_EXACT : 0,
+    .first = self->n_steps,
+    .n_user_steps = user.n_addresses,
+    .n_steps = user.n_addresses + n_kernel,
+    .stack = intern_base (self, thread->attachment, user.end),
+  };
+  write_path (self, path, user.addresses, stack->addresses);
 }
 
 void
 stacker_intern (Stacker *self, Thread *thread, const EventStack *stack, Sample *sample)
 {
+  Path path;
+
   stacker_flush (self);
-
-  Path path = begin_stack (self, thread, stack, sample);
-
+  sample->thread = get_thread_row (self, thread)->thread;
+  if (stack->n_addresses == 0 && stack->user_state == NULL)
+    {
+      sample->stack = intern_frames (self, thread->attachment, stack);
+      return;
+    }
+  begin_addresses (self, thread, stack, &path);
   finish_paths (self, &path, 1, sample);
 }
 
 void
 stacker_add_later (Stacker *self, Thread *thread, const EventStack *stack, KindId kind, const Sample *sample)
 {
-  Sample copy = *sample;
+  const ThreadId row = get_thread_row (self, thread)->thread;
 
   if (kind != self->batch_kind || self->n_batched == BATCH_SAMPLES || self->n_steps > BATCH_STEPS)
     stacker_flush (self);
-
-  const Path path = begin_stack (self, thread, stack, &copy);
-
+  begin_addresses (self, thread, stack, &self->batch_paths[self->n_batched]);
   self->batch_kind = kind;
-  self->batch_paths[self->n_batched] = path;
-  self->batch[self->n_batched++] = copy;
+  self->batch[self->n_batched] = *sample;
+  self->batch[self->n_batched++].thread = row;
 }
 
 void

@@ -15,7 +15,7 @@ void stacker_free (Stacker *self);
 /* Sets `sample->thread` and `sample->stack`. */
 void stacker_intern (Stacker *self, Thread *thread, const EventStack *stack, Sample *sample);
 
-/* Adds a sample of a kind with no extras to the recording, with the next stacker_flush() at the latest.
+/* Adds a sample with addresses and no extras to the recording, with the next stacker_flush() at the latest.
  * Stacks are interned much faster in batches. Flush before a process changes its maps. */
 void
 stacker_add_later (Stacker *self, Thread *thread, const EventStack *stack, KindId kind, const Sample *sample);

@@ -6,7 +6,7 @@
 static inline bool
 field_is_blank (uint8_t byte)
 {
-  return byte == ' ' || byte == '\t';
+  return byte <= ' ' && (byte == ' ' || byte == '\t');
 }
 
 static inline void
@@ -32,18 +32,20 @@ field_next (Cursor *line)
 static inline uint64_t
 field_next_hex (Cursor *line)
 {
-  Cursor field = field_next (line);
   uint64_t value = 0;
+  size_t length = 0;
 
-  if (cursor_remaining (&field) > 2 && field.at[0] == '0' && field.at[1] == 'x')
-    field.at += 2;
-  if (cursor_remaining (&field) == 0 || cursor_remaining (&field) > 16)
+  field_skip_blanks (line);
+  if (cursor_remaining (line) > 2 && line->at[0] == '0' && line->at[1] == 'x')
+    line->at += 2;
+
+  const uint8_t *digits = line->at;
+  const size_t n_left = cursor_remaining (line);
+
+  for (; length < n_left && g_ascii_isxdigit (digits[length]); length++)
+    value = value << 4 | ((digits[length] & 0xf) + 9 * (digits[length] >> 6));
+  line->at += length;
+  if (length == 0 || length > 16 || (length < n_left && !field_is_blank (digits[length])))
     cursor_fail (line);
-  for (; field.at < field.end; field.at++)
-    {
-      if (!g_ascii_isxdigit (*field.at))
-        cursor_fail (line);
-      value = value << 4 | ((*field.at & 0xf) + (*field.at > '9' ? 9 : 0));
-    }
   return value;
 }

@@ -40,6 +40,33 @@ half_of_marker (uint64_t marker)
   return marker == PERF_CONTEXT_USER ? HALF_USER : HALF_FOREIGN;
 }
 
+/* Copies the addresses up to the next marker, or to the end. A walk ends in zeros, which are left out. */
+static inline uint32_t
+copy_addresses (Cursor *chain, uint64_t *addresses, uint32_t *depth)
+{
+  const size_t n_words = cursor_remaining (chain) / WORD;
+  const uint8_t *words = chain->at;
+  const bool is_swapped = chain->swapped;
+  uint32_t n_copied = 0;
+  size_t i;
+
+  for (i = 0; i < n_words; i++)
+    {
+      uint64_t address;
+
+      memcpy (&address, words + i * WORD, WORD);
+      if (G_UNLIKELY (is_swapped))
+        address = GUINT64_SWAP_LE_BE (address);
+      if (address >= PERF_CONTEXT_MAX)
+        break;
+      addresses[n_copied] = address;
+      n_copied += address != 0;
+    }
+  cursor_bytes (chain, i * WORD);
+  *depth += i;
+  return n_copied;
+}
+
 /* Copies the chain without its markers, and returns how many addresses it had. */
 static uint32_t
 read_chain (Cursor chain, Half sampled_half, uint64_t *addresses, EventStack *stack)
@@ -50,25 +77,22 @@ read_chain (Cursor chain, Half sampled_half, uint64_t *addresses, EventStack *st
   uint32_t n_markers = 0; /* since the last address */
   Half half = sampled_half;
 
-  while (cursor_remaining (&chain) >= WORD)
+  for (;; n_markers++)
     {
-      const uint64_t address = cursor_u64 (&chain);
+      const uint32_t depth_before = depth;
+      const uint32_t n_copied = copy_addresses (&chain, addresses + n_addresses, &depth);
 
-      if (address >= PERF_CONTEXT_MAX)
+      /* A sample of user code has kernel frames if its interrupt came late. */
+      if (half == HALF_USER || (half == HALF_KERNEL && n_kernel == n_addresses && sampled_half != HALF_USER))
         {
-          half = half_of_marker (address);
-          n_markers++;
-          continue;
+          n_addresses += n_copied;
+          n_kernel += half == HALF_KERNEL ? n_copied : 0;
         }
-      depth++;
-      n_markers = 0;
-
-      /* A walk ends in zeros. A sample of user code has kernel frames if its interrupt came late. */
-      if (address == 0 || half == HALF_FOREIGN ||
-          (half == HALF_KERNEL && (n_kernel < n_addresses || sampled_half == HALF_USER)))
-        continue;
-      addresses[n_addresses++] = address;
-      n_kernel += half == HALF_KERNEL;
+      if (depth > depth_before)
+        n_markers = 0;
+      if (cursor_remaining (&chain) < WORD)
+        break;
+      half = half_of_marker (cursor_u64 (&chain));
     }
   stack->n_addresses = n_addresses;
   stack->n_kernel = n_kernel;
