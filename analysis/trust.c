@@ -1,6 +1,9 @@
 #include "analysis/trust.h"
 
+#include <string.h>
+
 #include "analysis/remedies.h"
+#include "base/memory.h"
 
 enum
 {
@@ -73,8 +76,9 @@ weigh_frames (const Profile *profile, uint32_t n_frames)
   const FrameId broken = find_broken_frame (profile_get_catalog (profile), n_frames);
   uint32_t n_stacks;
   const uint64_t *own = profile_get_stack_weights (profile, &n_stacks);
-  g_autofree uint64_t *totals = g_memdup2 (own, n_stacks * sizeof *own);
-  FrameWeights *frames = g_new0 (FrameWeights, n_frames);
+  g_autofree uint64_t *totals =
+      memcpy (memory_new_array (n_stacks, sizeof *own), own, n_stacks * sizeof *own);
+  FrameWeights *frames = memory_new_table (n_frames, sizeof *frames);
 
   for (StackId stack = n_stacks; stack-- > STACK_ROOT + 1;)
     if (totals[stack] > 0)

@@ -296,20 +296,36 @@ read_frame (Segment *self, Table *table)
   append_id (self->frames, id);
 }
 
+/* A column at a time, so that the look-ups of many frames overlap. */
 static void
-read_node (Segment *self, Table *table)
+read_node_batch (Segment *self, Table *table, size_t n_nodes)
 {
-  const uint32_t stored = table_get_optional_id (table, NODES_PARENT, self->n_nodes);
-  const uint32_t parent = stored != ID_NONE ? stored : self->n_nodes - 1;
-  const FrameId frame = get_listed (table, NODES_FRAME, self->frames);
+  uint64_t parents[BATCH_ROWS];
+  uint64_t frames[BATCH_ROWS];
+  StackNode nodes[BATCH_ROWS];
+  bool is_misplaced = false;
 
-  /* A stack starts with a process, and holds no other. */
-  table->failed = table->failed ||
-                  (parent == STACK_ROOT) != (catalog_get_frame (self->catalog, frame)->type == FRAME_PROCESS);
+  table_get_many (table, NODES_PARENT, parents, n_nodes);
+  table_get_many (table, NODES_FRAME, frames, n_nodes);
+  for (size_t i = 0; i < n_nodes; i++)
+    {
+      const uint64_t n_before = self->n_nodes + i;
+      const uint32_t parent = table_check_id (table, (parents[i] != 0 ? parents[i] : n_before) - 1, n_before);
+
+      nodes[i] = (StackNode){ parent != STACK_ROOT ? parent + self->node_shift : STACK_ROOT,
+                              translate (table, self->frames,
+                                         table_check_id (table, frames[i], self->frames->len)) };
+    }
   if (table->failed)
     return;
-  stack_stash_append (self->stash, parent != STACK_ROOT ? parent + self->node_shift : STACK_ROOT, frame);
-  self->n_nodes++;
+
+  /* A stack starts with a process, and holds no other. */
+  for (size_t i = 0; i < n_nodes; i++)
+    is_misplaced |= (nodes[i].parent == STACK_ROOT) !=
+                    (catalog_get_frame (self->catalog, nodes[i].frame)->type == FRAME_PROCESS);
+  table->failed = is_misplaced;
+  for (size_t i = 0; i < n_nodes && !is_misplaced; i++, self->n_nodes++)
+    stack_stash_append (self->stash, nodes[i].parent, nodes[i].frame);
 }
 
 /* A column at a time, since these are most of a large file. */
@@ -497,7 +513,7 @@ static const struct
   [TABLE_THREADS] = { "threads", read_thread },
   [TABLE_MODULES] = { "modules", read_module },
   [TABLE_FRAMES] = { "frames", read_frame },
-  [TABLE_NODES] = { "nodes", read_node },
+  [TABLE_NODES] = { "nodes", NULL },
   [TABLE_SAMPLES] = { "samples", NULL },
   [TABLE_MARKS] = { "marks", read_mark },
   [TABLE_COUNTERS] = { "counters", read_counter },
@@ -513,11 +529,16 @@ read_rows (Segment *self, Table *table, Allowance *allowance)
 {
   table->failed =
       table->failed || !allowance_spend (allowance, SPEND_MEMORY, table->n_rows * LISTED_ROW_BYTES);
-  for (uint64_t row = 0; row < table->n_rows && !table->failed; row++)
+  for (uint64_t first = 0; first < table->n_rows && !table->failed; first += BATCH_ROWS)
     {
-      tables[table->id].read_row (self, table);
-      if (row % BATCH_ROWS == 0)
-        charge (self, table, allowance);
+      const size_t n_rows = (size_t) MIN (table->n_rows - first, BATCH_ROWS);
+
+      if (table->id == TABLE_NODES)
+        read_node_batch (self, table, n_rows);
+      else
+        for (size_t row = 0; row < n_rows && !table->failed; row++)
+          tables[table->id].read_row (self, table);
+      charge (self, table, allowance);
     }
 }
 
