@@ -23,11 +23,16 @@ START_TEST (a_command_keeps_its_streams_and_its_status)
 
   ck_assert_int_eq (run_shell ("stashprof-cli record sh -c 'kill -USR1 $$'").status, 138);
   ck_assert_str_eq (shell_output ("stat -c '%%n %%a' *"), "profile.stashprof 600\nprofile.stashprof.old 600");
-  ck_assert_str_eq (
-      shell_output ("stashprof-cli record -- sh -c 'ls /proc/$$/fd; grep ^Sig[BI] /proc/self/status' | sed "
-                    "-E 's/[0-9a-f]{9}(.{7})$/\\1/'"),
-      shell_output (
-          "sh -c 'ls /proc/$$/fd; grep ^Sig[BI] /proc/self/status' | sed -E 's/[0-9a-f]{9}(.{7})$/\\1/'"));
+
+  /* The only further descriptors are those that its environment names. */
+  write_file ("look", "ls /proc/$$/fd; grep ^Sig[BI] /proc/self/status | sed -E 's/[0-9a-f]{9}(.{7})$/\\1/'\n"
+                      "printenv SYSPROF_TRACE_FD SYSPROF_CONTROL_FD > named");
+
+  const char *recorded =
+      shell_output ("stashprof-cli record -- sh -c \"$(cat look)\" | sort; mv named given");
+
+  ck_assert_str_eq (shell_output ("wc -l < given"), "2");
+  ck_assert_str_eq (recorded, shell_output ("sh -c \"$(cat look)\" | cat - given | sort"));
 }
 END_TEST
 
