@@ -30,8 +30,10 @@ user_prepare (void)
     uid++;
   shell_output ("mount -t tmpfs -o mode=755 none /run && mkdir /run/copies bin tracing && "
                 "mount -t tracefs none tracing");
-  replace_system_file ("/etc/passwd", "644",
-                       textf ("cat /etc/passwd; echo tester:x:%d:%d::$PWD:/bin/sh", uid, uid));
+  replace_system_file (
+      "/etc/passwd", "644",
+      textf ("cat /etc/passwd; echo sshd:x:65534:65534::/:/bin/false; echo tester:x:%d:%d::$PWD:/bin/sh", uid,
+             uid));
   replace_system_file ("/etc/group", "644",
                        textf ("cat /etc/group; echo tester:x:%d:; echo testing:x:%d:tester", uid, uid + 1));
   replace_system_file ("/etc/shadow", "600",
@@ -90,8 +92,8 @@ sshd_start (void)
   const char *home = g_getenv ("PWD");
   const int port = find_free_port ();
 
-  require_program ("sshd");
   require_program ("ssh");
+  require_program ("apt-get");
   shell_output ("mkdir /run/sshd /run/keys there && cd /run/keys && ssh-keygen -qt ed25519 -N '' -f host && "
                 "ssh-keygen -qt ed25519 -N '' -f user && echo \"[127.0.0.1]:%d $(cat host.pub)\" > known",
                 port);
@@ -101,8 +103,10 @@ sshd_start (void)
              "StrictModes no\nUsePAM no\nPasswordAuthentication no\nPermitUserRC no\n"
              "PidFile /run/keys/pid\nSetEnv HOME=%s PATH=%s/there:%s/bin:/usr/bin:/bin\n",
              port, home, home, home));
-  start_shell ("unshare -mu sh -c 'mount -t tmpfs none there && mv bin/split there && hostname far-away && "
-               "exec $(command -v sshd) -D -f /run/keys/config -E /run/keys/log'");
+  start_shell (
+      textf ("unshare -mu sh -c 'mount -t tmpfs none there && mv bin/split there && hostname far-away && "
+             "exec %s/usr/sbin/sshd -D -f /run/keys/config -E /run/keys/log'",
+             shell_output ("'%s' openssh-server", source_path ("scripts/unpack-package"))));
   wait_for_shell ("test -s /run/keys/pid");
   return textf (
       "ssh -n -F none -i /run/keys/user -o BatchMode=yes -o IdentitiesOnly=yes -o IdentityAgent=none "
