@@ -225,9 +225,10 @@ sieve_get_field (Sieve *self, const Pick *pick, FieldId field)
     return (ExtraValue){ .number = pick->runnable_ns };
   if (self->is_waiting && field == WAIT_EXTRA_COUNT && pick->count <= 1)
     return (ExtraValue){ .number = (int64_t) pick->count };
+  if (pick->index == SIZE_MAX && columns->extras[field].type == EXTRA_TEXT)
+    return (ExtraValue){ .text = NULL };
   if (pick->index == SIZE_MAX)
-    return columns->extras[field].type == EXTRA_TEXT ? (ExtraValue){ .text = NULL }
-                                                     : (ExtraValue){ .number = -1 };
+    return (ExtraValue){ .number = -1 };
   if (self->has_states && (field == WAIT_EXTRA_WAKER || field == WAIT_EXTRA_WAKER_TID) && pick->count == 0 &&
       !pick->is_second_part)
     {

@@ -1,6 +1,5 @@
 #include "sources/gauges.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <math.h>
 #include <string.h>
@@ -39,6 +38,7 @@ enum
 
 struct Gauges
 {
+  char *root;
   int root_fd;
   int cgroup_fd; /* or -1 */
   GArray *pids;
@@ -56,6 +56,7 @@ gauges_new (const char *root, const SourceOptions *options)
   Gauges *self = g_new (Gauges, 1);
 
   *self = (Gauges){
+    .root = g_strdup (root),
     .root_fd = open (root, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
     .cgroup_fd = options->cgroup != NULL ? perf_target_open_cgroup (options->cgroup, NULL) : -1,
     .pids = g_array_append_vals (g_array_new (FALSE, FALSE, sizeof (int32_t)), options->pids,
@@ -75,6 +76,7 @@ gauges_free (Gauges *self)
   if (self->cgroup_fd >= 0)
     close (self->cgroup_fd);
   g_array_unref (self->pids);
+  g_free (self->root);
   g_free (self);
 }
 
@@ -195,20 +197,14 @@ add_thread_children (const Gauges *self, Text *text, int32_t pid, int32_t tid, G
 static void
 add_children (const Gauges *self, Text *text, int32_t pid, bool has_threads, GArray *pids)
 {
-  g_autofree char *path = g_strdup_printf ("proc/%d/task", pid);
-  const int fd = has_threads ? openat (self->root_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-  DIR *tasks = fd >= 0 ? fdopendir (fd) : NULL;
-  const struct dirent *task;
+  g_autofree char *path = g_strdup_printf ("%s/proc/%d/task", self->root, pid);
+  g_autoptr (GDir) tasks = has_threads ? g_dir_open (path, 0, NULL) : NULL;
+  const char *tid;
 
   if (tasks == NULL)
-    {
-      add_thread_children (self, text, pid, pid, pids);
-      return;
-    }
-  for (int i = 0; i < MAX_PARENT_THREADS && (task = readdir (tasks)) != NULL; i++)
-    if (g_ascii_isdigit (task->d_name[0]))
-      add_thread_children (self, text, pid, (int32_t) g_ascii_strtoll (task->d_name, NULL, 10), pids);
-  closedir (tasks);
+    add_thread_children (self, text, pid, pid, pids);
+  for (int i = 0; tasks != NULL && i < MAX_PARENT_THREADS && (tid = g_dir_read_name (tasks)) != NULL; i++)
+    add_thread_children (self, text, pid, (int32_t) g_ascii_strtoll (tid, NULL, 10), pids);
 }
 
 /* A name may hold anything, so the columns start after its last bracket. */

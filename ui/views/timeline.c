@@ -179,6 +179,24 @@ open_few_threads (Timeline *self)
     timeline_rechart (self);
 }
 
+/* The cursor starts on the first process, and stays on its track when others appear above it. */
+static uint32_t
+carry_cursor (const Timeline *self, const Tracks *tracks)
+{
+  const GArray *old = self->chart != NULL ? self->chart->tracks->rows : NULL;
+  const Track *was =
+      old != NULL && self->cursor < old->len ? &g_array_index (old, Track, self->cursor) : NULL;
+
+  for (guint row = 0; row < tracks->rows->len; row++)
+    {
+      const Track *track = &g_array_index (tracks->rows, Track, row);
+
+      if (was != NULL ? track_get_key (track) == track_get_key (was) : track->type == TRACK_PROCESS)
+        return row;
+    }
+  return MIN (self->cursor, MAX (tracks->rows->len, 1) - 1);
+}
+
 static void
 show_chart (GtkWidget *widget, gpointer job)
 {
@@ -191,10 +209,10 @@ show_chart (GtkWidget *widget, gpointer job)
   const guint n_asked =
       ASKED_ROWS + (recording_get_n_marks (recording) > 0) + (recording_get_n_counters (recording) > 0);
 
+  self->cursor = carry_cursor (self, chart->tracks);
   g_clear_pointer (&self->chart, chart_free);
   self->chart = g_memdup2 (chart, sizeof *chart);
   *chart = (Chart){ 0 };
-  self->cursor = MIN (self->cursor, n_rows - 1);
 
   /* It does not shrink for a filter, which would move the pages under the pointer. */
   gtk_widget_get_size_request (self->canvas, NULL, &height);
