@@ -55,6 +55,17 @@ START_TEST (all_kinds_work_together)
 }
 END_TEST
 
+START_TEST (what_the_kernel_allocates_for_the_profiler_is_left_out)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e kmem -- sh -c 'true | waits chat 3'", NULL);
+
+  assert_contains (folded_of (recording, "kmem"), ";alloc_pipe_info");
+  ck_assert_pstr_eq (strstr (folded_of (recording, "kmem"), ";perf_event_"), NULL);
+}
+END_TEST
+
 static void
 assert_refused (const char *line, const char *message)
 {
@@ -87,4 +98,5 @@ END_TEST
 TEST_MAIN (a_tracepoint_is_counted_by_stack_with_its_fields,
            a_wakeup_counts_once,
            all_kinds_work_together,
+           what_the_kernel_allocates_for_the_profiler_is_left_out,
            what_cannot_be_recorded_says_why)

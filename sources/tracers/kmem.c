@@ -1,5 +1,6 @@
 /* `kmem`: the kernel's allocations with kmalloc, and their frees. */
 #include "sources/tracers/tracer.h"
+#include "symbols/kernel-symbols.h"
 
 typedef enum
 {
@@ -17,12 +18,30 @@ typedef struct
   Tracer tracer;
   PerfField addresses[N_ROLES];
   PerfField sizes[N_ROLES];
+  KernelSymbols *symbols; /* read when first needed */
 } Kmem;
+
+/* To report a mapping, and to follow a new thread, the kernel allocates more than most programs make it. */
+static bool
+serves_profiler (Kmem *self, const EventStack *stack)
+{
+  if (self->symbols == NULL)
+    self->symbols = kernel_symbols_new (&(KernelSource){ .path = "/proc/kallsyms" });
+  for (uint32_t i = 0; i < stack->n_kernel; i++)
+    {
+      const TableSymbol *symbol = kernel_symbols_lookup (self->symbols, stack->addresses[i] - 1);
+
+      if (symbol != NULL && (g_str_has_prefix (symbol->name, "perf_event_mmap") ||
+                             g_str_has_prefix (symbol->name, "perf_event_init_task")))
+        return true;
+    }
+  return false;
+}
 
 static void
 kmem_take (Tracer *tracer, const Hit *hit)
 {
-  const Kmem *self = (Kmem *) tracer;
+  Kmem *self = (Kmem *) tracer;
   Event event = tracer_init_event (hit->role == ROLE_FREE ? EVENT_FREE : EVENT_ALLOCATION, hit);
 
   event.memory.address = (uint64_t) tracepoint_read_number (&self->addresses[hit->role], hit->raw);
@@ -30,12 +49,14 @@ kmem_take (Tracer *tracer, const Hit *hit)
       hit->role != ROLE_FREE ? (uint64_t) tracepoint_read_number (&self->sizes[hit->role], hit->raw) : 0;
   event.memory.is_kernel = true;
   event.memory.stack = hit->stack;
-  event_emit (&tracer->sink, &event);
+  if (hit->role == ROLE_FREE || !serves_profiler (self, &hit->stack))
+    event_emit (&tracer->sink, &event);
 }
 
 static void
 kmem_free (Tracer *tracer)
 {
+  kernel_symbols_free (((Kmem *) tracer)->symbols);
   g_free (tracer);
 }
 
