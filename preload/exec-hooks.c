@@ -1,4 +1,5 @@
 /* Tells the recorder which programs are started, so that it can say why one of them stays silent. */
+#include <stdarg.h>
 #include <string.h>
 
 #include "preload/real.h"
@@ -12,6 +13,44 @@ has_variable (char *const *environment, const char *prefix, const char *part)
   return false;
 }
 
+/* Writes the absolute form of a directory and a name to `path`, and returns where that ends. */
+static char *
+join_path (char *path, const char *directory, size_t directory_bytes, const char *name)
+{
+  const bool is_absolute = (directory_bytes > 0 ? directory : name)[0] == '/';
+  const long length = is_absolute ? 0 : syscall (SYS_getcwd, path, MAX_PATH_BYTES);
+  char *end = path + (length > 0 ? length : 0);
+
+  if (end > path)
+    end[-1] = '/';
+  if (directory_bytes > 0 && directory_bytes < MAX_PATH_BYTES - (size_t) (end - path))
+    {
+      end = mempcpy (end, directory, directory_bytes);
+      *end++ = '/';
+    }
+  stashprof_append_ (&end, name, MAX_PATH_BYTES - (uint32_t) (end - path));
+  return end;
+}
+
+/* As join_path(), for the first directory on this process's PATH that has the program; or NULL. */
+static char *
+search_path (char *path, const char *name)
+{
+  const char *list = getenv ("PATH");
+
+  for (const char *item = list != NULL ? list : "/bin:/usr/bin";; item++)
+    {
+      const size_t length = strcspn (item, ":");
+      char *end = join_path (path, item, length, name);
+
+      if (access (path, X_OK) == 0)
+        return end;
+      item += length;
+      if (*item == '\0')
+        return NULL;
+    }
+}
+
 /* It does without writer_begin(), since the child of a vfork() must leave its parent's state alone. A
  * name without a slash is looked for on PATH if `is_searched`. */
 static void
@@ -19,20 +58,14 @@ record_program (const char *name, bool is_searched, char *const *environment)
 {
   KEEP_ERRNO;
   ProgramRecord program = { 0 };
-  char *end = program.path;
+  char *end;
 
   if (!real_is_ready () || !writer_wants (WANTS_ALLOCATIONS))
     return;
-  if (name[0] != '/' && (!is_searched || strchr (name, '/') != NULL))
-    {
-      const long length = syscall (SYS_getcwd, end, MAX_PATH_BYTES);
-
-      if (length <= 0)
-        return;
-      end += length;
-      end[-1] = '/';
-    }
-  stashprof_append_ (&end, name, MAX_PATH_BYTES - (uint32_t) (end - program.path));
+  end = is_searched && strchr (name, '/') == NULL ? search_path (program.path, name)
+                                                  : join_path (program.path, "", 0, name);
+  if (end == NULL)
+    return;
   program.lacks_variables = !has_variable (environment, "LD_PRELOAD=", "stashprof") ||
                             !has_variable (environment, STASHPROF_VARIABLE_ "=", ":");
   writer_put (&program.head, RECORD_PROGRAM, end);
@@ -57,6 +90,76 @@ execvp (const char *file, char *const argv[])
 {
   record_program (file, true, environ);
   return real.execvp (file, argv);
+}
+
+HOOK int
+execvpe (const char *file, char *const argv[], char *const envp[])
+{
+  record_program (file, true, envp);
+  return real.execvpe (file, argv, envp);
+}
+
+typedef enum
+{
+  LISTED_PLAIN,
+  LISTED_SEARCHED,
+  LISTED_WITH_ENVIRONMENT,
+} Listing;
+
+/* With the NULL at their end. */
+static size_t
+count_arguments (const char *first, va_list *others)
+{
+  size_t count = 1;
+  va_list copy;
+
+  va_copy (copy, *others);
+  for (const char *argument = first; argument != NULL; argument = va_arg (copy, const char *))
+    count++;
+  va_end (copy);
+  return count;
+}
+
+/* The C library's own execl() and its kin would go around the hooks. */
+static int
+run_listed (Listing listing, const char *name, const char *first, va_list *others)
+{
+  const size_t count = count_arguments (first, others);
+  char **argv = __builtin_alloca (count * sizeof *argv);
+
+  argv[0] = (char *) first;
+  for (size_t i = 1; i < count; i++)
+    argv[i] = va_arg (*others, char *);
+  if (listing == LISTED_WITH_ENVIRONMENT)
+    return execve (name, argv, va_arg (*others, char *const *));
+  return listing == LISTED_SEARCHED ? execvp (name, argv) : execv (name, argv);
+}
+
+#define RUN_LISTED(listing, name, first)                                                                     \
+  ({                                                                                                         \
+    va_list others_;                                                                                         \
+    va_start (others_, first);                                                                               \
+    const int result_ = run_listed (listing, name, first, &others_);                                         \
+    va_end (others_);                                                                                        \
+    result_;                                                                                                 \
+  })
+
+HOOK int
+execl (const char *path, const char *arg, ...)
+{
+  return RUN_LISTED (LISTED_PLAIN, path, arg);
+}
+
+HOOK int
+execlp (const char *file, const char *arg, ...)
+{
+  return RUN_LISTED (LISTED_SEARCHED, file, arg);
+}
+
+HOOK int
+execle (const char *path, const char *arg, ...)
+{
+  return RUN_LISTED (LISTED_WITH_ENVIRONMENT, path, arg);
 }
 
 HOOK int

@@ -26,6 +26,7 @@
   DO (mremap)                                                                                                \
   DO (execve)                                                                                                \
   DO (execv)                                                                                                 \
+  DO (execvpe)                                                                                               \
   DO (execvp)                                                                                                \
   DO (posix_spawn)                                                                                           \
   DO (posix_spawnp)

@@ -1,6 +1,5 @@
 #include "preload/writer.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -42,6 +41,10 @@ static int segment_id;
 static ProcessState *process;
 static bool has_begun; /* in this process or the one that it was forked from */
 static clockid_t tick_clock = CLOCK_MONOTONIC_COARSE;
+static char command_line[MAX_COMMAND_BYTES + 1];
+
+/* The loader's note of where the program's first stack held argc, and after it argv. */
+extern const char *const *first_stack __asm__("__libc_stack_end");
 
 void *
 writer_map_pages (size_t size)
@@ -64,6 +67,24 @@ forget_writer (void)
   *process = (ProcessState){ 0 };
 }
 
+/* Before the program can change its arguments, and without a file call, which `io` would record. */
+static void
+copy_command_line (void)
+{
+  const char *const last = command_line + MAX_COMMAND_BYTES;
+  char *end = command_line;
+
+  /* A few machines note another place. */
+  if (first_stack[1] != program_invocation_name)
+    return;
+  for (const char *const *argument = first_stack + 1; *argument != NULL && end <= last; argument++)
+    {
+      if (end > command_line)
+        end[-1] = ' ';
+      stashprof_append_ (&end, *argument, (uint32_t) (last - end));
+    }
+}
+
 void
 writer_start (void)
 {
@@ -81,6 +102,7 @@ writer_start (void)
     pthread_atfork (NULL, NULL, forget_writer);
   if (clock_gettime (tick_clock, &now) < 0)
     tick_clock = CLOCK_MONOTONIC;
+  copy_command_line ();
   __atomic_store_n (&stashprof_buffer_1_, buffer, __ATOMIC_RELEASE);
 }
 
@@ -181,25 +203,6 @@ put_time (void)
   writer_put (&time.head, RECORD_TIME, &time + 1);
 }
 
-/* Returns its end. */
-static char *
-read_command_line (char *text)
-{
-  const int fd = (int) syscall (SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-  long length = fd >= 0 ? syscall (SYS_read, fd, text, MAX_COMMAND_BYTES) : 0;
-
-  if (fd >= 0)
-    syscall (SYS_close, fd);
-  while (length > 0 && text[length - 1] == '\0')
-    length--;
-  length = length > 0 ? length : 0;
-  for (long i = 0; i < length; i++)
-    if (text[i] == '\0')
-      text[i] = ' ';
-  text[length] = '\0';
-  return text + length + 1;
-}
-
 /* Two threads may do this at once. They agree on the id, and the recorder drops the repeat. */
 static void
 introduce_process (void)
@@ -207,6 +210,7 @@ introduce_process (void)
   ProcessRecord record = { .pid = find_recorder () != 0 ? getpid () : 0,
                            .parent_pid = getppid (),
                            .is_fork = has_begun };
+  char *end = record.command_line;
   uint32_t id = 0;
 
   __atomic_compare_exchange_n (&process->chosen_writer, &id,
@@ -214,7 +218,8 @@ introduce_process (void)
                                __ATOMIC_RELAXED, __ATOMIC_RELAXED);
   id = __atomic_load_n (&process->chosen_writer, __ATOMIC_RELAXED);
   prctl (PR_GET_NAME, record.name);
-  put_as (id, &record.head, RECORD_PROCESS, read_command_line (record.command_line));
+  stashprof_append_ (&end, command_line, MAX_COMMAND_BYTES);
+  put_as (id, &record.head, RECORD_PROCESS, end);
   __atomic_store_n (&process->writer, id, __ATOMIC_RELEASE);
   has_begun = true;
 }

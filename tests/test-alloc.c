@@ -342,6 +342,45 @@ START_TEST (programs_that_cannot_load_the_library_are_explained)
 }
 END_TEST
 
+START_TEST (a_static_child_is_explained_however_it_is_started)
+{
+  static const char *const calls[] = {
+    "execl (\"sub/static\", \"s\", \"1\", NULL)",
+    "execlp (\"static\", \"s\", \"1\", NULL)",
+    "execle (\"sub/static\", \"s\", \"1\", NULL, environ)",
+    "execvp (\"static\", arguments)",
+    "execvpe (\"static\", arguments, environ)",
+  };
+
+  write_file ("static.c",
+              "#include <stdlib.h>\n"
+              "int main (int n, char **v) { return n != 2 || *v[1] != '1' || !getenv (\"PATH\"); }\n");
+  shell_output ("mkdir sub && cc -static static.c -o sub/static");
+  for (size_t i = 0; i < G_N_ELEMENTS (calls); i++)
+    {
+      g_autoptr (Recording) recording = NULL;
+
+      write_file ("parent.c", textf ("#include <unistd.h>\n"
+                                     "char *arguments[] = { \"s\", \"1\", NULL };\n"
+                                     "int main (void) { return %s; }\n",
+                                     calls[i]));
+      shell_output ("cc -D_GNU_SOURCE parent.c -o parent");
+      recording = record ("alloc", "env PATH=/missing::sub ./parent");
+      ck_assert_msg (has_note (recording, "/sub/static were recorded: it is static"), "%s", calls[i]);
+    }
+}
+END_TEST
+
+START_TEST (a_long_command_line_is_cut)
+{
+  g_autoptr (Recording) recording = record ("alloc", "allocations churn 1 '' $(seq 1000)");
+  const char *line = recording_get_process (recording, 0).command_line;
+
+  ck_assert (g_str_has_prefix (line, "allocations churn 1  1 2 3 "));
+  ck_assert_uint_eq (strlen (line), 1023);
+}
+END_TEST
+
 START_TEST (a_ring_has_no_leaks_and_says_so)
 {
   g_autoptr (Recording) recording = record ("alloc --ring 4M", "allocations family");
@@ -453,6 +492,8 @@ TEST_MAIN (bytes_allocated_leaked_and_at_the_peak_are_exact,
            the_program_outlives_its_recorder,
            scribbling_cannot_harm_the_recorder,
            programs_that_cannot_load_the_library_are_explained,
+           a_static_child_is_explained_however_it_is_started,
+           a_long_command_line_is_cut,
            a_ring_has_no_leaks_and_says_so,
            a_command_that_runs_as_the_user_of_sudo_reaches_the_buffer,
            a_pause_makes_no_leaks,
