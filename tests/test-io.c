@@ -2,9 +2,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/syscall.h>
 
 #include "analysis/file-calls.h"
 #include "sources/tracers/file-table.h"
+#include "sources/tracers/tracer.h"
 #include "tests/support/traced.h"
 
 static const char *
@@ -144,6 +146,44 @@ START_TEST (names_follow_dup_fork_exec_and_chdir)
 }
 END_TEST
 
+static void
+assert_no_stale_name (const char *closer)
+{
+  g_autoptr (Recording) recording = record_traced (textf ("-e io -- files close-by %s", closer), NULL);
+
+  ck_assert_uint_eq (calls_of (recording, "a").written_bytes, 1);
+  assert_contains (list_calls (recording), "write ? - - - 9 9\n");
+}
+
+START_TEST (a_close_by_a_process_that_shares_the_descriptors_leaves_no_name)
+{
+  require_tracepoints ();
+  assert_no_stale_name ("child");
+  assert_no_stale_name ("parent");
+}
+END_TEST
+
+START_TEST (a_close_through_io_uring_leaves_no_name)
+{
+  require_tracepoints ();
+  if (run_shell ("files close-by ring").status != 0)
+    skip_test ("io_uring is closed to us");
+  assert_no_stale_name ("ring");
+}
+END_TEST
+
+START_TEST (the_preloaded_library_makes_no_file_calls)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e io,alloc -- allocations processes", NULL);
+
+  assert_contains (list_calls (recording), "open libc.so");
+  ck_assert_pstr_eq (strstr (list_calls (recording), "cmdline"), NULL);
+  ck_assert_pstr_eq (strstr (folded_of (recording, "io"), ";writer_"), NULL);
+}
+END_TEST
+
 START_TEST (a_flood_loses_stacks_and_no_calls)
 {
   require_tracepoints ();
@@ -207,6 +247,118 @@ START_TEST (old_descriptors_are_named_and_an_open_call_counts_at_stop)
 }
 END_TEST
 
+/* sys_enter_openat of a kernel that copies the path, which follows these fields. */
+#define OPENAT_FORMAT                                                                                        \
+  "name: sys_enter_openat\nID: %s\nformat:\n"                                                                \
+  "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"                                   \
+  "\tfield:int __syscall_nr;\toffset:8;\tsize:4;\tsigned:1;\n"                                               \
+  "\tfield:int dfd;\toffset:16;\tsize:8;\tsigned:0;\n"                                                       \
+  "\tfield:const char * filename;\toffset:24;\tsize:8;\tsigned:0;\n"                                         \
+  "\tfield:int flags;\toffset:32;\tsize:8;\tsigned:0;\n"                                                     \
+  "\tfield:umode_t mode;\toffset:40;\tsize:8;\tsigned:0;\n"                                                  \
+  "\tfield:__data_loc char[] __filename_val;\toffset:48;\tsize:4;\tsigned:0;\n\n"                            \
+  "print fmt: \"filename: 0x%%08lx \\\"%%s\\\"\", REC->filename, __get_str(__filename_val)\n"
+
+typedef struct
+{
+  PerfPlan *plan;
+  Tracer *tracer;
+  int64_t time_ns;
+} Stage;
+
+static void
+fire (Stage *stage, const char *tracepoint, const void *raw, size_t size)
+{
+  const uint64_t id = g_ascii_strtoull (shell_output ("cat tracing/events/%s/id", tracepoint), NULL, 10);
+  Hit hit = { .role = -1,
+              .stamp = { .pid = INT32_MAX, .tid = INT32_MAX, .time_ns = ++stage->time_ns },
+              .raw = cursor_init (raw, size, G_BYTE_ORDER) };
+
+  for (guint i = 0; i < stage->plan->events->len; i++)
+    {
+      const PerfProbe *probe = &perf_plan_get_event (stage->plan, i)->probe;
+
+      if (probe->config == id && probe->lane == PERF_LANE_MAIN)
+        hit.role = probe->role;
+    }
+  ck_assert_int_ge (hit.role, 0);
+  stage->tracer->class->take (stage->tracer, &hit);
+}
+
+static void
+enter_call (Stage *stage, long number, long fd)
+{
+  const long raw[8 / sizeof (long) + 7] = { [8 / sizeof (long)] = number, fd };
+
+  fire (stage, "raw_syscalls/sys_enter", raw, sizeof raw);
+}
+
+static void
+leave_call (Stage *stage, long number, long result)
+{
+  const long raw[] = { [8 / sizeof (long)] = number, result };
+
+  fire (stage, "raw_syscalls/sys_exit", raw, sizeof raw);
+}
+
+/* `path` is NULL where the kernel could not read it. */
+static void
+copy_path (Stage *stage, const char *path)
+{
+  uint32_t raw[64] = { [12] = 52 | (path != NULL ? (uint32_t) strlen (path) + 1 : 0) << 16 };
+
+  g_strlcpy ((char *) &raw[13], path != NULL ? path : "", sizeof raw - 52);
+  fire (stage, "syscalls/sys_enter_openat", raw, sizeof raw);
+}
+
+static void
+produce_copied_paths (const EventSink *sink, G_GNUC_UNUSED gpointer data)
+{
+  static const char *const missing[] = { "/a/../up", "/caf\303\251", "/cut...", "/\303.cole", NULL };
+  const int32_t pid = getpid ();
+  const SourceOptions options = { .pids = &pid, .n_pids = 1, .unwind = UNWIND_FP, .tracing_dir = "tracing" };
+  g_autoptr (PerfPlan) plan = perf_plan_new (&options, NULL);
+  g_autoptr (Tracer) tracer = io_tracer_new (&(TracerSetup){ "io", &options, plan, *sink }, NULL);
+  Stage stage = { plan, tracer, 1000 };
+
+  ck_assert_ptr_nonnull (tracer);
+  enter_call (&stage, SYS_openat, AT_FDCWD);
+  copy_path (&stage, "/plain");
+  leave_call (&stage, SYS_openat, 3);
+  enter_call (&stage, SYS_close, 3);
+  leave_call (&stage, SYS_close, 0);
+
+  /* It has no copy, and must not get the last one. */
+  enter_call (&stage, SYS_openat, AT_FDCWD);
+  leave_call (&stage, SYS_openat, 3);
+  for (size_t i = 0; i < G_N_ELEMENTS (missing); i++)
+    {
+      copy_path (&stage, missing[i]);
+      enter_call (&stage, SYS_openat, AT_FDCWD);
+      leave_call (&stage, SYS_openat, -ENOENT);
+    }
+  tracer->class->notify (tracer, &(PerfNotice){ PERF_NOTICE_OFF, stage.time_ns, 0 });
+}
+
+START_TEST (the_path_that_a_newer_kernel_copies_is_used_unless_it_is_damaged)
+{
+  const char *openat = "tracing/events/syscalls/sys_enter_openat";
+
+  require_tracepoints ();
+  shell_output ("mkdir tracing && mount -t tracefs none tracing");
+  write_file ("format", textf (OPENAT_FORMAT, shell_output ("cat %s/id", openat)));
+  shell_output ("mount --bind format %s/format", openat);
+
+  g_autoptr (Recording) recording = recording_from_events (produce_copied_paths, NULL);
+
+  shell_output ("umount -R tracing");
+  assert_calls (recording, "/plain", .n_calls = 2);
+  assert_calls (recording, "/a/../up", .n_calls = 1, .n_errors = 1);
+  assert_calls (recording, "/caf\303\251", .n_calls = 1, .n_errors = 1);
+  assert_calls (recording, NULL, .n_calls = 4, .n_errors = 3);
+}
+END_TEST
+
 static const char *
 name_after_look (FileTable *table, int32_t fd, int64_t from_ns)
 {
@@ -257,7 +409,11 @@ TEST_MAIN (every_call_has_its_file_its_arguments_and_its_stack,
            files_that_live_for_microseconds_are_named,
            a_failed_open_has_its_own_name_or_none,
            names_follow_dup_fork_exec_and_chdir,
+           a_close_by_a_process_that_shares_the_descriptors_leaves_no_name,
+           a_close_through_io_uring_leaves_no_name,
+           the_preloaded_library_makes_no_file_calls,
            a_flood_loses_stacks_and_no_calls,
            a_loss_is_counted_and_makes_no_false_name,
            old_descriptors_are_named_and_an_open_call_counts_at_stop,
+           the_path_that_a_newer_kernel_copies_is_used_unless_it_is_damaged,
            a_look_that_a_change_has_overtaken_is_not_believed)

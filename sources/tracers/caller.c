@@ -19,6 +19,7 @@ void
 caller_end_call (Caller *self)
 {
   self->syscall = NULL;
+  self->child_pid = 0;
   g_clear_pointer (&self->file, open_file_unref);
   g_clear_pointer (&self->stack, g_free);
   g_clear_pointer (&self->path, g_free);
@@ -36,6 +37,16 @@ int32_t
 caller_get_fd (const Caller *self)
 {
   return self->syscall->fd != 0 ? (int32_t) self->arguments[self->syscall->fd] : AT_FDCWD;
+}
+
+/* It ends a long path with "...", and has a dot for each byte that it would not print. That breaks UTF-8. */
+void
+caller_set_kernel_path (Caller *self, const char *path)
+{
+  const bool is_whole = path != NULL && !g_str_has_suffix (path, "...") && g_utf8_validate (path, -1, NULL);
+
+  g_free (self->path);
+  self->path = is_whole ? g_strdup (path) : NULL;
 }
 
 char *
@@ -147,12 +158,10 @@ caller_forget_closed (const Caller *self, FileTable *table, int64_t time_ns)
 }
 
 bool
-caller_tangles_tables (const Caller *self)
+caller_unshares_table (const Caller *self)
 {
   const uint64_t flags = self->arguments[self->syscall->flags];
 
-  if (self->syscall->role == SYSCALL_CLONE)
-    return !(flags & CLONE_FILES) != !(flags & CLONE_THREAD);
   return (self->syscall->role == SYSCALL_UNSHARE && flags & CLONE_FILES) ||
          (self->syscall->role == SYSCALL_CLOSE_RANGE && flags & RANGE_UNSHARES);
 }

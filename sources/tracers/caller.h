@@ -16,10 +16,14 @@ typedef struct
   char *path;       /* as the kernel copied it, or NULL */
   OpenFile *failed; /* its last open, if that failed and the path is yet to come */
   uint64_t failed_address;
+  int32_t child_pid; /* of the process that its call has made, or 0 */
 } Caller;
 
 void caller_free (Caller *self);
 void caller_end_call (Caller *self);
+
+/* Keeps the kernel's copy of the path of an open, unless it shows damage. `path` may be NULL. */
+void caller_set_kernel_path (Caller *self, const char *path);
 
 /* The rest are for a thread that is in a call. */
 
@@ -36,6 +40,6 @@ IoCall caller_describe_call (const Caller *self, int64_t end_ns, int64_t result)
 /* For calls other than close(). They may close at any moment, so call it at the entry and at the exit. */
 void caller_forget_closed (const Caller *self, FileTable *table, int64_t time_ns);
 
-/* Whether it makes a table of descriptors that is not that of just one whole process. */
-bool caller_tangles_tables (const Caller *self);
+/* Whether it gives the thread a table of descriptors of its own. */
+bool caller_unshares_table (const Caller *self);
 bool caller_copies_descriptor (const Caller *self);

@@ -30,7 +30,8 @@ void file_table_free (FileTable *self);
 /* For a child, with the descriptors that were there when the fork began. */
 FileTable *file_table_fork (const FileTable *self, int64_t began_ns, int64_t time_ns);
 
-/* From now on it knows nothing: its threads do not all share it, or another process does. */
+/* From now on it knows nothing: its threads do not all share it, another process does, or descriptors are
+ * closed unseen. */
 void file_table_give_up (FileTable *self);
 
 /* A new reference to the file, which is a nameless one if the descriptor is new to the table. */

@@ -4,10 +4,13 @@
  * each tracepoint. The stack is a record of its own, so that a flood loses stacks and no calls. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 
 #include "sources/tracers/caller.h"
 #include "sources/tracers/held-stack.h"
 #include "sources/tracers/open-watch.h"
+
+#define URING_CLOSE_OPCODE "19"
 
 enum
 {
@@ -20,6 +23,8 @@ typedef enum
   ROLE_EXIT,
   ROLE_STACK, /* these two come just before or after the entry */
   ROLE_PATH,
+  ROLE_NEW_TASK,    /* within a clone, after its fork event */
+  ROLE_URING_CLOSE, /* which descriptor it closes, and when, cannot be told */
 } Role;
 
 typedef struct
@@ -27,6 +32,7 @@ typedef struct
   Tracer tracer;
   SyscallFields fields;
   PerfField path;
+  PerfField clone_flags;
   int64_t min_duration_ns;
   Sightings *sightings;
   OpenWatch *watch;
@@ -90,8 +96,11 @@ believe_path (Io *self, Sighting *sighting)
 
   if (caller == NULL || caller->failed == NULL || caller->failed_address != sighting->address)
     return;
-  if (caller->failed->given == NULL)
-    caller->failed->given = g_steal_pointer (&sighting->text);
+  if (sighting->text != NULL)
+    {
+      g_free (caller->failed->given);
+      caller->failed->given = g_steal_pointer (&sighting->text);
+    }
   caller->failed->due_ns = 0;
   g_clear_pointer (&caller->failed, open_file_unref);
 }
@@ -107,14 +116,10 @@ advance (Io *self, int64_t now_ns)
   io_backlog_release_front (&self->backlog, now_ns);
 }
 
-/* The kernel's copy has dots for bytes that are not printable, and for an end that it has cut off. */
 static void
 take_path (Io *self, Caller *caller, Cursor raw)
 {
-  const char *path = perf_field_read (&self->path, raw, self->texts).text;
-
-  g_free (caller->path);
-  caller->path = path != NULL && strstr (path, "..") == NULL ? g_strdup (path) : NULL;
+  caller_set_kernel_path (caller, perf_field_read (&self->path, raw, self->texts).text);
   g_string_chunk_clear (self->texts);
 }
 
@@ -198,7 +203,7 @@ take_entry (Io *self, Caller *caller, const Hit *hit)
 
   const int32_t fd = caller_get_fd (caller);
 
-  if (caller_tangles_tables (caller))
+  if (caller_unshares_table (caller))
     file_table_give_up (table);
   if (syscall->role & SYSCALLS_RECORDED || caller_copies_descriptor (caller))
     caller->file =
@@ -228,6 +233,20 @@ take_exit (Io *self, Caller *caller, const Hit *hit)
         record_call (self, caller, time_ns, result);
     }
   caller_end_call (caller);
+}
+
+/* A table of descriptors is followed only while it is that of just one whole process. */
+static void
+take_new_task (Io *self, const Caller *caller, const Hit *hit)
+{
+  const int64_t flags = tracepoint_read_number (&self->clone_flags, hit->raw);
+
+  if (caller->syscall == NULL || caller->syscall->role != SYSCALL_CLONE ||
+      !(flags & CLONE_FILES) == !(flags & CLONE_THREAD))
+    return;
+  file_table_give_up (get_table (self, caller->pid));
+  if (caller->child_pid != 0)
+    file_table_give_up (get_table (self, caller->child_pid));
 }
 
 static void
@@ -268,6 +287,10 @@ io_take (Tracer *tracer, const Hit *hit)
     take_exit (self, caller, hit);
   else if (hit->role == ROLE_PATH)
     take_path (self, caller, hit->raw);
+  else if (hit->role == ROLE_NEW_TASK)
+    take_new_task (self, caller, hit);
+  else if (hit->role == ROLE_URING_CLOSE)
+    file_table_give_up (get_table (self, caller->pid));
   else
     {
       g_free (caller->stack);
@@ -280,14 +303,14 @@ io_take (Tracer *tracer, const Hit *hit)
 static void
 fork_table (Io *self, const Event *event)
 {
-  const Caller *parent = find_caller (self, event->fork.parent_tid);
+  Caller *parent = find_caller (self, event->fork.parent_tid);
   const bool was_seen = parent != NULL && parent->syscall != NULL && parent->syscall->role == SYSCALL_CLONE;
   FileTable *table =
       file_table_fork (get_table (self, event->fork.parent_pid), was_seen ? parent->entered_ns : 0,
                        MAX (event->time_ns, self->blind_until_ns));
 
-  if (was_seen && caller_tangles_tables (parent))
-    file_table_give_up (table);
+  if (was_seen)
+    parent->child_pid = event->pid;
   put_table (self, event->pid, table);
 }
 
@@ -387,13 +410,45 @@ io_free (Tracer *tracer)
   g_free (self);
 }
 
+/* NULL if this kernel lacks it. */
+static Tracepoint *
+load_if_there (const TracingDir *dir, const char *name)
+{
+  g_autofree char *path = g_strdelimit (g_strconcat ("events/", name, NULL), ":", '/');
+
+  return tracing_dir_has (dir, path) ? tracepoint_load (dir, name, NULL) : NULL;
+}
+
+/* The flags of clone3() lie in memory, which only this tracepoint shows. */
+static bool
+add_new_task_probe (Io *self, const TracerSetup *setup, const TracingDir *dir, GError **error)
+{
+  g_autoptr (Tracepoint) birth = tracepoint_load (dir, "task:task_newtask", error);
+
+  return birth != NULL && tracepoint_get_field (birth, "clone_flags", &self->clone_flags, error) &&
+         tracer_add_probe (setup, birth, (PerfProbe){ .role = ROLE_NEW_TASK }, error);
+}
+
+/* Older kernels have another name for it, and the oldest do not say what is asked for. */
+static bool
+add_uring_probe (const TracerSetup *setup, const TracingDir *dir, GError **error)
+{
+  g_autoptr (Tracepoint) submit = load_if_there (dir, "io_uring:io_uring_submit_req");
+  PerfProbe closes = { .role = ROLE_URING_CLOSE };
+  PerfField opcode;
+
+  if (submit == NULL)
+    submit = load_if_there (dir, "io_uring:io_uring_submit_sqe");
+  if (submit != NULL && tracepoint_get_field (submit, "opcode", &opcode, NULL))
+    closes.filter = "opcode == " URING_CLOSE_OPCODE;
+  return submit == NULL || tracer_add_probe (setup, submit, closes, error);
+}
+
 /* Newer kernels copy the path into the record. */
 static bool
 add_path_probe (Io *self, const TracerSetup *setup, const TracingDir *dir, GError **error)
 {
-  g_autoptr (Tracepoint) openat = tracing_dir_has (dir, "events/syscalls")
-                                      ? tracepoint_load (dir, "syscalls:sys_enter_openat", NULL)
-                                      : NULL;
+  g_autoptr (Tracepoint) openat = load_if_there (dir, "syscalls:sys_enter_openat");
 
   return openat == NULL || !tracepoint_get_field (openat, "__filename_val", &self->path, NULL) ||
          tracer_add_probe (setup, openat, (PerfProbe){ .role = ROLE_PATH }, error);
@@ -419,6 +474,7 @@ add_probes (Io *self, const TracerSetup *setup, GError **error)
     return false;
   self->watch = open_watch_new (setup, dir, enter, leave, &self->fields, self->sightings, error);
   return self->watch != NULL && tracer_add_probe (setup, leave, exits, error) &&
+         add_new_task_probe (self, setup, dir, error) && add_uring_probe (setup, dir, error) &&
          add_path_probe (self, setup, dir, error);
 }
 

@@ -1,10 +1,13 @@
 /* Makes known file calls in its working directory. */
 #include <fcntl.h>
+#include <linux/io_uring.h>
 #include <linux/openat2.h>
 #include <sched.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -146,6 +149,62 @@ juggle_on (void)
   must (write (50, bytes, 1));
 }
 
+static void
+close_through_ring (int fd)
+{
+  struct io_uring_params layout = { 0 };
+  const int ring = must (syscall (SYS_io_uring_setup, 1, &layout));
+  char *queue = mmap (NULL, layout.sq_off.array + sizeof (uint32_t), PROT_WRITE, MAP_SHARED, ring, 0);
+  struct io_uring_sqe *entry = mmap (NULL, sizeof *entry, PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
+
+  *entry = (struct io_uring_sqe){ .opcode = IORING_OP_CLOSE, .fd = fd };
+  __atomic_store_n ((uint32_t *) (void *) (queue + layout.sq_off.tail), 1, __ATOMIC_RELEASE);
+  must (syscall (SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0));
+}
+
+static void
+write_to_socket_at (int fd)
+{
+  int pair[2];
+
+  must (socketpair (AF_UNIX, SOCK_STREAM, 0, pair));
+  must (pair[0] == fd ? write (fd, bytes, 9) : -1);
+}
+
+/* "a" gets 1 byte. Then its descriptor is closed behind the back of the process that writes to it next. */
+static NOINLINE void
+close_unseen (const char *way)
+{
+  const uint64_t sharing[8] = { CLONE_FILES, [4] = SIGCHLD }; /* a `struct clone_args` */
+  const int fd = create ("a");
+  int gate[2];
+
+  must (write (fd, bytes, 1));
+  if (strcmp (way, "ring") == 0)
+    {
+      close_through_ring (fd);
+      write_to_socket_at (fd);
+      return;
+    }
+
+  must (pipe (gate));
+
+  const int child = must (syscall (SYS_clone3, sharing, sizeof sharing));
+
+  if ((child == 0) == (strcmp (way, "child") == 0))
+    {
+      close (fd);
+      must (write (gate[1], bytes, 1));
+    }
+  else
+    {
+      must (read (gate[0], bytes, 1));
+      write_to_socket_at (fd);
+    }
+  if (child != 0)
+    wait (NULL);
+}
+
 static NOINLINE void
 flood (long n_calls)
 {
@@ -174,6 +233,8 @@ main (int argc, char **argv)
     miss_many (count);
   else if (strcmp (mode, "flood") == 0)
     flood (count);
+  else if (strcmp (mode, "close-by") == 0 && argc > 2)
+    close_unseen (argv[2]);
   else if (strcmp (mode, "juggle") == 0)
     juggle ("/proc/self/exe");
   else if (strcmp (mode, "juggle-on") == 0)
