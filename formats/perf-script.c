@@ -251,13 +251,10 @@ read_comment (Reader *self, const char *text, size_t length)
 }
 
 static void
-read_line (Reader *self, const char *text, size_t length)
+read_line (const char *text, size_t length, gpointer data)
 {
+  Reader *self = data;
   ScriptLine line;
-
-  if (self->stop)
-    return;
-
   const ScriptLineType type = script_line_parse (text, length, &line);
 
   self->n_lines++;
@@ -292,17 +289,6 @@ read_line (Reader *self, const char *text, size_t length)
     }
 }
 
-/* A lone CR ends a line too. */
-static void
-read_lines (const char *text, size_t length, gpointer data)
-{
-  const char *end = text + length;
-
-  for (const char *cr; (cr = memchr (text, '\r', (size_t) (end - text))) != NULL; text = cr + 1)
-    read_line (data, text, (size_t) (cr - text));
-  read_line (data, text, (size_t) (end - text));
-}
-
 static void
 reader_clear (Reader *self)
 {
@@ -329,7 +315,7 @@ read_script (const ReadJob *job, GError **error)
     .stack = script_stack_new (),
   };
 
-  if (!input_read_lines (job->input, read_lines, &self, &self.stop, error))
+  if (!input_read_lines (job->input, read_line, &self, &self.stop, error))
     return false;
   if (self.is_open && ends_within_frame (&self))
     event_emit_note (self.sink, "The text ends in the middle of a frame, so its last sample was left out.");

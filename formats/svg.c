@@ -43,10 +43,6 @@ put_text (Output *output, const char *text, size_t max_chars)
   g_autofree char *shortened = text_shorten (text, max_chars);
   g_autofree char *escaped = g_markup_escape_text (shortened, -1);
 
-  /* U+FFFE and U+FFFF are valid UTF-8, but end an XML parser's work. They become U+FFFD. */
-  for (char *found = escaped; (found = strstr (found, "\xef\xbf")) != NULL; found += 2)
-    if (found[2] == '\xbe' || found[2] == '\xbf')
-      found[2] = '\xbd';
   output_puts (output, escaped);
 }
 
