@@ -1,5 +1,7 @@
 #include "formats/layout.h"
 
+#include "base/sort.h"
+
 #define FIRST_ADDRESS (UINT64_C (1) << 28)
 #define END_OF_USER_SPACE (UINT64_C (1) << 47)
 #define MAP_ALIGNMENT (UINT64_C (1) << 16)
@@ -47,15 +49,6 @@ survey_clear (Survey *self)
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Survey, survey_clear)
-
-static int
-compare_numbers (gconstpointer a, gconstpointer b)
-{
-  const uint64_t left = *(const uint64_t *) a;
-  const uint64_t right = *(const uint64_t *) b;
-
-  return (left > right) - (left < right);
-}
 
 static bool
 lies_in (const Catalog *catalog, const Frame *frame, BinaryType type)
@@ -116,8 +109,8 @@ survey_recording (const Recording *recording)
           g_array_append_val (survey.uses, use);
         }
     }
-  g_array_sort (survey.uses, compare_numbers);
-  g_array_sort (survey.anonymous, compare_numbers);
+  sort_by_leading_u64 (survey.uses);
+  sort_by_leading_u64 (survey.anonymous);
   return survey;
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/id-map.h"
+#include "base/input-limits.h"
 #include "formats/perfcore.h"
 
 /* The file does not say where its kernel is. */
@@ -73,7 +74,7 @@ has_field (const PerfcoreEvent *from, PerfcoreField field)
 static int64_t
 ticks_to_ns (uint64_t ticks)
 {
-  return (int64_t) MIN (ticks, INT64_MAX / 2 / PERFCORE_NS_PER_TICK) * PERFCORE_NS_PER_TICK;
+  return (int64_t) MIN (ticks, LIMIT_TIME_NS / PERFCORE_NS_PER_TICK) * PERFCORE_NS_PER_TICK;
 }
 
 static int64_t

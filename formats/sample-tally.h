@@ -41,6 +41,6 @@ typedef struct
 SampleWorth sample_worth_init (KindFlags flags);
 void sample_worth_clear (SampleWorth *self);
 
-/* Takes the text of tally_print_worth(), before any sample is emitted. Only the first counts, and one
+/* Takes the text of sample_tally_print_worth(), before any sample is emitted. Only the first counts, and one
  * that is damaged gets a note. */
 void sample_worth_read (SampleWorth *self, const char *text, const EventSink *sink);
