@@ -6,6 +6,7 @@
 #include <libdeflate.h>
 #endif
 
+#include "base/id-map.h"
 #include "base/memory.h"
 #include "symbols/file-access.h"
 
@@ -18,9 +19,14 @@
 
 enum
 {
-  MAX_INFLATION = 1032, /* the most that zlib can do */
-  MAX_NOTE_BYTES = 1 << 20,
+  MAX_INFLATION = 1032,     /* the most that zlib can do */
+  MAX_NOTE_BYTES = 1 << 20, /* in all sections, and in all segments */
   MAX_SEGMENTS = 256,
+
+  /* Sections may lie on each other, so what is read of them has a limit in all: these bytes, and this many
+   * for each byte of the file. */
+  BASE_BUDGET_BYTES = 32 << 20,
+  BUDGET_RATIO = 64,
 };
 
 struct ElfFile
@@ -29,7 +35,9 @@ struct ElfFile
   int fd;
   FileStamp stamp;
   GPtrArray *buffers; /* that `elf` points into */
-  GArray *segments;   /* GElf_Phdr */
+  uint64_t budget_bytes;
+  IdMap paid_sections;
+  GArray *segments; /* GElf_Phdr */
 };
 
 static ElfFile *
@@ -52,6 +60,8 @@ elf_file_new (int fd, void *bytes, size_t size)
       g_ptr_array_add (self->buffers, bytes);
       self->elf = elf_memory (bytes, size);
     }
+  self->budget_bytes =
+      BASE_BUDGET_BYTES + BUDGET_RATIO * MIN (fd >= 0 ? self->stamp.size : size, MAX_READ_BYTES);
   if (elf_kind (self->elf) != ELF_K_ELF)
     return NULL;
   for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr (self->elf, i, &segment) != NULL; i++)
@@ -81,6 +91,7 @@ elf_file_free (ElfFile *self)
     close (self->fd);
   g_ptr_array_unref (self->buffers);
   g_array_unref (self->segments);
+  id_map_clear (&self->paid_sections);
   g_free (self);
 }
 
@@ -142,23 +153,34 @@ find_build_id (Elf_Data *notes)
   return (BuildId){ 0 };
 }
 
+static bool
+pay (uint64_t *budget_bytes, uint64_t size)
+{
+  if (size > *budget_bytes)
+    return false;
+  *budget_bytes -= size;
+  return true;
+}
+
 BuildId
 elf_file_read_build_id (const ElfFile *self)
 {
   BuildId id = { 0 };
+  uint64_t budget_bytes = MAX_NOTE_BYTES;
   GElf_Shdr header;
 
   for (Elf_Scn *section = NULL; id.size == 0 && (section = elf_nextscn (self->elf, section)) != NULL;)
     if (gelf_getshdr (section, &header) != NULL && header.sh_type == SHT_NOTE &&
-        header.sh_size <= MAX_NOTE_BYTES)
+        pay (&budget_bytes, header.sh_size))
       id = find_build_id (elf_getdata (section, NULL));
 
   /* A program runs without its section headers. */
+  budget_bytes = MAX_NOTE_BYTES;
   for (guint i = 0; id.size == 0 && i < self->segments->len; i++)
     {
       const GElf_Phdr *segment = &g_array_index (self->segments, GElf_Phdr, i);
 
-      if (segment->p_type == PT_NOTE && segment->p_filesz <= MAX_NOTE_BYTES)
+      if (segment->p_type == PT_NOTE && pay (&budget_bytes, segment->p_filesz))
         id = find_build_id (elf_getdata_rawchunk (self->elf, (int64_t) segment->p_offset, segment->p_filesz,
                                                   segment->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR));
     }
@@ -248,7 +270,8 @@ inflate_section (ElfFile *self, Elf_Scn *section, GElf_Shdr *header)
   GElf_Chdr compression;
 
   if (gelf_getchdr (section, &compression) == NULL ||
-      compression.ch_size > MIN (MAX_READ_BYTES, header->sh_size * MAX_INFLATION))
+      compression.ch_size > MIN (MAX_READ_BYTES, header->sh_size * MAX_INFLATION) ||
+      !pay (&self->budget_bytes, compression.ch_size))
     return false;
   if (compression.ch_type == ELFCOMPRESS_ZSTD)
     return inflate_with (inflate_zstd, self, section, header, compression.ch_size);
@@ -260,12 +283,23 @@ inflate_section (ElfFile *self, Elf_Scn *section, GElf_Shdr *header)
   return elf_compress (section, 0, 0) >= 0;
 }
 
+static bool
+pay_for_section (ElfFile *self, Elf_Scn *section, uint64_t size)
+{
+  if (id_map_lookup (&self->paid_sections, elf_ndxscn (section)) != ID_NONE)
+    return true;
+  if (size > MAX_READ_BYTES || !pay (&self->budget_bytes, size))
+    return false;
+  id_map_insert (&self->paid_sections, elf_ndxscn (section), 0);
+  return true;
+}
+
 Elf_Data *
 elf_file_read_section (ElfFile *self, Elf_Scn *section)
 {
   GElf_Shdr header;
 
-  if (gelf_getshdr (section, &header) == NULL || header.sh_size > MAX_READ_BYTES ||
+  if (gelf_getshdr (section, &header) == NULL || !pay_for_section (self, section, header.sh_size) ||
       ((header.sh_flags & SHF_COMPRESSED) != 0 && !inflate_section (self, section, &header)))
     return NULL;
 

@@ -1,4 +1,6 @@
 /* Small files that stand for a great deal. Each is refused under the caps, with its cause. */
+#include <elf.h>
+#include <sys/resource.h>
 #include <zstd.h>
 
 #include "base/input-limits.h"
@@ -121,7 +123,8 @@ START_TEST (compression_bombs_are_refused_in_every_format)
   append (filler.bytes, PIECE ("\0"), 4000);
   end_record (&filler);
 
-  assert_bomb_refused (PIECE (""), PIECE ("main;work 1\n"), UNPACKS);
+  /* Folded text is shown while it is unpacked. */
+  assert_bomb_refused (PIECE (""), PIECE ("main;work 1\n"), MEMORY);
   assert_bomb_refused (PIECE ("# tracer: nop\n"), blanks, UNPACKS);
   assert_bomb_refused (PIECE ("app 7 [000] 1.000001: 1 cycles:\n\t10 main (/app)\n\n"), blanks, UNPACKS);
   assert_bomb_refused (PIECE (SYSCAP_MAGIC "\1\1"), PIECE ("\0"), UNPACKS);
@@ -162,11 +165,21 @@ END_TEST
 
 START_TEST (the_tables_of_a_reader_cannot_fill_the_memory)
 {
+  g_autoptr (GByteArray) header = g_byte_array_new ();
+  g_autoptr (GByteArray) exits = g_byte_array_new ();
+
   assert_bomb_refused (PIECE (SPEEDSCOPE "\"shared\":{\"frames\":["), PIECE ("{},"), MEMORY);
   assert_bomb_refused (PIECE (SPEEDSCOPE "\"profiles\":["), PIECE ("{},"), MEMORY);
   assert_bomb_refused (PIECE (SPEEDSCOPE "\"profiles\":[{\"weights\":["), PIECE ("1,"), MEMORY);
   assert_bomb_refused (PIECE (SPEEDSCOPE "\"profiles\":[{\"samples\":[["), PIECE ("0,"), MEMORY);
   assert_bomb_refused (PIECE (XML "<nodes>"), PIECE ("<node/>"), MEMORY);
+
+  /* Just within what may be unpacked: a capture of nothing but exits. */
+  append (header, PIECE (SYSCAP_MAGIC "\1\1"), 1);
+  append (header, PIECE ("\0"), SYSCAP_HEADER_BYTES - header->len);
+  append_packed (exits, piece_of (header), 1);
+  append_repeats (exits, PIECE ("\x18\0\0\0\7\0\0\0\1\0\0\0\0\0\0\0\6\0\0\0\0\0\0\0"), 120);
+  assert_packed_refused (piece_of (exits), MEMORY);
 }
 END_TEST
 
@@ -361,7 +374,54 @@ START_TEST (counts_in_headers_are_not_believed)
 }
 END_TEST
 
-TEST_MAIN (compression_bombs_are_refused_in_every_format,
+/* A program with 20,000 sections of DWARF, all on the same bytes. */
+static void
+write_overlapping_sections (const char *path)
+{
+  static const char names[16] = "\0.debug_info";
+  const Elf64_Half n_sections = 20000;
+  const Elf64_Off names_at = sizeof (Elf64_Ehdr) + sizeof (Elf64_Phdr);
+  const Elf64_Ehdr header = { .e_ident = ELFMAG "\2\1\1",
+                              .e_type = ET_DYN,
+                              .e_version = EV_CURRENT,
+                              .e_phoff = sizeof header,
+                              .e_phentsize = sizeof (Elf64_Phdr),
+                              .e_phnum = 1,
+                              .e_shoff = names_at + sizeof names,
+                              .e_shentsize = sizeof (Elf64_Shdr),
+                              .e_shnum = n_sections,
+                              .e_shstrndx = 1 };
+  const Elf64_Phdr code = { .p_type = PT_LOAD, .p_filesz = 4096 };
+  const Elf64_Shdr strings = { .sh_type = SHT_STRTAB, .sh_offset = names_at, .sh_size = sizeof names };
+  const Elf64_Shdr dwarf = { .sh_name = 1, .sh_type = SHT_PROGBITS, .sh_size = 100000 };
+  g_autoptr (GByteArray) file = g_byte_array_new ();
+
+  append (file, (Piece){ &header, sizeof header }, 1);
+  append (file, (Piece){ &code, sizeof code }, 1);
+  append (file, (Piece){ names, sizeof names }, 1);
+  append (file, PIECE ("\0"), sizeof strings);
+  append (file, (Piece){ &strings, sizeof strings }, 1);
+  append (file, (Piece){ &dwarf, sizeof dwarf }, n_sections - 2);
+  ck_assert (g_file_set_contents (path, (const char *) file->data, file->len, NULL));
+}
+
+START_TEST (a_binary_cannot_have_its_bytes_read_without_end)
+{
+  struct rusage usage;
+
+  write_overlapping_sections ("app");
+  shell_output ("mkdir 7 && echo '1000-2000 r-xp 00000000 08:01 12 /app' > 7/maps");
+  write_file ("trace", "7 0 1 # 0 0 7\n7 0 1 # 2 4112 0\n7 0 1 # 3 7 0\n");
+  assert_contains (capped_output ("report trace --proc . --sysroot ."), "app+0x10");
+
+  /* libelf outlives a failed allocation, so success alone shows nothing. */
+  getrusage (RUSAGE_CHILDREN, &usage);
+  ck_assert_int_lt (usage.ru_maxrss, 512 << 10);
+}
+END_TEST
+
+TEST_MAIN (a_binary_cannot_have_its_bytes_read_without_end,
+           compression_bombs_are_refused_in_every_format,
            compression_inside_a_format_is_counted_too,
            the_tables_of_a_reader_cannot_fill_the_memory,
            references_cannot_stand_for_endless_stacks,

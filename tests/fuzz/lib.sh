@@ -1,3 +1,5 @@
+# shellcheck shell=bash disable=SC2154
+# Runs one target, with its corpus, seeds and findings under $work.
 # Usage: fuzz PROGRAM TARGET SECONDS. libFuzzer's own limit is in wall time, which a busy machine stretches.
 fuzz() {
   local log=$work/$2.log ticks=0 tick_hz pid fields failed=0
