@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/calls.h"
 #include "analysis/flat-costs.h"
 #include "analysis/sieve.h"
 
@@ -470,37 +471,21 @@ caller_of (const Profile *self, const CallNode *node)
   return call_tree_get_node (self->tree, node->parent)->function;
 }
 
-/* Whether a call further out was from the same caller, and has this one's weight in its own. */
-static bool
-repeats_outer_call (const Profile *self, const CallNode *node)
-{
-  const FunctionId caller = caller_of (self, node);
-
-  while (node->outer_call != ID_NONE)
-    {
-      node = call_tree_get_node (self->tree, node->outer_call);
-      if (caller_of (self, node) == caller)
-        return true;
-    }
-  return false;
-}
-
 GArray *
 profile_list_callers (const Profile *self, FunctionId function)
 {
-  const BlockArray *nodes = call_tree_get_nodes (self->tree);
+  g_autoptr (GArray) calls = calls_list (self->tree, self->node_totals, self->n_nodes, function);
+  g_autofree uint32_t *counted_ends = g_new0 (uint32_t, calls->len); /* by row */
   GArray *callers = g_array_new (FALSE, TRUE, sizeof (FunctionCost));
   g_auto (IdMap) rows = { 0 };
 
-  for (NodeId id = 1; id < self->n_nodes && function != FUNCTION_ID_EVERYTHING; id++)
+  for (guint i = 0; i < calls->len; i++)
     {
-      const CallNode *node = block_array_at (nodes, CallNode, id);
+      const NestedCall *call = &g_array_index (calls, NestedCall, i);
+      const CallNode *node = call_tree_get_node (self->tree, call->node);
+      uint32_t row = id_map_lookup (&rows, caller_of (self, node));
       FunctionCost *cost;
-      uint32_t row;
 
-      if (node->function != function || self->node_totals[id] == 0)
-        continue;
-      row = id_map_lookup (&rows, caller_of (self, node));
       if (row == ID_NONE)
         {
           row = callers->len;
@@ -509,9 +494,13 @@ profile_list_callers (const Profile *self, FunctionId function)
         }
       cost = &g_array_index (callers, FunctionCost, row);
       cost->function = caller_of (self, node);
-      cost->self += profile_get_node_self (self, id);
-      if (!repeats_outer_call (self, node))
-        cost->total += self->node_totals[id];
+      cost->self += profile_get_node_self (self, call->node);
+
+      /* A call further out from the same caller has this one's weight in its own. */
+      if (i < counted_ends[row])
+        continue;
+      cost->total += self->node_totals[call->node];
+      counted_ends[row] = call->end;
     }
   g_array_sort_with_data (callers, compare_totals, recording_get_catalog (self->recording));
   return callers;

@@ -1,5 +1,6 @@
 #include "collect/run-target.h"
 
+#include "base/descriptors.h"
 #include "base/thread.h"
 #include "collect/launch.h"
 #include "proc/proc-dir.h"
@@ -82,7 +83,8 @@ prepare_targets (RunTarget *self, const Inheritance *inheritance, GError **error
       const int32_t pid = find_living_process (*id);
 
       if (pid == PID_UNKNOWN)
-        return fail (error, STASHPROF_ERROR_FAILED, "there is no process %d", *id);
+        return descriptors_check_room (2, error) &&
+               fail (error, STASHPROF_ERROR_FAILED, "there is no process %d", *id);
       *id = pid;
       g_array_append_val (self->watched, pid);
     }

@@ -11,6 +11,8 @@
 enum
 {
   BATCH_BYTES = 8 << 20,
+  PIECE_BYTES = 16 << 10,
+  COPIES = 4, /* of what is kept: room to grow, to sort it and to parse it */
 
   /* An embedded file may be this large, and this many times its gzipped size. */
   LIMIT_EMBEDDED_BYTES = 1 << 30,
@@ -139,7 +141,7 @@ take_file_chunk (Reader *self, const SyscapFrame *frame)
 
 /* False if it is damaged or too large; the file then holds what came out. */
 static bool
-gunzip (Embedded *file)
+gunzip (Embedded *file, Allowance *allowance)
 {
   g_autoptr (GByteArray) packed = file->bytes;
   const uint64_t limit = MIN ((uint64_t) packed->len * LIMIT_EMBEDDED_RATIO, LIMIT_EMBEDDED_BYTES);
@@ -147,9 +149,10 @@ gunzip (Embedded *file)
   int status = inflateInit2 (&stream, MAX_WBITS + 16);
 
   file->bytes = g_byte_array_new ();
-  while (status == Z_OK && file->bytes->len <= limit)
+  while (status == Z_OK && file->bytes->len <= limit &&
+         allowance_spend (allowance, SPEND_MEMORY, PIECE_BYTES * COPIES))
     {
-      uint8_t piece[16 << 10];
+      uint8_t piece[PIECE_BYTES];
 
       stream.next_out = piece;
       stream.avail_out = sizeof piece;
@@ -170,7 +173,8 @@ load_names (Reader *self)
       if (file->bytes == NULL)
         continue;
 
-      bool is_sound = (!file->is_gzipped || gunzip (file)) && file->is_whole;
+      bool is_sound =
+          (!file->is_gzipped || gunzip (file, input_get_allowance (self->input))) && file->is_whole;
 
       if (type == EMBEDDED_KALLSYMS)
         syscap_symbols_add_kallsyms (self->symbols, file->bytes);
@@ -229,6 +233,7 @@ survey_frame (Reader *self, const SyscapFrame *frame, Place place)
       syscap_decoder_decode (self->decoder, frame);
       return;
     }
+  allowance_spend (input_get_allowance (self->input), SPEND_MEMORY, COPIES * sizeof place);
   g_array_append_val (self->places, place);
 }
 
@@ -378,6 +383,8 @@ syscap_read (const ReadJob *job, GError **error)
   self.decoder = syscap_decoder_new (self.sink, self.symbols);
   survey_frames (&self);
   load_names (&self);
+  if (!input_check (job->input, error))
+    return false;
   backdate_maps (&self);
   g_array_sort (self.places, compare_times);
   return decode_in_order (&self, error);

@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "sources/perf/target.h"
 #include "sources/text/instance.h"
 #include "sources/text/metronome.h"
@@ -160,7 +161,8 @@ follow_process (Ftrace *self, int filter_fd, int32_t pid, GError **error)
 
   /* With an empty list, ftrace would take the whole system. */
   return g_hash_table_size (followed) > 0 ||
-         fail (error, STASHPROF_ERROR_FAILED, "there is no process %d", pid);
+         (descriptors_check_room (2, error) &&
+          fail (error, STASHPROF_ERROR_FAILED, "there is no process %d", pid));
 }
 
 static bool
