@@ -108,6 +108,16 @@ START_TEST (an_endless_producer_and_a_broken_one_leave_the_rest_alone)
 }
 END_TEST
 
+/* The first 300 bytes of a capture end inside a frame. */
+START_TEST (half_a_frame_is_a_fault_only_once_its_writer_is_gone)
+{
+  shell_output ("mkfifo fifo; producer unwind u 100 | head -c 300 > half");
+  ck_assert_ptr_null (strstr (
+      shell_output ("exec 3<> fifo; cat half >&3;" RECORD_STREAMS "--stream fifo -- true 2>&1"), "cut off"));
+  assert_contains (shell_output ("cat half | " RECORD_STREAMS "--stream - 2>&1"), "it ends inside the frame");
+}
+END_TEST
+
 START_TEST (a_program_that_scribbles_loses_only_its_own_rings)
 {
   shell_output (RECORD_STREAMS "-- sh -c 'producer scribble x 40 && producer ring a 5'");
@@ -215,6 +225,7 @@ TEST_MAIN (marks_counters_and_logs_of_several_programs_show_beside_samples,
            a_ring_wraps_and_the_trace_file_grows_without_loss,
            external_unwinders_come_through_a_fifo_a_descriptor_and_a_file,
            an_endless_producer_and_a_broken_one_leave_the_rest_alone,
+           half_a_frame_is_a_fault_only_once_its_writer_is_gone,
            a_program_that_scribbles_loses_only_its_own_rings,
            the_rings_of_ended_processes_are_given_back,
            a_producer_outlives_a_recorder_that_stops_or_is_killed,

@@ -1,6 +1,7 @@
 #include "sources/streams/capture-source.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -48,15 +49,33 @@ end (CaptureSource *self, const GError *error)
   self->on_end (error, self->data);
 }
 
-void
-capture_source_end (CaptureSource *self)
+static void
+end_with_check (CaptureSource *self)
 {
   g_autoptr (GError) error = NULL;
 
-  if (self->fd < 0)
-    return;
   syscap_stream_check_end (self->stream, &error);
   end (self, error);
+}
+
+/* A file cannot tell. */
+static bool
+has_writer (const CaptureSource *self)
+{
+  return !self->is_file && poll (&(struct pollfd){ .fd = self->fd, .events = POLLRDHUP }, 1, 0) == 0;
+}
+
+void
+capture_source_end (CaptureSource *self)
+{
+  if (self->fd < 0)
+    return;
+
+  /* The rest of a frame that is still being written is not missing. */
+  if (self->n_read > 0 && has_writer (self))
+    end (self, NULL);
+  else
+    end_with_check (self);
 }
 
 static gboolean
@@ -90,7 +109,7 @@ dispatch (GSource *source, G_GNUC_UNUSED GSourceFunc callback, G_GNUC_UNUSED gpo
       syscap_stream_feed (self->stream, bytes, (size_t) size, &error);
     }
   else if (size == 0)
-    capture_source_end (self);
+    end_with_check (self);
   else if (errno != EAGAIN && errno != EINTR)
     fail_errno (&error, "it cannot be read");
   if (error != NULL)

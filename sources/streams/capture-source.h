@@ -7,7 +7,8 @@
 
 typedef struct CaptureSource CaptureSource;
 
-/* The last call. `error` is NULL for a stream that ended between two frames. */
+/* The last call. `error` is NULL for a stream that ended between two frames, or that was ended while it
+ * still had a writer. */
 typedef void (*CaptureEndFunc) (const GError *error, gpointer data);
 
 /* Takes `fd`, and closes it at the end of the stream. A regular file has no end: it is followed as it
