@@ -24,6 +24,12 @@ destination_is_standard_output (const Destination *self)
           (!S_ISCHR (file.st_mode) || isatty (STDOUT_FILENO)));
 }
 
+char *
+destination_get_default_name (const Format *format)
+{
+  return g_strconcat (DEFAULT_NAME, format->extensions[0], NULL);
+}
+
 bool
 destination_check (Destination *self, GError **error)
 {

@@ -3,6 +3,8 @@
 
 #include "formats/format.h"
 
+#define DEFAULT_NAME "profile"
+
 /* It starts zeroed, and owns its text. */
 typedef struct
 {
@@ -21,6 +23,9 @@ typedef struct
   }
 
 void destination_clear (Destination *self);
+
+/* The name of a recording's file when none is given. The caller frees it. */
+char *destination_get_default_name (const Format *format);
 
 /* Chooses the format. It fails for a wrong call, such as bytes for a terminal. */
 bool destination_check (Destination *self, GError **error);

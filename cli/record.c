@@ -9,8 +9,6 @@
 #include "cli/saver.h"
 #include "cli/status-line.h"
 
-#define DEFAULT_NAME "profile"
-
 enum
 {
   UPDATE_MS = 400,
@@ -197,6 +195,12 @@ record (Recorder *self, GError **error)
   return false;
 }
 
+static bool
+names_directory (const char *path)
+{
+  return g_str_has_suffix (path, "/") || (!g_str_equal (path, "-") && g_file_test (path, G_FILE_TEST_IS_DIR));
+}
+
 /* Unlike `convert`, it takes a name that tells no format for our own. */
 static bool
 choose_destination (Destination *destination, GError **error)
@@ -209,9 +213,13 @@ choose_destination (Destination *destination, GError **error)
   if (format == NULL && destination->format_name == NULL &&
       !g_error_matches (failure, STASHPROF_ERROR, STASHPROF_ERROR_UNSUPPORTED))
     destination->format_name = g_strdup (format_stashprof.name);
-  if (destination->path == NULL)
-    destination->path =
-        g_strconcat (DEFAULT_NAME, (format != NULL ? format : &format_stashprof)->extensions[0], NULL);
+  if (destination->path == NULL || names_directory (destination->path))
+    {
+      g_autofree char *directory = destination->path;
+      g_autofree char *name = destination_get_default_name (format != NULL ? format : &format_stashprof);
+
+      destination->path = g_build_filename (directory != NULL ? directory : "", name, NULL);
+    }
   return destination_check (destination, error);
 }
 

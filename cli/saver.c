@@ -19,7 +19,9 @@ typedef struct
 {
   uint64_t n_samples;
   uint64_t n_lost;
-  int64_t duration_ns;
+  bool has_span;
+  int64_t start_ns;
+  int64_t end_ns;
 } Counts;
 
 struct Saver
@@ -52,8 +54,13 @@ add_counts (Counts *counts, const Recording *recording)
   int64_t start_ns;
   int64_t end_ns;
 
-  recording_get_span (recording, &start_ns, &end_ns);
-  counts->duration_ns += end_ns - start_ns;
+  /* Pieces may overlap, since a wait starts before the one in which it is reported. */
+  if (recording_get_span (recording, &start_ns, &end_ns))
+    {
+      counts->start_ns = counts->has_span ? MIN (counts->start_ns, start_ns) : start_ns;
+      counts->end_ns = MAX (counts->end_ns, end_ns);
+      counts->has_span = true;
+    }
   counts->n_samples += kind != ID_NONE ? samples_get_count (recording_get_samples (recording, kind)) : 0;
   counts->n_lost += recording_sum_losses (recording, LOSS_LOST).n_samples +
                     recording_sum_losses (recording, LOSS_INCOMPLETE).n_samples;
@@ -72,8 +79,8 @@ saver_describe_counts (Saver *self)
   add_counts (&counts, recording);
   samples = kind_describe_weight (&kind_cpu, counts.n_samples);
   lost = text_count (counts.n_lost);
-  return g_strdup_printf ("%s in %.1f s, %s lost", samples, (double) counts.duration_ns / NS_PER_SECOND,
-                          lost);
+  return g_strdup_printf ("%s in %.1f s, %s lost", samples,
+                          (double) (counts.end_ns - counts.start_ns) / NS_PER_SECOND, lost);
 }
 
 /* Takes the message. */
@@ -280,13 +287,14 @@ is_stream (const Destination *destination)
   struct stat status;
 
   return destination_is_standard_output (destination) ||
-         (stat (destination->path, &status) == 0 && !S_ISREG (status.st_mode) && !S_ISDIR (status.st_mode));
+         (stat (destination->path, &status) == 0 && !S_ISREG (status.st_mode));
 }
 
 static bool
 open_series (Saver *self, const AlwaysOn *always_on, GError **error)
 {
   const bool has_no_place = is_stream (self->destination);
+  g_autofree char *default_name = destination_get_default_name (self->destination->format);
   Cutting cutting = { .period_ns = always_on->period_ns, .func = take_piece, .data = self };
 
   if (has_no_place && always_on->period_ns > 0)
@@ -299,8 +307,8 @@ open_series (Saver *self, const AlwaysOn *always_on, GError **error)
       cutting.max_bytes = piece_ring_get_piece_bytes (self->ring);
     }
   collector_set_cutting (self->collector, &cutting);
-  self->series = file_series_new (has_no_place ? "." : self->destination->path, self->destination->format,
-                                  always_on->n_kept, error);
+  self->series = file_series_new (has_no_place ? default_name : self->destination->path,
+                                  self->destination->format, always_on->n_kept, error);
   return self->series != NULL;
 }
 

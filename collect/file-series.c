@@ -7,7 +7,6 @@
 
 #include "base/place.h"
 
-#define NAME_IN_DIRECTORY "profile"
 #define NS_PER_MILLISECOND INT64_C (1000000)
 
 typedef struct
@@ -64,16 +63,8 @@ file_series_new (const char *path, const Format *format, uint32_t n_kept, GError
   g_autofree char *first = NULL;
   g_autoptr (Output) trial = NULL;
 
-  if (g_str_has_suffix (path, "/") || g_file_test (path, G_FILE_TEST_IS_DIR))
-    {
-      self->stem = g_build_filename (path, NAME_IN_DIRECTORY, NULL);
-      self->extension = g_strdup (format->extensions[0]);
-    }
-  else
-    {
-      self->extension = g_strdup (find_extension (path, format));
-      self->stem = g_strndup (path, strlen (path) - strlen (self->extension));
-    }
+  self->extension = g_strdup (find_extension (path, format));
+  self->stem = g_strndup (path, strlen (path) - strlen (self->extension));
   self->n_kept = n_kept;
 
   first = make_path (self, g_get_real_time () / 1000);

@@ -6,8 +6,7 @@
 
 typedef struct FileSeries FileSeries;
 
-/* `path` may be a directory. It keeps the newest `n_kept` files, or all for 0. It fails if no file can be
- * made there. */
+/* It keeps the newest `n_kept` files, or all for 0. It fails if no file can be made beside `path`. */
 FileSeries *file_series_new (const char *path, const Format *format, uint32_t n_kept, GError **error);
 void file_series_free (FileSeries *self);
 
