@@ -30,6 +30,7 @@ enum
 #define FACT_EVENT "event"                 /* what drove the sampling: "cycles", "cpu-clock" */
 #define FACT_RATE_HZ "rate-hz"
 #define FACT_STACK_BYTES "stack-bytes" /* copied for each sample */
+#define FACT_RING "ring"               /* its size, for people */
 #define FACT_COMMAND "command"
 #define FACT_TARGET "target"   /* "whole system", "pid 12" */
 #define FACT_STARTED "started" /* ISO 8601 */

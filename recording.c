@@ -404,7 +404,8 @@ recording_get_mark (const Recording *self, size_t index)
 CounterId
 recording_add_counter (Recording *self, const Counter *counter)
 {
-  const Counter copy = { intern_or_empty (self, counter->group), intern_or_empty (self, counter->name) };
+  const Counter copy = { intern_or_empty (self, counter->group), intern_or_empty (self, counter->name),
+                         counter->key };
 
   return (CounterId) block_array_append (&self->counters, Counter, copy);
 }

@@ -293,8 +293,9 @@ copy_counters (const Copier *self)
       const Counter *counter = recording_get_counter (self->from, id);
       g_autofree char *group = copy_group (self, counter->group);
 
-      ids[id] =
-          group != NULL ? joiner_add_counter (self->joiner, &(Counter){ group, counter->name }) : ID_NONE;
+      ids[id] = group != NULL
+                    ? joiner_add_counter (self->joiner, &(Counter){ group, counter->name, counter->key })
+                    : ID_NONE;
     }
   for (size_t i = 0; i < n_values; i++)
     {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/hosts.h"
+#include "analysis/originals.h"
 #include "base/input-limits.h"
 
 /* Parts of different boots that lie further apart than this would leave the timeline all but empty. */
@@ -35,6 +36,7 @@ struct Joiner
   GHashTable *boots;      /* by their id */
   GHashTable *earlier;    /* the ids of what earlier parts brought, by keys that tell what each is */
   GHashTable *n_counters; /* of each name in this part */
+  Originals *originals;
   bool has_wall_clock;
   int64_t wall_offset_ns; /* from the recording's clock to the time since 1970 */
   Part part;
@@ -52,6 +54,7 @@ joiner_new (Recording *recording)
     .boots = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free),
     .earlier = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL),
     .n_counters = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL),
+    .originals = originals_new (),
   };
   return self;
 }
@@ -65,6 +68,7 @@ joiner_free (Joiner *self)
   g_hash_table_unref (self->boots);
   g_hash_table_unref (self->earlier);
   g_hash_table_unref (self->n_counters);
+  originals_free (self->originals);
   g_free (self);
 }
 
@@ -319,19 +323,19 @@ put_group_on_host (const Joiner *self, const char *group)
   return host_append (group, needs_host ? self->part.host : NULL);
 }
 
-/* Of several counters with one name, the nth of a part goes on from the nth of the parts before. */
+/* Of several counters with one name and key, the nth of a part goes on from the nth of the parts before. */
 CounterId
 joiner_add_counter (Joiner *self, const Counter *counter)
 {
   g_autofree char *group = put_group_on_host (self, counter->group);
-  char *name = g_strdup_printf ("counter %p %p %p", (void *) get_boot (self), intern (self, group),
-                                intern (self, counter->name));
+  char *name = g_strdup_printf ("counter %p %p %p %" PRIx64, (void *) get_boot (self), intern (self, group),
+                                intern (self, counter->name), counter->key);
   const guint nth = GPOINTER_TO_UINT (g_hash_table_lookup (self->n_counters, name));
   char *key = g_strdup_printf ("%s %u", name, nth);
   CounterId id = recall (self, g_strdup (key));
 
   if (id == ID_NONE)
-    id = recording_add_counter (self->recording, &(Counter){ group, counter->name });
+    id = recording_add_counter (self->recording, &(Counter){ group, counter->name, counter->key });
   g_hash_table_insert (self->n_counters, name, GUINT_TO_POINTER (nth + 1));
   remember (self, key, id);
   return id;
@@ -360,9 +364,25 @@ joiner_add_module (Joiner *self, const Module *module)
   return catalog_intern_module (self->catalog, &copy);
 }
 
+void
+joiner_foresee_functions (Joiner *self, const Catalog *catalog)
+{
+  originals_add (self->originals, catalog);
+}
+
 FunctionId
 joiner_add_function (Joiner *self, const Function *function)
 {
+  const Original *original = originals_find (self->originals, self->catalog, function);
+
+  if (original != NULL)
+    {
+      Function copy = *original->function;
+
+      copy.module = joiner_add_module (self, original->module);
+      return catalog_intern_function (self->catalog, &copy);
+    }
+
   const FunctionId id = self->part.first_function > N_FIXED_FUNCTIONS
                             ? recall (self, identify_function (self, function))
                             : ID_NONE;

@@ -13,6 +13,10 @@ void joiner_free (Joiner *self);
 
 Recording *joiner_get_recording (const Joiner *self);
 
+/* Before the first part: shows it the functions of one that is to come, whose catalog outlives it. Other
+ * parts that know less about the same functions then share them. */
+void joiner_foresee_functions (Joiner *self, const Catalog *catalog);
+
 /* All that follows is of a new part. A `host` overrules what the part says; it may be NULL. */
 void joiner_begin_part (Joiner *self, const char *host);
 

@@ -120,6 +120,44 @@ merge_remarks (Recording *merged, const GArray *parts)
     }
 }
 
+static bool
+are_dumps_of_one_ring (const Part *a, const Part *b)
+{
+  static const char *const keys[] = { FACT_RING, FACT_BOOT_ID, FACT_TARGET, FACT_COMMAND, FACT_EVENT };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (keys); i++)
+    if (g_strcmp0 (recording_find_fact (a->recording, keys[i]),
+                   recording_find_fact (b->recording, keys[i])) != 0)
+      return false;
+  return recording_find_fact (a->recording, FACT_RING) != NULL;
+}
+
+static bool
+overlap (const Recording *a, const Recording *b)
+{
+  int64_t a_from_ns, a_to_ns, b_from_ns, b_to_ns;
+
+  return recording_get_span (a, &a_from_ns, &a_to_ns) && recording_get_span (b, &b_from_ns, &b_to_ns) &&
+         a_from_ns < b_to_ns && b_from_ns < a_to_ns;
+}
+
+static void
+note_overlaps (Recording *merged, const GArray *parts)
+{
+  for (guint i = 1; i < parts->len; i++)
+    for (guint earlier = 0; earlier < i; earlier++)
+      {
+        const Part *a = &g_array_index (parts, Part, earlier);
+        const Part *b = &g_array_index (parts, Part, i);
+
+        if (overlap (a->recording, b->recording) && are_dumps_of_one_ring (a, b))
+          {
+            recording_add_note (merged, "Some dumps of one ring overlap, so what they share counts twice.");
+            return;
+          }
+      }
+}
+
 static const KindInfo *
 get_kind (const Recording *recording, KindId kind)
 {
@@ -259,7 +297,10 @@ merge_recordings (const MergePart *given, size_t n_given)
   recording_add_fact (merged, FACT_HOSTNAME, hostnames);
   merge_remarks (merged, parts);
   merge_kinds (merged, parts);
+  note_overlaps (merged, parts);
   joiner = joiner_new (merged);
+  for (guint i = 0; i < parts->len; i++)
+    joiner_foresee_functions (joiner, recording_get_catalog (g_array_index (parts, Part, i).recording));
   for (guint i = 0; i < parts->len; i++)
     {
       const Part *part = &g_array_index (parts, Part, i);

@@ -116,7 +116,8 @@ static void
 write_level (HeapLog *self, Level level)
 {
   if (self->counter == ID_NONE)
-    self->counter = recording_add_counter (self->recording, &(Counter){ "target", "Heap (MiB)" });
+    self->counter =
+        recording_add_counter (self->recording, &(Counter){ .group = "target", .name = "Heap (MiB)" });
   recording_add_counter_value (
       self->recording, &(CounterValue){ self->counter, level.time_ns, (double) level.size / (1 << 20) });
   self->written = level;

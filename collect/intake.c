@@ -20,6 +20,7 @@ struct IntakeTail
 struct Intake
 {
   bool is_live;
+  bool is_in_pieces;
   bool brings_names;
   bool has_sysroot;
   bool batches; /* nobody waits for a sample, and only events change the maps */
@@ -96,6 +97,7 @@ intake_new (Recording *recording, const IntakeSetup *setup)
       g_file_test (copied_kallsyms, G_FILE_TEST_IS_REGULAR))
     binary_search.kallsyms = copied_kallsyms;
   self->is_live = setup->is_live;
+  self->is_in_pieces = setup->is_in_pieces;
   self->brings_names = setup->brings_names;
   self->batches = !setup->is_live && !setup->lacks_maps && setup->only_pids == NULL;
   self->has_sysroot = machine->sysroot != NULL;
@@ -294,7 +296,8 @@ take_counter (Intake *self, const Event *event)
   if (counter == ID_NONE)
     {
       counter =
-          recording_add_counter (self->recording, &(Counter){ event->counter.group, event->counter.name });
+          recording_add_counter (self->recording, &(Counter){ event->counter.group, event->counter.name,
+                                                              self->is_in_pieces ? event->counter.id : 0 });
       id_map_insert (&self->counters, event->counter.id, counter);
     }
   recording_add_counter_value (self->recording,

@@ -1,7 +1,5 @@
 #include "collect/piece-ring.h"
 
-#define FACT_RING "ring" /* its size, for people */
-
 enum
 {
   N_PIECES = 4, /* unpacked, this many take as much as the ring */

@@ -107,6 +107,7 @@ write_lines (const Lines *lines, const KindInfo *kind, Output *output)
   g_autofree StackId *sorted = g_new (StackId, n_paths);
   g_autofree uint32_t *next_child = g_new0 (uint32_t, n_paths); /* an index in `sorted`, or 0 */
   g_autoptr (GString) line = g_string_new (NULL);
+  uint32_t n_visited = 1; /* the root */
 
   for (StackId path = 0; path < n_paths; path++)
     sorted[path] = path;
@@ -115,20 +116,19 @@ write_lines (const Lines *lines, const KindInfo *kind, Output *output)
     next_child[parent_of (lines, sorted[i])] = i;
 
   write_line (output, "[unknown]", kind, lines->weights[STACK_ROOT]);
-  for (StackId path = STACK_ROOT; !output_has_failed (output);)
+  for (StackId path = STACK_ROOT; output_wants_row (output, n_visited, n_paths);)
     {
       const uint32_t index = next_child[path];
 
       if (index != 0 && index < n_paths && parent_of (lines, sorted[index]) == path)
         {
           next_child[path]++;
+          n_visited++;
           path = sorted[index];
           g_string_append (g_string_append_c (line, ';'), label_at (lines, path));
           write_line (output, line->str + 1, kind, lines->weights[path]);
           continue;
         }
-      if (path == STACK_ROOT)
-        break;
       g_string_truncate (line, line->len - 1 - strlen (label_at (lines, path)));
       path = parent_of (lines, path);
     }

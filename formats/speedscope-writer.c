@@ -16,6 +16,8 @@ typedef struct
   uint32_t *frame_indexes; /* by FunctionId: its place in the file plus one, or 0 */
   GArray *functions;       /* of FunctionId: the stack at hand */
   uint32_t n_profiles;
+  uint64_t n_rows; /* of all kinds */
+  uint64_t n_rows_written;
 } Writer;
 
 static void
@@ -171,6 +173,7 @@ write_profile (Writer *self, const Samples *samples, ThreadId thread, const GArr
         write_item (self->output, self->frame_indexes[g_array_index (self->functions, FunctionId, depth)] - 1,
                     depth == self->functions->len - 1);
       output_puts (self->output, "]");
+      output_set_progress (self->output, ++self->n_rows_written, self->n_rows);
     }
   output_puts (self->output, "]}");
 }
@@ -245,6 +248,8 @@ speedscope_write (const WriteJob *job, G_GNUC_UNUSED GError **error)
   g_autoptr (GArray) functions = g_array_new (FALSE, FALSE, sizeof (FunctionId));
   Writer self = { job->output, recording, .frame_indexes = frame_indexes, .functions = functions };
 
+  for (KindId kind = 0; kind < recording_get_n_kinds (recording); kind++)
+    self.n_rows += samples_get_length (recording_get_samples (recording, kind));
   task_ids_init (&self.ids, recording);
   output_puts (job->output,
                "{\"$schema\":\"" SPEEDSCOPE_SCHEMA "\",\"exporter\":\"stashprof@" PACKAGE_VERSION "\"");

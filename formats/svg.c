@@ -176,7 +176,7 @@ write_svg (const WriteJob *job, G_GNUC_UNUSED GError **error)
   put_names (job->output, flame, &names);
   output_printf (job->output, "<svg id=\"boxes\" x=\"1%%\" y=\"%d\" width=\"98%%\" data-complete=\"%s\">\n",
                  HEADER_HEIGHT, flame_omits_narrow (flame) || flame_omits_deep (flame) ? "no" : "yes");
-  for (uint32_t box = 0; box < flame_get_n_boxes (flame); box++)
+  for (uint32_t box = 0; output_wants_row (job->output, box, flame_get_n_boxes (flame)); box++)
     put_box (job->output, flame, box, &names);
   output_puts (job->output, "</svg>\n");
   if (flame_omits_deep (flame))

@@ -131,7 +131,7 @@ END_TEST
 START_TEST (marks_last_and_counters_hold)
 {
   g_autoptr (Recording) recording = record_two_processes ();
-  const CounterId heat = recording_add_counter (recording, &(Counter){ "Board", "Heat" });
+  const CounterId heat = recording_add_counter (recording, &(Counter){ .group = "Board", .name = "Heat" });
   const int64_t tenth = 100 * NS_PER_MS;
 
   recording_add_mark (recording,

@@ -136,6 +136,47 @@ START_TEST (each_signal_writes_the_ring_and_recording_goes_on)
 }
 END_TEST
 
+START_TEST (a_ring_writes_into_a_directory_and_a_merge_of_its_dumps_warns)
+{
+  require_private_mounts ();
+  write_file ("script", HELPERS "kill -USR2 $PPID; await '[ $(count out) = 1 ]'\n");
+  shell_output ("mkdir out; stashprof-cli record --ring 1M -o out -- sh script;"
+                "stashprof-cli record --ring 1M -o later -- sh -c true");
+  ck_assert_str_eq (shell_output ("ls out | tr -d 0-9 | LC_ALL=C sort"),
+                    "profile-T.Z.stashprof\nprofile.stashprof");
+  assert_contains (run_shell ("stashprof-cli merge out/* -o m.stashprof").err, "dumps of one ring overlap");
+  ck_assert_str_eq (run_shell ("stashprof-cli merge out/profile.stashprof later -o m.stashprof").err, "");
+}
+END_TEST
+
+/* Each producer's counter is the first of its name in its file. */
+START_TEST (counters_of_one_name_stay_apart_across_files)
+{
+  require_private_mounts ();
+  if (!g_file_test (built_path ("tests/workloads/producer"), G_FILE_TEST_EXISTS))
+    skip_test ("libsysprof-capture is not installed");
+  write_file ("script", HELPERS "producer trace fps 30; kill -USR2 $PPID; await '[ $(count \"r-*\") = 1 ]'\n"
+                                "producer trace fps 60\n");
+  shell_output ("stashprof-cli record --engine none --rotate 1000 -o r -- sh script");
+  ck_assert_str_eq (shell_output ("stashprof-cli merge r-* -o - | stashprof-cli report - --marks --json |"
+                                  "jq -c '[.counters[] | select (.name == \"fps\") | .values]'"),
+                    "[[30],[60]]");
+}
+END_TEST
+
+/* A long wait is reported in parts that start before their files do. */
+START_TEST (the_closing_line_counts_no_time_twice)
+{
+  require_private_mounts ();
+
+  const Outcome outcome = run_shell ("stashprof-cli record -e wait --rotate 0.2 -o r -- sleep 1.2");
+  const double seconds =
+      g_ascii_strtod (shell_output ("cat r-* | stashprof-cli info - --json | jq .duration"), NULL);
+
+  assert_contains (outcome.err, textf (" in %.1f s, ", seconds));
+}
+END_TEST
+
 START_TEST (the_binary_of_an_ended_process_is_let_go)
 {
   require_private_mounts ();
@@ -205,6 +246,9 @@ TEST_MAIN (the_sum_over_rotated_files_is_the_samples_taken,
            a_file_that_cannot_be_written_does_not_end_a_rotation,
            a_ring_keeps_the_newest_events_in_its_size,
            each_signal_writes_the_ring_and_recording_goes_on,
+           a_ring_writes_into_a_directory_and_a_merge_of_its_dumps_warns,
+           counters_of_one_name_stay_apart_across_files,
+           the_closing_line_counts_no_time_twice,
            the_binary_of_an_ended_process_is_let_go,
            a_ring_says_that_it_cannot_know_leak_or_peak,
            a_plain_recording_follows_the_outputs_name,

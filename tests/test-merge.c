@@ -33,7 +33,8 @@ record_on (const Machine *machine, const KindInfo *kind, const char *stack, int6
   recording_add_mark (recording, &(Mark){ "frames", "paint", stack, 7, 7, from_ns, 0 });
   recording_add_counter_value (
       recording,
-      &(CounterValue){ recording_add_counter (recording, &(Counter){ "heap", "size" }), from_ns, n_samples });
+      &(CounterValue){ recording_add_counter (recording, &(Counter){ .group = "heap", .name = "size" }),
+                       from_ns, n_samples });
   return recording;
 }
 
@@ -190,6 +191,29 @@ START_TEST (each_boots_kernel_keeps_its_names_and_a_function_is_one_row)
 }
 END_TEST
 
+START_TEST (a_function_is_one_row_whichever_formats_bring_it)
+{
+  static const char *const extensions[] = { "pprof", "json", "syscap", "data" };
+  const char *heavy = "[.functions[] | select (.name == \"heavy\") | .self]";
+
+  require_private_mounts ();
+  shell_output ("stashprof-cli record -o own.stashprof -- split 50");
+
+  const char *twice = query ("report own.stashprof", textf ("%s | map (2 * .)", heavy));
+
+  ck_assert_str_ne (twice, "[]");
+  for (size_t i = 0; i < G_N_ELEMENTS (extensions); i++)
+    {
+      shell_output ("f=other.%s; stashprof-cli convert own.stashprof -o $f &&"
+                    "stashprof-cli merge own.stashprof $f -o 1.stashprof && stashprof-cli merge $f "
+                    "own.stashprof -o 2.stashprof",
+                    extensions[i]);
+      ck_assert_str_eq (query ("report 1.stashprof", heavy), twice);
+      ck_assert_str_eq (query ("report 2.stashprof", heavy), twice);
+    }
+}
+END_TEST
+
 START_TEST (kinds_are_added_only_where_they_mean_the_same)
 {
   const KindFlags flags = KIND_HAS_TIME | KIND_HAS_WEIGHT;
@@ -239,5 +263,6 @@ TEST_MAIN (the_sum_over_a_merge_of_many_formats_is_the_samples_taken,
            clocks_meet_by_the_boot_or_else_by_the_time_of_day,
            a_process_goes_on_within_a_boot_unless_its_pid_was_used_again,
            each_boots_kernel_keeps_its_names_and_a_function_is_one_row,
+           a_function_is_one_row_whichever_formats_bring_it,
            kinds_are_added_only_where_they_mean_the_same,
            a_failed_merge_leaves_the_output_and_an_input_may_be_replaced)

@@ -150,15 +150,19 @@ END_TEST
 
 START_TEST (a_save_says_how_far_it_is)
 {
-  static const Format *const formats[] = { &format_stashprof, &format_sysprof_xml };
-  g_autoptr (Profile) profile = profile_of ("main;a", "main;b", NULL);
+  require_private_mounts ();
+  shell_output ("stashprof-cli record -o p -- split 20");
 
-  for (size_t i = 0; i < G_N_ELEMENTS (formats); i++)
+  g_autoptr (Recording) recording = recording_from_file ("p", NULL);
+
+  for (const Format *const *format = formats_get_all (); *format != NULL; format++)
     {
       Progress progress = { 0 };
 
-      ck_assert (format_save (formats[i], profile_get_recording (profile), NULL, "out", &progress, NULL));
-      ck_assert_double_eq (progress_get_fraction (&progress), 1);
+      if ((*format)->write == NULL)
+        continue;
+      ck_assert (format_save (*format, recording, NULL, "out", &progress, NULL));
+      ck_assert_msg (progress_get_fraction (&progress) == 1, "%s stops short", (*format)->name);
     }
 }
 END_TEST

@@ -72,7 +72,10 @@ show_summary (RecordButton *self)
   g_autofree char *text = get_target_text (self, target);
   g_autofree char *summary = NULL;
 
-  if (text[0] == '\0')
+  if (target == TARGET_SYSTEM && self->options.streams != NULL &&
+      g_strcmp0 (gtk_combo_box_get_active_id (GTK_COMBO_BOX (self->engine)), ENGINE_NONE) == 0)
+    summary = g_strdup ("Streams");
+  else if (text[0] == '\0')
     pango_parse_markup (title, -1, '_', NULL, &summary, NULL, NULL);
   else
     summary = g_strconcat (target == TARGET_PROCESSES ? "pid " : "", text, NULL);
@@ -109,6 +112,7 @@ on_engine_chosen (RecordButton *self)
                                                       : "the first of the engines that works here");
 
   label_update (self->engine_summary, summary);
+  show_summary (self);
 }
 
 static char *
@@ -170,6 +174,7 @@ record_button_set_options (RecordButton *self, const RecordOptions *options)
   gtk_combo_box_set_active (self->unwind, options->unwind);
   gtk_spin_button_set_value (self->rate, options->rate_hz);
   kind_choices_set (self->kinds, options->events);
+  show_summary (self);
 }
 
 static bool

@@ -409,7 +409,8 @@ read_mark (Segment *self, Table *table)
 static void
 read_counter (Segment *self, Table *table)
 {
-  const Counter counter = { table_get_text (table, COUNTERS_GROUP), table_get_text (table, COUNTERS_NAME) };
+  const Counter counter = { table_get_text (table, COUNTERS_GROUP), table_get_text (table, COUNTERS_NAME),
+                            table_get (table, COUNTERS_KEY) };
 
   append_id (self->counters, joiner_add_counter (self->joiner, &counter));
 }

@@ -370,10 +370,12 @@ write_timeline (SegmentWriter *self, const Extent *now)
     }
   for (CounterId id = self->written.n_counters; id < now->n_counters; id++)
     {
+      const Counter *counter = recording_get_counter (self->recording, id);
+
       chunk_writer_add_row (self->chunks, TABLE_COUNTERS);
-      chunk_writer_put_text (self->chunks, COUNTERS_GROUP,
-                             recording_get_counter (self->recording, id)->group);
-      chunk_writer_put_text (self->chunks, COUNTERS_NAME, recording_get_counter (self->recording, id)->name);
+      chunk_writer_put_text (self->chunks, COUNTERS_GROUP, counter->group);
+      chunk_writer_put_text (self->chunks, COUNTERS_NAME, counter->name);
+      chunk_writer_put (self->chunks, COUNTERS_KEY, counter->key);
     }
   for (size_t i = self->written.n_values; i < now->n_values; i++)
     {
