@@ -5,6 +5,7 @@
 
 #include "base/input-limits.h"
 #include "formats/perf-data.h"
+#include "formats/relay.h"
 #include "sources/perf/queue.h"
 
 enum
@@ -18,7 +19,8 @@ enum
 
 struct PerfRecords
 {
-  EventSink sink;
+  Relay *relay;
+  EventSink sink; /* the relay's */
   int byte_order;
   PerfEventTable *events;
   PerfDecoder *decoder;
@@ -54,12 +56,13 @@ perf_records_new (EventSink sink, int byte_order)
 {
   PerfRecords *self = g_new0 (PerfRecords, 1);
 
-  self->sink = sink;
+  self->relay = relay_new (sink);
+  self->sink = relay_get_sink (self->relay);
   self->byte_order = byte_order;
   self->events = perf_event_table_new ();
   self->decoder = perf_decoder_new (self->events, (EventSink){ forward_event, self });
-  self->symbols = simpleperf_symbols_new (sink);
-  self->features = perf_features_new (self->events, self->decoder, self->symbols, sink);
+  self->symbols = simpleperf_symbols_new (self->sink);
+  self->features = perf_features_new (self->events, self->decoder, self->symbols, self->sink);
   self->queue = perf_queue_new ();
   self->joined = g_byte_array_new ();
   return self;
@@ -70,6 +73,7 @@ perf_records_free (PerfRecords *self)
 {
   if (self == NULL)
     return;
+  relay_free (self->relay);
   perf_features_free (self->features);
   simpleperf_symbols_free (self->symbols);
   perf_decoder_free (self->decoder);
@@ -438,7 +442,13 @@ perf_records_read (PerfRecords *self, Input *input, uint64_t size, GError **erro
 
   self->allowance = input_get_allowance (input);
   while (result == STEP_MORE && self->error == NULL)
-    result = step (self, input, size - MIN (size, input_tell (input) - start), &wanted);
+    {
+      result = step (self, input, size - MIN (size, input_tell (input) - start), &wanted);
+
+      /* A stream of no known size may keep us waiting. */
+      if (size == UINT64_MAX)
+        relay_flush (self->relay);
+    }
 
   if (self->error != NULL)
     {
@@ -450,6 +460,7 @@ perf_records_read (PerfRecords *self, Input *input, uint64_t size, GError **erro
                  result == STEP_DAMAGED ? "is damaged" : "ends");
 
   release (self, INT64_MAX, 0);
+  relay_flush (self->relay);
   perf_event_table_declare_all (self->events, &self->sink);
   if (result == STEP_DAMAGED)
     event_emit_note (&self->sink,

@@ -1,0 +1,60 @@
+#include "tests/support/testing.h"
+
+#include "formats/relay.h"
+
+enum
+{
+  N_EVENTS = 30000,
+  MAX_DEPTH = 10000,
+};
+
+/* Each event has its number for a time, and a sample has it in every address too. */
+static void
+note_event (const Event *event, gpointer data)
+{
+  int64_t number = event->time_ns;
+
+  for (uint32_t i = 0; event->type == EVENT_SAMPLE && i < event->sample.stack.n_addresses; i++)
+    if (event->sample.stack.addresses[i] != (uint64_t) event->time_ns + i)
+      number = -1;
+  g_array_append_val ((GArray *) data, number);
+}
+
+START_TEST (every_event_arrives_whole_and_in_order)
+{
+  g_autoptr (GRand) random = g_rand_new_with_seed (8);
+  g_autoptr (GArray) numbers = g_array_new (FALSE, FALSE, sizeof (int64_t));
+  g_autofree uint64_t *addresses = g_new (uint64_t, MAX_DEPTH);
+  Relay *relay = relay_new ((EventSink){ note_event, numbers });
+  const EventSink sink = relay_get_sink (relay);
+
+  for (int64_t number = 0; number < N_EVENTS; number++)
+    {
+      const int32_t dice = g_rand_int_range (random, 0, 3000);
+      Event event = event_init (dice == 0 ? EVENT_SPAN : EVENT_SAMPLE);
+
+      event.time_ns = number;
+      event.sample.stack =
+          (EventStack){ .addresses = addresses,
+                        .n_addresses = g_rand_int_range (random, 1, dice < 10 ? MAX_DEPTH : 40) };
+      for (uint32_t i = 0; i < event.sample.stack.n_addresses; i++)
+        addresses[i] = (uint64_t) number + i;
+      event_emit (&sink, &event);
+      if (number == N_EVENTS / 2)
+        {
+          relay_flush (relay);
+          ck_assert_uint_eq (numbers->len, number + 1);
+        }
+    }
+  relay_free (relay);
+
+  guint n_right = 0;
+
+  while (n_right < numbers->len && g_array_index (numbers, int64_t, n_right) == n_right)
+    n_right++;
+  ck_assert_uint_eq (n_right, N_EVENTS);
+  ck_assert_uint_eq (numbers->len, N_EVENTS);
+}
+END_TEST
+
+TEST_MAIN (every_event_arrives_whole_and_in_order)
