@@ -3,18 +3,29 @@
 #include "analysis/flat-costs.h"
 
 #include "base/memory.h"
+#include "base/thread.h"
 
 enum
 {
   PREFETCH_AHEAD = 32,
+  LEAST_SHARED_STACKS = 1 << 16, /* with fewer, a second thread does not pay */
 };
 
-/* The functions of each frame: copied, since a frame may be named anew meanwhile. */
+/* What both halves of the walk read. */
 typedef struct
 {
+  const Catalog *catalog;
+  const BlockArray *stacks;
+  const uint64_t *weights;
+  uint32_t n_stacks;
+  StackId *order; /* the stack at each place of the walk */
+  uint32_t *ends; /* for each stack, the place after the last one below it */
+
+  /* The functions of each frame: copied, since a frame may be named anew meanwhile. */
   uint32_t *starts; /* by frame, and one more */
   GArray *functions;
-} FrameFunctions;
+  uint32_t n_functions;
+} Map;
 
 /* An outermost call that the walk is within. */
 typedef struct
@@ -26,6 +37,9 @@ typedef struct
 /* A function's total is the weight that the walk meets within its outermost calls. */
 typedef struct
 {
+  const Map *map;
+  uint32_t first; /* its places */
+  uint32_t end;
   FunctionCost *costs;
   bool *is_open;   /* by function */
   OpenCall *calls; /* outermost first */
@@ -53,43 +67,45 @@ flat_costs_list_ends (const Recording *recording, uint32_t n_stacks)
   return ends;
 }
 
-static FrameFunctions
-list_functions (const Catalog *catalog)
+static void
+list_functions (gpointer data)
 {
-  const uint32_t n_frames = catalog_get_n_frames (catalog);
-  const FrameFunctions self = {
-    .starts = memory_new_array ((size_t) n_frames + 1, sizeof (uint32_t)),
-    .functions = g_array_sized_new (FALSE, FALSE, sizeof (FunctionId), n_frames),
-  };
+  Map *self = data;
+  const uint32_t n_frames = catalog_get_n_frames (self->catalog);
   uint32_t length = 0;
 
+  self->starts = memory_new_array ((size_t) n_frames + 1, sizeof (uint32_t));
+  self->functions = g_array_sized_new (FALSE, FALSE, sizeof (FunctionId), n_frames);
   for (FrameId frame = 0; frame < n_frames; frame++)
     {
-      const Naming *naming = catalog_get_naming (catalog, frame);
+      const Naming *naming = catalog_get_naming (self->catalog, frame);
 
-      self.starts[frame] = length;
-      if (length + naming->n_locations > self.functions->len)
-        g_array_set_size (self.functions, length + naming->n_locations + (n_frames - frame));
+      self->starts[frame] = length;
+      if (length + naming->n_locations > self->functions->len)
+        g_array_set_size (self->functions, length + naming->n_locations + (n_frames - frame));
       for (uint32_t i = 0; i < naming->n_locations; i++)
-        g_array_index (self.functions, FunctionId, length++) = naming->locations[i].function;
+        g_array_index (self->functions, FunctionId, length++) = naming->locations[i].function;
     }
-  self.starts[n_frames] = length;
-  return self;
+  self->starts[n_frames] = length;
+  self->n_functions = catalog_get_n_functions (self->catalog);
 }
 
-/* Lists the stacks in the order of the walk, and gives for each stack the place after the last one below it.
- */
 static void
-order_stacks (const BlockArray *stacks, uint32_t n_stacks, StackId *order, uint32_t *ends)
+order_stacks (gpointer data)
 {
+  Map *self = data;
+  const uint32_t n_stacks = self->n_stacks;
+  StackId *order = self->order = memory_new_array (n_stacks, sizeof *order);
+  uint32_t *ends = self->ends = memory_new_table (n_stacks, sizeof *ends);
+
   /* At first `ends` counts the stacks below. Then it holds the next free place among them. */
   for (StackId id = n_stacks - 1; id > STACK_ROOT; id--)
-    ends[block_array_at (stacks, StackNode, id)->parent] += ends[id] + 1;
+    ends[block_array_at (self->stacks, StackNode, id)->parent] += ends[id] + 1;
 
   ends[STACK_ROOT] = 1;
   for (StackId id = 1; id < n_stacks; id++)
     {
-      const StackId parent = block_array_at (stacks, StackNode, id)->parent;
+      const StackId parent = block_array_at (self->stacks, StackNode, id)->parent;
       const uint32_t place = ends[parent];
 
       ends[parent] += ends[id] + 1;
@@ -120,46 +136,105 @@ close_calls (Walk *self, uint32_t place)
     }
 }
 
+/* Returns the innermost function. */
+static inline FunctionId
+enter (Walk *self, StackId stack)
+{
+  const Map *map = self->map;
+  const FrameId frame = block_array_at (map->stacks, StackNode, stack)->frame;
+  FunctionId function = FUNCTION_ID_EVERYTHING;
+
+  for (uint32_t i = map->starts[frame]; i < map->starts[frame + 1]; i++)
+    {
+      function = g_array_index (map->functions, FunctionId, i);
+      open_call (self, function, map->ends[stack]);
+    }
+  return function;
+}
+
+static void
+enter_callers (Walk *self, StackId stack)
+{
+  g_autoptr (GArray) callers = g_array_new (FALSE, FALSE, sizeof (StackId));
+
+  while ((stack = block_array_at (self->map->stacks, StackNode, stack)->parent) != STACK_ROOT)
+    g_array_append_val (callers, stack);
+  for (guint i = callers->len; i-- > 0;)
+    enter (self, g_array_index (callers, StackId, i));
+}
+
+/* Gives a walk that has only its map and its places their costs. */
+static void
+walk_places (gpointer data)
+{
+  Walk walk = *(Walk *) data;
+  const Map *map = walk.map;
+  g_autofree bool *is_open = g_new0 (bool, map->n_functions);
+  g_autofree OpenCall *calls = g_new (OpenCall, map->n_functions);
+
+  walk.costs = ((Walk *) data)->costs = g_new0 (FunctionCost, map->n_functions);
+  walk.is_open = is_open;
+  walk.calls = calls;
+  if (walk.first < walk.end)
+    enter_callers (&walk, map->order[walk.first]);
+  for (uint32_t place = walk.first; place < walk.end; place++)
+    {
+      const StackId stack = map->order[place];
+      const StackId far = map->order[place + MIN (PREFETCH_AHEAD, walk.end - 1 - place)];
+      const StackId near = map->order[place + MIN (PREFETCH_AHEAD / 2, walk.end - 1 - place)];
+
+      __builtin_prefetch (block_array_at (map->stacks, StackNode, far));
+      __builtin_prefetch (&map->ends[far]);
+      __builtin_prefetch (&map->weights[far]);
+      __builtin_prefetch (&map->starts[block_array_at (map->stacks, StackNode, near)->frame]);
+      close_calls (&walk, place);
+      walk.costs[enter (&walk, stack)].self += map->weights[stack];
+      walk.met += map->weights[stack];
+    }
+  close_calls (&walk, map->n_stacks);
+  walk.costs[FUNCTION_ID_EVERYTHING].total = walk.met;
+}
+
+static void
+run_both (const Map *map, WorkerFunc first, gpointer first_data, WorkerFunc second, gpointer second_data)
+{
+  Worker *worker = map->n_stacks >= LEAST_SHARED_STACKS
+                       ? worker_start ("stashprof-costs", second, second_data, NULL)
+                       : NULL;
+
+  first (first_data);
+  if (worker == NULL)
+    second (second_data);
+  worker_join (worker);
+}
+
 FunctionCost *
 flat_costs_sum (const Recording *recording, const uint64_t *weights, uint32_t n_stacks, uint32_t *n_functions)
 {
-  const Catalog *catalog = recording_get_catalog (recording);
-  const BlockArray *stacks = stack_stash_get_nodes (recording_get_stash (recording));
-  const FrameFunctions frames = list_functions (catalog);
-  const FunctionId *functions = (const FunctionId *) frames.functions->data;
-  g_autofree StackId *order = memory_new_array (n_stacks, sizeof *order);
-  g_autofree uint32_t *ends = memory_new_table (n_stacks, sizeof *ends);
+  Map map = {
+    .catalog = recording_get_catalog (recording),
+    .stacks = stack_stash_get_nodes (recording_get_stash (recording)),
+    .weights = weights,
+    .n_stacks = n_stacks,
+  };
+  Walk first = { .map = &map, .first = 1, .end = n_stacks / 2 + 1 };
+  Walk second = { .map = &map, .first = first.end, .end = n_stacks };
 
-  *n_functions = catalog_get_n_functions (catalog);
-
-  g_autofree bool *is_open = g_new0 (bool, *n_functions);
-  g_autofree OpenCall *calls = g_new (OpenCall, *n_functions);
-  Walk walk = { g_new0 (FunctionCost, *n_functions), is_open, calls, 0, weights[STACK_ROOT] };
-
-  order_stacks (stacks, n_stacks, order, ends);
-  walk.costs[FUNCTION_ID_EVERYTHING].self = walk.met;
-  for (uint32_t place = 1; place < n_stacks; place++)
+  run_both (&map, order_stacks, &map, list_functions, &map);
+  run_both (&map, walk_places, &first, walk_places, &second);
+  for (FunctionId function = 0; function < map.n_functions; function++)
     {
-      const StackId stack = order[place];
-      const StackId coming = order[place + MIN (PREFETCH_AHEAD, n_stacks - 1 - place)];
-      const FrameId frame = block_array_at (stacks, StackNode, stack)->frame;
-      FunctionId function = FUNCTION_ID_EVERYTHING;
-
-      __builtin_prefetch (block_array_at (stacks, StackNode, coming));
-      __builtin_prefetch (&ends[coming]);
-      __builtin_prefetch (&weights[coming]);
-      close_calls (&walk, place);
-      for (uint32_t i = frames.starts[frame]; i < frames.starts[frame + 1]; i++)
-        {
-          function = functions[i];
-          open_call (&walk, function, ends[stack]);
-        }
-      walk.costs[function].self += weights[stack];
-      walk.met += weights[stack];
+      first.costs[function].self += second.costs[function].self;
+      first.costs[function].total += second.costs[function].total;
     }
-  close_calls (&walk, n_stacks);
-  walk.costs[FUNCTION_ID_EVERYTHING].total = walk.met;
-  g_free (frames.starts);
-  g_array_unref (frames.functions);
-  return walk.costs;
+  first.costs[FUNCTION_ID_EVERYTHING].self += weights[STACK_ROOT];
+  first.costs[FUNCTION_ID_EVERYTHING].total += weights[STACK_ROOT];
+
+  *n_functions = map.n_functions;
+  g_free (second.costs);
+  g_free (map.order);
+  g_free (map.ends);
+  g_free (map.starts);
+  g_array_unref (map.functions);
+  return first.costs;
 }

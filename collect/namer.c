@@ -257,6 +257,20 @@ refresh_module (Namer *self, const ModuleState *state, const Progress *progress)
 }
 
 static void
+add_waiting (Namer *self, FrameId id, const ModuleState *state)
+{
+  const Frame *frame = catalog_get_frame (self->catalog, id);
+  const bool is_kernel = state->binary != NULL && binary_get_type (state->binary) == BINARY_KERNEL;
+
+  /* The kernel's come last, and its symbols are read meanwhile. */
+  const uint64_t place = id_pair (is_kernel ? self->modules->len : frame->module, (uint32_t) frame->value);
+
+  if (is_kernel && state->frames->len == 1 && !self->is_live)
+    symbolizer_expect_kernel (self->symbolizer, state->binary);
+  g_array_append_vals (self->waiting, &(WaitingFrame){ place >> NEIGHBOURHOOD_BITS, id }, 1);
+}
+
+static void
 list_new_frames (Namer *self, const Progress *progress)
 {
   const uint32_t n_frames = catalog_get_n_frames (self->catalog);
@@ -280,11 +294,7 @@ list_new_frames (Namer *self, const Progress *progress)
         }
       g_array_append_val (state->frames, self->n_seen);
       if (!catalog_is_named (self->catalog, self->n_seen))
-        g_array_append_vals (
-            self->waiting,
-            &(WaitingFrame){ id_pair (frame->module, (uint32_t) frame->value) >> NEIGHBOURHOOD_BITS,
-                             self->n_seen },
-            1);
+        add_waiting (self, self->n_seen, state);
     }
 
   /* Neighbours share their way through the tables. While recording, the last frame to be named must be the

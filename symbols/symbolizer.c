@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "symbols/binary-private.h"
 #include "symbols/demangle.h"
 #include "symbols/download.h"
@@ -14,6 +15,14 @@ enum
   MAX_UNSIZED_BYTES = 1 << 20, /* the reach of an added symbol that has no size and no successor */
 };
 
+/* The kernel's symbols, while a thread of their own reads them. */
+typedef struct
+{
+  Worker *worker; /* or NULL */
+  KernelSource source;
+  KernelSymbols *symbols;
+} KernelLoader;
+
 /* What has been read for one binary. */
 typedef struct
 {
@@ -25,6 +34,7 @@ typedef struct
   uint32_t generation;
   ElfNames *elf;
   KernelSymbols *kernel;
+  KernelLoader loader;
   JitMap jit;
   GHashTable *demangled; /* by the address of the mangled name; NULL for one that is not mangled */
 } Names;
@@ -37,8 +47,28 @@ struct Symbolizer
 };
 
 static void
+run_kernel_loader (gpointer data)
+{
+  KernelLoader *loader = data;
+
+  loader->symbols = kernel_symbols_new (&loader->source);
+}
+
+/* Does nothing unless one was started. */
+static void
+finish_kernel_loader (Names *names)
+{
+  if (names->loader.worker == NULL)
+    return;
+  worker_join (g_steal_pointer (&names->loader.worker));
+  names->kernel = names->loader.symbols;
+  names->is_loaded = true;
+}
+
+static void
 unload (Names *names)
 {
+  finish_kernel_loader (names);
   g_clear_pointer (&names->elf, elf_names_free);
   g_clear_pointer (&names->kernel, kernel_symbols_free);
   g_hash_table_remove_all (names->demangled);
@@ -150,6 +180,7 @@ read_jit_map (Names *names, Binary *binary)
 static void
 load (Names *names, Binary *binary)
 {
+  finish_kernel_loader (names);
   if (names->is_loaded)
     return;
   names->is_loaded = true;
@@ -170,6 +201,19 @@ load (Names *names, Binary *binary)
       read_jit_map (names, binary);
       break;
     }
+}
+
+void
+symbolizer_expect_kernel (Symbolizer *self, Binary *kernel)
+{
+  Names *names = get_names (self, kernel);
+
+  if (names->is_loaded || names->loader.worker != NULL || names->n_added > 0)
+    return;
+  names->generation = binary_get_generation (kernel);
+  names->loader.source = binary_get_kernel_source (kernel);
+  if (names->loader.source.path != NULL)
+    names->loader.worker = worker_start ("stashprof-ksyms", run_kernel_loader, &names->loader, NULL);
 }
 
 static char *

@@ -38,6 +38,9 @@ void symbolizer_forget (Symbolizer *self, Binary *binary);
  * is known. The caller has taken one off a return address. Valid until the next call. */
 const Symbol *symbolizer_resolve (Symbolizer *self, Binary *binary, uint64_t offset, size_t *n_symbols);
 
+/* Starts reading the kernel's symbols beside other work: the kernel takes long to list them. */
+void symbolizer_expect_kernel (Symbolizer *self, Binary *kernel);
+
 /* Quick: it finds the files and parses no table. */
 NameQuality symbolizer_get_quality (Symbolizer *self, Binary *binary);
 
