@@ -194,7 +194,10 @@ find_path (const Module *module, char *path)
 {
   const bool is_program = module->name[0] == '\0';
   const char *name = is_program ? (const char *) getauxval (AT_EXECFN) : module->name;
-  long length = is_program ? readlink ("/proc/self/exe", path, MAX_PATH_BYTES) : 0;
+
+  /* Where the loader was run as the command, the link names the loader. */
+  long length =
+      is_program && getauxval (AT_BASE) != 0 ? readlink ("/proc/self/exe", path, MAX_PATH_BYTES) : 0;
 
   if (length > 0)
     {

@@ -371,6 +371,16 @@ START_TEST (a_static_child_is_explained_however_it_is_started)
 }
 END_TEST
 
+START_TEST (a_program_that_the_loader_is_told_to_run_has_its_names)
+{
+  g_autoptr (Recording) recording =
+      record ("alloc", textf ("$(ldd /bin/sh | grep -o '/[^ ]*/ld-[^ ]*' | tail -n 1) %s family",
+                              built_path ("tests/workloads/allocations")));
+
+  assert_family (recording);
+}
+END_TEST
+
 START_TEST (a_long_command_line_is_cut)
 {
   g_autoptr (Recording) recording = record ("alloc", "allocations churn 1 '' $(seq 1000)");
@@ -493,6 +503,7 @@ TEST_MAIN (bytes_allocated_leaked_and_at_the_peak_are_exact,
            scribbling_cannot_harm_the_recorder,
            programs_that_cannot_load_the_library_are_explained,
            a_static_child_is_explained_however_it_is_started,
+           a_program_that_the_loader_is_told_to_run_has_its_names,
            a_long_command_line_is_cut,
            a_ring_has_no_leaks_and_says_so,
            a_command_that_runs_as_the_user_of_sudo_reaches_the_buffer,
