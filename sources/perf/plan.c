@@ -230,11 +230,12 @@ perf_plan_add_sampler (PerfPlan *self, const char *name, GError **error)
   uint64_t config = PERF_COUNT_HW_CPU_CYCLES;
 
   if (!event.is_cpu && !perf_name_parse (name, &type, &config))
-    return fail (error, STASHPROF_ERROR_UNSUPPORTED,
-                 "the perf engine has no event called \"%s\".\n"
-                 "It knows cpu, wait, io, kmem, tracepoints such as sched:sched_wakeup, and perf's generic "
-                 "events, such as page-faults and cache-misses.",
-                 name);
+    return fail (
+        error, STASHPROF_ERROR_UNSUPPORTED,
+        "the perf engine has no event called \"%s\".\n"
+        "Record cpu, wait, alloc, kmem, io, a tracepoint such as sched:sched_wakeup, or one of perf's "
+        "generic events, such as page-faults. Views such as wall and io-bytes are chosen when reading.",
+        name);
 
   if (self->n_samplers == 0)
     note_sampling_limits (self);
