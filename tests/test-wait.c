@@ -111,6 +111,27 @@ START_TEST (preemption_is_told_from_sleep)
 }
 END_TEST
 
+START_TEST (a_new_thread_waits_for_its_first_turn)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e wait -- waits compete", NULL);
+  const Samples *waits = samples_of_kind (recording, "wait");
+  size_t first = 0;
+
+  while (first < samples_get_length (waits) && is_of_main_thread (recording, waits, first))
+    first++;
+  ck_assert_uint_lt (first, samples_get_length (waits));
+
+  const Sample wait = samples_get (waits, first);
+
+  ck_assert_int_eq (wait.time_ns, recording_get_thread (recording, wait.thread).start_ns);
+  ck_assert_uint_eq (weight_under (recording, "wait", "[starting]"), wait.weight);
+  ck_assert_int_eq (samples_get_extra (waits, first, WAIT_EXTRA_RUNNABLE_NS).number, wait.weight);
+  ck_assert_str_eq (samples_get_extra (waits, first, WAIT_EXTRA_WAKER).text, "waits");
+}
+END_TEST
+
 START_TEST (short_waits_are_summed_and_all_counted)
 {
   const char *out;
@@ -251,6 +272,7 @@ END_TEST
 
 TEST_MAIN (a_sleep_and_a_lock_land_on_their_stacks,
            preemption_is_told_from_sleep,
+           a_new_thread_waits_for_its_first_turn,
            short_waits_are_summed_and_all_counted,
            an_old_sleeper_counts_live_and_through_pause_and_reset,
            a_stopped_process_is_told_apart,

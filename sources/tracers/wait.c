@@ -4,6 +4,7 @@
  * stack, the state, the next thread and the waker come from other probes, which may be refused or lost. */
 #include "proc/proc-dir.h"
 #include "sources/perf/target.h"
+#include "sources/tracers/held-stack.h"
 #include "sources/tracers/scheduler-frames.h"
 #include "sources/tracers/sleeper.h"
 #include "sources/tracers/tracer.h"
@@ -356,6 +357,23 @@ waits_take (Tracer *tracer, const Hit *hit)
     leave (self, task, hit);
 }
 
+/* A new thread is in line for a CPU. That is only presumed, since it may start outside a recorded cgroup. */
+static void
+take_birth (const Waits *self, Task *task, const Task *parent, const Event *event)
+{
+  static const EventFrame frame = { .name = "[starting]" };
+
+  if (parent != task)
+    g_strlcpy (task->name, parent != NULL ? parent->name : "", sizeof task->name);
+  task_enter (task, PHASE_PRESUMED, MAX (event->time_ns, self->blind_until_ns));
+  if (event->time_ns <= self->blind_until_ns)
+    return;
+  task->stack = held_stack_new (&(EventStack){ .frames = &frame, .n_frames = 1 });
+  task->woken_ns = event->time_ns;
+  task->span.waker.tid = event->fork.parent_tid > 0 ? event->fork.parent_tid : -1;
+  g_strlcpy (task->span.waker.name, task->name, sizeof task->span.waker.name);
+}
+
 static void
 waits_observe (Tracer *tracer, const Event *event)
 {
@@ -368,15 +386,14 @@ waits_observe (Tracer *tracer, const Event *event)
     }
 
   Task *task = get_task (self, event->pid, event->tid);
-  const Task *parent = event->type == EVENT_FORK ? find_task (self, event->fork.parent_tid) : NULL;
 
   wait_tally_flush (&task->tally, INT64_MAX, &tracer->sink);
-  if (event->type != EVENT_RENAME)
+  if (event->type == EVENT_FORK)
+    take_birth (self, task, find_task (self, event->fork.parent_tid), event);
+  else if (event->type != EVENT_RENAME)
     task_enter (task, event->type == EVENT_EXIT ? PHASE_DYING : PHASE_RUNNING, event->time_ns);
   if (event->type == EVENT_EXEC || event->type == EVENT_RENAME)
     g_strlcpy (task->name, event->task.name, sizeof task->name);
-  else if (event->type == EVENT_FORK && parent != task)
-    g_strlcpy (task->name, parent != NULL ? parent->name : "", sizeof task->name);
 }
 
 /* Time */
