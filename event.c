@@ -36,6 +36,42 @@ const KindInfo kind_wait = {
 };
 
 void
+event_emit_kind (const EventSink *sink, const KindInfo *kind)
+{
+  Event event = event_init (EVENT_KIND);
+
+  event.kind = kind;
+  event_emit (sink, &event);
+}
+
+void
+event_emit_span (const EventSink *sink, int64_t time_ns)
+{
+  Event event = event_init (EVENT_SPAN);
+
+  event.time_ns = time_ns;
+  event_emit (sink, &event);
+}
+
+void
+event_emit_loss (const EventSink *sink,
+                 LossReason reason,
+                 int32_t cpu,
+                 int64_t time_ns,
+                 uint64_t count,
+                 uint64_t n_samples)
+{
+  Event event = event_init (EVENT_LOST);
+
+  event.cpu = cpu;
+  event.time_ns = time_ns;
+  event.lost.reason = reason;
+  event.lost.count = count;
+  event.lost.n_samples = n_samples;
+  event_emit (sink, &event);
+}
+
+void
 event_emit_fact (const EventSink *sink, const char *key, const char *format, ...)
 {
   Event event = event_init (EVENT_FACT);

@@ -323,6 +323,15 @@ event_emit (const EventSink *sink, const Event *event)
   sink->func (event, sink->data);
 }
 
+void event_emit_kind (const EventSink *sink, const KindInfo *kind);
+void event_emit_span (const EventSink *sink, int64_t time_ns);
+/* `cpu` and `time_ns` may be unknown. */
+void event_emit_loss (const EventSink *sink,
+                      LossReason reason,
+                      int32_t cpu,
+                      int64_t time_ns,
+                      uint64_t count,
+                      uint64_t n_samples);
 void event_emit_fact (const EventSink *sink, const char *key, const char *format, ...) G_GNUC_PRINTF (3, 4);
 void event_emit_note (const EventSink *sink, const char *format, ...) G_GNUC_PRINTF (2, 3);
 

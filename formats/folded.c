@@ -395,12 +395,9 @@ preview_bytes (const char *bytes, size_t size, gpointer data)
 
   if (self->preview == NULL)
     {
-      Event event = event_init (EVENT_KIND);
-
       self->survey = survey_bytes (bytes, size);
       plan (self);
-      event.kind = &self->after;
-      event_emit (self->sink, &event);
+      event_emit_kind (self->sink, &self->after);
       self->preview = line_splitter_new (read_line, self);
     }
   line_splitter_feed (self->preview, bytes, size);
@@ -409,14 +406,11 @@ preview_bytes (const char *bytes, size_t size, gpointer data)
 static bool
 declare_kind (const Reader *self, const Column *column, const KindInfo *kind, GError **error)
 {
-  Event event = event_init (EVENT_KIND);
-
   if (column->sum * kind->scale >= 0x1p64)
     return fail (error, STASHPROF_ERROR_DAMAGED, "its weights add up to more than 64 bits can hold");
   if (column->is_rounded)
     event_emit_note (self->sink, "The weights of %s were rounded to six decimals.", kind->name);
-  event.kind = kind;
-  event_emit (self->sink, &event);
+  event_emit_kind (self->sink, kind);
   return true;
 }
 
@@ -424,7 +418,6 @@ static bool
 declare (const Reader *self, GError **error)
 {
   const Survey *survey = &self->survey;
-  Event lost = event_init (EVENT_LOST);
 
   if (survey->odd_line != 0)
     return fail (error, STASHPROF_ERROR_DAMAGED,
@@ -440,9 +433,7 @@ declare (const Reader *self, GError **error)
                                  "first as the kind \"before\".");
   if (survey->n_other > 0)
     {
-      lost.lost.reason = LOSS_UNPARSED;
-      lost.lost.count = survey->n_other;
-      event_emit (self->sink, &lost);
+      event_emit_loss (self->sink, LOSS_UNPARSED, CPU_UNKNOWN, TIME_UNKNOWN, survey->n_other, 0);
       event_emit_note (self->sink, "Lines that are not a stack and a weight were skipped: %" PRIu64 ".",
                        survey->n_other);
     }

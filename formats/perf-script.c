@@ -206,25 +206,13 @@ ends_within_frame (const Reader *self)
 }
 
 static void
-emit_loss (const Reader *self, LossReason reason, int64_t time_ns, uint64_t count, uint64_t n_samples)
-{
-  Event event = event_init (EVENT_LOST);
-
-  event.time_ns = time_ns;
-  event.lost.reason = reason;
-  event.lost.count = count;
-  event.lost.n_samples = n_samples;
-  event_emit (self->sink, &event);
-}
-
-static void
 read_record (Reader *self, const ScriptHeader *header)
 {
   const uint64_t n_lost = script_header_get_n_lost (header);
 
   close_sample (self);
   if (n_lost > 0)
-    emit_loss (self, LOSS_LOST, header->time_ns, n_lost, n_lost);
+    event_emit_loss (self->sink, LOSS_LOST, CPU_UNKNOWN, header->time_ns, n_lost, n_lost);
 }
 
 /* "# LABEL : VALUE" */
@@ -328,7 +316,7 @@ read_script (const ReadJob *job, GError **error)
     }
   if (self.n_unparsed > 0)
     {
-      emit_loss (&self, LOSS_UNPARSED, TIME_UNKNOWN, self.n_unparsed, 0);
+      event_emit_loss (self.sink, LOSS_UNPARSED, CPU_UNKNOWN, TIME_UNKNOWN, self.n_unparsed, 0);
       event_emit_note (self.sink,
                        "skipped lines that are not perf script's: %" G_GUINT64_FORMAT
                        ", from line %" G_GUINT64_FORMAT,

@@ -154,12 +154,8 @@ emit_sample (const PerfcoreDecoder *self,
 static void
 emit_loss (const PerfcoreDecoder *self, const PerfcoreEvent *from, LossReason reason, uint64_t count)
 {
-  Event event = event_from (EVENT_LOST, from);
-
-  event.lost.reason = reason;
-  event.lost.count = count;
-  event.lost.n_samples = count;
-  event_emit (self->sink, &event);
+  event_emit_loss (self->sink, reason, CPU_UNKNOWN,
+                   has_field (from, PERFCORE_TIMESTAMP) ? time_of (from) : TIME_UNKNOWN, count, count);
 }
 
 static void

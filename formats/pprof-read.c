@@ -84,7 +84,6 @@ add_kind (Reader *self, const PprofField *field, GError **error)
 static void
 declare_kinds (const Reader *self, const char *default_name)
 {
-  Event event = event_init (EVENT_KIND);
   const guint n_kinds = self->kinds->len;
   guint first = 0;
 
@@ -92,10 +91,7 @@ declare_kinds (const Reader *self, const char *default_name)
          !g_str_equal (g_array_index (self->kinds, KindInfo, first).name, default_name))
     first++;
   for (guint i = 0; i < n_kinds; i++)
-    {
-      event.kind = &g_array_index (self->kinds, KindInfo, (first + i) % n_kinds);
-      event_emit (self->sink, &event);
-    }
+    event_emit_kind (self->sink, &g_array_index (self->kinds, KindInfo, (first + i) % n_kinds));
 }
 
 static void
@@ -110,14 +106,10 @@ emit_start (const Reader *self, int64_t unix_ns)
 static void
 emit_duration (const Reader *self, int64_t duration_ns)
 {
-  Event event = event_init (EVENT_SPAN);
-
   if (duration_ns <= 0)
     return;
-  event.time_ns = 0;
-  event_emit (self->sink, &event);
-  event.time_ns = duration_ns;
-  event_emit (self->sink, &event);
+  event_emit_span (self->sink, 0);
+  event_emit_span (self->sink, duration_ns);
 }
 
 /* Our writer keeps each fact as a comment "KEY: VALUE". */

@@ -132,7 +132,6 @@ void
 sample_worth_read (SampleWorth *self, const char *text, const EventSink *sink)
 {
   g_auto (GStrv) words = g_strsplit (text, " ", N_WORDS);
-  Event event = event_init (EVENT_KIND);
 
   if (self->name != NULL)
     return;
@@ -141,8 +140,7 @@ sample_worth_read (SampleWorth *self, const char *text, const EventSink *sink)
       event_emit_note (sink, "What the file says of its weights is damaged: each sample counts as one.");
       return;
     }
-  event.kind = &self->kind;
-  event_emit (sink, &event);
+  event_emit_kind (sink, &self->kind);
   if (strcmp (words[WORD_EXACTNESS], "exact") != 0)
     {
       g_autofree char *amount = kind_print_weight (&self->kind, self->weight);

@@ -381,10 +381,9 @@ plan_track (Reader *self, const Track *track, GError **error)
 static Event
 introduce_track (const Reader *self, const Track *track)
 {
-  Event event = event_init (EVENT_KIND);
+  Event event;
 
-  event.kind = track->kind;
-  event_emit (self->sink, &event);
+  event_emit_kind (self->sink, track->kind);
   if (track->pid != PID_UNKNOWN && track->process != NULL)
     {
       event = event_init (EVENT_RENAME);
@@ -420,12 +419,7 @@ emit_track (Reader *self, const Track *track)
       event_emit (self->sink, &event);
     }
   if (event.time_ns != TIME_UNKNOWN)
-    {
-      Event end = event_init (EVENT_SPAN);
-
-      end.time_ns = event.time_ns + (int64_t) event.sample.weight;
-      event_emit (self->sink, &end);
-    }
+    event_emit_span (self->sink, event.time_ns + (int64_t) event.sample.weight);
 }
 
 bool

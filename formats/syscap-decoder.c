@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/input-limits.h"
 #include "formats/named-stacks.h"
 #include "formats/sample-tally.h"
 
@@ -419,7 +420,7 @@ decode_mark (SyscapDecoder *self, SyscapFrame *frame)
   event.mark.group = group;
   event.mark.name = name;
   event.mark.message = cursor_string (&frame->body);
-  event.mark.duration_ns = CLAMP (duration_ns, 0, INT64_MAX / 2);
+  event.mark.duration_ns = CLAMP (duration_ns, 0, LIMIT_TIME_NS);
   return emit_if_whole (self, frame, &event);
 }
 
@@ -499,15 +500,9 @@ syscap_decoder_decode (SyscapDecoder *self, const SyscapFrame *frame)
 
   if (is_known && types[frame->type].decode != NULL)
     {
-      if (types[frame->type].decode (self, &reading))
-        return;
-
-      Event event = event_from (EVENT_LOST, frame);
-
-      event.lost.reason = LOSS_UNPARSED;
-      event.lost.count = 1;
-      event.lost.n_samples = frame->type == SYSCAP_SAMPLE;
-      event_emit (self->sink, &event);
+      if (!types[frame->type].decode (self, &reading))
+        event_emit_loss (self->sink, LOSS_UNPARSED, frame->cpu, frame->time_ns, 1,
+                         frame->type == SYSCAP_SAMPLE);
     }
   else if (!self->has_noted[frame->type])
     {

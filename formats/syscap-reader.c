@@ -6,6 +6,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "base/input-limits.h"
 #include "formats/syscap-decoder.h"
 
 enum
@@ -78,15 +79,6 @@ reader_clear (Reader *self)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Reader, reader_clear)
 
-static void
-emit_span (const Reader *self, int64_t time_ns)
-{
-  Event event = event_init (EVENT_SPAN);
-
-  event.time_ns = time_ns;
-  event_emit (self->sink, &event);
-}
-
 static bool
 read_header (Reader *self, GError **error)
 {
@@ -101,10 +93,10 @@ read_header (Reader *self, GError **error)
   self->byte_order = header.byte_order;
   if (header.date[0] != '\0')
     event_emit_fact (self->sink, FACT_STARTED, "%.*s", SYSCAP_DATE_BYTES, header.date);
-  if (header.start_ns > 0 && header.end_ns >= header.start_ns && header.end_ns <= INT64_MAX / 2)
+  if (header.start_ns > 0 && header.end_ns >= header.start_ns && header.end_ns <= LIMIT_TIME_NS)
     {
-      emit_span (self, header.start_ns);
-      emit_span (self, header.end_ns);
+      event_emit_span (self->sink, header.start_ns);
+      event_emit_span (self->sink, header.end_ns);
     }
   return true;
 }

@@ -1,5 +1,7 @@
 #include "formats/syscap.h"
 
+#include "base/input-limits.h"
+
 const SyscapFact syscap_facts[] = {
   { "hostname", FACT_HOSTNAME }, { "uname.release", FACT_KERNEL },   { "uname.machine", FACT_ARCH },
   { "n-cpu", FACT_CPUS },        { "spawnable.argv", FACT_COMMAND }, { NULL, NULL },
@@ -56,7 +58,7 @@ syscap_frame_parse (const uint8_t *bytes, int byte_order)
 
   frame.cpu = MAX (cpu, CPU_UNKNOWN);
   frame.pid = MAX (pid, PID_UNKNOWN);
-  frame.time_ns = CLAMP (time_ns, 0, INT64_MAX / 2); /* so that sums and differences of times fit */
+  frame.time_ns = CLAMP (time_ns, 0, LIMIT_TIME_NS); /* so that sums and differences of times fit */
   frame.type = cursor_u8 (&header);
   return frame;
 }

@@ -333,12 +333,10 @@ static void
 emit_nodes (Reader *self)
 {
   const EventSink *sink = self->sink;
-  Event event = event_init (EVENT_KIND);
+  Event event = event_init (EVENT_SAMPLE);
   uint64_t total = 0;
 
-  event.kind = &self->worth.kind;
-  event_emit (sink, &event);
-  event.type = EVENT_SAMPLE;
+  event_emit_kind (sink, &self->worth.kind);
   event.sample.kind = &self->worth.kind;
   event.sample.extras = NULL;
   for (guint i = 0; i < self->nodes->len; i++)

@@ -156,15 +156,12 @@ make_kind (PerfEventTable *self, Row *row)
 void
 perf_event_table_declare (PerfEventTable *self, PerfEvent *event, const EventSink *sink)
 {
-  Event declaration = event_init (EVENT_KIND);
-
   if (event->is_declared)
     return;
   if (event->kind == NULL)
     make_kind (self, (Row *) event);
   event->is_declared = true;
-  declaration.kind = event->kind;
-  event_emit (sink, &declaration);
+  event_emit_kind (sink, event->kind);
 }
 
 void

@@ -149,16 +149,11 @@ static void
 tell_of_drops (ProgramFeed *self, const EventSink *sink)
 {
   const uint32_t n_dropped = __atomic_load_n (&self->memory->n_dropped, __ATOMIC_RELAXED);
-  Event event = event_init (EVENT_LOST);
 
   if (n_dropped == self->n_dropped)
     return;
-  event.time_ns = self->complete_ns;
-  event.lost.reason = LOSS_LOST;
-  event.lost.count = n_dropped - self->n_dropped;
-  event.lost.n_samples = 0;
+  event_emit_loss (sink, LOSS_LOST, CPU_UNKNOWN, self->complete_ns, n_dropped - self->n_dropped, 0);
   self->n_dropped = n_dropped;
-  event_emit (sink, &event);
   event_emit_note (sink, "Marks came faster than they could be read, and some were dropped. They are counted "
                          "as lost.");
 }

@@ -348,19 +348,6 @@ take_record (ProgramParser *self, const Record *record, int64_t time_ns)
     }
 }
 
-static void
-emit_unparsed (const ProgramParser *self, uint64_t n_records)
-{
-  Event event = event_init (EVENT_LOST);
-
-  event.time_ns = self->now_ns;
-  event.lost.reason = LOSS_UNPARSED;
-  event.lost.count = n_records;
-  event.lost.n_samples = 0;
-  if (n_records > 0)
-    event_emit (self->sink, &event);
-}
-
 int64_t
 program_parser_parse (ProgramParser *self, RecordRun *run, int64_t until_ns, const EventSink *sink)
 {
@@ -395,7 +382,8 @@ program_parser_parse (ProgramParser *self, RecordRun *run, int64_t until_ns, con
       n_unparsed++;
       run->size = 0;
     }
-  emit_unparsed (self, n_unparsed);
+  if (n_unparsed > 0)
+    event_emit_loss (sink, LOSS_UNPARSED, CPU_UNKNOWN, self->now_ns, n_unparsed, 0);
   return run->size > 0 ? time_ns : INT64_MAX;
 }
 

@@ -1,7 +1,6 @@
 #include "sources/text/board-lines.h"
 
 #include "proc/proc-dir.h"
-#include "sources/text/trace-loss.h"
 #include "symbols/kallsyms-line.h"
 #include "symbols/kernel-symbols.h"
 
@@ -53,8 +52,7 @@ read_header (BoardLines *self, Span line)
     event_emit_note (self->sink, "The stream is from a later stashprof-board, so some names may be missing.");
   event_emit_fact (self->sink, FACT_ENGINE, "sysprof");
   event_emit_fact (self->sink, FACT_TARGET, "whole system");
-  event_emit (self->sink,
-              &(Event){ EVENT_KIND, CPU_UNKNOWN, PID_UNKNOWN, PID_UNKNOWN, TIME_UNKNOWN, .kind = &kind_cpu });
+  event_emit_kind (self->sink, &kind_cpu);
   self->has_begun = true;
   self->has_ended = false;
   return true;
@@ -165,7 +163,7 @@ board_lines_add (BoardLines *self, Span line)
 
   for (size_t i = 0; i < G_N_ELEMENTS (kinds); i++)
     if (span_equals (word, kinds[i].word) && !kinds[i].read (self, span_trim (line)))
-      trace_emit_loss (self->sink, LOSS_UNPARSED, CPU_UNKNOWN, TIME_UNKNOWN, 1, 0);
+      event_emit_loss (self->sink, LOSS_UNPARSED, CPU_UNKNOWN, TIME_UNKNOWN, 1, 0);
 }
 
 bool

@@ -159,10 +159,7 @@ pipe_source_drain (Source *source, GError **error)
 static void
 introduce (const PipeSource *self)
 {
-  Event event = event_init (EVENT_KIND);
-
-  event.kind = &kind_cpu;
-  event_emit (&self->sink, &event);
+  event_emit_kind (&self->sink, &kind_cpu);
   event_emit_fact (&self->sink, FACT_EVENT, "%s", self->event_name);
   event_emit_fact (&self->sink, FACT_RATE_HZ, "%u", self->rate_hz);
   for (guint i = 0; i < self->notes->len; i++)

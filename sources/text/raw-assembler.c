@@ -1,7 +1,6 @@
 #include "sources/text/raw-assembler.h"
 
 #include "sources/text/cpu-table.h"
-#include "sources/text/trace-loss.h"
 
 /* The first number of a line. */
 typedef enum
@@ -97,7 +96,7 @@ raw_assembler_free (RawAssembler *self)
 static void
 count_incomplete (const RawAssembler *self, int32_t cpu)
 {
-  trace_emit_loss (self->sink, LOSS_INCOMPLETE, cpu, self->last_time_ns, 1, 1);
+  event_emit_loss (self->sink, LOSS_INCOMPLETE, cpu, self->last_time_ns, 1, 1);
 }
 
 static bool
@@ -296,7 +295,7 @@ raw_assembler_add_loss (RawAssembler *self, const TraceLine *line)
 
   if (sample->state == SAMPLE_OPEN)
     sample->state = SAMPLE_TORN;
-  trace_emit_loss (self->sink, LOSS_LOST, line->cpu, self->last_time_ns, line->n_lost,
+  event_emit_loss (self->sink, LOSS_LOST, line->cpu, self->last_time_ns, line->n_lost,
                    line->n_lost / lines_per_sample);
 }
 

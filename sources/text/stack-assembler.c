@@ -4,7 +4,6 @@
 #include "sources/text/cpu-table.h"
 #include "sources/text/task-events.h"
 #include "sources/text/timer-filter.h"
-#include "sources/text/trace-loss.h"
 #include "sources/text/trace-record.h"
 #include "sources/text/trace-stack.h"
 
@@ -185,7 +184,7 @@ settle (StackAssembler *self, OpenSample *sample)
         event_emit (self->sink, &sample->event);
       break;
     case FATE_INCOMPLETE:
-      trace_emit_loss (self->sink, LOSS_INCOMPLETE, sample->event.cpu, sample->event.time_ns, 1, 1);
+      event_emit_loss (self->sink, LOSS_INCOMPLETE, sample->event.cpu, sample->event.time_ns, 1, 1);
       break;
     case FATE_IGNORED:
       break;
@@ -431,7 +430,7 @@ stack_assembler_add_loss (StackAssembler *self, const TraceLine *line)
       cut_off (self, cpu);
       cpu->is_after_loss = true;
     }
-  trace_emit_loss (self->sink, LOSS_LOST, line->cpu, self->last_time_ns, line->n_lost,
+  event_emit_loss (self->sink, LOSS_LOST, line->cpu, self->last_time_ns, line->n_lost,
                    line->n_lost / RECORDS_PER_SAMPLE);
 }
 

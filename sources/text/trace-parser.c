@@ -1,7 +1,6 @@
 #include "sources/text/trace-parser.h"
 
 #include "sources/text/raw-assembler.h"
-#include "sources/text/trace-loss.h"
 
 enum
 {
@@ -109,7 +108,7 @@ static void
 emit_unparsed (TraceParser *self)
 {
   if (self->n_unparsed > 0)
-    trace_emit_loss (self->sink, LOSS_UNPARSED, CPU_UNKNOWN, TIME_UNKNOWN, self->n_unparsed, 0);
+    event_emit_loss (self->sink, LOSS_UNPARSED, CPU_UNKNOWN, TIME_UNKNOWN, self->n_unparsed, 0);
   self->n_unparsed = 0;
 }
 

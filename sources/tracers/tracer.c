@@ -21,12 +21,7 @@ tracer_init_event (EventType type, const Hit *hit)
 void
 tracer_emit_incomplete (const Tracer *self, int64_t time_ns)
 {
-  Event event = event_init (EVENT_LOST);
-
-  event.time_ns = time_ns;
-  event.lost.reason = LOSS_INCOMPLETE;
-  event.lost.count = event.lost.n_samples = 1;
-  event_emit (&self->sink, &event);
+  event_emit_loss (&self->sink, LOSS_INCOMPLETE, CPU_UNKNOWN, time_ns, 1, 1);
 }
 
 void

@@ -133,11 +133,9 @@ void
 tracers_declare (const Tracers *self, uint32_t index, const EventSink *sink)
 {
   const Tracer *tracer = g_ptr_array_index (self->owners, index);
-  Event event = event_init (EVENT_KIND);
 
-  event.kind = tracer->kind;
-  if (event.kind != NULL && tracer != g_ptr_array_index (self->owners, index - 1))
-    event_emit (sink, &event);
+  if (tracer->kind != NULL && tracer != g_ptr_array_index (self->owners, index - 1))
+    event_emit_kind (sink, tracer->kind);
 }
 
 static bool
