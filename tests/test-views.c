@@ -314,6 +314,8 @@ START_TEST (the_trail_removes_a_range_and_a_choice_of_processes)
   g_autoptr (Driver) driver = open_page ("alt+1");
 
   click_at (driver, TIMELINE, 100, 8);
+  /* Off the track, whose tooltip would cover the trail and take the next click. */
+  driver_hover (driver, driver_locate (driver, "label: 1,600 samples"));
   driver_wait_for (driver, "100% is 1,500 samples");
   driver_press (driver, "plus s");
   driver_wait_until_gone (driver, "100% is 1,500 samples");
