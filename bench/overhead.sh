@@ -10,9 +10,10 @@ cd "$scratch"
 # compare WORKLOAD HZ SECONDS
 compare() {
   forget
-  choose_workload "$1" "$3"
   for _ in $(rounds 3); do
+    choose_workload "$1" 2
     run_workload bare
+    choose_workload "$1" "$3"
     profile_with_perf "$2"
     profile_with_stashprof "$2"
     note perf_lost "$(read_count lost perf.data)"
@@ -30,8 +31,8 @@ compare() {
   check "  samples lost, in all rounds" "$(calc "$(each our_lost | tr ' ' +) 0")" '<=' 0
 }
 
-compare python 1000 4
+compare python 1000 10
 compare python 10000 2
-compare c++ 1000 4
+compare c++ 1000 10
 compare c++ 10000 2
 finish
