@@ -5,7 +5,7 @@
 void
 interner_init (Interner *self, size_t item_size)
 {
-  *self = (Interner){ 0 };
+  *self = (Interner){ .n_indexed = 0 };
   block_array_init (&self->items, item_size);
 }
 
