@@ -65,12 +65,3 @@ id_map_insert (IdMap *self, uint64_t key, uint32_t id)
   self->n_used += slot->id_plus_one == 0;
   *slot = (IdSlot){ .key = key, .id_plus_one = id + 1 };
 }
-
-uint32_t
-id_map_next (const IdMap *self, size_t *position)
-{
-  while (self->slots != NULL && *position <= self->mask)
-    if (self->slots[(*position)++].id_plus_one != 0)
-      return self->slots[*position - 1].id_plus_one - 1;
-  return ID_NONE;
-}

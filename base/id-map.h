@@ -25,9 +25,6 @@ void id_map_clear (IdMap *self);
 /* Adds the key, or replaces its id. `id` is not ID_NONE. */
 void id_map_insert (IdMap *self, uint64_t key, uint32_t id);
 
-/* Goes through the ids in no order, from a `*position` of 0. ID_NONE at the end. */
-uint32_t id_map_next (const IdMap *self, size_t *position);
-
 static inline uint64_t
 id_pair (uint32_t high, uint32_t low)
 {

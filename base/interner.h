@@ -21,7 +21,7 @@ uint32_t interner_add (Interner *self, const void *item);
 /* Appends it without looking for it first. */
 uint32_t interner_append (Interner *self, const void *item);
 
-/* Frees what only interner_add() needs, and builds anew. */
+/* Frees what only interner_add() needs. Adding again builds it anew. */
 void interner_trim (Interner *self);
 
 /* Asks the cache for what interner_add() will need. */

@@ -4,7 +4,5 @@
 
 #include "event.h"
 
-#define PERF_KERNEL_NAME "[kernel.kallsyms]"
-
 /* FUNCTION_KERNEL, FUNCTION_JIT or nothing. */
 FunctionFlags module_name_classify (const char *path);

@@ -2,7 +2,7 @@
 
 #include "base/line-splitter.h"
 #include "formats/perf-data.h"
-#include "symbols/fields.h"
+#include "symbols/kallsyms-line.h"
 
 #define OFFSET_UNKNOWN UINT64_MAX
 
@@ -271,17 +271,16 @@ static void
 read_kallsyms_line (const char *text, size_t length, gpointer data)
 {
   SimpleperfSymbols *self = data;
-  Cursor line = cursor_init (text, length, G_BYTE_ORDER);
-  const uint64_t address = field_next_hex (&line);
-  Cursor type = field_next (&line);
-  Cursor name_field = field_next (&line);
-  const char letter = g_ascii_tolower ((char) cursor_u8 (&type));
-  g_autofree char *name = perf_read_text (&name_field, cursor_remaining (&name_field));
   Event event = event_init (EVENT_SYMBOL);
+  KallsymsLine line;
 
-  event.symbol = (EventSymbol){ .scope = SYMBOL_IN_KERNEL, .start = address, .name = name };
-  if (!line.failed && address != 0 && name[0] != '\0' && (letter == 't' || letter == 'w'))
-    event_emit (&self->sink, &event);
+  if (!kallsyms_line_parse (text, length, &line) || !line.is_code)
+    return;
+
+  g_autofree char *name = perf_read_text (&line.name, cursor_remaining (&line.name));
+
+  event.symbol = (EventSymbol){ .scope = SYMBOL_IN_KERNEL, .start = line.start, .name = name };
+  event_emit (&self->sink, &event);
 }
 
 void

@@ -4,12 +4,8 @@
 
 #include "base/input-limits.h"
 #include "formats/module-names.h"
+#include "sources/perf/record.h"
 #include "symbols/demangle.h"
-
-enum
-{
-  PERF_MAX_STACK = 127, /* the default of both the kernel and perf */
-};
 
 #define LOWEST_KERNEL_ADDRESS UINT64_C (0xff00000000000000)
 
@@ -171,5 +167,5 @@ script_stack_get (const ScriptStack *self)
 {
   return (EventStack){ .frames = (const EventFrame *) (gconstpointer) self->frames->data,
                        .n_frames = self->frames->len,
-                       .end = self->n_lines == PERF_MAX_STACK ? STACK_CUT_DEPTH : STACK_WHOLE };
+                       .end = self->n_lines == PERF_DEFAULT_MAX_STACK ? STACK_CUT_DEPTH : STACK_WHOLE };
 }

@@ -2,9 +2,9 @@
  * functions and locations are written when a sample first needs them. */
 
 #include "base/id-map.h"
-#include "formats/module-names.h"
 #include "formats/pprof-stream.h"
 #include "formats/task-ids.h"
+#include "sources/perf/decoder.h"
 
 enum
 {
@@ -101,7 +101,7 @@ place_location (Writer *self, FrameId frame_id, Pprof__Location *location)
 
   g_autofree char *build_id = module != NULL ? build_id_to_hex (&module->build_id) : NULL;
 
-  mapping.path_text = pprof_stream_add_text (self->stream, module != NULL ? module->path : PERF_KERNEL_NAME);
+  mapping.path_text = pprof_stream_add_text (self->stream, module != NULL ? module->path : PERF_KERNEL_PATH);
   mapping.build_id_text = pprof_stream_add_text (self->stream, build_id);
   mapping.has_functions = mapping.has_files = mapping.has_lines = mapping.has_inlined = true;
   pprof_stream_add (self->stream, mappings, &mapping);

@@ -12,8 +12,7 @@
 
 #define CUT_NOTE                                                                                             \
   "The file is truncated: it was cut short, or its recorder did not finish. It is read up to its last "      \
-  "whole "                                                                                                   \
-  "chunk."
+  "whole chunk."
 
 typedef enum
 {

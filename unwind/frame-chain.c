@@ -1,7 +1,6 @@
 #include "unwind/frame-chain.h"
 
 #include "unwind/frame.h"
-#include "unwind/unwinder.h"
 
 /* Registers go by perf's numbers. */
 typedef struct

@@ -4,7 +4,6 @@
 
 #include "base/id-map.h"
 #include "unwind/tables.h"
-#include "unwind/unwinder.h"
 
 enum
 {

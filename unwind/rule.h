@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Set in an address that is not a return address: the first, and the one under a signal frame. */
+#define UNWIND_EXACT (UINT64_C (1) << 63)
+
 enum
 {
   N_PRESERVED_REGISTERS = 6,

@@ -3,11 +3,9 @@
 #pragma once
 
 #include "process.h"
+#include "unwind/rule.h"
 
 typedef struct Unwinder Unwinder;
-
-/* Set in an address that is not a return address: the first, and the one under a signal frame. */
-#define UNWIND_EXACT (UINT64_C (1) << 63)
 
 typedef struct
 {

@@ -32,5 +32,5 @@ void chunk_writer_flush (ChunkWriter *self);
 /* After a flush: writes a chunk that says nothing. */
 void chunk_writer_keep_alive (ChunkWriter *self);
 
-/* The same, and ends the segment. */
+/* Writes out the rows so far, and ends the segment. */
 void chunk_writer_finish (ChunkWriter *self);

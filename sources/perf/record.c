@@ -8,8 +8,9 @@ enum
                    PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,
 };
 
-uint64_t
-perf_attr_convert_flags (uint64_t flags, int byte_order)
+/* From the flags' eight bytes, as a machine of `byte_order` stores them, to bit numbers. */
+static uint64_t
+number_flags (uint64_t flags, int byte_order)
 {
   uint64_t mirrored = 0;
 
@@ -33,7 +34,7 @@ perf_attr_parse (Cursor bytes)
   attr.period = cursor_u64 (&bytes);
   attr.sample_type = cursor_u64 (&bytes);
   attr.read_format = cursor_u64 (&bytes);
-  attr.flags = perf_attr_convert_flags (cursor_u64 (&bytes), is_big ? G_BIG_ENDIAN : G_LITTLE_ENDIAN);
+  attr.flags = number_flags (cursor_u64 (&bytes), is_big ? G_BIG_ENDIAN : G_LITTLE_ENDIAN);
   cursor_bytes (&bytes, 3 * WORD); /* wake-up, breakpoint type, two more configs */
   attr.branch_sample_type = cursor_u64 (&bytes);
   attr.register_mask = cursor_u64 (&bytes);

@@ -25,15 +25,10 @@ enum
 typedef enum
 {
   PERF_BIT_INHERIT = 1,
-  PERF_BIT_MMAP = 8,
-  PERF_BIT_COMM = 9,
   PERF_BIT_FREQ = 10,
-  PERF_BIT_TASK = 13,
   PERF_BIT_PRECISE_LOW = 15,
   PERF_BIT_PRECISE_HIGH = 16,
   PERF_BIT_SAMPLE_ID_ALL = 18,
-  PERF_BIT_MMAP2 = 23,
-  PERF_BIT_COMM_EXEC = 24,
 } PerfAttrBit;
 
 /* What we need of a `struct perf_event_attr`. */
@@ -97,9 +92,6 @@ typedef struct
 
 /* From an attribute of any size: what is missing is 0. */
 PerfAttr perf_attr_parse (Cursor bytes);
-
-/* Converts the flags' eight bytes, as a machine of `byte_order` stores them, to bit numbers, or back. */
-uint64_t perf_attr_convert_flags (uint64_t flags, int byte_order);
 
 static inline bool
 perf_attr_has (const PerfAttr *self, PerfAttrBit bit)
