@@ -237,6 +237,15 @@ output_is_pipe (const Output *self)
          (S_ISFIFO (status.st_mode) || S_ISSOCK (status.st_mode));
 }
 
+bool
+output_check_reader (const Output *self, GError **error)
+{
+  if (!output_is_pipe (self) || poll (&(struct pollfd){ .fd = self->fd }, 1, 0) <= 0)
+    return true;
+  errno = EPIPE;
+  return fail_errno (error, "cannot write %s", self->name);
+}
+
 void
 output_set_progress (const Output *self, uint64_t done, uint64_t total)
 {

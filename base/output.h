@@ -32,6 +32,9 @@ uint64_t output_tell (const Output *self);
 /* Whether a reader is at the other end, who may go away. */
 bool output_is_pipe (const Output *self);
 
+/* Fails as a write would if that reader has gone, but writes nothing. */
+bool output_check_reader (const Output *self, GError **error);
+
 /* Tells whoever watches the output how far its writer is, in any unit. */
 void output_set_progress (const Output *self, uint64_t done, uint64_t total);
 

@@ -264,8 +264,9 @@ save_at_the_end (gpointer data)
   Saver *self = data;
   g_autoptr (Recording) recording = NULL;
 
-  while (!waker_wait (&self->ended, -1))
-    continue;
+  while (!waker_wait (&self->ended, self->output != NULL ? UPDATE_MS : -1))
+    if (self->output != NULL && !output_check_reader (self->output, &self->error))
+      return;
   recording = collector_get_recording (self->collector);
   if (saver_downloads_names (self))
     collector_download_names (self->collector, &self->download);

@@ -58,6 +58,17 @@ START_TEST (an_idle_recorder_stops_when_its_viewer_or_its_connection_goes)
 }
 END_TEST
 
+START_TEST (a_recorder_that_writes_only_at_its_end_stops_when_its_reader_goes)
+{
+  static const char *const options[] = { "--ring 1M", "--to folded" };
+
+  require_private_mounts ();
+  for (size_t i = 0; i < G_N_ELEMENTS (options); i++)
+    assert_contains (run_shell ("stashprof-cli record %s -o - -- sleep 1000 | true", options[i]).err,
+                     "cannot write standard output: Broken pipe");
+}
+END_TEST
+
 START_TEST (killing_either_end_at_any_moment_leaves_a_file_and_no_tracer)
 {
   static const int signals[] = { SIGKILL, SIGTERM, SIGKILL, SIGHUP };
@@ -89,4 +100,5 @@ END_TEST
 
 TEST_MAIN (names_are_those_of_the_far_machine,
            an_idle_recorder_stops_when_its_viewer_or_its_connection_goes,
+           a_recorder_that_writes_only_at_its_end_stops_when_its_reader_goes,
            killing_either_end_at_any_moment_leaves_a_file_and_no_tracer)
