@@ -114,6 +114,26 @@ START_TEST (files_that_live_for_microseconds_are_named)
 }
 END_TEST
 
+START_TEST (pipes_that_live_for_microseconds_are_named)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e io -- files pipes 100", NULL);
+  g_autoptr (Selection) all = selection_new ();
+  g_autoptr (GArray) files = file_calls_list (recording, all);
+
+  for (guint i = 0; i < files->len; i++)
+    {
+      const FileCalls *calls = &g_array_index (files, FileCalls, i);
+
+      if (calls->path != NULL)
+        ck_assert (g_str_has_prefix (calls->path, "pipe:[") && calls->written_bytes <= 1 &&
+                   calls->n_calls <= 3);
+    }
+  ck_assert_uint_ge (files->len, 90);
+}
+END_TEST
+
 START_TEST (a_failed_open_has_its_own_name_or_none)
 {
   uint64_t n_named = 0;
@@ -407,6 +427,7 @@ END_TEST
 
 TEST_MAIN (every_call_has_its_file_its_arguments_and_its_stack,
            files_that_live_for_microseconds_are_named,
+           pipes_that_live_for_microseconds_are_named,
            a_failed_open_has_its_own_name_or_none,
            names_follow_dup_fork_exec_and_chdir,
            a_close_by_a_process_that_shares_the_descriptors_leaves_no_name,

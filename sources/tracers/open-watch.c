@@ -19,7 +19,7 @@ enum
   CONSTANTS_CREDIT_NS = 500000000,
 };
 
-/* The last open that began on a CPU. */
+/* The last open or pipe that began on a CPU. */
 typedef struct
 {
   int32_t pid;
@@ -112,6 +112,19 @@ look_at_failure (Watcher *self)
   *attempt = (Attempt){ 0 };
 }
 
+/* Numbers that have been overwritten only make us look at other descriptors. */
+static void
+look_at_pipe (const Watcher *self, const PerfStamp *stamp)
+{
+  int32_t fds[2];
+
+  if (stamp->tid != self->attempt.tid ||
+      peek_memory (stamp->tid, self->attempt.path_address, fds, sizeof fds) != sizeof fds)
+    return;
+  for (size_t i = 0; i < G_N_ELEMENTS (fds); i++)
+    sightings_look_at_file (self->watch->sightings, stamp->pid, stamp->tid, fds[i]);
+}
+
 static void
 take_switch (Attempt *attempt, const PerfSample *sample)
 {
@@ -137,6 +150,8 @@ take_exit (Watcher *self, const Syscall *call, const PerfSample *sample)
     }
   else if (call->role == SYSCALL_EXEC && result == 0)
     sightings_look_at_process (self->watch->sightings, stamp->pid);
+  else if (call->role == SYSCALL_PIPE && result == 0)
+    look_at_pipe (self, stamp);
   else if (result >= 0)
     sightings_look_at_file (self->watch->sightings, stamp->pid, stamp->tid,
                             call->role == SYSCALL_OPEN ? (int32_t) result : AT_FDCWD);
@@ -230,8 +245,9 @@ open_watch_new (const TracerSetup *setup,
                 Sightings *sightings,
                 GError **error)
 {
-  g_autofree char *opens = syscalls_make_filter (SYSCALL_OPEN);
-  g_autofree char *changes = syscalls_make_filter (SYSCALL_OPEN | SYSCALL_EXEC | SYSCALL_CHDIR);
+  g_autofree char *opens = syscalls_make_filter (SYSCALL_OPEN | SYSCALL_PIPE);
+  g_autofree char *changes =
+      syscalls_make_filter (SYSCALL_OPEN | SYSCALL_PIPE | SYSCALL_EXEC | SYSCALL_CHDIR);
   const PerfProbeFlags flags = PERF_PROBE_ABI | PERF_PROBE_REGISTERS;
   const PerfProbe entries = { .filter = opens, .lane = PERF_LANE_ALERTS, .flags = flags };
   const PerfProbe exits = { .filter = changes,

@@ -30,7 +30,9 @@ static const Syscall syscalls[] = {
   { SYS_unshare, SYSCALL_UNSHARE, .flags = 1 },
   { SYS_execve, SYSCALL_EXEC, .name = NULL },
   { SYS_execveat, SYSCALL_EXEC, .name = NULL },
+  { SYS_pipe2, SYSCALL_PIPE, .path = 1 },
 #ifdef SYS_open
+  { SYS_pipe, SYSCALL_PIPE, .path = 1 },
   { SYS_open, SYSCALL_OPEN, .name = "open", .path = 1, .flags = 2, .mode = 3 },
   { SYS_creat, SYSCALL_OPEN, .name = "open", .path = 1, .mode = 2,
     .fixed_flags = O_CREAT | O_WRONLY | O_TRUNC },

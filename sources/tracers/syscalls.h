@@ -23,6 +23,7 @@ typedef enum
   SYSCALL_CLONE = 1 << 8,
   SYSCALL_UNSHARE = 1 << 9,
   SYSCALL_EXEC = 1 << 10,
+  SYSCALL_PIPE = 1 << 11,
 
   SYSCALLS_RECORDED = SYSCALL_OPEN | SYSCALL_CLOSE | SYSCALL_TRANSFER,
   SYSCALLS_PAIRED = SYSCALL_EXEC - 1,
@@ -36,7 +37,7 @@ typedef struct
   int fixed_flags;
   const char *name; /* for IO_EXTRA_CALL */
   uint8_t fd;
-  uint8_t path;
+  uint8_t path; /* or where a pipe's descriptors go */
   uint8_t flags;
   uint8_t mode;
   uint8_t how; /* a `struct open_how` */

@@ -108,6 +108,21 @@ touch_many (long n_files)
     }
 }
 
+/* Each pipe gets 1 byte. */
+static NOINLINE void
+pipe_many (long n_pipes)
+{
+  for (long i = 0; i < n_pipes; i++)
+    {
+      int ends[2];
+
+      must (pipe (ends));
+      must (write (ends[1], bytes, 1));
+      close (ends[0]);
+      close (ends[1]);
+    }
+}
+
 /* Only a write of 1 byte goes to "a", of 2 to "b", of 3 to "sub/c", and of 9 to a socket. */
 static NOINLINE void
 juggle (const char *program)
@@ -229,6 +244,8 @@ main (int argc, char **argv)
 
   if (strcmp (mode, "many") == 0)
     touch_many (count);
+  else if (strcmp (mode, "pipes") == 0)
+    pipe_many (count);
   else if (strcmp (mode, "miss") == 0)
     miss_many (count);
   else if (strcmp (mode, "flood") == 0)
