@@ -146,7 +146,7 @@ print_kinds (const Profile *profile)
 
       printf ("  %-24s %s", info->name, weight);
       if (!g_str_equal (info->unit, UNIT_SAMPLES))
-        printf (" in %s samples", count);
+        printf (" in %s sample%s", count, samples_get_count (samples) == 1 ? "" : "s");
       puts (kind == profile_get_kind_id (profile) && recording_get_n_kinds (recording) > 1 ? " (shown)" : "");
     }
 }
