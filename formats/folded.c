@@ -7,18 +7,13 @@
 #include <string.h>
 
 #include "base/input-limits.h"
+#include "base/span.h"
 #include "formats/folded-writer.h"
 
 enum
 {
   MILLION = 1000000,
 };
-
-typedef struct
-{
-  const char *start;
-  size_t length;
-} Span;
 
 typedef struct
 {
@@ -75,28 +70,18 @@ is_blank (char character)
   return character == ' ' || character == '\t';
 }
 
-static Span
-trim (Span span)
-{
-  while (span.length > 0 && is_blank (span.start[span.length - 1]))
-    span.length--;
-  for (; span.length > 0 && is_blank (span.start[0]); span.length--)
-    span.start++;
-  return span;
-}
-
 /* Takes the last word off a line that has more than one. */
 static bool
 take_last_word (Span *line, Span *word)
 {
-  size_t start = line->length;
+  const char *start = line->end;
 
-  while (start > 0 && !is_blank (line->start[start - 1]))
+  while (start > line->at && !is_blank (start[-1]))
     start--;
-  if (start == 0)
+  if (start == line->at)
     return false;
-  *word = (Span){ line->start + start, line->length - start };
-  *line = trim ((Span){ line->start, start });
+  *word = (Span){ start, line->end };
+  *line = span_trim ((Span){ line->at, start });
   return true;
 }
 
@@ -107,20 +92,20 @@ parse_number (Span word, Number *number)
   size_t i = 0;
 
   *number = (Number){ 0 };
-  for (; i < word.length && g_ascii_isdigit (word.start[i]); i++)
+  for (; i < span_length (word) && g_ascii_isdigit (word.at[i]); i++)
     number->is_too_large |= __builtin_mul_overflow (number->whole, 10, &number->whole) ||
-                            __builtin_add_overflow (number->whole, word.start[i] - '0', &number->whole);
-  if (i == word.length || word.length == 1 || word.start[i] != '.')
-    return i == word.length;
+                            __builtin_add_overflow (number->whole, word.at[i] - '0', &number->whole);
+  if (i == span_length (word) || span_length (word) == 1 || word.at[i] != '.')
+    return i == span_length (word);
 
-  for (; ++i < word.length && g_ascii_isdigit (word.start[i]); place /= 10)
+  for (; ++i < span_length (word) && g_ascii_isdigit (word.at[i]); place /= 10)
     {
-      const uint32_t digit = (uint32_t) (word.start[i] - '0');
+      const uint32_t digit = (uint32_t) (word.at[i] - '0');
 
       number->millionths += place == 1 ? digit >= 5 : place / 10 * digit;
       number->is_rounded |= place <= 1 && digit != 0;
     }
-  return i == word.length;
+  return i == span_length (word);
 }
 
 static bool
@@ -144,13 +129,13 @@ ends_in_odd_number (Span line)
 
   if (!take_last_word (&line, &word))
     return false;
-  for (size_t i = 0; i < word.length; i++)
+  for (size_t i = 0; i < span_length (word); i++)
     {
-      const bool may_be_sign = i == 0 || g_ascii_tolower (word.start[i - 1]) == 'e';
+      const bool may_be_sign = i == 0 || g_ascii_tolower (word.at[i - 1]) == 'e';
 
-      if (strchr (may_be_sign ? "0123456789,.+-" : "0123456789,.'eE", word.start[i]) == NULL)
+      if (strchr (may_be_sign ? "0123456789,.+-" : "0123456789,.'eE", word.at[i]) == NULL)
         return false;
-      has_digit |= g_ascii_isdigit (word.start[i]);
+      has_digit |= g_ascii_isdigit (word.at[i]);
     }
   return has_digit;
 }
@@ -158,9 +143,9 @@ ends_in_odd_number (Span line)
 static bool
 is_ignored (Span line)
 {
-  return line.length == 0 ||
-         (line.start[0] == '#' &&
-          (line.length == 1 || memchr (line.start, ';', line.length) == NULL || is_blank (line.start[1])));
+  return span_is_empty (line) ||
+         (line.at[0] == '#' && (span_length (line) == 1 ||
+                                memchr (line.at, ';', span_length (line)) == NULL || is_blank (line.at[1])));
 }
 
 static void
@@ -179,12 +164,8 @@ column_add (Column *self, const Number *number)
 static bool
 has_cut_after_first_name (Span stack)
 {
-  static const char cut[] = ";[truncated]";
-  const char *start = memchr (stack.start, ';', stack.length);
-  const size_t length = start != NULL ? (size_t) (stack.start + stack.length - start) : 0;
-
-  return length >= strlen (cut) && strncmp (start, cut, strlen (cut)) == 0 &&
-         (length == strlen (cut) || start[strlen (cut)] == ';' || is_blank (start[strlen (cut)]));
+  return span_take_through (&stack, ";") && span_take (&stack, "[truncated]") &&
+         (span_is_empty (stack) || *stack.at == ';' || is_blank (*stack.at));
 }
 
 static void
@@ -199,12 +180,12 @@ static void
 survey_line (const char *text, size_t length, gpointer data)
 {
   Survey *survey = data;
-  Span line = trim ((Span){ text, length });
-  const char *semicolon = memchr (line.start, ';', line.length);
+  Span line = span_trim ((Span){ text, text + length });
+  const char *semicolon = memchr (line.at, ';', span_length (line));
   Number number;
 
   survey->n_lines++;
-  if (line.length == 0 && survey->n_with_calls == 0 && survey->has_phrase && survey->n_header_lines == 0)
+  if (span_is_empty (line) && survey->n_with_calls == 0 && survey->has_phrase && survey->n_header_lines == 0)
     end_header (survey);
   if (is_ignored (line))
     return;
@@ -217,13 +198,13 @@ survey_line (const char *text, size_t length, gpointer data)
     }
 
   survey->n_stacks++;
-  if (survey->n_stacks == 1 && semicolon == NULL && line.start[line.length - 1] == ':')
+  if (survey->n_stacks == 1 && semicolon == NULL && line.end[-1] == ':')
     {
       end_header (survey);
       return;
     }
   column_add (&survey->last, &number);
-  survey->has_phrase = survey->n_stacks == 1 && memchr (line.start, ' ', line.length) != NULL;
+  survey->has_phrase = survey->n_stacks == 1 && memchr (line.at, ' ', span_length (line)) != NULL;
   survey->n_with_calls += semicolon != NULL;
   survey->starts_with_process |= has_cut_after_first_name (line);
   if (take_weight (&line, &number))
@@ -301,8 +282,9 @@ take_suffixes (char *name)
 static void
 split_stack (Reader *self, Span line, Event *event)
 {
-  char *text = g_string_append_len (g_string_truncate (self->text, 0), line.start, (gssize) line.length)->str;
-  size_t length = line.length;
+  char *text =
+      g_string_append_len (g_string_truncate (self->text, 0), line.at, (gssize) span_length (line))->str;
+  size_t length = span_length (line);
 
   g_array_set_size (self->frames, 0);
   for (char *name = NULL; name != text && self->frames->len <= LIMIT_STACK_FRAMES;)
@@ -341,7 +323,7 @@ static void
 read_line (const char *text, size_t length, gpointer data)
 {
   Reader *self = data;
-  Span line = trim ((Span){ text, length });
+  Span line = span_trim ((Span){ text, text + length });
   Event event = event_init (EVENT_SAMPLE);
   Number after;
   Number before = { 0 };

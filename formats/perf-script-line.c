@@ -10,89 +10,55 @@ enum
   MIN_ADDRESS_DIGITS = 4,
 };
 
-static const char *
-end_of (ScriptText text)
-{
-  return text.start + text.length;
-}
-
-static ScriptText
-between (const char *start, const char *end)
-{
-  return (ScriptText){ start, (size_t) (end - start) };
-}
-
-static ScriptText
-trim (ScriptText text)
-{
-  while (text.length > 0 && g_ascii_isspace (text.start[0]))
-    text = between (text.start + 1, end_of (text));
-  while (text.length > 0 && g_ascii_isspace (end_of (text)[-1]))
-    text.length--;
-  return text;
-}
-
 /* Takes the first word off trimmed text. */
-static ScriptText
-take_word (ScriptText *text)
+static Span
+take_word (Span *text)
 {
-  ScriptText word = { text->start, 0 };
+  Span word = { text->at, text->at };
 
-  while (word.length < text->length && !g_ascii_isspace (word.start[word.length]))
-    word.length++;
-  *text = trim (between (end_of (word), end_of (*text)));
+  while (word.end < text->end && !g_ascii_isspace (*word.end))
+    word.end++;
+  *text = span_trim ((Span){ word.end, text->end });
   return word;
 }
 
 static bool
-starts_with (ScriptText text, const char *prefix)
-{
-  return text.length >= strlen (prefix) && memcmp (text.start, prefix, strlen (prefix)) == 0;
-}
-
-static bool
-equals (ScriptText text, const char *other)
-{
-  return text.length == strlen (other) && starts_with (text, other);
-}
-
-static bool
-take_suffix (ScriptText *text, const char *suffix)
+take_suffix (Span *text, const char *suffix)
 {
   const size_t length = strlen (suffix);
 
-  if (text->length < length || memcmp (end_of (*text) - length, suffix, length) != 0)
+  if (span_length (*text) < length || memcmp (text->end - length, suffix, length) != 0)
     return false;
-  text->length -= length;
+  text->end -= length;
   return true;
 }
 
 static bool
-split_at_last (ScriptText text, char separator, ScriptText *before, ScriptText *after)
+split_at_last (Span text, char separator, Span *before, Span *after)
 {
-  const char *at = memrchr (text.start, separator, text.length);
+  const char *at = memrchr (text.at, separator, span_length (text));
 
   if (at == NULL)
     return false;
-  *before = between (text.start, at);
-  *after = between (at + 1, end_of (text));
+  *before = (Span){ text.at, at };
+  *after = (Span){ at + 1, text.end };
   return true;
 }
 
 static bool
-parse_number (ScriptText text, uint32_t base, uint64_t max, uint64_t *number)
+parse_number (Span text, uint32_t base, uint64_t max, uint64_t *number)
 {
   uint64_t value = 0;
 
-  for (size_t i = 0; i < text.length; i++)
+  for (size_t i = 0; i < span_length (text); i++)
     {
-      const uint32_t digit = (uint32_t) g_ascii_xdigit_value (text.start[i]);
+      const uint32_t digit = (uint32_t) g_ascii_xdigit_value (text.at[i]);
 
       if (digit >= base || __builtin_mul_overflow (value, base, &value) ||
           __builtin_add_overflow (value, digit, &value))
         return false;
     }
-  if (text.length == 0 || value > max)
+  if (span_is_empty (text) || value > max)
     return false;
   *number = value;
   return true;
@@ -100,10 +66,10 @@ parse_number (ScriptText text, uint32_t base, uint64_t max, uint64_t *number)
 
 /* perf prints -1 for what it does not know. */
 static bool
-parse_id (ScriptText text, int32_t *id)
+parse_id (Span text, int32_t *id)
 {
   uint64_t number = 0;
-  const bool is_unknown = equals (text, "-1") || equals (text, "-01");
+  const bool is_unknown = span_equals (text, "-1") || span_equals (text, "-01");
 
   if (!is_unknown && !parse_number (text, 10, INT32_MAX, &number))
     return false;
@@ -112,10 +78,10 @@ parse_id (ScriptText text, int32_t *id)
 }
 
 static bool
-parse_ids (ScriptText word, ScriptHeader *header)
+parse_ids (Span word, ScriptHeader *header)
 {
-  ScriptText pid;
-  ScriptText tid;
+  Span pid;
+  Span tid;
   int32_t id;
 
   if (!split_at_last (word, '/', &pid, &tid))
@@ -127,48 +93,48 @@ parse_ids (ScriptText word, ScriptHeader *header)
 }
 
 static bool
-parse_cpu (ScriptText word, int32_t *cpu)
+parse_cpu (Span word, int32_t *cpu)
 {
-  return starts_with (word, "[") && take_suffix (&word, "]") &&
-         parse_id (between (word.start + 1, end_of (word)), cpu);
+  return span_starts_with (word, "[") && take_suffix (&word, "]") &&
+         parse_id ((Span){ word.at + 1, word.end }, cpu);
 }
 
 static bool
-parse_time (ScriptText word, int64_t *time_ns)
+parse_time (Span word, int64_t *time_ns)
 {
-  ScriptText whole;
-  ScriptText fraction;
+  Span whole;
+  Span fraction;
   uint64_t seconds;
   uint64_t nanoseconds;
 
-  if (!take_suffix (&word, ":") || !split_at_last (word, '.', &whole, &fraction) || fraction.length > 9 ||
-      !parse_number (whole, 10, INT64_MAX / NS_PER_SECOND - 1, &seconds) ||
+  if (!take_suffix (&word, ":") || !split_at_last (word, '.', &whole, &fraction) ||
+      span_length (fraction) > 9 || !parse_number (whole, 10, INT64_MAX / NS_PER_SECOND - 1, &seconds) ||
       !parse_number (fraction, 10, UINT64_MAX, &nanoseconds))
     return false;
-  for (size_t i = fraction.length; i < 9; i++)
+  for (size_t i = span_length (fraction); i < 9; i++)
     nanoseconds *= 10;
   *time_ns = (int64_t) (seconds * NS_PER_SECOND + nanoseconds);
   return true;
 }
 
 static bool
-is_event (ScriptText word)
+is_event (Span word)
 {
-  return word.length > 1 && end_of (word)[-1] == ':';
+  return span_length (word) > 1 && word.end[-1] == ':';
 }
 
 /* The `misc` field. */
 static bool
-is_mode (ScriptText word)
+is_mode (Span word)
 {
-  for (size_t i = 0; i < word.length; i++)
-    if (strchr ("KUHGgMESp", word.start[i]) == NULL)
+  for (size_t i = 0; i < span_length (word); i++)
+    if (strchr ("KUHGgMESp", word.at[i]) == NULL)
       return false;
   return true;
 }
 
 static bool
-is_id_or_cpu (ScriptText word)
+is_id_or_cpu (Span word)
 {
   ScriptHeader ignored;
 
@@ -177,7 +143,7 @@ is_id_or_cpu (ScriptText word)
 
 /* Reads "COMM PID/TID [CPU] MODE" from its end, since a thread's name may hold anything. */
 static void
-parse_thread (const ScriptText *words, size_t n_words, ScriptHeader *header)
+parse_thread (const Span *words, size_t n_words, ScriptHeader *header)
 {
   if (n_words > 1 && is_mode (words[n_words - 1]) && is_id_or_cpu (words[n_words - 2]))
     n_words--;
@@ -186,25 +152,25 @@ parse_thread (const ScriptText *words, size_t n_words, ScriptHeader *header)
   if (n_words > 0 && parse_ids (words[n_words - 1], header))
     n_words--;
   if (n_words > 0)
-    header->comm = between (words[0].start, end_of (words[n_words - 1]));
+    header->comm = (Span){ words[0].at, words[n_words - 1].end };
 }
 
 /* Reads "PERIOD EVENT: REST", which follows the time. */
 static void
-parse_event (ScriptText text, ScriptHeader *header)
+parse_event (Span text, ScriptHeader *header)
 {
-  ScriptText after = text;
-  ScriptText word = take_word (&after);
-  ScriptText next = after;
+  Span after = text;
+  Span word = take_word (&after);
+  Span next = after;
 
   /* An address may be all digits too, but a symbol follows it, not an event or another address. */
   if (parse_number (word, 10, UINT64_MAX, &header->period))
     {
-      const ScriptText second = take_word (&next);
+      const Span second = take_word (&next);
       uint64_t address;
 
       header->has_period =
-          second.length == 0 || is_event (second) || parse_number (second, 16, UINT64_MAX, &address);
+          span_is_empty (second) || is_event (second) || parse_number (second, 16, UINT64_MAX, &address);
       if (header->has_period)
         {
           text = after;
@@ -212,9 +178,9 @@ parse_event (ScriptText text, ScriptHeader *header)
           after = next;
         }
     }
-  if (is_event (word) && !starts_with (word, "PERF_RECORD_"))
+  if (is_event (word) && !span_starts_with (word, "PERF_RECORD_"))
     {
-      header->event = (ScriptText){ word.start, word.length - 1 };
+      header->event = (Span){ word.at, word.end - 1 };
       text = after;
     }
   header->rest = text;
@@ -222,15 +188,16 @@ parse_event (ScriptText text, ScriptHeader *header)
 
 /* With no time between them, only its wide column tells a period from a thread's number. */
 static size_t
-take_period (const ScriptText *words, size_t n_words, ScriptHeader *header)
+take_period (const Span *words, size_t n_words, ScriptHeader *header)
 {
   if (n_words < 2)
     return n_words;
 
-  const ScriptText last = words[n_words - 1];
-  const ScriptText before = words[n_words - 2];
-  const bool is_wide = end_of (last) - end_of (before) > PERIOD_COLUMNS;
-  const bool follows_thread = memchr (before.start, '/', before.length) != NULL || starts_with (before, "[");
+  const Span last = words[n_words - 1];
+  const Span before = words[n_words - 2];
+  const bool is_wide = last.end - before.end > PERIOD_COLUMNS;
+  const bool follows_thread =
+      memchr (before.at, '/', span_length (before)) != NULL || span_starts_with (before, "[");
 
   header->has_period = (is_wide || (follows_thread && is_id_or_cpu (before))) &&
                        parse_number (last, 10, UINT64_MAX, &header->period);
@@ -238,22 +205,22 @@ take_period (const ScriptText *words, size_t n_words, ScriptHeader *header)
 }
 
 static ScriptLineType
-parse_header (ScriptText text, ScriptHeader *header)
+parse_header (Span text, ScriptHeader *header)
 {
-  ScriptText words[MAX_HEADER_WORDS];
-  ScriptText left = text;
+  Span words[MAX_HEADER_WORDS];
+  Span left = text;
   size_t n_words = 0;
 
   *header =
       (ScriptHeader){ .pid = PID_UNKNOWN, .tid = PID_UNKNOWN, .cpu = CPU_UNKNOWN, .time_ns = TIME_UNKNOWN };
-  while (left.length > 0 && n_words < MAX_HEADER_WORDS)
+  while (!span_is_empty (left) && n_words < MAX_HEADER_WORDS)
     {
       words[n_words] = take_word (&left);
       if (parse_time (words[n_words], &header->time_ns))
         {
           parse_thread (words, n_words, header);
           parse_event (left, header);
-          return starts_with (header->rest, "PERF_RECORD_") ? SCRIPT_RECORD : SCRIPT_HEADER;
+          return span_starts_with (header->rest, "PERF_RECORD_") ? SCRIPT_RECORD : SCRIPT_HEADER;
         }
       n_words++;
     }
@@ -264,90 +231,90 @@ parse_header (ScriptText text, ScriptHeader *header)
 
       if (is_event (words[i]) && (follows_number || i == n_words - 1))
         {
-          parse_event (between (words[i].start, end_of (text)), header);
+          parse_event ((Span){ words[i].at, text.end }, header);
           parse_thread (words, take_period (words, i, header), header);
           return follows_number && i > 1 ? SCRIPT_HEADER : SCRIPT_BARE_HEADER;
         }
     }
-  if (left.length > 0 || !is_id_or_cpu (words[n_words - 1]))
+  if (!span_is_empty (left) || !is_id_or_cpu (words[n_words - 1]))
     return SCRIPT_OTHER;
   parse_thread (words, take_period (words, n_words, header), header);
   return SCRIPT_BARE_HEADER;
 }
 
 /* Takes " (MODULE)" off the end. Symbols and paths have parentheses of their own. */
-static ScriptText
-take_module (ScriptText *text)
+static Span
+take_module (Span *text)
 {
   size_t depth = 0;
 
-  if (text->length > 0 && end_of (*text)[-1] == ')')
-    for (size_t i = text->length; i-- > 0;)
+  if (!span_is_empty (*text) && text->end[-1] == ')')
+    for (size_t i = span_length (*text); i-- > 0;)
       {
-        depth += (text->start[i] == ')') - (size_t) (text->start[i] == '(');
+        depth += (text->at[i] == ')') - (size_t) (text->at[i] == '(');
         if (depth > 0)
           continue;
-        if (i > 0 && !g_ascii_isspace (text->start[i - 1]))
+        if (i > 0 && !g_ascii_isspace (text->at[i - 1]))
           break;
 
-        const ScriptText module = between (text->start + i + 1, end_of (*text) - 1);
+        const Span module = (Span){ text->at + i + 1, text->end - 1 };
 
-        *text = trim ((ScriptText){ text->start, i });
+        *text = span_trim ((Span){ text->at, text->at + i });
         return module;
       }
-  return (ScriptText){ text->start, 0 };
+  return (Span){ text->at, text->at };
 }
 
 static void
-drop_offset (ScriptText *text)
+drop_offset (Span *text)
 {
-  ScriptText name;
-  ScriptText offset;
+  Span name;
+  Span offset;
   uint64_t number;
 
-  if (split_at_last (*text, '+', &name, &offset) && starts_with (offset, "0x") &&
-      parse_number (between (offset.start + 2, end_of (offset)), 16, UINT64_MAX, &number))
+  if (split_at_last (*text, '+', &name, &offset) && span_starts_with (offset, "0x") &&
+      parse_number ((Span){ offset.at + 2, offset.end }, 16, UINT64_MAX, &number))
     *text = name;
 }
 
 static bool
-parse_frame (ScriptText text, ScriptFrame *frame)
+parse_frame (Span text, ScriptFrame *frame)
 {
   if (!parse_number (take_word (&text), 16, UINT64_MAX, &frame->address))
     return false;
   frame->module = take_module (&text);
   frame->symbol = text;
-  frame->is_inlined = equals (frame->module, "inlined");
+  frame->is_inlined = span_equals (frame->module, "inlined");
   drop_offset (&frame->symbol);
   drop_offset (&frame->module);
   take_suffix (&frame->module, " (deleted)");
-  if (frame->is_inlined || equals (frame->module, "[unknown]"))
-    frame->module.length = 0;
-  if (equals (frame->symbol, "[unknown]"))
-    frame->symbol.length = 0;
+  if (frame->is_inlined || span_equals (frame->module, "[unknown]"))
+    frame->module.end = frame->module.at;
+  if (span_equals (frame->symbol, "[unknown]"))
+    frame->symbol.end = frame->symbol.at;
   return true;
 }
 
 static bool
-is_address (ScriptText word)
+is_address (Span word)
 {
   uint64_t address;
 
-  return word.length >= MIN_ADDRESS_DIGITS && parse_number (word, 16, UINT64_MAX, &address);
+  return span_length (word) >= MIN_ADDRESS_DIGITS && parse_number (word, 16, UINT64_MAX, &address);
 }
 
 /* For text that may be anything: "a" and "bad" are numbers too. */
 static bool
-parse_convincing_frame (ScriptText text, ScriptFrame *frame)
+parse_convincing_frame (Span text, ScriptFrame *frame)
 {
-  return parse_frame (text, frame) && (end_of (text)[-1] == ')' || is_address (take_word (&text)));
+  return parse_frame (text, frame) && (text.end[-1] == ')' || is_address (take_word (&text)));
 }
 
 /* "FILE:LINE", or "MODULE[ADDRESS]" where there are no lines. */
 static bool
-parse_source (ScriptText text, ScriptLine *line)
+parse_source (Span text, ScriptLine *line)
 {
-  ScriptText number;
+  Span number;
   uint64_t value;
 
   line->frame.is_inlined = take_suffix (&text, " (inlined)");
@@ -358,16 +325,16 @@ parse_source (ScriptText text, ScriptLine *line)
            !parse_number (number, 16, UINT64_MAX, &value))
     return false;
   if (line->line == 0)
-    line->file.length = 0;
+    line->file.end = line->file.at;
   return true;
 }
 
 ScriptLineType
 script_line_parse (const char *text, size_t length, ScriptLine *line)
 {
-  const ScriptText whole = trim ((ScriptText){ text, length });
+  const Span whole = span_trim ((Span){ text, text + length });
 
-  if (whole.length == 0)
+  if (span_is_empty (whole))
     return SCRIPT_BLANK;
   if (text[0] == '#')
     return SCRIPT_COMMENT;
@@ -378,42 +345,42 @@ script_line_parse (const char *text, size_t length, ScriptLine *line)
 
   const ScriptLineType type = parse_header (whole, &line->header);
   const bool has_thread =
-      type == SCRIPT_BARE_HEADER && line->header.tid != PID_UNKNOWN && line->header.comm.length > 0;
+      type == SCRIPT_BARE_HEADER && line->header.tid != PID_UNKNOWN && !span_is_empty (line->header.comm);
 
   if (type == SCRIPT_HEADER || type == SCRIPT_RECORD || has_thread)
     return type;
-  if (type == SCRIPT_BARE_HEADER && (line->header.event.length > 0 || whole.start == text))
+  if (type == SCRIPT_BARE_HEADER && (!span_is_empty (line->header.event) || whole.at == text))
     return type;
   if (parse_convincing_frame (whole, &line->frame))
     return SCRIPT_FRAME;
-  if (starts_with (whole, "PERF_RECORD_"))
+  if (span_starts_with (whole, "PERF_RECORD_"))
     {
       line->header.rest = whole;
       return SCRIPT_RECORD;
     }
 
   /* With no other field, a header is the thread's name and a space. */
-  if (whole.start == text && whole.length <= MAX_COMM_BYTES && text[length - 1] == ' ')
+  if (whole.at == text && span_length (whole) <= MAX_COMM_BYTES && text[length - 1] == ' ')
     {
       line->header.comm = whole;
       return SCRIPT_BARE_HEADER;
     }
-  return whole.start != text && parse_source (whole, line) ? SCRIPT_SOURCE : type;
+  return whole.at != text && parse_source (whole, line) ? SCRIPT_SOURCE : type;
 }
 
 bool
 script_header_get_frame (const ScriptHeader *self, ScriptFrame *frame)
 {
-  ScriptText after = self->rest;
+  Span after = self->rest;
 
-  if (after.length == 0 || !parse_convincing_frame (after, frame))
+  if (span_is_empty (after) || !parse_convincing_frame (after, frame))
     return false;
 
   /* The `addr` field comes before the frame's own address, which is padded. */
-  const ScriptText first = take_word (&after);
-  ScriptText left = after;
+  const Span first = take_word (&after);
+  Span left = after;
 
-  if (is_address (take_word (&left)) && g_ascii_isspace (end_of (first)[1]))
+  if (is_address (take_word (&left)) && g_ascii_isspace (first.end[1]))
     return parse_frame (after, frame);
   return true;
 }
@@ -421,10 +388,10 @@ script_header_get_frame (const ScriptHeader *self, ScriptFrame *frame)
 uint64_t
 script_header_get_n_lost (const ScriptHeader *self)
 {
-  ScriptText text = self->rest;
+  Span text = self->rest;
   uint64_t count;
 
-  if (equals (take_word (&text), "PERF_RECORD_LOST") && equals (take_word (&text), "lost") &&
+  if (span_equals (take_word (&text), "PERF_RECORD_LOST") && span_equals (take_word (&text), "lost") &&
       parse_number (take_word (&text), 10, UINT64_MAX, &count))
     return count;
   return 0;

@@ -1,34 +1,29 @@
 /* Takes apart one line of `perf script` output, whichever fields it was printed with. The results
- * point into the line. Any thread may call it. */
+ * point into the line, and a field that is not there is empty. Any thread may call it. */
 #pragma once
 
+#include "base/span.h"
 #include "event.h"
 
 typedef struct
 {
-  const char *start;
-  size_t length; /* 0 for a field that is not there */
-} ScriptText;
-
-typedef struct
-{
   uint64_t address;
-  ScriptText symbol; /* without its offset; empty if perf did not know it */
-  ScriptText module; /* the same */
+  Span symbol; /* without its offset; empty if perf did not know it */
+  Span module; /* the same */
   bool is_inlined;
 } ScriptFrame;
 
 typedef struct
 {
-  ScriptText comm;
+  Span comm;
   int32_t pid; /* each may be unknown */
   int32_t tid;
   int32_t cpu;
   int64_t time_ns;
   bool has_period;
   uint64_t period;
-  ScriptText event;
-  ScriptText rest; /* a tracepoint's fields, or the one frame of a sample with no call chain */
+  Span event;
+  Span rest; /* a tracepoint's fields, or the one frame of a sample with no call chain */
 } ScriptHeader;
 
 typedef enum
@@ -47,7 +42,7 @@ typedef struct
 {
   ScriptHeader header;
   ScriptFrame frame; /* for SCRIPT_SOURCE, just `is_inlined` */
-  ScriptText file;   /* for SCRIPT_SOURCE; empty if perf did not know it */
+  Span file;         /* for SCRIPT_SOURCE; empty if perf did not know it */
   uint32_t line;
 } ScriptLine;
 

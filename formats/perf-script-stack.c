@@ -49,11 +49,11 @@ script_stack_reset (ScriptStack *self)
 }
 
 static char *
-copy_text (ScriptStack *self, ScriptText text)
+copy_text (ScriptStack *self, Span text)
 {
-  if (text.length == 0)
+  if (span_is_empty (text))
     return NULL;
-  return g_string_chunk_insert_len (self->text, text.start, (gssize) MIN (text.length, LIMIT_NAME_BYTES));
+  return g_string_chunk_insert_len (self->text, text.at, (gssize) MIN (span_length (text), LIMIT_NAME_BYTES));
 }
 
 static EventFrame *

@@ -4,7 +4,7 @@
 
 #include "base/id-map.h"
 #include "base/input-limits.h"
-#include "formats/format.h"
+#include "formats/perf-data.h"
 #include "formats/perf-script-stack.h"
 
 /* What `perf script --header` calls the facts. */
@@ -13,9 +13,9 @@ static const struct
   const char *label;
   const char *key;
 } fact_labels[] = {
-  { "hostname", FACT_HOSTNAME },      { "os release", FACT_KERNEL }, { "arch", FACT_ARCH },
-  { "nrcpus online", FACT_CPUS },     { "cpudesc", FACT_CPU_MODEL }, { "cmdline", FACT_COMMAND },
-  { "perf version", "perf-version" }, { "captured on", "captured" },
+  { "hostname", FACT_HOSTNAME },         { "os release", FACT_KERNEL }, { "arch", FACT_ARCH },
+  { "nrcpus online", FACT_CPUS },        { "cpudesc", FACT_CPU_MODEL }, { "cmdline", FACT_COMMAND },
+  { "perf version", FACT_PERF_VERSION }, { "captured on", "captured" },
 };
 
 typedef struct
@@ -47,11 +47,11 @@ typedef struct
 } Reader;
 
 static void
-set_text (GString *string, ScriptText text)
+set_text (GString *string, Span text)
 {
   g_string_truncate (string, 0);
-  if (text.length > 0)
-    g_string_append_len (string, text.start, (gssize) MIN (text.length, LIMIT_NAME_BYTES));
+  if (!span_is_empty (text))
+    g_string_append_len (string, text.at, (gssize) MIN (span_length (text), LIMIT_NAME_BYTES));
 }
 
 /* What comes before the first sample is a title, or perf's own chatter. */
@@ -191,7 +191,7 @@ notice_module (Reader *self, const ScriptFrame *frame, const char *text, size_t 
 {
   while (length > 1 && g_ascii_isspace (text[length - 1]))
     length--;
-  self->has_modules |= frame->module.length > 0;
+  self->has_modules |= !span_is_empty (frame->module);
   if (text[length - 1] == ')')
     return;
   self->n_open_frames++;
@@ -219,7 +219,7 @@ read_record (Reader *self, const ScriptHeader *header)
 static void
 read_comment (Reader *self, const char *text, size_t length)
 {
-  set_text (self->scratch, (ScriptText){ text + 1, length - 1 });
+  set_text (self->scratch, (Span){ text + 1, text + length });
 
   char *colon = strchr (self->scratch->str, ':');
 
@@ -344,13 +344,13 @@ detect_script (const uint8_t *bytes, size_t size)
       const ScriptLineType type = script_line_parse (text, length, &line);
       const ScriptHeader *header = &line.header;
 
-      if (type == SCRIPT_FRAME && follows_header && (text[0] == '\t' || line.frame.module.length > 0))
+      if (type == SCRIPT_FRAME && follows_header && (text[0] == '\t' || !span_is_empty (line.frame.module)))
         return true;
       if (type == SCRIPT_HEADER && header->tid != PID_UNKNOWN && header->time_ns != TIME_UNKNOWN &&
-          header->event.length > 0)
+          !span_is_empty (header->event))
         return true;
       if (type == SCRIPT_HEADER && script_header_get_frame (header, &line.frame) &&
-          line.frame.symbol.length + line.frame.module.length > 0)
+          !(span_is_empty (line.frame.symbol) && span_is_empty (line.frame.module)))
         return true;
       if (type != SCRIPT_BLANK)
         follows_header = type == SCRIPT_HEADER || type == SCRIPT_BARE_HEADER;

@@ -2,8 +2,8 @@
  * "#: ", which makes it a comment to other readers. Use it from one thread. */
 #pragma once
 
+#include "base/span.h"
 #include "event.h"
-#include "sources/text/span.h"
 
 #define BOARD_LINE_START "#: "
 #define BOARD_HEADER BOARD_LINE_START "stashprof-board "

@@ -2,8 +2,8 @@
  * the spans of a result point into the line. */
 #pragma once
 
+#include "base/span.h"
 #include "event.h"
-#include "sources/text/span.h"
 
 typedef enum
 {

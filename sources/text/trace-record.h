@@ -1,7 +1,7 @@
 /* Says what the body of a record is, and takes it apart. It keeps no state and allocates nothing. */
 #pragma once
 
-#include "sources/text/span.h"
+#include "base/span.h"
 
 typedef enum
 {

@@ -78,7 +78,8 @@ span_take_blanks (Span *self)
 static inline Span
 span_trim (Span self)
 {
-  span_take_blanks (&self);
+  while (self.at < self.end && g_ascii_isspace (*self.at))
+    self.at++;
   while (self.end > self.at && g_ascii_isspace (self.end[-1]))
     self.end--;
   return self;
