@@ -79,28 +79,40 @@ weigh_frames (Counting *counting, const uint64_t *weights)
     }
 }
 
+/* Waits and kernel memory leave no self weight to any line. The heaviest code with a whole path is then
+ * likely the user's own, and of a chain of equal calls the later is the inner. */
+static bool
+is_better_start (const Counting *counting, const Location *place, const Location *best)
+{
+  const FunctionCost cost = profile_get_cost (counting->profile, place->function);
+  const FunctionCost best_cost = profile_get_cost (counting->profile, best->function);
+
+  if (cost.self > 0 || best_cost.self > 0)
+    return cost.self > best_cost.self;
+  if (g_path_is_absolute (place->file) != g_path_is_absolute (best->file))
+    return g_path_is_absolute (place->file);
+  return cost.total >= best_cost.total;
+}
+
 /* The heaviest place of the function, or for `[Everything]` of the heaviest function. */
 static const Location *
 find_place (const Counting *counting, FunctionId function)
 {
+  const bool takes_any = function == FUNCTION_ID_EVERYTHING;
   const Location *best = NULL;
-  uint64_t best_weight = 0;
+  uint64_t best_reach = 0;
 
   for (const FrameCost *frame = counting->frames; frame < counting->frames + counting->n_frames; frame++)
     for (uint32_t i = 0; i < frame->naming->n_locations && frame->reach > 0; i++)
       {
         const Location *place = &frame->naming->locations[i];
-        const bool takes_any = function == FUNCTION_ID_EVERYTHING;
 
         if ((!takes_any && place->function != function) || !has_line (counting, place))
           continue;
-
-        const uint64_t weight =
-            takes_any ? profile_get_cost (counting->profile, place->function).self : frame->reach;
-        if (best == NULL || weight > best_weight)
+        if (best == NULL || (takes_any ? is_better_start (counting, place, best) : frame->reach > best_reach))
           {
             best = place;
-            best_weight = weight;
+            best_reach = frame->reach;
           }
       }
   return best;

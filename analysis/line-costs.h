@@ -21,7 +21,8 @@ typedef struct
   uint64_t greatest_total;
 } LineCosts;
 
-/* FUNCTION_ID_EVERYTHING stands for the function with most self weight among those that have lines. */
+/* FUNCTION_ID_EVERYTHING stands for the function with most self weight among those that have lines, or
+ * where none has any, with most total weight. */
 LineCosts *line_costs_new (const Profile *profile, FunctionId function);
 void line_costs_free (LineCosts *self);
 

@@ -59,6 +59,22 @@ START_TEST (the_hottest_line_is_the_functions_own)
 }
 END_TEST
 
+START_TEST (without_self_weight_the_heaviest_caller_is_shown)
+{
+  g_autoptr (Recording) recording = sketch_new (NULL);
+  const ThreadId thread = sketch_add_thread (recording, "sleeper", 1, 1);
+
+  sketch_add_sample (recording, thread, 0, "start:1;sys_read", 1);
+  sketch_add_sample (recording, thread, 1, "main:3;nap:7;sys_sleep", 5);
+
+  g_autoptr (Profile) profile = sketch_profile (recording);
+  g_autoptr (LineCosts) costs = line_costs_new (profile, FUNCTION_ID_EVERYTHING);
+
+  ck_assert_uint_eq (costs->function, cost_of (profile, "nap").function);
+  ck_assert_uint_eq (costs->hottest_line, 7);
+}
+END_TEST
+
 START_TEST (lines_follow_the_selection_and_its_transforms)
 {
   g_autoptr (Recording) recording = record_recursion ();
@@ -138,6 +154,7 @@ END_TEST
 
 TEST_MAIN (recursion_counts_a_line_once_per_sample,
            the_hottest_line_is_the_functions_own,
+           without_self_weight_the_heaviest_caller_is_shown,
            lines_follow_the_selection_and_its_transforms,
            an_inlined_call_gives_its_caller_total_but_no_self,
            moved_sources_are_found_by_the_longest_ending,
