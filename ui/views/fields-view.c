@@ -1,7 +1,6 @@
 /* The samples by the values of one of their fields. Choosing values shows the stacks that had them. */
 #include "analysis/breakdown.h"
 #include "analysis/fields.h"
-#include "base/text.h"
 #include "ui/views/table-page.h"
 #include "ui/views/view.h"
 
@@ -34,14 +33,11 @@ list_values (Listing *listing)
 {
   const char *field = listing->topic != NULL ? listing->topic : "";
   g_autofree char *where = listing_focus (listing);
-  g_autofree char *count = NULL;
 
   selection_remove_conditions (listing->selection, field);
   listing->items =
       breakdown_list (profile_get_recording (listing->profile), listing->selection, field, &listing->total);
-  count = text_count (listing->items->len);
-  return g_strdup_printf ("%s %s%s. Choose one to see its stacks.", count,
-                          listing->items->len == 1 ? "value" : "values", where);
+  return listing_invite (listing, "value", where);
 }
 
 static const BreakdownRow *

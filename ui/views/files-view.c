@@ -1,7 +1,6 @@
 /* The file calls by file. Choosing files shows the stacks that used them. */
 #include "analysis/fields.h"
 #include "analysis/file-calls.h"
-#include "base/text.h"
 #include "ui/views/table-page.h"
 #include "ui/views/view.h"
 
@@ -26,13 +25,10 @@ static char *
 list_files (Listing *listing)
 {
   g_autofree char *where = shows_calls (listing) ? listing_focus (listing) : g_strdup ("");
-  g_autofree char *count = NULL;
 
   selection_remove_conditions (listing->selection, FIELD_PATH);
   listing->items = file_calls_list (profile_get_recording (listing->profile), listing->selection);
-  count = text_count (listing->items->len);
-  return g_strdup_printf ("%s %s%s. Choose one to see its stacks.", count,
-                          listing->items->len == 1 ? "file" : "files", where);
+  return listing_invite (listing, "file", where);
 }
 
 static const FileCalls *

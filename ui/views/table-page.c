@@ -61,6 +61,15 @@ listing_focus (Listing *self)
   return g_strconcat (" in ", name, NULL);
 }
 
+char *
+listing_invite (const Listing *self, const char *noun, const char *where)
+{
+  g_autofree char *count = text_count (self->items->len);
+
+  return g_strdup_printf ("%s %s%s%s. Choose one to see its stacks.", count, noun,
+                          self->items->len == 1 ? "" : "s", where);
+}
+
 static Cell
 get_cell (const Sheet *sheet, guint item, guint column)
 {

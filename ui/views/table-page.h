@@ -71,3 +71,6 @@ void table_page_set_topic (TablePage *self, const char *topic);
 /* Narrows the listing's selection to the chosen function, and returns " in NAME" or "". The caller frees it.
  */
 char *listing_focus (Listing *self);
+
+/* Counts the items, each of them a `noun`, and asks the user to choose one. The caller frees it. */
+char *listing_invite (const Listing *self, const char *noun, const char *where);
