@@ -65,7 +65,15 @@ on_signal (gpointer data)
 static gboolean
 on_cut_signal (gpointer data)
 {
-  collector_cut (((Recorder *) data)->collector);
+  Recorder *self = data;
+
+  if (self->always_on.ring_bytes > 0 || self->always_on.period_ns > 0)
+    collector_cut (self->collector);
+  else
+    {
+      status_line_hide (&self->status);
+      cli_warn ("SIGUSR2 does nothing without --ring or --rotate");
+    }
   return G_SOURCE_CONTINUE;
 }
 
@@ -138,8 +146,7 @@ catch_signals (Recorder *self)
   signal (SIGPIPE, SIG_IGN);
   g_unix_signal_add (SIGINT, on_signal, self);
   g_unix_signal_add (SIGTERM, on_signal, self);
-  if (self->always_on.ring_bytes > 0 || self->always_on.period_ns > 0)
-    g_unix_signal_add (SIGUSR2, on_cut_signal, self);
+  g_unix_signal_add (SIGUSR2, on_cut_signal, self);
   /* Under nohup, the recording outlives its terminal. */
   if (sigaction (SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
     g_unix_signal_add (SIGHUP, on_signal, self);

@@ -211,6 +211,15 @@ START_TEST (a_plain_recording_follows_the_outputs_name)
 }
 END_TEST
 
+START_TEST (a_plain_recording_outlives_the_signal_for_a_dump)
+{
+  require_private_mounts ();
+  write_file ("script",
+              HELPERS "kill -USR2 $PPID; await \"grep -q SIGUSR2 log || ! kill -0 $PPID\"; tally 1 2 3 0\n");
+  ck_assert_str_eq (shell_output (COUNT_CALLS "-o p -- sh script 2> log && cat p" PHASES), "1 2 3");
+}
+END_TEST
+
 START_TEST (a_wrong_call_runs_nothing)
 {
   static const char *const cases[][2] = {
@@ -252,4 +261,5 @@ TEST_MAIN (the_sum_over_rotated_files_is_the_samples_taken,
            the_binary_of_an_ended_process_is_let_go,
            a_ring_says_that_it_cannot_know_leak_or_peak,
            a_plain_recording_follows_the_outputs_name,
+           a_plain_recording_outlives_the_signal_for_a_dump,
            a_wrong_call_runs_nothing)
