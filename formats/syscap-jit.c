@@ -45,6 +45,8 @@ syscap_jit_new (uint16_t space)
 void
 syscap_jit_free (SyscapJit *self)
 {
+  if (self == NULL)
+    return;
   g_array_unref (self->entries);
   g_string_chunk_free (self->text);
   id_map_clear (&self->own);

@@ -27,6 +27,8 @@ board_lines_new (const EventSink *sink)
 void
 board_lines_free (BoardLines *self)
 {
+  if (self == NULL)
+    return;
   g_string_free (self->text, TRUE);
   g_free (self->hostname);
   g_free (self);

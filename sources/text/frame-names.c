@@ -106,6 +106,8 @@ frame_names_new (void)
 void
 frame_names_free (FrameNames *self)
 {
+  if (self == NULL)
+    return;
   g_hash_table_unref (self->by_text);
   g_string_free (self->key, TRUE);
   g_free (self);

@@ -89,6 +89,8 @@ raw_assembler_new (const EventSink *sink)
 void
 raw_assembler_free (RawAssembler *self)
 {
+  if (self == NULL)
+    return;
   cpu_table_clear (&self->cpus);
   g_free (self);
 }

@@ -112,6 +112,8 @@ stack_assembler_new (const EventSink *sink, const TraceOptions *options)
 void
 stack_assembler_free (StackAssembler *self)
 {
+  if (self == NULL)
+    return;
   cpu_table_clear (&self->cpus);
   frame_names_free (self->names);
   timer_filter_free (self->timers);
