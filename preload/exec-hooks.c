@@ -125,6 +125,7 @@ static int
 run_listed (Listing listing, const char *name, const char *first, va_list *others)
 {
   const size_t count = count_arguments (first, others);
+  /* cppcheck-suppress allocaCalled ; the child of a vfork() may not allocate */
   char **argv = __builtin_alloca (count * sizeof *argv);
 
   argv[0] = (char *) first;
