@@ -374,6 +374,18 @@ START_TEST (counts_in_headers_are_not_believed)
 }
 END_TEST
 
+START_TEST (losses_do_not_add_up_to_none)
+{
+  g_autoptr (Recording) recording = recording_new ();
+  const Loss half = { .reason = LOSS_LOST, .count = UINT64_C (1) << 63, .n_samples = UINT64_C (1) << 63 };
+
+  recording_add_loss (recording, &half);
+  recording_add_loss (recording, &half);
+  ck_assert_uint_eq (recording_sum_losses (recording, LOSS_LOST).count, UINT64_MAX);
+  ck_assert_uint_eq (recording_sum_losses (recording, LOSS_LOST).n_samples, UINT64_MAX);
+}
+END_TEST
+
 /* A program with 20,000 sections of DWARF, all on the same bytes. */
 static void
 write_overlapping_sections (const char *path)
@@ -420,7 +432,8 @@ START_TEST (a_binary_cannot_have_its_bytes_read_without_end)
 }
 END_TEST
 
-TEST_MAIN (a_binary_cannot_have_its_bytes_read_without_end,
+TEST_MAIN (losses_do_not_add_up_to_none,
+           a_binary_cannot_have_its_bytes_read_without_end,
            compression_bombs_are_refused_in_every_format,
            compression_inside_a_format_is_counted_too,
            the_tables_of_a_reader_cannot_fill_the_memory,

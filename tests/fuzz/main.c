@@ -20,7 +20,7 @@ on_trap (G_GNUC_UNUSED int number)
 
 /* Filling in large tables ahead of their use would take much of each run. */
 int
-madvise (G_GNUC_UNUSED void *address, G_GNUC_UNUSED size_t size, G_GNUC_UNUSED int advice)
+madvise (G_GNUC_UNUSED void *addr, G_GNUC_UNUSED size_t len, G_GNUC_UNUSED int advice)
 {
   return 0;
 }
