@@ -450,8 +450,8 @@ recording_add_loss (Recording *self, const Loss *loss)
   Loss copy = *loss;
 
   copy.time_ns = bound_time (loss->time_ns);
-  sum->count += loss->count;
-  sum->n_samples += loss->n_samples;
+  sum->count += MIN (loss->count, UINT64_MAX - sum->count);
+  sum->n_samples += MIN (loss->n_samples, UINT64_MAX - sum->n_samples);
   block_array_append (&self->losses, Loss, copy);
 }
 

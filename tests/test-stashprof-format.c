@@ -1,7 +1,7 @@
 /* Our own format: what it keeps, and what becomes of files that are cut, damaged, joined or newer. */
 #include "tests/support/random-recording.h"
+#include "tests/support/stashprof-bytes.h"
 
-#include <zlib.h>
 #include <zstd.h>
 
 #include "base/cursor.h"
@@ -169,20 +169,6 @@ START_TEST (every_changed_byte_is_found)
 }
 END_TEST
 
-static void
-append_chunk (GByteArray *file, const char *tag, const void *plain, size_t size)
-{
-  g_autofree uint8_t *packed = g_malloc (ZSTD_compressBound (size));
-  const size_t packed_size = ZSTD_compress (packed, ZSTD_compressBound (size), plain, size, 1);
-  uint32_t header[5] = { 0, GUINT32_TO_LE (packed_size), GUINT32_TO_LE (size),
-                         GUINT32_TO_LE (crc32_z (0, packed, packed_size)) };
-
-  memcpy (header, tag, TAG_BYTES);
-  header[4] = GUINT32_TO_LE (crc32_z (0, (const uint8_t *) header, 16));
-  g_byte_array_append (g_byte_array_append (file, (const uint8_t *) header, sizeof header), packed,
-                       packed_size);
-}
-
 START_TEST (unknown_chunks_tables_and_columns_are_skipped)
 {
   /* A table 99, then a table of facts with a column 9 and a column 200. */
@@ -197,9 +183,9 @@ START_TEST (unknown_chunks_tables_and_columns_are_skipped)
   g_autoptr (Recording) recording = NULL;
 
   g_byte_array_set_size (bytes, ends[3]);
-  append_chunk (bytes, "NEWS", "anything", 8);
-  append_chunk (bytes, CHUNK_DATA, tables, sizeof tables - 1);
-  append_chunk (bytes, CHUNK_DONE, "", 0);
+  stashprof_add_chunk (bytes, "NEWS", "anything", 8);
+  stashprof_add_chunk (bytes, CHUNK_DATA, tables, sizeof tables - 1);
+  stashprof_add_chunk (bytes, CHUNK_DONE, "", 0);
   recording = recording_from_bytes (bytes->data, bytes->len);
   ck_assert_str_eq (recording_find_fact (recording, "k"), "v");
   ck_assert_uint_eq (count_rows (recording), 4);
@@ -227,7 +213,7 @@ mutate_tables (const GByteArray *file, GRand *random)
       if (g_rand_boolean (random))
         plain[g_rand_int_range (random, 0, (int) size + 1)] =
             g_rand_int_range (random, 0, g_rand_boolean (random) ? 4 : 256);
-      append_chunk (copy, tag, plain, size);
+      stashprof_add_chunk (copy, tag, plain, size);
     }
   return copy;
 }
