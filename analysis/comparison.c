@@ -399,12 +399,11 @@ engines_differ (const Comparison *self)
 char *
 comparison_describe (const Comparison *self)
 {
-  g_autofree char *count = text_count (self->n_changed);
+  g_autofree char *count = text_count_of (self->n_changed, "function", "functions");
 
   if (self->n_changed == 0)
     return g_strdup ("No function changed by more than sampling noise.");
-  return g_strdup_printf ("%s %s changed by more than sampling noise.%s", count,
-                          self->n_changed == 1 ? "function" : "functions",
+  return g_strdup_printf ("%s changed by more than sampling noise.%s", count,
                           engines_differ (self) ? " The engines differ, and so may their stacks." : "");
 }
 

@@ -39,7 +39,7 @@ size_t comparison_get_n_changed (const Comparison *self);
 Change *comparison_measure_flame (const Comparison *self, Side side, const Flame *flame);
 
 /* The selection that asks another recording what `selection` asks of its own: the same kind and
- * transforms, but no times, threads or ids. */
+ * transforms, but no times, threads or ids. The caller frees it. */
 Selection *comparison_carry_selection (const Selection *selection);
 
 /* "2 functions changed by more than sampling noise." The caller frees it. */

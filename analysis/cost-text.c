@@ -1,7 +1,7 @@
 #include "analysis/cost-text.h"
 
 char *
-describe_cost (const Profile *profile, uint64_t self, uint64_t total)
+cost_describe (const Profile *profile, uint64_t self, uint64_t total)
 {
   g_autofree char *total_text = kind_describe_weight (profile_get_kind (profile), total);
   g_autofree char *self_text = kind_describe_weight (profile_get_kind (profile), self);

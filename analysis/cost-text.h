@@ -4,4 +4,4 @@
 #include "profile.h"
 
 /* "total 75.00% (3 samples), self 25.00% (1 sample)". The caller frees it. */
-char *describe_cost (const Profile *profile, uint64_t self, uint64_t total);
+char *cost_describe (const Profile *profile, uint64_t self, uint64_t total);

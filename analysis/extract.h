@@ -1,5 +1,5 @@
 /* Copies a recording or a part of it, so that a writer needs to know nothing of selections.
- * Any thread may call it. */
+ * Any thread may call these. The caller unrefs a recording that they return. */
 #pragma once
 
 #include "analysis/joiner.h"

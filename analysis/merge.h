@@ -10,5 +10,6 @@ typedef struct
   const char *file_name; /* stands for its host, if it has none and the others have several */
 } MergePart;
 
-/* The order of the parts matters only among those that do not say when they started. */
+/* The order of the parts matters only among those that do not say when they started. The caller
+ * unrefs the result, which needs none of them. */
 Recording *merge_recordings (const MergePart *given, size_t n_given);

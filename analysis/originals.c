@@ -17,6 +17,8 @@ originals_new (void)
 void
 originals_free (Originals *self)
 {
+  if (self == NULL)
+    return;
   g_hash_table_unref (self->by_key);
   g_free (self);
 }

@@ -5,6 +5,8 @@
 #include "analysis/debug-package.h"
 #include "base/text.h"
 
+#define COPY_LESS "Record with a lower rate (-F), a smaller --stack-size or fewer processes."
+
 enum
 {
   LARGEST_COPY_BYTES = 60 << 10, /* a record of the kernel's holds 64 KB, registers and call chain included */
@@ -53,35 +55,29 @@ is_from_this_machine (const Recording *recording)
 void
 doubt_explain_loss (Doubt *self, const Recording *recording, const Loss *sum)
 {
-  g_autofree char *count = text_count (sum->count);
-  const bool is_one = sum->count == 1;
+  static const struct
+  {
+    const char *one;
+    const char *many;
+    const char *fate;
+    const char *remedy;
+  } words[N_LOSS_REASONS] = {
+    [LOSS_LOST] = { "record", "records", "that did not fit in the kernel's buffer",
+                    "Record with a lower rate (-F) or fewer processes." },
+    [LOSS_INCOMPLETE] = { "sample", "samples", "with a part missing",
+                          "Record with a lower rate (-F); a few at the start and the end of a trace are "
+                          "normal." },
+    [LOSS_UNPARSED] = { "line or record that was", "lines or records that were", "not understood",
+                        "Check that the input is whole, and that no other output is mixed into it." },
+    [LOSS_THROTTLED] = { "pause", "pauses", "in which the kernel throttled sampling",
+                         "Record with a lower rate (-F), or raise kernel.perf_event_max_sample_rate." },
+  };
+  g_autofree char *count = text_count_of (sum->count, words[sum->reason].one, words[sum->reason].many);
+  const bool has_lost_copies =
+      sum->reason == LOSS_LOST && recording_find_fact (recording, FACT_STACK_BYTES) != NULL;
 
-  switch (sum->reason)
-    {
-    case LOSS_LOST:
-      explain (self,
-               g_strdup_printf ("%s %s that did not fit in the kernel's buffer", count,
-                                is_one ? "record" : "records"),
-               recording_find_fact (recording, FACT_STACK_BYTES) != NULL
-                   ? "Record with a lower rate (-F), a smaller --stack-size or fewer processes."
-                   : "Record with a lower rate (-F) or fewer processes.");
-      break;
-    case LOSS_INCOMPLETE:
-      explain (self, g_strdup_printf ("%s %s with a part missing", count, is_one ? "sample" : "samples"),
-               "Record with a lower rate (-F); a few at the start and the end of a trace are normal.");
-      break;
-    case LOSS_UNPARSED:
-      explain (self,
-               g_strdup_printf ("%s %s not understood", count,
-                                is_one ? "line or record that was" : "lines or records that were"),
-               "Check that the input is whole, and that no other output is mixed into it.");
-      break;
-    default:
-      explain (self,
-               g_strdup_printf ("%s %s in which the kernel throttled sampling", count,
-                                is_one ? "pause" : "pauses"),
-               "Record with a lower rate (-F), or raise kernel.perf_event_max_sample_rate.");
-    }
+  explain (self, g_strconcat (count, " ", words[sum->reason].fate, NULL),
+           has_lost_copies ? COPY_LESS : words[sum->reason].remedy);
 }
 
 static void
@@ -112,8 +108,7 @@ doubt_explain_cut (Doubt *self, const Recording *recording, StackEnd end)
   if (end == STACK_CUT_COPY)
     explain_short_copy (self, recording);
   else if (end == STACK_CUT_BEHIND)
-    explain (self, g_strdup ("stacks that were not unwound, to keep up with the samples"),
-             "Record with a lower rate (-F), a smaller --stack-size or fewer processes.");
+    explain (self, g_strdup ("stacks that were not unwound, to keep up with the samples"), COPY_LESS);
   else if (has_fact (recording, FACT_ENGINE, "ftrace"))
     explain (self, g_strdup ("stacks deeper than the 8 user frames that ftrace keeps"),
              "Record with --engine perf.");

@@ -91,6 +91,14 @@ text_count (uint64_t count)
 }
 
 char *
+text_count_of (uint64_t count, const char *one, const char *many)
+{
+  g_autofree char *number = text_count (count);
+
+  return g_strconcat (number, " ", count == 1 ? one : many, NULL);
+}
+
+char *
 text_json (const char *text)
 {
   g_autofree char *valid = NULL;

@@ -18,5 +18,8 @@ char *text_shorten (const char *text, size_t max_width);
 /* "1,234,567" */
 char *text_count (uint64_t count);
 
+/* "1 file", "1,204 files" */
+char *text_count_of (uint64_t count, const char *one, const char *many);
+
 /* A JSON string, quotes included, that is also safe inside a script element. NULL gives `null`. */
 char *text_json (const char *text);

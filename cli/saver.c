@@ -9,6 +9,7 @@
 #include "collect/file-series.h"
 #include "collect/piece-ring.h"
 #include "formats/stashprof/writer.h"
+#include "symbols/download.h"
 
 enum
 {
@@ -200,9 +201,7 @@ rotates (const Saver *self)
 bool
 saver_downloads_names (const Saver *self)
 {
-  const char *servers = g_getenv ("DEBUGINFOD_URLS");
-
-  return self->series == NULL && servers != NULL && servers[0] != '\0';
+  return self->series == NULL && downloader_has_servers ();
 }
 
 static bool

@@ -1,9 +1,9 @@
 #include "cli/trust.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "analysis/trust.h"
+#include "base/text.h"
 #include "cli/cli.h"
 
 static const char *const doubt_names[] = {
@@ -20,7 +20,7 @@ print_wrapped (const char *text, size_t indent)
 
   for (size_t i = 0; words[i] != NULL; i++)
     {
-      const size_t length = (size_t) g_utf8_strlen (words[i], -1);
+      const size_t length = text_get_width (words[i]);
 
       if (i > 0 && width > 0 && column + 1 + length > width)
         column = (size_t) printf ("\n%*s", (int) indent, "") - 1;

@@ -9,7 +9,8 @@
 
 typedef struct Launch Launch;
 
-/* For the options' command. Under sudo it runs as the invoking user, unless they say otherwise. */
+/* For the options' command. Under sudo it runs as the invoking user, unless they say otherwise. NULL if the
+ * program is not on PATH or the fork fails. */
 Launch *launch_new (const RecordOptions *options, const Inheritance *inheritance, GError **error);
 
 /* Whom the command would run as. */

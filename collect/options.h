@@ -41,7 +41,7 @@ void record_options_init (RecordOptions *self);
 void record_options_clear (RecordOptions *self);
 void record_options_copy (RecordOptions *self, const RecordOptions *from);
 
-/* -a, -p, --cgroup, --engine, -F, -d, -e, --unwind, --stack-size, --stream, --tracing-dir and --as-root. */
+/* The options that say what to record and how. The group fills `self`. */
 GOptionGroup *record_options_get_group (RecordOptions *self);
 
 /* Adds the pids in "PID[,PID]". */

@@ -26,6 +26,8 @@ void pump_wake (Pump *self);
 
 /* For the tick: whether the source has failed, after which it no longer samples. */
 bool pump_has_failed (const Pump *self);
+
+/* For the tick: whether the source will bring nothing more. */
 bool pump_has_run_dry (const Pump *self);
 
 /* For the tick: dispatches every event so far, calls `between`, and samples on as before. */

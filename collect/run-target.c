@@ -37,6 +37,8 @@ run_target_new (const RecordOptions *options, bool is_here)
 void
 run_target_free (RunTarget *self)
 {
+  if (self == NULL)
+    return;
   launch_free (self->launch);
   record_options_clear (&self->options);
   g_array_unref (self->pids);

@@ -13,7 +13,8 @@ RunTarget *run_target_new (const RecordOptions *options, bool is_here);
 /* Ends the command, if it still runs. */
 void run_target_free (RunTarget *self);
 
-/* Adds the engine to the recording's facts. The command waits for run_target_release(). */
+/* Adds the engine to the recording's facts. The command waits for run_target_release(). The caller closes
+ * the source; NULL if a feed, the target or the engine cannot be had. */
 Source *run_target_open_source (RunTarget *self, Recording *recording, GError **error);
 
 /* Of int32_t; empty for the whole system or a cgroup. */

@@ -135,7 +135,7 @@ put_box (Output *output, const Flame *flame, uint32_t index, const IdMap *names)
   const FlameBox *box = flame_get_box (flame, index);
   const Function *function =
       catalog_get_function (profile_get_catalog (flame_get_profile (flame)), box->function);
-  g_autofree char *cost = describe_cost (flame_get_profile (flame), box->self, box->total);
+  g_autofree char *cost = cost_describe (flame_get_profile (flame), box->self, box->total);
   double left, right;
 
   flame_get_edges (flame, index, &left, &right);

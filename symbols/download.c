@@ -33,13 +33,19 @@ report_progress (G_GNUC_UNUSED debuginfod_client *client, long done, long total)
   return !progress_check (watched, NULL);
 }
 
-Downloader *
-downloader_new (void)
+bool
+downloader_has_servers (void)
 {
   const char *urls = g_getenv (DEBUGINFOD_URLS_ENV_VAR);
 
+  return urls != NULL && urls[0] != '\0';
+}
+
+Downloader *
+downloader_new (void)
+{
   /* Never closed: its dependencies cannot be unloaded safely. */
-  void *library = urls != NULL && urls[0] != '\0' ? dlopen ("libdebuginfod.so.1", RTLD_LAZY) : NULL;
+  void *library = downloader_has_servers () ? dlopen ("libdebuginfod.so.1", RTLD_LAZY) : NULL;
 
   if (library == NULL)
     return NULL;
@@ -149,6 +155,12 @@ downloader_complete (Downloader *self, Binary *binary, Progress *progress)
 }
 
 #else
+
+bool
+downloader_has_servers (void)
+{
+  return false;
+}
 
 Downloader *
 downloader_new (void)

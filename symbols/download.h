@@ -6,6 +6,9 @@
 
 typedef struct Downloader Downloader;
 
+/* Whether a server is named, in a build that can ask one. Any thread may call it. */
+bool downloader_has_servers (void);
+
 /* NULL if no server is named, or libdebuginfod is not installed. */
 Downloader *downloader_new (void);
 void downloader_free (Downloader *self);

@@ -120,14 +120,13 @@ show_matches (Browser *self)
 {
   const Search *search = session_get_search (self->session);
   const size_t n_functions = search != NULL ? search_get_n_functions (search) : 0;
-  g_autofree char *count = text_count (n_functions);
+  g_autofree char *count = text_count_of (n_functions, "match", "matches");
   g_autofree char *text = NULL;
 
   if (n_functions > 0)
     text = g_strdup_printf (
-        "%.2f%% in %s %s",
-        profile_get_percent (session_get_profile (self->session), search_get_weight (search)), count,
-        n_functions == 1 ? "match" : "matches");
+        "%.2f%% in %s", profile_get_percent (session_get_profile (self->session), search_get_weight (search)),
+        count);
   label_update (self->matches, search == NULL ? "" : text != NULL ? text : "No match");
 }
 

@@ -186,7 +186,6 @@ advance (Commands *self)
 void
 commands_start (Commands *self, const RecordOptions *options)
 {
-  record_options_clear (&self->options);
   record_options_copy (&self->options, options);
   pursue (self, GOAL_START, SAVE_NOT, false);
 }

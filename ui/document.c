@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "formats/stashprof/reader.h"
+#include "symbols/download.h"
 #include "ui/document-private.h"
 
 enum
@@ -161,10 +162,9 @@ void
 document_job_finish (DocumentJob *finished)
 {
   static const JobClass class = { download_work, become_idle, document_job_free };
-  const char *servers = g_getenv ("DEBUGINFOD_URLS");
   Document *self = finished->document;
 
-  if (finished->error == NULL && servers != NULL && servers[0] != '\0')
+  if (finished->error == NULL && downloader_has_servers ())
     run_watched (self, DOCUMENT_DOWNLOADING, &class, document_job_new (self));
   else
     become_idle (finished);
@@ -318,14 +318,6 @@ document_save (Document *self, const char *path, const Format *format, const Sel
   job->format = format;
   job->selection = selection != NULL ? selection_copy (selection) : NULL;
   run_watched (self, DOCUMENT_SAVING, &class, job);
-}
-
-void
-document_show_recording (Document *self, Recording *recording)
-{
-  g_return_if_fail (self->state == DOCUMENT_IDLE);
-  document_hold_recording (self, recording);
-  g_signal_emit_by_name (self, "changed");
 }
 
 Profile *

@@ -67,7 +67,6 @@ double document_get_progress (Document *self);
 /* These need an idle document. A start or an open that fails leaves the old recording. */
 void document_start (Document *self, const RecordOptions *options);
 void document_open (Document *self, const char *path);
-void document_show_recording (Document *self, Recording *recording);
 
 /* Opens one or more files, up to a NULL, as one recording. */
 void document_open_many (Document *self, const char *const *paths);

@@ -79,15 +79,6 @@ add_item (GtkWidget *menu, const char *label, ChoiceFunc func, const Choice *cho
   return item;
 }
 
-static bool
-is_applied (const Selection *selection, TransformType type)
-{
-  for (guint i = 0; i < selection->transforms->len; i++)
-    if (g_array_index (selection->transforms, Transform, i).type == type)
-      return true;
-  return false;
-}
-
 static void
 add_transform (GtkWidget *menu, Session *session, TransformType type, const char *name, FunctionId function)
 {
@@ -95,7 +86,7 @@ add_transform (GtkWidget *menu, Session *session, TransformType type, const char
   g_autofree char *label = transform_describe (type, name);
 
   gtk_widget_set_sensitive (add_item (menu, label, apply_transform, &choice),
-                            name != NULL || !is_applied (session_get_selection (session), type));
+                            name != NULL || !selection_has_transform (session_get_selection (session), type));
 }
 
 static void

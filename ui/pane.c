@@ -268,7 +268,7 @@ on_profile_changed (Pane *self)
 {
   const Profile *shown = row_model_get_profile (self->model);
 
-  if (shown != NULL && is_reshaped (shown, session_get_profile (self->session)))
+  if (shown != NULL && profiles_differ_in_shape (shown, session_get_profile (self->session)))
     self->query.opens_hot_paths = true;
   refresh (self);
 }

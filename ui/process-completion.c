@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "proc/proc-dir.h"
 #include "ui/background.h"
 
 enum
@@ -16,19 +17,17 @@ typedef struct
   GPtrArray *lines; /* "PID  COMMAND" */
 } Job;
 
-/* NULL for a kernel thread, or for a process that has ended. */
+/* NULL for a kernel thread, for a process that has ended, and for a name in /proc that is no pid. */
 static char *
-describe_process (const char *pid)
+describe_process (const ProcDir *proc, const char *pid)
 {
-  g_autofree char *path = g_build_filename ("/proc", pid, "cmdline", NULL);
-  g_autofree char *words = NULL;
-  gsize length;
+  guint64 number;
+  g_autofree char *words = g_ascii_string_to_unsigned (pid, 10, 1, INT32_MAX, &number, NULL)
+                               ? proc_dir_read_command_line (proc, (int32_t) number)
+                               : NULL;
 
-  if (!g_ascii_isdigit (pid[0]) || !g_file_get_contents (path, &words, &length, NULL) || length == 0)
+  if (words == NULL || words[0] == '\0')
     return NULL;
-  for (gsize i = 0; i + 1 < length; i++)
-    if (words[i] == '\0')
-      words[i] = ' ';
 
   g_autofree char *cleaned = text_clean (words);
   g_autofree char *command = text_shorten (cleaned != NULL ? cleaned : words, MAX_LINE_CHARS);
@@ -41,11 +40,12 @@ static void
 job_work (gpointer data)
 {
   const Job *job = data;
+  g_autoptr (ProcDir) proc = proc_dir_new ("/proc");
   g_autoptr (GDir) directory = g_dir_open ("/proc", 0, NULL);
 
   for (const char *name; directory != NULL && (name = g_dir_read_name (directory)) != NULL;)
     {
-      char *line = describe_process (name);
+      char *line = describe_process (proc, name);
 
       if (line != NULL)
         g_ptr_array_add (job->lines, line);

@@ -164,7 +164,6 @@ record_button_set_options (RecordButton *self, const RecordOptions *options)
   Target target;
   g_autofree char *text = describe_target (options, &target);
 
-  record_options_clear (&self->options);
   record_options_copy (&self->options, options);
   if (self->entries[target] != NULL)
     gtk_entry_set_text (self->entries[target], text);

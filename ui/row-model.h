@@ -43,4 +43,6 @@ Profile *row_model_get_profile (RowModel *self);
 
 /* NULL if there is no such row. */
 const Row *row_model_get_row (RowModel *self, GtkTreePath *path);
+
+/* NULL likewise. The caller frees the path. */
 GtkTreePath *row_model_find (RowModel *self, RowKey key);

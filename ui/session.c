@@ -125,7 +125,7 @@ job_work (gpointer data)
 }
 
 bool
-is_reshaped (const Profile *before, const Profile *after)
+profiles_differ_in_shape (const Profile *before, const Profile *after)
 {
   return profile_get_kind (before) != profile_get_kind (after) ||
          profile_get_selection (before)->transforms->len != profile_get_selection (after)->transforms->len;
@@ -152,7 +152,7 @@ job_done (gpointer data)
       g_signal_emit_by_name (self, "selection-changed");
       g_signal_emit_by_name (self, "function-changed");
     }
-  else if (is_reshaped (old_profile, self->profile) &&
+  else if (profiles_differ_in_shape (old_profile, self->profile) &&
            profile_get_cost (self->profile, session_get_function (self)).total == 0)
     session_set_function (self, FUNCTION_ID_EVERYTHING);
   if (self->profile != old_profile)
@@ -298,8 +298,7 @@ session_set_recent_span (Session *self, int64_t span_ns)
     {
       Selection *selection = selection_copy (session_get_selection (self));
 
-      selection->from_ns = INT64_MIN;
-      selection->to_ns = INT64_MAX;
+      selection_clear_range (selection);
       history_push (&self->selections, selection);
     }
   announce_selection (self);

@@ -60,4 +60,4 @@ void session_set_search_text (Session *self, const char *text);
 const MachineOptions *session_get_machine_options (Session *self);
 
 /* Whether a kind was chosen, or a transform added or removed, between two profiles. */
-bool is_reshaped (const Profile *before, const Profile *after);
+bool profiles_differ_in_shape (const Profile *before, const Profile *after);

@@ -28,7 +28,7 @@ cost_gutter_describe (const CostGutter *self, uint32_t line)
 {
   const LineCost *cost = find_line (self, line);
 
-  return cost != NULL ? describe_cost (self->profile, cost->self, cost->total) : NULL;
+  return cost != NULL ? cost_describe (self->profile, cost->self, cost->total) : NULL;
 }
 
 static void

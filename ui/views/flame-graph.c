@@ -165,7 +165,7 @@ update_description (FlameGraph *self, const FlameScene *scene)
     g_string_append_printf (text, ", %u matching", n_matches);
   if (zoomed > 0)
     g_string_append_printf (text, ", zoomed to %s", flame_scene_get_function (scene, zoomed)->name);
-  describe_widget (self->canvas, g_string_append_c (text, '.')->str);
+  widget_set_description (self->canvas, g_string_append_c (text, '.')->str);
 }
 
 static void

@@ -58,7 +58,7 @@ flame_scene_describe (const FlameScene *scene, uint32_t box, const char *separat
   const char *module =
       catalog_get_module_name (profile_get_catalog (flame_get_profile (scene->flame)), function);
   const FlameBox *weights = flame_get_box (scene->flame, box);
-  g_autofree char *cost = describe_cost (flame_get_profile (scene->flame), weights->self, weights->total);
+  g_autofree char *cost = cost_describe (flame_get_profile (scene->flame), weights->self, weights->total);
   GString *text = g_string_new (NULL);
 
   if (module != NULL)

@@ -22,9 +22,8 @@ list_marks (Listing *listing)
 
   selection_clear_range (listing->selection);
   listing->items = marks_list (profile_get_recording (listing->profile), listing->selection);
-  count = text_count (listing->items->len);
-  return g_strdup_printf ("%s %s. Choose one to select its time.", count,
-                          listing->items->len == 1 ? "mark" : "marks");
+  count = text_count_of (listing->items->len, "mark", "marks");
+  return g_strdup_printf ("%s. Choose one to select its time.", count);
 }
 
 static uint32_t

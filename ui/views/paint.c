@@ -167,7 +167,7 @@ labels_draw (Labels *self, cairo_t *cr, const char *text, double x, double y, in
 }
 
 void
-describe_widget (GtkWidget *widget, const char *description)
+widget_set_description (GtkWidget *widget, const char *description)
 {
   AtkObject *accessible = gtk_widget_get_accessible (widget);
 

@@ -29,7 +29,7 @@ int labels_measure (Labels *self, const char *text);
 /* Draws in the present colour, shortened to `max_width`, and returns the width that it took. */
 int labels_draw (Labels *self, cairo_t *cr, const char *text, double x, double y, int max_width);
 
-void describe_widget (GtkWidget *widget, const char *description);
+void widget_set_description (GtkWidget *widget, const char *description);
 
 /* A heading in bold, and plain text that wraps under it. */
 void tooltip_set_texts (GtkTooltip *tooltip, const char *heading, const char *body);

@@ -61,11 +61,11 @@ G_DEFINE_TYPE (SourceView, source_view, GTK_TYPE_STACK)
 static bool
 is_newer_than_recording (const char *path, const Recording *recording)
 {
-  const char *fact = recording_find_fact (recording, FACT_STARTED);
-  g_autoptr (GDateTime) started = fact != NULL ? g_date_time_new_from_iso8601 (fact, NULL) : NULL;
+  const int64_t started_ns = fact_parse_time (recording_find_fact (recording, FACT_STARTED));
   struct stat status;
 
-  return started != NULL && stat (path, &status) == 0 && status.st_mtime > g_date_time_to_unix (started);
+  return started_ns != TIME_UNKNOWN && stat (path, &status) == 0 &&
+         status.st_mtime > started_ns / NS_PER_SECOND;
 }
 
 static void
@@ -135,7 +135,7 @@ update_description (SourceView *self)
       g_strdup_printf ("%s, line %u: %s.", file, line, cost != NULL ? cost : "no samples");
 
   label_update (GTK_LABEL (self->status), text);
-  describe_widget (self->text_view, text);
+  widget_set_description (self->text_view, text);
 }
 
 static void

@@ -91,7 +91,7 @@ timeline_redraw (Timeline *self)
   g_autofree char *whole = timeline_scene_describe (&scene);
   g_autofree char *text = g_strdup_printf ("%s: %s. %s.", name, g_strdelimit (track, "\n", ' '), whole);
 
-  describe_widget (self->canvas, text);
+  widget_set_description (self->canvas, text);
 }
 
 void

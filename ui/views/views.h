@@ -6,7 +6,7 @@
 
 typedef struct
 {
-  const char *name;  /* for the stack and for settings */
+  const char *name;  /* for the stack */
   const char *title; /* for people */
   GtkWidget *(*create) (Session *session);
 } ViewPage;
