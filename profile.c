@@ -4,6 +4,7 @@
 
 #include "analysis/calls.h"
 #include "analysis/flat-costs.h"
+#include "analysis/share.h"
 #include "analysis/sieve.h"
 
 enum
@@ -390,9 +391,7 @@ profile_get_total (const Profile *self)
 double
 profile_get_percent (const Profile *self, uint64_t weight)
 {
-  return weight != 0 && profile_get_total (self) != 0
-             ? 100.0 * (double) weight / (double) profile_get_total (self)
-             : 0;
+  return share_get_percent ((double) weight, (double) profile_get_total (self));
 }
 
 uint64_t

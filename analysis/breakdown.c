@@ -56,9 +56,3 @@ breakdown_list (Recording *recording, const Selection *selection, const char *fi
   g_array_sort (rows, compare_rows);
   return rows;
 }
-
-double
-share_get_percent (uint64_t weight, uint64_t total)
-{
-  return total > 0 ? 100 * (double) weight / (double) total : 0;
-}

@@ -15,6 +15,3 @@ typedef struct
 /* BreakdownRow, heaviest first, in an array that frees their text; empty if the kind lacks the field.
  * `*total` is the sum of their weights. */
 GArray *breakdown_list (Recording *recording, const Selection *selection, const char *field, uint64_t *total);
-
-/* 0 where the total is. */
-double share_get_percent (uint64_t weight, uint64_t total);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/remedies.h"
+#include "analysis/share.h"
 #include "base/memory.h"
 
 enum
@@ -47,12 +48,6 @@ doubt_clear (gpointer data)
   g_free (doubt->module);
   g_free (doubt->cause);
   g_free (doubt->remedy);
-}
-
-static double
-percent_of (double part, double whole)
-{
-  return whole > 0 ? 100 * part / whole : 0;
 }
 
 static FrameId
@@ -171,7 +166,7 @@ doubt_losses (Trust *self, const Recording *recording)
   for (LossReason reason = 0; reason < N_LOSS_REASONS; reason++)
     if (sums[reason].count > 0)
       {
-        const double percent = percent_of ((double) sums[reason].n_samples, n_taken);
+        const double percent = share_get_percent ((double) sums[reason].n_samples, n_taken);
 
         self->lost_percent += percent;
         doubt_explain_loss (add_doubt (self, DOUBT_LOST, percent), recording, &sums[reason]);
@@ -196,7 +191,7 @@ doubt_modules (Trust *self, const Recording *recording, DoubtType type, GArray *
   for (uint32_t i = 0; i < MIN (blames->len, MAX_BLAMED_MODULES); i++)
     {
       const Blame *blame = &g_array_index (blames, Blame, i);
-      const double percent = percent_of (blame->weight, whole);
+      const double percent = share_get_percent (blame->weight, whole);
 
       if (percent < LEAST_PERCENT)
         break;
@@ -225,14 +220,14 @@ doubt_stacks (Trust *self, const Profile *profile)
 
   for (StackEnd end = STACK_WHOLE + 1; end < N_STACK_ENDS; end++)
     {
-      const double percent = percent_of (tally.cut_weights[end], total);
+      const double percent = share_get_percent (tally.cut_weights[end], total);
 
       self->broken_percent += percent;
       if (end != STACK_CUT_BROKEN && percent >= LEAST_PERCENT)
         doubt_explain_cut (add_doubt (self, DOUBT_BROKEN, percent), recording, end);
     }
   doubt_modules (self, recording, DOUBT_BROKEN, dead_ends, total);
-  self->unnamed_percent = percent_of (tally.unnamed_weight, tally.code_weight);
+  self->unnamed_percent = share_get_percent (tally.unnamed_weight, tally.code_weight);
   doubt_modules (self, recording, DOUBT_UNNAMED, unnamed, tally.code_weight);
 }
 

@@ -42,37 +42,3 @@ GOptionContext *cli_new_context (const char *usage, const char *summary, const G
 /* Parses a copy of `arguments`, and returns what is left of them after the sub-command's name. The
  * caller frees it. */
 GStrv cli_parse (GOptionContext *context, GStrv arguments, GError **error);
-
-/* The options and files of a command that reads profiles. */
-typedef struct
-{
-  MachineOptions machine;
-  Selection *selection;
-  char *host; /* the only one to read, or NULL */
-  GStrv files;
-} Reading;
-
-typedef struct
-{
-  const char *usage; /* after the command's name: "FILE" */
-  const char *summary;
-  const GOptionEntry *entries; /* the command's own */
-  uint32_t n_files;            /* 0 for one or more */
-} ReadingSyntax;
-
-/* Parses the command's own options and those for finding names, selecting and transforming.
- * `self` starts zeroed. */
-bool reading_parse (Reading *self, const ReadingSyntax *syntax, GStrv arguments, GError **error);
-void reading_clear (Reading *self);
-
-/* Opens one of the files and prints its notes. `format` may be NULL. It does not check the selection
- * against the recording: selection_check() does. */
-Recording *reading_open (const Reading *self, uint32_t index, const Format **format, GError **error);
-
-/* The same with that check. */
-Recording *reading_open_checked (const Reading *self, uint32_t index, const Format **format, GError **error);
-
-/* The same for all the files as one. `hosts` are as for collector_open_many(). */
-Recording *reading_open_all (const Reading *self, const char *const *hosts, GError **error);
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Reading, reading_clear)

@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/destination.h"
+#include "cli/reading.h"
 
 int
 command_convert (GStrv arguments)
@@ -20,7 +21,7 @@ command_convert (GStrv arguments)
   g_autoptr (GError) error = NULL;
 
   if (!reading_parse (&reading, &syntax, arguments, &error) || !destination_check (&destination, &error) ||
-      (recording = reading_open_checked (&reading, 0, NULL, &error)) == NULL ||
+      (recording = reading_open (&reading, 0, NULL, &error)) == NULL ||
       !destination_save (&destination, recording, reading.selection, &error))
     return cli_fail (error);
   return EXIT_SUCCESS;

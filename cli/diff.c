@@ -5,6 +5,7 @@
 #include "analysis/comparison.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/reading.h"
 
 enum
 {
@@ -17,7 +18,7 @@ static const char *const side_names[N_SIDES] = { "before", "after" };
 static Profile *
 read_profile (const Reading *reading, Side side, GError **error)
 {
-  g_autoptr (Recording) recording = reading_open_checked (reading, side, NULL, error);
+  g_autoptr (Recording) recording = reading_open (reading, side, NULL, error);
 
   return recording != NULL ? profile_new (recording, reading->selection) : NULL;
 }

@@ -5,6 +5,7 @@
 #include "analysis/hosts.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/reading.h"
 #include "cli/report.h"
 #include "cli/trust.h"
 
@@ -142,11 +143,11 @@ print_kinds (const Profile *profile)
       const Samples *samples = recording_get_samples (recording, kind);
       const KindInfo *info = samples_get_kind (samples);
       g_autofree char *weight = kind_describe_weight (info, samples_get_weight (samples));
-      g_autofree char *count = text_count (samples_get_count (samples));
+      g_autofree char *count = text_count_of (samples_get_count (samples), "sample", "samples");
 
       printf ("  %-24s %s", info->name, weight);
       if (!g_str_equal (info->unit, UNIT_SAMPLES))
-        printf (" in %s sample%s", count, samples_get_count (samples) == 1 ? "" : "s");
+        printf (" in %s", count);
       puts (kind == profile_get_kind_id (profile) && recording_get_n_kinds (recording) > 1 ? " (shown)" : "");
     }
 }
@@ -225,7 +226,7 @@ command_info (GStrv arguments)
   const Format *format;
 
   if (!reading_parse (&reading, &syntax, arguments, &error) ||
-      (recording = reading_open_checked (&reading, 0, &format, &error)) == NULL)
+      (recording = reading_open (&reading, 0, &format, &error)) == NULL)
     return cli_fail (error);
   profile = profile_new_flat (recording, reading.selection);
   (as_json ? print_json : print_text) (profile, format);

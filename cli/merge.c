@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "cli/destination.h"
+#include "cli/reading.h"
 
 /* Takes "HOST=" off an argument that is not itself a file's name. The caller frees the host. */
 static char *

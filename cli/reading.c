@@ -1,4 +1,5 @@
-/* The options and files of the commands that read profiles. */
+#include "cli/reading.h"
+
 #include <string.h>
 
 #include "analysis/extract.h"
@@ -196,14 +197,9 @@ check_selection (const Reading *self, Recording *recording, const char *const *p
 Recording *
 reading_open (const Reading *self, uint32_t index, const Format **format, GError **error)
 {
-  return open_files (self, (const char *const[]){ self->files[index], NULL }, NULL, format, error);
-}
+  const char *const paths[] = { self->files[index], NULL };
 
-Recording *
-reading_open_checked (const Reading *self, uint32_t index, const Format **format, GError **error)
-{
-  return check_selection (self, reading_open (self, index, format, error),
-                          (const char *const[]){ self->files[index], NULL }, error);
+  return check_selection (self, open_files (self, paths, NULL, format, error), paths, error);
 }
 
 Recording *

@@ -5,9 +5,11 @@
 #include <stdio.h>
 
 #include "analysis/breakdown.h"
+#include "analysis/counters.h"
 #include "analysis/fields.h"
 #include "analysis/file-calls.h"
 #include "analysis/marks.h"
+#include "analysis/share.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/report.h"
@@ -17,14 +19,6 @@ enum
   BRIEF_ROWS = 40,
   WEIGHT_COLUMNS = 18,
 };
-
-/* The selected range, and where its seconds count from. */
-typedef struct
-{
-  int64_t start_ns;
-  int64_t from_ns;
-  int64_t to_ns;
-} Range;
 
 static double
 to_seconds (int64_t time_ns)
@@ -50,7 +44,7 @@ print_rest (const Report *report, size_t n_rows)
 }
 
 static void
-print_mark (const Report *report, const Mark *mark, const Range *range, size_t row)
+print_mark (const Report *report, const Mark *mark, int64_t origin_ns, size_t row)
 {
   g_autofree char *text = NULL;
 
@@ -60,7 +54,7 @@ print_mark (const Report *report, const Mark *mark, const Range *range, size_t r
       cli_print_member (", ", "name", mark->name);
       cli_print_member (", ", "message", mark->message);
       printf (mark->pid != PID_UNKNOWN ? ", \"pid\": %d" : ", \"pid\": null", mark->pid);
-      printf (", \"start\": %.9f, \"duration\": %.9f}", to_seconds (mark->start_ns - range->start_ns),
+      printf (", \"start\": %.9f, \"duration\": %.9f}", to_seconds (mark->start_ns - origin_ns),
               to_seconds (mark->duration_ns));
     }
   else if (!report->is_brief || row < BRIEF_ROWS)
@@ -68,14 +62,14 @@ print_mark (const Report *report, const Mark *mark, const Range *range, size_t r
       text = g_strconcat (mark->group, mark->group[0] != '\0' ? "/" : "", mark->name,
                           mark->message[0] != '\0' ? ": " : "", mark->message, NULL);
       print_last_column (report,
-                         printf ("%12.6f %12.6f %7d  ", to_seconds (mark->start_ns - range->start_ns),
+                         printf ("%12.6f %12.6f %7d  ", to_seconds (mark->start_ns - origin_ns),
                                  to_seconds (mark->duration_ns), mark->pid),
                          text);
     }
 }
 
 static void
-print_marks (const Report *report, const Range *range)
+print_marks (const Report *report, int64_t origin_ns)
 {
   const Recording *recording = profile_get_recording (report->profile);
   g_autoptr (GArray) marks = marks_list (recording, profile_get_selection (report->profile));
@@ -85,14 +79,14 @@ print_marks (const Report *report, const Range *range)
   else
     printf ("%12s %12s %7s  Mark\n", "Start (s)", "Duration (s)", "Pid");
   for (guint i = 0; i < marks->len; i++)
-    print_mark (report, recording_get_mark (recording, g_array_index (marks, uint32_t, i)), range, i);
+    print_mark (report, recording_get_mark (recording, g_array_index (marks, uint32_t, i)), origin_ns, i);
   if (report->as_json)
     putchar (']');
   print_rest (report, marks->len);
 }
 
 static void
-print_json_counter (const Counter *counter, const GArray *values, const Range *range)
+print_json_counter (const Counter *counter, const GArray *values, int64_t origin_ns)
 {
   char number[G_ASCII_DTOSTR_BUF_SIZE];
 
@@ -109,56 +103,44 @@ print_json_counter (const Counter *counter, const GArray *values, const Range *r
   fputs ("], \"times\": [", stdout);
   for (guint i = 0; i < values->len; i++)
     printf ("%s%.9f", i > 0 ? ", " : "",
-            to_seconds (g_array_index (values, CounterValue, i).time_ns - range->start_ns));
+            to_seconds (g_array_index (values, CounterValue, i).time_ns - origin_ns));
   fputs ("]}", stdout);
 }
 
 static void
-print_text_counter (const Report *report, const Counter *counter, const GArray *values)
+print_text_counter (const Report *report, const CounterSeries *series)
 {
+  const Counter *counter = series->counter;
   g_autofree char *name =
       g_strconcat (counter->group, counter->group[0] != '\0' ? "/" : "", counter->name, NULL);
-  double least = INFINITY;
-  double greatest = -INFINITY;
 
-  if (values->len == 0)
-    return;
-  for (guint i = 0; i < values->len; i++)
-    {
-      least = fmin (least, g_array_index (values, CounterValue, i).value);
-      greatest = fmax (greatest, g_array_index (values, CounterValue, i).value);
-    }
-  print_last_column (report, printf ("%12g %12g %7u  ", least, greatest, values->len), name);
+  if (series->values->len > 0)
+    print_last_column (
+        report, printf ("%12g %12g %7u  ", series->least, series->greatest, series->values->len), name);
 }
 
 static void
-print_counters (const Report *report, const Range *range)
+print_counters (const Report *report, int64_t origin_ns)
 {
-  const Recording *recording = profile_get_recording (report->profile);
-  g_autoptr (GPtrArray) lists = g_ptr_array_new_with_free_func ((GDestroyNotify) g_array_unref);
-
-  while (lists->len < recording_get_n_counters (recording))
-    g_ptr_array_add (lists, g_array_new (FALSE, FALSE, sizeof (CounterValue)));
-  for (size_t i = 0; i < recording_get_n_counter_values (recording); i++)
-    {
-      const CounterValue *value = recording_get_counter_value (recording, i);
-
-      if (value->time_ns >= range->from_ns && value->time_ns < range->to_ns)
-        g_array_append_vals (g_ptr_array_index (lists, value->counter), value, 1);
-    }
+  g_autoptr (GArray) all =
+      counters_list (profile_get_recording (report->profile), profile_get_selection (report->profile));
 
   if (report->as_json)
     fputs (",\n  \"counters\": [", stdout);
-  else if (lists->len > 0)
+  else if (all->len > 0)
     printf ("\n%12s %12s %7s  Counter\n", "Least", "Greatest", "Values");
-  for (CounterId id = 0; id < lists->len; id++)
-    if (report->as_json)
-      {
-        fputs (id > 0 ? "," : "", stdout);
-        print_json_counter (recording_get_counter (recording, id), g_ptr_array_index (lists, id), range);
-      }
-    else
-      print_text_counter (report, recording_get_counter (recording, id), g_ptr_array_index (lists, id));
+  for (CounterId id = 0; id < all->len; id++)
+    {
+      const CounterSeries *series = &g_array_index (all, CounterSeries, id);
+
+      if (report->as_json)
+        {
+          fputs (id > 0 ? "," : "", stdout);
+          print_json_counter (series->counter, series->values, origin_ns);
+        }
+      else
+        print_text_counter (report, series);
+    }
   if (report->as_json)
     putchar (']');
 }
@@ -166,14 +148,12 @@ print_counters (const Report *report, const Range *range)
 void
 report_marks (const Report *report)
 {
-  const Recording *recording = profile_get_recording (report->profile);
+  int64_t origin_ns;
   int64_t end_ns;
-  Range range;
 
-  recording_get_span (recording, &range.start_ns, &end_ns);
-  selection_get_range (profile_get_selection (report->profile), recording, &range.from_ns, &range.to_ns);
-  print_marks (report, &range);
-  print_counters (report, &range);
+  recording_get_span (profile_get_recording (report->profile), &origin_ns, &end_ns);
+  print_marks (report, origin_ns);
+  print_counters (report, origin_ns);
 }
 
 static void
@@ -243,11 +223,11 @@ print_breakdown_row (const Report *report, const BreakdownRow *row, uint64_t tot
       printf (", \"count\": %" PRIu64 ", \"total\": %s}", row->count, weight);
     }
   else
-    print_last_column (report,
-                       printf ("%6.2f%% %*s%s %10" PRIu64 "  ", share_get_percent (row->weight, total),
-                               MAX (WEIGHT_COLUMNS - (int) text_get_width (weight), 0), "", weight,
-                               row->count),
-                       row->value);
+    print_last_column (
+        report,
+        printf ("%6.2f%% %*s%s %10" PRIu64 "  ", share_get_percent ((double) row->weight, (double) total),
+                MAX (WEIGHT_COLUMNS - (int) text_get_width (weight), 0), "", weight, row->count),
+        row->value);
 }
 
 void

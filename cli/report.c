@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
+#include "cli/reading.h"
 #include "cli/trust.h"
 
 typedef struct
@@ -68,7 +69,7 @@ run (const Reading *reading, const Views *views, Report *report, GError **error)
   if (views->tree + (views->callers != NULL) + views->marks + views->files + (views->by != NULL) > 1)
     return fail (error, STASHPROF_ERROR_USAGE,
                  "give only one of --tree, --callers, --marks, --files and --by");
-  recording = reading_open_checked (reading, 0, NULL, error);
+  recording = reading_open (reading, 0, NULL, error);
   if (recording == NULL ||
       (views->by != NULL && !choose_kind (reading->selection, recording, views->by, error)))
     return false;

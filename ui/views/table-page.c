@@ -1,6 +1,6 @@
 #include "ui/views/table-page.h"
 
-#include "analysis/breakdown.h"
+#include "analysis/share.h"
 #include "base/text.h"
 #include "ui/views/flame-graph.h"
 #include "ui/views/refresher.h"
@@ -99,7 +99,8 @@ print_cell (gpointer data, guint row, guint column)
     case CELL_WEIGHT:
       return kind_describe_weight (profile_get_kind (sheet->listing.profile), cell.number);
     case CELL_SHARE:
-      return g_strdup_printf ("%.2f%%", share_get_percent (cell.number, sheet->listing.total));
+      return g_strdup_printf ("%.2f%%",
+                              share_get_percent ((double) cell.number, (double) sheet->listing.total));
     default:
       return g_strdup (cell.text != NULL ? cell.text : "");
     }

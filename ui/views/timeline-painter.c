@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/share.h"
 #include "base/text.h"
 
 enum
@@ -132,7 +133,8 @@ paint_name (const Painter *painter, const Track *track, bool is_dropped, double 
   int end = TIMELINE_NAMES_END - 6;
 
   if (track->n_threads > 0)
-    figure = g_strdup_printf ("%.0f%%", 100 * (double) track->weight / (double) scene->tracks->weight);
+    figure = g_strdup_printf ("%.0f%%",
+                              share_get_percent ((double) track->weight, (double) scene->tracks->weight));
   else if (track->type != TRACK_COUNTER)
     figure = text_count (track->weight);
   paint_set_colour (painter->cr, painter->theme.text, 0.55);
