@@ -3,6 +3,7 @@
 #include <glib-unix.h>
 #include <locale.h>
 #include <pwd.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -278,6 +279,9 @@ main (int argc, char **argv)
   /* Figures keep their decimal point in every language, as the files that we write need. */
   setlocale (LC_ALL, "");
   setlocale (LC_NUMERIC, "C");
+
+  /* A file size limit becomes an error from write(), and does not take the unsaved samples with it. */
+  signal (SIGXFSZ, SIG_IGN);
   g_set_prgname (PACKAGE_TARNAME);
   g_set_application_name (PACKAGE_NAME);
   record_options_init (&program.record);

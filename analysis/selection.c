@@ -227,6 +227,13 @@ identify (const Recording *recording, ThreadId id)
                        [FILTER_THREAD] = id } };
 }
 
+static Identity
+identify_numbers (int32_t pid, int32_t tid)
+{
+  return (
+      Identity){ { [FILTER_PID] = pid, [FILTER_TID] = tid, [FILTER_PROCESS] = -1, [FILTER_THREAD] = -1 } };
+}
+
 static bool
 passes_filters (const Selection *self, Identity identity)
 {
@@ -255,9 +262,7 @@ selection_has_thread (const Selection *self, const Recording *recording, ThreadI
 bool
 selection_has_ids (const Selection *self, int32_t pid, int32_t tid)
 {
-  return passes_filters (
-      self,
-      (Identity){ { [FILTER_PID] = pid, [FILTER_TID] = tid, [FILTER_PROCESS] = -1, [FILTER_THREAD] = -1 } });
+  return passes_filters (self, identify_numbers (pid, tid));
 }
 
 bool *
@@ -352,9 +357,13 @@ check_filter (const ThreadFilter *filter, const Recording *recording, GError **e
   for (ThreadId thread = 0; thread < recording_get_n_threads (recording); thread++)
     if (filter->id == identify (recording, thread).ids[filter->type])
       return true;
-  for (size_t i = 0; i < recording_get_n_marks (recording) && filter->type == FILTER_PID; i++)
-    if (filter->id == recording_get_mark (recording, i)->pid)
-      return true;
+  for (size_t i = 0; i < recording_get_n_marks (recording); i++)
+    {
+      const Mark *mark = recording_get_mark (recording, i);
+
+      if (filter->id == identify_numbers (mark->pid, mark->tid).ids[filter->type])
+        return true;
+    }
   return fail (error, STASHPROF_ERROR_FAILED,
                "it has no samples of %s %" PRId64 "\n`stashprof-cli info` lists its processes.",
                filter->type == FILTER_PID || filter->type == FILTER_PROCESS ? "process" : "thread",

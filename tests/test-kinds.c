@@ -283,6 +283,22 @@ START_TEST (a_real_recording_of_every_kind_survives_both)
 }
 END_TEST
 
+START_TEST (a_thread_with_marks_alone_can_be_selected)
+{
+  g_autoptr (Recording) recording = every_kind_record ();
+  g_autoptr (Selection) selection = selection_new ();
+
+  selection_add_filter (selection, FILTER_TID, 4711, true);
+  ck_assert (!selection_check (selection, recording, NULL));
+  recording_add_mark (recording, &(Mark){ "Input", "key", "", 10, 4711, SKETCH_ORIGIN_NS, 0 });
+  ck_assert (selection_check (selection, recording, NULL));
+
+  g_autoptr (GArray) marks = marks_list (recording, selection);
+
+  ck_assert_uint_eq (marks->len, 1);
+}
+END_TEST
+
 START_TEST (a_mark_selects_its_time)
 {
   g_autoptr (Recording) recording = every_kind_record ();
@@ -346,5 +362,6 @@ TEST_MAIN (the_trees_tell_the_states_of_waits_apart,
            every_kind_survives_saving_and_opening,
            samples_kernel_allocations_signposts_and_file_calls_survive_perfcore,
            a_real_recording_of_every_kind_survives_both,
+           a_thread_with_marks_alone_can_be_selected,
            a_mark_selects_its_time,
            the_timeline_knows_what_each_thread_did)

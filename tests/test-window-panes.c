@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "tests/support/sketch.h"
 #include "tests/support/window-driver.h"
 #include "ui/row-text.h"
 
@@ -156,6 +157,26 @@ START_TEST (a_tooltip_has_the_whole_name_as_text)
   g_autofree char *markup = row_describe (profile, &cost);
 
   ck_assert_str_eq (markup, textf ("<b>vector&lt;%s&gt;&amp;</b>\nTotal: 2 samples\nSelf: 1 sample", filler));
+}
+END_TEST
+
+START_TEST (merged_processes_have_no_pid)
+{
+  g_autoptr (Recording) recording = sketch_new (NULL);
+  g_autoptr (Selection) selection = selection_new ();
+
+  sketch_add_sample (recording, sketch_add_thread (recording, "cc", 10, 10), 0, "main", 1);
+  sketch_add_sample (recording, sketch_add_thread (recording, "cc", 20, 20), 1, "main", 1);
+
+  g_autoptr (Profile) apart = profile_new (recording, selection);
+  g_autofree char *origin = function_describe_origin (apart, profile_find_function (apart, "cc"));
+
+  ck_assert (g_str_has_prefix (origin, "pid "));
+  selection_add_transform (selection, TRANSFORM_MERGE_PROCESSES, NULL, ID_NONE);
+
+  g_autoptr (Profile) merged = profile_new (recording, selection);
+
+  ck_assert_ptr_null (function_describe_origin (merged, profile_find_function (merged, "cc")));
 }
 END_TEST
 
@@ -321,6 +342,7 @@ TEST_MAIN (the_panes_are_linked_and_sortable,
            the_keyboard_opens_rows_and_copies_them,
            names_stay_text_and_every_control_has_one,
            a_tooltip_has_the_whole_name_as_text,
+           merged_processes_have_no_pid,
            search_narrows_the_list_and_gives_the_share,
            transforms_leave_a_trail_and_can_be_undone,
            a_growing_pipe_keeps_the_selection_and_the_open_rows,

@@ -252,6 +252,20 @@ START_TEST (export_writes_what_is_shown_and_says_what_it_drops)
 }
 END_TEST
 
+START_TEST (a_limit_on_file_size_fails_the_export_and_not_the_window)
+{
+  g_autoptr (Driver) driver = driver_new ();
+
+  shell_output ("seq -f 'main;f%%0300g 1' 500 > big.folded");
+  driver_launch_through (driver, "prlimit --fsize=100000", "big.folded");
+  driver_wait_for_rows (driver, "Functions", "|main|");
+  driver_press (driver, "ctrl+e");
+  driver_answer_file_dialog (driver, "Export What Is Shown", "copy.folded");
+  assert_contains (driver_wait_for (driver, "info bar: Error"), "too large");
+  ck_assert_uint_eq (read_n_samples (driver), 500);
+}
+END_TEST
+
 START_TEST (it_remembers_its_size_its_dividers_and_its_files)
 {
   g_autoptr (Driver) driver = driver_new ();
@@ -368,6 +382,7 @@ TEST_MAIN (start_pause_stop_save_reset_and_open,
            an_error_says_why_and_keeps_the_profile,
            an_open_can_be_cancelled_and_nothing_is_saved_meanwhile,
            export_writes_what_is_shown_and_says_what_it_drops,
+           a_limit_on_file_size_fails_the_export_and_not_the_window,
            it_remembers_its_size_its_dividers_and_its_files,
            several_files_open_as_one_from_the_command_line_the_dialog_or_a_drop,
            a_download_of_names_can_be_cancelled,

@@ -11,13 +11,13 @@ enum
 
 /* The process that a function stands for, if it stands for just one. */
 static bool
-get_process (const Profile *profile, const Function *function, RecordedProcess *process)
+get_process (const Profile *profile, FunctionId function, RecordedProcess *process)
 {
-  const Recording *recording = profile_get_recording (profile);
-
-  if (!(function->flags & FUNCTION_PROCESS) || function->start >= recording_get_n_processes (recording))
+  if (!(catalog_get_function (profile_get_catalog (profile), function)->flags & FUNCTION_PROCESS) ||
+      selection_has_transform (profile_get_selection (profile), TRANSFORM_MERGE_PROCESSES))
     return false;
-  *process = recording_get_process (recording, function->start);
+
+  *process = profile_get_process (profile, function);
   return true;
 }
 
@@ -28,7 +28,7 @@ function_describe_origin (const Profile *profile, FunctionId function)
   const Function *details = catalog_get_function (catalog, function);
   RecordedProcess process;
 
-  if (get_process (profile, details, &process) && process.pid != PID_UNKNOWN)
+  if (get_process (profile, function, &process) && process.pid != PID_UNKNOWN)
     return g_strdup_printf ("pid %d", process.pid);
   return g_strdup (catalog_get_module_name (catalog, details));
 }
@@ -59,7 +59,7 @@ row_describe (const Profile *profile, const FunctionCost *cost)
   add_tooltip_line (markup, "b", function->name);
   if (function->flags & FUNCTION_INLINED)
     add_tooltip_line (markup, "i", "inlined");
-  if (get_process (profile, function, &process))
+  if (get_process (profile, cost->function, &process))
     add_tooltip_line (markup, "small", process.command_line);
   if (function->module != ID_NONE)
     add_tooltip_line (markup, "small", catalog_get_module (catalog, function->module)->path);
