@@ -11,12 +11,20 @@ skip_blanks (const uint8_t *at, const uint8_t *end)
   return at;
 }
 
+static const uint8_t *
+skip_line (const uint8_t *at, const uint8_t *end)
+{
+  while (at < end && *at != '\n' && *at != '\r')
+    at++;
+  return at;
+}
+
 const uint8_t *
 json_find_start (const uint8_t *bytes, size_t size)
 {
   const uint8_t *end = bytes + size;
 
-  for (const uint8_t *at = bytes; at != NULL; at = memchr (at, '\n', (size_t) (end - at)))
+  for (const uint8_t *at = bytes; at < end; at = skip_line (at, end))
     {
       at = skip_blanks (at, end);
       if (at < end && *at == '{')

@@ -325,38 +325,57 @@ read_script (const ReadJob *job, GError **error)
   return true;
 }
 
+typedef struct
+{
+  bool follows_header;
+  bool is_script;
+} Sniff;
+
 /* Many a text has a line that could be a header, so it takes a whole one, or one with a frame. */
+static bool
+is_convincing (const Sniff *sniff, ScriptLineType type, const ScriptLine *line, const char *text)
+{
+  const ScriptHeader *header = &line->header;
+  ScriptFrame frame;
+
+  if (type == SCRIPT_FRAME)
+    return sniff->follows_header && (text[0] == '\t' || !span_is_empty (line->frame.module));
+  if (type != SCRIPT_HEADER)
+    return false;
+  if (header->tid != PID_UNKNOWN && header->time_ns != TIME_UNKNOWN && !span_is_empty (header->event))
+    return true;
+  return script_header_get_frame (header, &frame) &&
+         !(span_is_empty (frame.symbol) && span_is_empty (frame.module));
+}
+
+static void
+sniff_line (const char *text, size_t length, gpointer data)
+{
+  Sniff *sniff = data;
+  ScriptLine line;
+
+  if (sniff->is_script)
+    return;
+
+  const ScriptLineType type = script_line_parse (text, length, &line);
+
+  sniff->is_script = is_convincing (sniff, type, &line, text);
+  if (type != SCRIPT_BLANK)
+    sniff->follows_header = type == SCRIPT_HEADER || type == SCRIPT_BARE_HEADER;
+}
+
+/* Only the whole lines before a NUL count. */
 static bool
 detect_script (const uint8_t *bytes, size_t size)
 {
-  const char *end = (const char *) bytes + size;
-  bool follows_header = false;
+  const size_t text_size = strnlen ((const char *) bytes, size);
+  Sniff sniff = { 0 };
+  g_autoptr (LineSplitter) splitter = line_splitter_new (sniff_line, &sniff);
 
-  for (const char *text = (const char *) bytes; text < end;)
-    {
-      const char *newline = memchr (text, '\n', (size_t) (end - text));
-      const size_t length = (size_t) ((newline != NULL ? newline : end) - text);
-      ScriptLine line;
-
-      if (memchr (text, '\0', length) != NULL)
-        return false;
-
-      const ScriptLineType type = script_line_parse (text, length, &line);
-      const ScriptHeader *header = &line.header;
-
-      if (type == SCRIPT_FRAME && follows_header && (text[0] == '\t' || !span_is_empty (line.frame.module)))
-        return true;
-      if (type == SCRIPT_HEADER && header->tid != PID_UNKNOWN && header->time_ns != TIME_UNKNOWN &&
-          !span_is_empty (header->event))
-        return true;
-      if (type == SCRIPT_HEADER && script_header_get_frame (header, &line.frame) &&
-          !(span_is_empty (line.frame.symbol) && span_is_empty (line.frame.module)))
-        return true;
-      if (type != SCRIPT_BLANK)
-        follows_header = type == SCRIPT_HEADER || type == SCRIPT_BARE_HEADER;
-      text = newline != NULL ? newline + 1 : end;
-    }
-  return false;
+  line_splitter_feed (splitter, (const char *) bytes, text_size);
+  if (text_size == size)
+    line_splitter_finish (splitter);
+  return sniff.is_script;
 }
 
 const Format format_perf_script = {
