@@ -61,6 +61,7 @@ START_TEST (each_set_of_fields_is_read)
     { "tmux: server 7 [002] 1.5: 5 cycles:\n\t10 f (/x)\n", "tmux: server;f 5\n" },
     { "dd 7 K 1.000000001: 5 cycles:\n\t10 f (/x+0x10)\n", "dd;f 5\n" },
     { "dd 7 1.5: cycles:\r\t10 f (/x)\r\t20 g (/x)\r", "dd;g;f 1\n" },
+    { "# ========\r# hostname : x\rdd 7 1.5: cycles:\r\t10 f (/x)\r", "dd;f 1\n" },
     { "dd 7/8\n\t10 f (/x)\n", "dd;f 1\n" },
     { "Web Content \n\t10 f\n\t20 main\n\ndd \n\t10 f\n", "Web Content;main;f 1\ndd;f 1\n" },
     { "dd 7 cycles:\n\t10 f(int)\n\t20 main", "dd;main;f(int) 1\n" },

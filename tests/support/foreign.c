@@ -45,7 +45,8 @@ assert_reads_in_any_spelling (const char *text)
   g_autofree char *spaced = g_strjoinv ("\n\n", lines);
   g_autofree char *unended = g_strchomp (g_strdup (text));
   const char *const spellings[] = { with_crlf, textf ("\n\n%s\n", spaced), unended,
-                                    textf ("Profile of {the server}, 3 May\n# saved by hand\n\n%s", text) };
+                                    textf ("Profile of {the server}, 3 May\n# saved by hand\n\n%s", text),
+                                    textf ("# saved by hand\r%s", text) };
 
   ck_assert_uint_gt (count_of (expected, NULL), 0);
   for (size_t i = 0; i < G_N_ELEMENTS (spellings); i++)
