@@ -26,6 +26,7 @@ introduce() {
 
 show_costs() {
   show "  $1" "$(each "$2_wall_s")" s
+  show "  $1" "$(each "$2_cpu_s")" "s of CPU time"
   show "  $1" "$(each "$2_peak_kb / 1024")" MiB
 }
 
@@ -34,8 +35,8 @@ compare_with_samply() {
     skip "  to a saved profile, beside samply" "no samply here, and no micromamba that could install it"
     return
   fi
-  show "  samply import" "$(each samply_wall_s)" s
-  show "  stashprof-cli convert" "$(each save_wall_s)" s
+  show_costs "samply import" samply
+  show_costs "stashprof-cli convert" save
   check "  to a saved profile, times as fast as samply" "$(each 'samply_wall_s / save_wall_s')" '>=' 3
   check "  the file, with names, of samply's without" \
     "$(calc "$(stat -c %s ours.stashprof) / $(stat -c %s samply.json.gz)")" '<' 1
@@ -61,7 +62,7 @@ compare_chains() {
   check "  to the table, times as fast as perf" "$(each 'perf_wall_s / table_wall_s')" '>=' 15
   check "  to the table, of perf's memory" "$(each 'table_peak_kb / perf_peak_kb')" '<=' "$a_third"
   compare_with_samply
-  show "  stashprof-cli report, on the saved profile" "$(each reopen_wall_s)" s
+  show_costs "stashprof-cli report, reopening" reopen
   check "  reopening, times as fast as perf" "$(each 'perf_wall_s / reopen_wall_s')" '>=' 50
   for figure in {table,save,reopen}_{wall_s,peak_kb}; do
     typical[$1 $figure]=$(median "$(each "$figure")")
