@@ -86,6 +86,7 @@ print_json_lists (const Profile *profile)
 static void
 print_json (const Profile *profile, const Format *format)
 {
+  g_autoptr (Trust) trust = trust_new (profile);
   static const char *const text_facts[] = { FACT_ENGINE, FACT_HOSTNAME, FACT_KERNEL, FACT_ARCH,
                                             FACT_COMMAND };
   const Recording *recording = profile_get_recording (profile);
@@ -120,7 +121,7 @@ print_json (const Profile *profile, const Format *format)
 
   print_json_lists (profile);
   fputs (",\n  \"trust\": ", stdout);
-  print_trust_json (profile);
+  print_trust_json (trust);
   puts ("\n}");
 }
 
@@ -182,6 +183,7 @@ print_processes (const Profile *profile)
 static void
 print_text (const Profile *profile, const Format *format)
 {
+  g_autoptr (Trust) trust = trust_new (profile);
   const Recording *recording = profile_get_recording (profile);
   double seconds;
 
@@ -207,7 +209,7 @@ print_text (const Profile *profile, const Format *format)
   print_kinds (profile);
   print_processes (profile);
   putchar ('\n');
-  print_trust (profile);
+  print_trust (trust);
 }
 
 int

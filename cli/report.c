@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/thread.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
 #include "cli/trust.h"
@@ -16,10 +17,29 @@ typedef struct
   char *by;
 } Views;
 
+typedef struct
+{
+  const Profile *profile;
+  Trust *trust;
+} Assessment;
+
+static void
+assess (gpointer data)
+{
+  Assessment *assessment = data;
+
+  assessment->trust = trust_new (assessment->profile);
+}
+
 static void
 print_views (const Report *report, const Views *views, FunctionId callee)
 {
   const bool shows_costs = !views->marks && !views->files && views->by == NULL;
+  const bool shows_trust = report->as_json || shows_costs;
+  Assessment assessment = { .profile = report->profile };
+
+  /* It takes about as long as printing a table does. */
+  Worker *assessor = shows_trust ? worker_start ("stashprof-trust", assess, &assessment, NULL) : NULL;
 
   if (report->as_json || (shows_costs && !views->tree && views->callers == NULL))
     report_functions (report);
@@ -33,18 +53,24 @@ print_views (const Report *report, const Views *views, FunctionId callee)
     report_files (report);
   if (views->by != NULL)
     report_breakdown (report, views->by);
+  if (!shows_trust)
+    return;
 
+  if (assessor == NULL)
+    assess (&assessment);
+  worker_join (assessor);
   if (report->as_json)
     {
       fputs (",\n  \"trust\": ", stdout);
-      print_trust_json (report->profile);
+      print_trust_json (assessment.trust);
       puts ("\n}");
     }
-  else if (shows_costs)
+  else
     {
       putchar ('\n');
-      print_trust (report->profile);
+      print_trust (assessment.trust);
     }
+  trust_free (assessment.trust);
 }
 
 /* With no -e, the field picks the kind. */

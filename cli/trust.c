@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "analysis/trust.h"
 #include "base/text.h"
 #include "cli/cli.h"
 
@@ -33,9 +32,8 @@ print_wrapped (const char *text, size_t indent)
 }
 
 void
-print_trust (const Profile *profile)
+print_trust (const Trust *trust)
 {
-  g_autoptr (Trust) trust = trust_new (profile);
   g_autofree char *shares =
       g_strdup_printf ("Trust: %.1f%% of samples lost, %.1f%% of stacks broken, %.1f%% of frames unnamed",
                        trust->lost_percent, trust->broken_percent, trust->unnamed_percent);
@@ -53,10 +51,8 @@ print_trust (const Profile *profile)
 }
 
 void
-print_trust_json (const Profile *profile)
+print_trust_json (const Trust *trust)
 {
-  g_autoptr (Trust) trust = trust_new (profile);
-
   printf ("{\"lost_percent\": %.3f, \"broken_percent\": %.3f, \"unnamed_percent\": %.3f, \"doubts\": [",
           trust->lost_percent, trust->broken_percent, trust->unnamed_percent);
   for (guint i = 0; i < trust->doubts->len; i++)

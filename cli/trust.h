@@ -1,9 +1,9 @@
 /* Prints how far a profile can be trusted, for `report` and `info`. */
 #pragma once
 
-#include "profile.h"
+#include "analysis/trust.h"
 
-void print_trust (const Profile *profile);
+void print_trust (const Trust *trust);
 
 /* As the value of a JSON member. */
-void print_trust_json (const Profile *profile);
+void print_trust_json (const Trust *trust);
