@@ -73,6 +73,8 @@ typedef enum
   KIND_HAS_WEIGHT = 1 << 2, /* without it, each sample weighs 1 */
 } KindFlags;
 
+#define KIND_MAX_SCALE 1000000000U
+
 /* One kind of sample. Kinds are never added together. */
 typedef struct
 {

@@ -475,6 +475,14 @@ recording_sum_losses (const Recording *self, LossReason reason)
   return (Loss){ reason, CPU_UNKNOWN, TIME_UNKNOWN, sum->count, sum->n_samples };
 }
 
+uint64_t
+recording_count_lost_samples (const Recording *self)
+{
+  const uint64_t n_lost = recording_sum_losses (self, LOSS_LOST).n_samples;
+
+  return n_lost + MIN (recording_sum_losses (self, LOSS_INCOMPLETE).n_samples, UINT64_MAX - n_lost);
+}
+
 void
 recording_add_fact (Recording *self, const char *key, const char *value)
 {
@@ -496,6 +504,15 @@ recording_find_fact (const Recording *self, const char *key)
     if (g_str_equal (recording_get_fact (self, i)->key, key))
       return recording_get_fact (self, i)->value;
   return NULL;
+}
+
+int64_t
+recording_find_number (const Recording *self, const char *key)
+{
+  const char *text = recording_find_fact (self, key);
+  gint64 number = 0;
+
+  return text != NULL && g_ascii_string_to_signed (text, 10, 0, INT64_MAX, &number, NULL) ? number : 0;
 }
 
 size_t

@@ -133,11 +133,17 @@ const Loss *recording_get_loss (const Recording *self, size_t index);
 /* The sums of `count` and `n_samples` over the losses of one reason. */
 Loss recording_sum_losses (const Recording *self, LossReason reason);
 
+/* The samples that were taken and are not here: the lost and the incomplete. */
+uint64_t recording_count_lost_samples (const Recording *self);
+
 /* Facts, notes and time */
 
 /* The first value of a key stays. Any thread may add facts and notes. */
 void recording_add_fact (Recording *self, const char *key, const char *value);
 const char *recording_find_fact (const Recording *self, const char *key);
+
+/* A fact that is a whole number; 0 if it is missing or is anything else. */
+int64_t recording_find_number (const Recording *self, const char *key);
 size_t recording_get_n_facts (const Recording *self);
 const Fact *recording_get_fact (const Recording *self, size_t index);
 

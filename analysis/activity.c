@@ -284,8 +284,7 @@ scale_lanes (const Binning *binning)
 static int64_t
 get_period_ns (const Recording *recording, KindId kind)
 {
-  const char *rate = recording_find_fact (recording, FACT_RATE_HZ);
-  const int64_t rate_hz = rate != NULL ? g_ascii_strtoll (rate, NULL, 10) : 0;
+  const int64_t rate_hz = recording_find_number (recording, FACT_RATE_HZ);
 
   return rate_hz > 0 && kind == recording_find_kind (recording, "cpu") ? NS_PER_SECOND / rate_hz : 1;
 }

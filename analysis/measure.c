@@ -62,8 +62,7 @@ double
 measure_get_cpu_ns (const Recording *recording)
 {
   const Measure cpu = as_recorded (recording, recording_find_kind (recording, kind_cpu.name));
-  const char *rate = recording_find_fact (recording, FACT_RATE_HZ);
-  const int64_t rate_hz = rate != NULL ? g_ascii_strtoll (rate, NULL, 10) : 0;
+  const int64_t rate_hz = recording_find_number (recording, FACT_RATE_HZ);
 
   if (cpu.id == ID_NONE || !(cpu.kind->flags & KIND_HAS_TIME))
     return 0;

@@ -63,8 +63,7 @@ add_counts (Counts *counts, const Recording *recording)
       counts->has_span = true;
     }
   counts->n_samples += kind != ID_NONE ? samples_get_count (recording_get_samples (recording, kind)) : 0;
-  counts->n_lost += recording_sum_losses (recording, LOSS_LOST).n_samples +
-                    recording_sum_losses (recording, LOSS_INCOMPLETE).n_samples;
+  counts->n_lost += recording_count_lost_samples (recording);
 }
 
 char *

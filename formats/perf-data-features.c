@@ -7,11 +7,6 @@
 #include "formats/perf-data-tracing.h"
 #include "formats/perf-data.h"
 
-enum
-{
-  MAX_SCALE = 1000000000,
-};
-
 struct PerfFeatures
 {
   PerfEventTable *events;
@@ -312,7 +307,7 @@ set_scale (PerfEvent *event, uint64_t bits)
   double factor;
 
   memcpy (&factor, &bits, sizeof factor);
-  for (uint64_t scale = 1; event->unit != NULL && scale <= MAX_SCALE; scale *= 10)
+  for (uint64_t scale = 1; event->unit != NULL && scale <= KIND_MAX_SCALE; scale *= 10)
     if (fabs (factor * (double) scale - 1) < 1e-9)
       {
         event->scale = (uint32_t) scale;

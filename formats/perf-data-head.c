@@ -71,14 +71,6 @@ get_kind (const PerfHead *self, uint32_t event)
   return samples_get_kind (recording_get_samples (self->recording, self->kinds[event]));
 }
 
-static uint64_t
-get_number (const PerfHead *self, const char *fact)
-{
-  const char *text = recording_find_fact (self->recording, fact);
-
-  return text != NULL ? g_ascii_strtoull (text, NULL, 10) : 0;
-}
-
 uint64_t
 perf_head_get_sample_type (const PerfHead *self, uint32_t event)
 {
@@ -94,7 +86,7 @@ put_attr (const PerfHead *self, uint32_t event, GByteArray *bytes)
 {
   const char *name = get_kind (self, event)->name;
   g_autofree char *plain_name = g_strndup (name, strcspn (name, ":"));
-  const uint64_t rate_hz = get_number (self, FACT_RATE_HZ);
+  const uint64_t rate_hz = recording_find_number (self->recording, FACT_RATE_HZ);
 
   /* Any other kind passes for a clock: perf refuses a tracepoint without its format. */
   uint32_t type = PERF_TYPE_SOFTWARE;
@@ -219,13 +211,14 @@ put_feature (const PerfHead *self, uint32_t feature, GByteArray *bytes)
     }
   else if (feature == PERF_FEATURE_BUILD_IDS)
     put_build_ids (self, 0, bytes);
-  else if (feature == PERF_FEATURE_CPUS && get_number (self, FACT_CPUS) > 0)
+  else if (feature == PERF_FEATURE_CPUS && recording_find_number (self->recording, FACT_CPUS) > 0)
     {
-      perf_put_u32 (bytes, MAX (get_number (self, FACT_CPUS_AVAILABLE), get_number (self, FACT_CPUS)));
-      perf_put_u32 (bytes, get_number (self, FACT_CPUS));
+      perf_put_u32 (bytes, MAX (recording_find_number (self->recording, FACT_CPUS_AVAILABLE),
+                                recording_find_number (self->recording, FACT_CPUS)));
+      perf_put_u32 (bytes, recording_find_number (self->recording, FACT_CPUS));
     }
-  else if (feature == PERF_FEATURE_MEMORY && get_number (self, FACT_MEMORY_BYTES) > 0)
-    perf_put_u64 (bytes, get_number (self, FACT_MEMORY_BYTES) / 1024);
+  else if (feature == PERF_FEATURE_MEMORY && recording_find_number (self->recording, FACT_MEMORY_BYTES) > 0)
+    perf_put_u64 (bytes, recording_find_number (self->recording, FACT_MEMORY_BYTES) / 1024);
   else if (feature == PERF_FEATURE_EVENT_NAMES)
     put_event_names (self, bytes);
 }

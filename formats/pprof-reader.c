@@ -10,7 +10,6 @@ enum
 {
   MAX_PROFILE_BYTES = 1 << 30,
   MAX_NAMED_LABELS = 8,
-  MAX_SCALE = 1000000000,
 };
 
 typedef struct
@@ -48,7 +47,7 @@ set_unit (Reader *self, KindInfo *kind, const char *text)
   guint64 scale;
 
   if (slash != NULL && slash[1] == '1' && slash[2 + strspn (slash + 2, "0")] == '\0' &&
-      g_ascii_string_to_unsigned (slash + 1, 10, 1, MAX_SCALE, &scale, NULL))
+      g_ascii_string_to_unsigned (slash + 1, 10, 1, KIND_MAX_SCALE, &scale, NULL))
     {
       kind->scale = (uint32_t) scale;
       *slash = '\0';

@@ -305,15 +305,13 @@ describe_period (Writer *self, KindId kind, Pprof__SampleType *type)
 {
   const KindInfo *info =
       samples_get_kind (recording_get_samples (self->recording, kind != ID_NONE ? kind : 0));
-  const char *rate = recording_find_fact (self->recording, FACT_RATE_HZ);
-  guint64 rate_hz = 0;
+  const int64_t rate_hz = recording_find_number (self->recording, FACT_RATE_HZ);
   const bool is_timer = kind == recording_find_kind (self->recording, kind_cpu.name) &&
-                        kind_weighs_samples (info) && rate != NULL &&
-                        g_ascii_string_to_unsigned (rate, 10, 1, NS_PER_SECOND, &rate_hz, NULL);
+                        kind_weighs_samples (info) && rate_hz > 0 && rate_hz <= NS_PER_SECOND;
 
   describe_kind (self, is_timer ? &(KindInfo){ .name = kind_cpu.name, .unit = UNIT_NANOSECONDS } : info,
                  type);
-  return is_timer ? NS_PER_SECOND / (int64_t) rate_hz : 1;
+  return is_timer ? NS_PER_SECOND / rate_hz : 1;
 }
 
 static void

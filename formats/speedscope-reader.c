@@ -11,7 +11,6 @@
 
 enum
 {
-  MAX_SCALE = 1000000000,
   TRACK_BYTES = 512, /* these two with room to grow */
   CELL_BYTES = 32,
 };
@@ -332,7 +331,7 @@ track_get_weight (const Track *self, guint row)
 static uint32_t
 widen_scale (uint32_t scale, long double weight)
 {
-  while (scale < MAX_SCALE && fabsl (weight * scale - roundl (weight * scale)) > weight * scale * 1e-9L)
+  while (scale < KIND_MAX_SCALE && fabsl (weight * scale - roundl (weight * scale)) > weight * scale * 1e-9L)
     scale *= 10;
   return scale;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/id-map.h"
+#include "proc/task-stat.h"
 #include "sources/perf/target.h"
 
 #define BYTES_PER_MIB 1048576.0
@@ -27,15 +28,6 @@ enum
 };
 
 /* Columns of /proc/PID/stat, counted from the one after the state. */
-enum
-{
-  PROCESS_FIRST_TIME = 10, /* user, system, and both again for the children that it has reaped */
-  PROCESS_LAST_TIME = 13,
-  PROCESS_THREADS = 16,
-  PROCESS_RESIDENT_PAGES = 20,
-  N_PROCESS_COLUMNS,
-};
-
 struct Gauges
 {
   char *root;
@@ -207,20 +199,6 @@ add_children (const Gauges *self, Text *text, int32_t pid, bool has_threads, GAr
     add_thread_children (self, text, pid, (int32_t) g_ascii_strtoll (tid, NULL, 10), pids);
 }
 
-/* A name may hold anything, so the columns start after its last bracket. */
-static bool
-read_process (const Gauges *self, Text *text, int32_t pid, double columns[N_PROCESS_COLUMNS])
-{
-  const char *cursor = strrchr (read_text (text, self->root_fd, "proc/%d/stat", pid), ')');
-
-  if (cursor == NULL || strlen (cursor) < strlen (") S"))
-    return false;
-  cursor += strlen (") S");
-  for (int i = 0; i < N_PROCESS_COLUMNS; i++)
-    columns[i] = take_number (&cursor);
-  return !isnan (columns[N_PROCESS_COLUMNS - 1]);
-}
-
 /* A process that ends hands its time to its parent, so the sum goes on rising. */
 static void
 read_processes (const Gauges *self, Text *text, double values[N_GAUGES])
@@ -233,15 +211,15 @@ read_processes (const Gauges *self, Text *text, double values[N_GAUGES])
   for (guint i = 0; i < pids->len && i < MAX_PROCESSES; i++)
     {
       const int32_t pid = g_array_index (pids, int32_t, i);
-      double columns[N_PROCESS_COLUMNS];
+      TaskStat stat;
 
-      if (id_map_lookup (&seen, (uint64_t) pid) != ID_NONE || !read_process (self, text, pid, columns))
+      if (id_map_lookup (&seen, (uint64_t) pid) != ID_NONE ||
+          !task_stat_parse (read_text (text, self->root_fd, "proc/%d/stat", pid), &stat))
         continue;
       id_map_insert (&seen, (uint64_t) pid, 0);
-      for (int column = PROCESS_FIRST_TIME; column <= PROCESS_LAST_TIME; column++)
-        ticks += columns[column];
-      n_pages += columns[PROCESS_RESIDENT_PAGES];
-      add_children (self, text, pid, columns[PROCESS_THREADS] > 1, pids);
+      ticks += (double) stat.cpu_ticks;
+      n_pages += (double) stat.n_resident_pages;
+      add_children (self, text, pid, stat.n_threads > 1, pids);
     }
   if (seen.n_used == 0 || pids->len > MAX_PROCESSES)
     return;

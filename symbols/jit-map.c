@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include "base/line-splitter.h"
+#include "proc/task-stat.h"
 #include "symbols/fields.h"
 #include "symbols/file-access.h"
 
@@ -15,7 +16,6 @@
 enum
 {
   CLOCK_SLACK_S = 2,
-  STAT_FIELDS_BEFORE_START = 19, /* after the name */
   MAX_MAP_BYTES = 1 << 30,
 };
 
@@ -48,14 +48,11 @@ read_start_s (int32_t pid, int64_t fallback_s)
   g_autofree char *directory = g_strdup_printf ("/proc/%d", pid);
   g_autofree char *stat_text = read_process_file (directory, "stat");
   g_autofree char *uptime = read_process_file ("/proc", "uptime");
-  const char *field = strrchr (stat_text, ')');
+  TaskStat stat;
 
-  for (int i = 0; field != NULL && i <= STAT_FIELDS_BEFORE_START; i++)
-    field = strchr (field + 1, ' ');
-  if (field == NULL)
+  if (!task_stat_parse (stat_text, &stat))
     return fallback_s;
-  return time (NULL) - g_ascii_strtoll (uptime, NULL, 10) +
-         g_ascii_strtoll (field, NULL, 10) / sysconf (_SC_CLK_TCK);
+  return time (NULL) - g_ascii_strtoll (uptime, NULL, 10) + stat.start_ticks / sysconf (_SC_CLK_TCK);
 }
 
 static bool

@@ -1,4 +1,5 @@
 /* Processes, address spaces and heaps over time, seen through the stacks that they give. */
+#include "proc/task-stat.h"
 #include "tests/support/names.h"
 
 #include <stdio.h>
@@ -265,7 +266,27 @@ START_TEST (an_unannounced_exec_is_seen_though_the_addresses_stay)
 }
 END_TEST
 
-TEST_MAIN (an_unannounced_exec_is_seen_though_the_addresses_stay,
+START_TEST (stat_is_read_after_any_name)
+{
+  g_autoptr (GString) text = g_string_new ("7 (a) R 1 (b) S");
+  TaskStat stat;
+
+  for (int column = 4; column <= 52; column++)
+    {
+      ck_assert (task_stat_parse (text->str, &stat) == (column > 24));
+      g_string_append_printf (text, " %d", column);
+    }
+  ck_assert_int_eq (stat.state, 'S');
+  ck_assert_int_eq (stat.cpu_ticks, 14 + 15 + 16 + 17);
+  ck_assert_int_eq (stat.n_threads, 20);
+  ck_assert_int_eq (stat.start_ticks, 22);
+  ck_assert_int_eq (stat.n_resident_pages, 24);
+  ck_assert_int_eq (stat.cpu, 39);
+}
+END_TEST
+
+TEST_MAIN (stat_is_read_after_any_name,
+           an_unannounced_exec_is_seen_though_the_addresses_stay,
            a_mapping_replaces_only_the_part_that_it_covers,
            a_return_address_is_looked_up_minus_one,
            a_fork_inherits_maps_and_an_exec_drops_them,

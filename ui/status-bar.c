@@ -53,7 +53,7 @@ static void
 show_counts (StatusBar *self, const Recording *recording)
 {
   g_autofree char *amounts = measures_describe (recording);
-  const uint64_t n_lost = recording_sum_losses (recording, LOSS_LOST).n_samples;
+  const uint64_t n_lost = recording_count_lost_samples (recording);
   g_autofree char *number = text_count (n_lost);
   g_autofree char *lost = g_strconcat (number, " lost", NULL);
   g_autofree char *duration = NULL;

@@ -69,7 +69,7 @@ read_halted_path (const Watcher *self)
 {
   const Attempt *attempt = &self->attempt;
   g_autofree char *path = peek_text (attempt->tid, attempt->path_address, PATH_MAX);
-  const TaskPeek caller = peek_task (attempt->pid, attempt->tid);
+  const TaskStat caller = peek_task (attempt->pid, attempt->tid);
 
   if (caller.state != 'R' || caller.cpu != self->cpu || sched_getcpu () != self->cpu ||
       count_own_switches () != self->n_old_switches + 1)

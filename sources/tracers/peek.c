@@ -4,11 +4,6 @@
 #include <string.h>
 #include <sys/uio.h>
 
-enum
-{
-  STAT_CPU_AFTER_STATE = 36, /* fields of /proc/PID/stat */
-};
-
 char *
 peek_task_file (int32_t pid, int32_t tid, const char *name)
 {
@@ -18,22 +13,14 @@ peek_task_file (int32_t pid, int32_t tid, const char *name)
   return g_file_get_contents (path, &text, NULL, NULL) ? text : NULL;
 }
 
-TaskPeek
+TaskStat
 peek_task (int32_t pid, int32_t tid)
 {
   g_autofree char *text = peek_task_file (pid, tid, "stat");
-  const char *space = text != NULL ? g_strrstr (text, ") ") : NULL;
-  TaskPeek peek = { 'X', -1 };
+  TaskStat stat = { .state = 'X', .cpu = -1 };
 
-  if (space == NULL)
-    return peek;
-  space++;
-  peek.state = space[1];
-  for (int i = 0; i < STAT_CPU_AFTER_STATE && space != NULL; i++)
-    space = strchr (space + 1, ' ');
-  if (space != NULL)
-    peek.cpu = (int) g_ascii_strtoll (space, NULL, 10);
-  return peek;
+  task_stat_parse (text, &stat);
+  return stat;
 }
 
 size_t

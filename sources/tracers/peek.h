@@ -4,13 +4,10 @@
 #include <glib.h>
 #include <stdint.h>
 
-typedef struct
-{
-  char state; /* as ps shows it; 'X' if the thread is gone */
-  int cpu;    /* that it runs on, waits for or ran on last; -1 if unknown */
-} TaskPeek;
+#include "proc/task-stat.h"
 
-TaskPeek peek_task (int32_t pid, int32_t tid);
+/* For a thread that is gone, the state is 'X' and the CPU -1. */
+TaskStat peek_task (int32_t pid, int32_t tid);
 
 /* A file in the thread's directory in /proc, or NULL. The caller frees it. */
 char *peek_task_file (int32_t pid, int32_t tid, const char *name);

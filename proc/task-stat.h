@@ -1,0 +1,19 @@
+/* Takes the columns out of the text of /proc/PID/stat. Any thread may call it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Times are in clock ticks. */
+typedef struct
+{
+  char state;
+  int64_t cpu_ticks; /* user and system, with those of the children that it has reaped */
+  int64_t n_threads;
+  int64_t start_ticks; /* since the boot */
+  int64_t n_resident_pages;
+  int32_t cpu; /* where it last ran; -1 if the text ends before that */
+} TaskStat;
+
+/* False, with `stat` as it was, for NULL and for text that is no such file. */
+bool task_stat_parse (const char *text, TaskStat *stat);
