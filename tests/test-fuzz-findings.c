@@ -13,7 +13,7 @@ replay (const FuzzTarget *target, const void *bytes, size_t size)
   target->run (copy, size, target->data);
 }
 
-/* A file is called TARGET.WHAT-IT-FOUND. */
+/* A file is called TARGET.WHAT-IT-FOUND. A broken ELF file is gzipped, or packagers' tools trip on it. */
 START_TEST (no_finding_comes_back)
 {
   const char *path = source_path ("tests/fuzz/findings");
@@ -27,7 +27,8 @@ START_TEST (no_finding_comes_back)
       size_t size;
 
       ck_assert_msg (target != NULL, "%s names no target", name);
-      ck_assert (g_file_get_contents (textf ("%s/%s", path, name), &bytes, &size, NULL));
+      shell_output ("%s '%s/%s' > finding", g_str_has_suffix (name, ".gz") ? "zcat" : "cat", path, name);
+      ck_assert (g_file_get_contents ("finding", &bytes, &size, NULL));
       printf ("%s\n", name);
       fflush (stdout);
       replay (target, bytes, size);
