@@ -18,12 +18,13 @@ model() {
     note drain "$drain"
     note worker "$worker"
     note namer "$namer"
+    note busiest "$(xargs -n 1 <<< "$figures" | sort -g | tail -n 1)"
   done
   echo "$2"
   show "  the drain thread" "$(each '100 * drain')" "% of a core"
   show "  the worker" "$(each '100 * worker')" "% of a core"
   show "  the namer" "$(each '100 * namer')" "% of a core"
-  show "  CPUs that it keeps up with" "$(each "int($n_cpus / (drain > worker ? drain : worker))")"
+  show "  CPUs that it keeps up with, in proportion" "$(each "int($n_cpus / busiest)")"
 }
 
 model mix "$n_cpus CPUs, call chains"

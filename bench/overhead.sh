@@ -9,6 +9,7 @@ cd "$scratch"
 
 # compare WORKLOAD HZ SECONDS
 compare() {
+  local n_lost
   forget
   for _ in $(rounds 3); do
     choose_workload "$1" 2
@@ -16,8 +17,10 @@ compare() {
     choose_workload "$1" "$3"
     profile_with_perf "$2"
     profile_with_stashprof "$2"
-    note perf_lost "$(read_count lost perf.data)"
-    note our_lost "$(read_count lost ours.stashprof)"
+    n_lost=$(read_count lost perf.data)
+    note perf_lost "$n_lost"
+    n_lost=$(read_count lost ours.stashprof)
+    note our_lost "$n_lost"
   done
 
   echo "$1, $3 s of CPU time at $2 Hz"

@@ -20,8 +20,13 @@ find_samply() {
   type -P samply > /dev/null
 }
 
+# Also brings the file into the page cache.
 introduce() {
-  echo "$1: $(read_count samples "$2") samples, $(($(stat -c %s "$2") >> 20)) MiB"
+  local n_ours n_perfs
+  n_ours=$(read_count samples "$2")
+  n_perfs=$(perf report -i "$2" --stats 2> /dev/null | awk '/ SAMPLE events/ && !seen++ { print $3 }')
+  echo "$1: $n_ours samples, $(($(stat -c %s "$2") >> 20)) MiB"
+  check "  samples read, less perf's" "$((n_ours - n_perfs))" '==' 0
 }
 
 show_costs() {
@@ -57,6 +62,8 @@ compare_chains() {
     measure_as reopen stashprof-cli report ours.stashprof > /dev/null
   done
 
+  check "  samples saved, less those read" \
+    "$(($(read_count samples ours.stashprof) - $(read_count samples "$file")))" '==' 0
   show_costs "perf report" perf
   show_costs "stashprof-cli report" table
   check "  to the table, times as fast as perf" "$(each 'perf_wall_s / table_wall_s')" '>=' 15

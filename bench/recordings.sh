@@ -25,7 +25,7 @@ need_recording() {
 
 # read_count KEY FILE: prints one of the counts of `info --json`.
 read_count() {
-  stashprof-cli info "$2" --json 2> /dev/null | jq ".$1"
+  stashprof-cli info "$2" --json 2> /dev/null | jq -e ".$1"
 }
 
 # Live runs, in the present directory
