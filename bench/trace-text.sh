@@ -20,6 +20,8 @@ compare() {
     measure_as loop sscanf-loop "$scratch/trace" > /dev/null
     measure_as our stashprof-cli info "$scratch/trace" > /dev/null
   done
+  check "$1, samples less sscanf's" \
+    "$(($(stashprof-cli info "$scratch/trace" --json 2> /dev/null | jq -e .samples) - $(sscanf-loop "$scratch/trace")))" '==' 0
   check "$1, times as fast as sscanf" "$(each 'loop_cpu_s / our_cpu_s')" '>=' 5
   show "$1, million lines a second" "$(each "$(wc -l < "$scratch/trace") / our_cpu_s / 1e6")"
 }
