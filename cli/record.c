@@ -127,7 +127,7 @@ announce (const Recording *recording, gpointer data)
   g_autoptr (Invoker) user = self->drops_root ? invoker_find () : NULL;
 
   if (g_str_equal (engine, ENGINE_NONE))
-    cli_warn ("recording without the kernel's sampling");
+    cli_warn ("recording what programs report; the kernel takes no samples");
   else
     cli_warn ("recording with the %s engine%s%s%s", engine, reason != NULL ? " (" : "",
               reason != NULL ? reason : "", reason != NULL ? ")" : "");

@@ -344,7 +344,7 @@ void
 namer_start (Namer *self)
 {
   if (waker_init (&self->waker, NULL) && waker_init (&self->stopper, NULL))
-    self->worker = worker_start ("stashprof-names", run, self, NULL);
+    self->worker = worker_start ("stashprof-namer", run, self, NULL);
 }
 
 static bool
