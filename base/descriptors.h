@@ -4,5 +4,8 @@
 
 #include "base/error.h"
 
+/* How many may be open at once. */
+int descriptors_get_limit (void);
+
 /* Fails unless so many more can be opened now. It opens none itself. */
 bool descriptors_check_room (int n_wanted, GError **error);

@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
+
 enum
 {
   PATIENCE_S = 10,
@@ -38,8 +40,8 @@ close_between (int first, int last)
   if (first > last || syscall (SYS_close_range, first, last, 0) == 0)
     return;
 #endif
-  for (long fd = MIN (last, sysconf (_SC_OPEN_MAX)); fd >= first; fd--)
-    close ((int) fd);
+  for (int fd = MIN (last, descriptors_get_limit ()); fd >= first; fd--)
+    close (fd);
 }
 
 static G_GNUC_NORETURN void

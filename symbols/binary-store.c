@@ -1,8 +1,8 @@
 #include <inttypes.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "symbols/binary-state.h"
 
 #define DELETED_SUFFIX " (deleted)"
@@ -85,11 +85,9 @@ BinaryStore *
 binary_store_new (const BinarySearch *search)
 {
   BinaryStore *self = g_new0 (BinaryStore, 1);
-  struct rlimit files = { 0 };
 
-  getrlimit (RLIMIT_NOFILE, &files);
   pthread_mutex_init (&self->lock, NULL);
-  self->max_holders = MIN (files.rlim_cur / 4, MAX_HELD_FILES);
+  self->max_holders = MIN (descriptors_get_limit () / 4, MAX_HELD_FILES);
   self->created_s = g_get_real_time () / G_USEC_PER_SEC;
   self->text = g_string_chunk_new (4096);
   self->search.is_live = search->is_live;
