@@ -53,7 +53,7 @@ START_TEST (a_process_of_five_milliseconds_is_named)
   build ("brief", "");
   record ("sh -c 'for i in $(seq 20); do ./brief brief; done'");
   ck_assert_int_ge (count ("^brief;.*;main;burn;brief_work"), 40);
-  ck_assert_int_eq (count ("^brief;.*(unknown|anonymous)"), 0);
+  ck_assert_int_eq (count ("^brief;.*[[](unknown|anonymous)]"), 0);
 }
 END_TEST
 

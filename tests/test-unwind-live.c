@@ -100,6 +100,7 @@ START_TEST (processes_are_whole_as_they_exec_and_load)
 
   assert_share (folded, "execve_\\[k\\]", "^[^;]*;[^[]", 98);
   assert_share (folded, ".", "^[^;]*;[^[]", 97);
+  ck_assert_ptr_null (strstr (folded, ";[truncated];[unknown];entry_SYSCALL_64"));
 }
 END_TEST
 

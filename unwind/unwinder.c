@@ -157,18 +157,28 @@ walk_beyond_copy (Walk *self)
   return STACK_CUT_COPY;
 }
 
+/* In execve() and exit() the registers outlive the program. Towards its end execve() clears most of them,
+ * and only a place that is no longer mapped tells. */
+static bool
+has_outlived_program (const Walk *self)
+{
+  const UserState *state = self->stack->user_state;
+  CodePlace place;
+  uint64_t pc;
+
+  return state->stack_size == 0 && state->asked_size > 0 && self->stack->n_kernel > 0 &&
+         (x86_64_is_in_system_call (state) || (registers_get (&self->registers, REGISTER_PC, &pc) &&
+                                               !process_locate (self->process, pc, &place)));
+}
+
 static StackEnd
 walk_by_rules (Walk *self)
 {
-  const UserState *state = self->stack->user_state;
   uint64_t pc;
 
-  /* In execve() and exit() the registers outlive the program: the kernel's frames are all there is. */
-  if (state->stack_size == 0 && state->asked_size > 0 && self->stack->n_kernel > 0 &&
-      x86_64_is_in_system_call (state))
-    return STACK_WHOLE;
-
-  self->registers.known = x86_64_load_registers (state, self->registers.values);
+  self->registers.known = x86_64_load_registers (self->stack->user_state, self->registers.values);
+  if (has_outlived_program (self))
+    return STACK_WHOLE; /* the kernel's frames are all there is */
   if (!registers_get (&self->registers, REGISTER_PC, &pc) || !enter_frame (self, pc, true) ||
       !registers_get (&self->registers, REGISTER_SP, &self->copy.start))
     return STACK_CUT_BROKEN;
