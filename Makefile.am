@@ -1,4 +1,4 @@
-# One build for the whole tree. Each area lists its sources, tests and benchmarks in its own .am file.
+# One build for the whole tree. Each directory lists its files in an .am file of its name.
 
 # Libraries' headers are system headers, so that warnings are about our code alone.
 system_headers = $(patsubst -I%,-isystem %,$(1))
@@ -41,25 +41,34 @@ test_helpers =
 bench_programs =
 benchmarks =
 
-include core.am
+# The spine.
+libcore_a_SOURCES += \
+	collector.c collector.h \
+	event.c event.h \
+	process.c process.h \
+	profile.c profile.h \
+	recording.c recording.h \
+	stackstash.c stackstash.h
+
+include base/base.am
+include proc/proc.am
 include symbols/symbols.am
 include unwind/unwind.am
-include sources/text.am
-include sources/perf.am
-include formats/foreign.am
-include analysis/views.am
+include store/store.am
+include analysis/analysis.am
+include sources/sources.am
+include formats/formats.am
 include preload/preload.am
-include sources/streams.am
-include collect/always-on.am
+include collect/collect.am
 include privilege/privilege.am
+include cli/cli.am
 include static/static.am
-include data/data.am
-include bench/bench.am
-include tests/hardening.am
 if ENABLE_GUI
-include ui/window.am
-include ui/views.am
+include ui/ui.am
 endif
+include tests/tests.am
+include bench/bench.am
+include data/data.am
 
 directories.h: Makefile
 	$(AM_V_GEN)printf '#define %s "%s"\n' PKGLIBDIR '$(pkglibdir)' PKGLIBEXECDIR '$(pkglibexecdir)' >$@
