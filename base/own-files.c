@@ -14,13 +14,14 @@ static const struct
   [OWN_FILE_RECORDER] = { ".", PKGLIBEXECDIR, "stashprof-recorder" },
 };
 
-/* A program that was copied to /tmp must not run what someone else has put beside it. */
 static bool
-has_owner (const char *path, uid_t owner)
+have_one_owner (const char *path, const char *other_path)
 {
-  struct stat status;
+  struct stat file;
+  struct stat other;
 
-  return lstat (path, &status) == 0 && S_ISREG (status.st_mode) && status.st_uid == owner;
+  return lstat (path, &file) == 0 && S_ISREG (file.st_mode) && stat (other_path, &other) == 0 &&
+         file.st_uid == other.st_uid;
 }
 
 /* The programs are at the top of a build tree, and its tests one level down. */
@@ -29,16 +30,16 @@ find_built (OwnFile file)
 {
   static const char *const tops[] = { "..", "../.." };
   g_autofree char *program = g_file_read_link ("/proc/self/exe", NULL);
-  struct stat status;
+  g_autofree char *directory = program != NULL ? g_path_get_dirname (program) : NULL;
 
-  if (program == NULL || stat (program, &status) < 0)
-    return NULL;
-  for (size_t i = 0; i < G_N_ELEMENTS (tops); i++)
+  for (size_t i = 0; program != NULL && i < G_N_ELEMENTS (tops); i++)
     {
       g_autofree char *relative = g_build_filename (tops[i], files[file].built, files[file].name, NULL);
       g_autofree char *path = g_canonicalize_filename (relative, program);
 
-      if (has_owner (path, status.st_uid))
+      /* A program that was copied to /tmp must not run what someone else has put beside it. Whoever owns its
+       * directory could replace it anyway. */
+      if (have_one_owner (path, program) || have_one_owner (path, directory))
         return g_steal_pointer (&path);
     }
   return NULL;
