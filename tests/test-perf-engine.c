@@ -282,8 +282,7 @@ START_TEST (other_events_are_kinds_of_their_own)
   ck_assert_uint_eq (faults.n_samples, 0);
 
   options.events = (const char *const[]){ "cycles:u", NULL };
-  assert_contains (error_of (&options, STASHPROF_ERROR_UNSUPPORTED),
-                   "no event called \"cycles:u\"");
+  assert_contains (error_of (&options, STASHPROF_ERROR_UNSUPPORTED), "no event called \"cycles:u\"");
 }
 END_TEST
 

@@ -102,7 +102,7 @@ click_root (Driver *driver, const char *graph)
 static void
 walk_to_parse (Driver *driver)
 {
-  driver_wait_for (driver, "Top-down");
+  driver_wait_for (driver, "Top-down, ");
   click_root (driver, FLAME);
   driver_press (driver, "Down Down Down");
   driver_wait_for (driver, "Flame graph = parse: ");
