@@ -76,6 +76,8 @@ print_marks (const Report *report, int64_t origin_ns)
 
   if (report->as_json)
     fputs (",\n  \"marks\": [", stdout);
+  else if (marks->len == 0)
+    puts ("There are no marks.");
   else
     printf ("%12s %12s %7s  Mark\n", "Start (s)", "Duration (s)", "Pid");
   for (guint i = 0; i < marks->len; i++)

@@ -191,6 +191,19 @@ shared_path (const char *relative)
   return path;
 }
 
+/* A machine that builds the tarball need not have jq, zstd and the like. Our own programs it must have. */
+static void
+skip_if_tool_is_missing (const char *messages)
+{
+  static const char *const tools[] = {
+    "jq", "zstd", "xz", "ps", "pgrep", "readelf", "python3", "perl", "tmux"
+  };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (tools) && strstr (messages, ": not found") != NULL; i++)
+    if (strstr (messages, textf (" %s: not found", tools[i])) != NULL)
+      require_program (tools[i]);
+}
+
 Outcome
 run_shell (const char *format, ...)
 {
@@ -201,8 +214,12 @@ run_shell (const char *format, ...)
 
   FORMAT_INTO (argv[2], format);
   ck_assert (g_spawn_sync (NULL, (char **) argv, NULL, 0, NULL, NULL, &out, &err, &status, NULL));
-  return (Outcome){ WIFSIGNALED (status) ? 128 + WTERMSIG (status) : WEXITSTATUS (status), keep (out),
-                    keep (err) };
+
+  const Outcome outcome = { WIFSIGNALED (status) ? 128 + WTERMSIG (status) : WEXITSTATUS (status), keep (out),
+                            keep (err) };
+
+  skip_if_tool_is_missing (outcome.err);
+  return outcome;
 }
 
 const char *
