@@ -282,6 +282,8 @@ END_TEST
 
 START_TEST (stubs_are_named_as_objdump_names_them)
 {
+  require_program ("ld.lld");
+
   static const char *const linkers[] = { "", "-no-pie", "-fuse-ld=lld",
                                          "-fcf-protection -Wl,-z,ibtplt,-z,now" };
 

@@ -240,6 +240,7 @@ END_TEST
 
 START_TEST (samples_kernel_allocations_signposts_and_file_calls_survive_perfcore)
 {
+  require_optional_libraries ();
   assert_survival (&format_perfcore, (const char *const[]){ "cpu", "kmem", "io", NULL });
   assert_contains (shell_output ("stashprof-cli convert after -e kmem -o - --to folded"),
                    "app;app+0x210;app+0x710 192");
@@ -250,6 +251,8 @@ END_TEST
 
 START_TEST (a_real_recording_of_every_kind_survives_both)
 {
+  require_optional_libraries ();
+
   static const char *const kinds[] = { "cpu", "kmem", "io" };
 
   require_root ();

@@ -115,6 +115,8 @@ begin_perf_data (void)
 
 START_TEST (compression_bombs_are_refused_in_every_format)
 {
+  require_optional_libraries ();
+
   g_auto (PerfBytes) perf = begin_perf_data ();
   g_auto (PerfBytes) filler = perf_bytes_new (G_BYTE_ORDER);
   const Piece blanks = PIECE ("                                                                          \n");
@@ -165,6 +167,8 @@ END_TEST
 
 START_TEST (the_tables_of_a_reader_cannot_fill_the_memory)
 {
+  require_optional_libraries ();
+
   g_autoptr (GByteArray) header = g_byte_array_new ();
   g_autoptr (GByteArray) exits = g_byte_array_new ();
 
@@ -219,6 +223,8 @@ begin_pprof (size_t n_inlined)
 
 START_TEST (references_cannot_stand_for_endless_stacks)
 {
+  require_optional_libraries ();
+
   g_autoptr (GByteArray) many = begin_pprof (LIMIT_INLINE_DEPTH);
   g_autoptr (GByteArray) deep = begin_pprof (LIMIT_INLINE_DEPTH);
   g_autoptr (GByteArray) inlined = begin_pprof (LIMIT_INLINE_DEPTH + 1);
@@ -337,6 +343,7 @@ END_TEST
 
 START_TEST (lines_values_and_nesting_have_their_limits)
 {
+  require_optional_libraries ();
   assert_bomb_refused (PIECE ("main;"), PIECE ("x"), UNPACKS);
   assert_bomb_refused (PIECE ("# tracer: nop\n"), PIECE ("x"), "a line longer than the limit of 16 MiB");
   assert_bomb_refused (PIECE (SPEEDSCOPE "\"name\":\""), PIECE ("x"), "a value is longer than 4 MiB");

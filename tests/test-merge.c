@@ -63,6 +63,8 @@ query (const char *command, const char *filter)
 
 START_TEST (the_sum_over_a_merge_of_many_formats_is_the_samples_taken)
 {
+  require_optional_libraries ();
+
   static const char *const extensions[] = { "stashprof", "folded", "pprof", "json", "syscap", "sysprof" };
 
   for (size_t i = 0; i < G_N_ELEMENTS (extensions); i++)

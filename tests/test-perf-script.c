@@ -35,6 +35,8 @@ samples_of (const Recording *recording, const char *kind)
 
 START_TEST (events_are_kinds_and_periods_are_weights)
 {
+  require_optional_libraries ();
+
   g_autoptr (Recording) recording = read_text (usual_text);
   const Sample first = samples_get (samples_of (recording, "cycles:u"), 0);
 

@@ -150,10 +150,8 @@ END_TEST
 
 START_TEST (a_save_says_how_far_it_is)
 {
-  require_private_mounts ();
-  shell_output ("stashprof-cli record -o p -- split 20");
-
-  g_autoptr (Recording) recording = recording_from_file ("p", NULL);
+  g_autoptr (Recording) recording =
+      recording_from_file (source_path ("tests/data/version-1.stashprof"), NULL);
 
   for (const Format *const *format = formats_get_all (); *format != NULL; format++)
     {

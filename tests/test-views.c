@@ -238,7 +238,8 @@ START_TEST (the_comparison_agrees_with_the_diff_command)
   driver_wait_until (driver, g_str_has_prefix (driver_read_table (driver, "Changes"), "scan|"));
   driver_click_box (driver, driver_locate_cell (driver, "Changes", "scan"), 1, 1);
   driver_press (driver, "ctrl+c");
-  assert_contains (driver_read_clipboard (driver), "Total change\nscan\t\t24.19\t46.88\t");
+  driver_wait_until (driver,
+                     strstr (driver_read_clipboard (driver), "Total change\nscan\t\t24.19\t46.88\t") != NULL);
 
   click_root (driver, "Differential flame graph");
   driver_press (driver, "Down Down Right");
@@ -370,7 +371,8 @@ START_TEST (tables_of_files_fields_and_marks_lead_to_the_stacks)
   driver_click_box (driver, driver_locate_cell (driver, "Files", "/log"), 1, 1);
   assert_contains (driver_wait_for (driver, "label: 100% is 8.00 ms"), "Only path /log");
   driver_press (driver, "ctrl+c");
-  assert_contains (driver_read_clipboard (driver), "Failed calls\n8.00 ms\t1\t\t50 bytes\t/log\t");
+  driver_wait_until (driver, strstr (driver_read_clipboard (driver),
+                                     "Failed calls\n8.00 ms\t1\t\t50 bytes\t/log\t") != NULL);
 
   driver_click (driver, "Kind of samples");
   driver_click (driver, "menu item: Running and waiting");

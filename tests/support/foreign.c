@@ -38,7 +38,6 @@ assert_same_stacks (Recording *expected, const char *bytes, size_t size)
 void
 assert_reads_in_any_spelling (const char *text)
 {
-  static const char *const encodings[] = { "UTF-8", "UTF-16LE", "UTF-16BE" };
   g_autoptr (Recording) expected = recording_from_text (text);
   g_auto (GStrv) lines = g_strsplit (text, "\n", -1);
   g_autofree char *with_crlf = g_strjoinv ("\r\n", lines);
@@ -51,14 +50,17 @@ assert_reads_in_any_spelling (const char *text)
   ck_assert_uint_gt (count_of (expected, NULL), 0);
   for (size_t i = 0; i < G_N_ELEMENTS (spellings); i++)
     assert_same_stacks (expected, spellings[i], strlen (spellings[i]));
-  for (size_t i = 0; i < G_N_ELEMENTS (encodings); i++)
-    {
-      gsize size = 0;
-      g_autofree char *marked =
-          g_convert (textf ("\xef\xbb\xbf%s", with_crlf), -1, encodings[i], "UTF-8", NULL, &size, NULL);
 
-      assert_same_stacks (expected, marked, size);
-    }
+  /* Not g_convert(), whose modules a cross build lacks. */
+  const char *marked = textf ("\xef\xbb\xbf%s", with_crlf);
+  glong n_units = 0;
+  g_autofree gunichar2 *units = g_utf8_to_utf16 (marked, -1, NULL, &n_units, NULL);
+
+  assert_same_stacks (expected, marked, strlen (marked));
+  assert_same_stacks (expected, (const char *) units, n_units * sizeof *units);
+  for (glong i = 0; i < n_units; i++)
+    units[i] = GUINT16_SWAP_LE_BE (units[i]);
+  assert_same_stacks (expected, (const char *) units, n_units * sizeof *units);
 }
 
 void

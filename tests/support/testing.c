@@ -150,6 +150,14 @@ require_root (void)
 }
 
 void
+require_optional_libraries (void)
+{
+#if !defined(HAVE_YAJL) || !defined(HAVE_PROTOBUF_C) || !defined(HAVE_IBERTY)
+  skip_test ("this build lacks yajl, protobuf-c or libiberty");
+#endif
+}
+
+void
 require_program (const char *name)
 {
   g_autofree char *path = g_find_program_in_path (name);

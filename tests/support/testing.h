@@ -23,6 +23,9 @@ G_GNUC_NORETURN void skip_test (const char *format, ...) G_GNUC_PRINTF (1, 2);
 void require_root (void);
 void require_program (const char *name);
 
+/* For a test of what a build may leave out: the formats that need yajl or protobuf-c, and demangling. */
+void require_optional_libraries (void);
+
 /* Moves the test into a mount namespace of its own, so that it and its children may mount. */
 void require_private_mounts (void);
 
