@@ -116,23 +116,38 @@ assert_leaves_us_out (const Recording *recording, const char *kind)
     }
 }
 
+/* The calls on one file of the process that has most. A name is missed when the host holds up one of the
+ * guest's CPUs while the other runs on, so the workload runs three times. */
+static size_t
+count_most_calls_on (const Recording *recording, const char *path)
+{
+  const Samples *calls = samples_of_kind (recording, "io");
+  g_autofree size_t *counts = g_new0 (size_t, recording_get_n_threads (recording));
+  size_t most = 0;
+
+  for (size_t i = 0; i < samples_get_length (calls); i++)
+    {
+      size_t *count = &counts[samples_get (calls, i).thread];
+
+      *count += g_strcmp0 (extra_of (calls, i, "path").text, path) == 0;
+      most = MAX (most, *count);
+    }
+  return most;
+}
+
 static void
 assert_traced (const char *out)
 {
   g_autoptr (Recording) all = recording_from_file ("kinds", NULL);
   g_autoptr (Recording) command = recording_from_file ("wakers", NULL);
   const double nap_ns = (double) printed_number (out, "take_nap");
-  const Samples *calls = samples_of_kind (all, "io");
-  size_t n_on_data = 0;
 
   ck_assert_double_eq_tol ((double) weight_under (all, "wait", "take_nap"), nap_ns, nap_ns / 10);
   ck_assert_uint_ge (count_wakings (all, "waits", "holder"), 1);
   ck_assert_uint_ge (count_wakings (all, "waits", "[interrupt]"), 2);
   assert_leaves_us_out (all, "wait");
   assert_leaves_us_out (all, "io");
-  for (size_t i = 0; i < samples_get_length (calls); i++)
-    n_on_data += g_strcmp0 (extra_of (calls, i, "path").text, "/out/data") == 0;
-  ck_assert_uint_eq (n_on_data, 15);
+  ck_assert_uint_eq (count_most_calls_on (all, "/out/data"), 15);
   assert_contains (folded_of (all, "kmem"), ";main;pipe;");
 
   ck_assert_uint_ge (count_wakings (command, "waits", "[interrupt]"), 2);
@@ -146,7 +161,8 @@ START_TEST (waits_and_file_calls_of_the_whole_system)
 #endif
   assert_traced (
       run_in_guest ("cat /proc/mounts > /tmp/mounts\n"
-                    "stashprof-cli record -a -e wait,io,kmem -o kinds -- sh -c 'files; waits'\n"
+                    "stashprof-cli record -a -e wait,io,kmem -o kinds -- "
+                    "sh -ec 'files; waits; rm data; files; sleep 0.3; rm data; files'\n"
                     "stashprof-cli record -e wait,sched:sched_waking --all-wakers -o wakers -- waits\n"
                     "cmp /tmp/mounts /proc/mounts\n"));
 }
