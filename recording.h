@@ -147,11 +147,6 @@ int64_t recording_find_number (const Recording *self, const char *key);
 size_t recording_get_n_facts (const Recording *self);
 const Fact *recording_get_fact (const Recording *self, size_t index);
 
-/* Between the text of FACT_STARTED and nanoseconds since 1970. NULL, and a date that cannot be read or is
- * out of range, give TIME_UNKNOWN. The caller frees the text. */
-int64_t fact_parse_time (const char *text);
-char *fact_print_time (int64_t unix_ns);
-
 void recording_add_note (Recording *self, const char *note);
 size_t recording_get_n_notes (const Recording *self);
 const char *recording_get_note (const Recording *self, size_t index);

@@ -3,6 +3,7 @@
 #include "analysis/hosts.h"
 #include "analysis/sieve.h"
 #include "base/input-limits.h"
+#include "store/fact-time.h"
 
 /* Each map leads from an id in `from` to its copy in `to`. */
 typedef struct

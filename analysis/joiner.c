@@ -5,6 +5,7 @@
 #include "analysis/hosts.h"
 #include "analysis/originals.h"
 #include "base/input-limits.h"
+#include "store/fact-time.h"
 
 /* Parts of different boots that lie further apart than this would leave the timeline all but empty. */
 #define MAX_GAP_NS (3600 * NS_PER_SECOND)

@@ -3,6 +3,7 @@
 #include "analysis/extract.h"
 #include "analysis/hosts.h"
 #include "base/input-limits.h"
+#include "store/fact-time.h"
 
 enum
 {

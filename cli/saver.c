@@ -9,6 +9,7 @@
 #include "collect/file-series.h"
 #include "collect/piece-ring.h"
 #include "formats/stashprof/writer.h"
+#include "store/fact-time.h"
 #include "symbols/download.h"
 
 enum

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/thread.h"
+#include "store/fact-time.h"
 
 static void
 add_number (Recording *recording, const char *key, int64_t number)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/place.h"
+#include "store/fact-time.h"
 
 #define NS_PER_MILLISECOND INT64_C (1000000)
 

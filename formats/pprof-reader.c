@@ -5,6 +5,7 @@
 #include "base/input-limits.h"
 #include "formats/named-stacks.h"
 #include "formats/pprof-tables.h"
+#include "store/fact-time.h"
 
 enum
 {

@@ -5,6 +5,7 @@
 #include "formats/pprof-stream.h"
 #include "formats/task-ids.h"
 #include "sources/perf/decoder.h"
+#include "store/fact-time.h"
 
 enum
 {

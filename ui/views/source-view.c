@@ -2,6 +2,7 @@
 
 #include "analysis/source-file.h"
 #include "base/text.h"
+#include "store/fact-time.h"
 #include "ui/views/cost-gutter.h"
 #include "ui/views/paint.h"
 #include "ui/views/refresher.h"
