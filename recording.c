@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/input-limits.h"
+#include "base/sum.h"
 #include "base/thread.h"
 
 typedef struct
@@ -450,8 +451,8 @@ recording_add_loss (Recording *self, const Loss *loss)
   Loss copy = *loss;
 
   copy.time_ns = bound_time (loss->time_ns);
-  sum->count += MIN (loss->count, UINT64_MAX - sum->count);
-  sum->n_samples += MIN (loss->n_samples, UINT64_MAX - sum->n_samples);
+  sum->count = sum_capped (sum->count, loss->count);
+  sum->n_samples = sum_capped (sum->n_samples, loss->n_samples);
   block_array_append (&self->losses, Loss, copy);
 }
 
@@ -478,9 +479,8 @@ recording_sum_losses (const Recording *self, LossReason reason)
 uint64_t
 recording_count_lost_samples (const Recording *self)
 {
-  const uint64_t n_lost = recording_sum_losses (self, LOSS_LOST).n_samples;
-
-  return n_lost + MIN (recording_sum_losses (self, LOSS_INCOMPLETE).n_samples, UINT64_MAX - n_lost);
+  return sum_capped (recording_sum_losses (self, LOSS_LOST).n_samples,
+                     recording_sum_losses (self, LOSS_INCOMPLETE).n_samples);
 }
 
 void

@@ -4,6 +4,8 @@
 
 #include "base/id-map.h"
 
+#include "base/sum.h"
+
 typedef struct
 {
   uint64_t start;
@@ -31,7 +33,7 @@ uint32_t range_map_lookup (RangeMap *self, uint64_t address);
 static inline uint64_t
 range_end (uint64_t start, uint64_t size)
 {
-  return size > UINT64_MAX - start ? UINT64_MAX : start + size;
+  return sum_capped (start, size);
 }
 
 /* For sorting. */

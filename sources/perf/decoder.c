@@ -4,6 +4,7 @@
 
 #include "base/id-map.h"
 #include "base/input-limits.h"
+#include "base/sum.h"
 #include "sources/perf/chain.h"
 
 enum
@@ -151,7 +152,7 @@ add_overflow (PerfDecoder *self, Event *event, uint64_t *tally, uint64_t count)
 {
   const uint64_t before = MAX (self->n_lost_in_records, self->n_lost_in_counters);
 
-  *tally += MIN (count, UINT64_MAX - *tally);
+  *tally = sum_capped (*tally, count);
   if (*tally > before)
     emit_loss (self, event, LOSS_LOST, *tally - before, *tally - before);
 }
