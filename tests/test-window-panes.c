@@ -148,6 +148,18 @@ START_TEST (names_stay_text_and_every_control_has_one)
 }
 END_TEST
 
+START_TEST (a_screen_reader_may_ask_about_a_row_that_is_gone)
+{
+  g_autoptr (Driver) driver = open_profile ();
+
+  ck_assert_int_eq (driver_try_row (driver, "Descendants", 1), 4);
+  ck_assert_int_eq (driver_try_row (driver, "Descendants", 100), 0);
+  driver_wait_for (driver, "Select a function to see what calls it");
+  ck_assert_int_eq (driver_try_row (driver, "Callers", 0), 0);
+  driver_wait_for_rows (driver, "Descendants", "read_token");
+}
+END_TEST
+
 START_TEST (a_tooltip_has_the_whole_name_as_text)
 {
   g_autofree char *filler = g_strnfill (1000, 'x');
@@ -341,6 +353,7 @@ END_TEST
 TEST_MAIN (the_panes_are_linked_and_sortable,
            the_keyboard_opens_rows_and_copies_them,
            names_stay_text_and_every_control_has_one,
+           a_screen_reader_may_ask_about_a_row_that_is_gone,
            a_tooltip_has_the_whole_name_as_text,
            merged_processes_have_no_pid,
            search_narrows_the_list_and_gives_the_share,

@@ -1,6 +1,7 @@
 #include "ui/preferences.h"
 #include "ui/start-page.h"
 #include "ui/status-bar.h"
+#include "ui/table-access.h"
 #include "ui/widgets.h"
 #include "ui/window-private.h"
 
@@ -231,6 +232,7 @@ window_class_init (ProfileWindowClass *class)
   widget_class->delete_event = window_delete_event;
   widget_class->drag_data_received = window_drag_data_received;
   widgets_load_resources ();
+  table_access_install ();
   g_type_ensure (RECORD_BUTTON_TYPE);
   gtk_widget_class_set_template_from_resource (widget_class, "/stashprof/window/window.ui");
   gtk_widget_class_bind_template_child (widget_class, ProfileWindow, header);

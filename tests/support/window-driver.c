@@ -338,6 +338,21 @@ driver_read_table (Driver *self, const char *table)
   return self->last_table;
 }
 
+int
+driver_try_row (G_GNUC_UNUSED Driver *self, const char *name, int row)
+{
+  g_autoptr (AtspiAccessible) widget = walk (is_named_table, (gpointer) name);
+
+  ck_assert_ptr_nonnull (widget);
+
+  g_autoptr (AtspiTable) table = atspi_accessible_get_table_iface (widget);
+  int n_done = atspi_table_add_row_selection (table, row, NULL);
+
+  n_done += atspi_table_is_row_selected (table, row, NULL);
+  n_done += atspi_table_is_selected (table, row, 0, NULL);
+  return n_done + atspi_table_remove_row_selection (table, row, NULL);
+}
+
 const char *
 driver_read_clipboard (G_GNUC_UNUSED Driver *self)
 {

@@ -64,6 +64,10 @@ const char *driver_read (Driver *self);
 /* A line for each of the table's first 200 rows: its cells with "|" between, and " *" if it is selected. */
 const char *driver_read_table (Driver *self, const char *table);
 
+/* Selects the row, asks in both ways whether it is selected, and unselects it, all as a screen reader does.
+ * Returns how many of the four succeeded. */
+int driver_try_row (Driver *self, const char *table, int row);
+
 const char *driver_read_clipboard (Driver *self);
 
 /* Evaluates `condition` until it holds. */
