@@ -4,8 +4,12 @@
 
 enum
 {
-  N_CACHED_FRAMES = 1 << 15,
-  N_CACHED_PATHS = 1 << 17,
+  /* The caches start small, and grow as they are missed. */
+  LEAST_CACHED_FRAMES = 1 << 6,
+  MOST_CACHED_FRAMES = 1 << 15,
+  CACHE_GROWTH = 8,
+  PATHS_PER_FRAME = 4,
+
   PATH_STRIDE = 4, /* a path is cached at these depths, and at its last two */
   N_PREFETCHED_PATHS = 6,
   BATCH_STEPS = 1 << 14,
@@ -77,8 +81,10 @@ struct PathBatch
   Namer *namer;
   IdMap modules; /* by the address of their binary */
   uint32_t n_owners;
-  KnownCall frames[N_CACHED_FRAMES]; /* ids plus one */
+  KnownCall *known_calls; /* ids plus one */
   KnownPath *known_paths;
+  uint32_t n_known_calls; /* a power of two */
+  uint64_t n_missed_steps;
 
   uint32_t n_paths;
   Path paths[PATH_BATCH_LENGTH];
@@ -91,6 +97,16 @@ struct PathBatch
   Frame stranger_frames[BATCH_FRAMES];
 };
 
+static void
+empty_caches (PathBatch *self, uint32_t n_known_calls)
+{
+  g_free (self->known_calls);
+  g_free (self->known_paths);
+  self->n_known_calls = n_known_calls;
+  self->known_calls = memory_new_table (n_known_calls, sizeof *self->known_calls);
+  self->known_paths = memory_new_table ((size_t) n_known_calls * PATHS_PER_FRAME, sizeof *self->known_paths);
+}
+
 PathBatch *
 path_batch_new (Recording *recording, BinaryStore *binaries, Namer *namer)
 {
@@ -100,7 +116,7 @@ path_batch_new (Recording *recording, BinaryStore *binaries, Namer *namer)
   self->stash = recording_get_stash (recording);
   self->binaries = binaries;
   self->namer = namer;
-  self->known_paths = memory_new_table (N_CACHED_PATHS, sizeof *self->known_paths);
+  empty_caches (self, LEAST_CACHED_FRAMES);
   return self;
 }
 
@@ -110,6 +126,7 @@ path_batch_free (PathBatch *self)
   if (self == NULL)
     return;
   id_map_clear (&self->modules);
+  g_free (self->known_calls);
   g_free (self->known_paths);
   g_free (self->steps);
   g_free (self);
@@ -147,7 +164,7 @@ module_of_binary (PathBatch *self, Binary *binary)
 static inline KnownCall *
 known_call_of (PathBatch *self, Call call)
 {
-  return &self->frames[hash_u64 (call.address + (call.context << 48)) % N_CACHED_FRAMES];
+  return &self->known_calls[hash_u64 (call.address + (call.context << 48)) & (self->n_known_calls - 1)];
 }
 
 static Frame
@@ -221,7 +238,7 @@ find_frame (PathBatch *self, const Path *path, uint32_t index)
 static inline KnownPath *
 known_path_of (const PathBatch *self, const Step *step)
 {
-  return &self->known_paths[step->hash % N_CACHED_PATHS];
+  return &self->known_paths[step->hash & (self->n_known_calls * PATHS_PER_FRAME - 1)];
 }
 
 static inline bool
@@ -300,6 +317,7 @@ skip_known_steps (PathBatch *self, Path *path)
           break;
         }
     }
+  self->n_missed_steps += path->n_steps - path->n_taken;
   for (uint32_t i = path->n_taken; i < path->n_steps; i++)
     __builtin_prefetch (known_call_of (self, call_at (self, path, i)));
 }
@@ -367,4 +385,6 @@ path_batch_finish (PathBatch *self, Sample *samples)
   for (uint32_t i = 0; i < n_paths; i++)
     samples[i].stack = finish_path (self, &paths[i]);
   self->n_paths = self->n_steps = 0;
+  if (self->n_known_calls < MOST_CACHED_FRAMES && self->n_missed_steps > self->n_known_calls)
+    empty_caches (self, self->n_known_calls * CACHE_GROWTH);
 }
