@@ -35,6 +35,7 @@ struct ElfSymbols
   ElfStrings names[MAX_TABLES];
   uint32_t n_tables;
   GArray *entries;
+  guint last_count;
   bool is_settled;
   GString *room;
   GStringChunk *text;
@@ -244,7 +245,7 @@ static TableSymbol
 choose_alias (ElfSymbols *self, uint64_t start)
 {
   const Entry *all = (const Entry *) self->entries->data;
-  const guint end = sorted_count_up_to (self->entries, start);
+  const guint end = sorted_count_near (self->entries, start, &self->last_count);
   Alias best = read_alias (self, &all[end - 1]);
 
   for (guint i = end - 1; i > 0 && end - i < MAX_OVERLAPS && all[i - 1].start == start; i--)
@@ -283,7 +284,7 @@ find_last_entry (ElfSymbols *self, uint64_t address)
   if (!self->is_settled)
     settle (self);
 
-  const guint n_below = sorted_count_up_to (self->entries, address);
+  const guint n_below = sorted_count_near (self->entries, address, &self->last_count);
 
   return n_below > 0 ? &g_array_index (self->entries, Entry, n_below - 1) : NULL;
 }

@@ -28,6 +28,7 @@ struct KernelSymbols
 {
   KernelSource source;
   GArray *core; /* CoreSymbol, sorted, with aliases in the order of the list */
+  guint last_count;
   GByteArray *core_names;
   uint64_t shift;     /* from a recorded address to the list's */
   SymbolTable loaded; /* modules and BPF programs */
@@ -287,14 +288,14 @@ kernel_symbols_free (KernelSymbols *self)
 static const TableSymbol *
 find_core_symbol (KernelSymbols *self, uint64_t address)
 {
-  const guint n_below = sorted_count_up_to (self->core, address + self->shift);
+  const guint n_below = sorted_count_near (self->core, address + self->shift, &self->last_count);
 
   if (n_below == 0)
     return NULL;
 
   const uint64_t start = g_array_index (self->core, CoreSymbol, n_below - 1).start;
   const CoreSymbol *first_alias =
-      &g_array_index (self->core, CoreSymbol, sorted_count_up_to (self->core, start - 1));
+      &g_array_index (self->core, CoreSymbol, sorted_count_near (self->core, start - 1, &self->last_count));
 
   if (address + self->shift - start >= MAX_SYMBOL_BYTES)
     return NULL;

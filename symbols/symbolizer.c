@@ -41,8 +41,10 @@ typedef struct
 
 struct Symbolizer
 {
-  GHashTable *names; /* by binary */
-  GArray *answer;    /* Symbol */
+  GHashTable *names;         /* by binary */
+  const Binary *last_binary; /* or NULL */
+  Names *last_names;
+  GArray *answer; /* Symbol */
   Downloader *downloader;
 };
 
@@ -111,6 +113,7 @@ symbolizer_free (Symbolizer *self)
 void
 symbolizer_forget (Symbolizer *self, Binary *binary)
 {
+  self->last_binary = NULL;
   g_hash_table_remove (self->names, binary);
 }
 
@@ -151,7 +154,7 @@ take_added_symbols (Names *names, Binary *binary)
 static Names *
 get_names (Symbolizer *self, Binary *binary)
 {
-  Names *names = g_hash_table_lookup (self->names, binary);
+  Names *names = binary == self->last_binary ? self->last_names : g_hash_table_lookup (self->names, binary);
 
   if (names == NULL)
     {
@@ -160,6 +163,8 @@ get_names (Symbolizer *self, Binary *binary)
       take_added_symbols (names, binary);
       g_hash_table_insert (self->names, binary, names);
     }
+  self->last_binary = binary;
+  self->last_names = names;
   return names;
 }
 
