@@ -34,8 +34,10 @@ typedef struct
 
 typedef struct
 {
-  Binary *binary; /* or NULL */
-  GArray *frames; /* those seen so far */
+  Binary *binary;     /* or NULL */
+  uint32_t qualities; /* a bit for each that its frames have been named with */
+  uint64_t pass;      /* the last that had a frame of it */
+  GArray *frames;     /* NULL until a module is named anew */
 } ModuleState;
 
 struct Namer
@@ -44,10 +46,13 @@ struct Namer
   Catalog *catalog;
   Symbolizer *symbolizer;
   bool is_live;
+  bool expects_kernel;
   BlockArray binaries; /* of _Atomic (Binary *), by module */
   GArray *modules;
+  uint64_t n_passes;
   FrameId n_seen;
-  GArray *waiting; /* WaitingFrame: seen, and from `n_served` on not yet named */
+  FrameId n_listed; /* in their modules' `frames` */
+  GArray *waiting;  /* WaitingFrame: seen, and from `n_served` on not yet named */
   guint n_served;
   GArray *locations;
   Worker *worker;
@@ -125,7 +130,7 @@ namer_bind (Namer *self, ModuleId module, Binary *binary)
                         "missing. Raise it with `ulimit -n`.");
 }
 
-static ModuleState *
+static inline ModuleState *
 state_of (Namer *self, ModuleId module)
 {
   ModuleState *state;
@@ -133,8 +138,6 @@ state_of (Namer *self, ModuleId module)
   if (module >= self->modules->len)
     g_array_set_size (self->modules, module + 1);
   state = &g_array_index (self->modules, ModuleState, module);
-  if (state->frames == NULL)
-    state->frames = g_array_new (FALSE, FALSE, sizeof (FrameId));
   if (state->binary == NULL && module < block_array_length (&self->binaries))
     state->binary = *block_array_at (&self->binaries, _Atomic (Binary *), module);
   return state;
@@ -202,8 +205,9 @@ has_real_name (const Namer *self, FrameId frame)
 }
 
 static void
-name_frame (Namer *self, FrameId id, Binary *binary)
+name_frame (Namer *self, FrameId id, ModuleState *state)
 {
+  Binary *binary = state->binary;
   const Frame *frame = catalog_get_frame (self->catalog, id);
   const Symbol nothing = { .start = frame->value - (frame->type == FRAME_RETURN) };
   Naming naming = { .frame = id };
@@ -229,28 +233,47 @@ name_frame (Namer *self, FrameId id, Binary *binary)
   naming.n_locations = self->locations->len;
   naming.locations = (const Location *) self->locations->data;
   catalog_name_frame (self->catalog, &naming);
+  state->qualities |= 1U << naming.quality;
+}
+
+/* Adds the frames that have been seen to the lists of their modules. */
+static void
+list_by_module (Namer *self)
+{
+  for (; self->n_listed < self->n_seen; self->n_listed++)
+    {
+      const ModuleId module = catalog_get_frame (self->catalog, self->n_listed)->module;
+      ModuleState *state = module != ID_NONE ? &g_array_index (self->modules, ModuleState, module) : NULL;
+
+      if (state == NULL)
+        continue;
+      if (state->frames == NULL)
+        state->frames = g_array_new (FALSE, FALSE, sizeof (FrameId));
+      g_array_append_val (state->frames, self->n_listed);
+    }
 }
 
 /* Names a module's frames anew, if their names are no better than `quality`. */
 static void
-rename_module (Namer *self, const ModuleState *state, NameQuality quality, const Progress *progress)
+rename_module (Namer *self, ModuleState *state, NameQuality quality, const Progress *progress)
 {
   /* A live JIT reuses addresses, so the name that was right when the frame appeared stays. */
   const bool keeps_names = self->is_live && binary_get_type (state->binary) == BINARY_ANONYMOUS;
 
   memset (self->recent, 0, sizeof self->recent);
-  for (guint i = 0; i < state->frames->len && progress_check (progress, NULL); i++)
+  list_by_module (self);
+  for (guint i = 0; state->frames != NULL && i < state->frames->len && progress_check (progress, NULL); i++)
     {
       const FrameId frame = g_array_index (state->frames, FrameId, i);
 
       if (catalog_get_naming (self->catalog, frame)->quality <= quality &&
           !(keeps_names && has_real_name (self, frame)))
-        name_frame (self, frame, state->binary);
+        name_frame (self, frame, state);
     }
 }
 
 static void
-refresh_module (Namer *self, const ModuleState *state, const Progress *progress)
+refresh_module (Namer *self, ModuleState *state, const Progress *progress)
 {
   if (state->binary != NULL && symbolizer_refresh (self->symbolizer, state->binary))
     rename_module (self, state, NAMES_LINES, progress);
@@ -265,8 +288,9 @@ add_waiting (Namer *self, FrameId id, const ModuleState *state)
   /* The kernel's come last, and its symbols are read meanwhile. */
   const uint64_t place = id_pair (is_kernel ? self->modules->len : frame->module, (uint32_t) frame->value);
 
-  if (is_kernel && state->frames->len == 1 && !self->is_live)
+  if (is_kernel && !self->expects_kernel && !self->is_live)
     symbolizer_expect_kernel (self->symbolizer, state->binary);
+  self->expects_kernel |= is_kernel;
   g_array_append_vals (self->waiting, &(WaitingFrame){ place >> NEIGHBOURHOOD_BITS, id }, 1);
 }
 
@@ -274,26 +298,28 @@ static void
 list_new_frames (Namer *self, const Progress *progress)
 {
   const uint32_t n_frames = catalog_get_n_frames (self->catalog);
-  g_auto (IdMap) refreshed = { 0 };
 
+  self->n_passes++;
   g_array_set_size (self->waiting, 0);
   self->n_served = 0;
   for (; self->n_seen < n_frames && self->waiting->len < MAX_WAITING; self->n_seen++)
     {
       const Frame *frame = catalog_get_frame (self->catalog, self->n_seen);
-      const ModuleState *state;
+      ModuleState *state;
 
       if (frame->module == ID_NONE)
         continue;
       state = state_of (self, frame->module);
-      if (catalog_get_module (self->catalog, frame->module)->type == BINARY_ANONYMOUS &&
-          id_map_lookup (&refreshed, frame->module) == ID_NONE)
-        {
-          id_map_insert (&refreshed, frame->module, 0);
-          refresh_module (self, state, progress);
-        }
-      g_array_append_val (state->frames, self->n_seen);
-      if (!catalog_is_named (self->catalog, self->n_seen))
+      if (state->pass != self->n_passes &&
+          catalog_get_module (self->catalog, frame->module)->type == BINARY_ANONYMOUS)
+        refresh_module (self, state, progress);
+      state->pass = self->n_passes;
+
+      const Naming *naming = catalog_get_naming (self->catalog, self->n_seen);
+
+      if (naming->frame != ID_NONE)
+        state->qualities |= 1U << naming->quality;
+      else
         add_waiting (self, self->n_seen, state);
     }
 
@@ -315,7 +341,7 @@ name_new_frames (Namer *self, const Progress *progress)
       {
         const FrameId id = g_array_index (self->waiting, WaitingFrame, self->n_served++).frame;
 
-        name_frame (self, id, state_of (self, catalog_get_frame (self->catalog, id)->module)->binary);
+        name_frame (self, id, state_of (self, catalog_get_frame (self->catalog, id)->module));
       }
 }
 
@@ -348,12 +374,9 @@ namer_start (Namer *self)
 }
 
 static bool
-has_frame_below (const Namer *self, const ModuleState *state, NameQuality quality)
+had_frame_below (const ModuleState *state, NameQuality quality)
 {
-  for (guint i = 0; i < state->frames->len; i++)
-    if (catalog_get_naming (self->catalog, g_array_index (state->frames, FrameId, i))->quality < quality)
-      return true;
-  return false;
+  return (state->qualities & ((1U << quality) - 1)) != 0;
 }
 
 void
@@ -363,14 +386,14 @@ namer_finish (Namer *self, const Progress *progress)
   name_new_frames (self, progress);
   for (ModuleId module = 0; module < self->modules->len; module++)
     {
-      const ModuleState *state = state_of (self, module);
+      ModuleState *state = state_of (self, module);
       NameQuality quality;
 
       refresh_module (self, state, progress);
-      if (state->binary == NULL || !has_frame_below (self, state, NAMES_LINES))
+      if (state->binary == NULL || !had_frame_below (state, NAMES_LINES))
         continue;
       quality = symbolizer_get_quality (self->symbolizer, state->binary);
-      if (quality > NAMES_NONE)
+      if (had_frame_below (state, quality))
         rename_module (self, state, quality - 1, progress);
     }
 }
@@ -382,9 +405,9 @@ namer_download (Namer *self, Progress *progress)
 
   for (ModuleId module = 0; module < self->modules->len && progress_check (progress, NULL); module++)
     {
-      const ModuleState *state = state_of (self, module);
+      ModuleState *state = state_of (self, module);
 
-      if (state->binary != NULL && has_frame_below (self, state, NAMES_LINES) &&
+      if (state->binary != NULL && had_frame_below (state, NAMES_LINES) &&
           symbolizer_download (self->symbolizer, state->binary, progress))
         rename_module (self, state, symbolizer_get_quality (self->symbolizer, state->binary), progress);
       progress_set (progress, module + 1, self->modules->len);
