@@ -8,13 +8,21 @@ struct StackStash
   TrieIndex index;
 };
 
+static StackId
+append (StackStash *self, StackId parent, FrameId frame)
+{
+  const StackNode node = { .parent = parent, .frame = frame };
+
+  return (StackId) block_array_append (&self->nodes, StackNode, node);
+}
+
 StackStash *
 stack_stash_new (void)
 {
   StackStash *self = g_new0 (StackStash, 1);
 
   block_array_init (&self->nodes, sizeof (StackNode));
-  stack_stash_append (self, STACK_ROOT, ID_NONE);
+  append (self, STACK_ROOT, ID_NONE);
   return self;
 }
 
@@ -33,15 +41,13 @@ stack_stash_intern (StackStash *self, StackId parent, FrameId frame)
 {
   const StackId stack = trie_index_claim (&self->index, &self->nodes, parent, frame);
 
-  return stack < block_array_length (&self->nodes) ? stack : stack_stash_append (self, parent, frame);
+  return stack < block_array_length (&self->nodes) ? stack : append (self, parent, frame);
 }
 
-StackId
-stack_stash_append (StackStash *self, StackId parent, FrameId frame)
+void
+stack_stash_append_many (StackStash *self, const StackNode *nodes, size_t n_nodes)
 {
-  const StackNode node = { .parent = parent, .frame = frame };
-
-  return (StackId) block_array_append (&self->nodes, StackNode, node);
+  block_array_append_many (&self->nodes, nodes, n_nodes);
 }
 
 void

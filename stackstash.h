@@ -26,8 +26,9 @@ void stack_stash_free (StackStash *self);
 /* The stack that is `parent` calling `frame`. */
 StackId stack_stash_intern (StackStash *self, StackId parent, FrameId frame);
 
-/* The same without looking for it first, for stacks that are known to be new. */
-StackId stack_stash_append (StackStash *self, StackId parent, FrameId frame);
+/* The same without looking for them first, for stacks that are known to be new. Their ids go on from the
+ * number of nodes. */
+void stack_stash_append_many (StackStash *self, const StackNode *nodes, size_t n_nodes);
 
 /* For bringing the way down into the cache before it is interned. The first asks for what one step needs. The
  * second then gives the stack that it most likely leads to, or ID_NONE. */

@@ -61,3 +61,15 @@ block_array_add_block (BlockArray *self)
   self->spare += block_size;
   self->n_spare--;
 }
+
+void
+block_array_append_many (BlockArray *self, const void *items, size_t n_items)
+{
+  for (size_t done = 0, n_fitting; done < n_items; done += n_fitting)
+    {
+      n_fitting = MIN (n_items - done, block_array_get_room (self));
+      memcpy (block_array_reserve (self), (const char *) items + done * self->item_size,
+              n_fitting * self->item_size);
+      block_array_publish (self, n_fitting);
+    }
+}

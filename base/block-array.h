@@ -72,5 +72,7 @@ block_array_publish (BlockArray *self, size_t n_items)
   return index;
 }
 
+void block_array_append_many (BlockArray *self, const void *items, size_t n_items);
+
 #define block_array_append(self, Type, value)                                                                \
   ((void) (*(Type *) block_array_reserve (self) = (value)), block_array_publish (self, 1))

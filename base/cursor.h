@@ -103,6 +103,17 @@ CURSOR_DEFINE_READER (16)
 CURSOR_DEFINE_READER (32)
 CURSOR_DEFINE_READER (64)
 
+#define VARINT_HIGH_BITS UINT64_C (0x8080808080808080)
+
+/* The value of an unsigned LEB128 number, given as a little-endian word with zeros after its last byte. */
+static inline uint64_t
+varint_from_word (uint64_t word)
+{
+  word = (word & 0x007f007f007f007fU) | (word & 0x7f007f007f007f00U) >> 1;
+  word = (word & 0x00003fff00003fffU) | (word & 0x3fff00003fff0000U) >> 2;
+  return (word & 0x000000000fffffffU) | (word & 0x0fffffff00000000U) >> 4;
+}
+
 /* Unsigned LEB128. */
 static inline uint64_t
 cursor_varint (Cursor *self)
@@ -117,14 +128,11 @@ cursor_varint (Cursor *self)
 
       memcpy (&word, self->at, sizeof word);
       word = GUINT64_FROM_LE (word);
-      stops = ~word & 0x8080808080808080U;
+      stops = ~word & VARINT_HIGH_BITS;
       if (G_LIKELY (stops != 0))
         {
           self->at += __builtin_ctzll (stops) / 8 + 1;
-          word &= stops ^ (stops - 1);
-          word = (word & 0x007f007f007f007fU) | (word & 0x7f007f007f007f00U) >> 1;
-          word = (word & 0x00003fff00003fffU) | (word & 0x3fff00003fff0000U) >> 2;
-          return (word & 0x000000000fffffffU) | (word & 0x0fffffff00000000U) >> 4;
+          return varint_from_word (word & (stops ^ (stops - 1)));
         }
     }
 

@@ -13,6 +13,12 @@ G_STATIC_ASSERT (sizeof (Frame) == 16);
 G_STATIC_ASSERT (sizeof (Function) == 16 + 2 * sizeof (char *));
 G_STATIC_ASSERT (sizeof (Location) == 8 + sizeof (char *));
 
+enum
+{
+  CHUNK_LOCATIONS = 4096,
+  N_RECENT_TEXTS = 256,
+};
+
 struct Catalog
 {
   /* Held to add; reading needs none. Frames have their own, so that samples do not wait for names. Whoever
@@ -21,24 +27,21 @@ struct Catalog
   pthread_mutex_t frames_lock;
 
   GStringChunk *text;
-  GHashTable *clean_text; /* the set of what is in `text` */
-  GHashTable *module_ids; /* from a key that module_key() makes */
+  GHashTable *clean_text;                   /* the set of what is in `text` */
+  const char *recent_texts[N_RECENT_TEXTS]; /* of those, by their address: ours needs no reading */
+  GHashTable *module_ids;                   /* from a key that module_key() makes */
   BlockArray modules;
   Interner frames;
   IdMap plain_frames[N_FRAME_TYPES]; /* those with no module, by value */
   Interner functions;
-  Interner locations;       /* of the frames that are just a name */
-  BlockArray frame_namings; /* for each frame, the index of its latest naming or ID_NONE */
+  BlockArray bare_locations; /* each function with no line, which most frames share */
+  Interner locations;        /* of the frames that are just a name */
+  BlockArray frame_namings;  /* for each frame, the index of its latest naming or ID_NONE */
   BlockArray namings;
   _Atomic uint64_t loose_size;
   GPtrArray *location_chunks; /* that namings point into */
   Location *free_locations;   /* the rest of the last one */
   uint32_t n_free_locations;
-};
-
-enum
-{
-  CHUNK_LOCATIONS = 4096,
 };
 
 static const Location unknown_location = { .function = FUNCTION_ID_UNKNOWN };
@@ -63,6 +66,7 @@ catalog_new (void)
   block_array_init (&self->modules, sizeof (Module));
   interner_init (&self->frames, sizeof (Frame));
   interner_init (&self->functions, sizeof (Function));
+  block_array_init (&self->bare_locations, sizeof (Location));
   interner_init (&self->locations, sizeof (Location));
   block_array_init (&self->frame_namings, sizeof (_Atomic uint32_t));
   block_array_init (&self->namings, sizeof (Naming));
@@ -85,6 +89,7 @@ catalog_free (Catalog *self)
   block_array_clear (&self->modules);
   interner_clear (&self->frames);
   interner_clear (&self->functions);
+  block_array_clear (&self->bare_locations);
   interner_clear (&self->locations);
   block_array_clear (&self->frame_namings);
   block_array_clear (&self->namings);
@@ -102,7 +107,14 @@ intern_text_locked (Catalog *self, const char *text)
 
   if (text == NULL)
     return NULL;
+
+  const char **recent = &self->recent_texts[hash_u64 ((uintptr_t) text) % N_RECENT_TEXTS];
+
+  if (*recent == text)
+    return text;
   shared = g_hash_table_lookup (self->clean_text, text);
+  if (shared == text)
+    *recent = shared;
   if (shared != NULL)
     return shared;
 
@@ -166,7 +178,12 @@ catalog_intern_function (Catalog *self, const Function *function)
   HOLD_LOCK (&self->lock);
   copy.name = intern_text_locked (self, function->name);
   copy.file = intern_text_locked (self, function->file);
-  return interner_add (&self->functions, &copy);
+
+  const FunctionId id = interner_add (&self->functions, &copy);
+
+  if (id == block_array_length (&self->bare_locations))
+    block_array_append (&self->bare_locations, Location, (Location){ .function = id });
+  return id;
 }
 
 static _Atomic uint32_t *
@@ -180,9 +197,8 @@ keep_locations (Catalog *self, const Naming *naming)
 {
   if (naming->n_locations == 0)
     return NULL;
-  if (naming->n_locations == 1 && naming->locations->function == FUNCTION_ID_UNKNOWN &&
-      naming->locations->line == 0 && naming->locations->file == NULL)
-    return &unknown_location;
+  if (naming->n_locations == 1 && naming->locations->line == 0 && naming->locations->file == NULL)
+    return block_array_at (&self->bare_locations, Location, naming->locations->function);
   if (naming->n_locations > self->n_free_locations)
     {
       self->n_free_locations = MAX (naming->n_locations, CHUNK_LOCATIONS);
@@ -266,14 +282,13 @@ catalog_intern_frames (Catalog *self, const Frame *frames, size_t n_frames, Fram
     ids[i] = publish_frame (self, interner_add (&self->frames, &frames[i]));
 }
 
-FrameId
-catalog_append_frame (Catalog *self, const Frame *frame)
+void
+catalog_append_frames (Catalog *self, const Frame *frames, size_t n_frames, FrameId *ids)
 {
-  if (frame->module == ID_NONE)
-    return catalog_intern_frame (self, frame);
-
   HOLD_LOCK (&self->frames_lock);
-  return publish_frame (self, interner_append (&self->frames, frame));
+  block_array_append_many (&self->frames.items, frames, n_frames);
+  for (size_t i = 0; i < n_frames; i++)
+    ids[i] = publish_frame (self, catalog_get_n_frames (self));
 }
 
 void
@@ -308,13 +323,28 @@ names_equal (const Naming *a, const Naming *b)
   return true;
 }
 
+static inline void
+rename_frame_locked (Catalog *self, const Naming *naming)
+{
+  if (!catalog_is_named (self, naming->frame) ||
+      !names_equal (catalog_get_naming (self, naming->frame), naming))
+    name_frame_locked (self, naming);
+}
+
 void
 catalog_name_frame (Catalog *self, const Naming *naming)
 {
   HOLD_LOCK (&self->lock);
-  if (!catalog_is_named (self, naming->frame) ||
-      !names_equal (catalog_get_naming (self, naming->frame), naming))
-    name_frame_locked (self, naming);
+  rename_frame_locked (self, naming);
+}
+
+void
+catalog_offer_namings (Catalog *self, const Naming *namings, size_t n_namings)
+{
+  HOLD_LOCK (&self->lock);
+  for (size_t i = 0; i < n_namings; i++)
+    if (namings[i].quality >= catalog_get_naming (self, namings[i].frame)->quality)
+      rename_frame_locked (self, &namings[i]);
 }
 
 uint32_t

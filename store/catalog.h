@@ -96,8 +96,8 @@ FrameId catalog_intern_frame (Catalog *self, const Frame *frame);
 /* The same for many frames of code, in less time for each. */
 void catalog_intern_frames (Catalog *self, const Frame *frames, size_t n_frames, FrameId *ids);
 
-/* The same without looking for it first, for frames that are known to be new. */
-FrameId catalog_append_frame (Catalog *self, const Frame *frame);
+/* The same without looking for them first, for frames of code that are known to be new. */
+void catalog_append_frames (Catalog *self, const Frame *frames, size_t n_frames, FrameId *ids);
 
 /* Frees what only adding frames needs. Adding again builds it anew. */
 void catalog_trim (Catalog *self);
@@ -107,6 +107,9 @@ FrameId catalog_intern_location (Catalog *self, const Location *location);
 
 /* Names a frame, or names it anew. */
 void catalog_name_frame (Catalog *self, const Naming *naming);
+
+/* The same for many, except where a frame has names of a higher quality. */
+void catalog_offer_namings (Catalog *self, const Naming *namings, size_t n_namings);
 
 uint32_t catalog_get_n_modules (const Catalog *self);
 uint32_t catalog_get_n_frames (const Catalog *self);

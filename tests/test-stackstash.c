@@ -28,8 +28,11 @@ START_TEST (it_agrees_with_a_hash_table_as_it_grows)
       char *key = g_strdup_printf ("%u %u", parent, frame);
       const StackId known = GPOINTER_TO_UINT (g_hash_table_lookup (expected, key));
       const StackId next = stack_stash_get_n_nodes (stash);
-      const StackId id = known == 0 && i % 3 == 0 ? stack_stash_append (stash, parent, frame)
-                                                  : stack_stash_intern (stash, parent, frame);
+
+      if (known == 0 && i % 3 == 0)
+        stack_stash_append_many (stash, &(StackNode){ parent, frame }, 1);
+
+      const StackId id = known == 0 && i % 3 == 0 ? next : stack_stash_intern (stash, parent, frame);
 
       n_wrong += id != (known != 0 ? known : next);
       g_hash_table_insert (expected, key, GUINT_TO_POINTER (id));

@@ -1,38 +1,10 @@
-#include "formats/stashprof/segment.h"
+#include "formats/stashprof/segment-private.h"
 
-#include "base/input-limits.h"
-#include "formats/stashprof/table.h"
 #include "store/footprint.h"
 
 enum
 {
-  BATCH_ROWS = 512,
   LISTED_ROW_BYTES = 16, /* what a row may add to the lists of ids */
-};
-
-/* Nodes follow those of earlier segments, so their ids only move up. All else has a list that leads from
- * the segment's ids to the recording's. */
-struct Segment
-{
-  Joiner *joiner;
-  Recording *recording;
-  Catalog *catalog;
-  StackStash *stash;
-  bool is_first; /* so all its frames are new */
-  StackId node_shift;
-  uint32_t n_nodes;
-  GArray *processes;
-  GArray *threads;
-  GArray *counters;
-  GArray *kinds;
-  GArray *modules;
-  GArray *frames;
-  GArray *functions;
-  GPtrArray *files;
-  GArray *locations;
-
-  bool has_span;
-  int64_t time_shift_ns;
 };
 
 static GArray *
@@ -68,6 +40,7 @@ segment_new (Joiner *joiner)
     .kinds = new_id_list (),
     .modules = new_id_list (),
     .frames = new_id_list (),
+    .frame_types = g_byte_array_new (),
     .functions = new_id_list (),
     .files = g_ptr_array_new (),
     .locations = g_array_new (FALSE, FALSE, sizeof (Location)),
@@ -86,37 +59,11 @@ segment_free (Segment *self)
   g_array_unref (self->kinds);
   g_array_unref (self->modules);
   g_array_unref (self->frames);
+  g_byte_array_unref (self->frame_types);
   g_array_unref (self->functions);
   g_ptr_array_unref (self->files);
   g_array_unref (self->locations);
   g_free (self);
-}
-
-/* ID_NONE once the table has failed. */
-static uint32_t
-translate (const Table *table, const GArray *list, uint32_t id)
-{
-  return id != ID_NONE && !table->failed ? g_array_index (list, uint32_t, id) : ID_NONE;
-}
-
-static uint32_t
-get_listed (Table *table, uint32_t column, const GArray *list)
-{
-  return translate (table, list, table_get_id (table, column, list->len));
-}
-
-static ModuleId
-get_module (const Segment *self, Table *table, uint32_t column)
-{
-  return translate (table, self->modules, table_get_optional_id (table, column, self->modules->len));
-}
-
-static const char *
-get_file (const Segment *self, Table *table, uint32_t column)
-{
-  const uint32_t id = table_get_optional_id (table, column, self->files->len);
-
-  return id != ID_NONE ? g_ptr_array_index (self->files, id) : NULL;
 }
 
 static const char *
@@ -128,15 +75,9 @@ get_required_text (Table *table, uint32_t column)
 }
 
 static int64_t
-shift_time (const Segment *self, uint64_t time_ns)
-{
-  return (int64_t) MIN (time_ns, LIMIT_TIME_NS) + self->time_shift_ns;
-}
-
-static int64_t
 get_time_change (const Segment *self, Table *table, uint32_t column)
 {
-  return shift_time (self, (uint64_t) table_get_change (table, column));
+  return segment_shift_time (self, (uint64_t) table_get_change (table, column));
 }
 
 static int64_t
@@ -144,7 +85,7 @@ get_optional_time (const Segment *self, Table *table, uint32_t column)
 {
   const uint64_t stored = table_get (table, column);
 
-  return stored == 0 ? TIME_UNKNOWN : shift_time (self, stored - 1);
+  return stored == 0 ? TIME_UNKNOWN : segment_shift_time (self, stored - 1);
 }
 
 static void
@@ -170,10 +111,10 @@ read_span (Segment *self, Table *table)
   const uint64_t end_ns = table_get (table, SPANS_END);
 
   if (!self->has_span)
-    self->time_shift_ns = joiner_place (self->joiner, shift_time (self, start_ns));
+    self->time_shift_ns = joiner_place (self->joiner, segment_shift_time (self, start_ns));
   self->has_span = true;
-  recording_cover_time (self->recording, shift_time (self, start_ns));
-  recording_cover_time (self->recording, shift_time (self, end_ns));
+  recording_cover_time (self->recording, segment_shift_time (self, start_ns));
+  recording_cover_time (self->recording, segment_shift_time (self, end_ns));
 }
 
 static bool
@@ -229,7 +170,7 @@ read_process (Segment *self, Table *table)
   if (table->failed)
     return;
   if (id < self->processes->len)
-    joiner_update_process (self->joiner, translate (table, self->processes, id), &process);
+    joiner_update_process (self->joiner, segment_translate (table, self->processes, id), &process);
   else
     append_id (self->processes, joiner_add_process (self->joiner, &process));
 }
@@ -240,7 +181,7 @@ read_thread (Segment *self, Table *table)
   const uint32_t id =
       table_check_id (table, (uint64_t) table_get_change (table, THREADS_ID), self->threads->len + 1);
   const RecordedThread thread = {
-    .process = get_listed (table, THREADS_PROCESS, self->processes),
+    .process = segment_find_listed (table, table_get (table, THREADS_PROCESS), self->processes),
     .tid = (int32_t) table_get_signed (table, THREADS_TID),
     .start_ns = get_optional_time (self, table, THREADS_START),
     .end_ns = get_optional_time (self, table, THREADS_END),
@@ -249,12 +190,13 @@ read_thread (Segment *self, Table *table)
 
   /* A thread stays in its process. */
   if (!table->failed && id < self->threads->len)
-    table->failed = recording_get_thread (self->recording, translate (table, self->threads, id)).process !=
-                    thread.process;
+    table->failed =
+        recording_get_thread (self->recording, segment_translate (table, self->threads, id)).process !=
+        thread.process;
   if (table->failed)
     return;
   if (id < self->threads->len)
-    recording_update_thread (self->recording, translate (table, self->threads, id), &thread);
+    recording_update_thread (self->recording, segment_translate (table, self->threads, id), &thread);
   else
     append_id (self->threads, joiner_add_thread (self->joiner, &thread));
 }
@@ -270,124 +212,6 @@ read_module (Segment *self, Table *table)
   };
 
   append_id (self->modules, joiner_add_module (self->joiner, &module));
-}
-
-static void
-read_frame (Segment *self, Table *table)
-{
-  Frame frame = {
-    .type = table_get_id (table, FRAMES_TYPE, N_FRAME_TYPES),
-    .module = get_module (self, table, FRAMES_MODULE),
-    .value = (uint64_t) table_get_change (table, FRAMES_VALUE),
-  };
-  FrameId id;
-
-  table->failed |= (frame.type == FRAME_CODE || frame.type == FRAME_RETURN) != (frame.module != ID_NONE);
-  if (frame.type == FRAME_NAME)
-    frame.value = id_pair (1, catalog_get_n_frames (self->catalog));
-  else if (frame.type == FRAME_PROCESS)
-    frame.value =
-        translate (table, self->processes, table_check_id (table, frame.value, self->processes->len));
-  else if (frame.type == FRAME_CUT && (frame.value == STACK_WHOLE || frame.value >= N_STACK_ENDS))
-    frame.value = STACK_CUT_BROKEN;
-  if (table->failed)
-    return;
-  id = (self->is_first ? catalog_append_frame : catalog_intern_frame) (self->catalog, &frame);
-  append_id (self->frames, id);
-}
-
-/* A column at a time, so that the look-ups of many frames overlap. */
-static void
-read_node_batch (Segment *self, Table *table, size_t n_nodes)
-{
-  uint64_t parents[BATCH_ROWS];
-  uint64_t frames[BATCH_ROWS];
-  StackNode nodes[BATCH_ROWS];
-  bool is_misplaced = false;
-
-  table_get_many (table, NODES_PARENT, parents, n_nodes);
-  table_get_many (table, NODES_FRAME, frames, n_nodes);
-  for (size_t i = 0; i < n_nodes; i++)
-    {
-      const uint64_t n_before = self->n_nodes + i;
-      const uint32_t parent = table_check_id (table, (parents[i] != 0 ? parents[i] : n_before) - 1, n_before);
-
-      nodes[i] = (StackNode){ parent != STACK_ROOT ? parent + self->node_shift : STACK_ROOT,
-                              translate (table, self->frames,
-                                         table_check_id (table, frames[i], self->frames->len)) };
-    }
-  if (table->failed)
-    return;
-
-  /* A stack starts with a process, and holds no other. */
-  for (size_t i = 0; i < n_nodes; i++)
-    is_misplaced |= (nodes[i].parent == STACK_ROOT) !=
-                    (catalog_get_frame (self->catalog, nodes[i].frame)->type == FRAME_PROCESS);
-  table->failed = is_misplaced;
-  for (size_t i = 0; i < n_nodes && !is_misplaced; i++, self->n_nodes++)
-    stack_stash_append (self->stash, nodes[i].parent, nodes[i].frame);
-}
-
-/* A column at a time, since these are most of a large file. */
-static void
-read_sample_batch (
-    const Segment *self, Table *table, Sample *samples, size_t n_samples, uint64_t *greatest_stack)
-{
-  uint64_t values[BATCH_ROWS];
-
-  table_get_many (table, SAMPLES_THREAD, values, n_samples);
-  for (size_t i = 0; i < n_samples; i++)
-    samples[i].thread =
-        translate (table, self->threads, table_check_id (table, values[i], self->threads->len));
-  table_get_many (table, SAMPLES_STACK, values, n_samples);
-  for (size_t i = 0; i < n_samples; i++)
-    {
-      const uint64_t stack = (values[i] >> 1) + (*greatest_stack & -(values[i] & 1));
-
-      *greatest_stack = MAX (*greatest_stack, stack);
-      samples[i].stack = self->node_shift + 1 + table_check_id (table, stack - 1, self->n_nodes - 1);
-    }
-  table_get_many (table, SAMPLES_TIME, values, n_samples);
-  for (size_t i = 0; i < n_samples; i++)
-    samples[i].time_ns = shift_time (self, (uint64_t) table_add_change (table, SAMPLES_TIME, values[i]));
-  table_get_many (table, SAMPLES_CPU, values, n_samples);
-  for (size_t i = 0; i < n_samples; i++)
-    samples[i].cpu = (int32_t) (values[i] - 1);
-  table_get_many (table, SAMPLES_WEIGHT, values, n_samples);
-  for (size_t i = 0; i < n_samples; i++)
-    samples[i].weight = values[i];
-}
-
-static void
-charge (const Segment *self, Table *table, Allowance *allowance)
-{
-  table->failed |= !allowance_hold (allowance, footprint_of_recording (self->recording));
-}
-
-static void
-read_samples (Segment *self, Table *table, Allowance *allowance)
-{
-  const KindId kind = get_listed (table, SAMPLES_KIND, self->kinds);
-  const KindInfo *info =
-      !table->failed ? samples_get_kind (recording_get_samples (self->recording, kind)) : &kind_cpu;
-  g_autofree ExtraValue *extras = g_new (ExtraValue, BATCH_ROWS * info->n_extras);
-  Sample samples[BATCH_ROWS];
-  uint64_t greatest_stack = 0;
-
-  for (uint64_t first = 0; first < table->n_rows && !table->failed; first += BATCH_ROWS)
-    {
-      const size_t n_samples = (size_t) MIN (table->n_rows - first, BATCH_ROWS);
-
-      read_sample_batch (self, table, samples, n_samples, &greatest_stack);
-      for (uint32_t i = 0; i < n_samples * info->n_extras; i++)
-        if (info->extras[i % info->n_extras].type == EXTRA_TEXT)
-          extras[i].text = table_get_text (table, SAMPLES_FIRST_EXTRA + i % info->n_extras);
-        else
-          extras[i].number = table_get_change (table, SAMPLES_FIRST_EXTRA + i % info->n_extras);
-      if (!table->failed)
-        recording_add_samples (self->recording, kind, samples, n_samples, extras);
-      charge (self, table, allowance);
-    }
 }
 
 static void
@@ -420,7 +244,7 @@ read_value (Segment *self, Table *table)
 {
   const uint64_t bits = table_get (table, VALUES_VALUE);
   CounterValue value = {
-    .counter = get_listed (table, VALUES_COUNTER, self->counters),
+    .counter = segment_find_listed (table, table_get (table, VALUES_COUNTER), self->counters),
     .time_ns = get_time_change (self, table, VALUES_TIME),
   };
 
@@ -458,8 +282,8 @@ read_function (Segment *self, Table *table)
       FUNCTION_KERNEL | FUNCTION_INLINED | FUNCTION_JIT | FUNCTION_UNNAMED | FUNCTION_PROGRAM;
   const Function function = {
     .name = get_required_text (table, FUNCTIONS_NAME),
-    .file = get_file (self, table, FUNCTIONS_FILE),
-    .module = get_module (self, table, FUNCTIONS_MODULE),
+    .file = segment_find_file (self, table, table_get (table, FUNCTIONS_FILE)),
+    .module = segment_find_module (self, table, table_get (table, FUNCTIONS_MODULE)),
     .flags = table_get (table, FUNCTIONS_FLAGS) & of_code,
     .start = (uint64_t) table_get_change (table, FUNCTIONS_START),
   };
@@ -467,79 +291,46 @@ read_function (Segment *self, Table *table)
   append_id (self->functions, joiner_add_function (self->joiner, &function));
 }
 
-static void
-read_naming (Segment *self, Table *table)
-{
-  const uint32_t id =
-      table_check_id (table, (uint64_t) table_get_change (table, NAMINGS_FRAME), self->frames->len);
-  const uint64_t quality = table_get (table, NAMINGS_QUALITY);
-  Naming naming = {
-    .frame = translate (table, self->frames, id),
-    .quality = (NameQuality) MIN (quality, NAMES_LINES),
-    .n_locations = table_get_id (table, NAMINGS_N_LOCATIONS, LIMIT_INLINE_DEPTH + 1),
-  };
-  FrameType type;
-
-  g_array_set_size (self->locations, 0);
-  for (uint32_t i = 0; i < naming.n_locations && !table->failed; i++)
-    {
-      const Location location = {
-        .function = get_listed (table, NAMINGS_FUNCTION, self->functions),
-        .file = get_file (self, table, NAMINGS_FILE),
-        .line = (uint32_t) table_get (table, NAMINGS_LINE),
-      };
-
-      g_array_append_val (self->locations, location);
-    }
-  if (table->failed)
-    return;
-  type = catalog_get_frame (self->catalog, naming.frame)->type;
-  table->failed = naming.n_locations == 0 || type == FRAME_PROCESS || type == FRAME_CUT;
-  naming.locations = (const Location *) self->locations->data;
-  /* An earlier segment may have had better names for the same code. */
-  if (!table->failed && naming.quality >= catalog_get_naming (self->catalog, naming.frame)->quality)
-    catalog_name_frame (self->catalog, &naming);
-}
-
 static const struct
 {
   const char *name;
   void (*read_row) (Segment *self, Table *table);
+  void (*read_batch) (Segment *self, Table *table, size_t n_rows);
 } tables[N_TABLES] = {
-  [TABLE_FACTS] = { "facts", read_fact },
-  [TABLE_NOTES] = { "notes", read_note },
-  [TABLE_SPANS] = { "spans", read_span },
-  [TABLE_KINDS] = { "kinds", read_kind },
-  [TABLE_PROCESSES] = { "processes", read_process },
-  [TABLE_THREADS] = { "threads", read_thread },
-  [TABLE_MODULES] = { "modules", read_module },
-  [TABLE_FRAMES] = { "frames", read_frame },
-  [TABLE_NODES] = { "nodes", NULL },
-  [TABLE_SAMPLES] = { "samples", NULL },
-  [TABLE_MARKS] = { "marks", read_mark },
-  [TABLE_COUNTERS] = { "counters", read_counter },
-  [TABLE_VALUES] = { "counter values", read_value },
-  [TABLE_LOSSES] = { "losses", read_loss },
-  [TABLE_FILES] = { "files", read_file },
-  [TABLE_FUNCTIONS] = { "functions", read_function },
-  [TABLE_NAMINGS] = { "namings", read_naming },
+  [TABLE_FACTS] = { "facts", .read_row = read_fact },
+  [TABLE_NOTES] = { "notes", .read_row = read_note },
+  [TABLE_SPANS] = { "spans", .read_row = read_span },
+  [TABLE_KINDS] = { "kinds", .read_row = read_kind },
+  [TABLE_PROCESSES] = { "processes", .read_row = read_process },
+  [TABLE_THREADS] = { "threads", .read_row = read_thread },
+  [TABLE_MODULES] = { "modules", .read_row = read_module },
+  [TABLE_FRAMES] = { "frames", .read_batch = segment_read_frames },
+  [TABLE_NODES] = { "nodes", .read_batch = segment_read_nodes },
+  [TABLE_SAMPLES] = { "samples", .read_batch = segment_read_samples },
+  [TABLE_MARKS] = { "marks", .read_row = read_mark },
+  [TABLE_COUNTERS] = { "counters", .read_row = read_counter },
+  [TABLE_VALUES] = { "counter values", .read_row = read_value },
+  [TABLE_LOSSES] = { "losses", .read_row = read_loss },
+  [TABLE_FILES] = { "files", .read_row = read_file },
+  [TABLE_FUNCTIONS] = { "functions", .read_row = read_function },
+  [TABLE_NAMINGS] = { "namings", .read_batch = segment_read_namings },
 };
 
 static void
 read_rows (Segment *self, Table *table, Allowance *allowance)
 {
-  table->failed =
-      table->failed || !allowance_spend (allowance, SPEND_MEMORY, table->n_rows * LISTED_ROW_BYTES);
+  if (!table->failed && table->id != TABLE_SAMPLES)
+    table->failed = !allowance_spend (allowance, SPEND_MEMORY, table->n_rows * LISTED_ROW_BYTES);
   for (uint64_t first = 0; first < table->n_rows && !table->failed; first += BATCH_ROWS)
     {
       const size_t n_rows = (size_t) MIN (table->n_rows - first, BATCH_ROWS);
 
-      if (table->id == TABLE_NODES)
-        read_node_batch (self, table, n_rows);
+      if (tables[table->id].read_batch != NULL)
+        tables[table->id].read_batch (self, table, n_rows);
       else
         for (size_t row = 0; row < n_rows && !table->failed; row++)
           tables[table->id].read_row (self, table);
-      charge (self, table, allowance);
+      table->failed |= !allowance_hold (allowance, footprint_of_recording (self->recording));
     }
 }
 
@@ -556,10 +347,7 @@ segment_read_chunk (Segment *self, const uint8_t *bytes, size_t size, Allowance 
         return fail (error, STASHPROF_ERROR_DAMAGED, "a table runs past its end");
       if (table.id >= N_TABLES)
         continue;
-      if (table.id == TABLE_SAMPLES)
-        read_samples (self, &table, allowance);
-      else
-        read_rows (self, &table, allowance);
+      read_rows (self, &table, allowance);
       if (!allowance_check (allowance, error))
         return false;
       if (table.failed)

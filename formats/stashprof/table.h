@@ -2,8 +2,8 @@
  * text; one that runs out, or an id that is out of range, marks the table as failed. */
 #pragma once
 
-#include "base/cursor.h"
 #include "base/id-map.h"
+#include "base/varints.h"
 #include "formats/stashprof/schema.h"
 
 typedef struct
@@ -38,12 +38,11 @@ table_open (Table *self, Cursor *chunk)
 static inline void
 table_get_many (Table *self, uint32_t column, uint64_t *values, size_t n_values)
 {
-  Cursor cursor = self->columns[column];
-
-  for (size_t i = 0; i < n_values; i++)
-    values[i] = cursor.at != NULL ? cursor_varint (&cursor) : 0;
-  self->columns[column] = cursor;
-  self->failed |= cursor.failed;
+  if (self->columns[column].at != NULL)
+    cursor_varints (&self->columns[column], values, n_values);
+  else
+    memset (values, 0, n_values * sizeof *values);
+  self->failed |= self->columns[column].failed;
 }
 
 static inline uint64_t
@@ -52,6 +51,17 @@ table_get (Table *self, uint32_t column)
   uint64_t value;
 
   table_get_many (self, column, &value, 1);
+  return value;
+}
+
+/* For a column that has one value for the whole table. */
+static inline uint64_t
+table_get_constant (Table *self, uint32_t column)
+{
+  const Cursor start = self->columns[column];
+  const uint64_t value = table_get (self, column);
+
+  self->columns[column] = start;
   return value;
 }
 
@@ -103,11 +113,4 @@ static inline uint32_t
 table_get_id (Table *self, uint32_t column, uint64_t limit)
 {
   return table_check_id (self, table_get (self, column), limit);
-}
-
-/* The same, or ID_NONE. */
-static inline uint32_t
-table_get_optional_id (Table *self, uint32_t column, uint64_t limit)
-{
-  return table_get_id (self, column, limit + 1) - 1;
 }

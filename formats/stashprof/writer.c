@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/sort.h"
 #include "formats/stashprof/chunk-writer.h"
 
 enum
@@ -25,6 +26,12 @@ typedef struct
   uint32_t n_threads;
   uint32_t n_processes;
 } Extent;
+
+typedef struct __attribute__ ((packed, aligned (4)))
+{
+  uint64_t frame;
+  uint32_t index;
+} DueNaming;
 
 struct SegmentWriter
 {
@@ -276,7 +283,7 @@ write_names (SegmentWriter *self, const Extent *now)
 {
   static void (*const passes[]) (SegmentWriter *, const Naming *) = { write_files, write_functions,
                                                                       write_naming };
-  g_autoptr (GPtrArray) namings = g_ptr_array_new ();
+  g_autoptr (GArray) namings = g_array_new (FALSE, FALSE, sizeof (DueNaming));
 
   /* Processes and cuts are named by their rows, and a naming that was replaced is of no use. */
   for (uint32_t i = self->written.n_namings; i < now->n_namings; i++)
@@ -286,11 +293,14 @@ write_names (SegmentWriter *self, const Extent *now)
 
       if (type != FRAME_PROCESS && type != FRAME_CUT &&
           catalog_get_naming (self->catalog, naming->frame) == naming)
-        g_ptr_array_add (namings, (gpointer) naming);
+        g_array_append_vals (namings, &(DueNaming){ naming->frame, i }, 1);
     }
+
+  /* In the order of their frames, a reader and all that follows it go through memory in one direction. */
+  sort_by_leading_u64 (namings);
   for (size_t pass = 0; pass < G_N_ELEMENTS (passes); pass++)
     for (guint i = 0; i < namings->len; i++)
-      passes[pass](self, g_ptr_array_index (namings, i));
+      passes[pass](self, catalog_get_nth_naming (self->catalog, g_array_index (namings, DueNaming, i).index));
 }
 
 static void
