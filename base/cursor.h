@@ -72,11 +72,9 @@ static inline Cursor
 cursor_slice (Cursor *self, uint64_t size)
 {
   const uint8_t *bytes = cursor_bytes (self, size);
-  Cursor slice = *self;
 
-  slice.end = self->at;
-  slice.at = bytes != NULL ? bytes : slice.end;
-  return slice;
+  /* Field by field: a copy of the whole would have to wait for the stores to its parts. */
+  return (Cursor){ bytes != NULL ? bytes : self->at, self->at, self->swapped, self->failed };
 }
 
 static inline uint8_t

@@ -16,6 +16,7 @@ enum
   N_RECENT_FUNCTIONS = 1 << 12,
   MAX_WAITING = 1 << 15,
   NEIGHBOURHOOD_BITS = 10,
+  PREFETCH_AHEAD = 8,
 };
 
 typedef struct __attribute__ ((packed, aligned (4)))
@@ -339,8 +340,11 @@ name_new_frames (Namer *self, const Progress *progress)
       list_new_frames (self, progress);
     else
       {
+        const guint ahead = MIN (self->n_served + PREFETCH_AHEAD, self->waiting->len - 1);
         const FrameId id = g_array_index (self->waiting, WaitingFrame, self->n_served++).frame;
 
+        __builtin_prefetch (
+            catalog_get_frame (self->catalog, g_array_index (self->waiting, WaitingFrame, ahead).frame));
         name_frame (self, id, state_of (self, catalog_get_frame (self->catalog, id)->module));
       }
 }

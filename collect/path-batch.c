@@ -24,9 +24,11 @@ typedef struct
   uint64_t context;
 } Call;
 
+/* Four fit in a line of the cache. A call with a greater context is not kept. */
 typedef struct
 {
-  Call call;
+  uint64_t address;
+  uint32_t context;
   uint32_t id;
 } KnownCall;
 
@@ -194,7 +196,9 @@ intern_strangers (PathBatch *self)
       const Stranger *stranger = &self->strangers[i];
 
       stranger->step->frame = ids[i];
-      *known_call_of (self, stranger->call) = (KnownCall){ stranger->call, ids[i] + 1 };
+      if (stranger->call.context <= UINT32_MAX)
+        *known_call_of (self, stranger->call) =
+            (KnownCall){ stranger->call.address, (uint32_t) stranger->call.context, ids[i] + 1 };
     }
   self->n_strangers = 0;
   namer_wake (self->namer);
@@ -222,8 +226,7 @@ find_frame (PathBatch *self, const Path *path, uint32_t index)
   Step *step = &self->steps[path->first + index];
 
   step->frame = cached->id - 1;
-  if (G_LIKELY (cached->call.address == call.address && cached->call.context == call.context &&
-                cached->id != 0))
+  if (G_LIKELY (cached->address == call.address && cached->context == call.context && cached->id != 0))
     return;
   self->stranger_frames[self->n_strangers] = locate_call (self, path->process, call);
   self->strangers[self->n_strangers++] = (Stranger){ step, call };

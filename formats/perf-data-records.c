@@ -208,17 +208,9 @@ take_event_ids (PerfRecords *self, Cursor body)
 }
 
 static void
-take_record (PerfRecords *self, const PerfRecord *record)
+take_tool_record (PerfRecords *self, const PerfRecord *record)
 {
   Cursor body = record->body;
-
-  if (record->type != PERF_RECORD_SAMPLE)
-    note_if_unread (self, record->type);
-  if (record->type < PERF_FIRST_TOOL_RECORD)
-    {
-      enqueue (self, record);
-      return;
-    }
 
   switch (record->type)
     {
@@ -258,6 +250,17 @@ take_record (PerfRecords *self, const PerfRecord *record)
     default:
       break;
     }
+}
+
+static void
+take_record (PerfRecords *self, const PerfRecord *record)
+{
+  if (record->type != PERF_RECORD_SAMPLE)
+    note_if_unread (self, record->type);
+  if (record->type < PERF_FIRST_TOOL_RECORD)
+    enqueue (self, record);
+  else
+    take_tool_record (self, record);
 }
 
 /* Records within records */

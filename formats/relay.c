@@ -8,22 +8,38 @@
 enum
 {
   N_PARCELS = 8,
-  PARCEL_EVENTS = 384,
-  PARCEL_ADDRESSES = 8192,
+  PARCEL_BYTES = 64 << 10,
+  PREFETCH_AHEAD_BYTES = 1 << 10,
+  LINE_BYTES = 64,
 };
+
+/* No more than a plain chain needs, since every line of it has to go from one core to the other. */
+typedef struct
+{
+  const KindInfo *kind;
+  const char *comm;
+  uint64_t weight;
+  int64_t time_ns;
+  int32_t cpu;
+  int32_t pid;
+  int32_t tid;
+  uint32_t n_addresses;
+  uint32_t n_kernel;
+  StackEnd end;
+  uint64_t addresses[];
+} Item;
 
 typedef struct
 {
-  uint32_t n_events;
-  uint32_t n_addresses;
-  Event events[PARCEL_EVENTS];
-  uint64_t addresses[PARCEL_ADDRESSES];
+  size_t size_bytes;
+  _Alignas(Item) uint8_t items[PARCEL_BYTES];
 } Parcel;
 
 struct Relay
 {
   EventSink sink;
-  Parcel *parcels; /* a ring; the one at `n_sent` is being filled */
+  Parcel
+      *parcels[N_PARCELS]; /* a ring; the one at `n_sent` is being filled; only the first without a worker */
   atomic_uint n_sent;
   atomic_uint n_delivered;
   atomic_bool is_stopping;
@@ -33,22 +49,58 @@ struct Relay
   Waker delivered;
 };
 
+static Parcel *
+parcel_new (void)
+{
+  Parcel *self = g_new (Parcel, 1);
+
+  self->size_bytes = 0;
+  return self;
+}
+
 Relay *
 relay_new (EventSink sink)
 {
   Relay *self = g_new0 (Relay, 1);
 
   self->sink = sink;
-  self->parcels = g_new0 (Parcel, N_PARCELS);
+  self->parcels[0] = parcel_new ();
   return self;
+}
+
+static size_t
+item_get_size (uint32_t n_addresses)
+{
+  return sizeof (Item) + n_addresses * sizeof (uint64_t);
 }
 
 static void
 deliver (EventSink sink, Parcel *parcel)
 {
-  for (uint32_t i = 0; i < parcel->n_events; i++)
-    event_emit (&sink, &parcel->events[i]);
-  parcel->n_events = parcel->n_addresses = 0;
+  const size_t size_bytes = parcel->size_bytes;
+  Event event = event_init (EVENT_SAMPLE);
+
+  for (size_t at = 0, fetched = 0; at < size_bytes;)
+    {
+      const Item *item = (const Item *) (parcel->items + at);
+
+      for (; fetched < MIN (at + PREFETCH_AHEAD_BYTES, size_bytes); fetched += LINE_BYTES)
+        __builtin_prefetch (parcel->items + fetched);
+      event.cpu = item->cpu;
+      event.pid = item->pid;
+      event.tid = item->tid;
+      event.time_ns = item->time_ns;
+      event.sample.kind = item->kind;
+      event.sample.weight = item->weight;
+      event.sample.comm = item->comm;
+      event.sample.stack.addresses = item->addresses;
+      event.sample.stack.n_addresses = item->n_addresses;
+      event.sample.stack.n_kernel = item->n_kernel;
+      event.sample.stack.end = item->end;
+      event_emit (&sink, &event);
+      at += item_get_size (item->n_addresses);
+    }
+  parcel->size_bytes = 0;
 }
 
 static void
@@ -61,7 +113,7 @@ run (gpointer data)
       waker_wait (&self->sent, -1);
     else
       {
-        deliver (self->sink, &self->parcels[self->n_delivered % N_PARCELS]);
+        deliver (self->sink, self->parcels[self->n_delivered % N_PARCELS]);
 
         /* The reader waits for half of the ring or for all of it, so that it is seldom woken. */
         const unsigned int n_delivered = ++self->n_delivered;
@@ -82,16 +134,25 @@ wait_until_left (Relay *self, unsigned int n_parcels)
 static Parcel *
 get_open_parcel (const Relay *self)
 {
-  return &self->parcels[atomic_load_explicit (&self->n_sent, memory_order_relaxed) % N_PARCELS];
+  return self->parcels[atomic_load_explicit (&self->n_sent, memory_order_relaxed) % N_PARCELS];
+}
+
+static void
+seek_worker (Relay *self)
+{
+  self->has_sought_worker = true;
+  if (g_get_num_processors () < 2 || !waker_init (&self->sent, NULL) || !waker_init (&self->delivered, NULL))
+    return;
+  for (size_t i = 1; i < N_PARCELS; i++)
+    self->parcels[i] = parcel_new ();
+  self->worker = worker_start ("stashprof-relay", run, self, NULL);
 }
 
 static void
 send_parcel (Relay *self)
 {
-  if (!self->has_sought_worker && g_get_num_processors () > 1 && waker_init (&self->sent, NULL) &&
-      waker_init (&self->delivered, NULL))
-    self->worker = worker_start ("stashprof-relay", run, self, NULL);
-  self->has_sought_worker = true;
+  if (!self->has_sought_worker)
+    seek_worker (self);
   if (self->worker == NULL)
     {
       relay_flush (self);
@@ -122,7 +183,8 @@ relay_free (Relay *self)
   worker_join (self->worker);
   waker_clear (&self->sent);
   waker_clear (&self->delivered);
-  g_free (self->parcels);
+  for (size_t i = 0; i < N_PARCELS; i++)
+    g_free (self->parcels[i]);
   g_free (self);
 }
 
@@ -132,7 +194,8 @@ is_plain_chain (const Event *event)
   const EventStack *stack = &event->sample.stack;
 
   return event->type == EVENT_SAMPLE && event->sample.extras == NULL && stack->user_state == NULL &&
-         stack->n_frames == 0 && stack->n_addresses > 0 && stack->n_addresses <= PARCEL_ADDRESSES;
+         stack->n_frames == 0 && stack->n_addresses > 0 &&
+         stack->n_addresses <= (PARCEL_BYTES - sizeof (Item)) / sizeof (uint64_t);
 }
 
 static void
@@ -150,15 +213,18 @@ take_event (const Event *event, gpointer data)
   const EventStack *stack = &event->sample.stack;
   Parcel *parcel = get_open_parcel (self);
 
-  if (parcel->n_events == PARCEL_EVENTS || parcel->n_addresses + stack->n_addresses > PARCEL_ADDRESSES)
+  if (parcel->size_bytes + item_get_size (stack->n_addresses) > PARCEL_BYTES)
     {
       send_parcel (self);
       parcel = get_open_parcel (self);
     }
-  parcel->events[parcel->n_events] = *event;
-  parcel->events[parcel->n_events++].sample.stack.addresses = memcpy (
-      parcel->addresses + parcel->n_addresses, stack->addresses, stack->n_addresses * sizeof (uint64_t));
-  parcel->n_addresses += stack->n_addresses;
+
+  Item *item = (Item *) (parcel->items + parcel->size_bytes);
+
+  *item = (Item){ event->sample.kind, event->sample.comm, event->sample.weight, event->time_ns,  event->cpu,
+                  event->pid,         event->tid,         stack->n_addresses,   stack->n_kernel, stack->end };
+  memcpy (item->addresses, stack->addresses, stack->n_addresses * sizeof (uint64_t));
+  parcel->size_bytes += item_get_size (stack->n_addresses);
 }
 
 EventSink

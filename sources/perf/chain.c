@@ -170,15 +170,19 @@ build_user_state (PerfChain *self, const PerfSample *sample, const PerfAttr *att
   return &self->user_state;
 }
 
-EventStack
-perf_chain_build (
-    PerfChain *self, const PerfRecord *record, const PerfSample *sample, const PerfAttr *attr, Arch arch)
+void
+perf_chain_build (PerfChain *self,
+                  const PerfRecord *record,
+                  const PerfSample *sample,
+                  const PerfAttr *attr,
+                  Arch arch,
+                  EventStack *stack)
 {
   const uint32_t mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
   const Half half = half_of_mode (mode);
   const size_t needed = 1 + (cursor_remaining (&sample->chain) + cursor_remaining (&sample->branches)) / WORD;
-  EventStack stack = { 0 };
 
+  *stack = (EventStack){ 0 };
   if (needed > self->capacity)
     {
       self->capacity = 2 * needed;
@@ -187,22 +191,24 @@ perf_chain_build (
 
   uint64_t *addresses = self->addresses + 1;
 
-  if (read_chain (sample->chain, half, addresses, &stack) ==
+  if (read_chain (sample->chain, half, addresses, stack) ==
       (attr->max_stack != 0 ? attr->max_stack : PERF_DEFAULT_MAX_STACK))
-    stack.end = STACK_CUT_DEPTH;
-  if (half == HALF_FOREIGN && stack.n_addresses == 0)
-    return (EventStack){ .frames = mode == PERF_RECORD_MISC_HYPERVISOR ? &hypervisor_frame : &guest_frame,
-                         .n_frames = 1 };
+    stack->end = STACK_CUT_DEPTH;
+  if (half == HALF_FOREIGN && stack->n_addresses == 0)
+    {
+      *stack = (EventStack){ .frames = mode == PERF_RECORD_MISC_HYPERVISOR ? &hypervisor_frame : &guest_frame,
+                             .n_frames = 1 };
+      return;
+    }
 
   if (half != HALF_FOREIGN && sample->ip != 0)
-    addresses = start_with_ip (addresses, sample->ip, half, attr, &stack);
+    addresses = start_with_ip (addresses, sample->ip, half, attr, stack);
   if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK && cursor_remaining (&sample->branches) > 0)
-    add_branch_callers (sample->branches, addresses, &stack);
-  stack.addresses = addresses;
+    add_branch_callers (sample->branches, addresses, stack);
+  stack->addresses = addresses;
 
   if (record->form == PERF_FORM_STACKLESS)
-    stack.end = STACK_CUT_BEHIND;
+    stack->end = STACK_CUT_BEHIND;
   else if (sample->abi != PERF_SAMPLE_REGS_ABI_NONE && sample->asked_stack_size > 0)
-    stack.user_state = build_user_state (self, sample, attr, arch);
-  return stack;
+    stack->user_state = build_user_state (self, sample, attr, arch);
 }

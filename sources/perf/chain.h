@@ -19,6 +19,11 @@ typedef struct
 
 void perf_chain_clear (PerfChain *self);
 
-/* Valid until the next call, and while the record is. `arch` is that of the recorded kernel. */
-EventStack perf_chain_build (
-    PerfChain *self, const PerfRecord *record, const PerfSample *sample, const PerfAttr *attr, Arch arch);
+/* Sets `stack`, which is valid until the next call and while the record is. `arch` is that of the recorded
+ * kernel. */
+void perf_chain_build (PerfChain *self,
+                       const PerfRecord *record,
+                       const PerfSample *sample,
+                       const PerfAttr *attr,
+                       Arch arch,
+                       EventStack *stack);

@@ -34,6 +34,7 @@ struct PerfDecoder
   BuildId kernel_build_id;
   bool has_sampled;
 
+  Event sample; /* kept, since clearing an event takes as long as filling it */
   PerfChain chain;
   GStringChunk *field_texts;
   LastValues counts;
@@ -75,6 +76,7 @@ perf_decoder_new (PerfEventTable *events, EventSink sink)
 
   self->events = events;
   self->sink = sink;
+  self->sample = event_init (EVENT_SAMPLE);
   self->build_ids = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
   self->field_texts = g_string_chunk_new (1024);
   self->counts.values = g_array_new (FALSE, FALSE, sizeof (uint64_t));
@@ -269,7 +271,7 @@ static bool
 decode_sample (PerfDecoder *self, const PerfRecord *record, PerfEvent *source)
 {
   const PerfAttr *attr = &source->attr;
-  Event event = event_init (EVENT_SAMPLE);
+  Event *event = &self->sample;
   PerfSample sample;
 
   if (!perf_record_parse_sample (record, attr, &sample))
@@ -277,20 +279,20 @@ decode_sample (PerfDecoder *self, const PerfRecord *record, PerfEvent *source)
   if (G_UNLIKELY (!self->has_sampled))
     begin_samples (self);
 
-  apply_stamp (&event, &sample.stamp);
-  event.sample.stack = perf_chain_build (&self->chain, record, &sample, attr, self->arch);
+  apply_stamp (event, &sample.stamp);
+  perf_chain_build (&self->chain, record, &sample, attr, self->arch, &event->sample.stack);
 
   /* No record names the idle task, and a task gives up its ids a moment before its CPU. */
-  event.sample.comm = NULL;
-  if (event.pid == 0 && event.tid == 0)
-    event.sample.comm = "swapper";
-  else if (event.pid == PID_UNKNOWN && attr->sample_type & PERF_SAMPLE_TID)
-    event.sample.comm = "[exiting]";
+  event->sample.comm = NULL;
+  if (event->pid == 0 && event->tid == 0)
+    event->sample.comm = "swapper";
+  else if (event->pid == PID_UNKNOWN && attr->sample_type & PERF_SAMPLE_TID)
+    event->sample.comm = "[exiting]";
 
   if (attr->sample_type & PERF_SAMPLE_READ && attr->read_format & PERF_FORMAT_ID)
-    emit_counts (self, source, &sample, &event);
+    emit_counts (self, source, &sample, event);
   else
-    emit_sample (self, source, sample.period, sample.raw, &event);
+    emit_sample (self, source, sample.period, sample.raw, event);
   return true;
 }
 

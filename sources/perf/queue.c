@@ -4,6 +4,9 @@ enum
 {
   CHUNK_BYTES = 256 << 10,
   MAX_SPARE_CHUNKS = 32, /* fresh memory costs a page fault for each stack that is copied into it */
+  PREFETCH_AHEAD_BYTES = 256,
+  PREFETCH_LINES = 3,
+  LINE_BYTES = 64,
 };
 
 /* Holds entries, each followed by its record's body. */
@@ -101,11 +104,10 @@ heap_add (GArray *heap, Run run)
   runs[at] = run;
 }
 
-static void
-heap_sink_top (GArray *heap)
+static inline void
+heap_replace_top (GArray *heap, Run run)
 {
   Run *runs = (Run *) heap->data;
-  const Run run = runs[0];
   size_t at = 0;
 
   for (size_t child = 1; child < heap->len; at = child, child = 2 * at + 1)
@@ -213,12 +215,11 @@ perf_queue_pop (PerfQueue *self, int64_t until_ns, PerfRecordFunc func, gpointer
 {
   close_run (self);
 
-  Run *run = (Run *) self->runs->data;
-
-  if (self->runs->len == 0 || run->time_ns > until_ns)
+  if (self->runs->len == 0 || g_array_index (self->runs, Run, 0).time_ns > until_ns)
     return false;
 
-  const Entry *entry = chunk_get_entry (run->chunk, run->at);
+  Run run = g_array_index (self->runs, Run, 0);
+  const Entry *entry = chunk_get_entry (run.chunk, run.at);
   const uint8_t *body = (const uint8_t *) (entry + 1);
   const PerfRecord record = {
     .type = entry->type,
@@ -227,17 +228,20 @@ perf_queue_pop (PerfQueue *self, int64_t until_ns, PerfRecordFunc func, gpointer
     .body = { .at = body, .end = body + entry->size, .swapped = entry->swapped },
   };
 
+  run.at += entry_get_stride (entry->size);
+  for (uint32_t line = 0; line < PREFETCH_LINES; line++)
+    __builtin_prefetch (run.chunk->bytes + MIN (run.at + PREFETCH_AHEAD_BYTES + line * LINE_BYTES, run.end));
   func (&record, data);
-  run->at += entry_get_stride (entry->size);
-  if (run->at < run->end)
-    run->time_ns = chunk_get_entry (run->chunk, run->at)->time_ns;
+  if (run.at < run.end)
+    run.time_ns = chunk_get_entry (run.chunk, run.at)->time_ns;
   else
     {
-      release_chunk (self, run->chunk);
-      g_array_remove_index_fast (self->runs, 0);
+      release_chunk (self, run.chunk);
+      run = g_array_index (self->runs, Run, self->runs->len - 1);
+      g_array_set_size (self->runs, self->runs->len - 1);
     }
-  if (self->runs->len > 1)
-    heap_sink_top (self->runs);
+  if (self->runs->len > 0)
+    heap_replace_top (self->runs, run);
   return true;
 }
 

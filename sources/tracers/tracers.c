@@ -149,8 +149,8 @@ read_sample (Tracers *self, const PerfRecord *record, const PerfAttr *attr, Hit 
   hit->abi = sample.abi;
   hit->raw = sample.raw;
   if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
-    hit->stack = perf_chain_build (&self->chain, record, &sample, attr,
-                                   self->plan->stack_bytes > 0 ? ARCH_X86_64 : ARCH_UNKNOWN);
+    perf_chain_build (&self->chain, record, &sample, attr,
+                      self->plan->stack_bytes > 0 ? ARCH_X86_64 : ARCH_UNKNOWN, &hit->stack);
   if (attr->sample_type & PERF_SAMPLE_STREAM_ID)
     {
       Cursor body = record->body;
