@@ -5,9 +5,9 @@
 
 #include "base/cursor.h"
 #include "formats/format.h"
+#include "formats/stashprof/chunk-reader.h"
 #include "formats/stashprof/reader.h"
 #include "formats/stashprof/schema.h"
-#include "formats/stashprof/segment.h"
 #include "formats/stashprof/writer.h"
 
 #define CUT_NOTE                                                                                             \
@@ -26,10 +26,9 @@ typedef struct
   Input *input;
   Recording *recording;
   Joiner *joiner;
-  Segment *segment;
-  bool is_complete; /* the segment has had its last chunk */
+  ChunkReader *segment; /* or NULL */
+  bool is_complete;     /* the segment has had its last chunk */
   ZSTD_DCtx *zstd;
-  GByteArray *plain;
 } Reader;
 
 static bool
@@ -54,6 +53,22 @@ report_damage (uint64_t offset, const char *what, GError **error)
         " FILE > part.stashprof",
         offset, what, offset);
   return STEP_FAILED;
+}
+
+/* Damage that the segment's chunks hold lies before whatever `step` has met. */
+static Step
+end_segment (Reader *self, Step step, GError **error)
+{
+  g_autoptr (GError) failure = NULL;
+  uint64_t offset;
+
+  if (self->segment != NULL && !chunk_reader_wait (self->segment, &offset, &failure))
+    {
+      g_clear_error (error);
+      step = report_damage (offset, failure->message, error);
+    }
+  g_clear_pointer (&self->segment, chunk_reader_free);
+  return step;
 }
 
 bool
@@ -92,10 +107,11 @@ read_segment_header (Reader *self, GError **error)
       return STEP_FAILED;
     }
 
+  if (end_segment (self, STEP_DONE, error) == STEP_FAILED)
+    return STEP_FAILED;
   if (!self->is_complete)
     recording_add_note (self->recording, CUT_NOTE);
-  segment_free (self->segment);
-  self->segment = segment_new (self->joiner);
+  self->segment = chunk_reader_new (self->joiner, input_get_allowance (self->input));
   self->is_complete = false;
   return STEP_DONE;
 }
@@ -119,7 +135,6 @@ read_chunk (Reader *self, GError **error)
 {
   const uint64_t offset = input_tell (self->input);
   const uint8_t *bytes = input_take (self->input, CHUNK_HEADER_BYTES);
-  g_autoptr (GError) failure = NULL;
   char tag[TAG_BYTES + 1] = { 0 };
   uint32_t packed_size;
   uint32_t plain_size;
@@ -151,13 +166,10 @@ read_chunk (Reader *self, GError **error)
 
   if (!allowance_spend (input_get_allowance (self->input), SPEND_UNPACKED, plain_size))
     return STEP_CUT;
-  g_byte_array_set_size (self->plain, plain_size);
-  if (ZSTD_decompressDCtx (self->zstd, self->plain->data, plain_size, bytes, packed_size) != plain_size)
+  if (ZSTD_decompressDCtx (self->zstd, chunk_reader_make_room (self->segment, plain_size), plain_size, bytes,
+                           packed_size) != plain_size)
     return report_damage (offset, "a chunk does not unpack", error);
-  if (!segment_read_chunk (self->segment, self->plain->data, plain_size, input_get_allowance (self->input),
-                           &failure))
-    return report_damage (offset, failure->message, error);
-  return STEP_DONE;
+  return chunk_reader_read (self->segment, offset) ? STEP_DONE : end_segment (self, STEP_FAILED, error);
 }
 
 static bool
@@ -169,7 +181,6 @@ read_segments (Input *input, Recording *recording, bool reads_one, GError **erro
     .joiner = joiner_new (recording),
     .is_complete = true,
     .zstd = ZSTD_createDCtx (),
-    .plain = g_byte_array_new (),
   };
   Step step = STEP_DONE;
 
@@ -184,14 +195,14 @@ read_segments (Input *input, Recording *recording, bool reads_one, GError **erro
                                                           : read_chunk (&self, error);
     }
 
+  step = end_segment (&self, step, error);
+
   /* A reader that was told to stop has found nothing wrong with the stream. */
   if ((step == STEP_CUT || (step == STEP_DONE && !self.is_complete)) && input_check (input, NULL))
     recording_add_note (recording, CUT_NOTE);
 
-  segment_free (self.segment);
   joiner_free (self.joiner);
   ZSTD_freeDCtx (self.zstd);
-  g_byte_array_unref (self.plain);
   return step != STEP_FAILED;
 }
 

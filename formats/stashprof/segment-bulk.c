@@ -110,7 +110,7 @@ read_places (const Segment *self, Table *table, Sample *samples, size_t n_rows)
       const uint64_t stack = (values[i] >> 1) + (greatest_stack & -(values[i] & 1));
 
       greatest_stack = MAX (greatest_stack, stack);
-      is_wrong |= stack - 1 >= self->n_nodes - 1;
+      is_wrong |= stack - 1 >= table->n_nodes - 1;
       samples[i].stack = self->node_shift + (StackId) stack;
     }
   table->previous[SAMPLES_STACK] = greatest_stack;

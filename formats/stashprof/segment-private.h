@@ -3,7 +3,6 @@
 
 #include "base/input-limits.h"
 #include "formats/stashprof/segment.h"
-#include "formats/stashprof/table.h"
 
 enum
 {

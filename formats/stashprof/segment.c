@@ -316,8 +316,8 @@ static const struct
   [TABLE_NAMINGS] = { "namings", .read_batch = segment_read_namings },
 };
 
-static void
-read_rows (Segment *self, Table *table, Allowance *allowance)
+bool
+segment_read_table (Segment *self, Table *table, Allowance *allowance, GError **error)
 {
   if (!table->failed && table->id != TABLE_SAMPLES)
     table->failed = !allowance_spend (allowance, SPEND_MEMORY, table->n_rows * LISTED_ROW_BYTES);
@@ -332,27 +332,14 @@ read_rows (Segment *self, Table *table, Allowance *allowance)
           tables[table->id].read_row (self, table);
       table->failed |= !allowance_hold (allowance, footprint_of_recording (self->recording));
     }
+  return allowance_check (allowance, error) &&
+         (!table->failed ||
+          fail (error, STASHPROF_ERROR_DAMAGED, "its table of %s is cut short or refers to what is not there",
+                tables[table->id].name));
 }
 
-bool
-segment_read_chunk (Segment *self, const uint8_t *bytes, size_t size, Allowance *allowance, GError **error)
+uint32_t
+segment_get_n_nodes (const Segment *self)
 {
-  Cursor chunk = cursor_init (bytes, size, G_LITTLE_ENDIAN);
-  Table table;
-
-  while (cursor_remaining (&chunk) > 0)
-    {
-      table_open (&table, &chunk);
-      if (chunk.failed)
-        return fail (error, STASHPROF_ERROR_DAMAGED, "a table runs past its end");
-      if (table.id >= N_TABLES)
-        continue;
-      read_rows (self, &table, allowance);
-      if (!allowance_check (allowance, error))
-        return false;
-      if (table.failed)
-        return fail (error, STASHPROF_ERROR_DAMAGED,
-                     "its table of %s is cut short or refers to what is not there", tables[table.id].name);
-    }
-  return true;
+  return self->n_nodes;
 }

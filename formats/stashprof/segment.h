@@ -1,9 +1,10 @@
 /* Takes the tables of one .stashprof segment into a recording, after whatever is there already.
- * Use it from the thread that adds to the recording. */
+ * Use it from one thread at a time, except that nodes may be read beside samples or namings. */
 #pragma once
 
 #include "analysis/joiner.h"
 #include "base/allowance.h"
+#include "formats/stashprof/table.h"
 
 typedef struct Segment Segment;
 
@@ -11,8 +12,7 @@ typedef struct Segment Segment;
 Segment *segment_new (Joiner *joiner);
 void segment_free (Segment *self);
 
-/* Reads a chunk's plain bytes. On failure the rows before the bad one have been added. */
-bool
-segment_read_chunk (Segment *self, const uint8_t *bytes, size_t size, Allowance *allowance, GError **error);
+uint32_t segment_get_n_nodes (const Segment *self);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (Segment, segment_free)
+/* For a table whose id is known. On failure some of the rows before the bad one have been added. */
+bool segment_read_table (Segment *self, Table *table, Allowance *allowance, GError **error);

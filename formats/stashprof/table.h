@@ -10,6 +10,7 @@ typedef struct
 {
   uint64_t id;
   uint64_t n_rows;
+  uint32_t n_nodes; /* that came before it in its segment */
   bool failed;
   Cursor columns[MAX_COLUMNS]; /* `at` is NULL in a missing one */
   uint64_t previous[MAX_COLUMNS];
@@ -17,11 +18,11 @@ typedef struct
 
 /* Steps `chunk` over the next table. */
 static inline void
-table_open (Table *self, Cursor *chunk)
+table_open (Table *self, Cursor *chunk, uint32_t n_nodes)
 {
   const size_t size_before = cursor_remaining (chunk);
 
-  *self = (Table){ .id = cursor_varint (chunk) };
+  *self = (Table){ .id = cursor_varint (chunk), .n_nodes = n_nodes };
   self->n_rows = cursor_varint (chunk);
   for (uint64_t n_columns = cursor_varint (chunk); n_columns > 0 && !chunk->failed; n_columns--)
     {
