@@ -64,17 +64,28 @@ weigh_run (Profile *self, const Question *question, const SampleRun *run)
         }
       return;
     }
+
+  uint64_t n_whole = 0; /* apart, since a count in memory has to wait for its last change */
+
   for (size_t i = 0; i < run->length; i++)
     if ((question->threads == NULL || question->threads[run->threads[i]]) &&
         (is_inside || (run->times_ns[i] >= question->from_ns && run->times_ns[i] < question->to_ns)))
       {
         const StackId stack = run->stacks[i];
+        const StackId ahead = run->stacks[MIN (i + PREFETCH_AHEAD, run->length - 1)];
 
+        __builtin_prefetch (&sums[ahead]);
+        __builtin_prefetch (&question->stack_ends[ahead]);
         sums[stack] += run->weights != NULL ? run->weights[i] : 1;
-        if (question->counts_rows &&
-            (question->stack_nodes == NULL || question->stack_nodes[stack] != ID_NONE))
+        if (!question->counts_rows ||
+            (question->stack_nodes != NULL && question->stack_nodes[stack] == ID_NONE))
+          continue;
+        if (question->stack_ends[stack] == STACK_WHOLE)
+          n_whole++;
+        else
           self->n_ending[question->stack_ends[stack]]++;
       }
+  self->n_ending[STACK_WHOLE] += n_whole;
 }
 
 /* One backward pass, a block at a time. It does not skip nodes with no weight, since which those are
@@ -159,11 +170,6 @@ add_stacks (Profile *self, const Question *question)
   for (uint64_t first = 0; first < self->n_stacks; first += BATCH_STACKS)
     for (uint32_t n_weighty = list_weighty (self, (StackId) first, stacks), i = 0; i < n_weighty; i++)
       add_stack (self, question, nodes, stacks[i]);
-
-  if (nodes != NULL)
-    sum_totals (self);
-  else
-    self->costs = flat_costs_sum (self->recording, self->stack_weights, self->n_stacks, &self->n_costs);
 }
 
 static void
@@ -177,6 +183,7 @@ weigh_stacks (Profile *self)
   };
   g_autofree bool *threads = NULL;
   g_autofree uint8_t *ends = NULL;
+  FlatCosts *flat = NULL;
 
   if (self->measure.id != ID_NONE)
     {
@@ -195,7 +202,10 @@ weigh_stacks (Profile *self)
       question.stack_ends = call_tree_get_stack_ends (self->tree);
     }
   else
-    question.stack_ends = ends = flat_costs_list_ends (self->recording, self->n_stacks);
+    {
+      flat = flat_costs_begin (self->recording, self->n_stacks);
+      question.stack_ends = ends = flat_costs_list_ends (self->recording, self->n_stacks);
+    }
   self->stack_weights = table_pool_take (pool_of (self), self->n_stacks);
   for (size_t first = 0; first < question.length; first += BLOCK_ITEMS)
     {
@@ -204,7 +214,12 @@ weigh_stacks (Profile *self)
       if (run.latest_ns >= question.from_ns && run.earliest_ns < question.to_ns)
         weigh_run (self, &question, &run);
     }
-  add_stacks (self, &question);
+  if (flat == NULL || !question.counts_rows)
+    add_stacks (self, &question);
+  if (flat != NULL)
+    self->costs = flat_costs_finish (flat, self->stack_weights, &self->n_costs);
+  else
+    sum_totals (self);
 }
 
 /* The way for samples that must be looked at one by one. */

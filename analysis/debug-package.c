@@ -20,9 +20,8 @@ skip_prefix (const char *text, const char *prefix)
 
 /* Reading every list takes longer than making a whole report, so only the likely ones are read. */
 static bool
-is_likely_owner (const char *package, const char *path)
+is_likely_owner (const char *package, char *const *parts)
 {
-  g_auto (GStrv) parts = g_strsplit (path, "/", -1);
   const char *stem = skip_prefix (package, "lib");
 
   for (size_t i = 0; i < G_N_ELEMENTS (unlike_packages); i++)
@@ -67,6 +66,7 @@ char *
 debug_package_find (const char *lists_dir, const char *path)
 {
   g_autoptr (GDir) lists = g_dir_open (lists_dir, 0, NULL);
+  g_auto (GStrv) parts = g_strsplit (path, "/", -1);
 
   if (lists == NULL || !g_path_is_absolute (path))
     return NULL;
@@ -76,9 +76,10 @@ debug_package_find (const char *lists_dir, const char *path)
         /* PACKAGE.list or PACKAGE:ARCH.list */
         g_autofree char *package =
             g_strndup (name, MIN (strcspn (name, ":"), strlen (name) - strlen (".list")));
-        g_autofree char *list_path = g_build_filename (lists_dir, name, NULL);
+        g_autofree char *list_path =
+            is_likely_owner (package, parts) ? g_build_filename (lists_dir, name, NULL) : NULL;
 
-        if (is_likely_owner (package, path) && list_has_path (list_path, path))
+        if (list_path != NULL && list_has_path (list_path, path))
           return name_debug_package (package);
       }
   return NULL;

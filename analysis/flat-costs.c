@@ -9,11 +9,14 @@ enum
 {
   PREFETCH_AHEAD = 32,
   LEAST_SHARED_STACKS = 1 << 16, /* with fewer, a second thread does not pay */
+  N_PIECES = 16,                 /* of a shared walk, whose parts differ much in their cost */
 };
 
-/* What both halves of the walk read. */
-typedef struct
+/* What both threads of the walk share. */
+struct FlatCosts
 {
+  Worker *orderer; /* or NULL */
+  atomic_uint n_pieces_taken;
   const Catalog *catalog;
   const BlockArray *stacks;
   const uint64_t *weights;
@@ -25,7 +28,7 @@ typedef struct
   uint32_t *starts; /* by frame, and one more */
   GArray *functions;
   uint32_t n_functions;
-} Map;
+};
 
 /* An outermost call that the walk is within. */
 typedef struct
@@ -37,9 +40,7 @@ typedef struct
 /* A function's total is the weight that the walk meets within its outermost calls. */
 typedef struct
 {
-  const Map *map;
-  uint32_t first; /* its places */
-  uint32_t end;
+  FlatCosts *map;
   FunctionCost *costs;
   bool *is_open;   /* by function */
   OpenCall *calls; /* outermost first */
@@ -68,9 +69,8 @@ flat_costs_list_ends (const Recording *recording, uint32_t n_stacks)
 }
 
 static void
-list_functions (gpointer data)
+list_functions (FlatCosts *self)
 {
-  Map *self = data;
   const uint32_t n_frames = catalog_get_n_frames (self->catalog);
   uint32_t length = 0;
 
@@ -93,7 +93,7 @@ list_functions (gpointer data)
 static void
 order_stacks (gpointer data)
 {
-  Map *self = data;
+  FlatCosts *self = data;
   const uint32_t n_stacks = self->n_stacks;
   StackId *order = self->order = memory_new_array (n_stacks, sizeof *order);
   uint32_t *ends = self->ends = memory_new_table (n_stacks, sizeof *ends);
@@ -117,11 +117,13 @@ order_stacks (gpointer data)
 static inline void
 open_call (Walk *self, FunctionId function, uint32_t end)
 {
-  if (self->is_open[function])
-    return;
+  const bool is_outermost = !self->is_open[function];
+
+  /* No branch, since recursion cannot be predicted. */
   self->is_open[function] = true;
-  self->costs[function].total -= self->met;
-  self->calls[self->n_calls++] = (OpenCall){ function, end };
+  self->costs[function].total -= self->met & -(uint64_t) is_outermost;
+  self->calls[self->n_calls] = (OpenCall){ function, end };
+  self->n_calls += is_outermost;
 }
 
 static inline void
@@ -140,7 +142,7 @@ close_calls (Walk *self, uint32_t place)
 static inline FunctionId
 enter (Walk *self, StackId stack)
 {
-  const Map *map = self->map;
+  const FlatCosts *map = self->map;
   const FrameId frame = block_array_at (map->stacks, StackNode, stack)->frame;
   FunctionId function = FUNCTION_ID_EVERYTHING;
 
@@ -163,25 +165,21 @@ enter_callers (Walk *self, StackId stack)
     enter (self, g_array_index (callers, StackId, i));
 }
 
-/* Gives a walk that has only its map and its places their costs. */
 static void
-walk_places (gpointer data)
+walk_places (Walk *self, uint32_t first, uint32_t end)
 {
-  Walk walk = *(Walk *) data;
-  const Map *map = walk.map;
-  g_autofree bool *is_open = g_new0 (bool, map->n_functions);
-  g_autofree OpenCall *calls = g_new (OpenCall, map->n_functions);
+  const FlatCosts *map = self->map;
 
-  walk.costs = ((Walk *) data)->costs = g_new0 (FunctionCost, map->n_functions);
-  walk.is_open = is_open;
-  walk.calls = calls;
-  if (walk.first < walk.end)
-    enter_callers (&walk, map->order[walk.first]);
-  for (uint32_t place = walk.first; place < walk.end; place++)
+  if (first < end)
+    enter_callers (self, map->order[first]);
+
+  Walk walk = *self; /* in registers */
+
+  for (uint32_t place = first; place < end; place++)
     {
       const StackId stack = map->order[place];
-      const StackId far = map->order[place + MIN (PREFETCH_AHEAD, walk.end - 1 - place)];
-      const StackId near = map->order[place + MIN (PREFETCH_AHEAD / 2, walk.end - 1 - place)];
+      const StackId far = map->order[place + MIN (PREFETCH_AHEAD, end - 1 - place)];
+      const StackId near = map->order[place + MIN (PREFETCH_AHEAD / 2, end - 1 - place)];
 
       __builtin_prefetch (block_array_at (map->stacks, StackNode, far));
       __builtin_prefetch (&map->ends[far]);
@@ -192,37 +190,70 @@ walk_places (gpointer data)
       walk.met += map->weights[stack];
     }
   close_calls (&walk, map->n_stacks);
-  walk.costs[FUNCTION_ID_EVERYTHING].total = walk.met;
+  *self = walk;
 }
 
-static void
-run_both (const Map *map, WorkerFunc first, gpointer first_data, WorkerFunc second, gpointer second_data)
+static bool
+is_shared (const FlatCosts *self)
 {
-  Worker *worker = map->n_stacks >= LEAST_SHARED_STACKS
-                       ? worker_start ("stashprof-costs", second, second_data, NULL)
-                       : NULL;
+  return self->n_stacks >= LEAST_SHARED_STACKS;
+}
 
-  first (first_data);
-  if (worker == NULL)
-    second (second_data);
-  worker_join (worker);
+/* Gives a walk that has only its map the costs of the pieces that the other thread does not take. */
+static void
+walk_pieces (gpointer data)
+{
+  Walk *self = data;
+  FlatCosts *map = self->map;
+  const uint64_t n_places = map->n_stacks - 1;
+  const uint32_t n_pieces = is_shared (map) ? N_PIECES : 1;
+  g_autofree bool *is_open = g_new0 (bool, map->n_functions);
+  g_autofree OpenCall *calls = g_new (OpenCall, (size_t) map->n_functions + 1);
+
+  *self = (Walk){
+    .map = map, .costs = g_new0 (FunctionCost, map->n_functions), .is_open = is_open, .calls = calls
+  };
+  for (uint32_t piece; (piece = map->n_pieces_taken++) < n_pieces;)
+    walk_places (self, 1 + (uint32_t) (n_places * piece / n_pieces),
+                 1 + (uint32_t) (n_places * (piece + 1) / n_pieces));
+  self->costs[FUNCTION_ID_EVERYTHING].total = self->met;
+}
+
+static Worker *
+start_beside (const FlatCosts *self, WorkerFunc func, gpointer data)
+{
+  return is_shared (self) ? worker_start ("stashprof-costs", func, data, NULL) : NULL;
+}
+
+FlatCosts *
+flat_costs_begin (const Recording *recording, uint32_t n_stacks)
+{
+  FlatCosts *self = g_new0 (FlatCosts, 1);
+
+  self->catalog = recording_get_catalog (recording);
+  self->stacks = stack_stash_get_nodes (recording_get_stash (recording));
+  self->n_stacks = n_stacks;
+  self->orderer = start_beside (self, order_stacks, self);
+  return self;
 }
 
 FunctionCost *
-flat_costs_sum (const Recording *recording, const uint64_t *weights, uint32_t n_stacks, uint32_t *n_functions)
+flat_costs_finish (FlatCosts *self, const uint64_t *weights, uint32_t *n_functions)
 {
-  Map map = {
-    .catalog = recording_get_catalog (recording),
-    .stacks = stack_stash_get_nodes (recording_get_stash (recording)),
-    .weights = weights,
-    .n_stacks = n_stacks,
-  };
-  Walk first = { .map = &map, .first = 1, .end = n_stacks / 2 + 1 };
-  Walk second = { .map = &map, .first = first.end, .end = n_stacks };
+  Walk first = { .map = self };
+  Walk second = { .map = self };
 
-  run_both (&map, order_stacks, &map, list_functions, &map);
-  run_both (&map, walk_places, &first, walk_places, &second);
-  for (FunctionId function = 0; function < map.n_functions; function++)
+  self->weights = weights;
+  list_functions (self);
+  if (self->orderer == NULL)
+    order_stacks (self);
+  worker_join (self->orderer);
+
+  Worker *worker = start_beside (self, walk_pieces, &second);
+
+  walk_pieces (&first);
+  worker_join (worker);
+  for (FunctionId function = 0; second.costs != NULL && function < self->n_functions; function++)
     {
       first.costs[function].self += second.costs[function].self;
       first.costs[function].total += second.costs[function].total;
@@ -230,11 +261,12 @@ flat_costs_sum (const Recording *recording, const uint64_t *weights, uint32_t n_
   first.costs[FUNCTION_ID_EVERYTHING].self += weights[STACK_ROOT];
   first.costs[FUNCTION_ID_EVERYTHING].total += weights[STACK_ROOT];
 
-  *n_functions = map.n_functions;
+  *n_functions = self->n_functions;
   g_free (second.costs);
-  g_free (map.order);
-  g_free (map.ends);
-  g_free (map.starts);
-  g_array_unref (map.functions);
+  g_free (self->order);
+  g_free (self->ends);
+  g_free (self->starts);
+  g_array_unref (self->functions);
+  g_free (self);
   return first.costs;
 }

@@ -8,8 +8,11 @@
 /* The StackEnd of each of the first `n_stacks` stacks. The caller frees it. */
 uint8_t *flat_costs_list_ends (const Recording *recording, uint32_t n_stacks);
 
-/* The self and total of each function, given the weight of each stack. The caller frees the array. */
-FunctionCost *flat_costs_sum (const Recording *recording,
-                              const uint64_t *weights,
-                              uint32_t n_stacks,
-                              uint32_t *n_functions);
+typedef struct FlatCosts FlatCosts;
+
+/* Starts on what needs no weights, beside the caller, for the first `n_stacks` stacks. */
+FlatCosts *flat_costs_begin (const Recording *recording, uint32_t n_stacks);
+
+/* The self and total of each function, given the weight of each stack. It frees `self`, and the caller frees
+ * the array. */
+FunctionCost *flat_costs_finish (FlatCosts *self, const uint64_t *weights, uint32_t *n_functions);

@@ -9,6 +9,7 @@
 enum
 {
   MAX_BLAMED_MODULES = 5,
+  PREFETCH_AHEAD = 32,
 };
 
 /* Less than this is not worth a line of advice. */
@@ -79,7 +80,10 @@ weigh_frames (const Profile *profile, uint32_t n_frames)
     if (totals[stack] > 0)
       {
         const StackNode node = *block_array_at (nodes, StackNode, stack);
+        const StackNode ahead = *block_array_at (nodes, StackNode, stack - MIN (stack - 1, PREFETCH_AHEAD));
 
+        __builtin_prefetch (&totals[ahead.parent]);
+        __builtin_prefetch (&frames[ahead.frame]);
         totals[node.parent] += totals[stack];
         frames[node.frame].weight += (double) totals[stack];
         if (node.frame == broken)

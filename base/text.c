@@ -45,7 +45,7 @@ text_clean (const char *text)
 static size_t
 width_at (const char *at)
 {
-  const gunichar character = g_utf8_get_char (at);
+  const gunichar character = (guchar) *at < 0x80 ? (guchar) *at : g_utf8_get_char (at);
 
   return character < 0x80                    ? 1
          : g_unichar_iszerowidth (character) ? 0
@@ -57,7 +57,9 @@ text_get_width (const char *text)
 {
   size_t width = 0;
 
-  for (; *text != '\0'; text = g_utf8_next_char (text))
+  while (text[width] != '\0' && (guchar) text[width] < 0x80)
+    width++;
+  for (text += width; *text != '\0'; text = g_utf8_next_char (text))
     width += width_at (text);
   return width;
 }
