@@ -30,16 +30,20 @@ interner_append (Interner *self, const void *item)
   return (uint32_t) block_array_publish (&self->items, 1);
 }
 
-uint32_t
-interner_add (Interner *self, const void *item)
+static inline uint32_t
+hash_item (const Interner *self, const void *item)
+{
+  return (uint32_t) hash_bytes (0, item, self->items.item_size);
+}
+
+static uint32_t
+add_hashed (Interner *self, const void *item, uint32_t hash)
 {
   const size_t size = self->items.item_size;
-  const uint32_t hash = (uint32_t) hash_bytes (0, item, size);
   uint32_t id;
 
   for (id = self->n_indexed; id < block_array_length (&self->items); id++)
-    slot_table_add (&self->table,
-                    (uint32_t) hash_bytes (0, block_array_locate (&self->items, id, size), size), id);
+    slot_table_add (&self->table, hash_item (self, block_array_locate (&self->items, id, size)), id);
   self->n_indexed = id;
 
   for (uint32_t position = hash; (id = slot_table_next (&self->table, hash, &position)) != ID_NONE;)
@@ -50,8 +54,31 @@ interner_add (Interner *self, const void *item)
   return interner_append (self, item);
 }
 
-void
-interner_prefetch (const Interner *self, const void *item)
+uint32_t
+interner_add (Interner *self, const void *item)
 {
-  slot_table_prefetch (&self->table, (uint32_t) hash_bytes (0, item, self->items.item_size));
+  return add_hashed (self, item, hash_item (self, item));
+}
+
+/* Each pass asks for the memory that the next needs. `ids` holds the hashes meanwhile. */
+void
+interner_add_many (Interner *self, const void *items, size_t n_items, uint32_t *ids)
+{
+  const size_t size = self->items.item_size;
+
+  for (size_t i = 0; i < n_items; i++)
+    {
+      ids[i] = hash_item (self, (const char *) items + i * size);
+      slot_table_prefetch (&self->table, ids[i]);
+    }
+  for (size_t i = 0; i < n_items; i++)
+    {
+      uint32_t position = ids[i];
+      const uint32_t likely = slot_table_next (&self->table, ids[i], &position);
+
+      if (likely != ID_NONE)
+        __builtin_prefetch (block_array_locate (&self->items, likely, size));
+    }
+  for (size_t i = 0; i < n_items; i++)
+    ids[i] = add_hashed (self, (const char *) items + i * size, ids[i]);
 }

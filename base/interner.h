@@ -18,11 +18,11 @@ void interner_clear (Interner *self);
 /* The index of the item, appended if it is new. */
 uint32_t interner_add (Interner *self, const void *item);
 
+/* The same for an array of items, in less time for each. */
+void interner_add_many (Interner *self, const void *items, size_t n_items, uint32_t *ids);
+
 /* Appends it without looking for it first. */
 uint32_t interner_append (Interner *self, const void *item);
 
 /* Frees what only interner_add() needs. Adding again builds it anew. */
 void interner_trim (Interner *self);
-
-/* Asks the cache for what interner_add() will need. */
-void interner_prefetch (const Interner *self, const void *item);

@@ -12,7 +12,7 @@ enum
   DESCRIPTORS_TO_NAME = 8, /* for a binary and its debug files, on two threads */
   /* Between two passes, so that frames are named in batches. A file's reader would leave many to the end. */
   LIVE_REST_MS = 70,
-  FILE_REST_MS = 5,
+  FILE_REST_MS = 15,
   N_RECENT_FUNCTIONS = 1 << 12,
   MAX_WAITING = 1 << 15,
   NEIGHBOURHOOD_BITS = 10,

@@ -99,14 +99,15 @@ struct PathBatch
   Frame stranger_frames[BATCH_FRAMES];
 };
 
+/* One allocation, which at its largest is one huge page. */
 static void
 empty_caches (PathBatch *self, uint32_t n_known_calls)
 {
   g_free (self->known_calls);
-  g_free (self->known_paths);
   self->n_known_calls = n_known_calls;
-  self->known_calls = memory_new_table (n_known_calls, sizeof *self->known_calls);
-  self->known_paths = memory_new_table ((size_t) n_known_calls * PATHS_PER_FRAME, sizeof *self->known_paths);
+  self->known_calls =
+      memory_new_table (n_known_calls, sizeof (KnownCall) + PATHS_PER_FRAME * sizeof (KnownPath));
+  self->known_paths = (KnownPath *) (self->known_calls + n_known_calls);
 }
 
 PathBatch *
@@ -129,7 +130,6 @@ path_batch_free (PathBatch *self)
     return;
   id_map_clear (&self->modules);
   g_free (self->known_calls);
-  g_free (self->known_paths);
   g_free (self->steps);
   g_free (self);
 }

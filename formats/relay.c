@@ -7,7 +7,7 @@
 
 enum
 {
-  N_PARCELS = 8,
+  N_PARCELS = 32, /* enough to go on for the milliseconds that an idle core may take to wake */
   PARCEL_BYTES = 64 << 10,
   PREFETCH_AHEAD_BYTES = 1 << 10,
   LINE_BYTES = 64,

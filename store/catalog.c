@@ -276,10 +276,9 @@ void
 catalog_intern_frames (Catalog *self, const Frame *frames, size_t n_frames, FrameId *ids)
 {
   HOLD_LOCK (&self->frames_lock);
+  interner_add_many (&self->frames, frames, n_frames, ids);
   for (size_t i = 0; i < n_frames; i++)
-    interner_prefetch (&self->frames, &frames[i]);
-  for (size_t i = 0; i < n_frames; i++)
-    ids[i] = publish_frame (self, interner_add (&self->frames, &frames[i]));
+    publish_frame (self, ids[i]);
 }
 
 void
