@@ -224,6 +224,41 @@ START_TEST (a_growing_tree_stays_right_while_frames_are_named_anew)
 }
 END_TEST
 
+static void
+assert_flat_agrees (Recording *recording, const Selection *selection)
+{
+  g_autoptr (Profile) flat = profile_new_flat (recording, selection);
+  g_autoptr (Profile) whole = profile_new (recording, selection);
+
+  ck_assert_uint_gt (profile_get_total (flat), 0);
+  for (FunctionId id = 0; id < catalog_get_n_functions (recording_get_catalog (recording)); id++)
+    {
+      ck_assert_uint_eq (profile_get_cost (flat, id).self, profile_get_cost (whole, id).self);
+      ck_assert_uint_eq (profile_get_cost (flat, id).total, profile_get_cost (whole, id).total);
+    }
+  for (StackEnd end = 0; end < N_STACK_ENDS; end++)
+    ck_assert_uint_eq (profile_get_n_ending (flat, end), profile_get_n_ending (whole, end));
+}
+
+START_TEST (two_threads_count_recursion_as_one_does)
+{
+  g_autoptr (GRand) random = g_rand_new_with_seed (4);
+  g_autoptr (GString) folded = g_string_new (NULL);
+
+  for (int line = 0; line < 12000; line++)
+    {
+      for (int depth = g_rand_int_range (random, 0, 30); depth > 0; depth--)
+        g_string_append_printf (folded, "f%d;", g_rand_int_range (random, 0, 25));
+      g_string_append_printf (folded, "f%d %d\n", line % 40, 1 + line % 7);
+    }
+
+  g_autoptr (Recording) recording = recording_from_bytes (folded->str, folded->len);
+
+  ck_assert_uint_gt (stack_stash_get_n_nodes (recording_get_stash (recording)), 100000);
+  assert_flat_agrees (recording, NULL);
+}
+END_TEST
+
 START_TEST (a_flat_profile_has_the_same_figures)
 {
   for (uint32_t seed = 0; seed < 20; seed++)
@@ -231,21 +266,10 @@ START_TEST (a_flat_profile_has_the_same_figures)
       g_autoptr (Recording) recording =
           random_recording_new (seed, RANDOM_WEIGHTS | RANDOM_KINDS | RANDOM_INLINED | RANDOM_CUTS);
       g_autoptr (Selection) selection = selection_new ();
-      g_autoptr (Profile) flat = NULL;
-      g_autoptr (Profile) whole = NULL;
 
       selection->kind = g_strdup (seed % 2 ? "wait" : "cpu");
       selection->from_ns = seed * NS_PER_SECOND / 1000;
-      flat = profile_new_flat (recording, selection);
-      whole = profile_new (recording, selection);
-      ck_assert_uint_gt (profile_get_total (flat), 0);
-      for (FunctionId id = 0; id < catalog_get_n_functions (recording_get_catalog (recording)); id++)
-        {
-          ck_assert_uint_eq (profile_get_cost (flat, id).self, profile_get_cost (whole, id).self);
-          ck_assert_uint_eq (profile_get_cost (flat, id).total, profile_get_cost (whole, id).total);
-        }
-      for (StackEnd end = 0; end < N_STACK_ENDS; end++)
-        ck_assert_uint_eq (profile_get_n_ending (flat, end), profile_get_n_ending (whole, end));
+      assert_flat_agrees (recording, selection);
     }
 }
 END_TEST
@@ -289,6 +313,7 @@ TEST_MAIN (recursion_counts_a_function_once_per_sample,
            a_selection_takes_a_range_and_threads,
            processes_merge_by_name_and_modules_hide,
            a_growing_tree_stays_right_while_frames_are_named_anew,
+           two_threads_count_recursion_as_one_does,
            a_flat_profile_has_the_same_figures,
            a_profile_does_not_change_when_its_recording_grows,
            a_stack_of_100000_frames_needs_no_recursion)

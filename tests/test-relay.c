@@ -4,16 +4,21 @@
 
 enum
 {
-  N_EVENTS = 30000,
+  N_EVENTS = 100000,
   MAX_DEPTH = 10000,
 };
 
-/* Each event has its number for a time, and a sample has it in every address too. */
+/* Each event has its number for a time, and a sample has it in every address and field too. */
 static void
 note_event (const Event *event, gpointer data)
 {
+  const EventStack *stack = &event->sample.stack;
   int64_t number = event->time_ns;
 
+  if (event->pid != number + 1 || event->tid != number + 2 || event->cpu != number + 3 ||
+      event->sample.weight != (uint64_t) number + 4 || stack->n_kernel != stack->n_addresses / 2 ||
+      stack->end != number % N_STACK_ENDS)
+    number = -1;
   for (uint32_t i = 0; event->type == EVENT_SAMPLE && i < event->sample.stack.n_addresses; i++)
     if (event->sample.stack.addresses[i] != (uint64_t) event->time_ns + i)
       number = -1;
@@ -31,12 +36,19 @@ START_TEST (every_event_arrives_whole_and_in_order)
   for (int64_t number = 0; number < N_EVENTS; number++)
     {
       const int32_t dice = g_rand_int_range (random, 0, 3000);
-      Event event = event_init (dice == 0 ? EVENT_SPAN : EVENT_SAMPLE);
+      const bool is_undisturbed = number > N_EVENTS / 2; /* so that the ring fills */
+      Event event = event_init (dice == 0 && !is_undisturbed ? EVENT_SPAN : EVENT_SAMPLE);
 
       event.time_ns = number;
-      event.sample.stack =
-          (EventStack){ .addresses = addresses,
-                        .n_addresses = g_rand_int_range (random, 1, dice < 10 ? MAX_DEPTH : 40) };
+      event.sample.stack = (EventStack){ .addresses = addresses,
+                                         .n_addresses = g_rand_int_range (
+                                             random, 1, dice < 10 && !is_undisturbed ? MAX_DEPTH : 40) };
+      event.pid = (int32_t) number + 1;
+      event.tid = (int32_t) number + 2;
+      event.cpu = (int32_t) number + 3;
+      event.sample.weight = number + 4;
+      event.sample.stack.n_kernel = event.sample.stack.n_addresses / 2;
+      event.sample.stack.end = number % N_STACK_ENDS;
       for (uint32_t i = 0; i < event.sample.stack.n_addresses; i++)
         addresses[i] = (uint64_t) number + i;
       event_emit (&sink, &event);

@@ -23,6 +23,7 @@ START_TEST (it_agrees_with_glibs_stable_sort)
     {
       g_autoptr (GArray) ours = g_array_new (FALSE, FALSE, sizeof (Item));
       g_autoptr (GArray) theirs = NULL;
+      guint last_count = bits * bits;
 
       for (uint64_t i = 0; i < 1 + bits * 20; i++)
         {
@@ -34,7 +35,7 @@ START_TEST (it_agrees_with_glibs_stable_sort)
       sort_by_leading_u64 (ours);
       g_array_sort (theirs, compare_items);
       ck_assert (memcmp (ours->data, theirs->data, ours->len * sizeof (Item)) == 0);
-      for (guint i = 0; i < ours->len; i += 7)
+      for (guint i = 0; i < ours->len; i += 1 + bits % 12)
         {
           const uint64_t key = g_array_index (ours, Item, i).key - i % 2;
           guint count = 0;
@@ -42,6 +43,7 @@ START_TEST (it_agrees_with_glibs_stable_sort)
           while (count < ours->len && g_array_index (ours, Item, count).key <= key)
             count++;
           ck_assert_uint_eq (sorted_count_up_to (ours, key), count);
+          ck_assert_uint_eq (sorted_count_near (ours, key, &last_count), count);
         }
     }
 }

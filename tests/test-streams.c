@@ -6,6 +6,7 @@
 #include "base/cursor.h"
 #include "base/input-limits.h"
 #include "base/text.h"
+#include "base/varints.h"
 
 static void
 collect_line (const char *line, size_t length, gpointer text)
@@ -187,6 +188,32 @@ START_TEST (varints_of_every_length_read_the_same_near_the_end)
 }
 END_TEST
 
+START_TEST (a_column_of_varints_reads_as_one_by_one)
+{
+  g_autoptr (GRand) random = g_rand_new_with_seed (11);
+
+  for (int round = 0; round < 2000; round++)
+    {
+      const size_t size = g_rand_int_range (random, 1, 700);
+      const size_t n_values = g_rand_int_range (random, 1, 400);
+      const double going_on = round % 10 / 10.0;
+      g_autofree uint8_t *bytes = g_malloc (size);
+      g_autofree uint64_t *values = g_new (uint64_t, n_values);
+      Cursor column = cursor_init (bytes, size, G_LITTLE_ENDIAN);
+      Cursor single = column;
+      size_t n_same = 0;
+
+      for (size_t i = 0; i < size; i++)
+        bytes[i] = g_rand_int_range (random, 0, 0x80) | (g_rand_double (random) < going_on ? 0x80 : 0);
+      cursor_varints (&column, values, n_values);
+      for (size_t i = 0; i < n_values; i++)
+        n_same += values[i] == cursor_varint (&single);
+      ck_assert_uint_eq (n_same, n_values);
+      ck_assert (column.at == single.at && column.failed == single.failed);
+    }
+}
+END_TEST
+
 START_TEST (names_become_harmless_text)
 {
   g_autofree char *clean = text_clean ("a\033[2J\tb\377");
@@ -213,4 +240,5 @@ TEST_MAIN (lines_are_the_same_in_any_chunking,
            a_file_is_replaced_only_when_finished,
            a_save_says_how_far_it_is,
            varints_of_every_length_read_the_same_near_the_end,
+           a_column_of_varints_reads_as_one_by_one,
            names_become_harmless_text)
