@@ -34,6 +34,12 @@ allowance_covers (const Allowance *self, Spending what, uint64_t n_bytes)
   return (double) self->spent[what] + (double) n_bytes <= limit || g_getenv (TRUST_VARIABLE) != NULL;
 }
 
+uint64_t
+allowance_get_least_size (Spending what, uint64_t n_bytes)
+{
+  return n_bytes > limits[what].base_bytes ? (n_bytes - limits[what].base_bytes) / limits[what].ratio + 1 : 0;
+}
+
 bool
 allowance_spend (Allowance *self, Spending what, uint64_t n_bytes)
 {

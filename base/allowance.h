@@ -36,4 +36,7 @@ bool allowance_hold (Allowance *self, uint64_t recording_bytes);
 /* Whether that much could be spent. */
 bool allowance_covers (const Allowance *self, Spending what, uint64_t n_bytes);
 
+/* For writers: the size that a file must have to spend that much. */
+uint64_t allowance_get_least_size (Spending what, uint64_t n_bytes);
+
 bool allowance_check (const Allowance *self, GError **error);

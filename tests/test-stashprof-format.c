@@ -102,6 +102,102 @@ START_TEST (tables_go_on_across_chunks)
 }
 END_TEST
 
+static bool
+has_padding (const GByteArray *file)
+{
+  return memmem (file->data, MIN (file->len, 1 << 16), CHUNK_PADDING, TAG_BYTES) != NULL;
+}
+
+START_TEST (a_profile_that_packs_to_almost_nothing_still_opens)
+{
+  g_autoptr (Recording) recording = recording_from_bytes ("main;work 1\n", 12);
+  g_autoptr (GByteArray) ordinary = bytes_of (recording, &format_stashprof);
+  const Sample sample = samples_get (recording_get_samples (recording, 0), 0);
+
+  for (int i = 1; i < 12000000; i++)
+    recording_add_sample (recording, 0, &sample, NULL);
+
+  g_autoptr (GByteArray) file = bytes_of (recording, &format_stashprof);
+  g_autoptr (Recording) opened = recording_from_bytes (file->data, file->len);
+
+  ck_assert_uint_eq (count_rows (opened), 12000000);
+  ck_assert_uint_lt (file->len, 200 << 10);
+  ck_assert (has_padding (file) && !has_padding (ordinary));
+}
+END_TEST
+
+START_TEST (a_long_text_on_every_sample_still_opens)
+{
+  g_autoptr (Recording) recording = recording_from_bytes ("main;work 1\n", 12);
+  const Sample sample = samples_get (recording_get_samples (recording, 0), 0);
+  const KindId kind = recording_intern_kind (recording, &kind_io);
+  g_autofree char *path = g_strnfill (4000, 'p');
+  const ExtraValue extras[N_IO_EXTRAS] = { [IO_EXTRA_PATH].text = catalog_intern_text (
+                                               recording_get_catalog (recording), path) };
+
+  for (int i = 0; i < 60000; i++)
+    recording_add_sample (recording, kind, &sample, extras);
+
+  g_autoptr (Recording) opened = round_trip (recording, &format_stashprof);
+
+  ck_assert_str_eq (samples_get_extra (recording_get_samples (opened, kind), 59999, IO_EXTRA_PATH).text,
+                    path);
+}
+END_TEST
+
+/* A chunk of samples that are all on `stack`, large enough to be left to a second thread. */
+static void
+add_many_samples (ChunkWriter *chunks, StackId stack)
+{
+  for (int i = 0; i < 200000; i++)
+    {
+      chunk_writer_add_row (chunks, TABLE_SAMPLES);
+      chunk_writer_put (chunks, SAMPLES_STACK, 2 * (uint64_t) stack);
+    }
+  chunk_writer_flush (chunks);
+}
+
+/* Adds to a profile of three nodes. `*offset` is that of the chunk with `second_stack`. */
+static GByteArray *
+write_large_chunks (StackId second_stack, uint64_t *offset)
+{
+  g_autoptr (Recording) recording = recording_from_bytes ("main;work 1\n", 12);
+  g_autoptr (GByteArray) start = bytes_of (recording, &format_stashprof);
+  GByteArray *bytes = g_byte_array_new ();
+  g_autoptr (Output) output = output_new_for_bytes (bytes);
+  ChunkWriter *chunks = chunk_writer_new (output);
+
+  output_write (output, start->data + SEGMENT_HEADER_BYTES, start->len - SEGMENT_HEADER_BYTES);
+  add_many_samples (chunks, 3);
+  *offset = output_tell (output);
+  add_many_samples (chunks, second_stack);
+  chunk_writer_add_row (chunks, TABLE_NODES);
+  chunk_writer_put (chunks, NODES_FRAME, 1);
+  add_many_samples (chunks, 4);
+  chunk_writer_finish (chunks);
+  chunk_writer_free (chunks);
+  ck_assert (output_finish (output, NULL));
+  return bytes;
+}
+
+START_TEST (damage_in_a_large_chunk_is_told_before_what_follows)
+{
+  uint64_t offset;
+  g_autoptr (GByteArray) sound = write_large_chunks (2, &offset);
+  g_autoptr (Recording) whole = recording_from_bytes (sound->data, sound->len);
+  g_autoptr (GByteArray) early = write_large_chunks (4, &offset); /* a node that comes later */
+  g_autoptr (Recording) before = recording_from_bytes (early->data, offset);
+  const char *damage = textf ("damaged at byte %u: its table of samples", (unsigned int) offset);
+
+  ck_assert_uint_eq (count_rows (whole), 600001);
+  ck_assert_uint_eq (count_rows (before), 200001);
+  assert_contains (error_from_bytes (early->data, early->len), damage);
+  assert_contains (error_from_bytes (early->data, early->len - 50), damage);
+  early->data[early->len - 50] ^= 1;
+  assert_contains (error_from_bytes (early->data, early->len), damage);
+}
+END_TEST
+
 /* A file written in four updates of one sample each; `ends` gets its size after each. */
 static GByteArray *
 write_in_steps (size_t ends[4])
@@ -284,6 +380,9 @@ END_TEST
 
 TEST_MAIN (random_recordings_survive_whole,
            tables_go_on_across_chunks,
+           a_profile_that_packs_to_almost_nothing_still_opens,
+           a_long_text_on_every_sample_still_opens,
+           damage_in_a_large_chunk_is_told_before_what_follows,
            a_file_cut_at_any_byte_opens_up_to_its_last_whole_chunk,
            zeros_after_a_power_cut_are_a_cut,
            every_changed_byte_is_found,
