@@ -204,6 +204,7 @@ typedef enum
   LOSS_INCOMPLETE = 1, /* a sample with a part missing */
   LOSS_UNPARSED = 2,   /* a line or record that was not understood */
   LOSS_THROTTLED = 3,  /* the kernel stopped sampling for a while */
+  LOSS_LATE = 4,       /* ticks that a timer skipped, for which the kernel took no sample */
   N_LOSS_REASONS,
 } LossReason;
 

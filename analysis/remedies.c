@@ -71,6 +71,9 @@ doubt_explain_loss (Doubt *self, const Recording *recording, const Loss *sum)
                         "Check that the input is whole, and that no other output is mixed into it." },
     [LOSS_THROTTLED] = { "pause", "pauses", "in which the kernel throttled sampling",
                          "Record with a lower rate (-F), or raise kernel.perf_event_max_sample_rate." },
+    [LOSS_LATE] = { "tick", "ticks",
+                    "that the kernel's timer was too late for, as when a virtual machine stalls",
+                    "A lower rate (-F) skips fewer; a larger buffer does not." },
   };
   g_autofree char *count = text_count_of (sum->count, words[sum->reason].one, words[sum->reason].many);
   const bool has_lost_copies =

@@ -170,6 +170,7 @@ add_trust (GArray *rows, const Profile *profile)
     { LOSS_INCOMPLETE, "Incomplete samples" },
     { LOSS_UNPARSED, "Not understood" },
     { LOSS_THROTTLED, "Times throttled" },
+    { LOSS_LATE, "Late ticks" },
   };
   const Recording *recording = profile_get_recording (profile);
   const size_t n_notes = recording_get_n_notes (recording);

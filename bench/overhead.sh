@@ -9,18 +9,20 @@ cd "$scratch"
 
 # compare WORKLOAD HZ SECONDS
 compare() {
-  local n_lost
+  local key count
   forget
-  for _ in $(rounds 3); do
+  for _ in $(rounds 5); do
     choose_workload "$1" 2
     run_workload bare
     choose_workload "$1" "$3"
     profile_with_perf "$2"
     profile_with_stashprof "$2"
-    n_lost=$(read_count lost perf.data)
-    note perf_lost "$n_lost"
-    n_lost=$(read_count lost ours.stashprof)
-    note our_lost "$n_lost"
+    for key in lost late; do
+      count=$(read_count $key perf.data)
+      note perf_$key "$count"
+      count=$(read_count $key ours.stashprof)
+      note our_$key "$count"
+    done
   done
 
   echo "$1, $3 s of CPU time at $2 Hz"
@@ -32,6 +34,8 @@ compare() {
   check "  own CPU time, of perf's" "$(each 'our_own_s / perf_own_s')" '<=' "$a_third"
   show "  perf: samples lost" "$(each perf_lost)"
   check "  samples lost, in all rounds" "$(calc "$(each our_lost | tr ' ' +) 0")" '<=' 0
+  show "  perf: ticks that the timer was too late for" "$(each perf_late)"
+  show "  ticks that the timer was too late for" "$(each our_late)"
 }
 
 compare python 1000 10

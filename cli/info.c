@@ -15,10 +15,9 @@ enum
 };
 
 static const char *const loss_names[N_LOSS_REASONS] = {
-  [LOSS_LOST] = "lost",
-  [LOSS_INCOMPLETE] = "incomplete",
-  [LOSS_UNPARSED] = "unparsed",
-  [LOSS_THROTTLED] = "throttled",
+  [LOSS_LOST] = "lost",         [LOSS_INCOMPLETE] = "incomplete",
+  [LOSS_UNPARSED] = "unparsed", [LOSS_THROTTLED] = "throttled",
+  [LOSS_LATE] = "late",
 };
 
 static uint64_t

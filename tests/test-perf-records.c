@@ -382,6 +382,42 @@ START_TEST (losses_count_once)
 }
 END_TEST
 
+START_TEST (ticks_that_a_clock_skipped_are_late_and_not_lost)
+{
+  g_auto (PerfBytes) file = perf_bytes_new_pipe (G_LITTLE_ENDIAN);
+  const uint64_t periods_ns[] = { 50000, 150000, 99999, 250000 };
+  const PerfAttr attr = {
+    .type = PERF_TYPE_SOFTWARE,
+    .config = PERF_COUNT_SW_CPU_CLOCK,
+    .period = 20000,
+    .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD,
+    .read_format = PERF_READS_LOST,
+    .flags = 1 << PERF_BIT_FREQ,
+  };
+
+  put_attr_record (&file, &attr, 1);
+  for (size_t i = 0; i < G_N_ELEMENTS (periods_ns); i++)
+    {
+      begin_record (&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
+      put_words (&file, 0x1000, periods_ns[i]);
+      end_record (&file);
+    }
+
+  /* One for each CPU. */
+  for (int i = 0; i < 2; i++)
+    {
+      begin_record (&file, PERF_RECORD_LOST_SAMPLES, 0);
+      put_words (&file, 5);
+      end_record (&file);
+    }
+
+  g_autoptr (Recording) recording = recording_from_bytes (file.bytes->data, file.bytes->len);
+
+  ck_assert_uint_eq (recording_sum_losses (recording, LOSS_LATE).n_samples, 2 + 4);
+  ck_assert_uint_eq (recording_sum_losses (recording, LOSS_LOST).n_samples, 4);
+}
+END_TEST
+
 START_TEST (maps_give_build_ids_and_the_kernels_place)
 {
   g_auto (PerfBytes) file = perf_bytes_new_pipe (G_BIG_ENDIAN);
@@ -575,6 +611,7 @@ TEST_MAIN (the_queue_is_a_stable_sort,
            a_chain_at_the_kernels_limit_is_cut,
            branch_records_give_the_callers,
            losses_count_once,
+           ticks_that_a_clock_skipped_are_late_and_not_lost,
            maps_give_build_ids_and_the_kernels_place,
            compressed_records_are_one_stream,
            a_tracepoint_has_its_name_and_fields,

@@ -6,6 +6,7 @@
 #include "base/input-limits.h"
 #include "base/sum.h"
 #include "sources/perf/chain.h"
+#include "sources/perf/names.h"
 
 enum
 {
@@ -41,6 +42,7 @@ struct PerfDecoder
   LastValues throttle_times;
   uint64_t n_lost_in_records;
   uint64_t n_lost_in_counters;
+  uint64_t n_skipped_ticks; /* that the counters have yet to show */
 };
 
 /* Returns the value before, or 0. */
@@ -159,12 +161,28 @@ add_overflow (PerfDecoder *self, Event *event, uint64_t *tally, uint64_t count)
     emit_loss (self, event, LOSS_LOST, *tally - before, *tally - before);
 }
 
-void
-perf_decoder_add_counted_loss (PerfDecoder *self, uint64_t count)
+/* Some kernels count the ticks that a late timer skips as lost, and add them to the next sample's period. */
+static uint64_t
+count_skipped_ticks (const PerfAttr *attr, uint64_t period_ns)
 {
+  if (!perf_is_clock (attr->type, attr->config))
+    return 0;
+
+  const uint64_t tick_ns =
+      perf_attr_has (attr, PERF_BIT_FREQ) ? NS_PER_SECOND / MAX (attr->period, 1) : attr->period;
+
+  return tick_ns > 0 && period_ns / 2 >= tick_ns ? period_ns / tick_ns - 1 : 0;
+}
+
+void
+perf_decoder_add_counted_loss (PerfDecoder *self, uint64_t count, bool may_have_overflowed)
+{
+  const uint64_t n_late = may_have_overflowed ? MIN (count, self->n_skipped_ticks) : count;
   Event event = event_init (EVENT_LOST);
 
-  add_overflow (self, &event, &self->n_lost_in_counters, count);
+  self->n_skipped_ticks -= MIN (n_late, self->n_skipped_ticks);
+  emit_loss (self, &event, LOSS_LATE, n_late, n_late);
+  add_overflow (self, &event, &self->n_lost_in_counters, count - n_late);
 }
 
 static void
@@ -177,7 +195,7 @@ decode_lost_samples (PerfDecoder *self, PerfRecord *record, const PerfAttr *attr
 
   /* perf ends a file with the counters' values, in records without a time. */
   if (attr->read_format & PERF_READS_LOST && event->time_ns == TIME_UNKNOWN)
-    perf_decoder_add_counted_loss (self, count);
+    perf_decoder_add_counted_loss (self, count, true);
   else
     emit_loss (self, event, LOSS_LOST, count, count);
 }
@@ -279,6 +297,7 @@ decode_sample (PerfDecoder *self, const PerfRecord *record, PerfEvent *source)
   if (G_UNLIKELY (!self->has_sampled))
     begin_samples (self);
 
+  self->n_skipped_ticks = sum_capped (self->n_skipped_ticks, count_skipped_ticks (attr, sample.period));
   apply_stamp (event, &sample.stamp);
   perf_chain_build (&self->chain, record, &sample, attr, self->arch, &event->sample.stack);
 

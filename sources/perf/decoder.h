@@ -21,7 +21,8 @@ void perf_decoder_add_build_id (PerfDecoder *self, const char *path, const Build
 /* A PerfRecordFunc. What it cannot understand is counted as LOSS_UNPARSED. */
 void perf_decoder_decode (const PerfRecord *record, gpointer decoder);
 
-/* Adds to the losses that the events' own counters show. Most are in LOST records too, and count once. */
-void perf_decoder_add_counted_loss (PerfDecoder *self, uint64_t count);
+/* Adds to the losses that the events' own counters show. Most are in LOST records too, and count once.
+ * They are late ticks as far as the samples' periods show, or all of them if every ring always had room. */
+void perf_decoder_add_counted_loss (PerfDecoder *self, uint64_t count, bool may_have_overflowed);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (PerfDecoder, perf_decoder_free)

@@ -72,7 +72,13 @@ perf_set_sampling (Source *source, bool on, GError **error)
   if (on)
     perf_inbox_add_turn (self->inbox, true);
   else
-    perf_inbox_set_lost (self->inbox, perf_counters_count_lost (self->counters));
+    {
+      const uint64_t n_lost = perf_counters_count_lost (self->counters);
+
+      /* Only reading the rings shows whether they were full. */
+      perf_inbox_fill (self->inbox, self->counters, false);
+      perf_inbox_set_lost (self->inbox, n_lost);
+    }
   return true;
 }
 
@@ -217,7 +223,8 @@ perf_dispatch (Source *source, bool flush, const EventSink *sink)
   tracers_tick (self->tracers, receipt.complete_ns);
   if (receipt.n_lost > self->n_lost)
     {
-      perf_decoder_add_counted_loss (self->decoder, receipt.n_lost - self->n_lost);
+      perf_decoder_add_counted_loss (self->decoder, receipt.n_lost - self->n_lost,
+                                     receipt.may_have_overflowed);
       self->n_lost = receipt.n_lost;
     }
 }

@@ -215,6 +215,10 @@ read_rings (PerfInbox *self, const PerfCounters *counters)
         if (ring != NULL)
           perf_ring_read (ring, copy_record, &pass);
 
+        /* What filled a ring while it was being read is shared between two passes. */
+        if (2 * pass.n_bytes + PERF_MAX_RECORD_BYTES > perf_counters_get_ring_size (counters))
+          self->receipt.may_have_overflowed = true;
+
         /* The kernel's own word of a loss would come after other CPUs' records had been believed. */
         if (pass.main != NULL && pass.n_bytes + self->largest_record > perf_counters_get_ring_size (counters))
           tell_gap (self, pass.main, clock_now_ns ());

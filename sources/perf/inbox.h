@@ -26,7 +26,8 @@ typedef struct
 {
   int64_t complete_ns; /* whatever led to a record of this time has been taken */
   int64_t clock_offset_ns;
-  uint64_t n_lost; /* by the kernel's counters */
+  uint64_t n_lost;          /* by the kernel's counters */
+  bool may_have_overflowed; /* any ring, at any time */
 } PerfReceipt;
 
 /* `plan` outlives the inbox. */
