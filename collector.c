@@ -420,6 +420,7 @@ collector_read (Collector *self, Input *input, Progress *progress, GError **erro
   if (format == NULL)
     return false;
   reading.format = format;
+  reading.setup.is_stored = input_is_stored (input);
   reading.setup.lacks_maps = format->lacks_maps;
   reading.setup.brings_names = format->brings_names;
   sink = start_reading (&reading);

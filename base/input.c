@@ -510,6 +510,12 @@ input_get_allowance (Input *self)
 }
 
 bool
+input_is_stored (const Input *self)
+{
+  return self->is_seekable;
+}
+
+bool
 input_was_cut (const Input *self)
 {
   return self->was_cut;

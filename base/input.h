@@ -66,4 +66,7 @@ Allowance *input_get_allowance (Input *self);
 /* Whether the compression around the stream ended in mid-air. */
 bool input_was_cut (const Input *self);
 
+/* All of it is there, so that its end is not waited for. */
+bool input_is_stored (const Input *self);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Input, input_free)

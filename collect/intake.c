@@ -19,7 +19,7 @@ struct IntakeTail
 
 struct Intake
 {
-  bool is_live;
+  NamerPace pace;
   bool is_in_pieces;
   bool brings_names;
   bool has_sysroot;
@@ -55,7 +55,7 @@ static void
 attach_recording (Intake *self, Recording *recording)
 {
   self->recording = recording_ref (recording);
-  self->namer = namer_new (recording, self->symbolizer, self->is_live);
+  self->namer = namer_new (recording, self->symbolizer, self->pace);
   self->stacker = stacker_new (recording, self->binaries, self->unwinder, self->namer);
   heap_attach (self->heap, recording,
                given_frames_new (recording_get_catalog (recording), self->binaries, self->namer));
@@ -96,7 +96,7 @@ intake_new (Recording *recording, const IntakeSetup *setup)
   if (machine->kallsyms == NULL && copied_kallsyms != NULL &&
       g_file_test (copied_kallsyms, G_FILE_TEST_IS_REGULAR))
     binary_search.kallsyms = copied_kallsyms;
-  self->is_live = setup->is_live;
+  self->pace = setup->is_live ? NAMER_LIVE : setup->is_stored ? NAMER_FILE : NAMER_PIPE;
   self->is_in_pieces = setup->is_in_pieces;
   self->brings_names = setup->brings_names;
   self->batches = !setup->is_live && !setup->lacks_maps && setup->only_pids == NULL;

@@ -14,6 +14,7 @@ typedef struct
 {
   const MachineOptions *machine;
   bool is_live;
+  bool is_stored; /* a file that is all there */
   bool lacks_maps;
   bool brings_names;       /* the recording is filled directly, names included */
   bool is_in_pieces;       /* no recording sees the whole run */

@@ -4,6 +4,7 @@
 
 #include "base/descriptors.h"
 #include "base/input-limits.h"
+#include "base/memory.h"
 #include "base/sort.h"
 #include "base/thread.h"
 
@@ -39,6 +40,8 @@ typedef struct
   uint32_t qualities; /* a bit for each that its frames have been named with */
   uint64_t pass;      /* the last that had a frame of it */
   GArray *frames;     /* NULL until a module is named anew */
+  bool is_probed;     /* for a debug file */
+  GArray *put_off;    /* WaitingFrame: left to namer_finish(); NULL if its frames do not wait */
 } ModuleState;
 
 struct Namer
@@ -46,7 +49,7 @@ struct Namer
   Recording *recording;
   Catalog *catalog;
   Symbolizer *symbolizer;
-  bool is_live;
+  NamerPace pace;
   bool expects_kernel;
   BlockArray binaries; /* of _Atomic (Binary *), by module */
   GArray *modules;
@@ -68,17 +71,18 @@ static void
 module_state_clear (gpointer data)
 {
   g_clear_pointer (&((ModuleState *) data)->frames, g_array_unref);
+  g_clear_pointer (&((ModuleState *) data)->put_off, g_array_unref);
 }
 
 Namer *
-namer_new (Recording *recording, Symbolizer *symbolizer, bool is_live)
+namer_new (Recording *recording, Symbolizer *symbolizer, NamerPace pace)
 {
   Namer *self = g_new0 (Namer, 1);
 
   self->recording = recording_ref (recording);
   self->catalog = recording_get_catalog (recording);
   self->symbolizer = symbolizer;
-  self->is_live = is_live;
+  self->pace = pace;
   block_array_init (&self->binaries, sizeof (_Atomic (Binary *)));
   self->modules = g_array_new (FALSE, TRUE, sizeof (ModuleState));
   g_array_set_clear_func (self->modules, module_state_clear);
@@ -259,7 +263,7 @@ static void
 rename_module (Namer *self, ModuleState *state, NameQuality quality, const Progress *progress)
 {
   /* A live JIT reuses addresses, so the name that was right when the frame appeared stays. */
-  const bool keeps_names = self->is_live && binary_get_type (state->binary) == BINARY_ANONYMOUS;
+  const bool keeps_names = self->pace == NAMER_LIVE && binary_get_type (state->binary) == BINARY_ANONYMOUS;
 
   memset (self->recent, 0, sizeof self->recent);
   list_by_module (self);
@@ -280,8 +284,19 @@ refresh_module (Namer *self, ModuleState *state, const Progress *progress)
     rename_module (self, state, NAMES_LINES, progress);
 }
 
+/* Where a module's frames wait for their names. */
+static GArray *
+queue_of (Namer *self, ModuleState *state)
+{
+  if (self->pace == NAMER_FILE && !state->is_probed && state->binary != NULL &&
+      symbolizer_has_debug_file (state->binary))
+    state->put_off = g_array_new (FALSE, FALSE, sizeof (WaitingFrame));
+  state->is_probed = true;
+  return state->put_off != NULL ? state->put_off : self->waiting;
+}
+
 static void
-add_waiting (Namer *self, FrameId id, const ModuleState *state)
+add_waiting (Namer *self, FrameId id, ModuleState *state)
 {
   const Frame *frame = catalog_get_frame (self->catalog, id);
   const bool is_kernel = state->binary != NULL && binary_get_type (state->binary) == BINARY_KERNEL;
@@ -289,10 +304,10 @@ add_waiting (Namer *self, FrameId id, const ModuleState *state)
   /* The kernel's come last, and its symbols are read meanwhile. */
   const uint64_t place = id_pair (is_kernel ? self->modules->len : frame->module, (uint32_t) frame->value);
 
-  if (is_kernel && !self->expects_kernel && !self->is_live)
-    symbolizer_expect_kernel (self->symbolizer, state->binary);
+  if (is_kernel && !self->expects_kernel && self->pace != NAMER_LIVE)
+    symbolizer_expect (self->symbolizer, state->binary);
   self->expects_kernel |= is_kernel;
-  g_array_append_vals (self->waiting, &(WaitingFrame){ place >> NEIGHBOURHOOD_BITS, id }, 1);
+  g_array_append_vals (queue_of (self, state), &(WaitingFrame){ place >> NEIGHBOURHOOD_BITS, id }, 1);
 }
 
 static void
@@ -326,7 +341,7 @@ list_new_frames (Namer *self, const Progress *progress)
 
   /* Neighbours share their way through the tables. While recording, the last frame to be named must be the
    * newest. */
-  if (!self->is_live)
+  if (self->pace != NAMER_LIVE)
     sort_by_leading_u64 (self->waiting);
 }
 
@@ -359,7 +374,7 @@ run (gpointer data)
       waker_wait (&self->waker, -1);
       self->is_woken = false;
       name_new_frames (self, &self->stop);
-      waker_wait (&self->stopper, self->is_live ? LIVE_REST_MS : FILE_REST_MS);
+      waker_wait (&self->stopper, self->pace == NAMER_LIVE ? LIVE_REST_MS : FILE_REST_MS);
     }
 }
 
@@ -383,10 +398,60 @@ had_frame_below (const ModuleState *state, NameQuality quality)
   return (state->qualities & ((1U << quality) - 1)) != 0;
 }
 
+/* Of the modules whose frames were put off, the one with most; or ID_NONE. */
+static ModuleId
+find_busiest_put_off (Namer *self)
+{
+  ModuleId busiest = ID_NONE;
+
+  for (ModuleId module = 0; module < self->modules->len; module++)
+    if (state_of (self, module)->put_off != NULL &&
+        (busiest == ID_NONE ||
+         state_of (self, module)->put_off->len > state_of (self, busiest)->put_off->len))
+      busiest = module;
+  return busiest;
+}
+
+static void
+name_put_off (Namer *self, ModuleState *state, const Progress *progress)
+{
+  g_autoptr (GArray) frames = g_steal_pointer (&state->put_off);
+
+  if (frames == NULL)
+    return;
+  memset (self->recent, 0, sizeof self->recent);
+  sort_by_leading_u64 (frames);
+  for (guint i = 0; i < frames->len && progress_check (progress, NULL); i++)
+    name_frame (self, g_array_index (frames, WaitingFrame, i).frame, state);
+  symbolizer_forget (self->symbolizer, state->binary);
+}
+
+/* `last`, which may be ID_NONE, is being read meanwhile. */
+static void
+name_all_put_off (Namer *self, ModuleId last, const Progress *progress)
+{
+  if (find_busiest_put_off (self) == ID_NONE)
+    return;
+  for (ModuleId module = 0; module < self->modules->len; module++)
+    if (module != last)
+      symbolizer_forget (self->symbolizer, state_of (self, module)->binary);
+  memory_give_back ();
+  for (ModuleId module = 0; module < self->modules->len; module++)
+    if (module != last)
+      name_put_off (self, state_of (self, module), progress);
+  if (last != ID_NONE)
+    name_put_off (self, state_of (self, last), progress);
+}
+
 void
 namer_finish (Namer *self, const Progress *progress)
 {
   stop_thread (self);
+
+  const ModuleId busiest = find_busiest_put_off (self);
+
+  if (busiest != ID_NONE && progress_check (progress, NULL))
+    symbolizer_expect (self->symbolizer, state_of (self, busiest)->binary);
   name_new_frames (self, progress);
   for (ModuleId module = 0; module < self->modules->len; module++)
     {
@@ -400,6 +465,7 @@ namer_finish (Namer *self, const Progress *progress)
       if (had_frame_below (state, quality))
         rename_module (self, state, quality - 1, progress);
     }
+  name_all_put_off (self, busiest, progress);
 }
 
 bool

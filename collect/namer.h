@@ -6,8 +6,15 @@
 
 typedef struct Namer Namer;
 
+typedef enum
+{
+  NAMER_LIVE,
+  NAMER_PIPE,
+  NAMER_FILE, /* binaries with a debug file wait for the end, so that few are held at once */
+} NamerPace;
+
 /* The namer has `symbolizer` to itself until it is freed. */
-Namer *namer_new (Recording *recording, Symbolizer *symbolizer, bool is_live);
+Namer *namer_new (Recording *recording, Symbolizer *symbolizer, NamerPace pace);
 
 /* Frames that have no name by now keep none. */
 void namer_free (Namer *self);

@@ -72,6 +72,14 @@ elf_names_probe (Binary *binary)
   return self != NULL ? self->quality : NAMES_NONE;
 }
 
+bool
+elf_names_probe_debug_file (Binary *binary)
+{
+  g_autoptr (ElfNames) self = open_files (binary);
+
+  return self != NULL && self->quality == NAMES_LINES && self->files[FILE_DEBUG] != NULL;
+}
+
 /* A position-independent program has the type of a library, and some libraries can be run. */
 static bool
 is_program (ElfFile *file)

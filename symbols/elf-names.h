@@ -19,4 +19,7 @@ NameQuality elf_names_get_quality (const ElfNames *self);
 /* The quality that elf_names_new() would reach, from the files' headers alone. */
 NameQuality elf_names_probe (Binary *binary);
 
+/* Whether it would read DWARF from a debug file. As quick. */
+bool elf_names_probe_debug_file (Binary *binary);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (ElfNames, elf_names_free)

@@ -15,13 +15,15 @@ enum
   MAX_UNSIZED_BYTES = 1 << 20, /* the reach of an added symbol that has no size and no successor */
 };
 
-/* The kernel's symbols, while a thread of their own reads them. */
+/* A kernel's or a file's names, while a thread of their own reads them. */
 typedef struct
 {
   Worker *worker; /* or NULL */
+  Binary *binary;
   KernelSource source;
-  KernelSymbols *symbols;
-} KernelLoader;
+  KernelSymbols *kernel;
+  ElfNames *elf;
+} Loader;
 
 /* What has been read for one binary. */
 typedef struct
@@ -34,7 +36,7 @@ typedef struct
   uint32_t generation;
   ElfNames *elf;
   KernelSymbols *kernel;
-  KernelLoader loader;
+  Loader loader;
   JitMap jit;
   GHashTable *demangled; /* by the address of the mangled name; NULL for one that is not mangled */
 } Names;
@@ -49,28 +51,32 @@ struct Symbolizer
 };
 
 static void
-run_kernel_loader (gpointer data)
+run_loader (gpointer data)
 {
-  KernelLoader *loader = data;
+  Loader *loader = data;
 
-  loader->symbols = kernel_symbols_new (&loader->source);
+  if (binary_get_type (loader->binary) == BINARY_KERNEL)
+    loader->kernel = kernel_symbols_new (&loader->source);
+  else
+    loader->elf = elf_names_new (loader->binary);
 }
 
 /* Does nothing unless one was started. */
 static void
-finish_kernel_loader (Names *names)
+finish_loader (Names *names)
 {
   if (names->loader.worker == NULL)
     return;
   worker_join (g_steal_pointer (&names->loader.worker));
-  names->kernel = names->loader.symbols;
+  names->kernel = names->loader.kernel;
+  names->elf = names->loader.elf;
   names->is_loaded = true;
 }
 
 static void
 unload (Names *names)
 {
-  finish_kernel_loader (names);
+  finish_loader (names);
   g_clear_pointer (&names->elf, elf_names_free);
   g_clear_pointer (&names->kernel, kernel_symbols_free);
   g_hash_table_remove_all (names->demangled);
@@ -185,7 +191,7 @@ read_jit_map (Names *names, Binary *binary)
 static void
 load (Names *names, Binary *binary)
 {
-  finish_kernel_loader (names);
+  finish_loader (names);
   if (names->is_loaded)
     return;
   names->is_loaded = true;
@@ -209,16 +215,19 @@ load (Names *names, Binary *binary)
 }
 
 void
-symbolizer_expect_kernel (Symbolizer *self, Binary *kernel)
+symbolizer_expect (Symbolizer *self, Binary *binary)
 {
-  Names *names = get_names (self, kernel);
+  Names *names = get_names (self, binary);
+  const BinaryType type = binary_get_type (binary);
 
   if (names->is_loaded || names->loader.worker != NULL || names->n_added > 0)
     return;
-  names->generation = binary_get_generation (kernel);
-  names->loader.source = binary_get_kernel_source (kernel);
-  if (names->loader.source.path != NULL)
-    names->loader.worker = worker_start ("stashprof-ksyms", run_kernel_loader, &names->loader, NULL);
+  names->generation = binary_get_generation (binary);
+  names->loader = (Loader){ .binary = binary };
+  if (type == BINARY_KERNEL)
+    names->loader.source = binary_get_kernel_source (binary);
+  if (type == BINARY_FILE || names->loader.source.path != NULL)
+    names->loader.worker = worker_start ("stashprof-names", run_loader, &names->loader, NULL);
 }
 
 static char *
@@ -309,6 +318,12 @@ symbolizer_get_quality (Symbolizer *self, Binary *binary)
   const NameQuality own = get_own_quality (names, binary);
 
   return names->n_added > 0 && own < NAMES_SYMBOLS ? NAMES_SYMBOLS : own;
+}
+
+bool
+symbolizer_has_debug_file (Binary *binary)
+{
+  return binary_get_type (binary) == BINARY_FILE && elf_names_probe_debug_file (binary);
 }
 
 /* Forgets what was read if the binary now has better files to read. */

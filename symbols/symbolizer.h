@@ -31,18 +31,21 @@ typedef struct
 Symbolizer *symbolizer_new (void);
 void symbolizer_free (Symbolizer *self);
 
-/* Frees what was read for a binary that is about to be freed. */
+/* Frees what was read for a binary, as it must before that is freed. Takes NULL. */
 void symbolizer_forget (Symbolizer *self, Binary *binary);
 
 /* The functions at `offset`, outermost first: more than one where code was inlined, none if nothing
  * is known. The caller has taken one off a return address. Valid until the next call. */
 const Symbol *symbolizer_resolve (Symbolizer *self, Binary *binary, uint64_t offset, size_t *n_symbols);
 
-/* Starts reading the kernel's symbols beside other work: the kernel takes long to list them. */
-void symbolizer_expect_kernel (Symbolizer *self, Binary *kernel);
+/* Starts reading names that take long, such as the kernel's, beside other work. */
+void symbolizer_expect (Symbolizer *self, Binary *binary);
 
 /* Quick: it finds the files and parses no table. */
 NameQuality symbolizer_get_quality (Symbolizer *self, Binary *binary);
+
+/* As quick. Such a binary takes megabytes, however few names are asked of it. */
+bool symbolizer_has_debug_file (Binary *binary);
 
 /* Takes in what has become known about a binary since it was first used: symbols that were added,
  * lines appended to a JIT map, kernel modules and BPF programs. True if answers may have changed. */

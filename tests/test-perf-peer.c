@@ -53,6 +53,23 @@ START_TEST (we_agree_with_perf_on_its_own_files)
 }
 END_TEST
 
+START_TEST (debug_files_name_a_file_as_they_name_a_pipe)
+{
+  require_program ("perf");
+  shell_output (
+      "for name in one two; do"
+      "  objcopy --only-keep-debug $(command -v split) $name.debug &&"
+      "  objcopy -S -R .note.gnu.build-id --add-gnu-debuglink=$name.debug $(command -v split) $name; "
+      "done");
+  shell_output (PERF_RECORD " -g -o - -- sh -c './one 200; ./two 100' >perf.data");
+  shell_output ("stashprof-cli convert perf.data --to folded -o - | sort >of-file");
+  assert_contains (shell_output ("grep ^one of-file"), "main;outer;middle;heavy ");
+  assert_contains (shell_output ("grep ^two of-file"), "main;outer;middle;heavy ");
+  ck_assert_str_eq (shell_output ("cat of-file"),
+                    shell_output ("cat perf.data | stashprof-cli convert - --to folded -o - | sort"));
+}
+END_TEST
+
 START_TEST (perf_agrees_with_us_on_our_files)
 {
   require_program ("perf");
@@ -245,6 +262,7 @@ START_TEST (a_directory_is_refused_with_advice_that_works)
 END_TEST
 
 TEST_MAIN (we_agree_with_perf_on_its_own_files,
+           debug_files_name_a_file_as_they_name_a_pipe,
            perf_agrees_with_us_on_our_files,
            kernel_names_survive_the_way_through_perf_data,
            perf_counts_each_kind_of_a_random_recording,
