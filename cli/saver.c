@@ -21,6 +21,7 @@ typedef struct
 {
   uint64_t n_samples;
   uint64_t n_lost;
+  uint64_t n_late;
   bool has_span;
   int64_t start_ns;
   int64_t end_ns;
@@ -65,6 +66,7 @@ add_counts (Counts *counts, const Recording *recording)
     }
   counts->n_samples += kind != ID_NONE ? samples_get_count (recording_get_samples (recording, kind)) : 0;
   counts->n_lost += recording_count_lost_samples (recording);
+  counts->n_late += recording_sum_losses (recording, LOSS_LATE).n_samples;
 }
 
 char *
@@ -73,6 +75,7 @@ saver_describe_counts (Saver *self)
   g_autoptr (Recording) recording = collector_get_recording (self->collector);
   g_autofree char *samples = NULL;
   g_autofree char *lost = NULL;
+  g_autofree char *late = NULL;
 
   HOLD_LOCK (&self->lock);
   Counts counts = self->counts;
@@ -80,8 +83,10 @@ saver_describe_counts (Saver *self)
   add_counts (&counts, recording);
   samples = kind_describe_weight (&kind_cpu, counts.n_samples);
   lost = text_count (counts.n_lost);
-  return g_strdup_printf ("%s in %.1f s, %s lost", samples,
-                          (double) (counts.end_ns - counts.start_ns) / NS_PER_SECOND, lost);
+  late = counts.n_late > 0 ? text_count_of (counts.n_late, "late tick", "late ticks") : NULL;
+  return g_strdup_printf ("%s in %.1f s, %s%s%s lost", samples,
+                          (double) (counts.end_ns - counts.start_ns) / NS_PER_SECOND,
+                          late != NULL ? late : "", late != NULL ? ", " : "", lost);
 }
 
 /* Takes the message. */

@@ -418,6 +418,50 @@ START_TEST (ticks_that_a_clock_skipped_are_late_and_not_lost)
 }
 END_TEST
 
+START_TEST (late_ticks_are_told_when_they_happen_and_only_once)
+{
+  g_auto (PerfBytes) file = perf_bytes_new_pipe (G_LITTLE_ENDIAN);
+  const uint64_t times_ms[] = { 1000, 1010, 1020, 1200, 1210 };
+  const uint64_t periods_ms[] = { 3, 4, 2, 1, 6 };
+  const Loss expected[] = {
+    { .time_ns = 1000000000, .n_samples = 2 },
+    { .time_ns = 1200000000, .n_samples = 3 + 1 },
+    { .time_ns = TIME_UNKNOWN, .n_samples = 5 },
+  };
+  const PerfAttr attr = {
+    .type = PERF_TYPE_SOFTWARE,
+    .config = PERF_COUNT_SW_CPU_CLOCK,
+    .period = 1000,
+    .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD,
+    .read_format = PERF_READS_LOST,
+    .flags = 1 << PERF_BIT_FREQ,
+  };
+
+  put_attr_record (&file, &attr, 1);
+  for (size_t i = 0; i < G_N_ELEMENTS (times_ms); i++)
+    {
+      begin_record (&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
+      put_words (&file, 0x1000, times_ms[i] * 1000000, periods_ms[i] * 1000000);
+      end_record (&file);
+    }
+  begin_record (&file, PERF_RECORD_LOST_SAMPLES, 0);
+  put_words (&file, 11);
+  end_record (&file);
+
+  g_autoptr (Recording) recording = recording_from_bytes (file.bytes->data, file.bytes->len);
+
+  ck_assert_uint_eq (recording_get_n_losses (recording), G_N_ELEMENTS (expected));
+  for (size_t i = 0; i < G_N_ELEMENTS (expected); i++)
+    {
+      const Loss *loss = recording_get_loss (recording, i);
+
+      ck_assert_int_eq (loss->reason, LOSS_LATE);
+      ck_assert_int_eq (loss->time_ns, expected[i].time_ns);
+      ck_assert_uint_eq (loss->n_samples, expected[i].n_samples);
+    }
+}
+END_TEST
+
 START_TEST (maps_give_build_ids_and_the_kernels_place)
 {
   g_auto (PerfBytes) file = perf_bytes_new_pipe (G_BIG_ENDIAN);
@@ -612,6 +656,7 @@ TEST_MAIN (the_queue_is_a_stable_sort,
            branch_records_give_the_callers,
            losses_count_once,
            ticks_that_a_clock_skipped_are_late_and_not_lost,
+           late_ticks_are_told_when_they_happen_and_only_once,
            maps_give_build_ids_and_the_kernels_place,
            compressed_records_are_one_stream,
            a_tracepoint_has_its_name_and_fields,

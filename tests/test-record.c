@@ -153,8 +153,8 @@ START_TEST (progress_and_a_commands_prompt_leave_each_other_whole)
   ck_assert_str_eq (
       shell_output ("t() { tmux -S tmux -f /dev/null \"$@\"; };"
                     "await() { until t capture-pane -p | grep -Eq \"$1\"; do sleep 0.1; done; };"
-                    "t new -d -x 200 -y 8 sh session; await '^name'; t send Al; await ' [1-9][0-9]*\\.. s, 0 "
-                    "lost; Ctrl-C';"
+                    "t new -d -x 200 -y 8 sh session; await '^name'; t send Al;"
+                    "await ' [1-9][0-9]*\\.. s, (.* late ticks?, )?0 lost; Ctrl-C';"
                     "t send Enter; await '^108'; t capture-pane -p -S - | grep -v '^stashprof-cli: ' | xargs;"
                     "t display -p '#{scroll_region_lower}'; t send Enter"),
       textf ("%s name? Al hi Al %s\n7", shell_output ("seq -s ' ' 20"), shell_output ("seq -s ' ' 101 108")));

@@ -13,6 +13,7 @@ enum
   PROT_SIMPLEPERF_JIT = 0x4000,
   MISC_FILTERED_BY_BPF = 1 << 15,
   MAX_THROTTLE_NS = 10000000, /* the kernel lifts it at the next tick on which the task runs */
+  LATE_INTERVAL_NS = 100000000,
 };
 
 /* The last value that was seen for each of many keys. */
@@ -43,6 +44,8 @@ struct PerfDecoder
   uint64_t n_lost_in_records;
   uint64_t n_lost_in_counters;
   uint64_t n_skipped_ticks; /* that the counters have yet to show */
+  uint64_t n_told_ticks;    /* those of them that have been emitted */
+  int64_t ticks_told_ns;
 };
 
 /* Returns the value before, or 0. */
@@ -165,7 +168,7 @@ add_overflow (PerfDecoder *self, Event *event, uint64_t *tally, uint64_t count)
 static uint64_t
 count_skipped_ticks (const PerfAttr *attr, uint64_t period_ns)
 {
-  if (!perf_is_clock (attr->type, attr->config))
+  if (!perf_is_clock (attr->type, attr->config) || !(attr->read_format & PERF_READS_LOST))
     return 0;
 
   const uint64_t tick_ns =
@@ -174,14 +177,31 @@ count_skipped_ticks (const PerfAttr *attr, uint64_t period_ns)
   return tick_ns > 0 && period_ns / 2 >= tick_ns ? period_ns / tick_ns - 1 : 0;
 }
 
+/* The counters are read only at the end, which is too late for a ring or a rotated file. */
+static void
+tell_skipped_ticks (PerfDecoder *self, int64_t time_ns)
+{
+  if (time_ns == TIME_UNKNOWN || (uint64_t) time_ns - (uint64_t) self->ticks_told_ns < LATE_INTERVAL_NS)
+    return;
+
+  const uint64_t n_late = self->n_skipped_ticks - self->n_told_ticks;
+  Event event = event_init (EVENT_LOST);
+
+  event.time_ns = self->ticks_told_ns = time_ns;
+  self->n_told_ticks = self->n_skipped_ticks;
+  emit_loss (self, &event, LOSS_LATE, n_late, n_late);
+}
+
 void
 perf_decoder_add_counted_loss (PerfDecoder *self, uint64_t count, bool may_have_overflowed)
 {
   const uint64_t n_late = may_have_overflowed ? MIN (count, self->n_skipped_ticks) : count;
+  const uint64_t n_told = MIN (n_late, self->n_told_ticks);
   Event event = event_init (EVENT_LOST);
 
   self->n_skipped_ticks -= MIN (n_late, self->n_skipped_ticks);
-  emit_loss (self, &event, LOSS_LATE, n_late, n_late);
+  self->n_told_ticks -= n_told;
+  emit_loss (self, &event, LOSS_LATE, n_late - n_told, n_late - n_told);
   add_overflow (self, &event, &self->n_lost_in_counters, count - n_late);
 }
 
@@ -298,6 +318,8 @@ decode_sample (PerfDecoder *self, const PerfRecord *record, PerfEvent *source)
     begin_samples (self);
 
   self->n_skipped_ticks = sum_capped (self->n_skipped_ticks, count_skipped_ticks (attr, sample.period));
+  if (self->n_skipped_ticks > self->n_told_ticks)
+    tell_skipped_ticks (self, sample.stamp.time_ns);
   apply_stamp (event, &sample.stamp);
   perf_chain_build (&self->chain, record, &sample, attr, self->arch, &event->sample.stack);
 
