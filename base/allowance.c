@@ -55,8 +55,15 @@ allowance_spend (Allowance *self, Spending what, uint64_t n_bytes)
 bool
 allowance_hold (Allowance *self, uint64_t recording_bytes)
 {
-  const uint64_t before = self != NULL ? atomic_exchange (&self->held_bytes, recording_bytes) : 0;
+  if (self == NULL)
+    return true;
 
+  uint64_t before = self->held_bytes;
+
+  /* Another thread may have seen a greater size already. */
+  while (before < recording_bytes &&
+         !atomic_compare_exchange_weak (&self->held_bytes, &before, recording_bytes))
+    continue;
   return allowance_spend (self, SPEND_MEMORY, recording_bytes - MIN (before, recording_bytes));
 }
 

@@ -30,7 +30,7 @@ void allowance_see_file (Allowance *self, uint64_t size);
 /* False once anything has been overspent, which lasts. */
 bool allowance_spend (Allowance *self, Spending what, uint64_t n_bytes);
 
-/* Spends the memory by which the file's recording has grown since the last call. */
+/* Spends the memory by which the file's recording has outgrown the greatest size so far. */
 bool allowance_hold (Allowance *self, uint64_t recording_bytes);
 
 /* Whether that much could be spent. */

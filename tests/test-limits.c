@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <zstd.h>
 
+#include "base/allowance.h"
 #include "base/input-limits.h"
 #include "formats/pprof.h"
 #include "formats/stashprof/chunk-writer.h"
@@ -439,7 +440,19 @@ START_TEST (a_binary_cannot_have_its_bytes_read_without_end)
 }
 END_TEST
 
+START_TEST (growth_is_charged_once_in_whatever_order_it_is_seen)
+{
+  Allowance allowance = { 0 };
+
+  ck_assert (allowance_hold (&allowance, LIMIT_MEMORY_BYTES));
+  ck_assert (allowance_hold (&allowance, LIMIT_MEMORY_BYTES / 2));
+  ck_assert (allowance_hold (&allowance, LIMIT_MEMORY_BYTES));
+  ck_assert (!allowance_hold (&allowance, LIMIT_MEMORY_BYTES + 1));
+}
+END_TEST
+
 TEST_MAIN (losses_do_not_add_up_to_none,
+           growth_is_charged_once_in_whatever_order_it_is_seen,
            a_binary_cannot_have_its_bytes_read_without_end,
            compression_bombs_are_refused_in_every_format,
            compression_inside_a_format_is_counted_too,
