@@ -159,14 +159,12 @@ make_tables (Profile *self)
   self->costs = g_new0 (FunctionCost, self->n_costs);
 }
 
+/* `nodes` are the tree's, or NULL if there is none. */
 static void
-add_stacks (Profile *self, const Question *question)
+add_stacks (Profile *self, const Question *question, const BlockArray *nodes)
 {
-  const BlockArray *nodes = self->tree != NULL ? call_tree_get_nodes (self->tree) : NULL;
   StackId stacks[BATCH_STACKS];
 
-  if (nodes != NULL)
-    make_tables (self);
   for (uint64_t first = 0; first < self->n_stacks; first += BATCH_STACKS)
     for (uint32_t n_weighty = list_weighty (self, (StackId) first, stacks), i = 0; i < n_weighty; i++)
       add_stack (self, question, nodes, stacks[i]);
@@ -214,12 +212,16 @@ weigh_stacks (Profile *self)
       if (run.latest_ns >= question.from_ns && run.earliest_ns < question.to_ns)
         weigh_run (self, &question, &run);
     }
-  if (flat == NULL || !question.counts_rows)
-    add_stacks (self, &question);
-  if (flat != NULL)
-    self->costs = flat_costs_finish (flat, self->stack_weights, &self->n_costs);
-  else
-    sum_totals (self);
+  if (flat == NULL)
+    {
+      make_tables (self);
+      add_stacks (self, &question, call_tree_get_nodes (self->tree));
+      sum_totals (self);
+      return;
+    }
+  if (!question.counts_rows)
+    add_stacks (self, &question, NULL);
+  self->costs = flat_costs_finish (flat, self->stack_weights, &self->n_costs);
 }
 
 /* The way for samples that must be looked at one by one. */

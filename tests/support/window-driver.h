@@ -66,7 +66,7 @@ const char *driver_read_table (Driver *self, const char *table);
 
 /* Selects the row, asks in both ways whether it is selected, and unselects it, all as a screen reader does.
  * Returns how many of the four succeeded. */
-int driver_try_row (Driver *self, const char *table, int row);
+int driver_try_row (Driver *self, const char *name, int row);
 
 const char *driver_read_clipboard (Driver *self);
 
