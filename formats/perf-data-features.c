@@ -1,5 +1,6 @@
 #include "formats/perf-data-features.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -76,7 +77,7 @@ arch_from_name (const char *name)
 {
   if (g_str_equal (name, "x86_64"))
     return ARCH_X86_64;
-  if (g_str_equal (name, "x86") || g_pattern_match_simple ("i?86", name))
+  if (g_str_equal (name, "x86") || fnmatch ("i?86", name, 0) == 0)
     return ARCH_X86;
   if (g_str_equal (name, "aarch64") || g_str_equal (name, "arm64"))
     return ARCH_ARM64;

@@ -94,6 +94,15 @@ START_TEST (timer_samples_are_cpu_time_on_any_architecture)
 }
 END_TEST
 
+START_TEST (a_name_cut_inside_a_character_is_kept)
+{
+  ck_assert_str_eq (fold ("sh-7 [0] .... 1.1: e: x\nsh-7 [0] .... 1.1: <stack trace>\n"
+                          " => a_function_with_a_long_name_\xc8\n => sys_write\n",
+                          "e"),
+                    "sh;sys_write_[k];a_function_with_a_long_name_\xef\xbf\xbd_[k] 1\n");
+}
+END_TEST
+
 START_TEST (user_frames_with_only_a_file_keep_it)
 {
   ck_assert_str_eq (
@@ -180,6 +189,7 @@ TEST_MAIN (raw_lines_read_the_same_in_bulk_even_if_damaged,
            every_layout_of_a_stack_gives_the_same_frames,
            traced_functions_have_their_stack_or_their_caller,
            timer_samples_are_cpu_time_on_any_architecture,
+           a_name_cut_inside_a_character_is_kept,
            user_frames_with_only_a_file_keep_it,
            overwritten_records_are_lost_ones,
            a_call_graph_trace_is_refused_by_name)

@@ -1,5 +1,6 @@
 #include "sources/text/frame-names.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 /* In the kernel's half, where no architecture has code. */
@@ -56,7 +57,7 @@ static FrameRole
 find_role (const char *name)
 {
   for (size_t i = 0; i < G_N_ELEMENTS (roles); i++)
-    if (g_pattern_match_simple (roles[i].pattern, name))
+    if (fnmatch (roles[i].pattern, name, 0) == 0)
       return roles[i].role;
   return ROLE_NONE;
 }
@@ -88,7 +89,7 @@ frame_name_new (const TraceFrame *frame, bool is_user, uint64_t stand_in)
   else
     {
       self->name = g_strndup (frame->name.at, span_length (frame->name));
-      self->role = g_str_is_ascii (self->name) ? find_role (self->name) : ROLE_NONE;
+      self->role = find_role (self->name);
     }
   return self;
 }
