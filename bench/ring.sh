@@ -33,7 +33,7 @@ END
 
 stashprof-cli record --ring 128K -o ring.stashprof -- perl churn.pl > n-processes 2> log &
 recorder=$!
-trap 'kill "$recorder" 2> /dev/null; rm -rf "$scratch"' EXIT
+trap 'jobs -p | xargs -r kill || true; rm -rf "${leftovers[@]}"' EXIT
 
 # Both figures rise and fall with each piece, so each fifth of the run is known by its highest.
 start=$SECONDS
