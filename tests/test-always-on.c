@@ -112,10 +112,11 @@ START_TEST (a_ring_keeps_the_newest_events_in_its_size)
   Outcome outcome;
 
   require_private_mounts ();
-  outcome = run_shell (COUNT_CALLS "--ring 64K -o p -- tally 1000 60000 3000 500");
-  assert_contains (outcome.err, "64,000 samples");
+  /* An evenly spaced sample packs into about a byte, so these fill the ring several times. */
+  outcome = run_shell (COUNT_CALLS "--ring 64K -o p -- tally 1000 240000 3000 1000");
+  assert_contains (outcome.err, "244,000 samples");
   assert_contains (outcome.err, "wrote the newest events to p");
-  ck_assert_str_eq (shell_output ("cat p" PHASES " | awk '{ print $1, ($2 > 1000 && $2 < 60000), $3 }'"),
+  ck_assert_str_eq (shell_output ("cat p" PHASES " | awk '{ print $1, ($2 > 1000 && $2 < 240000), $3 }'"),
                     "0 1 3000");
   ck_assert_int_le (g_ascii_strtoll (shell_output ("stat -c %%s p"), NULL, 10), 64 << 10);
   ck_assert_str_eq (
