@@ -11,7 +11,8 @@
 #
 # The rivals take turns, so that a slow spell of the machine falls on both. A ratio is taken within each
 # round; its median is printed and judged, with the least and the greatest beside it.
-# The built programs and workloads are on PATH, and $scratch is a directory that goes at exit.
+# The built programs and workloads are on PATH, and $scratch is a directory that goes at exit, as do
+# background jobs.
 
 set -euo pipefail
 export LC_ALL=C
@@ -19,7 +20,7 @@ PATH=$PWD:$PWD/tests/workloads:$PWD/bench:$PATH
 inputs=$PWD/bench/inputs
 scratch=$(mktemp -d)
 leftovers=("$scratch")
-trap 'rm -rf "${leftovers[@]}"' EXIT
+trap 'jobs -p | xargs -r kill || true; rm -rf "${leftovers[@]}"' EXIT
 n_missed=0
 declare -A series
 

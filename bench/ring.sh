@@ -33,7 +33,6 @@ END
 
 stashprof-cli record --ring 128K -o ring.stashprof -- perl churn.pl > n-processes 2> log &
 recorder=$!
-trap 'jobs -p | xargs -r kill || true; rm -rf "${leftovers[@]}"' EXIT
 
 # Both figures rise and fall with each piece, so each fifth of the run is known by its highest.
 start=$SECONDS
