@@ -2,6 +2,7 @@
 
 #include "base/thread.h"
 #include "proc/proc-dir.h"
+#include "proc/program-watch.h"
 
 enum
 {
@@ -10,20 +11,12 @@ enum
   MAX_ANCESTORS = 256,
 };
 
-/* How old the maps from /proc may be: when the sampled address lies in none, when a caller does (it
- * may be rubbish from code with no frame pointer), and at all (a library may have been replaced). */
-#define MAPS_AGE_FOR_LEAF_NS (NS_PER_SECOND / 1000)
-#define MAPS_AGE_FOR_CALLER_NS (NS_PER_SECOND / 10)
-#define MAPS_AGE_NS NS_PER_SECOND
-
 typedef struct
 {
   Process process;
   GQueue threads; /* it lives as long as it has one */
   uint32_t n_running;
-  int64_t maps_read_ns;
-  int64_t program_seen_ns;
-  uint64_t program_inode;
+  ProgramWatch watch;
 } ProcessEntry;
 
 typedef struct
@@ -268,12 +261,12 @@ add_thread (ProcessTable *self, ProcessEntry *owner, int32_t tid, int64_t start_
 static void
 take_maps (const ProcessTable *self, ProcessEntry *owner, const GArray *maps)
 {
-  owner->maps_read_ns = clock_now_ns ();
+  owner->watch.maps_read_ns = clock_now_ns ();
   for (guint i = 0; i < maps->len; i++)
     {
       EventMap map = g_array_index (maps, EventMap, i);
 
-      map.since_ns = self->is_live ? owner->maps_read_ns : 0;
+      map.since_ns = self->is_live ? owner->watch.maps_read_ns : 0;
       address_space_map (owner->process.space, &map);
     }
 }
@@ -436,7 +429,7 @@ apply_fork (ProcessTable *self, const Event *event)
   owner->process.parent_pid = parent_pid;
   owner->process.name = g_strdup (name);
   owner->process.command_line = g_steal_pointer (&command_line);
-  owner->maps_read_ns = clock_now_ns ();
+  owner->watch.maps_read_ns = clock_now_ns ();
   add_thread (self, owner, tid, event->time_ns, name);
 }
 
@@ -529,57 +522,6 @@ process_table_apply (ProcessTable *self, const Event *event)
     }
 }
 
-static bool
-maps_may_be_stale (const ProcessEntry *owner, const EventStack *stack)
-{
-  const int64_t age_ns = clock_now_ns () - owner->maps_read_ns;
-  const uint32_t end = age_ns > MAPS_AGE_FOR_CALLER_NS ? stack->n_addresses : stack->n_kernel + 1;
-
-  for (uint32_t i = stack->n_kernel; age_ns > MAPS_AGE_FOR_LEAF_NS && i < end; i++)
-    if (address_space_find (owner->process.space, stack->addresses[i]) == NULL)
-      return true;
-  return age_ns > MAPS_AGE_NS;
-}
-
-/* Programs that are not position-independent all lie at one address, so where no event tells of an exec,
- * the addresses do not either. The first look says yes, since the maps were read before it. */
-static bool
-may_have_run_exec (const ProcessTable *self, ProcessEntry *owner)
-{
-  const int64_t now_ns = clock_now_ns ();
-  const uint64_t known_inode = owner->program_inode;
-
-  if (now_ns - owner->program_seen_ns <= MAPS_AGE_FOR_LEAF_NS)
-    return false;
-  owner->program_seen_ns = now_ns;
-  owner->program_inode = proc_dir_read_program_inode (self->proc, owner->process.pid);
-  return owner->program_inode != known_inode;
-}
-
-/* A process that is still the same keeps its program and its loader where they were, so one whose
- * files have all moved, or that has another name and another first file, runs something else. */
-static bool
-runs_another_program (ProcessTable *self, const Process *process, const GArray *maps)
-{
-  g_auto (TaskStatus) status = { 0 };
-  bool keeps_first = false;
-  bool keeps_any = false;
-
-  for (guint i = 0; i < maps->len; i++)
-    {
-      const EventMap *map = &g_array_index (maps, EventMap, i);
-      const EventMap *old = address_space_find (process->space, map->start);
-      const bool is_kept = old != NULL && map->inode != 0 && old->inode == map->inode;
-
-      keeps_first |= is_kept && i == 0;
-      keeps_any |= is_kept;
-    }
-  if (maps->len == 0 || keeps_first)
-    return false;
-  return !keeps_any || (proc_dir_read_status (self->proc, process->pid, process->pid, &status) &&
-                        g_strcmp0 (status.name, process->name) != 0);
-}
-
 Thread *
 process_table_cover (ProcessTable *self, Thread *thread, const Event *event, const EventStack *stack)
 {
@@ -590,11 +532,12 @@ process_table_cover (ProcessTable *self, Thread *thread, const Event *event, con
   g_autoptr (GArray) maps = NULL;
 
   if (!self->is_live || !self->lacks_maps || stack->n_addresses <= stack->n_kernel ||
-      !((!is_named && may_have_run_exec (self, owner)) || maps_may_be_stale (owner, stack)))
+      !((!is_named && program_watch_may_have_run_exec (&owner->watch, self->proc, pid)) ||
+        program_watch_maps_may_be_stale (&owner->watch, owner->process.space, stack)))
     return thread;
 
   maps = proc_dir_read_maps (self->proc, pid);
-  if (!runs_another_program (self, &owner->process, maps))
+  if (!program_was_replaced (self->proc, pid, owner->process.name, owner->process.space, maps))
     {
       take_maps (self, owner, maps);
       return thread;
@@ -602,7 +545,7 @@ process_table_cover (ProcessTable *self, Thread *thread, const Event *event, con
   /* /proc may be ahead of the sample, which then still belongs to the old program. */
   if (is_named && address_space_find (owner->process.space, stack->addresses[stack->n_kernel]) != NULL)
     {
-      owner->maps_read_ns = clock_now_ns ();
+      owner->watch.maps_read_ns = clock_now_ns ();
       return thread;
     }
   start_program (self, pid, event->time_ns, NULL, NULL);
