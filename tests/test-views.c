@@ -91,7 +91,6 @@ click_at (Driver *driver, const char *widget, int x, int y)
   driver_click_box (driver, (Box){ box.x + x, box.y + y, 1, 1 }, 1, 1);
 }
 
-/* Far from the buttons, whose tooltips would take the click. */
 static void
 click_root (Driver *driver, const char *graph)
 {
@@ -177,17 +176,6 @@ START_TEST (the_timeline_selects_for_every_view)
 }
 END_TEST
 
-static void
-choose_path (Driver *driver, const char *title, const char *name)
-{
-  driver_wait_for (driver, textf ("%s (active)", title));
-  driver_press (driver, "ctrl+l");
-  driver_type (driver, name);
-  driver_wait_for (driver, textf (" = %s", name));
-  driver_press (driver, "Return");
-  driver_wait_until_gone (driver, title);
-}
-
 START_TEST (the_source_is_asked_for_and_opens_at_its_hottest_line)
 {
   g_autoptr (Driver) driver = open_page ("alt+3");
@@ -195,7 +183,7 @@ START_TEST (the_source_is_asked_for_and_opens_at_its_hottest_line)
   shell_output ("mkdir moved && seq 40 > moved/sketch.c");
   driver_wait_for (driver, "scan is written in /src/sketch.c");
   driver_click (driver, "Locate Sources…");
-  choose_path (driver, "Folder of the Sources", "moved/");
+  driver_answer_file_dialog (driver, "Folder of the Sources", "moved/");
   driver_wait_for (driver, textf ("sketch.c, line 12: %s", reported ("", "scan")));
   driver_click (driver, "Previous line with samples");
   driver_wait_for (driver, "line 7: total 46.88% (750 samples), self 0.00% (0 samples)");
@@ -220,10 +208,10 @@ START_TEST (the_comparison_agrees_with_the_diff_command)
   save_recording ("earlier.stashprof", 4);
   write_file ("broken", "\x01\x02 not a profile");
   driver_click (driver, "Choose a Profile…");
-  choose_path (driver, "Compare With", "broken");
+  driver_answer_file_dialog (driver, "Compare With", "broken");
   driver_wait_for (driver, "Nothing to compare");
   driver_click (driver, "Choose a Profile…");
-  choose_path (driver, "Compare With", "earlier.stashprof");
+  driver_answer_file_dialog (driver, "Compare With", "earlier.stashprof");
 
   const char *figures = shell_output ("stashprof-cli diff earlier.stashprof run.stashprof | "
                                       "awk -v OFS='|' 'NR == 7 { print $1 + 0, $2 + 0, $3 }'");
@@ -313,13 +301,16 @@ END_TEST
 START_TEST (the_trail_removes_a_range_and_a_choice_of_processes)
 {
   g_autoptr (Driver) driver = open_page ("alt+1");
+  const Box timeline = driver_locate (driver, TIMELINE);
 
   click_at (driver, TIMELINE, 100, 8);
-  /* Off the track, whose tooltip would cover the trail and take the next click. */
-  driver_hover (driver, driver_locate (driver, "label: 1,600 samples"));
   driver_wait_for (driver, "100% is 1,500 samples");
   driver_press (driver, "plus s");
   driver_wait_until_gone (driver, "100% is 1,500 samples");
+  /* The track's tooltip covers the trail. */
+  driver_hover (driver, (Box){ timeline.x + 101, timeline.y + 8, 1, 1 });
+  driver_wait_until (
+      driver, g_str_equal (shell_output ("xdotool search --onlyvisible --class stashprof | wc -l"), "2"));
   driver_click (driver, "push button: Only server (pid 10)");
   driver_wait_until_gone (driver, "Only server");
   driver_click (driver, extract (driver_read (driver), "(push button: [0-9.]+ s to [0-9.]+ s)"));
@@ -401,12 +392,17 @@ START_TEST (the_ticked_kinds_are_recorded)
 
   driver_launch (driver, "%s", "");
   driver_press (driver, "ctrl+t");
+
+  const Box memory = driver_locate (driver, "check box: Memory");
+
   driver_click (driver, "check box: CPU time");
   driver_click (driver, "Command line");
   driver_type (driver, "marks 3");
   driver_click (driver, "Start Recording");
   driver_wait_for (driver, "Nothing is chosen to measure");
   driver_press (driver, "ctrl+t");
+  /* Until it is laid out again, a form that was closed is 215 pixels off. */
+  ck_assert_int_eq (driver_locate (driver, "check box: Memory").x, memory.x);
   driver_click (driver, "check box: Memory");
   driver_click (driver, "Start Recording");
   driver_wait_for (driver, "label: alloc ");

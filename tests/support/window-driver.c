@@ -2,6 +2,7 @@
 
 #include <atspi/atspi.h>
 
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,7 +12,7 @@
 enum
 {
   PATIENCE_S = 40,
-  POLL_US = 40 * 1000,
+  POLL_US = 40 * 1000, /* more than two frames */
   MAX_ROWS = 200,
 };
 
@@ -404,29 +405,82 @@ driver_wait_until_gone (Driver *self, const char *text)
   wait_for_text (self, NULL, text, false);
 }
 
+/* Whether the main thread of a program on the desktop has work to do. */
+static bool
+is_any_program_busy (void)
+{
+  g_autoptr (AtspiAccessible) desktop = atspi_get_desktop (0);
+  g_autoptr (GPtrArray) programs = g_ptr_array_new_with_free_func (g_object_unref);
+
+  add_children (programs, desktop);
+  for (guint i = 0; i < programs->len; i++)
+    {
+      const char *path =
+          textf ("/proc/%u/status", atspi_accessible_get_process_id (programs->pdata[i], NULL));
+      g_autofree char *status = NULL;
+
+      if (g_file_get_contents (path, &status, NULL, NULL) &&
+          g_regex_match_simple ("^State:\t[RD]", status, G_REGEX_MULTILINE, 0))
+        return true;
+    }
+  return false;
+}
+
+/* GTK lays widgets out when it has nothing else to do, up to a frame after it shows them. Until then it
+ * gives their old places, and a reader that keeps asking keeps it from ever getting there. So this asks
+ * nothing for longer than a frame, and until the program sleeps. */
+static void
+let_settle (Driver *self, int64_t since_us, const char *what)
+{
+  do
+    driver_keep_waiting (self, since_us, what);
+  while (is_any_program_busy ());
+}
+
+/* Finds the cell of `table` that holds `name`, or with no table the widget of that name. */
+static bool
+find_box (const char *table, const char *name, Box *box)
+{
+  if (table != NULL)
+    {
+      g_autoptr (GString) rows = g_string_new (NULL);
+
+      return scan_table (table, rows, name, box);
+    }
+
+  g_autoptr (AtspiAccessible) widget = walk (is_enabled_widget, (gpointer) name);
+
+  return get_box (widget, box);
+}
+
+/* A place counts once it is the same before and after the window has settled. */
+static Box
+locate (Driver *self, const char *table, const char *name)
+{
+  Box last = { 0 };
+
+  for (const int64_t since_us = g_get_monotonic_time ();; let_settle (self, since_us, name))
+    {
+      Box box;
+
+      if (!find_box (table, name, &box))
+        box = (Box){ 0 };
+      else if (memcmp (&box, &last, sizeof box) == 0)
+        return box;
+      last = box;
+    }
+}
+
 Box
 driver_locate (Driver *self, const char *widget)
 {
-  Box box;
-
-  for (const int64_t since_us = g_get_monotonic_time ();; driver_keep_waiting (self, since_us, widget))
-    {
-      g_autoptr (AtspiAccessible) found = walk (is_enabled_widget, (gpointer) widget);
-
-      if (get_box (found, &box))
-        return box;
-    }
+  return locate (self, NULL, widget);
 }
 
 Box
 driver_locate_cell (Driver *self, const char *table, const char *text)
 {
-  g_autoptr (GString) rows = g_string_new (NULL);
-  Box box;
-
-  for (const int64_t since_us = g_get_monotonic_time (); !scan_table (table, rows, text, &box);)
-    driver_keep_waiting (self, since_us, text);
-  return box;
+  return locate (self, table, text);
 }
 
 /* Input */
@@ -452,10 +506,12 @@ driver_hover (G_GNUC_UNUSED Driver *self, Box box)
 }
 
 void
-driver_click_box (G_GNUC_UNUSED Driver *self, Box box, int button, int n_clicks)
+driver_click_box (Driver *self, Box box, int button, int n_clicks)
 {
-  shell_output ("xdotool mousemove %d %d click --repeat %d --delay 0 %d", box.x + box.width / 2,
-                box.y + box.height / 2, n_clicks, button);
+  /* A tooltip that covers the place would take the click. It goes when the window has seen the move. */
+  driver_hover (self, box);
+  let_settle (self, g_get_monotonic_time (), "the window to follow the pointer");
+  shell_output ("xdotool click --repeat %d --delay 0 %d", n_clicks, button);
 }
 
 void
@@ -467,8 +523,10 @@ driver_click (Driver *self, const char *widget)
 void
 driver_answer_file_dialog (Driver *self, const char *title, const char *name)
 {
+  const bool has_name_field = g_str_has_prefix (title, "Save") || g_str_has_prefix (title, "Export");
+
   driver_wait_for (self, textf ("%s (active)", title));
-  driver_press (self, g_str_has_prefix (title, "Open") ? "ctrl+l" : "ctrl+a");
+  driver_press (self, has_name_field ? "ctrl+a" : "ctrl+l");
   driver_type (self, name);
   driver_wait_for (self, textf (" = %s", name));
   driver_press (self, "Return");

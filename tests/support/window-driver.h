@@ -44,7 +44,7 @@ void driver_answer_file_dialog (Driver *self, const char *title, const char *nam
 /* Leaves NAME.png in $STASHPROF_SCREENSHOTS, if that is set, for a person to look at. */
 void driver_screenshot (Driver *self, const char *name);
 
-/* These wait until the widget is there and enabled. */
+/* These wait until the widget is there, enabled and laid out. */
 Box driver_locate (Driver *self, const char *widget);
 void driver_click (Driver *self, const char *widget);
 
