@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "analysis/file-calls.h"
+#include "sources/tracers/caller.h"
 #include "sources/tracers/file-table.h"
 #include "sources/tracers/tracer.h"
 #include "tests/support/traced.h"
@@ -425,6 +426,31 @@ START_TEST (a_look_that_a_change_has_overtaken_is_not_believed)
 }
 END_TEST
 
+/* The open began at 100 and was given the address 0x1000. */
+static const char *
+name_after_failure (uint64_t address, int64_t halted_ns)
+{
+  g_autoptr (OpenFile) file = open_file_new ();
+  Caller caller = { .entered_ns = 100, .failed = open_file_ref (file), .failed_address = 0x1000 };
+  Sighting sighting = { .address = address, .halted_ns = halted_ns, .text = g_strdup ("/seen") };
+
+  caller_believe_path (&caller, &sighting);
+  g_free (sighting.text);
+  open_file_unref (caller.failed);
+  return textf ("%s", file->given != NULL ? file->given : "unknown");
+}
+
+START_TEST (the_path_of_an_earlier_failure_is_not_lent_to_the_next)
+{
+  ck_assert_str_eq (name_after_failure (0x1000, 110), "/seen");
+  ck_assert_str_eq (name_after_failure (0x1000, 90), "unknown");
+
+  /* A constant is the same for every call. */
+  ck_assert_str_eq (name_after_failure (0x1000, 0), "/seen");
+  ck_assert_str_eq (name_after_failure (0x2000, 0), "unknown");
+}
+END_TEST
+
 TEST_MAIN (every_call_has_its_file_its_arguments_and_its_stack,
            files_that_live_for_microseconds_are_named,
            pipes_that_live_for_microseconds_are_named,
@@ -437,4 +463,5 @@ TEST_MAIN (every_call_has_its_file_its_arguments_and_its_stack,
            a_loss_is_counted_and_makes_no_false_name,
            old_descriptors_are_named_and_an_open_call_counts_at_stop,
            the_path_that_a_newer_kernel_copies_is_used_unless_it_is_damaged,
-           a_look_that_a_change_has_overtaken_is_not_believed)
+           a_look_that_a_change_has_overtaken_is_not_believed,
+           the_path_of_an_earlier_failure_is_not_lent_to_the_next)

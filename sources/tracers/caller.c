@@ -49,6 +49,22 @@ caller_set_kernel_path (Caller *self, const char *path)
   self->path = is_whole ? g_strdup (path) : NULL;
 }
 
+void
+caller_believe_path (Caller *self, Sighting *sighting)
+{
+  const bool has_run_on = sighting->halted_ns != 0 && self->entered_ns > sighting->halted_ns;
+
+  if (self->failed == NULL || self->failed_address != sighting->address || has_run_on)
+    return;
+  if (sighting->text != NULL)
+    {
+      g_free (self->failed->given);
+      self->failed->given = g_steal_pointer (&sighting->text);
+    }
+  self->failed->due_ns = 0;
+  g_clear_pointer (&self->failed, open_file_unref);
+}
+
 char *
 caller_take_given_path (Caller *self)
 {

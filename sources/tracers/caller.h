@@ -25,6 +25,10 @@ void caller_end_call (Caller *self);
 /* Keeps the kernel's copy of the path of an open, unless it shows damage. `path` may be NULL. */
 void caller_set_kernel_path (Caller *self, const char *path);
 
+/* Gives the path to its last open, if that failed. A path that the thread can change is not believed once
+ * the thread has made another call: the same memory may name a file of that one. */
+void caller_believe_path (Caller *self, Sighting *sighting);
+
 /* The rest are for a thread that is in a call. */
 
 /* AT_FDCWD for a call that takes none. */

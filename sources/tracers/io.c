@@ -90,28 +90,12 @@ get_table (Io *self, int32_t pid)
 /* Names */
 
 static void
-believe_path (Io *self, Sighting *sighting)
-{
-  Caller *caller = find_caller (self, sighting->tid);
-
-  if (caller == NULL || caller->failed == NULL || caller->failed_address != sighting->address)
-    return;
-  if (sighting->text != NULL)
-    {
-      g_free (caller->failed->given);
-      caller->failed->given = g_steal_pointer (&sighting->text);
-    }
-  caller->failed->due_ns = 0;
-  g_clear_pointer (&caller->failed, open_file_unref);
-}
-
-static void
 advance (Io *self, int64_t now_ns)
 {
   for (Sighting sighting; sightings_take (self->sightings, now_ns, &sighting); g_free (sighting.text))
-    if (sighting.type == SIGHTING_PATH)
-      believe_path (self, &sighting);
-    else if (find_table (self, sighting.pid) != NULL)
+    if (sighting.type == SIGHTING_PATH && find_caller (self, sighting.tid) != NULL)
+      caller_believe_path (find_caller (self, sighting.tid), &sighting);
+    else if (sighting.type == SIGHTING_FILE && find_table (self, sighting.pid) != NULL)
       file_table_believe (find_table (self, sighting.pid), &sighting);
   io_backlog_release_front (&self->backlog, now_ns);
 }

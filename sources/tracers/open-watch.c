@@ -27,7 +27,7 @@ typedef struct
   uint64_t path_address;
   bool has_failed;
   uint8_t registers[MAX_REGISTER_BYTES]; /* at its exit */
-  bool was_halted;                       /* the caller gave us the CPU with just these registers */
+  int64_t halted_ns;                     /* when the caller gave us the CPU with just these registers, or 0 */
 } Attempt;
 
 typedef struct
@@ -102,13 +102,19 @@ look_at_failure (Watcher *self)
   if (!attempt->has_failed)
     return;
 
-  char *path = attempt->was_halted ? read_halted_path (self) : NULL;
+  Sighting path = { .type = SIGHTING_PATH,
+                    .pid = attempt->pid,
+                    .tid = attempt->tid,
+                    .address = attempt->path_address,
+                    .text = attempt->halted_ns != 0 ? read_halted_path (self) : NULL };
 
-  if (path == NULL)
-    path = read_constant_path (self);
-  if (path == NULL || path[0] != '/')
+  if (path.text != NULL)
+    path.halted_ns = attempt->halted_ns;
+  else
+    path.text = read_constant_path (self);
+  if (path.text == NULL || path.text[0] != '/')
     sightings_look_at_file (self->watch->sightings, attempt->pid, attempt->tid, AT_FDCWD);
-  sightings_add_path (self->watch->sightings, attempt->pid, attempt->tid, attempt->path_address, path);
+  sightings_add (self->watch->sightings, path);
   *attempt = (Attempt){ 0 };
 }
 
@@ -129,10 +135,10 @@ static void
 take_switch (Attempt *attempt, const PerfSample *sample)
 {
   const size_t size = MIN (cursor_remaining (&sample->registers), MAX_REGISTER_BYTES);
+  const bool is_halt = attempt->has_failed && sample->stamp.tid == attempt->tid && size > sizeof (uint64_t) &&
+                       memcmp (attempt->registers, sample->registers.at, size) == 0;
 
-  attempt->was_halted = attempt->has_failed && sample->stamp.tid == attempt->tid &&
-                        size > sizeof (uint64_t) &&
-                        memcmp (attempt->registers, sample->registers.at, size) == 0;
+  attempt->halted_ns = is_halt ? sample->stamp.time_ns : 0;
 }
 
 static void
@@ -181,7 +187,7 @@ take_record (const PerfRecord *record, gpointer data)
   const Syscall *call = syscalls_find (
       tracepoint_read_number (is_entry ? &fields->enter_number : &fields->exit_number, sample.raw));
 
-  self->attempt.was_halted = false;
+  self->attempt.halted_ns = 0;
   look_at_failure (self);
   if (call != NULL && !is_entry)
     take_exit (self, call, &sample);

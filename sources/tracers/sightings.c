@@ -48,8 +48,8 @@ sightings_free (Sightings *self)
   g_free (self);
 }
 
-static int64_t
-post (Sightings *self, Sighting sighting)
+int64_t
+sightings_add (Sightings *self, Sighting sighting)
 {
   sighting.to_ns = clock_now_ns ();
 
@@ -88,7 +88,7 @@ sightings_look_at_file (Sightings *self, int32_t pid, int32_t tid, int32_t fd)
   sighting.text = read_link (pid, tid, fd);
   if (sighting.text == NULL && tid != pid && fd != AT_FDCWD)
     sighting.text = read_link (pid, pid, fd);
-  return sighting.text != NULL ? post (self, sighting) : 0;
+  return sighting.text != NULL ? sightings_add (self, sighting) : 0;
 }
 
 void
@@ -102,12 +102,6 @@ sightings_look_at_process (Sightings *self, int32_t pid)
        i++)
     sightings_look_at_file (self, pid, pid, (int32_t) g_ascii_strtoll (name, NULL, 10));
   sightings_look_at_file (self, pid, pid, AT_FDCWD);
-}
-
-void
-sightings_add_path (Sightings *self, int32_t pid, int32_t tid, uint64_t address, char *text)
-{
-  post (self, (Sighting){ .type = SIGHTING_PATH, .pid = pid, .tid = tid, .address = address, .text = text });
 }
 
 static int

@@ -22,7 +22,8 @@ typedef struct
   int32_t tid;
   int32_t fd;
   uint64_t address;
-  int64_t from_ns; /* it was so at some time between these two */
+  int64_t halted_ns; /* if the thread can change the path: since when it seemed not to have run; else 0 */
+  int64_t from_ns;   /* it was so at some time between these two */
   int64_t to_ns;
   char *text;
 } Sighting;
@@ -36,8 +37,8 @@ int64_t sightings_look_at_file (Sightings *self, int32_t pid, int32_t tid, int32
 /* The working directory and the first descriptors. */
 void sightings_look_at_process (Sightings *self, int32_t pid);
 
-/* Takes over `text`. */
-void sightings_add_path (Sightings *self, int32_t pid, int32_t tid, uint64_t address, char *text);
+/* Takes over the text, and sets `to_ns`, which it returns. */
+int64_t sightings_add (Sightings *self, Sighting sighting);
 
 /* The earliest that was complete by `now_ns`. The caller frees its text. */
 bool sightings_take (Sightings *self, int64_t now_ns, Sighting *sighting);
