@@ -135,16 +135,19 @@ count_most_calls_on (const Recording *recording, const char *path)
   return most;
 }
 
+/* Where the host holds up a CPU within a context switch, the workload's own measure is off by as much. So
+ * the naps of three runs are summed. */
 static void
-assert_traced (const char *out)
+assert_traced (void)
 {
   g_autoptr (Recording) all = recording_from_file ("kinds", NULL);
   g_autoptr (Recording) command = recording_from_file ("wakers", NULL);
-  const double nap_ns = (double) printed_number (out, "take_nap");
+  const double nap_ns =
+      g_ascii_strtod (shell_output ("awk '/^take_nap/ { ns += $2 } END { print ns }' measured"), NULL);
 
   ck_assert_double_eq_tol ((double) weight_under (all, "wait", "take_nap"), nap_ns, nap_ns / 10);
-  ck_assert_uint_ge (count_wakings (all, "waits", "holder"), 1);
-  ck_assert_uint_ge (count_wakings (all, "waits", "[interrupt]"), 2);
+  ck_assert_uint_ge (count_wakings (all, "waits", "holder"), 3);
+  ck_assert_uint_ge (count_wakings (all, "waits", "[interrupt]"), 6);
   assert_leaves_us_out (all, "wait");
   assert_leaves_us_out (all, "io");
   ck_assert_uint_eq (count_most_calls_on (all, "/out/data"), 15);
@@ -159,12 +162,12 @@ START_TEST (waits_and_file_calls_of_the_whole_system)
 #ifndef HAVE_TRACEEVENT
   skip_test ("this build was made without libtraceevent");
 #endif
-  assert_traced (
-      run_in_guest ("cat /proc/mounts > /tmp/mounts\n"
-                    "stashprof-cli record -a -e wait,io,kmem -o kinds -- "
-                    "sh -ec 'files; waits; rm data; files; sleep 0.3; rm data; files'\n"
-                    "stashprof-cli record -e wait,sched:sched_waking --all-wakers -o wakers -- waits\n"
-                    "cmp /tmp/mounts /proc/mounts\n"));
+  run_in_guest ("cat /proc/mounts > /tmp/mounts\n"
+                "stashprof-cli record -a -e wait,io,kmem -o kinds -- "
+                "sh -ec 'for run in 1 2 3; do rm -f data; files; waits; done' > measured\n"
+                "stashprof-cli record -e wait,sched:sched_waking --all-wakers -o wakers -- waits\n"
+                "cmp /tmp/mounts /proc/mounts\n");
+  assert_traced ();
 }
 END_TEST
 

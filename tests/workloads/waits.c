@@ -29,13 +29,18 @@ doze (long ms)
   nanosleep (&(struct timespec){ ms / 1000, ms % 1000 * 1000000 }, NULL);
 }
 
+/* Reading the CPU time often gives the CPU away, so that stays outside the time that is measured. */
 static void
 measure (const char *name, void (*wait) (void))
 {
-  const long long start = read_clock (CLOCK_MONOTONIC) - read_clock (CLOCK_THREAD_CPUTIME_ID);
+  const long long cpu_start = read_clock (CLOCK_THREAD_CPUTIME_ID);
+  const long long start = read_clock (CLOCK_MONOTONIC);
 
   wait ();
-  printf ("%s %lld\n", name, read_clock (CLOCK_MONOTONIC) - read_clock (CLOCK_THREAD_CPUTIME_ID) - start);
+
+  const long long elapsed = read_clock (CLOCK_MONOTONIC) - start;
+
+  printf ("%s %lld\n", name, elapsed - (read_clock (CLOCK_THREAD_CPUTIME_ID) - cpu_start));
 }
 
 static void
