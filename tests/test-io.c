@@ -151,7 +151,7 @@ START_TEST (a_failed_open_has_its_own_name_or_none)
       n_named += calls.n_errors;
     }
   ck_assert_uint_eq (calls_of (recording, NULL).n_errors, 300 - n_named);
-  ck_assert_uint_ge (n_named, 150);
+  ck_assert_uint_gt (n_named, 150);
 }
 END_TEST
 
@@ -426,14 +426,15 @@ START_TEST (a_look_that_a_change_has_overtaken_is_not_believed)
 }
 END_TEST
 
-/* The open began at 100 and was given the address 0x1000. */
+/* The open began at 100 and was given the address 0x1000, where "/seen\t" is seen. */
 static const char *
-name_after_failure (uint64_t address, int64_t halted_ns)
+name_after_failure (uint64_t address, int64_t halted_ns, const char *copy)
 {
   g_autoptr (OpenFile) file = open_file_new ();
   Caller caller = { .entered_ns = 100, .failed = open_file_ref (file), .failed_address = 0x1000 };
-  Sighting sighting = { .address = address, .halted_ns = halted_ns, .text = g_strdup ("/seen") };
+  Sighting sighting = { .address = address, .halted_ns = halted_ns, .text = g_strdup ("/seen\t") };
 
+  file->given = g_strdup (copy);
   caller_believe_path (&caller, &sighting);
   g_free (sighting.text);
   open_file_unref (caller.failed);
@@ -442,12 +443,18 @@ name_after_failure (uint64_t address, int64_t halted_ns)
 
 START_TEST (the_path_of_an_earlier_failure_is_not_lent_to_the_next)
 {
-  ck_assert_str_eq (name_after_failure (0x1000, 110), "/seen");
-  ck_assert_str_eq (name_after_failure (0x1000, 90), "unknown");
+  ck_assert_str_eq (name_after_failure (0x1000, 110, NULL), "/seen\t");
+  ck_assert_str_eq (name_after_failure (0x1000, 90, NULL), "unknown");
 
   /* A constant is the same for every call. */
-  ck_assert_str_eq (name_after_failure (0x1000, 0), "/seen");
-  ck_assert_str_eq (name_after_failure (0x2000, 0), "unknown");
+  ck_assert_str_eq (name_after_failure (0x1000, 0, NULL), "/seen\t");
+  ck_assert_str_eq (name_after_failure (0x2000, 0, NULL), "unknown");
+
+  /* Unless its memory was mapped anew. A copy from the call's start knows better, but for its dots. */
+  ck_assert_str_eq (name_after_failure (0x1000, 0, "/seen."), "/seen\t");
+  ck_assert_str_eq (name_after_failure (0x1000, 0, "/s.en."), "/s.en.");
+  ck_assert_str_eq (name_after_failure (0x1000, 0, "/seen"), "/seen");
+  ck_assert_str_eq (name_after_failure (0x1000, 0, "/seen.."), "/seen..");
 }
 END_TEST
 

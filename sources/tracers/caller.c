@@ -49,6 +49,17 @@ caller_set_kernel_path (Caller *self, const char *path)
   self->path = is_whole ? g_strdup (path) : NULL;
 }
 
+/* Whether `text` is `copy`, but for the bytes that the kernel has put a dot for. */
+static bool
+fits_copy (const char *text, const char *copy)
+{
+  size_t i = 0;
+
+  while (text[i] != '\0' && (text[i] == copy[i] || (copy[i] == '.' && !g_ascii_isprint (text[i]))))
+    i++;
+  return text[i] == '\0' && copy[i] == '\0';
+}
+
 void
 caller_believe_path (Caller *self, Sighting *sighting)
 {
@@ -56,7 +67,8 @@ caller_believe_path (Caller *self, Sighting *sighting)
 
   if (self->failed == NULL || self->failed_address != sighting->address || has_run_on)
     return;
-  if (sighting->text != NULL)
+  if (sighting->text != NULL &&
+      (self->failed->given == NULL || fits_copy (sighting->text, self->failed->given)))
     {
       g_free (self->failed->given);
       self->failed->given = g_steal_pointer (&sighting->text);

@@ -26,7 +26,8 @@ void caller_end_call (Caller *self);
 void caller_set_kernel_path (Caller *self, const char *path);
 
 /* Gives the path to its last open, if that failed. A path that the thread can change is not believed once
- * the thread has made another call: the same memory may name a file of that one. */
+ * the thread has made another call: the same memory may name a file of that one. Nor is one that contradicts
+ * a copy from when the call began. */
 void caller_believe_path (Caller *self, Sighting *sighting);
 
 /* The rest are for a thread that is in a call. */

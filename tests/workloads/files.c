@@ -76,17 +76,20 @@ fail_to_open (void)
   must (-1 - open ("missing-constant", O_RDONLY));
 }
 
-/* The file "missing-N" is tried N % 3 + 1 times, by a name that is not on the stack and is wiped at once. */
+/* The file "missing-N" is tried N % 3 + 1 times, by a name that is not on the stack and is wiped at once.
+ * Half of the tries are by openat2(), whose path has to be read from our memory. */
 static NOINLINE void
 miss_many (long n_files)
 {
+  const struct open_how how = { .flags = O_RDONLY };
   static char name[32];
 
   for (long i = 1; i <= n_files; i++)
     for (long j = 0; j <= i % 3; j++)
       {
         snprintf (name, sizeof name, "missing-%ld", i);
-        must (-1 - open (name, O_RDONLY));
+        must (-1 -
+              (i % 2 == 0 ? open (name, O_RDONLY) : syscall (SYS_openat2, AT_FDCWD, name, &how, sizeof how)));
         *(volatile char *) name = 'X';
       }
 }
