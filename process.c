@@ -548,6 +548,12 @@ process_table_cover (ProcessTable *self, Thread *thread, const Event *event, con
       owner->watch.maps_read_ns = clock_now_ns ();
       return thread;
     }
+  /* So does one from outside the new maps, as all are during an exec. The next sample looks again. */
+  if (!program_holds_address (maps, stack->addresses[stack->n_kernel]))
+    {
+      owner->watch = (ProgramWatch){ 0 };
+      return thread;
+    }
   start_program (self, pid, event->time_ns, NULL, NULL);
   return &get_thread (self, pid, tid, event->time_ns)->thread;
 }

@@ -58,3 +58,12 @@ program_was_replaced (
     return false;
   return !keeps_any || (proc_dir_read_status (proc, pid, pid, &status) && g_strcmp0 (status.name, name) != 0);
 }
+
+bool
+program_holds_address (const GArray *maps, uint64_t address)
+{
+  for (guint i = 0; i < maps->len; i++)
+    if (address >= g_array_index (maps, EventMap, i).start && address < g_array_index (maps, EventMap, i).end)
+      return true;
+  return false;
+}

@@ -24,3 +24,6 @@ bool program_watch_may_have_run_exec (ProgramWatch *self, const ProcDir *proc, i
 /* Whether `maps`, of EventMap and just read, are of another program than the one with `name` and `space`. */
 bool program_was_replaced (
     ProcDir *proc, int32_t pid, const char *name, const AddressSpace *space, const GArray *maps);
+
+/* Whether one of `maps`, of EventMap, has that address. */
+bool program_holds_address (const GArray *maps, uint64_t address);

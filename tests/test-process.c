@@ -251,6 +251,10 @@ START_TEST (an_unannounced_exec_is_seen_though_the_addresses_stay)
   ck_assert_int_eq (write (to_child, "x", 1), 1);
   ck_assert_int_eq (read_pid (answers), pid);
   g_usleep (2000); /* /proc is asked once a millisecond at most */
+
+  /* From before the exec, in a library that is gone. */
+  take_bare_sample (intake, pid, 0x2000);
+  take_bare_sample (intake, pid, 0x2000);
   take_bare_sample (intake, pid, address);
 
   take_bare_sample (intake, getpid (), address);
@@ -259,7 +263,8 @@ START_TEST (an_unannounced_exec_is_seen_though_the_addresses_stay)
   ck_assert (has_note (recording, "left out"));
 
   intake_finish (intake, NULL);
-  ck_assert_str_eq (folded_of (recording, NULL), "one;first 1\ntwo;second 1\n");
+  ck_assert_str_eq (folded_of (recording, NULL), "one;[unknown] 2\none;first 1\ntwo;second 1\n");
+  ck_assert_uint_eq (recording_get_n_processes (recording), 2);
   intake_free (intake);
   close (to_child);
   fclose (answers);
