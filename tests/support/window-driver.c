@@ -7,6 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 #define ERRORS_FILE "window.stderr"
 
 enum
@@ -221,12 +225,28 @@ walk (VisitFunc visit, gpointer data)
   return NULL;
 }
 
+/* When a name or a description changes while libatspi fetches it, the library stores the event's string
+ * and then the reply's over it. A suppression cannot name that leak: the library has no frame pointers. */
+static char *
+fetch_string (char *(*getter) (AtspiAccessible *, GError **), AtspiAccessible *widget)
+{
+#ifdef __SANITIZE_ADDRESS__
+  __lsan_disable ();
+#endif
+  g_autofree char *string = getter (widget, NULL);
+#ifdef __SANITIZE_ADDRESS__
+  __lsan_enable ();
+#endif
+
+  return g_strdup (string != NULL ? string : "");
+}
+
 static const char *
 get_name (AtspiAccessible *widget)
 {
-  g_autofree char *name = atspi_accessible_get_name (widget, NULL);
+  g_autofree char *name = fetch_string (atspi_accessible_get_name, widget);
 
-  return textf ("%s", name != NULL ? name : "");
+  return textf ("%s", name);
 }
 
 static const char *
@@ -245,7 +265,7 @@ describe (AtspiAccessible *widget, AtspiStateSet *states, gpointer data)
                          role == ATSPI_ROLE_FILE_CHOOSER;
   g_autoptr (AtspiText) text = role == ATSPI_ROLE_TEXT ? atspi_accessible_get_text_iface (widget) : NULL;
   g_autofree char *detail = text != NULL ? atspi_text_get_text (text, 0, -1, NULL)
-                                         : atspi_accessible_get_description (widget, NULL);
+                                         : fetch_string (atspi_accessible_get_description, widget);
   const bool has_detail = detail != NULL && detail[0] != '\0';
 
   if ((role == ATSPI_ROLE_FILLER || role == ATSPI_ROLE_PANEL) && get_name (widget)[0] == '\0')
