@@ -1,12 +1,15 @@
 /* `io` on the real kernel, with a static workload whose calls are known. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "analysis/file-calls.h"
 #include "sources/tracers/caller.h"
 #include "sources/tracers/file-table.h"
+#include "sources/tracers/peek.h"
 #include "sources/tracers/tracer.h"
 #include "tests/support/traced.h"
 
@@ -205,6 +208,23 @@ START_TEST (the_preloaded_library_makes_no_file_calls)
 }
 END_TEST
 
+/* Each such thread takes a set of CPUs before it is ready, which shows that its allocations are seen. */
+START_TEST (the_thread_that_reads_names_never_waits_for_memory)
+{
+  require_tracepoints ();
+  write_file ("script", "files; files juggle; files miss 20; files pipes 5\n");
+  shell_output ("ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 stashprof-cli record -e alloc -o own "
+                "-- " RECORD_TRACED " -e io -- sh script");
+
+  g_autoptr (Recording) own = recording_from_file ("own", NULL);
+  const uint64_t size = weight_under (own, "alloc", "run_watcher");
+  const size_t n_cpus = (size_t) sysconf (_SC_NPROCESSORS_CONF);
+
+  ck_assert_uint_gt (size, 0);
+  ck_assert_uint_le (size, n_cpus * CPU_ALLOC_SIZE (n_cpus));
+}
+END_TEST
+
 START_TEST (a_flood_loses_stacks_and_no_calls)
 {
   require_tracepoints ();
@@ -393,6 +413,24 @@ name_after_look (FileTable *table, int32_t fd, int64_t from_ns)
   return textf ("%s", file->name != NULL ? file->name : "unknown");
 }
 
+START_TEST (only_private_memory_that_cannot_be_written_is_constant)
+{
+  const size_t page = (size_t) getpagesize ();
+  const size_t n_pages = 400; /* the maps take several reads */
+  char *pages = mmap (NULL, n_pages * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char *shared = mmap (NULL, page, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+  for (size_t i = 1; i < n_pages - 1; i += 2)
+    ck_assert_int_eq (mprotect (pages + i * page, page, PROT_READ), 0);
+  for (size_t i = 0; i < n_pages - 1; i++)
+    ck_assert_uint_eq (peek_constant_size (getpid (), (uintptr_t) pages + i * page + 5), i % 2 * (page - 5));
+  ck_assert_uint_eq (peek_constant_size (getpid (), (uintptr_t) shared), 0);
+  ck_assert_uint_eq (peek_constant_size (getpid (), 1), 0);
+  munmap (pages, n_pages * page);
+  munmap (shared, page);
+}
+END_TEST
+
 START_TEST (a_look_that_a_change_has_overtaken_is_not_believed)
 {
   FileTable *table = file_table_new (0);
@@ -466,9 +504,11 @@ TEST_MAIN (every_call_has_its_file_its_arguments_and_its_stack,
            a_close_by_a_process_that_shares_the_descriptors_leaves_no_name,
            a_close_through_io_uring_leaves_no_name,
            the_preloaded_library_makes_no_file_calls,
+           the_thread_that_reads_names_never_waits_for_memory,
            a_flood_loses_stacks_and_no_calls,
            a_loss_is_counted_and_makes_no_false_name,
            old_descriptors_are_named_and_an_open_call_counts_at_stop,
            the_path_that_a_newer_kernel_copies_is_used_unless_it_is_damaged,
+           only_private_memory_that_cannot_be_written_is_constant,
            a_look_that_a_change_has_overtaken_is_not_believed,
            the_path_of_an_earlier_failure_is_not_lent_to_the_next)

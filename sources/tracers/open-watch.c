@@ -64,33 +64,34 @@ count_own_switches (void)
 
 /* A caller that has not run an instruction since its call cannot have changed the path. That is so if it is
  * still in line for the CPU that we took from it, and we have kept that CPU. */
-static char *
-read_halted_path (const Watcher *self)
+static bool
+read_halted_path (const Watcher *self, char path[PATH_MAX])
 {
   const Attempt *attempt = &self->attempt;
-  g_autofree char *path = peek_text (attempt->tid, attempt->path_address, PATH_MAX);
+
+  if (attempt->halted_ns == 0 || !peek_text (attempt->tid, attempt->path_address, path, PATH_MAX))
+    return false;
+
   const TaskStat caller = peek_task (attempt->pid, attempt->tid);
 
-  if (caller.state != 'R' || caller.cpu != self->cpu || sched_getcpu () != self->cpu ||
-      count_own_switches () != self->n_old_switches + 1)
-    return NULL;
-  return g_steal_pointer (&path);
+  return caller.state == 'R' && caller.cpu == self->cpu && sched_getcpu () == self->cpu &&
+         count_own_switches () == self->n_old_switches + 1;
 }
 
-static char *
-read_constant_path (Watcher *self)
+static bool
+read_constant_path (Watcher *self, char path[PATH_MAX])
 {
   const Attempt *attempt = &self->attempt;
   const int64_t start_ns = clock_now_ns ();
 
   if (self->paid_until_ns > start_ns)
-    return NULL;
+    return false;
 
   const uint64_t size = peek_constant_size (attempt->tid, attempt->path_address);
 
   self->paid_until_ns = MAX (self->paid_until_ns, start_ns - CONSTANTS_CREDIT_NS) +
                         (clock_now_ns () - start_ns) * CONSTANTS_SHARE;
-  return peek_text (attempt->tid, attempt->path_address, (size_t) MIN (size, PATH_MAX));
+  return peek_text (attempt->tid, attempt->path_address, path, (size_t) MIN (size, PATH_MAX));
 }
 
 /* A failed open leaves no descriptor to look up, so its path has to come from the caller's memory. */
@@ -102,16 +103,17 @@ look_at_failure (Watcher *self)
   if (!attempt->has_failed)
     return;
 
+  char text[PATH_MAX];
   Sighting path = { .type = SIGHTING_PATH,
                     .pid = attempt->pid,
                     .tid = attempt->tid,
                     .address = attempt->path_address,
-                    .text = attempt->halted_ns != 0 ? read_halted_path (self) : NULL };
+                    .text = text };
 
-  if (path.text != NULL)
+  if (read_halted_path (self, text))
     path.halted_ns = attempt->halted_ns;
-  else
-    path.text = read_constant_path (self);
+  else if (!read_constant_path (self, text))
+    path.text = NULL;
   if (path.text == NULL || path.text[0] != '/')
     sightings_look_at_file (self->watch->sightings, attempt->pid, attempt->tid, AT_FDCWD);
   sightings_add (self->watch->sightings, path);
@@ -213,6 +215,8 @@ bind_to_cpu (int cpu)
   CPU_FREE (cpus);
 }
 
+/* Once it is ready it must not allocate. That can wait for another thread, while the program runs on and
+ * closes its files. */
 static void
 run_watcher (gpointer data)
 {

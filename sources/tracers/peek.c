@@ -1,25 +1,42 @@
 #include "sources/tracers/peek.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
-char *
-peek_task_file (int32_t pid, int32_t tid, const char *name)
+static int
+open_task_file (int32_t pid, int32_t tid, const char *name)
 {
-  g_autofree char *path = g_strdup_printf ("/proc/%d/task/%d/%s", pid, tid, name);
-  char *text = NULL;
+  char path[64];
 
-  return g_file_get_contents (path, &text, NULL, NULL) ? text : NULL;
+  g_snprintf (path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
+  return open (path, O_RDONLY | O_CLOEXEC);
+}
+
+TaskLine
+peek_task_line (int32_t pid, int32_t tid, const char *name)
+{
+  const int fd = open_task_file (pid, tid, name);
+  TaskLine line = { 0 };
+
+  if (fd < 0)
+    return line;
+
+  const ssize_t length = read (fd, line.text, sizeof line.text - 1);
+
+  line.text[MAX (length, 0)] = '\0';
+  close (fd);
+  return line;
 }
 
 TaskStat
 peek_task (int32_t pid, int32_t tid)
 {
-  g_autofree char *text = peek_task_file (pid, tid, "stat");
+  const TaskLine line = peek_task_line (pid, tid, "stat");
   TaskStat stat = { .state = 'X', .cpu = -1 };
 
-  task_stat_parse (text, &stat);
+  task_stat_parse (line.text, &stat);
   return stat;
 }
 
@@ -33,35 +50,47 @@ peek_memory (int32_t tid, uint64_t address, void *bytes, size_t size)
   return n_read > 0 ? (size_t) n_read : 0;
 }
 
-char *
-peek_text (int32_t tid, uint64_t address, size_t limit)
+bool
+peek_text (int32_t tid, uint64_t address, char *text, size_t size)
 {
-  g_autofree char *text = g_malloc (limit + 1);
+  return memchr (text, '\0', peek_memory (tid, address, text, size)) != NULL;
+}
 
-  return memchr (text, '\0', peek_memory (tid, address, text, limit)) != NULL ? g_strdup (text) : NULL;
+/* Whether the mapping that a line of the maps starts with ends after `address`. If so, it sets `size`. */
+static bool
+measure_constant (const char *line, uint64_t address, uint64_t *size)
+{
+  char *at;
+  const uint64_t start = g_ascii_strtoull (line, &at, 16);
+  const uint64_t end = *at == '-' ? g_ascii_strtoull (at + 1, &at, 16) : 0;
+
+  if (start <= address && address < end && (g_str_has_prefix (at, " r--p") || g_str_has_prefix (at, " r-xp")))
+    *size = end - address;
+  return address < end;
 }
 
 uint64_t
 peek_constant_size (int32_t tid, uint64_t address)
 {
-  g_autofree char *path = g_strdup_printf ("/proc/%d/maps", tid);
-  FILE *maps = fopen (path, "re");
-  g_autofree char *line = NULL;
-  size_t capacity = 0;
+  const int fd = open_task_file (tid, tid, "maps");
+  char bytes[4096];
+  char line[sizeof "0123456789abcdef-0123456789abcdef r--p"];
+  size_t length = 0;
   uint64_t size = 0;
+  bool is_past = false;
 
-  if (maps == NULL)
+  if (fd < 0)
     return 0;
-  for (uint64_t end = 0; end <= address && getline (&line, &capacity, maps) > 0;)
-    {
-      char *at;
-      const uint64_t start = g_ascii_strtoull (line, &at, 16);
-
-      end = *at == '-' ? g_ascii_strtoull (at + 1, &at, 16) : 0;
-      if (start <= address && address < end &&
-          (g_str_has_prefix (at, " r--p") || g_str_has_prefix (at, " r-xp")))
-        size = end - address;
-    }
-  fclose (maps);
+  for (ssize_t n_read; !is_past && (n_read = read (fd, bytes, sizeof bytes)) > 0;)
+    for (ssize_t i = 0; i < n_read && !is_past; i++)
+      if (bytes[i] == '\n')
+        {
+          line[length] = '\0';
+          length = 0;
+          is_past = measure_constant (line, address, &size);
+        }
+      else if (length < sizeof line - 1)
+        line[length++] = bytes[i];
+  close (fd);
   return size;
 }

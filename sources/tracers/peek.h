@@ -1,22 +1,29 @@
-/* Reads the present state and the memory of a thread that is recorded. Any thread may call these. */
+/* Reads the present state and the memory of a thread that is recorded. Any thread may call these, and none
+ * of them allocates. */
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "proc/task-stat.h"
 
+typedef struct
+{
+  char text[2048]; /* `stat` has some 50 numbers of up to 20 digits */
+} TaskLine;
+
 /* For a thread that is gone, the state is 'X' and the CPU -1. */
 TaskStat peek_task (int32_t pid, int32_t tid);
 
-/* A file in the thread's directory in /proc, or NULL. The caller frees it. */
-char *peek_task_file (int32_t pid, int32_t tid, const char *name);
+/* A file of one line in the thread's directory in /proc. The line is empty if it cannot be read. */
+TaskLine peek_task_line (int32_t pid, int32_t tid, const char *name);
 
 /* Returns how many bytes it could read. */
 size_t peek_memory (int32_t tid, uint64_t address, void *bytes, size_t size);
 
-/* NULL unless the text ends within `limit` bytes. The caller frees it. */
-char *peek_text (int32_t tid, uint64_t address, size_t limit);
+/* False unless the text ends within `size` bytes. */
+bool peek_text (int32_t tid, uint64_t address, char *text, size_t size);
 
 /* How many bytes from `address` on are private and cannot be written. */
 uint64_t peek_constant_size (int32_t tid, uint64_t address);

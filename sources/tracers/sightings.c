@@ -1,8 +1,10 @@
 #include "sources/tracers/sightings.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/thread.h"
@@ -12,15 +14,18 @@
 enum
 {
   MAX_LISTED_FILES = 256,
+  SHORT_ENTRY_BYTES = 24, /* in a directory, for a name of up to four digits */
+  POST_BYTES = 256 << 10,
 };
 
 struct Sightings
 {
   pthread_mutex_t lock;
-  GArray *posted; /* of Sighting */
+  GByteArray *posted; /* each Sighting is followed by its text, if its pointer is not NULL */
 
   /* The taker's */
-  GArray *fetched; /* the latest first */
+  GByteArray *spare;
+  GArray *fetched; /* of Sighting, the latest first */
   int64_t fetched_ns;
 };
 
@@ -30,7 +35,8 @@ sightings_new (void)
   Sightings *self = g_new0 (Sightings, 1);
 
   pthread_mutex_init (&self->lock, NULL);
-  self->posted = g_array_new (FALSE, FALSE, sizeof (Sighting));
+  self->posted = g_byte_array_sized_new (POST_BYTES);
+  self->spare = g_byte_array_sized_new (POST_BYTES);
   self->fetched = g_array_new (FALSE, FALSE, sizeof (Sighting));
   return self;
 }
@@ -43,7 +49,8 @@ sightings_free (Sightings *self)
   while (sightings_take (self, INT64_MAX, &sighting))
     g_free (sighting.text);
   pthread_mutex_destroy (&self->lock);
-  g_array_unref (self->posted);
+  g_byte_array_unref (self->posted);
+  g_byte_array_unref (self->spare);
   g_array_unref (self->fetched);
   g_free (self);
 }
@@ -54,15 +61,16 @@ sightings_add (Sightings *self, Sighting sighting)
   sighting.to_ns = clock_now_ns ();
 
   HOLD_LOCK (&self->lock);
-  g_array_append_val (self->posted, sighting);
+  g_byte_array_append (self->posted, (const uint8_t *) &sighting, sizeof sighting);
+  if (sighting.text != NULL)
+    g_byte_array_append (self->posted, (const uint8_t *) sighting.text, (guint) strlen (sighting.text) + 1);
   return sighting.to_ns;
 }
 
-static char *
-read_link (int32_t pid, int32_t tid, int32_t fd)
+static bool
+read_link (int32_t pid, int32_t tid, int32_t fd, char name[PATH_MAX])
 {
   char path[64];
-  char name[PATH_MAX + 1];
   struct stat status;
 
   if (fd == AT_FDCWD)
@@ -73,34 +81,58 @@ read_link (int32_t pid, int32_t tid, int32_t fd)
   const ssize_t length = readlink (path, name, PATH_MAX);
 
   if (length <= 0 || length == PATH_MAX)
-    return NULL;
+    return false;
   name[length] = '\0';
   if (g_str_has_suffix (name, DELETED) && lstat (name, &status) != 0)
     name[length - (ssize_t) strlen (DELETED)] = '\0';
-  return g_strdup (name);
+  return true;
 }
 
 int64_t
 sightings_look_at_file (Sightings *self, int32_t pid, int32_t tid, int32_t fd)
 {
-  Sighting sighting = { .type = SIGHTING_FILE, .pid = pid, .tid = tid, .fd = fd, .from_ns = clock_now_ns () };
+  char name[PATH_MAX];
+  const Sighting sighting = {
+    .type = SIGHTING_FILE, .pid = pid, .tid = tid, .fd = fd, .from_ns = clock_now_ns (), .text = name
+  };
 
-  sighting.text = read_link (pid, tid, fd);
-  if (sighting.text == NULL && tid != pid && fd != AT_FDCWD)
-    sighting.text = read_link (pid, pid, fd);
-  return sighting.text != NULL ? sightings_add (self, sighting) : 0;
+  if (read_link (pid, tid, fd, name) || (tid != pid && fd != AT_FDCWD && read_link (pid, pid, fd, name)))
+    return sightings_add (self, sighting);
+  return 0;
+}
+
+/* opendir() would allocate. */
+static void
+look_at_descriptors (Sightings *self, int32_t pid)
+{
+  char path[64];
+  char entries[(MAX_LISTED_FILES + 2) * SHORT_ENTRY_BYTES]; /* with "." and ".." */
+
+  g_snprintf (path, sizeof path, "/proc/%d/fd", pid);
+
+  const int directory = open (path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+  if (directory < 0)
+    return;
+
+  const long size = syscall (SYS_getdents64, directory, entries, sizeof entries);
+  uint16_t length = 0;
+
+  close (directory);
+  for (long at = 0; at < size; at += length)
+    {
+      const char *name = entries + at + offsetof (struct dirent64, d_name);
+
+      memcpy (&length, entries + at + offsetof (struct dirent64, d_reclen), sizeof length);
+      if (name[0] != '.')
+        sightings_look_at_file (self, pid, pid, (int32_t) g_ascii_strtoll (name, NULL, 10));
+    }
 }
 
 void
 sightings_look_at_process (Sightings *self, int32_t pid)
 {
-  g_autofree char *path = g_strdup_printf ("/proc/%d/fd", pid);
-  g_autoptr (GDir) directory = g_dir_open (path, 0, NULL);
-  const char *name;
-
-  for (int i = 0; directory != NULL && i < MAX_LISTED_FILES && (name = g_dir_read_name (directory)) != NULL;
-       i++)
-    sightings_look_at_file (self, pid, pid, (int32_t) g_ascii_strtoll (name, NULL, 10));
+  look_at_descriptors (self, pid);
   sightings_look_at_file (self, pid, pid, AT_FDCWD);
 }
 
@@ -113,14 +145,36 @@ compare_latest_first (gconstpointer first, gconstpointer second)
   return (a < b) - (a > b);
 }
 
+/* Those who look must not wait for the taker, so the lock is held for no more than this. */
+static void
+swap_posts (Sightings *self)
+{
+  GByteArray *empty = self->spare;
+
+  HOLD_LOCK (&self->lock);
+  self->fetched_ns = clock_now_ns ();
+  self->spare = self->posted;
+  self->posted = empty;
+}
+
 static void
 fetch (Sightings *self)
 {
-  HOLD_LOCK (&self->lock);
+  swap_posts (self);
+  for (size_t at = 0; at < self->spare->len;)
+    {
+      Sighting sighting;
 
-  self->fetched_ns = clock_now_ns ();
-  g_array_append_vals (self->fetched, self->posted->data, self->posted->len);
-  g_array_set_size (self->posted, 0);
+      memcpy (&sighting, self->spare->data + at, sizeof sighting);
+      at += sizeof sighting;
+      if (sighting.text != NULL)
+        {
+          sighting.text = g_strdup ((const char *) self->spare->data + at);
+          at += strlen (sighting.text) + 1;
+        }
+      g_array_append_val (self->fetched, sighting);
+    }
+  g_byte_array_set_size (self->spare, 0);
 }
 
 bool

@@ -1,6 +1,7 @@
 /* Looks up in /proc what a process has open, and keeps the answers until the worker's events have reached
  * the time of each. Only then is it known whether the descriptor changed meanwhile.
- * Any thread may look; one thread takes. */
+ * Any thread may look; one thread takes. A look allocates only if the taker is thousands of answers behind.
+ */
 #pragma once
 
 #include <glib.h>
@@ -37,7 +38,7 @@ int64_t sightings_look_at_file (Sightings *self, int32_t pid, int32_t tid, int32
 /* The working directory and the first descriptors. */
 void sightings_look_at_process (Sightings *self, int32_t pid);
 
-/* Takes over the text, and sets `to_ns`, which it returns. */
+/* Copies the text, and sets `to_ns`, which it returns. */
 int64_t sightings_add (Sightings *self, Sighting sighting);
 
 /* The earliest that was complete by `now_ns`. The caller frees its text. */

@@ -9,8 +9,8 @@
 static EventStack *
 read_stack (int32_t pid, int32_t tid, uint32_t stack_bytes)
 {
-  g_autofree char *line = peek_task_file (pid, tid, "syscall");
-  g_auto (GStrv) words = g_strsplit (line != NULL ? line : "", " ", -1);
+  const TaskLine line = peek_task_line (pid, tid, "syscall");
+  g_auto (GStrv) words = g_strsplit (line.text, " ", -1);
   const guint n_words = g_strv_length (words);
 
   if (n_words < 3)
