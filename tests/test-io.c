@@ -208,11 +208,12 @@ START_TEST (the_preloaded_library_makes_no_file_calls)
 }
 END_TEST
 
-/* Each such thread takes a set of CPUs before it is ready, which shows that its allocations are seen. */
-START_TEST (the_thread_that_reads_names_never_waits_for_memory)
+/* Each such thread takes a set of CPUs before it is ready, which shows that its allocations are seen.
+ * It cannot halt a program of a higher priority, so for that one it reads the maps. */
+START_TEST (the_thread_that_reads_names_does_not_wait_for_memory)
 {
   require_tracepoints ();
-  write_file ("script", "files; files juggle; files miss 20; files pipes 5\n");
+  write_file ("script", "files; files juggle; files miss 20; chrt -f 2 files miss 20; files pipes 5\n");
   shell_output ("ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 stashprof-cli record -e alloc -o own "
                 "-- " RECORD_TRACED " -e io -- sh script");
 
@@ -504,7 +505,7 @@ TEST_MAIN (every_call_has_its_file_its_arguments_and_its_stack,
            a_close_by_a_process_that_shares_the_descriptors_leaves_no_name,
            a_close_through_io_uring_leaves_no_name,
            the_preloaded_library_makes_no_file_calls,
-           the_thread_that_reads_names_never_waits_for_memory,
+           the_thread_that_reads_names_does_not_wait_for_memory,
            a_flood_loses_stacks_and_no_calls,
            a_loss_is_counted_and_makes_no_false_name,
            old_descriptors_are_named_and_an_open_call_counts_at_stop,

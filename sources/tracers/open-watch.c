@@ -215,8 +215,8 @@ bind_to_cpu (int cpu)
   CPU_FREE (cpus);
 }
 
-/* Once it is ready it must not allocate. That can wait for another thread, while the program runs on and
- * closes its files. */
+/* Once it is ready it allocates nothing but room for a backlog of sightings. An allocation can wait for
+ * another thread, while the program runs on and closes its files. */
 static void
 run_watcher (gpointer data)
 {

@@ -13,7 +13,7 @@
 
 enum
 {
-  MAX_LISTED_FILES = 256,
+  MAX_LISTED_FILES = 256, /* fewer if their numbers are long; the rest are looked up on first use */
   SHORT_ENTRY_BYTES = 24, /* in a directory, for a name of up to four digits */
   POST_BYTES = 256 << 10,
 };

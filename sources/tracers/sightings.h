@@ -1,7 +1,7 @@
 /* Looks up in /proc what a process has open, and keeps the answers until the worker's events have reached
  * the time of each. Only then is it known whether the descriptor changed meanwhile.
- * Any thread may look; one thread takes. A look allocates only if the taker is thousands of answers behind.
- */
+ * Any thread may look; one thread takes. A look allocates only if more than 256 KiB of answers wait for the
+ * taker: that is a small risk to later names, where dropping the answer would lose this one for sure. */
 #pragma once
 
 #include <glib.h>
