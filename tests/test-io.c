@@ -214,8 +214,7 @@ START_TEST (the_thread_that_reads_names_does_not_wait_for_memory)
 {
   require_tracepoints ();
   write_file ("script", "files; files juggle; files miss 20; chrt -f 2 files miss 20; files pipes 5\n");
-  shell_output ("ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 stashprof-cli record -e alloc -o own "
-                "-- " RECORD_TRACED " -e io -- sh script");
+  shell_output ("stashprof-cli record -e alloc -o own -- " RECORD_TRACED " -e io -- sh script");
 
   g_autoptr (Recording) own = recording_from_file ("own", NULL);
   const uint64_t size = weight_under (own, "alloc", "run_watcher");
