@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/id-map.h"
+#include "proc/proc-text.h"
 #include "proc/task-stat.h"
 #include "sources/perf/target.h"
 
@@ -13,7 +14,6 @@
 
 enum
 {
-  FILE_BYTES = 8192, /* all that is wanted stands at the start */
   MAX_PROCESSES = 4096,
   MAX_PARENT_THREADS = 64, /* of one process, in whose lists children are sought */
   MAX_FREQUENCY_CPUS = 4,  /* some kernels wake a CPU to measure it */
@@ -27,7 +27,6 @@ enum
   MACHINE_STEAL = 7,
 };
 
-/* Columns of /proc/PID/stat, counted from the one after the state. */
 struct Gauges
 {
   char *root;
@@ -36,11 +35,6 @@ struct Gauges
   GArray *pids;
   long n_cpus;
 };
-
-typedef struct
-{
-  char bytes[FILE_BYTES];
-} Text;
 
 Gauges *
 gauges_new (const char *root, const SourceOptions *options)
@@ -72,29 +66,6 @@ gauges_free (Gauges *self)
   g_free (self);
 }
 
-/* Empty if the file cannot be read. */
-G_GNUC_PRINTF (3, 4)
-static const char *
-read_text (Text *text, int directory_fd, const char *format, ...)
-{
-  va_list arguments;
-  ssize_t length = 0;
-
-  va_start (arguments, format);
-  g_vsnprintf (text->bytes, sizeof text->bytes, format, arguments);
-  va_end (arguments);
-
-  const int fd = openat (directory_fd, text->bytes, O_RDONLY | O_CLOEXEC);
-
-  if (fd >= 0)
-    {
-      length = read (fd, text->bytes, sizeof text->bytes - 1);
-      close (fd);
-    }
-  text->bytes[MAX (length, 0)] = '\0';
-  return text->bytes;
-}
-
 /* NAN, and no step, where no number follows. */
 static double
 take_number (const char **cursor)
@@ -124,9 +95,9 @@ ticks_to_seconds (double ticks)
 }
 
 static double
-read_machine_cpu (const Gauges *self, Text *text)
+read_machine_cpu (const Gauges *self, ProcText *text)
 {
-  const char *cursor = read_text (text, self->root_fd, "proc/stat");
+  const char *cursor = proc_text_read (text, self->root_fd, "proc/stat");
   double busy_ticks = 0;
 
   if (!g_str_has_prefix (cursor, "cpu "))
@@ -142,9 +113,9 @@ read_machine_cpu (const Gauges *self, Text *text)
 }
 
 static double
-read_machine_memory (const Gauges *self, Text *text)
+read_machine_memory (const Gauges *self, ProcText *text)
 {
-  const char *lines = read_text (text, self->root_fd, "proc/meminfo");
+  const char *lines = proc_text_read (text, self->root_fd, "proc/meminfo");
   double available_kib = find_number (lines, "MemAvailable:");
 
   /* Before Linux 3.14 */
@@ -155,7 +126,7 @@ read_machine_memory (const Gauges *self, Text *text)
 }
 
 static double
-read_frequency (const Gauges *self, Text *text)
+read_frequency (const Gauges *self, ProcText *text)
 {
   const long n_asked = MIN (self->n_cpus, MAX_FREQUENCY_CPUS);
   double sum_khz = 0;
@@ -163,10 +134,10 @@ read_frequency (const Gauges *self, Text *text)
 
   for (long i = 0; i < n_asked; i++)
     {
-      const double khz = find_number (read_text (text, self->root_fd,
-                                                 "sys/devices/system/cpu/cpu%ld/cpufreq/scaling_cur_freq",
-                                                 i * self->n_cpus / n_asked),
-                                      "");
+      const double khz = find_number (
+          proc_text_read (text, self->root_fd, "sys/devices/system/cpu/cpu%ld/cpufreq/scaling_cur_freq",
+                          i * self->n_cpus / n_asked),
+          "");
 
       sum_khz += khz > 0 ? khz : 0;
       n_known += khz > 0;
@@ -176,9 +147,9 @@ read_frequency (const Gauges *self, Text *text)
 
 /* A kernel before 3.5, or without CONFIG_PROC_CHILDREN, lists none. */
 static void
-add_thread_children (const Gauges *self, Text *text, int32_t pid, int32_t tid, GArray *pids)
+add_thread_children (const Gauges *self, ProcText *text, int32_t pid, int32_t tid, GArray *pids)
 {
-  const char *cursor = read_text (text, self->root_fd, "proc/%d/task/%d/children", pid, tid);
+  const char *cursor = proc_text_read (text, self->root_fd, "proc/%d/task/%d/children", pid, tid);
 
   /* Each ends in a space, unless the buffer has cut it. */
   for (double child = take_number (&cursor); child > 0 && child <= INT32_MAX && *cursor == ' ';
@@ -187,7 +158,7 @@ add_thread_children (const Gauges *self, Text *text, int32_t pid, int32_t tid, G
 }
 
 static void
-add_children (const Gauges *self, Text *text, int32_t pid, bool has_threads, GArray *pids)
+add_children (const Gauges *self, ProcText *text, int32_t pid, bool has_threads, GArray *pids)
 {
   g_autofree char *path = g_strdup_printf ("%s/proc/%d/task", self->root, pid);
   g_autoptr (GDir) tasks = has_threads ? g_dir_open (path, 0, NULL) : NULL;
@@ -201,7 +172,7 @@ add_children (const Gauges *self, Text *text, int32_t pid, bool has_threads, GAr
 
 /* A process that ends hands its time to its parent, so the sum goes on rising. */
 static void
-read_processes (const Gauges *self, Text *text, double values[N_GAUGES])
+read_processes (const Gauges *self, ProcText *text, double values[N_GAUGES])
 {
   g_autoptr (GArray) pids = g_array_copy (self->pids);
   g_auto (IdMap) seen = { 0 };
@@ -214,7 +185,7 @@ read_processes (const Gauges *self, Text *text, double values[N_GAUGES])
       TaskStat stat;
 
       if (id_map_lookup (&seen, (uint64_t) pid) != ID_NONE ||
-          !task_stat_parse (read_text (text, self->root_fd, "proc/%d/stat", pid), &stat))
+          !task_stat_parse (proc_text_read (text, self->root_fd, "proc/%d/stat", pid), &stat))
         continue;
       id_map_insert (&seen, (uint64_t) pid, 0);
       ticks += (double) stat.cpu_ticks;
@@ -228,17 +199,18 @@ read_processes (const Gauges *self, Text *text, double values[N_GAUGES])
 }
 
 static void
-read_cgroup (const Gauges *self, Text *text, double values[N_GAUGES])
+read_cgroup (const Gauges *self, ProcText *text, double values[N_GAUGES])
 {
-  values[GAUGE_TARGET_CPU] = find_number (read_text (text, self->cgroup_fd, "cpu.stat"), "usage_usec") / 1e6;
+  values[GAUGE_TARGET_CPU] =
+      find_number (proc_text_read (text, self->cgroup_fd, "cpu.stat"), "usage_usec") / 1e6;
   values[GAUGE_TARGET_MEMORY] =
-      find_number (read_text (text, self->cgroup_fd, "memory.current"), "") / BYTES_PER_MIB;
+      find_number (proc_text_read (text, self->cgroup_fd, "memory.current"), "") / BYTES_PER_MIB;
 }
 
 void
 gauges_read (const Gauges *self, double values[N_GAUGES])
 {
-  Text text;
+  ProcText text;
 
   values[GAUGE_TARGET_CPU] = NAN;
   values[GAUGE_TARGET_MEMORY] = NAN;

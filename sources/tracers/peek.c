@@ -5,38 +5,15 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-static int
-open_task_file (int32_t pid, int32_t tid, const char *name)
-{
-  char path[64];
-
-  g_snprintf (path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
-  return open (path, O_RDONLY | O_CLOEXEC);
-}
-
-TaskLine
-peek_task_line (int32_t pid, int32_t tid, const char *name)
-{
-  const int fd = open_task_file (pid, tid, name);
-  TaskLine line = { 0 };
-
-  if (fd < 0)
-    return line;
-
-  const ssize_t length = read (fd, line.text, sizeof line.text - 1);
-
-  line.text[MAX (length, 0)] = '\0';
-  close (fd);
-  return line;
-}
+#include "proc/proc-text.h"
 
 TaskStat
 peek_task (int32_t pid, int32_t tid)
 {
-  const TaskLine line = peek_task_line (pid, tid, "stat");
+  ProcText text;
   TaskStat stat = { .state = 'X', .cpu = -1 };
 
-  task_stat_parse (line.text, &stat);
+  task_stat_parse (proc_text_read (&text, AT_FDCWD, "/proc/%d/task/%d/stat", pid, tid), &stat);
   return stat;
 }
 
@@ -72,7 +49,11 @@ measure_constant (const char *line, uint64_t address, uint64_t *size)
 uint64_t
 peek_constant_size (int32_t tid, uint64_t address)
 {
-  const int fd = open_task_file (tid, tid, "maps");
+  char path[64];
+
+  g_snprintf (path, sizeof path, "/proc/%d/maps", tid);
+
+  const int fd = open (path, O_RDONLY | O_CLOEXEC);
   char bytes[4096];
   char line[sizeof "0123456789abcdef-0123456789abcdef r--p"];
   size_t length = 0;

@@ -8,16 +8,8 @@
 
 #include "proc/task-stat.h"
 
-typedef struct
-{
-  char text[2048]; /* `stat` has some 50 numbers of up to 20 digits */
-} TaskLine;
-
 /* For a thread that is gone, the state is 'X' and the CPU -1. */
 TaskStat peek_task (int32_t pid, int32_t tid);
-
-/* A file of one line in the thread's directory in /proc. The line is empty if it cannot be read. */
-TaskLine peek_task_line (int32_t pid, int32_t tid, const char *name);
 
 /* Returns how many bytes it could read. */
 size_t peek_memory (int32_t tid, uint64_t address, void *bytes, size_t size);

@@ -1,6 +1,9 @@
 #include "sources/tracers/sleeper.h"
 
+#include <fcntl.h>
+
 #include "base/thread.h"
+#include "proc/proc-text.h"
 #include "sources/tracers/held-stack.h"
 #include "sources/tracers/peek.h"
 
@@ -9,8 +12,9 @@
 static EventStack *
 read_stack (int32_t pid, int32_t tid, uint32_t stack_bytes)
 {
-  const TaskLine line = peek_task_line (pid, tid, "syscall");
-  g_auto (GStrv) words = g_strsplit (line.text, " ", -1);
+  ProcText text;
+  const char *line = proc_text_read (&text, AT_FDCWD, "/proc/%d/task/%d/syscall", pid, tid);
+  g_auto (GStrv) words = g_strsplit (line, " ", -1);
   const guint n_words = g_strv_length (words);
 
   if (n_words < 3)
