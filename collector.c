@@ -235,7 +235,7 @@ tick (Pump *pump, gpointer data)
   if (was_reset (self))
     pump_flush (pump, switch_recording);
   if (run->cutter != NULL && !run->has_ended)
-    cutter_tick (run->cutter, run_target_get_deadline (run->target));
+    cutter_tick (run->cutter, pump_get_drain_time (pump), run_target_get_deadline (run->target));
   cover_now (run);
   if (!run->has_samples && count_samples (run->recording) > 0)
     {

@@ -5,7 +5,8 @@
 #include "collect/facts.h"
 #include "store/footprint.h"
 
-/* Events arrive late. A piece ends at the first one beyond its end, or else after this long. */
+/* Events arrive late. A piece ends at the first one beyond its end, or else once a drain this long after
+ * its end has been dispatched. The clock cannot tell that: it runs on while our threads wait for a CPU. */
 #define LATENESS_NS (NS_PER_SECOND / 4)
 
 enum
@@ -190,7 +191,7 @@ begin (Cutter *self, int64_t now_ns)
 }
 
 void
-cutter_tick (Cutter *self, int64_t deadline_ns)
+cutter_tick (Cutter *self, int64_t drained_ns, int64_t deadline_ns)
 {
   const int64_t now_ns = clock_now_ns ();
 
@@ -202,10 +203,13 @@ cutter_tick (Cutter *self, int64_t deadline_ns)
     self->end_ns = MAX (self->due_ns, now_ns);
   if (self->closer == NULL && !self->was_asked_for && atomic_exchange (&self->is_asked, false))
     {
-      self->end_ns = MIN (self->end_ns, now_ns);
+      /* The request may be newer than `now_ns`. */
+      const int64_t heard_ns = clock_now_ns ();
+
+      self->end_ns = MIN (self->end_ns, heard_ns);
       self->was_asked_for = true;
     }
-  if (now_ns - LATENESS_NS >= self->end_ns)
+  if (drained_ns - LATENESS_NS >= self->end_ns)
     cut (self, self->end_ns);
   else
     cut_if_full (self, now_ns);

@@ -36,8 +36,9 @@ EventSink cutter_get_sink (Cutter *self);
 /* The time at which the present piece is to end, or INT64_MAX. */
 int64_t cutter_get_end (const Cutter *self);
 
-/* Call it after each dispatch. No period ends at `deadline_ns`, which would leave an empty piece. */
-void cutter_tick (Cutter *self, int64_t deadline_ns);
+/* Call it after each dispatch, with the time at which the latest drain in that began. No period ends at
+ * `deadline_ns`, which would leave an empty piece. */
+void cutter_tick (Cutter *self, int64_t drained_ns, int64_t deadline_ns);
 
 /* Any thread: ends the piece with the events that have happened by now. */
 void cutter_ask (Cutter *self);

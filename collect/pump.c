@@ -18,6 +18,9 @@ struct Pump
   GError *error;
   atomic_bool has_failed;
 
+  _Atomic int64_t drained_ns; /* when the drainer's last whole drain began */
+  int64_t dispatched_ns;      /* the same, as the worker found it before its last dispatch */
+
   atomic_bool is_stopping;
   Waker drainer_waker;
   Waker worker_waker;
@@ -94,7 +97,10 @@ run_drainer (gpointer data)
   g_array_append_val (fds, waker);
   while (!self->is_stopping)
     {
+      const int64_t start_ns = clock_now_ns ();
+
       drain_once (self, fds);
+      self->drained_ns = start_ns;
       waker_wake (&self->worker_waker);
       poll ((struct pollfd *) fds->data, fds->len, self->source->drain_interval_ms);
     }
@@ -107,6 +113,7 @@ run_worker (gpointer data)
 
   while (!self->is_stopping)
     {
+      self->dispatched_ns = self->drained_ns;
       self->source->class->dispatch (self->source, false, &self->sink);
       self->tick (self, self->data);
       waker_wait (&self->worker_waker, -1);
@@ -170,6 +177,12 @@ void
 pump_wake (Pump *self)
 {
   waker_wake (&self->worker_waker);
+}
+
+int64_t
+pump_get_drain_time (const Pump *self)
+{
+  return self->dispatched_ns;
 }
 
 bool

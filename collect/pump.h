@@ -24,6 +24,9 @@ bool pump_set_sampling (Pump *self, bool on, GError **error);
 /* Any thread: has the tick called soon. */
 void pump_wake (Pump *self);
 
+/* For the tick: when the latest drain began whose events the dispatch before it has seen, or 0. */
+int64_t pump_get_drain_time (const Pump *self);
+
 /* For the tick: whether the source has failed, after which it no longer samples. */
 bool pump_has_failed (const Pump *self);
 

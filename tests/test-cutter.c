@@ -1,0 +1,196 @@
+/* Where a piece ends when the threads of a recording are held up at the worst moment. */
+#include "tests/support/testing.h"
+
+#include "base/thread.h"
+#include "collect/pump.h"
+
+enum
+{
+  HOLD_UP_US = 400000, /* longer than the cutter waits for late events */
+  N_REQUESTS = 300,
+};
+
+/* A pump and a cutter, joined as the collector joins them, on a source that has a sample when told to. */
+typedef struct
+{
+  Source source;
+  Intake *intake;
+  Cutter *cutter;
+  Pump *pump;
+  _Atomic int64_t taken_ns;   /* of the sample that waits for a drain, or 0 */
+  _Atomic int64_t queued_ns;  /* of the one that waits for a dispatch, or 0 */
+  atomic_bool holds_up_drain; /* the next */
+  atomic_bool holds_up_dispatch;
+  atomic_bool is_held_up;
+  atomic_bool is_over;
+  Recording *_Atomic piece;
+} Rig;
+
+static void
+hold_up_if (Rig *rig, atomic_bool *is_wanted)
+{
+  if (!atomic_exchange (is_wanted, false))
+    return;
+  rig->is_held_up = true;
+  g_usleep (HOLD_UP_US);
+}
+
+static bool
+drain (Source *source, G_GNUC_UNUSED GError **error)
+{
+  Rig *rig = (Rig *) source;
+  const int64_t time_ns = atomic_exchange (&rig->taken_ns, 0);
+
+  if (time_ns != 0)
+    rig->queued_ns = time_ns;
+  hold_up_if (rig, &rig->holds_up_drain);
+  return true;
+}
+
+static void
+dispatch (Source *source, G_GNUC_UNUSED bool flush, const EventSink *sink)
+{
+  Rig *rig = (Rig *) source;
+  Event event = event_init (EVENT_SAMPLE);
+
+  event.time_ns = atomic_exchange (&rig->queued_ns, 0);
+  event.sample.kind = &kind_cpu;
+  event.sample.weight = 1;
+  if (event.time_ns != 0)
+    event_emit (sink, &event);
+  hold_up_if (rig, &rig->holds_up_dispatch);
+}
+
+static bool
+set_sampling (G_GNUC_UNUSED Source *source, G_GNUC_UNUSED bool on, G_GNUC_UNUSED GError **error)
+{
+  return true;
+}
+
+static void
+get_poll_fds (G_GNUC_UNUSED Source *source, G_GNUC_UNUSED GArray *fds)
+{
+}
+
+static bool
+close_source (G_GNUC_UNUSED Source *source, G_GNUC_UNUSED GError **error)
+{
+  return true;
+}
+
+static void
+keep_piece (Recording *piece, G_GNUC_UNUSED bool was_asked_for, gpointer rig)
+{
+  ((Rig *) rig)->piece = recording_ref (piece);
+}
+
+static void
+ignore_next (G_GNUC_UNUSED Recording *next, G_GNUC_UNUSED gpointer data)
+{
+}
+
+static void
+rig_init (Rig *rig)
+{
+  static const MachineOptions machine;
+  static const SourceClass class = { set_sampling, get_poll_fds, drain, dispatch, NULL, close_source };
+  g_autoptr (Recording) first = recording_new ();
+
+  *rig = (Rig){ .source = { .class = &class, .drain_interval_ms = 5 } };
+  rig->intake = intake_new (first, &(IntakeSetup){ .machine = &machine, .is_in_pieces = true });
+  rig->cutter = cutter_new (&(Cutting){ .func = keep_piece, .data = rig }, rig->intake, first, false,
+                            ignore_next, NULL);
+}
+
+static void
+rig_clear (Rig *rig)
+{
+  if (rig->pump != NULL)
+    pump_finish (rig->pump, NULL);
+  cutter_free (rig->cutter);
+  intake_free (rig->intake);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Rig, rig_clear)
+
+static void
+tick (Pump *pump, gpointer rig)
+{
+  cutter_tick (((Rig *) rig)->cutter, pump_get_drain_time (pump), INT64_MAX);
+}
+
+static Recording *
+await_piece (Rig *rig)
+{
+  while (rig->piece == NULL)
+    g_usleep (50);
+  return atomic_exchange (&rig->piece, NULL);
+}
+
+/* The sample and the request come while a drain is held up, and the worker ticks on and finds nothing. The
+ * next drain brings the sample, but while a dispatch that began before it is held up. */
+START_TEST (a_piece_waits_for_threads_that_are_held_up)
+{
+  g_auto (Rig) rig;
+  g_autoptr (Recording) piece = NULL;
+  EventSink sink;
+
+  rig_init (&rig);
+  sink = cutter_get_sink (rig.cutter);
+  rig.holds_up_drain = true;
+  rig.pump = pump_new (&rig.source, &sink, tick, &rig);
+  ck_assert (pump_start (rig.pump, NULL));
+  while (!rig.is_held_up)
+    g_usleep (1000);
+  rig.taken_ns = clock_now_ns ();
+  cutter_ask (rig.cutter);
+  pump_wake (rig.pump);
+  g_usleep (HOLD_UP_US * 3 / 4);
+  pump_wake (rig.pump);
+  g_usleep (HOLD_UP_US / 20);
+  rig.holds_up_dispatch = true;
+  pump_wake (rig.pump);
+
+  piece = await_piece (&rig);
+  ck_assert_uint_eq (recording_get_n_kinds (piece), 1);
+  ck_assert_uint_eq (samples_get_count (recording_get_samples (piece, 0)), 1);
+}
+END_TEST
+
+static void
+tick_busily (gpointer data)
+{
+  Rig *rig = data;
+
+  while (!rig->is_over)
+    cutter_tick (rig->cutter, clock_now_ns () + NS_PER_SECOND, INT64_MAX);
+}
+
+/* Each request comes just after the piece before, and so now and then in the midst of a tick. */
+START_TEST (no_piece_ends_before_its_request)
+{
+  g_auto (Rig) rig;
+  Worker *ticker;
+
+  rig_init (&rig);
+  ticker = worker_start ("ticker", tick_busily, &rig, NULL);
+  for (int i = 0; i < N_REQUESTS; i++)
+    {
+      g_autoptr (Recording) piece = NULL;
+      int64_t asked_ns;
+      int64_t start_ns;
+      int64_t end_ns;
+
+      g_usleep (i);
+      asked_ns = clock_now_ns ();
+      cutter_ask (rig.cutter);
+      piece = await_piece (&rig);
+      ck_assert (recording_get_span (piece, &start_ns, &end_ns));
+      ck_assert_int_ge (end_ns, asked_ns);
+    }
+  rig.is_over = true;
+  worker_join (ticker);
+}
+END_TEST
+
+TEST_MAIN (a_piece_waits_for_threads_that_are_held_up, no_piece_ends_before_its_request)
