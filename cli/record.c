@@ -143,6 +143,10 @@ catch_signals (Recorder *self)
 {
   struct sigaction hang_up;
 
+#ifdef __SANITIZE_THREAD__
+  /* GCC 12's sanitizer loses a signal that arrives during a thread's first wait. */
+  poll (NULL, 0, 0);
+#endif
   signal (SIGPIPE, SIG_IGN);
   g_unix_signal_add (SIGINT, on_signal, self);
   g_unix_signal_add (SIGTERM, on_signal, self);
