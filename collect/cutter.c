@@ -162,8 +162,8 @@ take_event (const Event *event, gpointer data)
   Cutter *self = data;
   const bool is_timed = event->time_ns != TIME_UNKNOWN && !self->has_own_clock;
 
-  /* A producer's own stream may give any time, and must not end a piece early. */
-  if (is_timed && event->time_ns >= self->end_ns && clock_now_ns () >= self->end_ns)
+  /* A producer's own stream may give a time that is yet to come, which must not end a piece early. */
+  if (is_timed && event->time_ns >= self->end_ns && event->time_ns <= clock_now_ns ())
     cut (self, self->end_ns);
   else if (++self->n_events % EVENTS_PER_MEASURE == 0)
     cut_if_full (self, clock_now_ns ());

@@ -44,7 +44,9 @@ typedef struct
   Feed feed;
   Gauges *gauges;             /* NULL if it is off */
   _Atomic int64_t started_ns; /* INT64_MAX while it is stopped */
+  Reading before;
   Reading last;
+  bool is_unsaid;  /* the last reading waits for the events that came before it */
   int64_t cost_ns; /* of the last poll */
   int64_t due_ns;
   double said[N_GAUGES];
@@ -64,15 +66,17 @@ usage_set_sampling (Feed *feed, bool on)
 }
 
 static void
-emit_changes (Usage *self, const Reading *now, const EventSink *sink)
+emit_changes (Usage *self, const EventSink *sink)
 {
-  const Reading *last = &self->last;
-  const double seconds = (double) (now->time_ns - last->time_ns) / NS_PER_SECOND;
+  const Reading *before = &self->before;
+  const Reading *now = &self->last;
+  const double seconds = (double) (now->time_ns - before->time_ns) / NS_PER_SECOND;
 
   for (Gauge gauge = 0; gauge < N_GAUGES; gauge++)
     {
-      const double exact = tracks[gauge].is_time ? 100 * (now->values[gauge] - last->values[gauge]) / seconds
-                                                 : now->values[gauge];
+      const double exact = tracks[gauge].is_time
+                               ? 100 * (now->values[gauge] - before->values[gauge]) / seconds
+                               : now->values[gauge];
       const double value = round (exact * tracks[gauge].steps) / tracks[gauge].steps;
       Event event = event_init (EVENT_COUNTER);
 
@@ -89,18 +93,17 @@ emit_changes (Usage *self, const Reading *now, const EventSink *sink)
       event.counter.value = gauge == GAUGE_MACHINE_CPU ? fmin (value, 100) : value;
       event_emit (sink, &event);
     }
+  self->is_unsaid = false;
 }
 
-/* Its values depend on no other event, so they wait for none. */
-static int64_t
-usage_dispatch (Feed *feed, G_GNUC_UNUSED int64_t until_ns, const EventSink *sink)
+static void
+poll_if_due (Usage *self)
 {
-  Usage *self = (Usage *) feed;
   const int64_t started_ns = self->started_ns;
   Reading now = { .time_ns = clock_now_ns () };
 
   if (self->gauges == NULL || now.time_ns < started_ns || now.time_ns < self->due_ns)
-    return INT64_MAX;
+    return;
 
   const int64_t cpu_ns = clock_thread_cpu_ns ();
 
@@ -111,10 +114,21 @@ usage_dispatch (Feed *feed, G_GNUC_UNUSED int64_t until_ns, const EventSink *sin
   /* One dear poll says little: the first finds every cache cold. */
   self->due_ns = now.time_ns + MAX (MIN (cost_ns, self->cost_ns) * REST_FACTOR, POLL_NS);
   self->cost_ns = cost_ns;
-  if (self->last.time_ns >= started_ns)
-    emit_changes (self, &now, sink);
+  self->before = self->last;
   self->last = now;
-  return INT64_MAX;
+  self->is_unsaid = self->before.time_ns >= started_ns;
+}
+
+static int64_t
+usage_dispatch (Feed *feed, int64_t until_ns, const EventSink *sink)
+{
+  Usage *self = (Usage *) feed;
+
+  if (!self->is_unsaid)
+    poll_if_due (self);
+  if (self->is_unsaid && self->last.time_ns <= until_ns)
+    emit_changes (self, sink);
+  return self->is_unsaid ? self->last.time_ns : INT64_MAX;
 }
 
 static void

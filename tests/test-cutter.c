@@ -1,4 +1,4 @@
-/* Where a piece ends when the threads of a recording are held up at the worst moment. */
+/* Where a piece ends when events are odd, or threads are held up at the worst moment. */
 #include "tests/support/testing.h"
 
 #include "base/thread.h"
@@ -48,16 +48,24 @@ drain (Source *source, G_GNUC_UNUSED GError **error)
 }
 
 static void
+emit_sample (const EventSink *sink, int64_t time_ns)
+{
+  Event event = event_init (EVENT_SAMPLE);
+
+  event.time_ns = time_ns;
+  event.sample.kind = &kind_cpu;
+  event.sample.weight = 1;
+  event_emit (sink, &event);
+}
+
+static void
 dispatch (Source *source, G_GNUC_UNUSED bool flush, const EventSink *sink)
 {
   Rig *rig = (Rig *) source;
-  Event event = event_init (EVENT_SAMPLE);
+  const int64_t time_ns = atomic_exchange (&rig->queued_ns, 0);
 
-  event.time_ns = atomic_exchange (&rig->queued_ns, 0);
-  event.sample.kind = &kind_cpu;
-  event.sample.weight = 1;
-  if (event.time_ns != 0)
-    event_emit (sink, &event);
+  if (time_ns != 0)
+    emit_sample (sink, time_ns);
   hold_up_if (rig, &rig->holds_up_dispatch);
 }
 
@@ -119,6 +127,12 @@ tick (Pump *pump, gpointer rig)
   cutter_tick (((Rig *) rig)->cutter, pump_get_drain_time (pump), INT64_MAX);
 }
 
+static uint64_t
+count_samples (const Recording *piece)
+{
+  return recording_get_n_kinds (piece) > 0 ? samples_get_count (recording_get_samples (piece, 0)) : 0;
+}
+
 static Recording *
 await_piece (Rig *rig)
 {
@@ -152,8 +166,27 @@ START_TEST (a_piece_waits_for_threads_that_are_held_up)
   pump_wake (rig.pump);
 
   piece = await_piece (&rig);
-  ck_assert_uint_eq (recording_get_n_kinds (piece), 1);
-  ck_assert_uint_eq (samples_get_count (recording_get_samples (piece, 0)), 1);
+  ck_assert_uint_eq (count_samples (piece), 1);
+}
+END_TEST
+
+START_TEST (an_event_by_another_clock_ends_no_piece)
+{
+  const int64_t earlier_ns = clock_now_ns ();
+  g_auto (Rig) rig;
+  g_autoptr (Recording) piece = NULL;
+  EventSink sink;
+
+  rig_init (&rig);
+  sink = cutter_get_sink (rig.cutter);
+  cutter_ask (rig.cutter);
+  cutter_tick (rig.cutter, earlier_ns, INT64_MAX);
+  emit_sample (&sink, earlier_ns + 3600 * NS_PER_SECOND);
+  emit_sample (&sink, earlier_ns);
+  emit_sample (&sink, cutter_get_end (rig.cutter));
+
+  piece = await_piece (&rig);
+  ck_assert_uint_eq (count_samples (piece), 2);
 }
 END_TEST
 
@@ -193,4 +226,6 @@ START_TEST (no_piece_ends_before_its_request)
 }
 END_TEST
 
-TEST_MAIN (a_piece_waits_for_threads_that_are_held_up, no_piece_ends_before_its_request)
+TEST_MAIN (a_piece_waits_for_threads_that_are_held_up,
+           an_event_by_another_clock_ends_no_piece,
+           no_piece_ends_before_its_request)

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "sources/gauges.h"
+#include "sources/usage.h"
 #include "tests/support/testing.h"
 
 static void
@@ -99,6 +100,34 @@ START_TEST (a_recording_has_tracks_for_the_machine_and_the_command)
 }
 END_TEST
 
+static void
+note_time (const Event *event, gpointer time_ns)
+{
+  *(int64_t *) time_ns = event->time_ns;
+}
+
+/* One that overtook the samples before it would end a ring's dump without them. */
+START_TEST (a_reading_waits_until_its_time_is_dispatched)
+{
+  int64_t said_ns = 0;
+  const EventSink sink = { note_time, &said_ns };
+  int64_t next_ns;
+  Feed *feed = NULL;
+
+  ck_assert (feed_usage.open (NULL, &feed, NULL));
+  feed->class->aim (feed, &(SourceOptions){ 0 }, true);
+  feed->class->set_sampling (feed, true);
+  while ((next_ns = feed->class->dispatch (feed, 0, &sink)) == INT64_MAX && said_ns == 0)
+    g_usleep (10000);
+  ck_assert_int_eq (feed->class->dispatch (feed, next_ns - 1, &sink), next_ns);
+  ck_assert_int_eq (said_ns, 0);
+  ck_assert_int_eq (feed->class->dispatch (feed, next_ns, &sink), INT64_MAX);
+  ck_assert_int_eq (said_ns, next_ns);
+  feed->class->free (feed);
+}
+END_TEST
+
 TEST_MAIN (the_target_is_summed_with_its_descendants_once,
            the_machine_is_read_on_old_and_new_kernels,
-           a_recording_has_tracks_for_the_machine_and_the_command)
+           a_recording_has_tracks_for_the_machine_and_the_command,
+           a_reading_waits_until_its_time_is_dispatched)
