@@ -14,12 +14,14 @@ typedef struct
   Source source;
   Source *engine;
   GPtrArray *feeds;
+  pthread_mutex_t drain_lock; /* held through a drain */
   _Atomic int64_t drained_ns; /* when the last whole drain began: all before that is queued */
 
   /* The worker's, during a dispatch */
   const EventSink *sink;
   int64_t *next_ns; /* for each feed, no later than its first queued event */
   int64_t earliest_ns;
+  bool has_awaited_drain;
 } Blend;
 
 static bool
@@ -58,6 +60,7 @@ static bool
 blend_drain (Source *source, GError **error)
 {
   Blend *self = (Blend *) source;
+  HOLD_LOCK (&self->drain_lock);
   const int64_t now_ns = clock_now_ns ();
   const bool has_worked = self->engine == NULL || self->engine->class->drain (self->engine, error);
 
@@ -104,13 +107,25 @@ forget_next_times (Blend *self)
   self->earliest_ns = self->feeds->len > 0 ? 0 : INT64_MAX;
 }
 
+/* The engine's events may be of a drain that has yet to reach the feeds. */
+static void
+await_drain (Blend *self)
+{
+  HOLD_LOCK (&self->drain_lock);
+  self->has_awaited_drain = true;
+}
+
 static void
 forward_event (const Event *event, gpointer data)
 {
   Blend *self = data;
 
   if (event->time_ns >= self->earliest_ns)
-    dispatch_feeds (self, event->time_ns);
+    {
+      if (!self->has_awaited_drain)
+        await_drain (self);
+      dispatch_feeds (self, event->time_ns);
+    }
   event_emit (self->sink, event);
 }
 
@@ -121,6 +136,7 @@ blend_dispatch (Source *source, bool flush, const EventSink *sink)
   const int64_t drained_ns = self->drained_ns;
 
   self->sink = sink;
+  self->has_awaited_drain = false;
   forget_next_times (self);
   if (self->engine != NULL)
     self->engine->class->dispatch (self->engine, flush,
@@ -151,6 +167,7 @@ blend_close (Source *source, GError **error)
   const bool has_worked = self->engine == NULL || self->engine->class->close (self->engine, error);
 
   g_ptr_array_unref (self->feeds);
+  pthread_mutex_destroy (&self->drain_lock);
   g_free (self->next_ns);
   g_free (self);
   return has_worked;
@@ -173,6 +190,7 @@ blend_new (Source *engine, GPtrArray *feeds)
   self->source.class = &blend_class;
   self->engine = engine;
   self->feeds = feeds;
+  pthread_mutex_init (&self->drain_lock, NULL);
   self->next_ns = g_new (int64_t, feeds->len);
   return &self->source;
 }

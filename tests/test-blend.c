@@ -113,6 +113,47 @@ START_TEST (an_engine_on_another_clock_releases_no_feed)
 }
 END_TEST
 
+static atomic_bool is_draining_feed;
+
+static void
+drain_slowly (Feed *feed)
+{
+  static const int64_t times_ns[] = { 10, 0 };
+
+  is_draining_feed = true;
+  g_usleep (100000);
+  ((Producer *) feed)->times_ns = times_ns;
+}
+
+static void
+drain (gpointer blend)
+{
+  ((Source *) blend)->class->drain (blend, NULL);
+}
+
+START_TEST (the_engines_events_wait_for_the_rest_of_their_drain)
+{
+  static const FeedClass class = { .drain = drain_slowly, .dispatch = dispatch_feed };
+  Producer engine = { .source = { &engine_class }, "E", (const int64_t[]){ 20, 0 } };
+  Producer feed = { .feed = { &class }, "a", (const int64_t[]){ 0 } };
+  GPtrArray *feeds = g_ptr_array_new ();
+  g_autoptr (GString) names = g_string_new (NULL);
+  Source *blend;
+  Worker *drainer;
+
+  g_ptr_array_add (feeds, &feed);
+  blend = blend_new (&engine.source, feeds);
+  drainer = worker_start ("drainer", drain, blend, NULL);
+  while (!is_draining_feed)
+    g_usleep (1000);
+  blend->class->dispatch (blend, false, &(EventSink){ append_name, names });
+  worker_join (drainer);
+  ck_assert_str_eq (names->str, "aE");
+  blend->class->close (blend, NULL);
+}
+END_TEST
+
 TEST_MAIN (feeds_fall_between_the_engines_events,
            what_is_newer_than_the_drain_waits_for_a_flush,
-           an_engine_on_another_clock_releases_no_feed)
+           an_engine_on_another_clock_releases_no_feed,
+           the_engines_events_wait_for_the_rest_of_their_drain)
