@@ -29,9 +29,9 @@ struct Cutter
   bool has_begun;
   size_t n_opening_notes; /* those of the setup, which hold for every piece */
   int64_t due_ns;         /* the end of the period */
-  int64_t end_ns;
-  bool was_asked_for;
-  atomic_bool is_asked;
+  int64_t end_ns;    /* the same, once the piece is sure to end there; else INT64_MAX, as for the next two */
+  int64_t wanted_ns; /* the time of the request that is being served */
+  _Atomic int64_t asked_ns; /* of the latest request since */
   uint32_t n_events;
   uint32_t n_old_binaries;
 
@@ -62,6 +62,8 @@ cutter_new (const Cutting *cutting,
     .data = data,
     .piece = recording_ref (first),
     .end_ns = INT64_MAX,
+    .wanted_ns = INT64_MAX,
+    .asked_ns = INT64_MAX,
   };
   return self;
 }
@@ -95,6 +97,14 @@ join_closer (Cutter *self)
   intake_resume_naming (self->intake);
 }
 
+static bool
+is_closing (Cutter *self)
+{
+  if (self->closer != NULL && self->is_closed)
+    join_closer (self);
+  return self->closer != NULL;
+}
+
 static Recording *
 start_piece (const Cutter *self, int64_t time_ns)
 {
@@ -115,17 +125,17 @@ start_piece (const Cutter *self, int64_t time_ns)
 }
 
 static void
-cut (Cutter *self, int64_t time_ns)
+cut (Cutter *self, int64_t time_ns, bool was_asked_for)
 {
   Recording *next = start_piece (self, time_ns);
 
   self->tail = intake_cut (self->intake, next);
   self->closed = self->piece;
-  self->closed_was_asked_for = self->was_asked_for;
+  self->closed_was_asked_for = was_asked_for;
   self->is_closed = false;
   self->piece = next;
   self->end_ns = INT64_MAX;
-  self->was_asked_for = false;
+  self->wanted_ns = was_asked_for ? INT64_MAX : self->wanted_ns;
   self->n_old_binaries = intake_get_n_binaries (self->intake);
   while (self->cutting.period_ns > 0 && self->due_ns <= time_ns)
     self->due_ns += self->cutting.period_ns;
@@ -139,7 +149,6 @@ cut (Cutter *self, int64_t time_ns)
     }
 }
 
-/* A piece that was asked for is left to reach its end. */
 static void
 cut_if_full (Cutter *self, int64_t time_ns)
 {
@@ -149,23 +158,46 @@ cut_if_full (Cutter *self, int64_t time_ns)
   if (max_bytes == 0 || !self->has_begun)
     return;
   size = footprint_of_rows (self->piece);
-  if (self->closer != NULL && size / MAX_OVERSIZE >= max_bytes)
-    join_closer (self);
-  if (self->closer == NULL && !self->was_asked_for &&
-      (size >= max_bytes || intake_get_n_binaries (self->intake) >= self->n_old_binaries + MAX_NEW_BINARIES))
-    cut (self, time_ns);
+  if (self->closer != NULL)
+    {
+      /* A request that waits for the closer gets the next cut. */
+      if (size / MAX_OVERSIZE >= max_bytes)
+        join_closer (self);
+    }
+  else if (size >= max_bytes ||
+           intake_get_n_binaries (self->intake) >= self->n_old_binaries + MAX_NEW_BINARIES)
+    cut (self, time_ns, false);
+}
+
+/* A request is a point among the events, which may be far behind the clock. */
+static void
+hear_request (Cutter *self)
+{
+  if (self->wanted_ns == INT64_MAX && self->asked_ns != INT64_MAX)
+    self->wanted_ns = atomic_exchange (&self->asked_ns, INT64_MAX);
+}
+
+/* All events before `time_ns` have been taken. */
+static void
+cut_if_over (Cutter *self, int64_t time_ns)
+{
+  if (time_ns >= self->end_ns)
+    cut (self, self->end_ns, self->wanted_ns <= self->end_ns);
+  else if (time_ns >= self->wanted_ns && !is_closing (self))
+    cut (self, time_ns, true);
 }
 
 static void
 take_event (const Event *event, gpointer data)
 {
   Cutter *self = data;
-  const bool is_timed = event->time_ns != TIME_UNKNOWN && !self->has_own_clock;
+
+  hear_request (self);
 
   /* A producer's own stream may give a time that is yet to come, which must not end a piece early. */
-  if (is_timed && event->time_ns >= self->end_ns && event->time_ns <= clock_now_ns ())
-    cut (self, self->end_ns);
-  else if (++self->n_events % EVENTS_PER_MEASURE == 0)
+  if (event->time_ns >= cutter_get_end (self) && !self->has_own_clock && event->time_ns <= clock_now_ns ())
+    cut_if_over (self, event->time_ns);
+  if (++self->n_events % EVENTS_PER_MEASURE == 0)
     cut_if_full (self, clock_now_ns ());
   event_emit (&self->sink, event);
 }
@@ -179,7 +211,7 @@ cutter_get_sink (Cutter *self)
 int64_t
 cutter_get_end (const Cutter *self)
 {
-  return self->end_ns;
+  return MIN (self->end_ns, self->wanted_ns);
 }
 
 static void
@@ -197,26 +229,15 @@ cutter_tick (Cutter *self, int64_t drained_ns, int64_t deadline_ns)
 
   if (!self->has_begun)
     begin (self, now_ns);
-  if (self->closer != NULL && self->is_closed)
-    join_closer (self);
-  if (self->closer == NULL && self->end_ns == INT64_MAX && self->due_ns < deadline_ns)
+  if (!is_closing (self) && self->end_ns == INT64_MAX && self->due_ns < deadline_ns)
     self->end_ns = MAX (self->due_ns, now_ns);
-  if (self->closer == NULL && !self->was_asked_for && atomic_exchange (&self->is_asked, false))
-    {
-      /* The request may be newer than `now_ns`. */
-      const int64_t heard_ns = clock_now_ns ();
-
-      self->end_ns = MIN (self->end_ns, heard_ns);
-      self->was_asked_for = true;
-    }
-  if (drained_ns - LATENESS_NS >= self->end_ns)
-    cut (self, self->end_ns);
-  else
-    cut_if_full (self, now_ns);
+  hear_request (self);
+  cut_if_over (self, drained_ns - LATENESS_NS);
+  cut_if_full (self, now_ns);
 }
 
 void
 cutter_ask (Cutter *self)
 {
-  self->is_asked = true;
+  self->asked_ns = clock_now_ns ();
 }

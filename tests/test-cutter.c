@@ -8,6 +8,8 @@ enum
 {
   HOLD_UP_US = 400000, /* longer than the cutter waits for late events */
   N_REQUESTS = 300,
+  N_BEHIND = 100000,
+  PIECE_BYTES = 32 << 10,
 };
 
 /* A pump and a cutter, joined as the collector joins them, on a source that has a sample when told to. */
@@ -23,7 +25,8 @@ typedef struct
   atomic_bool holds_up_dispatch;
   atomic_bool is_held_up;
   atomic_bool is_over;
-  Recording *_Atomic piece;
+  Recording *_Atomic piece; /* that was asked for */
+  uint64_t n_before;        /* the samples up to its end */
 } Rig;
 
 static void
@@ -86,10 +89,21 @@ close_source (G_GNUC_UNUSED Source *source, G_GNUC_UNUSED GError **error)
   return true;
 }
 
-static void
-keep_piece (Recording *piece, G_GNUC_UNUSED bool was_asked_for, gpointer rig)
+static uint64_t
+count_samples (const Recording *piece)
 {
-  ((Rig *) rig)->piece = recording_ref (piece);
+  return recording_get_n_kinds (piece) > 0 ? samples_get_count (recording_get_samples (piece, 0)) : 0;
+}
+
+static void
+keep_piece (Recording *piece, bool was_asked_for, gpointer data)
+{
+  Rig *rig = data;
+
+  if (rig->piece == NULL)
+    rig->n_before += count_samples (piece);
+  if (was_asked_for)
+    rig->piece = recording_ref (piece);
 }
 
 static void
@@ -98,7 +112,7 @@ ignore_next (G_GNUC_UNUSED Recording *next, G_GNUC_UNUSED gpointer data)
 }
 
 static void
-rig_init (Rig *rig)
+rig_init (Rig *rig, size_t max_bytes)
 {
   static const MachineOptions machine;
   static const SourceClass class = { set_sampling, get_poll_fds, drain, dispatch, NULL, close_source };
@@ -106,8 +120,8 @@ rig_init (Rig *rig)
 
   *rig = (Rig){ .source = { .class = &class, .drain_interval_ms = 5 } };
   rig->intake = intake_new (first, &(IntakeSetup){ .machine = &machine, .is_in_pieces = true });
-  rig->cutter = cutter_new (&(Cutting){ .func = keep_piece, .data = rig }, rig->intake, first, false,
-                            ignore_next, NULL);
+  rig->cutter = cutter_new (&(Cutting){ .max_bytes = max_bytes, .func = keep_piece, .data = rig },
+                            rig->intake, first, false, ignore_next, NULL);
 }
 
 static void
@@ -127,12 +141,6 @@ tick (Pump *pump, gpointer rig)
   cutter_tick (((Rig *) rig)->cutter, pump_get_drain_time (pump), INT64_MAX);
 }
 
-static uint64_t
-count_samples (const Recording *piece)
-{
-  return recording_get_n_kinds (piece) > 0 ? samples_get_count (recording_get_samples (piece, 0)) : 0;
-}
-
 static Recording *
 await_piece (Rig *rig)
 {
@@ -149,7 +157,7 @@ START_TEST (a_piece_waits_for_threads_that_are_held_up)
   g_autoptr (Recording) piece = NULL;
   EventSink sink;
 
-  rig_init (&rig);
+  rig_init (&rig, 0);
   sink = cutter_get_sink (rig.cutter);
   rig.holds_up_drain = true;
   rig.pump = pump_new (&rig.source, &sink, tick, &rig);
@@ -177,7 +185,7 @@ START_TEST (an_event_by_another_clock_ends_no_piece)
   g_autoptr (Recording) piece = NULL;
   EventSink sink;
 
-  rig_init (&rig);
+  rig_init (&rig, 0);
   sink = cutter_get_sink (rig.cutter);
   cutter_ask (rig.cutter);
   cutter_tick (rig.cutter, earlier_ns, INT64_MAX);
@@ -190,13 +198,44 @@ START_TEST (an_event_by_another_clock_ends_no_piece)
 }
 END_TEST
 
+/* A worker that is behind takes all of these in one dispatch, with no tick between. */
+START_TEST (a_request_is_served_within_a_long_dispatch)
+{
+  const int64_t earlier_ns = clock_now_ns ();
+  g_auto (Rig) rig;
+  EventSink sink;
+
+  rig_init (&rig, PIECE_BYTES);
+  sink = cutter_get_sink (rig.cutter);
+  cutter_tick (rig.cutter, earlier_ns, INT64_MAX);
+  cutter_ask (rig.cutter);
+  for (int i = 0; i < N_BEHIND; i++)
+    emit_sample (&sink, earlier_ns);
+  for (int i = 0; i < N_BEHIND; i++)
+    emit_sample (&sink, clock_now_ns ());
+  g_clear_pointer (&rig.cutter, cutter_free);
+
+  g_autoptr (Recording) piece = rig.piece;
+
+  /* The pieces on the way keep to their size. */
+  ck_assert_ptr_nonnull (piece);
+  ck_assert_uint_lt (count_samples (piece), N_BEHIND / 2);
+  ck_assert_uint_ge (rig.n_before, N_BEHIND);
+  ck_assert_uint_lt (rig.n_before, N_BEHIND * 3 / 2);
+}
+END_TEST
+
 static void
 tick_busily (gpointer data)
 {
   Rig *rig = data;
+  const EventSink sink = cutter_get_sink (rig->cutter);
 
   while (!rig->is_over)
-    cutter_tick (rig->cutter, clock_now_ns () + NS_PER_SECOND, INT64_MAX);
+    {
+      cutter_tick (rig->cutter, clock_now_ns (), INT64_MAX);
+      event_emit_span (&sink, MIN (cutter_get_end (rig->cutter), clock_now_ns ()));
+    }
 }
 
 /* Each request comes just after the piece before, and so now and then in the midst of a tick. */
@@ -205,7 +244,7 @@ START_TEST (no_piece_ends_before_its_request)
   g_auto (Rig) rig;
   Worker *ticker;
 
-  rig_init (&rig);
+  rig_init (&rig, 0);
   ticker = worker_start ("ticker", tick_busily, &rig, NULL);
   for (int i = 0; i < N_REQUESTS; i++)
     {
@@ -228,4 +267,5 @@ END_TEST
 
 TEST_MAIN (a_piece_waits_for_threads_that_are_held_up,
            an_event_by_another_clock_ends_no_piece,
+           a_request_is_served_within_a_long_dispatch,
            no_piece_ends_before_its_request)
