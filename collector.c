@@ -140,14 +140,6 @@ keep_intake (Collector *self, Intake *intake)
   self->intake = intake;
 }
 
-static uint64_t
-count_samples (const Recording *recording)
-{
-  const KindId kind = recording_find_kind (recording, NULL);
-
-  return kind != ID_NONE ? samples_get_count (recording_get_samples (recording, kind)) : 0;
-}
-
 static gboolean
 deliver_news (G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition, gpointer data)
 {
@@ -237,7 +229,7 @@ tick (Pump *pump, gpointer data)
   if (run->cutter != NULL && !run->has_ended)
     cutter_tick (run->cutter, pump_get_drain_time (pump), run_target_get_deadline (run->target));
   cover_now (run);
-  if (!run->has_samples && count_samples (run->recording) > 0)
+  if (!run->has_samples && recording_count_samples (run->recording, NULL) > 0)
     {
       run->has_samples = true;
       post_news (self, COLLECTOR_FIRST_SAMPLE);
@@ -524,7 +516,7 @@ collector_get_n_samples (Collector *self)
 {
   g_autoptr (Recording) recording = collector_get_recording (self);
 
-  return count_samples (recording);
+  return recording_count_samples (recording, NULL);
 }
 
 /* Frames of code are named in order, so the newest of them tells for all. */

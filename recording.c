@@ -246,6 +246,14 @@ recording_find_kind (const Recording *self, const char *name)
   return best;
 }
 
+uint64_t
+recording_count_samples (const Recording *self, const char *name)
+{
+  const KindId kind = recording_find_kind (self, name);
+
+  return kind != ID_NONE ? samples_get_count (samples_of (self, kind)) : 0;
+}
+
 static ExtraValue
 keep_extra (Recording *self, const ExtraInfo *info, ExtraValue value)
 {

@@ -91,6 +91,10 @@ const Samples *recording_get_samples (const Recording *self, KindId kind);
 /* ID_NONE if there is none. NULL asks for the kind to show first: CPU time, or else the first with
  * samples. "cpu" also finds an imported clock or cycle counter. */
 KindId recording_find_kind (const Recording *self, const char *name);
+
+/* The samples of the kind that recording_find_kind() finds, or 0. */
+uint64_t recording_count_samples (const Recording *self, const char *name);
+
 void recording_add_sample (Recording *self, KindId kind, const Sample *sample, const ExtraValue *extras);
 
 /* The same for many, with the extras of each in turn. It changes both arrays. */

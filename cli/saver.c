@@ -53,7 +53,6 @@ struct Saver
 static void
 add_counts (Counts *counts, const Recording *recording)
 {
-  const KindId kind = recording_find_kind (recording, NULL);
   int64_t start_ns;
   int64_t end_ns;
 
@@ -64,7 +63,7 @@ add_counts (Counts *counts, const Recording *recording)
       counts->end_ns = MAX (counts->end_ns, end_ns);
       counts->has_span = true;
     }
-  counts->n_samples += kind != ID_NONE ? samples_get_count (recording_get_samples (recording, kind)) : 0;
+  counts->n_samples += recording_count_samples (recording, NULL);
   counts->n_lost += recording_count_lost_samples (recording);
   counts->n_late += recording_sum_losses (recording, LOSS_LATE).n_samples;
 }

@@ -18,6 +18,7 @@ typedef struct
   Source source;
   Intake *intake;
   Cutter *cutter;
+  EventSink sink; /* the cutter's */
   Pump *pump;
   _Atomic int64_t taken_ns;   /* of the sample that waits for a drain, or 0 */
   _Atomic int64_t queued_ns;  /* of the one that waits for a dispatch, or 0 */
@@ -89,19 +90,13 @@ close_source (G_GNUC_UNUSED Source *source, G_GNUC_UNUSED GError **error)
   return true;
 }
 
-static uint64_t
-count_samples (const Recording *piece)
-{
-  return recording_get_n_kinds (piece) > 0 ? samples_get_count (recording_get_samples (piece, 0)) : 0;
-}
-
 static void
 keep_piece (Recording *piece, bool was_asked_for, gpointer data)
 {
   Rig *rig = data;
 
   if (rig->piece == NULL)
-    rig->n_before += count_samples (piece);
+    rig->n_before += recording_count_samples (piece, NULL);
   if (was_asked_for)
     rig->piece = recording_ref (piece);
 }
@@ -122,6 +117,7 @@ rig_init (Rig *rig, size_t max_bytes)
   rig->intake = intake_new (first, &(IntakeSetup){ .machine = &machine, .is_in_pieces = true });
   rig->cutter = cutter_new (&(Cutting){ .max_bytes = max_bytes, .func = keep_piece, .data = rig },
                             rig->intake, first, false, ignore_next, NULL);
+  rig->sink = cutter_get_sink (rig->cutter);
 }
 
 static void
@@ -155,12 +151,10 @@ START_TEST (a_piece_waits_for_threads_that_are_held_up)
 {
   g_auto (Rig) rig;
   g_autoptr (Recording) piece = NULL;
-  EventSink sink;
 
   rig_init (&rig, 0);
-  sink = cutter_get_sink (rig.cutter);
   rig.holds_up_drain = true;
-  rig.pump = pump_new (&rig.source, &sink, tick, &rig);
+  rig.pump = pump_new (&rig.source, &rig.sink, tick, &rig);
   ck_assert (pump_start (rig.pump, NULL));
   while (!rig.is_held_up)
     g_usleep (1000);
@@ -174,7 +168,7 @@ START_TEST (a_piece_waits_for_threads_that_are_held_up)
   pump_wake (rig.pump);
 
   piece = await_piece (&rig);
-  ck_assert_uint_eq (count_samples (piece), 1);
+  ck_assert_uint_eq (recording_count_samples (piece, NULL), 1);
 }
 END_TEST
 
@@ -183,18 +177,16 @@ START_TEST (an_event_by_another_clock_ends_no_piece)
   const int64_t earlier_ns = clock_now_ns ();
   g_auto (Rig) rig;
   g_autoptr (Recording) piece = NULL;
-  EventSink sink;
 
   rig_init (&rig, 0);
-  sink = cutter_get_sink (rig.cutter);
   cutter_ask (rig.cutter);
   cutter_tick (rig.cutter, earlier_ns, INT64_MAX);
-  emit_sample (&sink, earlier_ns + 3600 * NS_PER_SECOND);
-  emit_sample (&sink, earlier_ns);
-  emit_sample (&sink, cutter_get_end (rig.cutter));
+  emit_sample (&rig.sink, earlier_ns + 3600 * NS_PER_SECOND);
+  emit_sample (&rig.sink, earlier_ns);
+  emit_sample (&rig.sink, cutter_get_end (rig.cutter));
 
   piece = await_piece (&rig);
-  ck_assert_uint_eq (count_samples (piece), 2);
+  ck_assert_uint_eq (recording_count_samples (piece, NULL), 2);
 }
 END_TEST
 
@@ -203,23 +195,21 @@ START_TEST (a_request_is_served_within_a_long_dispatch)
 {
   const int64_t earlier_ns = clock_now_ns ();
   g_auto (Rig) rig;
-  EventSink sink;
 
   rig_init (&rig, PIECE_BYTES);
-  sink = cutter_get_sink (rig.cutter);
   cutter_tick (rig.cutter, earlier_ns, INT64_MAX);
   cutter_ask (rig.cutter);
   for (int i = 0; i < N_BEHIND; i++)
-    emit_sample (&sink, earlier_ns);
+    emit_sample (&rig.sink, earlier_ns);
   for (int i = 0; i < N_BEHIND; i++)
-    emit_sample (&sink, clock_now_ns ());
+    emit_sample (&rig.sink, clock_now_ns ());
   g_clear_pointer (&rig.cutter, cutter_free);
 
   g_autoptr (Recording) piece = rig.piece;
 
   /* The pieces on the way keep to their size. */
   ck_assert_ptr_nonnull (piece);
-  ck_assert_uint_lt (count_samples (piece), N_BEHIND / 2);
+  ck_assert_uint_lt (recording_count_samples (piece, NULL), N_BEHIND / 2);
   ck_assert_uint_ge (rig.n_before, N_BEHIND);
   ck_assert_uint_lt (rig.n_before, N_BEHIND * 3 / 2);
 }
@@ -229,12 +219,11 @@ static void
 tick_busily (gpointer data)
 {
   Rig *rig = data;
-  const EventSink sink = cutter_get_sink (rig->cutter);
 
   while (!rig->is_over)
     {
       cutter_tick (rig->cutter, clock_now_ns (), INT64_MAX);
-      event_emit_span (&sink, MIN (cutter_get_end (rig->cutter), clock_now_ns ()));
+      event_emit_span (&rig->sink, MIN (cutter_get_end (rig->cutter), clock_now_ns ()));
     }
 }
 

@@ -66,7 +66,7 @@ START_TEST (a_fraction_in_a_name_leaves_the_weights_counts_of_samples)
 {
   g_autoptr (Recording) recording = recording_from_text ("a;Python 3.11 500\na;b 200\n");
 
-  ck_assert_uint_eq (count_of (recording, NULL), 700);
+  ck_assert_uint_eq (recording_count_samples (recording, NULL), 700);
 }
 END_TEST
 

@@ -153,7 +153,8 @@ feed_through_pipes (const EventSink *sink, gpointer data)
 static const char *
 describe (Recording *recording)
 {
-  g_autoptr (GString) text = g_string_new (count_of (recording, NULL) > 0 ? folded_of (recording, NULL) : "");
+  g_autoptr (GString) text =
+      g_string_new (recording_count_samples (recording, NULL) > 0 ? folded_of (recording, NULL) : "");
 
   for (size_t i = 0; i < recording_get_n_marks (recording); i++)
     {

@@ -117,7 +117,7 @@ START_TEST (old_reads_keyed_strings_and_new_types_are_read)
 
   ck_assert_uint_eq (weight_of (recording, "io"), 2000000);
   ck_assert_str_eq (extra_of (recording, "io", 0, IO_EXTRA_PATH).text, "/etc/passwd");
-  ck_assert_uint_eq (count_of (recording, "teleport"), 1);
+  ck_assert_uint_eq (recording_count_samples (recording, "teleport"), 1);
   ck_assert_uint_eq (recording_sum_losses (recording, LOSS_UNPARSED).count, 1);
 }
 END_TEST

@@ -57,7 +57,7 @@ START_TEST (marks_counters_and_logs_of_several_programs_show_beside_samples)
   ck_assert_uint_eq (count_marks (recording, "d"), 40);
   ck_assert_uint_eq (count_marks (recording, "warning"), 6);
   ck_assert_str_eq (list_readings (recording), "a-thread=3007 a=3000 b-thread=27 b=20 c=30 d=40");
-  ck_assert_uint_gt (count_of (recording, "cpu"), 0);
+  ck_assert_uint_gt (recording_count_samples (recording, "cpu"), 0);
   ck_assert_str_eq (folded_of (recording, "stream"), "producer;c 30\nproducer;d 40\n");
   ck_assert (!has_note (recording, "cut off"));
 }

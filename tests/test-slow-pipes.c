@@ -24,7 +24,7 @@ fold_now (Collector *collector)
 {
   g_autoptr (Recording) recording = collector_get_recording (collector);
 
-  return count_of (recording, NULL) > 0 ? folded_of (recording, NULL) : "";
+  return recording_count_samples (recording, NULL) > 0 ? folded_of (recording, NULL) : "";
 }
 
 /* `shown` must come while the pipe is open and holds only `start`; "" for nothing. */
@@ -104,8 +104,8 @@ START_TEST (a_boards_stream_opens_wherever_it_is_cut)
     {
       g_autoptr (Recording) recording = recording_from_bytes (text, size);
 
-      ck_assert_uint_ge (count_of (recording, NULL), n_samples);
-      n_samples = count_of (recording, NULL);
+      ck_assert_uint_ge (recording_count_samples (recording, NULL), n_samples);
+      n_samples = recording_count_samples (recording, NULL);
       ck_assert (has_note (recording, "cut off") == (size < strlen (text) - 1));
     }
   ck_assert_uint_eq (n_samples, 2);

@@ -145,7 +145,7 @@ START_TEST (the_corpus_file_gives_its_figures)
   const CorpusFile *file = files->pdata[0];
   g_autoptr (Recording) recording = recording_from_file (file->path, NULL);
 
-  corpus_assert (file, count_of (recording, NULL), "frames");
+  corpus_assert (file, recording_count_samples (recording, NULL), "frames");
   ck_assert_str_eq (recording_find_fact (recording, FACT_STARTED), corpus_find (file, "capture time"));
 }
 END_TEST
@@ -238,7 +238,7 @@ START_TEST (what_is_left_out_is_counted_or_named)
 
   g_autoptr (Recording) recording = read_capture (&capture);
 
-  ck_assert_uint_eq (count_of (recording, NULL), 1);
+  ck_assert_uint_eq (recording_count_samples (recording, NULL), 1);
   ck_assert_uint_eq (recording_sum_losses (recording, LOSS_UNPARSED).n_samples, 1);
   ck_assert (has_note (recording, "D-Bus"));
   ck_assert (has_note (recording, "unknown type 99"));
@@ -281,7 +281,7 @@ START_TEST (a_round_trip_keeps_times_threads_marks_and_counters)
   g_autoptr (Recording) before = random_recording_new (5, RANDOM_MARKS);
   g_autoptr (Recording) after = round_trip (before, &format_syscap);
 
-  for (size_t i = 0; i < count_of (before, NULL); i++)
+  for (size_t i = 0; i < recording_count_samples (before, NULL); i++)
     {
       const Sample old = samples_get (recording_get_samples (before, 0), i);
       const Sample new = samples_get (recording_get_samples (after, 0), i);

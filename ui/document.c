@@ -45,10 +45,7 @@ hold_file (Document *self, const char *path, const Format *format)
 static bool
 has_content (const Recording *recording)
 {
-  const KindId kind = recording_find_kind (recording, NULL);
-
-  return (kind != ID_NONE && samples_get_count (recording_get_samples (recording, kind)) > 0) ||
-         recording_get_n_marks (recording) > 0;
+  return recording_count_samples (recording, NULL) > 0 || recording_get_n_marks (recording) > 0;
 }
 
 /* A file is shown from its first sample on. */

@@ -47,7 +47,7 @@ assert_reads_in_any_spelling (const char *text)
                                     textf ("Profile of {the server}, 3 May\n# saved by hand\n\n%s", text),
                                     textf ("# saved by hand\r%s", text) };
 
-  ck_assert_uint_gt (count_of (expected, NULL), 0);
+  ck_assert_uint_gt (recording_count_samples (expected, NULL), 0);
   for (size_t i = 0; i < G_N_ELEMENTS (spellings); i++)
     assert_same_stacks (expected, spellings[i], strlen (spellings[i]));
 
@@ -111,14 +111,6 @@ assert_keeps_kind_and_weights (const Format *format)
 }
 
 uint64_t
-count_of (const Recording *recording, const char *kind)
-{
-  const KindId id = recording_find_kind (recording, kind);
-
-  return id != ID_NONE ? samples_get_count (recording_get_samples (recording, id)) : 0;
-}
-
-uint64_t
 weight_of (const Recording *recording, const char *kind)
 {
   const KindId id = recording_find_kind (recording, kind);
@@ -142,11 +134,11 @@ assert_cuts_give_what_is_whole (const Format *format, RandomFeatures features, s
       g_auto (GStrv) lines = g_strsplit (folded_of (part, NULL), "\n", -1);
 
       ck_assert (has_note (part, "truncated"));
-      ck_assert_uint_ge (count_of (part, NULL), last_count);
-      last_count = count_of (part, NULL);
+      ck_assert_uint_ge (recording_count_samples (part, NULL), last_count);
+      last_count = recording_count_samples (part, NULL);
       for (char **line = lines; *line != NULL && **line != '\0'; line++)
         assert_contains (whole_lines, textf ("\n%.*s ", (int) (strrchr (*line, ' ') - *line), *line));
     }
-  ck_assert_uint_gt (last_count, count_of (whole, NULL) * 3 / 4);
-  ck_assert_uint_le (last_count, count_of (whole, NULL));
+  ck_assert_uint_gt (last_count, recording_count_samples (whole, NULL) * 3 / 4);
+  ck_assert_uint_le (last_count, recording_count_samples (whole, NULL));
 }

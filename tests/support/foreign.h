@@ -21,8 +21,7 @@ void assert_round_trips (const Format *format, RandomFeatures features, const ch
 /* A format of plain samples gives back the name, the unit and the weights of a kind with a fixed period. */
 void assert_keeps_kind_and_weights (const Format *format);
 
-/* The number of samples of a kind (NULL for the default), or its weight; 0 if there is no such kind. */
-uint64_t count_of (const Recording *recording, const char *kind);
+/* The weight of a kind (NULL for the default); 0 if there is no such kind. */
 uint64_t weight_of (const Recording *recording, const char *kind);
 
 /* A file in `format`, cut at many places after its first `head_bytes`, gives a note and ever more of its
