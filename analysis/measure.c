@@ -4,11 +4,6 @@
 
 #define DERIVED_FLAGS (KIND_HAS_TIME | KIND_HAS_WEIGHT)
 
-enum
-{
-  MAX_DESCRIBED = 8,
-};
-
 typedef struct
 {
   const char *source;
@@ -142,29 +137,4 @@ bool
 measure_is_waiting (const Measure *self)
 {
   return self->weighing != WEIGH_COUNT && kind_is_like (self->columns, &kind_wait);
-}
-
-char *
-measures_describe (const Recording *recording)
-{
-  const uint32_t n_kinds = recording_get_n_kinds (recording);
-  GString *text;
-
-  if (n_kinds == 0)
-    return kind_describe_weight (&kind_cpu, 0);
-  if (n_kinds == 1 && recording_find_kind (recording, kind_cpu.name) != ID_NONE)
-    return kind_describe_weight (&kind_cpu, samples_get_count (recording_get_samples (recording, 0)));
-
-  text = g_string_new (NULL);
-  for (KindId id = 0; id < MIN (n_kinds, MAX_DESCRIBED); id++)
-    {
-      const Samples *samples = recording_get_samples (recording, id);
-      g_autofree char *weight =
-          kind_describe_weight (samples_get_kind (samples), samples_get_weight (samples));
-
-      g_string_append_printf (text, "%s%s %s", id > 0 ? ", " : "", samples_get_kind (samples)->name, weight);
-    }
-  if (n_kinds > MAX_DESCRIBED)
-    g_string_append_printf (text, " and %u more kinds", n_kinds - MAX_DESCRIBED);
-  return g_string_free (text, FALSE);
 }

@@ -41,7 +41,3 @@ double measure_get_cpu_ns (const Recording *recording);
 
 /* "Bytes never freed" for `leak`; NULL for a name that is not one of ours. */
 const char *measure_explain (const char *name);
-
-/* How much there is of everything: "1,204 samples", or with more kinds "cpu 1,204 samples, wait 3.20 s".
- * The caller frees it. */
-char *measures_describe (const Recording *recording);

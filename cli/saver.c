@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "analysis/amounts.h"
 #include "base/input-limits.h"
-#include "base/text.h"
 #include "base/thread.h"
 #include "cli/cli.h"
 #include "collect/file-series.h"
@@ -16,16 +16,6 @@ enum
 {
   UPDATE_MS = 400, /* a sample is on disk within a second */
 };
-
-typedef struct
-{
-  uint64_t n_samples;
-  uint64_t n_lost;
-  uint64_t n_late;
-  bool has_span;
-  int64_t start_ns;
-  int64_t end_ns;
-} Counts;
 
 struct Saver
 {
@@ -45,47 +35,23 @@ struct Saver
   GError *error;
 
   pthread_mutex_t lock; /* for the rest */
-  Counts counts;        /* of the pieces that have ended */
+  Amounts *amounts;     /* of the pieces that have ended; or NULL */
   GPtrArray *messages;
   GHashTable *notes; /* those that have been among the messages */
 };
-
-static void
-add_counts (Counts *counts, const Recording *recording)
-{
-  int64_t start_ns;
-  int64_t end_ns;
-
-  /* Pieces may overlap, since a wait starts before the one in which it is reported. */
-  if (recording_get_span (recording, &start_ns, &end_ns))
-    {
-      counts->start_ns = counts->has_span ? MIN (counts->start_ns, start_ns) : start_ns;
-      counts->end_ns = MAX (counts->end_ns, end_ns);
-      counts->has_span = true;
-    }
-  counts->n_samples += recording_count_samples (recording, NULL);
-  counts->n_lost += recording_count_lost_samples (recording);
-  counts->n_late += recording_sum_losses (recording, LOSS_LATE).n_samples;
-}
 
 char *
 saver_describe_counts (Saver *self)
 {
   g_autoptr (Recording) recording = collector_get_recording (self->collector);
-  g_autofree char *samples = NULL;
-  g_autofree char *lost = NULL;
-  g_autofree char *late = NULL;
 
   HOLD_LOCK (&self->lock);
-  Counts counts = self->counts;
+  g_autoptr (Amounts) amounts = amounts_new (recording, self->amounts);
+  g_autofree char *kinds = amounts_describe_kinds (amounts);
+  g_autofree char *duration = amounts_describe_duration (amounts);
+  g_autofree char *losses = amounts_describe_losses (amounts);
 
-  add_counts (&counts, recording);
-  samples = kind_describe_weight (&kind_cpu, counts.n_samples);
-  lost = text_count (counts.n_lost);
-  late = counts.n_late > 0 ? text_count_of (counts.n_late, "late tick", "late ticks") : NULL;
-  return g_strdup_printf ("%s in %.1f s, %s%s%s lost", samples,
-                          (double) (counts.end_ns - counts.start_ns) / NS_PER_SECOND,
-                          late != NULL ? late : "", late != NULL ? ", " : "", lost);
+  return g_strdup_printf ("%s in %s, %s", kinds, duration != NULL ? duration : "0.0 s", losses);
 }
 
 /* Takes the message. */
@@ -174,7 +140,9 @@ static void
 count_piece (Saver *self, const Recording *piece)
 {
   HOLD_LOCK (&self->lock);
-  add_counts (&self->counts, piece);
+  g_autoptr (Amounts) earlier = self->amounts;
+
+  self->amounts = amounts_new (piece, earlier);
   post_notes_locked (self, piece);
 }
 
@@ -357,6 +325,7 @@ saver_free (Saver *self)
   output_free (self->output);
   piece_ring_free (self->ring);
   file_series_free (self->series);
+  amounts_free (self->amounts);
   g_free (self->result);
   g_clear_error (&self->error);
   g_ptr_array_unref (self->messages);

@@ -6,6 +6,8 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 #define ERASE "\033[K"
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"
@@ -49,7 +51,7 @@ status_line_show (StatusLine *self, const char *text)
   ioctl (STDERR_FILENO, TIOCGWINSZ, &size);
 
   const unsigned int row = self->is_shared && size.ws_row >= MIN_ROWS ? size.ws_row : 0;
-  const int width = (size.ws_col > 0 ? size.ws_col : USUAL_COLUMNS) - 1;
+  g_autofree char *fitted = text_shorten (text, (size.ws_col > 0 ? size.ws_col : USUAL_COLUMNS) - 1U);
   const bool must_yield = is_taken (self);
 
   if (row != self->row || must_yield)
@@ -59,10 +61,10 @@ status_line_show (StatusLine *self, const char *text)
 
   /* Each is one write, so that nobody's output can come between its parts. */
   if (row == 0)
-    fprintf (stderr, "\r" ERASE "%.*s\r", width, text);
+    fprintf (stderr, "\r" ERASE "%s\r", fitted);
   else
-    fprintf (stderr, "%s" SAVE_CURSOR SCROLL_DOWN_TO_ROW GO_TO_ROW ERASE "%.*s" RESTORE_CURSOR,
-             self->is_shown ? "" : MAKE_ROOM_BELOW, row - 1, row, width, text);
+    fprintf (stderr, "%s" SAVE_CURSOR SCROLL_DOWN_TO_ROW GO_TO_ROW ERASE "%s" RESTORE_CURSOR,
+             self->is_shown ? "" : MAKE_ROOM_BELOW, row - 1, row, fitted);
   self->is_shown = true;
   self->row = row;
 }

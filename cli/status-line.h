@@ -15,6 +15,7 @@ typedef struct
  * neither writes over the other. */
 StatusLine status_line_init (bool is_shared);
 
+/* A text that is too wide loses its middle. */
 void status_line_show (StatusLine *self, const char *text);
 
 /* Leaves the terminal as it was. Call it before printing a message, and at the end. */

@@ -1,6 +1,7 @@
 #include "store/samples.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -274,6 +275,7 @@ kind_describe_weight (const KindInfo *kind, uint64_t weight)
     { UNIT_NANOSECONDS, 1e9, "s" }, { UNIT_NANOSECONDS, 1e6, "ms" }, { UNIT_NANOSECONDS, 1e3, "µs" },
     { UNIT_BYTES, 1 << 30, "GiB" }, { UNIT_BYTES, 1 << 20, "MiB" },  { UNIT_BYTES, 1 << 10, "KiB" },
   };
+  static const char *const plurals[] = { UNIT_SAMPLES, UNIT_BYTES, "calls", UNIT_EVENTS, "waits", NULL };
   const uint32_t scale = MAX (kind->scale, 1);
   const double value = (double) weight / scale;
   g_autofree char *count = text_count (weight / scale);
@@ -283,10 +285,8 @@ kind_describe_weight (const KindInfo *kind, uint64_t weight)
       return describe_scaled (value / multiples[i].size, multiples[i].name);
   if (weight % scale != 0)
     return describe_scaled (value, kind->unit);
-  if (weight == scale && g_str_equal (kind->unit, UNIT_SAMPLES))
-    return g_strdup ("1 sample");
-  if (weight == scale && g_str_equal (kind->unit, UNIT_BYTES))
-    return g_strdup ("1 byte");
+  if (weight == scale && g_strv_contains (plurals, kind->unit))
+    return g_strdup_printf ("1 %.*s", (int) strlen (kind->unit) - 1, kind->unit);
   return g_strdup_printf ("%s %s", count, g_str_equal (kind->unit, UNIT_NANOSECONDS) ? "ns" : kind->unit);
 }
 

@@ -114,7 +114,7 @@ START_TEST (a_ring_keeps_the_newest_events_in_its_size)
   require_private_mounts ();
   /* An evenly spaced sample packs into about a byte, so these fill the ring several times. */
   outcome = run_shell (COUNT_CALLS "--ring 64K -o p -- tally 1000 240000 3000 1000");
-  assert_contains (outcome.err, "244,000 samples");
+  assert_contains (outcome.err, "syscalls:sys_enter_getppid 244,000 events in ");
   assert_contains (outcome.err, "wrote the newest events to p");
   ck_assert_str_eq (shell_output ("cat p" PHASES " | awk '{ print $1, ($2 > 1000 && $2 < 240000), $3 }'"),
                     "0 1 3000");

@@ -1,4 +1,5 @@
 /* What the views make of waits, memory, file calls, tracepoints and marks. */
+#include "analysis/amounts.h"
 #include "analysis/fields.h"
 #include "analysis/marks.h"
 #include "analysis/thread-states.h"
@@ -352,6 +353,40 @@ START_TEST (the_timeline_knows_what_each_thread_did)
 }
 END_TEST
 
+static const char *
+describe (const Amounts *amounts)
+{
+  g_autofree char *kinds = amounts_describe_kinds (amounts);
+  g_autofree char *duration = amounts_describe_duration (amounts);
+  g_autofree char *losses = amounts_describe_losses (amounts);
+
+  return textf ("%s; %s; %s", kinds, duration != NULL ? duration : "no time", losses);
+}
+
+/* The second piece has no CPU samples, and its first kind is another. */
+START_TEST (the_amounts_of_pieces_are_summed_by_kind)
+{
+  g_autoptr (Recording) empty = recording_new ();
+  g_autoptr (Recording) busy = sketch_new (NULL);
+  g_autoptr (Recording) idle =
+      sketch_new (&(KindInfo){ "wait", UNIT_NANOSECONDS, 1, KIND_HAS_TIME | KIND_HAS_WEIGHT, 0, NULL });
+
+  sketch_add_sample (busy, sketch_add_thread (busy, "app", 10, 10), 1000, "main", 1);
+  recording_add_loss (busy, &(Loss){ .reason = LOSS_LATE, .count = 1, .n_samples = 3 });
+  sketch_add_sample (idle, sketch_add_thread (idle, "app", 10, 10), 2500, "main", 200 * NS_PER_MS);
+  recording_add_loss (idle, &(Loss){ .reason = LOSS_LOST, .count = 7, .n_samples = 7 });
+
+  g_autoptr (Amounts) none = amounts_new (empty, NULL);
+  g_autoptr (Amounts) one = amounts_new (busy, none);
+  g_autoptr (Amounts) two = amounts_new (idle, one);
+  g_autoptr (Amounts) three = amounts_new (busy, two);
+
+  ck_assert_str_eq (describe (none), "0 samples; no time; 0 lost");
+  ck_assert_str_eq (describe (one), "1 sample; 1.0 s; 3 late ticks, 0 lost");
+  ck_assert_str_eq (describe (three), "cpu 2 samples, wait 200 ms; 2.5 s; 6 late ticks, 7 lost");
+}
+END_TEST
+
 TEST_MAIN (the_trees_tell_the_states_of_waits_apart,
            exports_have_markers_only_when_asked,
            a_range_takes_its_part_of_a_wait,
@@ -367,4 +402,5 @@ TEST_MAIN (the_trees_tell_the_states_of_waits_apart,
            a_real_recording_of_every_kind_survives_both,
            a_thread_with_marks_alone_can_be_selected,
            a_mark_selects_its_time,
-           the_timeline_knows_what_each_thread_did)
+           the_timeline_knows_what_each_thread_did,
+           the_amounts_of_pieces_are_summed_by_kind)

@@ -37,10 +37,14 @@ START_TEST (weights_read_in_their_units)
   g_autofree char *exact = kind_print_weight (&fractions, 12050);
   g_autofree char *time = kind_describe_weight (&kind_io, 3200000000);
   g_autofree char *count = kind_describe_weight (&kind_cpu, 1204);
+  g_autofree char *one = kind_describe_weight (&(KindInfo){ .unit = UNIT_EVENTS }, 1);
+  g_autofree char *foreign = kind_describe_weight (&(KindInfo){ .unit = "misses" }, 1);
 
   ck_assert_str_eq (exact, "12.05");
   ck_assert_str_eq (time, "3.20 s");
   ck_assert_str_eq (count, "1,204 samples");
+  ck_assert_str_eq (one, "1 event");
+  ck_assert_str_eq (foreign, "1 misses");
 }
 END_TEST
 

@@ -1,7 +1,6 @@
 #include "ui/status-bar.h"
 
-#include "analysis/measure.h"
-#include "base/text.h"
+#include "analysis/amounts.h"
 #include "ui/widgets.h"
 
 enum
@@ -52,19 +51,14 @@ G_DEFINE_TYPE (StatusBar, status_bar, GTK_TYPE_BOX)
 static void
 show_counts (StatusBar *self, const Recording *recording)
 {
-  g_autofree char *amounts = measures_describe (recording);
-  const uint64_t n_lost = recording_count_lost_samples (recording);
-  g_autofree char *number = text_count (n_lost);
-  g_autofree char *lost = g_strconcat (number, " lost", NULL);
-  g_autofree char *duration = NULL;
-  int64_t start_ns;
-  int64_t end_ns;
+  g_autoptr (Amounts) amounts = amounts_new (recording, NULL);
+  g_autofree char *kinds = amounts_describe_kinds (amounts);
+  g_autofree char *losses = amounts_describe_losses (amounts);
+  g_autofree char *duration = amounts_describe_duration (amounts);
 
-  label_update (self->samples, amounts);
-  label_update (self->lost, lost);
-  widget_set_class (self->lost, "doubtful", n_lost > 0);
-  if (recording_get_span (recording, &start_ns, &end_ns))
-    duration = g_strdup_printf ("%.1f s", ((double) end_ns - (double) start_ns) / NS_PER_SECOND);
+  label_update (self->samples, kinds);
+  label_update (self->lost, losses);
+  widget_set_class (self->lost, "doubtful", recording_count_lost_samples (recording) > 0);
   label_update (self->duration, duration != NULL ? duration : "");
   gtk_widget_set_visible (GTK_WIDGET (self->duration), duration != NULL);
 }
