@@ -22,6 +22,7 @@ typedef struct
   Intake *intake;
   Cutter *cutter;       /* or NULL */
   Recording *recording; /* the one being filled, which lags behind a reset */
+  int64_t sampled_ns;   /* the latest time at which it was seen to record, or 0 */
   bool has_own_clock;
   bool has_samples;
   bool has_ended;
@@ -177,12 +178,14 @@ post_news (Collector *self, CollectorNews news)
 }
 
 static void
-cover_now (const Run *run)
+cover_now (Run *run)
 {
   const int64_t end_ns = run->cutter != NULL ? cutter_get_end (run->cutter) : INT64_MAX;
 
-  if (!run->has_own_clock && !run->is_paused && !run->has_ended)
-    recording_cover_time (run->recording, MIN (clock_now_ns (), end_ns));
+  if (run->has_own_clock || run->is_paused || run->has_ended)
+    return;
+  run->sampled_ns = clock_now_ns ();
+  recording_cover_time (run->recording, MIN (run->sampled_ns, end_ns));
 }
 
 static void
@@ -228,14 +231,18 @@ tick (Pump *pump, gpointer data)
     pump_flush (pump, switch_recording);
   if (run->cutter != NULL && !run->has_ended)
     cutter_tick (run->cutter, pump_get_drain_time (pump), run_target_get_deadline (run->target));
+
+  /* Before the time is taken, so that the span reaches the end. */
+  const bool is_ending = !run->has_ended && (pump_has_failed (pump) || pump_has_run_dry (pump) ||
+                                             run_target_is_over (run->target));
+
   cover_now (run);
   if (!run->has_samples && recording_count_samples (run->recording, NULL) > 0)
     {
       run->has_samples = true;
       post_news (self, COLLECTOR_FIRST_SAMPLE);
     }
-  if (!run->has_ended &&
-      (pump_has_failed (pump) || pump_has_run_dry (pump) || run_target_is_over (run->target)))
+  if (is_ending)
     {
       run->has_ended = true;
       pump_set_sampling (pump, false, NULL);
@@ -330,6 +337,9 @@ collector_stop (Collector *self, GError **error)
   if (was_reset (self))
     switch_recording (NULL, self);
 
+  /* An end that the last piece never came to has held its span back. */
+  if (run->cutter != NULL && cutter_get_end (run->cutter) < run->sampled_ns)
+    recording_cover_time (run->recording, run->sampled_ns);
   self->exit_status = run_target_end (run->target, run->recording);
   g_clear_pointer (&run->cutter, cutter_free);
   intake_finish (run->intake, NULL);

@@ -149,8 +149,21 @@ cut (Cutter *self, int64_t time_ns, bool was_asked_for)
     }
 }
 
+/* How far the piece has come. The clock may be far ahead of that, and a producer's times ahead of the clock.
+ */
+static int64_t
+get_reach (const Cutter *self)
+{
+  const int64_t now_ns = clock_now_ns ();
+  int64_t start_ns;
+  int64_t end_ns;
+
+  return !self->has_own_clock && recording_get_span (self->piece, &start_ns, &end_ns) ? MIN (end_ns, now_ns)
+                                                                                      : now_ns;
+}
+
 static void
-cut_if_full (Cutter *self, int64_t time_ns)
+cut_if_full (Cutter *self)
 {
   const size_t max_bytes = self->cutting.max_bytes;
   uint64_t size;
@@ -161,12 +174,12 @@ cut_if_full (Cutter *self, int64_t time_ns)
   if (self->closer != NULL)
     {
       /* A request that waits for the closer gets the next cut. */
-      if (size / MAX_OVERSIZE >= max_bytes)
+      if (self->is_closed || size / MAX_OVERSIZE >= max_bytes)
         join_closer (self);
     }
   else if (size >= max_bytes ||
            intake_get_n_binaries (self->intake) >= self->n_old_binaries + MAX_NEW_BINARIES)
-    cut (self, time_ns, false);
+    cut (self, get_reach (self), false);
 }
 
 /* A request is a point among the events, which may be far behind the clock. */
@@ -184,7 +197,7 @@ cut_if_over (Cutter *self, int64_t time_ns)
   if (time_ns >= self->end_ns)
     cut (self, self->end_ns, self->wanted_ns <= self->end_ns);
   else if (time_ns >= self->wanted_ns && !is_closing (self))
-    cut (self, time_ns, true);
+    cut (self, MAX (self->wanted_ns, get_reach (self)), true);
 }
 
 static void
@@ -198,7 +211,7 @@ take_event (const Event *event, gpointer data)
   if (event->time_ns >= cutter_get_end (self) && !self->has_own_clock && event->time_ns <= clock_now_ns ())
     cut_if_over (self, event->time_ns);
   if (++self->n_events % EVENTS_PER_MEASURE == 0)
-    cut_if_full (self, clock_now_ns ());
+    cut_if_full (self);
   event_emit (&self->sink, event);
 }
 
@@ -233,7 +246,7 @@ cutter_tick (Cutter *self, int64_t drained_ns, int64_t deadline_ns)
     self->end_ns = MAX (self->due_ns, now_ns);
   hear_request (self);
   cut_if_over (self, drained_ns - LATENESS_NS);
-  cut_if_full (self, now_ns);
+  cut_if_full (self);
 }
 
 void

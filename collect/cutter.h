@@ -40,5 +40,6 @@ int64_t cutter_get_end (const Cutter *self);
  * `deadline_ns`, which would leave an empty piece. */
 void cutter_tick (Cutter *self, int64_t drained_ns, int64_t deadline_ns);
 
-/* Any thread: ends the piece with the events that have happened by now. */
+/* Any thread: ends the piece with the events that have happened by now. It runs over while the piece before
+ * is being handed over. A request that the worker has yet to take up gives way to a later one. */
 void cutter_ask (Cutter *self);

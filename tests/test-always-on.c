@@ -178,6 +178,16 @@ START_TEST (the_closing_line_counts_no_time_twice)
 }
 END_TEST
 
+/* The command ends between two readings of the gauges, so no event shows that the signal's time is over. */
+START_TEST (a_signal_just_before_the_end_takes_no_time_from_the_last_file)
+{
+  require_private_mounts ();
+  shell_output (
+      "stashprof-cli record --engine none --ring 1M -o p -- sh -c 'sleep 0.25; kill -USR2 $PPID; sleep 0.1'");
+  ck_assert_str_eq (shell_output ("stashprof-cli info p --json | jq '.duration >= 0.35'"), "true");
+}
+END_TEST
+
 START_TEST (the_binary_of_an_ended_process_is_let_go)
 {
   require_private_mounts ();
@@ -259,6 +269,7 @@ TEST_MAIN (the_sum_over_rotated_files_is_the_samples_taken,
            a_ring_writes_into_a_directory_and_a_merge_of_its_dumps_warns,
            counters_of_one_name_stay_apart_across_files,
            the_closing_line_counts_no_time_twice,
+           a_signal_just_before_the_end_takes_no_time_from_the_last_file,
            the_binary_of_an_ended_process_is_let_go,
            a_ring_says_that_it_cannot_know_leak_or_peak,
            a_plain_recording_follows_the_outputs_name,

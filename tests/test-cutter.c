@@ -12,6 +12,14 @@ enum
   PIECE_BYTES = 32 << 10,
 };
 
+typedef struct
+{
+  int64_t start_ns;
+  int64_t end_ns;
+  uint64_t n_samples;
+  bool was_asked_for;
+} Piece;
+
 /* A pump and a cutter, joined as the collector joins them, on a source that has a sample when told to. */
 typedef struct
 {
@@ -26,8 +34,10 @@ typedef struct
   atomic_bool holds_up_dispatch;
   atomic_bool is_held_up;
   atomic_bool is_over;
-  Recording *_Atomic piece; /* that was asked for */
-  uint64_t n_before;        /* the samples up to its end */
+  atomic_bool holds_up_closer; /* until it is cleared */
+  GArray *pieces;              /* of Piece; read it once the cutter is gone */
+  Recording *_Atomic piece;    /* that was asked for */
+  uint64_t n_before;           /* the samples up to its end */
 } Rig;
 
 static void
@@ -94,11 +104,16 @@ static void
 keep_piece (Recording *piece, bool was_asked_for, gpointer data)
 {
   Rig *rig = data;
+  Piece seen = { .n_samples = recording_count_samples (piece, NULL), .was_asked_for = was_asked_for };
 
+  while (rig->holds_up_closer)
+    g_usleep (50);
+  recording_get_span (piece, &seen.start_ns, &seen.end_ns);
+  g_array_append_val (rig->pieces, seen);
   if (rig->piece == NULL)
-    rig->n_before += recording_count_samples (piece, NULL);
+    rig->n_before += seen.n_samples;
   if (was_asked_for)
-    rig->piece = recording_ref (piece);
+    recording_unref (atomic_exchange (&rig->piece, recording_ref (piece)));
 }
 
 static void
@@ -107,16 +122,18 @@ ignore_next (G_GNUC_UNUSED Recording *next, G_GNUC_UNUSED gpointer data)
 }
 
 static void
-rig_init (Rig *rig, size_t max_bytes)
+rig_init (Rig *rig, size_t max_bytes, int64_t period_ns)
 {
   static const MachineOptions machine;
   static const SourceClass class = { set_sampling, get_poll_fds, drain, dispatch, NULL, close_source };
   g_autoptr (Recording) first = recording_new ();
 
-  *rig = (Rig){ .source = { .class = &class, .drain_interval_ms = 5 } };
+  *rig = (Rig){ .source = { .class = &class, .drain_interval_ms = 5 },
+                .pieces = g_array_new (FALSE, FALSE, sizeof (Piece)) };
   rig->intake = intake_new (first, &(IntakeSetup){ .machine = &machine, .is_in_pieces = true });
-  rig->cutter = cutter_new (&(Cutting){ .max_bytes = max_bytes, .func = keep_piece, .data = rig },
-                            rig->intake, first, false, ignore_next, NULL);
+  rig->cutter = cutter_new (
+      &(Cutting){ .period_ns = period_ns, .max_bytes = max_bytes, .func = keep_piece, .data = rig },
+      rig->intake, first, false, ignore_next, NULL);
   rig->sink = cutter_get_sink (rig->cutter);
 }
 
@@ -127,6 +144,8 @@ rig_clear (Rig *rig)
     pump_finish (rig->pump, NULL);
   cutter_free (rig->cutter);
   intake_free (rig->intake);
+  recording_unref (rig->piece);
+  g_array_unref (rig->pieces);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Rig, rig_clear)
@@ -152,7 +171,7 @@ START_TEST (a_piece_waits_for_threads_that_are_held_up)
   g_auto (Rig) rig;
   g_autoptr (Recording) piece = NULL;
 
-  rig_init (&rig, 0);
+  rig_init (&rig, 0, 0);
   rig.holds_up_drain = true;
   rig.pump = pump_new (&rig.source, &rig.sink, tick, &rig);
   ck_assert (pump_start (rig.pump, NULL));
@@ -178,7 +197,7 @@ START_TEST (an_event_by_another_clock_ends_no_piece)
   g_auto (Rig) rig;
   g_autoptr (Recording) piece = NULL;
 
-  rig_init (&rig, 0);
+  rig_init (&rig, 0, 0);
   cutter_ask (rig.cutter);
   cutter_tick (rig.cutter, earlier_ns, INT64_MAX);
   emit_sample (&rig.sink, earlier_ns + 3600 * NS_PER_SECOND);
@@ -196,7 +215,7 @@ START_TEST (a_request_is_served_within_a_long_dispatch)
   const int64_t earlier_ns = clock_now_ns ();
   g_auto (Rig) rig;
 
-  rig_init (&rig, PIECE_BYTES);
+  rig_init (&rig, PIECE_BYTES, 0);
   cutter_tick (rig.cutter, earlier_ns, INT64_MAX);
   cutter_ask (rig.cutter);
   for (int i = 0; i < N_BEHIND; i++)
@@ -205,13 +224,114 @@ START_TEST (a_request_is_served_within_a_long_dispatch)
     emit_sample (&rig.sink, clock_now_ns ());
   g_clear_pointer (&rig.cutter, cutter_free);
 
-  g_autoptr (Recording) piece = rig.piece;
+  const Recording *piece = rig.piece;
 
   /* The pieces on the way keep to their size. */
   ck_assert_ptr_nonnull (piece);
   ck_assert_uint_lt (recording_count_samples (piece, NULL), N_BEHIND / 2);
   ck_assert_uint_ge (rig.n_before, N_BEHIND);
   ck_assert_uint_lt (rig.n_before, N_BEHIND * 3 / 2);
+}
+END_TEST
+
+/* Returns the time of the request, which the cutter has heard. */
+static int64_t
+ask (Rig *rig)
+{
+  cutter_ask (rig->cutter);
+  cutter_tick (rig->cutter, 0, INT64_MAX);
+  return cutter_get_end (rig->cutter);
+}
+
+/* Ends the run. Each piece must start where the one before has ended. */
+static const Piece *
+list_pieces (Rig *rig)
+{
+  g_clear_pointer (&rig->cutter, cutter_free);
+
+  const Piece *pieces = (Piece *) rig->pieces->data;
+
+  for (guint i = 1; i < rig->pieces->len; i++)
+    ck_assert_int_eq (pieces[i].start_ns, pieces[i - 1].end_ns);
+  return pieces;
+}
+
+/* On a quiet target, the event that ends the first piece comes after both requests. */
+START_TEST (a_second_request_follows_the_first)
+{
+  g_auto (Rig) rig;
+
+  rig_init (&rig, 0, 0);
+  emit_sample (&rig.sink, clock_now_ns ());
+
+  const int64_t first_ns = ask (&rig);
+
+  g_usleep (100);
+  ask (&rig);
+
+  const int64_t event_ns = clock_now_ns ();
+
+  rig.holds_up_closer = true;
+  emit_sample (&rig.sink, event_ns);
+
+  /* Events do not wait for the piece before. */
+  emit_sample (&rig.sink, event_ns);
+  rig.holds_up_closer = false;
+  while (cutter_get_end (rig.cutter) != INT64_MAX)
+    cutter_tick (rig.cutter, clock_now_ns (), INT64_MAX);
+
+  const Piece *pieces = list_pieces (&rig);
+
+  ck_assert_uint_eq (rig.pieces->len, 2);
+  ck_assert_int_eq (pieces[0].end_ns, first_ns);
+  ck_assert_uint_eq (pieces[0].n_samples, 1);
+  ck_assert_int_eq (pieces[1].end_ns, event_ns);
+  ck_assert_uint_eq (pieces[1].n_samples, 2);
+}
+END_TEST
+
+START_TEST (pieces_keep_to_the_events_time_when_the_worker_is_behind)
+{
+  const int64_t start_ns = clock_now_ns () - N_BEHIND;
+  g_auto (Rig) rig;
+
+  rig_init (&rig, PIECE_BYTES, 0);
+
+  const int64_t asked_ns = ask (&rig);
+
+  for (int i = 0; i < N_BEHIND; i++)
+    emit_sample (&rig.sink, start_ns + i);
+  while (cutter_get_end (rig.cutter) != INT64_MAX)
+    cutter_tick (rig.cutter, clock_now_ns (), INT64_MAX);
+
+  const Piece *pieces = list_pieces (&rig);
+
+  ck_assert_uint_gt (rig.pieces->len, 2);
+  ck_assert_int_eq (pieces[0].end_ns, start_ns + (int64_t) pieces[0].n_samples - 1);
+  ck_assert_int_eq (pieces[rig.pieces->len - 1].end_ns, asked_ns);
+}
+END_TEST
+
+START_TEST (a_period_ends_on_time_and_unasked)
+{
+  g_auto (Rig) rig;
+
+  rig_init (&rig, 0, NS_PER_SECOND / 100);
+  cutter_tick (rig.cutter, 0, INT64_MAX);
+
+  const int64_t end_ns = cutter_get_end (rig.cutter);
+
+  emit_sample (&rig.sink, end_ns - 1);
+  while (clock_now_ns () <= end_ns)
+    g_usleep (1000);
+  emit_sample (&rig.sink, end_ns + 1);
+
+  const Piece *pieces = list_pieces (&rig);
+
+  ck_assert_uint_eq (rig.pieces->len, 1);
+  ck_assert_int_eq (pieces[0].end_ns, end_ns);
+  ck_assert_uint_eq (pieces[0].n_samples, 1);
+  ck_assert (!pieces[0].was_asked_for);
 }
 END_TEST
 
@@ -233,7 +353,7 @@ START_TEST (no_piece_ends_before_its_request)
   g_auto (Rig) rig;
   Worker *ticker;
 
-  rig_init (&rig, 0);
+  rig_init (&rig, 0, 0);
   ticker = worker_start ("ticker", tick_busily, &rig, NULL);
   for (int i = 0; i < N_REQUESTS; i++)
     {
@@ -257,4 +377,7 @@ END_TEST
 TEST_MAIN (a_piece_waits_for_threads_that_are_held_up,
            an_event_by_another_clock_ends_no_piece,
            a_request_is_served_within_a_long_dispatch,
+           a_second_request_follows_the_first,
+           pieces_keep_to_the_events_time_when_the_worker_is_behind,
+           a_period_ends_on_time_and_unasked,
            no_piece_ends_before_its_request)
