@@ -6,7 +6,7 @@ enum
   NODE_BYTES = 64,
   SAMPLE_BYTES = 28,
   EXTRA_BYTES = 8,
-  KIND_BYTES = 48 * BLOCK_ITEMS, /* the first block of each column */
+  KIND_BYTES = 56 * BLOCK_ITEMS, /* the first block of each column */
   TASK_BYTES = 256,
   MODULE_BYTES = 512,
   ROW_BYTES = 96,   /* of any other list */

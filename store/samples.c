@@ -21,10 +21,13 @@ struct Samples
   BlockArray bounds;
   BlockArray cpus;
 
-  /* A timer's samples all weigh the same. The first block then stands for those after it, up to the
-   * sample at `varied_from`, a multiple of BLOCK_ITEMS. */
+  /* A timer's samples all weigh the same, but for a late one here and there. So a block of samples borrows
+   * the weights of an even block before it, and gets a copy of its own at the first that differs. */
   BlockArray weights;
-  _Atomic size_t varied_from;
+  BlockArray weight_starts; /* of _Atomic size_t: where in `weights` those of each block of samples are */
+  size_t even_start;        /* of the latest even block, or SIZE_MAX */
+  bool is_borrowing;        /* these two for the present block */
+  bool is_even;
 
   BlockArray extras; /* n_extras for each sample */
   _Atomic uint64_t weight;
@@ -36,7 +39,7 @@ samples_new (const KindInfo *kind)
   Samples *self = g_new0 (Samples, 1);
 
   self->kind = *kind;
-  self->varied_from = SIZE_MAX;
+  self->even_start = SIZE_MAX;
   self->kind.scale = MAX (kind->scale, 1);
   self->kind.extras = g_memdup2 (kind->extras, kind->n_extras * sizeof *kind->extras);
   block_array_init (&self->threads, sizeof (ThreadId));
@@ -45,6 +48,7 @@ samples_new (const KindInfo *kind)
   block_array_init (&self->bounds, sizeof (TimeBounds));
   block_array_init (&self->cpus, sizeof (int16_t));
   block_array_init (&self->weights, sizeof (uint64_t));
+  block_array_init (&self->weight_starts, sizeof (_Atomic size_t));
   block_array_init (&self->extras, sizeof (ExtraValue));
   return self;
 }
@@ -60,6 +64,7 @@ samples_free (Samples *self)
   block_array_clear (&self->bounds);
   block_array_clear (&self->cpus);
   block_array_clear (&self->weights);
+  block_array_clear (&self->weight_starts);
   block_array_clear (&self->extras);
   g_free ((gpointer) self->kind.extras);
   g_free (self);
@@ -106,29 +111,50 @@ append_cpus (Samples *self, const Sample *samples, size_t n_samples)
   block_array_publish (&self->cpus, n_samples);
 }
 
+static _Atomic size_t *
+locate_weight_start (const Samples *self, size_t index)
+{
+  return block_array_at (&self->weight_starts, _Atomic size_t, index / BLOCK_ITEMS);
+}
+
 static const uint64_t *
 locate_weight (const Samples *self, size_t index)
 {
-  const size_t varied_from = self->varied_from;
+  return block_array_at (&self->weights, uint64_t, *locate_weight_start (self, index) + index % BLOCK_ITEMS);
+}
 
-  return block_array_at (&self->weights, uint64_t,
-                         index < varied_from ? index % BLOCK_ITEMS : index - varied_from + BLOCK_ITEMS);
+static void
+begin_weight_block (Samples *self)
+{
+  const size_t length = block_array_length (&self->weights);
+
+  if (self->is_even && !self->is_borrowing)
+    self->even_start = length - BLOCK_ITEMS;
+  self->is_even = true;
+  self->is_borrowing = self->even_start != SIZE_MAX;
+  block_array_append (&self->weight_starts, _Atomic size_t, self->is_borrowing ? self->even_start : length);
 }
 
 static void
 append_weight (Samples *self, size_t index, uint64_t weight)
 {
-  if (index > 0 && self->varied_from == SIZE_MAX && weight != *locate_weight (self, 0))
-    {
-      const size_t varied_from = MAX (index - index % BLOCK_ITEMS, BLOCK_ITEMS);
-      const uint64_t usual = *locate_weight (self, 0);
+  const size_t n_before = index % BLOCK_ITEMS;
 
-      for (size_t i = varied_from; i < index; i++)
-        block_array_append (&self->weights, uint64_t, usual);
-      self->varied_from = varied_from;
+  if (n_before == 0)
+    begin_weight_block (self);
+  if (self->is_borrowing)
+    {
+      const uint64_t *even = block_array_at (&self->weights, uint64_t, self->even_start);
+      const size_t start = block_array_length (&self->weights);
+
+      if (weight == *even)
+        return;
+      block_array_append_many (&self->weights, even, n_before);
+      *locate_weight_start (self, index) = start;
+      self->is_borrowing = false;
     }
-  if (index < BLOCK_ITEMS || self->varied_from != SIZE_MAX)
-    block_array_append (&self->weights, uint64_t, weight);
+  block_array_append (&self->weights, uint64_t, weight);
+  self->is_even = self->is_even && weight == *locate_weight (self, index - n_before);
 }
 
 /* Returns the new sum. A weight is cut to what that can still hold, so that no total wraps. */

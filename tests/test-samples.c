@@ -1,33 +1,56 @@
 #include "tests/support/testing.h"
 
-static void
-check_weights_that_vary_from (size_t first_varied)
+enum
 {
-  const size_t length = 4 * BLOCK_ITEMS + 5;
+  LENGTH = 5 * BLOCK_ITEMS + 5,
+};
+
+/* The weights are 7, but from `first` to before `end`: there they are all different, or else all 9. */
+static Samples *
+check_weights (size_t first, size_t end, bool are_even)
+{
   Samples *samples = samples_new (&(KindInfo){ .name = "k", .unit = UNIT_EVENTS, .flags = KIND_HAS_WEIGHT });
+  g_autofree uint64_t *weights = g_new (uint64_t, LENGTH);
   size_t n_right = 0;
 
-  for (size_t i = 0; i < length; i++)
-    samples_append (samples, &(Sample){ .weight = i < first_varied ? 7 : i + 8 }, 1, NULL);
-  for (size_t i = 0; i < length; i++)
+  for (size_t i = 0; i < LENGTH; i++)
     {
-      const uint64_t expected = i < first_varied ? 7 : i + 8;
-      const SampleRun run = samples_get_run (samples, i - i % BLOCK_ITEMS, length);
-
-      n_right += samples_get (samples, i).weight == expected && run.weights[i % BLOCK_ITEMS] == expected;
+      weights[i] = i < first || i >= end ? 7 : 9 + i * !are_even;
+      samples_append (samples, &(Sample){ .weight = weights[i] }, 1, NULL);
     }
-  ck_assert_uint_eq (n_right, length);
-  samples_free (samples);
+  for (size_t i = 0; i < LENGTH; i++)
+    {
+      const SampleRun run = samples_get_run (samples, i - i % BLOCK_ITEMS, LENGTH);
+
+      n_right += samples_get (samples, i).weight == weights[i] && run.weights[i % BLOCK_ITEMS] == weights[i];
+    }
+  ck_assert_uint_eq (n_right, LENGTH);
+  return samples;
 }
 
-START_TEST (weights_are_kept_wherever_they_begin_to_vary)
+START_TEST (weights_are_kept_wherever_they_vary)
 {
   static const size_t places[] = {
-    0, 1, BLOCK_ITEMS - 1, BLOCK_ITEMS, BLOCK_ITEMS + 1, 3 * BLOCK_ITEMS, 3 * BLOCK_ITEMS + 9, SIZE_MAX
+    0, 1, BLOCK_ITEMS - 1, BLOCK_ITEMS, BLOCK_ITEMS + 1, 3 * BLOCK_ITEMS, 3 * BLOCK_ITEMS + 9, LENGTH
   };
 
-  for (size_t i = 0; i < G_N_ELEMENTS (places); i++)
-    check_weights_that_vary_from (places[i]);
+  for (size_t first = 0; first < G_N_ELEMENTS (places); first++)
+    for (size_t end = first; end < G_N_ELEMENTS (places); end++)
+      {
+        samples_free (check_weights (places[first], places[end], false));
+        samples_free (check_weights (places[first], places[end], true));
+      }
+}
+END_TEST
+
+START_TEST (one_odd_weight_costs_one_block)
+{
+  Samples *samples = check_weights (2 * BLOCK_ITEMS + 3, 2 * BLOCK_ITEMS + 4, true);
+  const uint64_t *even = samples_get_run (samples, 0, LENGTH).weights;
+
+  for (size_t block = 1; block * BLOCK_ITEMS < LENGTH; block++)
+    ck_assert_int_eq (samples_get_run (samples, block * BLOCK_ITEMS, LENGTH).weights == even, block != 2);
+  samples_free (samples);
 }
 END_TEST
 
@@ -48,4 +71,4 @@ START_TEST (weights_read_in_their_units)
 }
 END_TEST
 
-TEST_MAIN (weights_are_kept_wherever_they_begin_to_vary, weights_read_in_their_units)
+TEST_MAIN (weights_are_kept_wherever_they_vary, one_odd_weight_costs_one_block, weights_read_in_their_units)
