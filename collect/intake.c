@@ -419,8 +419,7 @@ intake_finish (Intake *self, const Progress *progress)
   if (self->meter.allowance != NULL && !meter_finish (&self->meter))
     return;
   heap_finish (self->heap);
-  stack_stash_trim (recording_get_stash (self->recording));
-  catalog_trim (recording_get_catalog (self->recording));
+  stacker_trim (self->stacker);
   if (self->brings_names)
     bind_saved_modules (self);
   namer_finish (self->namer, progress);

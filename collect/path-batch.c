@@ -134,6 +134,13 @@ path_batch_free (PathBatch *self)
   g_free (self);
 }
 
+void
+path_batch_trim (PathBatch *self)
+{
+  empty_caches (self, LEAST_CACHED_FRAMES);
+  self->n_missed_steps = 0;
+}
+
 bool
 path_batch_is_full (const PathBatch *self)
 {

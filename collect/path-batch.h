@@ -28,6 +28,9 @@ typedef struct
 PathBatch *path_batch_new (Recording *recording, BinaryStore *binaries, Namer *namer);
 void path_batch_free (PathBatch *self);
 
+/* Gives up the memory of its caches, for when no more chains are expected. */
+void path_batch_trim (PathBatch *self);
+
 bool path_batch_is_full (const PathBatch *self);
 void path_batch_add (PathBatch *self, const Chain *chain);
 

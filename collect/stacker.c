@@ -191,3 +191,11 @@ stacker_flush (Stacker *self)
   recording_add_samples (self->recording, self->batch_kind, self->batch, self->n_batched, NULL);
   self->n_batched = 0;
 }
+
+void
+stacker_trim (Stacker *self)
+{
+  path_batch_trim (self->paths);
+  stack_stash_trim (self->stash);
+  catalog_trim (self->catalog);
+}

@@ -21,6 +21,9 @@ void
 stacker_add_later (Stacker *self, Thread *thread, const EventStack *stack, KindId kind, const Sample *sample);
 void stacker_flush (Stacker *self);
 
+/* Gives up the memory that only makes adding stacks fast: its own, the stash's and the catalog's. */
+void stacker_trim (Stacker *self);
+
 /* Brings the rows of a thread and its process up to date, if they have any. */
 void stacker_update_rows (Stacker *self, const Thread *thread);
 
