@@ -54,6 +54,7 @@ struct RawAssembler
   const EventSink *sink;
   CpuTable cpus;
   int64_t last_time_ns;
+  Event event; /* for every sample: clearing a new one each time slows short stacks down */
 
   /* The text does not say how wide a kernel word is, but its numbers give it away. */
   bool saw_64_bits;
@@ -82,6 +83,9 @@ raw_assembler_new (const EventSink *sink)
 
   self->sink = sink;
   self->last_time_ns = TIME_UNKNOWN;
+  self->event = event_init (EVENT_SAMPLE);
+  self->event.sample.kind = &kind_cpu;
+  self->event.sample.weight = 1;
   cpu_table_init (&self->cpus, sizeof (OpenSample), open_sample_free);
   return self;
 }
@@ -158,7 +162,7 @@ tally_callers (RawAssembler *self, const OpenSample *sample)
 static void
 emit_sample (RawAssembler *self, OpenSample *sample)
 {
-  Event event = event_init (EVENT_SAMPLE);
+  Event *event = &self->event;
 
   if (!self->saw_64_bits)
     narrow_addresses (self, sample);
@@ -170,18 +174,15 @@ emit_sample (RawAssembler *self, OpenSample *sample)
   if (sample->time_ns != 0 || self->last_time_ns == TIME_UNKNOWN)
     self->last_time_ns = sample->time_ns;
 
-  event.cpu = sample->cpu;
-  event.tid = sample->tid;
-  event.time_ns = self->last_time_ns;
-  event.sample.kind = &kind_cpu;
-  event.sample.weight = 1;
-  event.sample.extras = NULL;
-  event.sample.comm = sample->comm[0] != '\0' ? sample->comm : NULL;
-  event.sample.stack = (EventStack){ .addresses = sample->frames,
-                                     .n_addresses = sample->n_frames,
-                                     .n_kernel = sample->n_kernel,
-                                     .end = sample->has_overflowed ? STACK_CUT_DEPTH : STACK_WHOLE };
-  event_emit (self->sink, &event);
+  event->cpu = sample->cpu;
+  event->tid = sample->tid;
+  event->time_ns = self->last_time_ns;
+  event->sample.comm = sample->comm[0] != '\0' ? sample->comm : NULL;
+  event->sample.stack.addresses = sample->frames;
+  event->sample.stack.n_addresses = sample->n_frames;
+  event->sample.stack.n_kernel = sample->n_kernel;
+  event->sample.stack.end = sample->has_overflowed ? STACK_CUT_DEPTH : STACK_WHOLE;
+  event_emit (self->sink, event);
 }
 
 static void
