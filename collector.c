@@ -188,6 +188,17 @@ cover_now (Run *run)
   recording_cover_time (run->recording, MIN (run->sampled_ns, end_ns));
 }
 
+/* A cut that was still to come has held the span back. */
+static void
+cover_the_end (const Run *run)
+{
+  int64_t start_ns;
+  int64_t end_ns;
+
+  if (recording_get_span (run->recording, &start_ns, &end_ns) && end_ns < run->sampled_ns)
+    recording_cover_time (run->recording, run->sampled_ns);
+}
+
 static void
 show_next_piece (Recording *next, gpointer data)
 {
@@ -337,9 +348,8 @@ collector_stop (Collector *self, GError **error)
   if (was_reset (self))
     switch_recording (NULL, self);
 
-  /* An end that the last piece never came to has held its span back. */
-  if (run->cutter != NULL && cutter_get_end (run->cutter) < run->sampled_ns)
-    recording_cover_time (run->recording, run->sampled_ns);
+  if (run->cutter != NULL)
+    cover_the_end (run);
   self->exit_status = run_target_end (run->target, run->recording);
   g_clear_pointer (&run->cutter, cutter_free);
   intake_finish (run->intake, NULL);
