@@ -1,5 +1,7 @@
 #include "analysis/amounts.h"
 
+#include <string.h>
+
 #include "base/sum.h"
 #include "base/text.h"
 
@@ -109,27 +111,41 @@ amounts_free (Amounts *self)
   g_free (self);
 }
 
+static char *
+list_kinds (const Amounts *self, guint n_listed)
+{
+  GString *text = g_string_new (NULL);
+  g_autofree char *rest = text_count_of (self->kinds->len - n_listed, "more kind", "more kinds");
+
+  for (guint i = 0; i < n_listed; i++)
+    {
+      const KindAmount *kind = &g_array_index (self->kinds, KindAmount, i);
+      g_autofree char *weight =
+          kind_describe_weight (&(KindInfo){ .unit = kind->unit, .scale = kind->scale }, kind->weight);
+
+      g_string_append_printf (text, "%s%s %s", i > 0 ? ", " : "", kind->name, weight);
+    }
+  if (n_listed < self->kinds->len)
+    g_string_append_printf (text, " and %s", rest);
+  return g_string_free (text, FALSE);
+}
+
 char *
-amounts_describe_kinds (const Amounts *self)
+amounts_describe_kinds (const Amounts *self, size_t max_bytes)
 {
   const KindAmount *kinds = (const KindAmount *) self->kinds->data;
   const guint n_kinds = self->kinds->len;
-  GString *text;
 
   if (n_kinds == 0 || (n_kinds == 1 && kinds[0].is_cpu))
     return kind_describe_weight (&kind_cpu, n_kinds > 0 ? kinds[0].n_samples : 0);
-
-  text = g_string_new (NULL);
-  for (guint i = 0; i < MIN (n_kinds, MAX_DESCRIBED); i++)
+  for (guint n_listed = MIN (n_kinds, MAX_DESCRIBED); n_listed > 1; n_listed--)
     {
-      g_autofree char *weight = kind_describe_weight (
-          &(KindInfo){ .unit = kinds[i].unit, .scale = kinds[i].scale }, kinds[i].weight);
+      g_autofree char *text = list_kinds (self, n_listed);
 
-      g_string_append_printf (text, "%s%s %s", i > 0 ? ", " : "", kinds[i].name, weight);
+      if (strlen (text) <= max_bytes)
+        return g_steal_pointer (&text);
     }
-  if (n_kinds > MAX_DESCRIBED)
-    g_string_append_printf (text, " and %u more kinds", n_kinds - MAX_DESCRIBED);
-  return g_string_free (text, FALSE);
+  return list_kinds (self, 1);
 }
 
 char *

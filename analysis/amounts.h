@@ -12,8 +12,9 @@ void amounts_free (Amounts *self);
 
 /* The caller frees what these three return. */
 
-/* "1,204 samples", or with more kinds "cpu 1,204 samples, wait 3.20 s". */
-char *amounts_describe_kinds (const Amounts *self);
+/* "1,204 samples", or with more kinds "cpu 1,204 samples, wait 3.20 s". After the first, kinds that do not
+ * fit in `max_bytes` are only counted. */
+char *amounts_describe_kinds (const Amounts *self, size_t max_bytes);
 
 /* "0 lost", or "3 late ticks, 0 lost". */
 char *amounts_describe_losses (const Amounts *self);

@@ -100,8 +100,7 @@ static gboolean
 show_progress (gpointer data)
 {
   Recorder *self = data;
-  g_autofree char *counts = saver_describe_counts (self->saver);
-  g_autofree char *text = g_strconcat (counts, "; Ctrl-C stops", NULL);
+  g_autofree char *text = saver_describe_counts (self->saver, "Ctrl-C stops", status_line_get_room ());
 
   print_messages (self);
   status_line_show (&self->status, text);

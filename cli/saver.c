@@ -1,5 +1,6 @@
 #include "cli/saver.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 #include "analysis/amounts.h"
@@ -41,17 +42,19 @@ struct Saver
 };
 
 char *
-saver_describe_counts (Saver *self)
+saver_describe_counts (Saver *self, const char *ending, size_t max_bytes)
 {
   g_autoptr (Recording) recording = collector_get_recording (self->collector);
 
   HOLD_LOCK (&self->lock);
   g_autoptr (Amounts) amounts = amounts_new (recording, self->amounts);
-  g_autofree char *kinds = amounts_describe_kinds (amounts);
   g_autofree char *duration = amounts_describe_duration (amounts);
   g_autofree char *losses = amounts_describe_losses (amounts);
+  g_autofree char *rest =
+      g_strdup_printf (" in %s, %s; %s", duration != NULL ? duration : "0.0 s", losses, ending);
+  g_autofree char *kinds = amounts_describe_kinds (amounts, max_bytes - MIN (strlen (rest), max_bytes));
 
-  return g_strdup_printf ("%s in %s, %s", kinds, duration != NULL ? duration : "0.0 s", losses);
+  return g_strconcat (kinds, rest, NULL);
 }
 
 /* Takes the message. */
@@ -356,7 +359,7 @@ bool
 saver_finish (Saver *self, GError **error)
 {
   g_autoptr (Recording) recording = collector_get_recording (self->collector);
-  g_autofree char *counts = saver_describe_counts (self);
+  g_autofree char *summary = NULL;
 
   worker_join (g_steal_pointer (&self->worker));
   if (self->error != NULL)
@@ -364,7 +367,8 @@ saver_finish (Saver *self, GError **error)
       g_propagate_error (error, g_steal_pointer (&self->error));
       return false;
     }
-  cli_warn ("%s; %s", counts, self->result);
+  summary = saver_describe_counts (self, self->result, SIZE_MAX);
+  cli_warn ("%s", summary);
   destination_warn_of_drops (self->destination, recording, NULL);
   return true;
 }

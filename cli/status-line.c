@@ -6,8 +6,6 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "base/text.h"
-
 #define ERASE "\033[K"
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"
@@ -41,6 +39,15 @@ is_taken (const StatusLine *self)
          (self->is_shared && tcgetattr (STDERR_FILENO, &modes) == 0 && (modes.c_lflag & ICANON) == 0);
 }
 
+size_t
+status_line_get_room (void)
+{
+  struct winsize size = { 0 };
+
+  ioctl (STDERR_FILENO, TIOCGWINSZ, &size);
+  return (size.ws_col > 0 ? size.ws_col : USUAL_COLUMNS) - 1U;
+}
+
 void
 status_line_show (StatusLine *self, const char *text)
 {
@@ -51,7 +58,7 @@ status_line_show (StatusLine *self, const char *text)
   ioctl (STDERR_FILENO, TIOCGWINSZ, &size);
 
   const unsigned int row = self->is_shared && size.ws_row >= MIN_ROWS ? size.ws_row : 0;
-  g_autofree char *fitted = text_shorten (text, (size.ws_col > 0 ? size.ws_col : USUAL_COLUMNS) - 1U);
+  const int width = (int) status_line_get_room ();
   const bool must_yield = is_taken (self);
 
   if (row != self->row || must_yield)
@@ -61,10 +68,10 @@ status_line_show (StatusLine *self, const char *text)
 
   /* Each is one write, so that nobody's output can come between its parts. */
   if (row == 0)
-    fprintf (stderr, "\r" ERASE "%s\r", fitted);
+    fprintf (stderr, "\r" ERASE "%.*s\r", width, text);
   else
-    fprintf (stderr, "%s" SAVE_CURSOR SCROLL_DOWN_TO_ROW GO_TO_ROW ERASE "%s" RESTORE_CURSOR,
-             self->is_shown ? "" : MAKE_ROOM_BELOW, row - 1, row, fitted);
+    fprintf (stderr, "%s" SAVE_CURSOR SCROLL_DOWN_TO_ROW GO_TO_ROW ERASE "%.*s" RESTORE_CURSOR,
+             self->is_shown ? "" : MAKE_ROOM_BELOW, row - 1, row, width, text);
   self->is_shown = true;
   self->row = row;
 }

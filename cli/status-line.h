@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 typedef struct
 {
@@ -15,7 +16,9 @@ typedef struct
  * neither writes over the other. */
 StatusLine status_line_init (bool is_shared);
 
-/* A text that is too wide loses its middle. */
+/* The bytes of text that it shows; the rest is cut off. */
+size_t status_line_get_room (void);
+
 void status_line_show (StatusLine *self, const char *text);
 
 /* Leaves the terminal as it was. Call it before printing a message, and at the end. */

@@ -354,9 +354,9 @@ START_TEST (the_timeline_knows_what_each_thread_did)
 END_TEST
 
 static const char *
-describe (const Amounts *amounts)
+describe (const Amounts *amounts, size_t max_bytes)
 {
-  g_autofree char *kinds = amounts_describe_kinds (amounts);
+  g_autofree char *kinds = amounts_describe_kinds (amounts, max_bytes);
   g_autofree char *duration = amounts_describe_duration (amounts);
   g_autofree char *losses = amounts_describe_losses (amounts);
 
@@ -381,9 +381,10 @@ START_TEST (the_amounts_of_pieces_are_summed_by_kind)
   g_autoptr (Amounts) two = amounts_new (idle, one);
   g_autoptr (Amounts) three = amounts_new (busy, two);
 
-  ck_assert_str_eq (describe (none), "0 samples; no time; 0 lost");
-  ck_assert_str_eq (describe (one), "1 sample; 1.0 s; 3 late ticks, 0 lost");
-  ck_assert_str_eq (describe (three), "cpu 2 samples, wait 200 ms; 2.5 s; 6 late ticks, 7 lost");
+  ck_assert_str_eq (describe (none, 0), "0 samples; no time; 0 lost");
+  ck_assert_str_eq (describe (one, 0), "1 sample; 1.0 s; 3 late ticks, 0 lost");
+  ck_assert_str_eq (describe (three, 26), "cpu 2 samples, wait 200 ms; 2.5 s; 6 late ticks, 7 lost");
+  assert_contains (describe (three, 25), "cpu 2 samples and 1 more kind; ");
 }
 END_TEST
 

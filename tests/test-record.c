@@ -142,16 +142,16 @@ START_TEST (a_terminal_shows_progress)
 }
 END_TEST
 
-START_TEST (a_narrow_terminal_keeps_the_losses_and_the_last_line_has_every_kind)
+START_TEST (progress_has_the_kinds_that_fit_and_the_last_line_all)
 {
   require_private_mounts ();
   require_program ("script");
-  write_file ("session",
-              "stty cols 40; stashprof-cli record -e cpu,wait,alloc -- sh -c 'sleep 0.1; split 300'\n");
+  write_file ("work", "sleep 0.1; split 300; until grep -q 'more kind' screen; do sleep 0.1; done\n");
 
-  const char *screen = shell_output ("TERM=xterm script -qec 'sh session' /dev/null < /dev/null");
+  const char *screen = shell_output ("TERM=xterm script -qfec 'stty cols 76; stashprof-cli record -e "
+                                     "cpu,wait,alloc -- sh work' screen < /dev/null");
 
-  assert_contains (screen, "… lost; Ctrl-C stops");
+  ck_assert (g_regex_match_simple (" more kinds? in [^\\e]*[0-9] lost", screen, 0, 0));
   for (const char *const *kind = (const char *const[]){ "cpu", "wait", "alloc", NULL }; *kind != NULL; kind++)
     ck_assert_msg (g_regex_match_simple (textf ("[:,] %s [0-9][^\\e]*; wrote ", *kind), screen, 0, 0), "%s",
                    *kind);
@@ -253,7 +253,7 @@ TEST_MAIN (a_command_keeps_its_streams_and_its_status,
            what_kill_9_leaves_opens_with_names,
            a_full_disk_or_a_closed_pipe_ends_the_recording,
            a_terminal_shows_progress,
-           a_narrow_terminal_keeps_the_losses_and_the_last_line_has_every_kind,
+           progress_has_the_kinds_that_fit_and_the_last_line_all,
            progress_and_a_commands_prompt_leave_each_other_whole,
            odd_streams_and_signals_do_no_harm,
            a_signal_works_while_the_output_waits_for_a_reader,

@@ -52,7 +52,7 @@ static void
 show_counts (StatusBar *self, const Recording *recording)
 {
   g_autoptr (Amounts) amounts = amounts_new (recording, NULL);
-  g_autofree char *kinds = amounts_describe_kinds (amounts);
+  g_autofree char *kinds = amounts_describe_kinds (amounts, SIZE_MAX);
   g_autofree char *losses = amounts_describe_losses (amounts);
   g_autofree char *duration = amounts_describe_duration (amounts);
 
