@@ -39,13 +39,19 @@ is_taken (const StatusLine *self)
          (self->is_shared && tcgetattr (STDERR_FILENO, &modes) == 0 && (modes.c_lflag & ICANON) == 0);
 }
 
+static int
+room_in (const struct winsize *size)
+{
+  return (size->ws_col > 0 ? size->ws_col : USUAL_COLUMNS) - 1;
+}
+
 size_t
 status_line_get_room (void)
 {
   struct winsize size = { 0 };
 
   ioctl (STDERR_FILENO, TIOCGWINSZ, &size);
-  return (size.ws_col > 0 ? size.ws_col : USUAL_COLUMNS) - 1U;
+  return (size_t) room_in (&size);
 }
 
 void
@@ -58,7 +64,7 @@ status_line_show (StatusLine *self, const char *text)
   ioctl (STDERR_FILENO, TIOCGWINSZ, &size);
 
   const unsigned int row = self->is_shared && size.ws_row >= MIN_ROWS ? size.ws_row : 0;
-  const int width = (int) status_line_get_room ();
+  const int width = room_in (&size);
   const bool must_yield = is_taken (self);
 
   if (row != self->row || must_yield)
