@@ -145,10 +145,12 @@ append_weight (Samples *self, size_t index, uint64_t weight)
   if (self->is_borrowing)
     {
       const uint64_t *even = block_array_at (&self->weights, uint64_t, self->even_start);
-      const size_t start = block_array_length (&self->weights);
 
       if (weight == *even)
         return;
+
+      const size_t start = block_array_length (&self->weights);
+
       block_array_append_many (&self->weights, even, n_before);
       *locate_weight_start (self, index) = start;
       self->is_borrowing = false;
