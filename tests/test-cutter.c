@@ -37,7 +37,6 @@ typedef struct
   atomic_bool holds_up_closer; /* until it is cleared */
   GArray *pieces;              /* of Piece; read it once the cutter is gone */
   Recording *_Atomic piece;    /* that was asked for */
-  uint64_t n_before;           /* the samples up to its end */
 } Rig;
 
 static void
@@ -110,8 +109,6 @@ keep_piece (Recording *piece, bool was_asked_for, gpointer data)
     g_usleep (50);
   recording_get_span (piece, &seen.start_ns, &seen.end_ns);
   g_array_append_val (rig->pieces, seen);
-  if (rig->piece == NULL)
-    rig->n_before += seen.n_samples;
   if (was_asked_for)
     recording_unref (atomic_exchange (&rig->piece, recording_ref (piece)));
 }
@@ -225,12 +222,22 @@ START_TEST (a_request_is_served_within_a_long_dispatch)
   g_clear_pointer (&rig.cutter, cutter_free);
 
   const Recording *piece = rig.piece;
+  uint64_t n_before = 0; /* the samples up to its end */
+
+  for (guint i = 0; i < rig.pieces->len; i++)
+    {
+      const Piece *seen = &g_array_index (rig.pieces, Piece, i);
+
+      n_before += seen->n_samples;
+      if (seen->was_asked_for)
+        break;
+    }
 
   /* The pieces on the way keep to their size. */
   ck_assert_ptr_nonnull (piece);
   ck_assert_uint_lt (recording_count_samples (piece, NULL), N_BEHIND / 2);
-  ck_assert_uint_ge (rig.n_before, N_BEHIND);
-  ck_assert_uint_lt (rig.n_before, N_BEHIND * 3 / 2);
+  ck_assert_uint_ge (n_before, N_BEHIND);
+  ck_assert_uint_lt (n_before, N_BEHIND * 3 / 2);
 }
 END_TEST
 
