@@ -319,7 +319,7 @@ collector_start (Collector *self, GError **error)
 
   if (!record_options_check (&self->options, error) || !listen_for_news (self, error))
     return false;
-  *run = (Run){ .target = run_target_new (&self->options, self->machine.proc_dir == NULL),
+  *run = (Run){ .target = run_target_new (&self->options, self->machine.proc_dir),
                 .recording = recording_new () };
   if (!start_pump (self, error) || !run_target_release (run->target, error))
     {

@@ -2,6 +2,12 @@
 
 const KindInfo kind_cpu = { .name = "cpu", .unit = UNIT_SAMPLES, .flags = KIND_HAS_TIME | KIND_HAS_CPU };
 
+bool
+kind_is_cpu_clock (const KindInfo *kind)
+{
+  return kind == &kind_cpu || g_str_equal (kind->name, "cpu-clock") || g_str_equal (kind->name, "task-clock");
+}
+
 static const ExtraInfo io_extras[N_IO_EXTRAS] = {
   [IO_EXTRA_CALL] = { "call", EXTRA_TEXT },   [IO_EXTRA_PATH] = { "path", EXTRA_TEXT },
   [IO_EXTRA_FD] = { "fd", EXTRA_NUMBER },     [IO_EXTRA_FLAGS] = { "flags", EXTRA_NUMBER },

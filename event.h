@@ -118,7 +118,7 @@ typedef struct
   uint64_t offset;         /* in the file; with a name, it tells functions of one name apart */
   const char *file;        /* source file, or NULL */
   uint32_t line;
-  FunctionFlags flags; /* KERNEL, INLINED, JIT */
+  FunctionFlags flags; /* KERNEL, INLINED, JIT, MARKER */
 } EventFrame;
 
 typedef enum
@@ -200,11 +200,13 @@ typedef struct
 
 typedef enum
 {
-  LOSS_LOST = 0,       /* the kernel's buffer overflowed */
-  LOSS_INCOMPLETE = 1, /* a sample with a part missing */
-  LOSS_UNPARSED = 2,   /* a line or record that was not understood */
-  LOSS_THROTTLED = 3,  /* the kernel stopped sampling for a while */
-  LOSS_LATE = 4,       /* ticks that a timer skipped, for which the kernel took no sample */
+  LOSS_LOST = 0,        /* the kernel's buffer overflowed */
+  LOSS_INCOMPLETE = 1,  /* a sample with a part missing */
+  LOSS_UNPARSED = 2,    /* a line or record that was not understood */
+  LOSS_THROTTLED = 3,   /* the kernel stopped sampling for a while */
+  LOSS_LATE = 4,        /* ticks that a timer skipped, for which the kernel took no sample */
+  LOSS_UNACCOUNTED = 5, /* samples' worth of CPU time that the kernel counted, and no other loss explains */
+  LOSS_OUTLIVED = 6,    /* descendants that still ran when the target's end ended the recording */
   N_LOSS_REASONS,
 } LossReason;
 
@@ -340,6 +342,14 @@ void event_emit_note (const EventSink *sink, const char *format, ...) G_GNUC_PRI
 
 /* `cpu`: timed samples of weight 1, each with its CPU. */
 extern const KindInfo kind_cpu;
+
+/* Whether a live engine takes one sample of the kind for each period of CPU time. */
+bool kind_is_cpu_clock (const KindInfo *kind);
+
+/* Each is the whole stack of CPU time that the kernel counted for a process and no sample caught. */
+#define UNSAMPLED_BRIEF "[too brief to sample]"
+#define UNSAMPLED_KERNEL "[kernel, not sampled]"
+#define UNSAMPLED_REFUSED "[not allowed to sample]"
 
 /* `io`: one sample for each file call, weighing its duration. A number that is unknown is IO_UNKNOWN. */
 extern const KindInfo kind_io;

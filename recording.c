@@ -487,8 +487,9 @@ recording_sum_losses (const Recording *self, LossReason reason)
 uint64_t
 recording_count_lost_samples (const Recording *self)
 {
-  return sum_capped (recording_sum_losses (self, LOSS_LOST).n_samples,
-                     recording_sum_losses (self, LOSS_INCOMPLETE).n_samples);
+  return sum_capped (sum_capped (recording_sum_losses (self, LOSS_LOST).n_samples,
+                                 recording_sum_losses (self, LOSS_INCOMPLETE).n_samples),
+                     recording_sum_losses (self, LOSS_UNACCOUNTED).n_samples);
 }
 
 void

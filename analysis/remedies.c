@@ -74,6 +74,8 @@ doubt_explain_loss (Doubt *self, const Recording *recording, const Loss *sum)
     [LOSS_LATE] = { "tick", "ticks",
                     "that the kernel's timer was too late for, as when a virtual machine stalls",
                     "A lower rate (-F) skips fewer; a larger buffer does not." },
+    [LOSS_UNACCOUNTED] = { "sample", "samples", "x", "x" },
+    [LOSS_OUTLIVED] = { "process", "processes", "x", "x" },
   };
   g_autofree char *count = text_count_of (sum->count, words[sum->reason].one, words[sum->reason].many);
   const bool has_lost_copies =

@@ -17,7 +17,8 @@ enum
 static const char *const loss_names[N_LOSS_REASONS] = {
   [LOSS_LOST] = "lost",         [LOSS_INCOMPLETE] = "incomplete",
   [LOSS_UNPARSED] = "unparsed", [LOSS_THROTTLED] = "throttled",
-  [LOSS_LATE] = "late",
+  [LOSS_LATE] = "late",         [LOSS_UNACCOUNTED] = "unaccounted",
+  [LOSS_OUTLIVED] = "outlived",
 };
 
 static uint64_t

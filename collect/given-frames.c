@@ -88,7 +88,8 @@ intern_new (GivenFrames *self, const EventFrame *frame)
   Function function = {
     .name = frame->name != NULL ? frame->name : "[unknown]",
     .module = intern_module (self, frame),
-    .flags = frame->flags & (FUNCTION_KERNEL | FUNCTION_INLINED | FUNCTION_JIT | FUNCTION_UNNAMED),
+    .flags = frame->flags &
+             (FUNCTION_KERNEL | FUNCTION_INLINED | FUNCTION_JIT | FUNCTION_UNNAMED | FUNCTION_MARKER),
     .start = frame->name != NULL ? frame->offset : 0,
   };
   Location location = { .line = frame->line, .file = frame->file };

@@ -25,6 +25,8 @@ struct Intake
   bool has_sysroot;
   bool batches; /* nobody waits for a sample, and only events change the maps */
   GArray *only_pids;
+  uint64_t n_wanted; /* samples of those, and of the other processes */
+  uint64_t n_unwanted;
   BinaryStore *binaries;
   Symbolizer *symbolizer;
   Unwinder *unwinder;
@@ -239,7 +241,11 @@ locate_sample (Intake *self, const Event *event, const EventStack *stack, const 
   Thread *thread = process_table_get_thread (self->processes, event, comm);
 
   if (!is_wanted (self, thread->process))
-    return false;
+    {
+      self->n_unwanted++;
+      return false;
+    }
+  self->n_wanted++;
   thread = process_table_cover (self->processes, thread, event, stack);
   stacker_intern (self->stacker, thread, stack, sample);
   sample->time_ns = event->time_ns;
@@ -302,6 +308,19 @@ take_counter (Intake *self, const Event *event)
     }
   recording_add_counter_value (self->recording,
                                &(CounterValue){ counter, event->time_ns, event->counter.value });
+}
+
+/* An engine that samples every process is compared with the whole machine. The target's part of what is
+ * missing is taken to be its part of the samples. */
+static void
+take_loss (Intake *self, const Event *event)
+{
+  Loss loss = { event->lost.reason, event->cpu, event->time_ns, event->lost.count, event->lost.n_samples };
+
+  if (loss.reason == LOSS_UNACCOUNTED && self->n_unwanted > 0)
+    loss.count = loss.n_samples = (uint64_t) ((double) loss.n_samples * (double) self->n_wanted /
+                                              (double) (self->n_wanted + self->n_unwanted));
+  recording_add_loss (self->recording, &loss);
 }
 
 static void
@@ -367,8 +386,7 @@ take_event (const Event *event, gpointer data)
       take_counter (self, event);
       break;
     case EVENT_LOST:
-      recording_add_loss (self->recording, &(Loss){ event->lost.reason, event->cpu, event->time_ns,
-                                                    event->lost.count, event->lost.n_samples });
+      take_loss (self, event);
       break;
     case EVENT_SYMBOL:
       take_symbol (self, event);

@@ -142,7 +142,8 @@ launch_free (Launch *self)
   if (self == NULL)
     return;
   close_gate (self);
-  launch_end (self);
+  if (launch_end (self) && self->pid > 0)
+    waitpid (self->pid, NULL, 0);
   g_free (self->name);
   g_free (self);
 }
@@ -172,15 +173,17 @@ launch_release (Launch *self, GError **error)
 bool
 launch_has_exited (Launch *self)
 {
-  int status = 0;
+  siginfo_t child = { 0 };
 
-  if (self->has_exited || waitpid (self->pid, &status, WNOHANG) == 0)
+  /* It stays a zombie until launch_free(), so that its CPU time can still be read. */
+  if (self->has_exited ||
+      (waitid (P_PID, (id_t) self->pid, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid == 0))
     return self->has_exited;
   self->has_exited = true;
-  if (!WIFSIGNALED (status))
-    self->status = WEXITSTATUS (status);
-  else if (!self->was_signalled || WTERMSIG (status) != SIGTERM)
-    self->status = 128 + WTERMSIG (status);
+  if (child.si_code != CLD_KILLED && child.si_code != CLD_DUMPED)
+    self->status = child.si_status;
+  else if (!self->was_signalled || child.si_status != SIGTERM)
+    self->status = 128 + child.si_status;
   return true;
 }
 

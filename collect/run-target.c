@@ -11,7 +11,7 @@
 struct RunTarget
 {
   RecordOptions options;
-  bool is_here;
+  char *proc_dir;
   GArray *pids;
   GArray *watched; /* the pids whose end ends the run */
   Launch *launch;  /* or NULL */
@@ -20,12 +20,12 @@ struct RunTarget
 };
 
 RunTarget *
-run_target_new (const RecordOptions *options, bool is_here)
+run_target_new (const RecordOptions *options, const char *proc_dir)
 {
   RunTarget *self = g_new (RunTarget, 1);
 
   *self = (RunTarget){
-    .is_here = is_here,
+    .proc_dir = g_strdup (proc_dir),
     .pids = g_array_copy (options->pids),
     .watched = g_array_new (FALSE, FALSE, sizeof (int32_t)),
     .deadline_ns = INT64_MAX,
@@ -43,6 +43,7 @@ run_target_free (RunTarget *self)
   record_options_clear (&self->options);
   g_array_unref (self->pids);
   g_array_unref (self->watched);
+  g_free (self->proc_dir);
   g_free (self);
 }
 
@@ -79,7 +80,7 @@ prepare_targets (RunTarget *self, const Inheritance *inheritance, GError **error
   GArray *pids = self->pids;
   int32_t child;
 
-  for (guint i = 0; i < pids->len && self->is_here; i++)
+  for (guint i = 0; i < pids->len && self->proc_dir == NULL; i++)
     {
       int32_t *id = &g_array_index (pids, int32_t, i);
       const int32_t pid = find_living_process (*id);
@@ -131,7 +132,7 @@ run_target_open_source (RunTarget *self, Recording *recording, GError **error)
   options.is_launched = self->launch != NULL && pids->len > 0;
   if (!setup.has_engine)
     {
-      feeds_aim (feeds, &options, self->is_here);
+      feeds_aim (feeds, &(FeedAim){ &options, NULL, self->proc_dir });
       recording_add_fact (recording, FACT_ENGINE, ENGINE_NONE);
       return blend_new (NULL, g_steal_pointer (&feeds));
     }
@@ -140,7 +141,7 @@ run_target_open_source (RunTarget *self, Recording *recording, GError **error)
   source = engines_open (self->options.engine, &options, &engine, &reason, error);
   if (source == NULL)
     return NULL;
-  feeds_aim (feeds, &options, self->is_here && !source->has_own_clock);
+  feeds_aim (feeds, &(FeedAim){ &options, source, self->proc_dir });
   recording_add_fact (recording, FACT_ENGINE, engine->name);
   recording_add_fact (recording, FACT_ENGINE_REASON, reason);
   return blend_new (source, g_steal_pointer (&feeds));

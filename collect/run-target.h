@@ -7,8 +7,8 @@
 
 typedef struct RunTarget RunTarget;
 
-/* The options are copied. With `is_here`, its processes are those of this machine's /proc. */
-RunTarget *run_target_new (const RecordOptions *options, bool is_here);
+/* The options are copied. `proc_dir` is a copy of the recorded machine's /proc, or NULL for this machine. */
+RunTarget *run_target_new (const RecordOptions *options, const char *proc_dir);
 
 /* Ends the command, if it still runs. */
 void run_target_free (RunTarget *self);

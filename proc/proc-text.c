@@ -1,6 +1,9 @@
 #include "proc/proc-text.h"
 
 #include <fcntl.h>
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
 #include <unistd.h>
 
 const char *
@@ -22,4 +25,24 @@ proc_text_read (ProcText *text, int directory_fd, const char *format, ...)
     }
   text->bytes[MAX (length, 0)] = '\0';
   return text->bytes;
+}
+
+double
+proc_text_take_number (const char **cursor)
+{
+  char *end;
+  const double number = g_ascii_strtod (*cursor, &end);
+  const bool is_number = end != *cursor;
+
+  *cursor = end;
+  return is_number ? number : NAN;
+}
+
+double
+proc_text_find_number (const char *text, const char *key)
+{
+  for (const char *at = strstr (text, key); at != NULL; at = strstr (at + 1, key))
+    if (at == text || at[-1] == '\n')
+      return proc_text_take_number (&(const char *){ at + strlen (key) });
+  return NAN;
 }

@@ -12,3 +12,9 @@ typedef struct
  * empty if it cannot be read. */
 G_GNUC_PRINTF (3, 4)
 const char *proc_text_read (ProcText *text, int directory_fd, const char *format, ...);
+
+/* Moves the cursor past a number. NAN, and no step, where none follows. */
+double proc_text_take_number (const char **cursor);
+
+/* The number after `key` at the start of a line, or NAN. */
+double proc_text_find_number (const char *text, const char *key);

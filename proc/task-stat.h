@@ -4,11 +4,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum
+{
+  TASK_NAME_BYTES = 16,
+};
+
 /* Times are in clock ticks. */
 typedef struct
 {
+  char name[TASK_NAME_BYTES];
   char state;
-  int64_t cpu_ticks; /* user and system, with those of the children that it has reaped */
+  bool is_exiting;        /* or a zombie */
+  int64_t cpu_ticks;      /* user and system, with those of the children that it has reaped */
+  int64_t children_ticks; /* the children's part of that */
   int64_t n_threads;
   int64_t start_ticks; /* since the boot */
   int64_t n_resident_pages;

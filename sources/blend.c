@@ -102,9 +102,14 @@ dispatch_feeds (Blend *self, int64_t until_ns)
 static void
 forget_next_times (Blend *self)
 {
+  self->earliest_ns = INT64_MAX;
   for (guint i = 0; i < self->feeds->len; i++)
-    self->next_ns[i] = 0;
-  self->earliest_ns = self->feeds->len > 0 ? 0 : INT64_MAX;
+    {
+      const Feed *feed = g_ptr_array_index (self->feeds, i);
+
+      self->next_ns[i] = feed->class->dispatch != NULL ? 0 : INT64_MAX;
+      self->earliest_ns = MIN (self->earliest_ns, self->next_ns[i]);
+    }
 }
 
 /* The engine's events may be of a drain that has yet to reach the feeds. */
@@ -120,11 +125,18 @@ forward_event (const Event *event, gpointer data)
 {
   Blend *self = data;
 
-  if (event->time_ns >= self->earliest_ns)
+  if (event->time_ns >= self->earliest_ns && !self->engine->has_own_clock)
     {
       if (!self->has_awaited_drain)
         await_drain (self);
       dispatch_feeds (self, event->time_ns);
+    }
+  for (guint i = 0; i < self->feeds->len; i++)
+    {
+      Feed *feed = g_ptr_array_index (self->feeds, i);
+
+      if (feed->class->observe != NULL)
+        feed->class->observe (feed, event);
     }
   event_emit (self->sink, event);
 }
@@ -139,8 +151,7 @@ blend_dispatch (Source *source, bool flush, const EventSink *sink)
   self->has_awaited_drain = false;
   forget_next_times (self);
   if (self->engine != NULL)
-    self->engine->class->dispatch (self->engine, flush,
-                                   self->engine->has_own_clock ? sink : &(EventSink){ forward_event, self });
+    self->engine->class->dispatch (self->engine, flush, &(EventSink){ forward_event, self });
   dispatch_feeds (self, flush ? INT64_MAX : drained_ns);
 }
 

@@ -2,14 +2,13 @@
 
 #include <unistd.h>
 
+#include "sources/audit.h"
 #include "sources/program/feed.h"
+#include "sources/survivors.h"
 #include "sources/usage.h"
 
 static const FeedType *const feed_types[] = {
-  &feed_usage,
-  &feed_streams,
-  &feed_program,
-  NULL,
+  &feed_usage, &feed_audit, &feed_survivors, &feed_streams, &feed_program, NULL,
 };
 
 static bool
@@ -59,14 +58,14 @@ feeds_open (const FeedSetup *setup, GError **error)
 }
 
 void
-feeds_aim (const GPtrArray *feeds, const SourceOptions *options, bool is_here)
+feeds_aim (const GPtrArray *feeds, const FeedAim *aim)
 {
   for (guint i = 0; i < feeds->len; i++)
     {
       Feed *feed = g_ptr_array_index (feeds, i);
 
       if (feed->class->aim != NULL)
-        feed->class->aim (feed, options, is_here);
+        feed->class->aim (feed, aim);
     }
 }
 

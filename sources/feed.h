@@ -6,12 +6,18 @@
 
 typedef struct Feed Feed;
 
-/* The threads are those of SourceClass. All but dispatch and free may be NULL. */
 typedef struct
 {
-  /* Once, before the first start, with a launched command's pid among the options. Without `is_here`,
-   * the engine tells of another machine, or by another clock. */
-  void (*aim) (Feed *self, const SourceOptions *options, bool is_here);
+  const SourceOptions *options; /* with a launched command's pid */
+  const Source *engine;         /* or NULL */
+  const char *proc_dir;         /* a copy of the recorded machine's /proc; NULL if that is this machine */
+} FeedAim;
+
+/* The threads are those of SourceClass. All but free may be NULL. */
+typedef struct
+{
+  /* Once, before the first start. */
+  void (*aim) (Feed *self, const FeedAim *aim);
 
   /* A feed opens stopped, and is drained between a stop and a start. */
   void (*set_sampling) (Feed *self, bool on);
@@ -20,6 +26,9 @@ typedef struct
 
   /* Asked after a drain where there is no engine: whether all that the recording was for has ended. */
   bool (*has_run_dry) (Feed *self);
+
+  /* On the worker: shows it each of the engine's events. */
+  void (*observe) (Feed *self, const Event *event);
 
   /* Emits the queued events up to a CLOCK_MONOTONIC time, and whatever has no time. The engine's maps and
    * processes then stand as they did at that time. Returns the time of the first event that is left, or
@@ -71,7 +80,7 @@ const char **feeds_leave_to_engine (const char *const *events);
 GPtrArray *feeds_open (const FeedSetup *setup, GError **error);
 
 /* Calls FeedClass.aim of each. */
-void feeds_aim (const GPtrArray *feeds, const SourceOptions *options, bool is_here);
+void feeds_aim (const GPtrArray *feeds, const FeedAim *aim);
 
 /* Starts from our own environment. */
 void inheritance_init (Inheritance *self);

@@ -54,9 +54,10 @@ typedef struct
 } Usage;
 
 static void
-usage_aim (Feed *feed, const SourceOptions *options, bool is_here)
+usage_aim (Feed *feed, const FeedAim *aim)
 {
-  ((Usage *) feed)->gauges = is_here ? gauges_new ("/", options) : NULL;
+  if (aim->proc_dir == NULL && (aim->engine == NULL || !aim->engine->has_own_clock))
+    ((Usage *) feed)->gauges = gauges_new ("/", aim->options);
 }
 
 static void

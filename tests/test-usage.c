@@ -115,7 +115,7 @@ START_TEST (a_reading_waits_until_its_time_is_dispatched)
   Feed *feed = NULL;
 
   ck_assert (feed_usage.open (NULL, &feed, NULL));
-  feed->class->aim (feed, &(SourceOptions){ 0 }, true);
+  feed->class->aim (feed, &(FeedAim){ .options = &(SourceOptions){ 0 } });
   feed->class->set_sampling (feed, true);
   while ((next_ns = feed->class->dispatch (feed, 0, &sink)) == INT64_MAX && said_ns == 0)
     g_usleep (10000);

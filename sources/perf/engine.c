@@ -7,6 +7,7 @@
 #include "sources/perf/inbox.h"
 #include "sources/perf/kernel.h"
 #include "sources/perf/twins.h"
+#include "sources/perf/unsampled.h"
 #include "sources/tracers/tracers.h"
 
 enum
@@ -33,7 +34,9 @@ typedef struct
   PerfDecoder *decoder;
   PerfTwins *twins;
   Tracers *tracers;
-  const EventSink *sink; /* during a dispatch */
+  PerfUnsampled *unsampled;      /* NULL unless the source fills in time */
+  PerfThreadTimes *thread_times; /* or NULL */
+  const EventSink *sink;         /* during a dispatch */
   bool has_begun;
   bool awaits_exec;
   int64_t clock_offset_ns;
@@ -112,6 +115,8 @@ forward_event (const Event *event, gpointer data)
   PerfSource *self = data;
   Event copy = *event;
 
+  if (self->unsampled != NULL)
+    perf_unsampled_observe (self->unsampled, event);
   if (event->type == EVENT_SAMPLE && (self->awaits_exec || is_idle (event)))
     return;
 
@@ -149,13 +154,31 @@ forward_traced_event (const Event *event, gpointer data)
 }
 
 static void
+forward_unsampled_event (const Event *event, gpointer data)
+{
+  PerfSource *self = data;
+  Event copy = *event;
+
+  if (event->time_ns != TIME_UNKNOWN)
+    copy.time_ns = self->emitted_ns = MAX (self->emitted_ns, event->time_ns);
+  event_emit (self->sink, &copy);
+}
+
+static void
 decode_record (const PerfRecord *record, gpointer data)
 {
   PerfSource *self = data;
+  PerfThreadTime report;
   PerfNotice notice;
 
   if (perf_inbox_read_notice (record, &notice))
-    tracers_notify (self->tracers, &notice);
+    {
+      tracers_notify (self->tracers, &notice);
+      if (self->unsampled != NULL)
+        perf_unsampled_notify (self->unsampled, &notice);
+    }
+  else if (self->thread_times != NULL && perf_thread_times_parse (self->thread_times, record, &report))
+    perf_unsampled_end_thread (self->unsampled, &report);
   else if (perf_twins_accept (self->twins, record) && !tracers_take (self->tracers, self->events, record))
     perf_decoder_decode (record, self->decoder);
 }
@@ -175,6 +198,8 @@ declare_kinds (PerfSource *self, const EventSink *sink)
         tracers_declare (self->tracers, i, sink);
       else
         perf_event_table_declare (self->events, perf_event_table_get (self->events, i), sink);
+      if (!event->is_probe && self->unsampled != NULL)
+        perf_unsampled_add_kind (self->unsampled, perf_event_table_get (self->events, i)->kind);
       if (!event->is_probe || g_strcmp0 (event->name, last_name) != 0)
         g_string_append_printf (names, "%s%s", names->len > 0 ? "," : "", event->name);
       last_name = event->name;
@@ -218,8 +243,12 @@ perf_dispatch (Source *source, bool flush, const EventSink *sink)
     begin (self, sink);
   for (guint i = 0; i < notes->len; i++)
     event_emit_note (sink, "%s", (const char *) g_ptr_array_index (notes, i));
+  if (self->thread_times != NULL)
+    perf_thread_times_collect (self->thread_times, self->records);
   while (perf_queue_pop (self->records, flush ? INT64_MAX : receipt.complete_ns, decode_record, self))
     perf_inbox_set_backlog (self->inbox, perf_queue_get_size (self->records));
+  if (self->unsampled != NULL)
+    perf_unsampled_tick (self->unsampled, flush ? INT64_MAX : receipt.complete_ns);
   tracers_tick (self->tracers, receipt.complete_ns);
   if (receipt.n_lost > self->n_lost)
     {
@@ -237,6 +266,8 @@ perf_close (Source *source, GError **error G_GNUC_UNUSED)
   PerfSource *self = (PerfSource *) source;
 
   tracers_free (self->tracers);
+  perf_unsampled_free (self->unsampled);
+  perf_thread_times_free (self->thread_times);
   perf_counters_free (self->counters);
   perf_twins_free (self->twins);
   perf_decoder_free (self->decoder);
@@ -298,6 +329,19 @@ open_counters (PerfSource *self, const SourceOptions *options, GError **error)
   return tracers_start (self->tracers, self->counters, error);
 }
 
+/* Timers of CPUs miss nothing of a brief task. Polls can be placed among the events only by one clock. */
+static void
+watch_unsampled_time (PerfSource *self, const SourceOptions *options)
+{
+  self->source.fills_in_time =
+      options->n_pids > 0 && perf_plan_get_event (self->plan, PERF_TRACKER)->attr.use_clockid;
+  if (!self->source.fills_in_time)
+    return;
+  if (self->plan->n_samplers > 0)
+    self->thread_times = perf_thread_times_new (self->plan, options->pids, options->n_pids);
+  self->unsampled = perf_unsampled_new (self->plan, options, (EventSink){ forward_unsampled_event, self });
+}
+
 static Source *
 perf_open (const SourceOptions *options, GError **error)
 {
@@ -326,6 +370,7 @@ perf_open (const SourceOptions *options, GError **error)
       perf_close (&self->source, NULL);
       return NULL;
     }
+  watch_unsampled_time (self, options);
   return &self->source;
 }
 

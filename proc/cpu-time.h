@@ -1,0 +1,13 @@
+/* The CPU time that the kernel has counted so far, or -1 where it does not tell. Any thread may call these.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* Of all its threads, ended ones too. A zombie still has it. */
+int64_t process_read_cpu_ns (int32_t pid);
+
+/* Of all CPUs together. */
+int64_t machine_read_cpu_ns (const char *proc_dir);
+
+int64_t cgroup_read_cpu_ns (int cgroup_fd);

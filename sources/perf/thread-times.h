@@ -1,0 +1,29 @@
+/* Has the kernel report the CPU time of each thread and process that the target starts, when that ends.
+ * Use it from one thread at a time. */
+#pragma once
+
+#include "sources/perf/plan.h"
+#include "sources/perf/queue.h"
+
+typedef struct PerfThreadTimes PerfThreadTimes;
+
+/* The time that a thread ran on one CPU. */
+typedef struct
+{
+  int32_t pid;
+  int32_t tid;
+  int32_t cpu;
+  int64_t time_ns;
+  int64_t cpu_ns;
+} PerfThreadTime;
+
+/* Of processes with many threads, it covers what the first of them start. NULL where descriptors or locked
+ * memory run out. */
+PerfThreadTimes *perf_thread_times_new (const PerfPlan *plan, const int32_t *pids, size_t n_pids);
+void perf_thread_times_free (PerfThreadTimes *self);
+
+/* Moves the reports that have come into the queue. */
+void perf_thread_times_collect (PerfThreadTimes *self, PerfQueue *records);
+
+/* False for any other record. */
+bool perf_thread_times_parse (const PerfThreadTimes *self, const PerfRecord *record, PerfThreadTime *report);
