@@ -293,7 +293,7 @@ record_options_get_group (RecordOptions *self)
     { "cgroup", 0, 0, G_OPTION_ARG_FILENAME, &self->cgroup, "Record the processes of a cgroup", "NAME" },
     CALLBACK_OPTION ("engine", 0, parse_engine, "auto (the default), sysprof, ftrace, perf or none",
                      "ENGINE"),
-    CALLBACK_OPTION ("frequency", 'F', parse_rate, "Samples a second on each CPU (1000)", "HZ"),
+    CALLBACK_OPTION ("frequency", 'F', parse_rate, "Samples a second on each CPU (1045)", "HZ"),
     CALLBACK_OPTION ("duration", 'd', parse_duration, "Stop after this long", "SECONDS"),
     CALLBACK_OPTION ("event", 'e', parse_events,
                      "cpu (the default), wait, alloc, kmem, io, SYSTEM:TRACEPOINT, page-faults...",

@@ -94,7 +94,7 @@ START_TEST (a_reset_starts_afresh_and_goes_on)
   ck_assert (recording_get_span (recording, &start_ns, &end_ns));
   ck_assert_int_gt (start_ns, reset_ns);
   ck_assert_uint_gt (cost_of (profile, "heavy").self, 40);
-  ck_assert_str_eq (recording_find_fact (recording, FACT_RATE_HZ), "1000");
+  ck_assert_str_eq (recording_find_fact (recording, FACT_RATE_HZ), textf ("%d", DEFAULT_RATE_HZ));
   collector_reset (collector);
   ck_assert_uint_eq (collector_get_n_samples (collector), 0);
 }

@@ -91,7 +91,7 @@ START_TEST (start_pause_stop_save_reset_and_open)
   fill_in_command (driver, built_path (ENDLESS_WORKLOAD));
   driver_press (driver, "Escape");
   driver_click (driver, "push button: Start");
-  driver_wait_for (driver, "label: ftrace engine at 1000 Hz");
+  driver_wait_for (driver, textf ("label: ftrace engine at %d Hz", DEFAULT_RATE_HZ));
   driver_wait_for_rows (driver, "Descendants", "|heavy|");
   driver_wait_until (driver, read_n_samples (driver) > 1500);
 
