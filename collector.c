@@ -10,7 +10,7 @@
 #include "collect/intake.h"
 #include "collect/pump.h"
 #include "collect/run-target.h"
-#include "formats/perf-data.h"
+#include "formats/perf-data-directory.h"
 
 #define NAME_WAIT_NS (NS_PER_SECOND / 10)
 
@@ -415,14 +415,15 @@ start_reading (gpointer data)
   return intake_get_sink (self->intake);
 }
 
-bool
-collector_read (Collector *self, Input *input, Progress *progress, GError **error)
+/* `directory` is the one that `input` is the head of, or NULL. */
+static bool
+read_input (Collector *self, Input *input, const PerfDirectory *directory, Progress *progress, GError **error)
 {
+  MachineOptions machine = self->machine;
   const Format *format;
   g_autoptr (Recording) recording = NULL;
   g_autoptr (GError) failure = NULL;
-  Reading reading = { self,
-                      .setup = { .machine = &self->machine, .allowance = input_get_allowance (input) } };
+  Reading reading = { self, .setup = { .machine = &machine, .allowance = input_get_allowance (input) } };
   EventSink sink;
   bool has_worked;
 
@@ -431,6 +432,8 @@ collector_read (Collector *self, Input *input, Progress *progress, GError **erro
   format = formats_detect (input, error);
   if (format == NULL)
     return false;
+  if (directory != NULL && machine.kallsyms == NULL)
+    machine.kallsyms = directory->kallsyms;
   reading.format = format;
   reading.setup.is_stored = input_is_stored (input);
   reading.setup.lacks_maps = format->lacks_maps;
@@ -438,7 +441,9 @@ collector_read (Collector *self, Input *input, Progress *progress, GError **erro
   sink = start_reading (&reading);
   recording = collector_get_recording (self);
 
-  has_worked = format->read (&(ReadJob){ input, sink, recording, start_reading, &reading }, &failure);
+  has_worked = format->read (&(ReadJob){ input, sink, recording, start_reading, &reading,
+                                         directory != NULL ? (Input **) directory->parts->pdata : NULL },
+                             &failure);
   sink = intake_get_sink (self->intake);
   if (input_was_cut (input))
     event_emit_note (&sink, "The file's compression ends early, so its end is missing.");
@@ -457,13 +462,21 @@ collector_read (Collector *self, Input *input, Progress *progress, GError **erro
 }
 
 bool
+collector_read (Collector *self, Input *input, Progress *progress, GError **error)
+{
+  return read_input (self, input, NULL, progress, error);
+}
+
+bool
 collector_open (Collector *self, const char *path, Progress *progress, GError **error)
 {
-  g_autoptr (Input) input = perf_data_check_path (path, error) ? input_open (path, progress, error) : NULL;
+  const bool is_directory = perf_directory_detect (path);
+  g_autoptr (PerfDirectory) directory = is_directory ? perf_directory_open (path, progress, error) : NULL;
+  g_autoptr (Input) input = is_directory ? NULL : input_open (path, progress, error);
 
-  if (input == NULL)
+  if (directory == NULL && input == NULL)
     return false;
-  if (collector_read (self, input, progress, error))
+  if (read_input (self, directory != NULL ? directory->head : input, directory, progress, error))
     return true;
   g_prefix_error (error, "cannot read %s: ", g_str_equal (path, "-") ? "standard input" : path);
   return false;

@@ -15,6 +15,7 @@ typedef struct
   /* Drops all that has been emitted, and gives the sink to go on with. May be NULL. */
   EventSink (*start_over) (gpointer data);
   gpointer data;
+  Input *const *parts; /* the other files of a perf.data directory, NULL-terminated; or NULL */
 } ReadJob;
 
 typedef struct

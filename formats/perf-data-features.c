@@ -229,14 +229,6 @@ read_tracing_data (PerfFeatures *self, Cursor *bytes)
 }
 
 static void
-read_directory (PerfFeatures *self, Cursor *bytes G_GNUC_UNUSED)
-{
-  event_emit_note (&self->sink,
-                   "This is one file of a perf.data directory (perf record --threads or --kcore), "
-                   "and the others are not read. `perf inject -i DIRECTORY -o FILE` joins them.");
-}
-
-static void
 read_simpleperf_files (PerfFeatures *self, Cursor *bytes)
 {
   simpleperf_symbols_read_files (self->symbols, bytes);
@@ -255,7 +247,6 @@ static void (*const readers[PERF_N_FEATURES]) (PerfFeatures *self, Cursor *bytes
   [PERF_FEATURE_MEMORY] = read_memory,
   [PERF_FEATURE_COMMAND] = read_command,
   [PERF_FEATURE_EVENT_NAMES] = read_event_names,
-  [PERF_FEATURE_DIRECTORY] = read_directory,
   [PERF_FEATURE_CLOCK] = read_clock,
   [SIMPLEPERF_FEATURE_FILES] = read_simpleperf_files,
   [SIMPLEPERF_FEATURE_META] = read_simpleperf_meta,

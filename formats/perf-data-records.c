@@ -17,6 +17,29 @@ enum
   MAX_NOTED_TYPE = 256,
 };
 
+typedef enum
+{
+  STEP_MORE,
+  STEP_END,
+  STEP_CUT,
+  STEP_DAMAGED,
+} Step;
+
+/* The records of one file. */
+typedef struct
+{
+  Input *input;
+  uint64_t start;
+  uint64_t size;
+  size_t wanted; /* the least that the next step needs */
+  Step result;
+  int64_t previous_ns; /* of the last record that had a time */
+
+  ZSTD_DStream *unpacker; /* all compressed records are one stream */
+  uint8_t *unpacked;      /* starts with the part of a record that the last one left */
+  size_t n_unpacked;
+} Stream;
+
 struct PerfRecords
 {
   Relay *relay;
@@ -26,17 +49,13 @@ struct PerfRecords
   PerfDecoder *decoder;
   SimpleperfSymbols *symbols;
   PerfFeatures *features;
-  Allowance *allowance;
   GError *error;
 
   PerfQueue *queue;
-  int64_t previous_ns;   /* of the last record that had a time */
   int64_t latest_ns;     /* of all records */
   int64_t last_round_ns; /* what `latest_ns` was when the last round ended */
 
-  ZSTD_DStream *unpacker; /* all compressed records are one stream */
-  uint8_t *unpacked;      /* starts with the part of a record that the last one left */
-  size_t n_unpacked;
+  Stream *stream;     /* that is being read */
   GByteArray *joined; /* simpleperf's record that is split over many */
   bool is_noted[MAX_NOTED_TYPE];
 };
@@ -80,8 +99,6 @@ perf_records_free (PerfRecords *self)
   perf_event_table_free (self->events);
   g_clear_error (&self->error);
   perf_queue_free (self->queue);
-  ZSTD_freeDStream (self->unpacker);
-  g_free (self->unpacked);
   g_byte_array_unref (self->joined);
   g_free (self);
 }
@@ -126,9 +143,9 @@ enqueue (PerfRecords *self, const PerfRecord *record)
 
   /* A record without a time stays behind the one before it. */
   if (time_ns != TIME_UNKNOWN)
-    self->previous_ns = time_ns;
+    self->stream->previous_ns = time_ns;
   self->latest_ns = MAX (self->latest_ns, time_ns);
-  perf_queue_push (self->queue, record, self->previous_ns);
+  perf_queue_push (self->queue, record, self->stream->previous_ns);
   if (perf_queue_get_size (self->queue) > MAX_QUEUE_BYTES)
     release (self, INT64_MAX, MAX_QUEUE_BYTES / 2);
 }
@@ -302,29 +319,31 @@ take_inner_records (PerfRecords *self, Cursor *bytes)
 static bool
 unpack (PerfRecords *self, Cursor packed)
 {
+  Stream *stream = self->stream;
   ZSTD_inBuffer in = { packed.at, cursor_remaining (&packed), 0 };
   bool has_more = true;
 
-  if (self->unpacker == NULL)
+  if (stream->unpacker == NULL)
     {
-      self->unpacker = ZSTD_createDStream ();
-      self->unpacked = g_malloc (UNPACKED_BYTES);
+      stream->unpacker = ZSTD_createDStream ();
+      stream->unpacked = g_malloc (UNPACKED_BYTES);
     }
   while (has_more)
     {
-      ZSTD_outBuffer out = { self->unpacked, UNPACKED_BYTES, self->n_unpacked };
+      ZSTD_outBuffer out = { stream->unpacked, UNPACKED_BYTES, stream->n_unpacked };
 
-      if (self->unpacker == NULL || packed.failed || out.pos == out.size ||
-          ZSTD_isError (ZSTD_decompressStream (self->unpacker, &out, &in)) ||
-          !allowance_spend (self->allowance, SPEND_UNPACKED, out.pos - self->n_unpacked))
+      if (stream->unpacker == NULL || packed.failed || out.pos == out.size ||
+          ZSTD_isError (ZSTD_decompressStream (stream->unpacker, &out, &in)) ||
+          !allowance_spend (input_get_allowance (stream->input), SPEND_UNPACKED,
+                            out.pos - stream->n_unpacked))
         return false;
 
-      Cursor records = cursor_init (self->unpacked, out.pos, self->byte_order);
+      Cursor records = cursor_init (stream->unpacked, out.pos, self->byte_order);
 
       if (!take_inner_records (self, &records))
         return false;
-      self->n_unpacked = cursor_remaining (&records);
-      memmove (self->unpacked, records.at, self->n_unpacked);
+      stream->n_unpacked = cursor_remaining (&records);
+      memmove (stream->unpacked, records.at, stream->n_unpacked);
       has_more = in.pos < in.size || out.pos == out.size;
     }
   return true;
@@ -363,14 +382,6 @@ take_outer_record (PerfRecords *self, const PerfRecord *record)
 }
 
 /* The stream */
-
-typedef enum
-{
-  STEP_MORE,
-  STEP_END,
-  STEP_CUT,
-  STEP_DAMAGED,
-} Step;
 
 /* Two types of record are followed by bytes that their size leaves out. */
 static Step
@@ -436,42 +447,99 @@ step (PerfRecords *self, Input *input, uint64_t n_left, size_t *wanted)
   return result;
 }
 
-bool
-perf_records_read (PerfRecords *self, Input *input, uint64_t size, GError **error)
+static void
+stream_clear (gpointer data)
 {
-  const uint64_t start = input_tell (input);
-  size_t wanted = PERF_HEADER_BYTES;
-  Step result = STEP_MORE;
+  Stream *stream = data;
 
-  self->allowance = input_get_allowance (input);
-  while (result == STEP_MORE && self->error == NULL)
+  ZSTD_freeDStream (stream->unpacker);
+  g_free (stream->unpacked);
+}
+
+static void
+add_stream (GArray *streams, Input *input, uint64_t size)
+{
+  const Stream stream = {
+    .input = input, .start = input_tell (input), .size = size, .wanted = PERF_HEADER_BYTES
+  };
+
+  g_array_append_val (streams, stream);
+}
+
+/* The one that is furthest behind in time, which keeps all within the window that is sorted. */
+static Stream *
+choose_stream (GArray *streams)
+{
+  Stream *chosen = NULL;
+
+  for (guint i = 0; i < streams->len; i++)
     {
-      result = step (self, input, size - MIN (size, input_tell (input) - start), &wanted);
+      Stream *stream = &g_array_index (streams, Stream, i);
+
+      if (stream->result == STEP_MORE && (chosen == NULL || stream->previous_ns < chosen->previous_ns))
+        chosen = stream;
+    }
+  return chosen;
+}
+
+static void
+read_streams (PerfRecords *self, GArray *streams)
+{
+  while (self->error == NULL && (self->stream = choose_stream (streams)) != NULL)
+    {
+      Stream *stream = self->stream;
+      const uint64_t n_read = input_tell (stream->input) - stream->start;
+
+      stream->result = step (self, stream->input, stream->size - MIN (stream->size, n_read), &stream->wanted);
 
       /* A stream of no known size may keep us waiting. */
-      if (size == UINT64_MAX)
+      if (stream->size == UINT64_MAX)
         relay_flush (self->relay);
     }
+}
+
+static void
+note_damage (PerfRecords *self, const Stream *stream, guint index)
+{
+  g_autofree char *name =
+      index == 0 ? g_strdup ("This perf.data") : g_strdup_printf ("The file data.%u", index - 1);
+
+  if (stream->result == STEP_DAMAGED)
+    event_emit_note (&self->sink,
+                     "%s has something other than a record at byte %" PRIu64 ". What follows is not read.",
+                     name, input_tell (stream->input));
+  else if (stream->result == STEP_CUT || stream->n_unpacked > 0)
+    event_emit_note (&self->sink, "%s is cut short in the middle of a record. The whole ones are read.",
+                     name);
+}
+
+bool
+perf_records_read (PerfRecords *self, Input *input, uint64_t size, Input *const *parts, GError **error)
+{
+  g_autoptr (GArray) streams = g_array_new (FALSE, FALSE, sizeof (Stream));
+
+  g_array_set_clear_func (streams, stream_clear);
+  add_stream (streams, input, size);
+  for (; parts != NULL && *parts != NULL; parts++)
+    add_stream (streams, *parts, UINT64_MAX);
+  read_streams (self, streams);
 
   if (self->error != NULL)
     {
       g_propagate_error (error, g_steal_pointer (&self->error));
       return false;
     }
+  for (guint i = 1; i < streams->len; i++)
+    if (!input_check (g_array_index (streams, Stream, i).input, error))
+      return false;
   if (perf_event_table_get_length (self->events) == 0)
     return fail (error, STASHPROF_ERROR_DAMAGED, "this perf.data %s before it describes an event",
-                 result == STEP_DAMAGED ? "is damaged" : "ends");
+                 g_array_index (streams, Stream, 0).result == STEP_DAMAGED ? "is damaged" : "ends");
 
   release (self, INT64_MAX, 0);
   relay_flush (self->relay);
   perf_event_table_declare_all (self->events, &self->sink);
-  if (result == STEP_DAMAGED)
-    event_emit_note (&self->sink,
-                     "This perf.data has something other than a record at byte %" PRIu64
-                     ". What follows is not read.",
-                     input_tell (input));
-  else if (result == STEP_CUT || self->n_unpacked > 0)
-    event_emit_note (&self->sink,
-                     "This perf.data is cut short in the middle of a record. The whole ones are read.");
+  for (guint i = 0; i < streams->len; i++)
+    note_damage (self, &g_array_index (streams, Stream, i), i);
   return true;
 }

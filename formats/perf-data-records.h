@@ -14,8 +14,9 @@ void perf_records_free (PerfRecords *self);
 PerfFeatures *perf_records_get_features (const PerfRecords *self);
 bool perf_records_add_event (PerfRecords *self, Cursor attr, Cursor ids, GError **error);
 
-/* Reads `size` bytes of records, or to the end of the input with UINT64_MAX. Damage ends it with a note,
- * and it fails only if the file turns out to describe no event, or too many. */
-bool perf_records_read (PerfRecords *self, Input *input, uint64_t size, GError **error);
+/* Reads `size` bytes of records, or to the end of the input with UINT64_MAX, and all of `parts`, which are as
+ * in ReadJob. Damage ends an input with a note. It fails only if a part cannot be read, or the file turns
+ * out to describe no event, or too many. */
+bool perf_records_read (PerfRecords *self, Input *input, uint64_t size, Input *const *parts, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (PerfRecords, perf_records_free)

@@ -24,6 +24,7 @@ typedef struct
 typedef struct
 {
   Input *input;
+  Input *const *parts;
   EventSink sink;
   PerfRecords *records;
   int byte_order;
@@ -129,6 +130,12 @@ read_events (const File *file, GError **error)
   return true;
 }
 
+static bool
+has_feature (const File *file, uint32_t feature)
+{
+  return (file->features[feature / 64] >> feature % 64 & 1) != 0;
+}
+
 /* False if any is missing. */
 static bool
 read_features (const File *file)
@@ -138,7 +145,7 @@ read_features (const File *file)
 
   for (uint32_t feature = 0; feature < PERF_N_FEATURES; feature++)
     {
-      if ((file->features[feature / 64] >> feature % 64 & 1) == 0)
+      if (!has_feature (file, feature))
         continue;
 
       Cursor place = load_section (file, entry);
@@ -178,8 +185,12 @@ read_file_layout (File *file, uint64_t header_size, GError **error)
   else if (file->data.size > file->size - file->data.offset || !read_features (file))
     event_emit_note (&file->sink, "This perf.data is cut short: feature headers or build ids are missing.");
 
+  if (has_feature (file, PERF_FEATURE_DIRECTORY) && file->parts == NULL)
+    event_emit_note (&file->sink, "This is one file of a perf.data directory, and the others are not read. "
+                                  "Open the directory instead.");
+
   input_seek (file->input, file->data.offset);
-  return perf_records_read (file->records, file->input, file->data.size, error);
+  return perf_records_read (file->records, file->input, file->data.size, file->parts, error);
 }
 
 static bool
@@ -196,7 +207,9 @@ read_perf_data (const ReadJob *job, GError **error)
   Cursor header = cursor_init (bytes + sizeof (uint64_t), sizeof (uint64_t), byte_order);
   const uint64_t header_size = cursor_u64 (&header);
   g_autoptr (PerfRecords) records = perf_records_new (job->sink, byte_order);
-  File file = { .input = job->input, .sink = job->sink, .records = records, .byte_order = byte_order };
+  File file = {
+    .input = job->input, .parts = job->parts, .sink = job->sink, .records = records, .byte_order = byte_order
+  };
 
   if (header_size >= OLD_FILE_HEADER_BYTES && header_size <= UINT8_MAX)
     return read_file_layout (&file, header_size, error);
@@ -205,21 +218,7 @@ read_perf_data (const ReadJob *job, GError **error)
                  "this perf.data has a header of %" PRIu64 " bytes, which neither of perf's layouts has",
                  header_size);
   input_consume (job->input, PERF_PIPE_HEADER_BYTES);
-  return perf_records_read (records, job->input, UINT64_MAX, error);
-}
-
-bool
-perf_data_check_path (const char *path, GError **error)
-{
-  g_autofree char *first_part = g_build_filename (path, "data.0", NULL);
-  g_autofree char *quoted = g_shell_quote (path);
-
-  return !g_file_test (first_part, G_FILE_TEST_IS_REGULAR) ||
-         fail (
-             error, STASHPROF_ERROR_UNSUPPORTED,
-             "cannot read %s: it is a directory from perf record --threads, and only single files are read\n"
-             "Record without --threads, or have perf read it: perf script -i %s | stashprof-cli report -",
-             path, quoted);
+  return perf_records_read (records, job->input, UINT64_MAX, NULL, error);
 }
 
 const Format format_perf = {

@@ -81,6 +81,3 @@ char *perf_read_text (Cursor *cursor, uint64_t size);
 
 bool perf_data_write_file (const WriteJob *job, GError **error);
 bool perf_data_write_pipe (const WriteJob *job, GError **error);
-
-/* Fails, with advice, for the directory that `perf record --threads` writes. */
-bool perf_data_check_path (const char *path, GError **error);

@@ -6,6 +6,7 @@
 #include "base/input-limits.h"
 #include "formats/perf-data.h"
 #include "formats/perf-script-stack.h"
+#include "sources/perf/names.h"
 
 /* What `perf script --header` calls the facts. */
 static const struct
@@ -78,10 +79,12 @@ find_kind (Reader *self)
   const KindFlags flags = (self->sample.time_ns != TIME_UNKNOWN ? KIND_HAS_TIME : 0) |
                           (self->sample.cpu != CPU_UNKNOWN ? KIND_HAS_CPU : 0) |
                           (self->has_period ? KIND_HAS_WEIGHT : 0);
+  const char *name = self->event_name->len > 0 ? self->event_name->str : "samples";
+  g_autofree char *plain = perf_name_without_core (name);
 
   g_string_truncate (self->scratch, 0);
   g_string_append_c (self->scratch, (char) ('0' + flags));
-  g_string_append (self->scratch, self->event_name->len > 0 ? self->event_name->str : "samples");
+  g_string_append (self->scratch, plain != NULL ? plain : name);
 
   KindInfo *kind = g_hash_table_lookup (self->kinds, self->scratch->str);
 

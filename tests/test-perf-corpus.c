@@ -51,7 +51,9 @@ check_name (const CorpusFile *file, const char *expected, const char *actual)
   const bool is_guess = g_str_has_suffix (expected, "H") || g_str_has_suffix (expected, ":HG");
   const char *plain = textf ("%.*s", (int) strcspn (expected, ":"), expected);
 
-  if (!g_str_has_prefix (expected, "type ") && !g_str_equal (expected, actual))
+  if (g_str_has_prefix (expected, "cpu_core/"))
+    ck_assert_str_eq (textf ("cpu_core/%s/", actual), expected);
+  else if (!g_str_has_prefix (expected, "type ") && !g_str_equal (expected, actual))
     ck_assert_msg (is_guess && (g_str_equal (actual, plain) || g_str_equal (actual, textf ("cpu-%s", plain))),
                    "%s: %s is called %s", file->name, expected, actual);
 }
@@ -69,6 +71,13 @@ check_events (const CorpusFile *file, const Recording *recording)
       ck_assert_ptr_nonnull (name);
       if (g_str_has_prefix (name, "dummy"))
         continue;
+
+      /* It shares the kind of the cpu_core event before it, whose figures hold only if it adds nothing. */
+      if (g_str_has_prefix (name, "cpu_atom/"))
+        {
+          corpus_assert (file, 0, "event %u (%s): samples", event, name);
+          continue;
+        }
       ck_assert_msg (kind < recording_get_n_kinds (recording), "%s lacks %s", file->name, name);
 
       const Samples *samples = recording_get_samples (recording, kind++);

@@ -248,16 +248,23 @@ START_TEST (a_profile_of_names_is_refused)
 }
 END_TEST
 
-START_TEST (a_directory_is_refused_with_advice_that_works)
+START_TEST (a_directory_has_the_samples_of_all_its_files)
 {
+  static const char *const ways[] = { "--threads", "--threads -z" };
+
   require_program ("perf");
-  shell_output (PERF_RECORD " --threads -g -o parts -- split 100");
+  for (size_t i = 0; i < G_N_ELEMENTS (ways); i++)
+    {
+      shell_output ("rm -rf parts; " PERF_RECORD " %s -g -o parts -- sh -c 'split 100 & split 100; wait'",
+                    ways[i]);
 
-  const Outcome outcome = run_shell ("stashprof-cli report parts");
+      g_autoptr (Recording) whole = recording_from_file ("parts", NULL);
+      g_autoptr (Recording) head = recording_from_file ("parts/data", NULL);
 
-  ck_assert_int_eq (outcome.status, 1);
-  assert_contains (outcome.err, "a directory from perf record --threads");
-  assert_contains (shell_output ("%s", strstr (outcome.err, "perf script")), "heavy");
+      assert_perf_agrees ("-i parts", whole);
+      ck_assert_uint_eq (recording_get_n_notes (whole), 0);
+      ck_assert (has_note (head, "Open the directory"));
+    }
 }
 END_TEST
 
@@ -270,4 +277,4 @@ TEST_MAIN (we_agree_with_perf_on_its_own_files,
            random_recordings_survive_the_round_trip,
            facts_scales_and_losses_survive_and_a_huge_stack_is_cut,
            a_profile_of_names_is_refused,
-           a_directory_is_refused_with_advice_that_works)
+           a_directory_has_the_samples_of_all_its_files)

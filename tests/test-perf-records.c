@@ -62,6 +62,73 @@ START_TEST (events_of_one_name_stay_apart_and_strangers_are_counted)
 }
 END_TEST
 
+static void
+put_core_event (PerfBytes *file, uint64_t id, uint64_t core_type, const char *name)
+{
+  PerfAttr attr = cycles_with (0);
+
+  attr.config |= core_type << 32;
+  put_attr_record (file, &attr, id);
+  begin_record (file, PERF_TOOL_EVENT_UPDATE, 0);
+  put_words (file, PERF_UPDATE_NAME, id);
+  put_text (file, name);
+  end_record (file);
+}
+
+START_TEST (the_cores_of_a_hybrid_cpu_share_a_kind)
+{
+  static const struct
+  {
+    const char *names[2];
+    uint64_t core_types[2];
+    const char *kinds[2];
+  } cases[] = {
+    { { "cpu_atom/cycles/P", "cpu_core/cycles/P" }, { 10, 4 }, { "cycles:P", "cycles:P" } },
+    { { "cpu_atom/cycles:u/", "cpu_core/cycles:u/" }, { 10, 4 }, { "cycles:u", "cycles:u" } },
+    { { "cycles:P", "cycles:P" }, { 10, 4 }, { "cycles:P", "cycles:P" } },
+    { { "", "" }, { 10, 4 }, { "cycles", "cycles" } },
+    { { "armv8_cortex_a53/cycles/", "armv8_cortex_a72/cycles/" }, { 0, 0 }, { "cycles", "cycles" } },
+    { { "cpu_core/cycles/", "cpu_core/cycles/" }, { 4, 4 }, { "cycles", "cycles #2" } },
+    { { "cycles", "cpu_core/cycles/" }, { 0, 4 }, { "cycles", "cycles #2" } },
+    { { "cpu_atom/event=1/", "cpu_core/event=1/" }, { 0, 0 }, { "cpu_atom/event=1/", "cpu_core/event=1/" } },
+  };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (cases); i++)
+    {
+      g_auto (PerfBytes) file = perf_bytes_new_pipe (G_BYTE_ORDER);
+
+      put_core_event (&file, 1, cases[i].core_types[0], cases[i].names[0]);
+      put_core_event (&file, 2, cases[i].core_types[1], cases[i].names[1]);
+      put_sample (&file, 1, 0x1010, 1, 5);
+      put_sample (&file, 2, 0x1020, 2, 95);
+      ck_assert_str_eq (events_of (&file),
+                        textf ("%s 5 at 1: 1010\n%s 95 at 2: 1020\n", cases[i].kinds[0], cases[i].kinds[1]));
+    }
+}
+END_TEST
+
+/* A directory as `perf record --kcore` leaves it. */
+START_TEST (a_directory_names_the_kernel_from_its_own_kallsyms)
+{
+  g_auto (PerfBytes) file = perf_bytes_new_pipe (G_BYTE_ORDER);
+  const PerfAttr attr = cycles_with (0);
+
+  put_attr_record (&file, &attr, 1);
+  begin_record (&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL);
+  put_words (&file, 1, KERNEL_CODE + 1);
+  put_pair (&file, PID, PID);
+  put_words (&file, 1, 7);
+  end_record (&file);
+  shell_output ("mkdir -p perf.data/kcore_dir");
+  write_file ("perf.data/kcore_dir/kallsyms", "ffffffff81000000 T theirs\nffffffff81000100 T next\n");
+  ck_assert (g_file_set_contents ("perf.data/data", (const char *) file.bytes->data, file.bytes->len, NULL));
+
+  g_autoptr (Recording) recording = recording_from_file ("perf.data", NULL);
+
+  assert_contains (folded_of (recording, NULL), "theirs_[k] 7\n");
+}
+END_TEST
+
 START_TEST (a_group_read_weighs_each_member_by_its_rise)
 {
   g_auto (PerfBytes) file = perf_bytes_new_pipe (G_BIG_ENDIAN);
@@ -276,6 +343,8 @@ END_TEST
 
 TEST_MAIN (every_sample_field_is_stepped_over,
            events_of_one_name_stay_apart_and_strangers_are_counted,
+           the_cores_of_a_hybrid_cpu_share_a_kind,
+           a_directory_names_the_kernel_from_its_own_kallsyms,
            a_group_read_weighs_each_member_by_its_rise,
            a_stack_starts_at_the_sampled_address_once,
            a_chain_at_the_kernels_limit_is_cut,

@@ -9,13 +9,15 @@ typedef struct
   PerfEvent event;
   KindInfo kind;
   ExtraInfo *extras;
+  bool is_of_one_core; /* it counts on one type of a hybrid CPU's cores */
 } Row;
 
 struct PerfEventTable
 {
   GPtrArray *rows;
   IdMap by_id;
-  GHashTable *name_counts; /* how many kinds wanted each name */
+  GHashTable *name_counts;  /* how many events wanted each name, on each type of core */
+  GHashTable *by_kind_name; /* the rows that own a kind */
 };
 
 static void
@@ -45,6 +47,7 @@ perf_event_table_new (void)
 
   self->rows = g_ptr_array_new_with_free_func (row_free);
   self->name_counts = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  self->by_kind_name = g_hash_table_new (g_str_hash, g_str_equal);
   return self;
 }
 
@@ -56,6 +59,7 @@ perf_event_table_free (PerfEventTable *self)
   g_ptr_array_unref (self->rows);
   id_map_clear (&self->by_id);
   g_hash_table_unref (self->name_counts);
+  g_hash_table_unref (self->by_kind_name);
   g_free (self);
 }
 
@@ -114,17 +118,51 @@ perf_event_table_find_record (const PerfEventTable *self, const PerfRecord *reco
   return event == NULL && (id == 0 || record->type != PERF_RECORD_SAMPLE) ? first : event;
 }
 
-/* Two events of one name must not become one kind. */
-static char *
-make_kind_name (PerfEventTable *self, const PerfEvent *event)
+/* Some versions of perf leave the type of core out of the name. A generic event has it in its config too. */
+static uint32_t
+get_core_type (const PerfAttr *attr)
 {
-  const bool is_named = event->name != NULL && event->name[0] != '\0';
-  char *name = is_named ? g_strdup (event->name) : perf_name_of (event->attr.type, event->attr.config);
-  const guint count = GPOINTER_TO_UINT (g_hash_table_lookup (self->name_counts, name)) + 1;
-  char *unique = count == 1 ? g_strdup (name) : g_strdup_printf ("%s #%u", name, count);
+  return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE
+             ? (uint32_t) (attr->config >> 32)
+             : 0;
+}
 
-  g_hash_table_insert (self->name_counts, name, GUINT_TO_POINTER (count));
-  return unique;
+static bool
+may_share_kind (const Row *a, const Row *b)
+{
+  return a->is_of_one_core && b->is_of_one_core && a->kind.flags == b->kind.flags &&
+         a->kind.scale == b->kind.scale && g_str_equal (a->kind.unit, b->kind.unit) &&
+         a->kind.n_extras == 0 && b->kind.n_extras == 0;
+}
+
+/* Two events of one name must not become one kind, unless they count on different types of core. */
+static const KindInfo *
+name_kind (PerfEventTable *self, Row *row)
+{
+  const PerfEvent *event = &row->event;
+  const bool is_named = event->name != NULL && event->name[0] != '\0';
+  g_autofree char *full =
+      is_named ? g_strdup (event->name) : perf_name_of (event->attr.type, event->attr.config);
+  g_autofree char *plain = perf_name_without_core (full);
+  const char *name = plain != NULL ? plain : full;
+  char *key = g_strdup_printf ("%u %s", get_core_type (&event->attr), full);
+  guint count = GPOINTER_TO_UINT (g_hash_table_lookup (self->name_counts, key));
+  const Row *owner;
+
+  row->is_of_one_core = plain != NULL || get_core_type (&event->attr) != 0;
+  do
+    {
+      g_free ((char *) row->kind.name);
+      row->kind.name = ++count == 1 ? g_strdup (name) : g_strdup_printf ("%s #%u", name, count);
+      owner = g_hash_table_lookup (self->by_kind_name, row->kind.name);
+    }
+  while (owner != NULL && !may_share_kind (owner, row));
+
+  g_hash_table_insert (self->name_counts, key, GUINT_TO_POINTER (count));
+  if (owner != NULL)
+    return &owner->kind;
+  g_hash_table_insert (self->by_kind_name, (char *) row->kind.name, row);
+  return &row->kind;
 }
 
 static void
@@ -142,7 +180,6 @@ make_kind (PerfEventTable *self, Row *row)
       row->extras[i] = (ExtraInfo){ field->name, perf_field_get_extra_type (field) };
     }
   row->kind = (KindInfo){
-    .name = make_kind_name (self, event),
     .unit = g_strdup (event->unit != NULL ? event->unit : usual_unit),
     .scale = event->scale,
     .flags = KIND_HAS_WEIGHT | (attr->sample_type & PERF_SAMPLE_TIME ? KIND_HAS_TIME : 0) |
@@ -150,7 +187,7 @@ make_kind (PerfEventTable *self, Row *row)
     .n_extras = event->fields->len,
     .extras = row->extras,
   };
-  event->kind = &row->kind;
+  event->kind = name_kind (self, row);
 }
 
 void

@@ -96,6 +96,32 @@ perf_name_of (uint32_t type, uint64_t config)
   return g_strdup_printf ("type %" PRIu32 " config 0x%" PRIx64, type, config);
 }
 
+static bool
+starts_with_core (const char *name)
+{
+  static const char *const prefixes[] = { "cpu_core/", "cpu_atom/", "cpu_lowpower/", "armv7_",
+                                          "armv8_",    "armv9_",    "apple_" };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (prefixes); i++)
+    if (g_str_has_prefix (name, prefixes[i]))
+      return true;
+  return false;
+}
+
+char *
+perf_name_without_core (const char *name)
+{
+  if (!starts_with_core (name))
+    return NULL;
+
+  g_auto (GStrv) parts = g_strsplit (name, "/", 4);
+
+  /* A number such as event=0x3c means something else to each type of core. */
+  if (g_strv_length (parts) != 3 || parts[1][0] == '\0' || parts[1][strcspn (parts[1], "=,")] == '=')
+    return NULL;
+  return g_strconcat (parts[1], parts[2][0] != '\0' && parts[2][0] != ':' ? ":" : "", parts[2], NULL);
+}
+
 bool
 perf_is_clock (uint32_t type, uint64_t config)
 {

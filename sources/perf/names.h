@@ -10,5 +10,9 @@ bool perf_name_parse (const char *name, uint32_t *type, uint64_t *config);
 /* A name for any event: "type 4 config 0x1c2" if it is not generic. The caller frees it. */
 char *perf_name_of (uint32_t type, uint64_t config);
 
+/* perf opens an event once for each type of core of a hybrid CPU. From "cpu_atom/cycles/P" this makes
+ * "cycles:P", its name on any other CPU, which the caller frees. NULL for a name of another form. */
+char *perf_name_without_core (const char *name);
+
 /* Whether the event counts nanoseconds. */
 bool perf_is_clock (uint32_t type, uint64_t config);
