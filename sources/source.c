@@ -29,6 +29,15 @@ says_more (const GError *failure, const Engine *engine, const GError *earlier)
                              (failure->code != STASHPROF_ERROR_UNSUPPORTED || engine == &engine_perf));
 }
 
+/* The engine after perf can do less, and would run into the same trouble or hide it. So it is tried only
+ * where perf is absent or forbidden. */
+static bool
+ends_search (const GError *failure, const Engine *engine)
+{
+  return engine == &engine_perf && failure->code != STASHPROF_ERROR_UNSUPPORTED &&
+         failure->code != STASHPROF_ERROR_PERMISSION;
+}
+
 static Source *
 open_first_working (const SourceOptions *options, const Engine **engine, char **reason, GError **error)
 {
@@ -45,6 +54,11 @@ open_first_working (const SourceOptions *options, const Engine **engine, char **
           *engine = *candidate;
           *reason = g_strdup (passed->str);
           return source;
+        }
+      if (ends_search (failure, *candidate))
+        {
+          g_propagate_error (error, g_steal_pointer (&failure));
+          return NULL;
         }
       g_string_append_printf (passed, "; not %s: %.*s", (*candidate)->name,
                               (int) strcspn (failure->message, "\n"), failure->message);
