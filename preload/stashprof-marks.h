@@ -77,7 +77,9 @@ typedef struct __attribute__ ((aligned (64)))
   uint64_t cookie;
   uint64_t tail;   /* the reader has passed all positions below it */
   uint32_t wanted; /* STASHPROF_WANTS_ bits */
-  uint32_t unused_by_reader[11];
+  uint32_t time_namespace; /* the reader's inode; times in records are of its CLOCK_MONOTONIC */
+  int64_t time_offset_ns;  /* of that namespace */
+  uint32_t unused_by_reader[8];
 
   uint64_t head;
   uint32_t n_dropped;
@@ -126,6 +128,8 @@ extern int stashprof_shmdt_ (const void *address) __asm__ ("shmdt");
 /* One for each executable or library. */
 extern StashprofBuffer_ *stashprof_buffer_1_;
 __attribute__ ((weak, visibility ("hidden"))) StashprofBuffer_ *stashprof_buffer_1_;
+extern int64_t stashprof_time_shift_1_; /* from this process's clock to the reader's */
+__attribute__ ((weak, visibility ("hidden"))) int64_t stashprof_time_shift_1_;
 
 static inline uint64_t
 stashprof_parse_number_ (const char **text)
@@ -135,6 +139,38 @@ stashprof_parse_number_ (const char **text)
   for (; **text >= '0' && **text <= '9'; ++*text)
     number = number * 10 + (uint64_t) (**text - '0');
   return number;
+}
+
+/* Opens no file unless this process is in another time namespace than the reader. */
+static inline int64_t
+stashprof_find_time_shift_ (const StashprofBuffer_ *buffer)
+{
+  const long here = -100; /* AT_FDCWD */
+  char text[64] = "";
+  const char *at = text + sizeof "time:";
+  int64_t seconds;
+  long fd;
+
+  if (stashprof_syscall_ (SYS_readlinkat, here, "/proc/self/ns/time", text, sizeof text - 1) <= 0 ||
+      stashprof_parse_number_ (&at) == buffer->time_namespace)
+    return 0;
+  fd = stashprof_syscall_ (SYS_openat, here, "/proc/self/timens_offsets", 0L);
+  if (fd < 0)
+    return 0;
+  stashprof_syscall_ (SYS_read, fd, text, sizeof text - 1);
+  stashprof_syscall_ (SYS_close, fd);
+
+  /* "monotonic SECONDS NANOSECONDS" */
+  for (at = text; *at != ' ' && *at != '\0';)
+    at++;
+  while (*at == ' ')
+    at++;
+  seconds = *at == '-' ? -1 : 1;
+  at += *at == '-';
+  seconds *= (int64_t) stashprof_parse_number_ (&at);
+  while (*at == ' ')
+    at++;
+  return buffer->time_offset_ns - seconds * 1000000000 - (int64_t) stashprof_parse_number_ (&at);
 }
 
 /* Returns the segment's id, or -1. A variable that has outlived its recorder may name a stranger's. */
@@ -152,7 +188,10 @@ stashprof_attach_ (StashprofBuffer_ **buffer)
   if ((intptr_t) memory == -1)
     id = -1;
   else if (((StashprofBuffer_ *) memory)->cookie == stashprof_parse_number_ (&text))
-    *buffer = (StashprofBuffer_ *) memory;
+    {
+      stashprof_time_shift_1_ = stashprof_find_time_shift_ ((StashprofBuffer_ *) memory);
+      *buffer = (StashprofBuffer_ *) memory;
+    }
   else
     {
       stashprof_shmdt_ (memory);
@@ -334,6 +373,7 @@ stashprof_write_ (int64_t begin, const char *group, const char *name, const char
 
   mark.time_ns = stashprof_now_ns_ ();
   mark.as.duration_ns = begin != 0 ? mark.time_ns - begin : 0;
+  mark.time_ns += stashprof_time_shift_1_;
   if (value)
     mark.as.value = *value;
   mark.record.spare = 0;

@@ -198,7 +198,8 @@ writer_put_block (RecordType type, const void *address, size_t size, uint32_t no
 static __attribute__ ((noinline)) void
 put_time (void)
 {
-  TimeRecord time = { .time_ns = stashprof_now_ns_ () };
+  TimeRecord time = { .time_ns = stashprof_now_ns_ () +
+                                 __atomic_load_n (&stashprof_time_shift_1_, __ATOMIC_RELAXED) };
 
   writer_put (&time.head, RECORD_TIME, &time + 1);
 }
@@ -243,6 +244,11 @@ introduce_thread (void)
   KEEP_ERRNO;
 
   thread = (ThreadState){ .tid = (int32_t) syscall (SYS_gettid) };
+
+  /* A fork may have led into another time namespace. */
+  if (__atomic_load_n (&process->writer, __ATOMIC_ACQUIRE) == 0)
+    __atomic_store_n (&stashprof_time_shift_1_, stashprof_find_time_shift_ (stashprof_buffer_1_),
+                      __ATOMIC_RELAXED);
   put_time ();
   if (__atomic_load_n (&process->writer, __ATOMIC_ACQUIRE) == 0)
     introduce_process ();

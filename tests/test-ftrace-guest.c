@@ -12,7 +12,7 @@ assert_shows_the_workloads (const char *path)
   assert_contains (folded_of (recording, "cpu"), ";ksys_read_[k];vfs_read_[k];read_zero_[k]");
   ck_assert_uint_gt (cost_of (profile, "dd").total, 0);
   ck_assert_uint_gt (cost_of (profile, "heavy").total, cost_of (profile, "light").total);
-  ck_assert_uint_eq (count_samples_of (recording, 0), 0);
+  ck_assert_ptr_null (strstr (folded_of (recording, "cpu"), "do_idle"));
   ck_assert_uint_eq (recording_sum_losses (recording, LOSS_UNPARSED).count, 0);
 }
 

@@ -378,7 +378,7 @@ produce_copied_paths (const EventSink *sink, G_GNUC_UNUSED gpointer data)
       enter_call (&stage, SYS_openat, AT_FDCWD);
       leave_call (&stage, SYS_openat, -ENOENT);
     }
-  tracer->class->notify (tracer, &(PerfNotice){ PERF_NOTICE_OFF, stage.time_ns, 0 });
+  tracer->class->notify (tracer, &(PerfNotice){ .type = PERF_NOTICE_OFF, .time_ns = stage.time_ns });
 }
 
 START_TEST (the_path_that_a_newer_kernel_copies_is_used_unless_it_is_damaged)

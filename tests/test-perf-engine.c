@@ -113,7 +113,7 @@ START_TEST (a_busy_process_is_sampled_as_the_ring_wraps)
   ck_assert_uint_eq (probe_count (&probe, EVENT_ATTACH, PID_UNKNOWN), 1);
   ck_assert (probe.latest_ns > start_ns && probe.latest_ns < clock_now_ns ());
   assert_contains (probe.text->str, "kind cpu in samples\n");
-  assert_contains (probe.text->str, "rate-hz=1000\n");
+  assert_contains (probe.text->str, textf ("rate-hz=%d\n", DEFAULT_RATE_HZ));
 #ifdef __x86_64__
   ck_assert_uint_gt (probe.n_unwindable, probe.n_samples * 9 / 10);
 #endif
@@ -295,18 +295,36 @@ lack_hardware (const struct perf_event_attr *attr,
   return attr->type != PERF_TYPE_SOFTWARE ? ENOENT : 0;
 }
 
-START_TEST (without_hardware_counters_the_clock_samples)
+static int
+fail_on_hardware (const struct perf_event_attr *attr,
+                  long pid G_GNUC_UNUSED,
+                  long cpu G_GNUC_UNUSED,
+                  long flags G_GNUC_UNUSED)
+{
+  ck_assert_uint_eq (attr->type, PERF_TYPE_SOFTWARE);
+  return 0;
+}
+
+START_TEST (cpu_is_a_clock_whatever_the_hardware)
+{
+  const SourceOptions options = own_process ();
+
+  screen = fail_on_hardware;
+
+  g_auto (Probe) probe = probe_start (&options);
+
+  probe_work_until (&probe, 1);
+  assert_contains (probe.text->str, "event=cpu-clock\n");
+}
+END_TEST
+
+START_TEST (a_missing_hardware_counter_is_named)
 {
   SourceOptions options = own_process ();
   uint32_t type;
   uint64_t config;
 
   screen = lack_hardware;
-
-  g_auto (Probe) probe = probe_start (&options);
-
-  probe_work_until (&probe, 1);
-  assert_contains (probe.text->str, "event=cpu-clock\n");
   options.events = (const char *const[]){ "LLC-store-misses", NULL };
   assert_contains (error_of (&options, STASHPROF_ERROR_UNSUPPORTED), "no such hardware counter");
   ck_assert (perf_name_parse (options.events[0], &type, &config));
@@ -525,13 +543,41 @@ START_TEST (linux_2_6_is_unsupported)
 }
 END_TEST
 
+START_TEST (auto_goes_on_to_ftrace_only_if_perf_is_absent_or_forbidden)
+{
+  static const int troubles[] = { EMFILE, ENFILE, ENOMEM, EBUSY };
+  const SourceOptions options = own_process ();
+  const Engine *engine = NULL;
+  g_autofree char *reason = NULL;
+
+  require_root ();
+  require_private_mounts ();
+  screen = refuse;
+  for (size_t i = 0; i < G_N_ELEMENTS (troubles); i++)
+    {
+      g_autoptr (GError) error = NULL;
+
+      refusal = troubles[i];
+      ck_assert_ptr_null (engines_open (NULL, &options, &engine, &reason, &error));
+      assert_contains (error->message, "cannot record with perf");
+    }
+  refusal = EACCES;
+
+  Source *source = engines_open (NULL, &options, &engine, &reason, NULL);
+
+  ck_assert_ptr_eq (engine, &engine_ftrace);
+  ck_assert (source->class->close (source, NULL));
+}
+END_TEST
+
 TEST_MAIN (a_busy_process_is_sampled_as_the_ring_wraps,
            old_and_new_threads_are_sampled,
            a_thread_that_starts_during_the_attach_is_heard_once,
            a_pause_takes_no_samples_but_keeps_maps,
            a_command_is_sampled_from_its_exec,
            other_events_are_kinds_of_their_own,
-           without_hardware_counters_the_clock_samples,
+           cpu_is_a_clock_whatever_the_hardware,
+           a_missing_hardware_counter_is_named,
            frame_pointers_alone_stop_at_the_kernels_limit,
            an_overflow_is_counted_even_at_the_very_end,
            falling_behind_drops_stack_copies_and_no_sample,
@@ -541,4 +587,5 @@ TEST_MAIN (a_busy_process_is_sampled_as_the_ring_wraps,
            the_rate_is_cut_to_the_kernels_limit,
            a_missing_target_is_named,
            a_kernel_without_build_ids_or_clocks_works,
-           linux_2_6_is_unsupported)
+           linux_2_6_is_unsupported,
+           auto_goes_on_to_ftrace_only_if_perf_is_absent_or_forbidden)

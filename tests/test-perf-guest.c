@@ -27,6 +27,16 @@ count_samples (Recording *recording, const char *process, int32_t cpu)
   return count;
 }
 
+static void
+assert_has_softirqs_but_no_idleness (const char *path)
+{
+  g_autoptr (Recording) recording = recording_from_file (path, NULL);
+  const char *folded = folded_of (recording, NULL);
+
+  ck_assert (g_regex_match_simple ("^swapper;\\w*softirq[^;]*;net_rx_action", folded, G_REGEX_MULTILINE, 0));
+  ck_assert (!g_regex_match_simple ("^swapper;(?!\\w*softirq)", folded, G_REGEX_MULTILINE, 0));
+}
+
 START_TEST (the_whole_system_and_a_cgroup)
 {
   run_in_guest ("split 999999 & old=$!\n"
@@ -36,7 +46,13 @@ START_TEST (the_whole_system_and_a_cgroup)
                 "echo $old > /sys/fs/cgroup/box/cgroup.procs\n"
                 "stashprof-cli record --engine perf -F 200 --cgroup box -o box -- call-paths 500\n"
                 "kill $old\n"
-                "stashprof-cli record --engine perf -F 200 -a -d 0.5 -o idle\n");
+                "stashprof-cli record --engine perf -F 200 -a -d 0.5 -o idle\n"
+                /* CPU 0 sends, and CPU 1 has nothing to do but take the packets in. */
+                "ip link set lo up; echo 2 > /sys/class/net/lo/queues/rx-0/rps_cpus\n"
+                "for engine in perf ftrace; do\n"
+                "  taskset 1 stashprof-cli record --engine $engine -a -o $engine -- "
+                "ping -q -A -s 60000 -c 300 127.0.0.1\n"
+                "done\n");
 
   g_autoptr (Recording) all = recording_from_file ("all", NULL);
   g_autoptr (Recording) box = recording_from_file ("box", NULL);
@@ -51,6 +67,8 @@ START_TEST (the_whole_system_and_a_cgroup)
   assert_contains (folded_of (box, NULL), "main;outer;middle;heavy ");
   ck_assert_uint_eq (count_samples (box, "call-paths", CPU_UNKNOWN), 0);
   ck_assert_ptr_null (strstr (folded_of (idle, NULL), "do_idle"));
+  assert_has_softirqs_but_no_idleness ("perf");
+  assert_has_softirqs_but_no_idleness ("ftrace");
 }
 END_TEST
 

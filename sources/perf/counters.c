@@ -155,8 +155,9 @@ static size_t
 choose_ring_size (const PerfPlan *plan, size_t n_cpus)
 {
   const uint64_t memory = (uint64_t) sysconf (_SC_PHYS_PAGES) * (uint64_t) sysconf (_SC_PAGESIZE);
-  const bool has_probes = plan->events->len > 1 + plan->n_samplers;
-  const uint64_t wanted = has_probes ? MAX_RING_BYTES : get_bytes_per_second (plan) * RING_MS / 1000;
+  const bool may_flood =
+      plan->events->len > 1 + plan->n_samplers || perf_plan_uses_lane (plan, PERF_LANE_EVENTS);
+  const uint64_t wanted = may_flood ? MAX_RING_BYTES : get_bytes_per_second (plan) * RING_MS / 1000;
   const size_t n_lanes =
       1 + perf_plan_uses_lane (plan, PERF_LANE_STACKS) + perf_plan_uses_lane (plan, PERF_LANE_EVENTS);
   const uint64_t budget = MIN (memory / RINGS_SHARE_OF_MEMORY, MAX_BYTES_OF_ALL_RINGS);
@@ -199,7 +200,8 @@ open_rings (PerfCounters *self, GError **error)
       g_free (limit);
       limit = errnum == EPERM ? describe_locked_memory () : g_strdup ("a lack of memory");
       if (self->ring_size == MIN_RING_BYTES)
-        return fail (error, STASHPROF_ERROR_PERMISSION,
+        return fail (error,
+                     errnum == EPERM && geteuid () != 0 ? STASHPROF_ERROR_PERMISSION : STASHPROF_ERROR_FAILED,
                      "cannot record with perf: %s leaves no room for a buffer of %d KiB for each CPU.\n"
                      "End your other profilers, raise the limit, or run it with sudo.",
                      limit, MIN_RING_BYTES >> 10);
@@ -534,6 +536,22 @@ perf_counters_count_lost (const PerfCounters *self)
   for (guint i = 0; i < self->cpus->len; i++)
     n_lost += cpu_count_lost (g_ptr_array_index (self->cpus, i));
   return n_lost;
+}
+
+uint64_t
+perf_counters_count_events (const PerfCounters *self, uint32_t event)
+{
+  uint64_t count = 0;
+
+  for (guint i = 0; i < self->cpus->len; i++)
+    {
+      const Cpu *cpu = g_ptr_array_index (self->cpus, i);
+
+      for (guint j = 0; j < cpu->descriptors->len; j++)
+        if (g_array_index (cpu->descriptors, Descriptor, j).event == perf_plan_get_event (self->plan, event))
+          count += cpu_read_descriptor (cpu, j).value;
+    }
+  return count;
 }
 
 const GArray *

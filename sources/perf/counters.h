@@ -38,6 +38,9 @@ void perf_counters_follow_cpus (PerfCounters *self);
  * lanes whose losses cost no event. */
 uint64_t perf_counters_count_lost (const PerfCounters *self);
 
+/* How often one of the plan's events has happened while sampling was on, by the kernel's count. */
+uint64_t perf_counters_count_events (const PerfCounters *self, uint32_t event);
+
 /* The threads, as int, that started while we attached: see twins.h. */
 const GArray *perf_counters_get_late_threads (const PerfCounters *self);
 

@@ -6,6 +6,7 @@
 #include "sources/perf/decoder.h"
 #include "sources/perf/inbox.h"
 #include "sources/perf/kernel.h"
+#include "sources/perf/softirq-frames.h"
 #include "sources/perf/twins.h"
 #include "sources/perf/unsampled.h"
 #include "sources/tracers/tracers.h"
@@ -34,6 +35,7 @@ typedef struct
   PerfDecoder *decoder;
   PerfTwins *twins;
   Tracers *tracers;
+  SoftirqFrames softirq_frames;
   PerfUnsampled *unsampled;      /* NULL unless the source fills in time */
   PerfThreadTimes *thread_times; /* or NULL */
   const EventSink *sink;         /* during a dispatch */
@@ -81,6 +83,7 @@ perf_set_sampling (Source *source, bool on, GError **error)
       /* Only reading the rings shows whether they were full. */
       perf_inbox_fill (self->inbox, self->counters, false);
       perf_inbox_set_lost (self->inbox, n_lost);
+      perf_inbox_add_missed (self->inbox, self->counters);
     }
   return true;
 }
@@ -102,6 +105,16 @@ is_idle (const Event *sample)
   return sample->pid == 0 && stack->n_addresses == stack->n_kernel;
 }
 
+/* A clock ticks on an idle CPU too, but any other event there is one that happened. */
+static bool
+keep_work_of_idle_cpu (const PerfSource *self, Event *sample)
+{
+  const KindInfo *kind = sample->sample.kind;
+
+  return (kind != &kind_cpu && !g_str_equal (kind->unit, UNIT_NANOSECONDS)) ||
+         softirq_frames_cut (&self->softirq_frames, &sample->sample.stack);
+}
+
 static void
 mark_as_outsider (Event *sample)
 {
@@ -117,7 +130,8 @@ forward_event (const Event *event, gpointer data)
 
   if (self->unsampled != NULL)
     perf_unsampled_observe (self->unsampled, event);
-  if (event->type == EVENT_SAMPLE && (self->awaits_exec || is_idle (event)))
+  if (event->type == EVENT_SAMPLE &&
+      (self->awaits_exec || (is_idle (event) && !keep_work_of_idle_cpu (self, &copy))))
     return;
 
   if (event->type != EVENT_SAMPLE)
@@ -130,9 +144,10 @@ forward_event (const Event *event, gpointer data)
       self->awaits_exec = false;
     }
 
-  if (event->pid == 0 && event->type == EVENT_SAMPLE)
+  if (event->pid == 0 && event->type == EVENT_SAMPLE && !is_idle (event))
     mark_as_outsider (&copy);
-  else if (event->pid == 0 && event->type != EVENT_LOST && event->type != EVENT_SYMBOL)
+  else if (event->pid == 0 && event->type != EVENT_SAMPLE && event->type != EVENT_LOST &&
+           event->type != EVENT_SYMBOL)
     return;
 
   /* A record gets its time a moment before it is written, so one may come a little late. */
@@ -151,6 +166,34 @@ forward_traced_event (const Event *event, gpointer data)
     mark_as_outsider (&copy);
   if (!self->awaits_exec || event->type == EVENT_NOTE)
     event_emit (self->sink, &copy);
+}
+
+/* Events whose records did not fit have no thread and no stack, but they belong in the total. */
+static void
+emit_missed (PerfSource *self, const PerfNotice *notice)
+{
+  static const EventFrame frame = { .name = "[lost]" };
+  Event event = event_init (EVENT_SAMPLE);
+
+  event.time_ns = notice->time_ns;
+  event.sample.kind = perf_event_table_get (self->events, notice->event)->kind;
+  event.sample.weight = notice->n_missed;
+  event.sample.comm = frame.name;
+  event.sample.stack = (EventStack){ .frames = &frame, .n_frames = 1 };
+  forward_event (&event, self);
+}
+
+static void
+take_notice (PerfSource *self, const PerfNotice *notice)
+{
+  if (notice->type == PERF_NOTICE_MISSED)
+    {
+      emit_missed (self, notice);
+      return;
+    }
+  tracers_notify (self->tracers, notice);
+  if (self->unsampled != NULL)
+    perf_unsampled_notify (self->unsampled, notice);
 }
 
 static void
@@ -172,11 +215,7 @@ decode_record (const PerfRecord *record, gpointer data)
   PerfNotice notice;
 
   if (perf_inbox_read_notice (record, &notice))
-    {
-      tracers_notify (self->tracers, &notice);
-      if (self->unsampled != NULL)
-        perf_unsampled_notify (self->unsampled, &notice);
-    }
+    take_notice (self, &notice);
   else if (self->thread_times != NULL && perf_thread_times_parse (self->thread_times, record, &report))
     perf_unsampled_end_thread (self->unsampled, &report);
   else if (perf_twins_accept (self->twins, record) && !tracers_take (self->tracers, self->events, record))
@@ -363,6 +402,8 @@ perf_open (const SourceOptions *options, GError **error)
   if (!options->is_launched)
     g_array_append_vals (self->attached_pids, options->pids, options->n_pids);
 
+  if (options->n_pids == 0 && plan->sees_kernel)
+    self->softirq_frames = softirq_frames_find ();
   self->records = perf_queue_new ();
   self->tracers = tracers_new (plan, (EventSink){ forward_traced_event, self });
   if (!plan_events (self, options, error) || !open_counters (self, options, error))

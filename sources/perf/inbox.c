@@ -41,7 +41,8 @@ struct PerfInbox
   GArray *ids;  /* of NewId */
   GPtrArray *notes;
   GArray *main_rings;
-  int64_t latest_ns; /* of all records so far */
+  uint64_t *n_accounted; /* for each event: its samples, and those that were told as missed */
+  int64_t latest_ns;     /* of all records so far */
   PerfReceipt receipt;
 };
 
@@ -69,6 +70,7 @@ perf_inbox_new (const PerfPlan *plan)
   self->records = perf_queue_new ();
   self->ids = g_array_new (FALSE, FALSE, sizeof (NewId));
   self->notes = g_ptr_array_new_with_free_func (g_free);
+  self->n_accounted = g_new0 (uint64_t, plan->events->len);
   self->main_rings = g_array_new (FALSE, TRUE, sizeof (MainRing));
   return self;
 }
@@ -85,6 +87,7 @@ perf_inbox_free (PerfInbox *self)
   g_array_unref (self->ids);
   g_ptr_array_unref (self->notes);
   g_array_unref (self->main_rings);
+  g_free (self->n_accounted);
   g_free (self);
 }
 
@@ -151,7 +154,8 @@ static void
 tell_gap (PerfInbox *self, MainRing *ring, int64_t until_ns)
 {
   if (!ring->has_told_gap)
-    push_notice (self, &(PerfNotice){ PERF_NOTICE_GAP, ring->latest_ns, until_ns });
+    push_notice (self,
+                 &(PerfNotice){ .type = PERF_NOTICE_GAP, .time_ns = ring->latest_ns, .until_ns = until_ns });
   ring->has_told_gap = true;
 }
 
@@ -184,8 +188,10 @@ copy_record (const PerfRecord *record, gpointer data)
   const PerfPlannedEvent *event = perf_plan_get_event (self->plan, index);
   const PerfStamp stamp = perf_record_get_stamp (record, &self->layouts[index]);
   const bool is_loss = record->type == PERF_RECORD_LOST;
+  const bool is_each_time = event->is_probe || event->is_exact;
   PerfRecord copy = *record;
 
+  self->n_accounted[index] += record->type == PERF_RECORD_SAMPLE;
   pass->n_bytes += PERF_HEADER_BYTES + cursor_remaining (&record->body);
   self->latest_ns = MAX (self->latest_ns, stamp.time_ns);
   if (pass->main != NULL && is_loss)
@@ -193,12 +199,11 @@ copy_record (const PerfRecord *record, gpointer data)
   if (pass->main != NULL)
     *pass->main = (MainRing){ .latest_ns = stamp.time_ns };
 
-  if (is_loss
-          ? pass->lane == PERF_LANE_STACKS
-          : event->is_probe && stamp.pid == self->hidden_pid && !(event->probe.flags & PERF_PROBE_HEARS_US))
+  if (is_loss ? pass->lane == PERF_LANE_STACKS
+              : is_each_time && stamp.pid == self->hidden_pid && !(event->probe.flags & PERF_PROBE_HEARS_US))
     return;
   if (record->type == PERF_RECORD_SAMPLE && event->attr.sample_stack_user > 0)
-    trim_stack (self, &copy, &self->layouts[index], event->is_probe ? BUSY_BYTES : BEHIND_BYTES);
+    trim_stack (self, &copy, &self->layouts[index], is_each_time ? BUSY_BYTES : BEHIND_BYTES);
   perf_queue_push (self->records, &copy, stamp.time_ns);
 }
 
@@ -253,6 +258,26 @@ perf_inbox_set_lost (PerfInbox *self, uint64_t n_lost)
 {
   HOLD_LOCK (&self->lock);
   self->receipt.n_lost = n_lost;
+}
+
+void
+perf_inbox_add_missed (PerfInbox *self, const PerfCounters *counters)
+{
+  HOLD_LOCK (&self->lock);
+
+  for (uint32_t i = 0; i < self->plan->events->len; i++)
+    {
+      const uint64_t count =
+          perf_plan_get_event (self->plan, i)->is_exact ? perf_counters_count_events (counters, i) : 0;
+
+      if (count <= self->n_accounted[i])
+        continue;
+      push_notice (self, &(PerfNotice){ .type = PERF_NOTICE_MISSED,
+                                        .time_ns = clock_now_ns (),
+                                        .event = i,
+                                        .n_missed = count - self->n_accounted[i] });
+      self->n_accounted[i] = count;
+    }
 }
 
 PerfReceipt

@@ -11,7 +11,8 @@ typedef enum
 {
   PERF_NOTICE_ON,
   PERF_NOTICE_OFF,
-  PERF_NOTICE_GAP, /* records of the main lane may be missing from now until `until_ns` */
+  PERF_NOTICE_GAP,    /* records of the main lane may be missing from now until `until_ns` */
+  PERF_NOTICE_MISSED, /* an exact sampler has counted `n_missed` more events than it could write */
 } PerfNoticeType;
 
 /* It travels among the records, at its time. */
@@ -20,6 +21,8 @@ typedef struct
   PerfNoticeType type;
   int64_t time_ns;
   int64_t until_ns;
+  uint32_t event;
+  uint64_t n_missed;
 } PerfNotice;
 
 typedef struct
@@ -42,6 +45,9 @@ void perf_inbox_add_turn (PerfInbox *self, bool on);
 
 /* The kernel reports a loss with the next record that fits, and there may be none. */
 void perf_inbox_set_lost (PerfInbox *self, uint64_t n_lost);
+
+/* Compares the exact samplers' records with their counters. Sampling is off, and the rings are empty. */
+void perf_inbox_add_missed (PerfInbox *self, const PerfCounters *counters);
 
 /* Moves the records, the new ids and the notes out. */
 PerfReceipt perf_inbox_take (PerfInbox *self, PerfQueue *records, PerfEventTable *events, GPtrArray *notes);

@@ -7,6 +7,7 @@
 
 #include "sources/perf/kernel.h"
 #include "sources/perf/names.h"
+#include "sources/time-namespace.h"
 
 #ifdef __x86_64__
 /* The general registers and the instruction pointer: a call-frame rule may name any of them. */
@@ -83,7 +84,6 @@ make_sampler (const PerfPlan *self, uint32_t type, uint64_t config)
     .exclude_kernel = tracker->exclude_kernel,
     .exclude_hv = tracker->exclude_hv,
     .exclude_callchain_kernel = tracker->exclude_kernel, /* new kernels refuse the event otherwise */
-    .exclude_idle = perf_is_clock (type, config),        /* some hardware counters refuse it */
     .sample_id_all = 1,
     .use_clockid = tracker->use_clockid,
     .clockid = tracker->clockid,
@@ -208,6 +208,18 @@ happens_in_kernel (const struct perf_event_attr *attr)
          (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES || attr->config == PERF_COUNT_SW_CPU_MIGRATIONS);
 }
 
+/* With any period above 1, what a task counts after its last sample is lost when it ends. In frequency mode
+ * it also inherits a period that was tuned for its parent. Short processes are then off many times over. */
+static void
+record_each_time (const PerfPlan *self, PerfPlannedEvent *event)
+{
+  event->is_exact = true;
+  event->attr.freq = 0;
+  event->attr.sample_period = 1;
+  event->attr.sample_stack_user = self->small_stack_bytes;
+  event->probe.lane = PERF_LANE_EVENTS;
+}
+
 static bool
 has_event (const PerfPlan *self, const PerfPlannedEvent *event)
 {
@@ -226,8 +238,10 @@ bool
 perf_plan_add_sampler (PerfPlan *self, const char *name, GError **error)
 {
   PerfPlannedEvent event = { .is_cpu = g_str_equal (name, kind_cpu.name) };
-  uint32_t type = PERF_TYPE_HARDWARE;
-  uint64_t config = PERF_COUNT_HW_CPU_CYCLES;
+
+  /* `cpu` needs samples of equal time, which cycles are not: the CPU's speed and their period both vary. */
+  uint32_t type = PERF_TYPE_SOFTWARE;
+  uint64_t config = PERF_COUNT_SW_CPU_CLOCK;
 
   if (!event.is_cpu && !perf_name_parse (name, &type, &config))
     return fail (
@@ -240,16 +254,13 @@ perf_plan_add_sampler (PerfPlan *self, const char *name, GError **error)
   if (self->n_samplers == 0)
     note_sampling_limits (self);
   event.attr = make_sampler (self, type, config);
+  if (type == PERF_TYPE_SOFTWARE && !perf_is_clock (type, config))
+    record_each_time (self, &event);
   if (happens_in_kernel (&event.attr) && !self->sees_kernel)
     return perf_kernel_explain (error, EACCES, name, PARANOIA_FOR_KERNEL);
 
-  int errnum = try_event_everywhere (&event.attr);
+  const int errnum = try_event_everywhere (&event.attr);
 
-  if (errnum != 0 && event.is_cpu)
-    {
-      event.attr = make_sampler (self, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
-      errnum = try_event_everywhere (&event.attr);
-    }
   if (is_unknown_to_kernel (errnum))
     return fail (error, STASHPROF_ERROR_UNSUPPORTED, "this machine cannot sample %s%s", name,
                  event.attr.type == PERF_TYPE_SOFTWARE ? "" : ": it has no such hardware counter");
@@ -352,6 +363,7 @@ perf_plan_new (const SourceOptions *options, GError **error)
   self->trial_fds = g_array_new (FALSE, FALSE, sizeof (int));
   self->rate_hz = options->rate_hz;
   self->hides_us = options->n_pids == 0;
+  self->time_offset_ns = time_namespace_get_offset_ns ();
   if (!plan_tracker (self, options->n_pids > 0, error) || !plan_stacks (self, options, error))
     return NULL;
   return g_steal_pointer (&self);
@@ -376,6 +388,7 @@ perf_plan_get_layout (const PerfPlan *self, uint32_t index)
   const struct perf_event_attr *attr = &perf_plan_get_event (self, index)->attr;
   PerfAttr layout = perf_attr_parse (cursor_init (attr, sizeof *attr, G_BYTE_ORDER));
 
+  layout.time_offset_ns = self->time_offset_ns;
   layout.max_stack = (uint32_t) perf_kernel_get_setting ("max_stack", PERF_DEFAULT_MAX_STACK);
   return layout;
 }

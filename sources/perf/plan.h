@@ -49,7 +49,8 @@ typedef struct
   char *name;  /* perf's for a sampler, and for a probe what it serves */
   bool is_cpu; /* its samples are of the kind `cpu` */
   bool is_probe;
-  PerfProbe probe; /* zeros for a sampler */
+  bool is_exact;   /* a sampler that takes every event, and whose total is held to the kernel's count */
+  PerfProbe probe; /* a sampler has only a lane */
   struct perf_event_attr attr;
 } PerfPlannedEvent;
 
@@ -60,6 +61,7 @@ typedef struct
   uint32_t rate_hz;
   uint32_t stack_bytes;       /* 0 if stacks are not copied */
   uint32_t small_stack_bytes; /* the same for PERF_LANE_STACKS */
+  int64_t time_offset_ns;     /* as in PerfAttr */
   bool sees_kernel;
   bool hides_us;    /* the profiler is not a target by name, so probes leave it out */
   GPtrArray *notes; /* about what was cut */

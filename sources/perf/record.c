@@ -52,7 +52,7 @@ read_if (Cursor *cursor, uint64_t is_present)
 
 /* The fields that samples start with and that other records end with. Only samples have an address. */
 static inline PerfStamp
-read_stamp (Cursor *cursor, uint64_t fields)
+read_stamp (Cursor *cursor, uint64_t fields, int64_t time_offset_ns)
 {
   PerfStamp stamp = { .pid = PID_UNKNOWN, .tid = PID_UNKNOWN, .cpu = CPU_UNKNOWN, .time_ns = TIME_UNKNOWN };
 
@@ -63,7 +63,7 @@ read_stamp (Cursor *cursor, uint64_t fields)
     }
   if (fields & PERF_SAMPLE_TIME)
     {
-      const uint64_t time_ns = cursor_u64 (cursor);
+      const uint64_t time_ns = cursor_u64 (cursor) + (uint64_t) time_offset_ns;
 
       stamp.time_ns = time_ns <= INT64_MAX ? (int64_t) time_ns : 0;
     }
@@ -79,13 +79,14 @@ read_stamp (Cursor *cursor, uint64_t fields)
 }
 
 static inline PerfStamp
-read_sample_start (Cursor *cursor, uint64_t fields, uint64_t *ip)
+read_sample_start (Cursor *cursor, const PerfAttr *attr, uint64_t *ip)
 {
+  const uint64_t fields = attr->sample_type;
   const uint64_t identifier = read_if (cursor, fields & PERF_SAMPLE_IDENTIFIER);
 
   *ip = read_if (cursor, fields & PERF_SAMPLE_IP);
 
-  PerfStamp stamp = read_stamp (cursor, fields);
+  PerfStamp stamp = read_stamp (cursor, fields, attr->time_offset_ns);
 
   if (fields & PERF_SAMPLE_IDENTIFIER)
     stamp.id = identifier;
@@ -99,17 +100,17 @@ perf_record_get_stamp (const PerfRecord *self, const PerfAttr *attr)
   uint64_t ip;
 
   if (self->type == PERF_RECORD_SAMPLE)
-    return read_sample_start (&body, attr->sample_type, &ip);
+    return read_sample_start (&body, attr, &ip);
 
   const uint64_t fields = attr->sample_type & TRAILER_FIELDS;
   const size_t size = (size_t) __builtin_popcountll (fields) * WORD;
 
   if (!perf_attr_has (attr, PERF_BIT_SAMPLE_ID_ALL) || size > cursor_remaining (&body))
-    return read_stamp (&body, 0);
+    return read_stamp (&body, 0, 0);
 
   cursor_bytes (&body, cursor_remaining (&body) - size);
 
-  PerfStamp stamp = read_stamp (&body, fields);
+  PerfStamp stamp = read_stamp (&body, fields, attr->time_offset_ns);
 
   if (fields & PERF_SAMPLE_IDENTIFIER)
     stamp.id = cursor_u64 (&body);
@@ -183,7 +184,7 @@ perf_record_parse_sample (const PerfRecord *self, const PerfAttr *attr, PerfSamp
       cursor_slice (&body, 0);
   sample->asked_stack_size = 0;
 
-  sample->stamp = read_sample_start (&body, fields, &sample->ip);
+  sample->stamp = read_sample_start (&body, attr, &sample->ip);
   if (fields & PERF_SAMPLE_PERIOD)
     sample->period = cursor_u64 (&body);
   else

@@ -43,7 +43,8 @@ typedef struct
   uint64_t branch_sample_type;
   uint64_t register_mask;
   uint32_t stack_bytes;
-  uint32_t max_stack; /* 0 if unknown */
+  uint32_t max_stack;     /* 0 if unknown */
+  int64_t time_offset_ns; /* ours: it is added to the records' times */
 } PerfAttr;
 
 /* Our own ways of shortening a sample whose last field is its stack. */

@@ -8,6 +8,7 @@
 #include "base/id-map.h"
 #include "base/thread.h"
 #include "sources/program/ring-reader.h"
+#include "sources/time-namespace.h"
 
 enum
 {
@@ -69,6 +70,8 @@ shared_buffer_new (uid_t uid, GError **error)
     .lock = PTHREAD_MUTEX_INITIALIZER,
   };
   self->memory->cookie = self->cookie;
+  self->memory->time_namespace = time_namespace_get_id ();
+  self->memory->time_offset_ns = time_namespace_get_offset_ns ();
   self->memory->for_preload[SHARED_RECORDER_PID] = (uint32_t) getpid ();
   return self;
 }

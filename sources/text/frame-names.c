@@ -24,6 +24,8 @@ static const struct
 } roles[] = {
   { "*hrtimer_run_queues", ROLE_TIMER },
   { "hrtimer_interrupt", ROLE_TIMER },
+  { "__do_softirq*", ROLE_SOFTIRQ },
+  { "handle_softirqs*", ROLE_SOFTIRQ },
   { "*_new_exec", ROLE_EXEC },
 
   /* x86 */

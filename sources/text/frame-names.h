@@ -10,6 +10,7 @@ typedef enum
   ROLE_NONE,
   ROLE_TIMER,           /* runs expired timers */
   ROLE_INTERRUPT_ENTRY, /* the frame after it is what was interrupted */
+  ROLE_SOFTIRQ,         /* runs the work that interrupts have deferred */
   ROLE_EXEC,
 } FrameRole;
 

@@ -12,8 +12,12 @@
 #include "sources/text/metronome.h"
 #include "sources/text/pipe-source.h"
 #include "sources/text/task-events.h"
+#include "sources/time-namespace.h"
 
 #define TIMER_EVENT "events/timer/hrtimer_expire_entry"
+
+/* A task other than the idle one is running, or a softirq is. */
+#define IS_WORKING "(common_pid != 0 || common_flags & 16)"
 
 /* The inode of the machine's own pid namespace. */
 #define FIRST_PID_NAMESPACE 0xeffffffcU
@@ -212,10 +216,9 @@ static bool
 enable_events (const TracingDir *dir, const TimerFunction *function, GError **error)
 {
   /* Without the address every timer is recorded, and the parser picks ours by name. */
-  g_autofree char *filter =
-      function->address != 0
-          ? g_strdup_printf ("common_pid != 0 && function == 0x%" PRIx64, function->address)
-          : g_strdup ("common_pid != 0");
+  g_autofree char *filter = function->address != 0
+                                ? g_strdup_printf (IS_WORKING " && function == 0x%" PRIx64, function->address)
+                                : g_strdup (IS_WORKING);
 
   for (size_t i = 0; task_event_paths[i] != NULL; i++)
     {
@@ -251,6 +254,7 @@ set_up (Ftrace *self, const TracingDir *tracing_dir, const SourceOptions *option
   TraceOptions trace_options = { .is_live = true,
                                  .timer_function = function.name,
                                  .timer_period_ns = self->metronome != NULL ? period_ns : 0,
+                                 .time_offset_ns = time_namespace_get_offset_ns (),
                                  .has_kallsyms = function.address != 0 };
   return pipe_source_open (&self->pipe, self->instance->dir, &trace_options, error);
 }

@@ -168,6 +168,13 @@ emit_sample (StackAssembler *self, OpenSample *sample)
                                    "stacks end in frames of the timer interrupt that took the sample.");
       self->noted_interrupt = true;
     }
+  if (sample->kind == &self->cpu_kind && sample->owner == IDLE_TID)
+    {
+      if (!trace_stack_keep_softirq (&sample->stack))
+        return;
+      sample->event.pid = IDLE_TID;
+      sample->event.sample.comm = "swapper";
+    }
   trace_stack_emit (&sample->stack, &sample->event, self->options.has_kallsyms, self->scratch, self->sink);
 }
 
@@ -274,8 +281,6 @@ is_our_sample (const StackAssembler *self, const TraceLine *line, Span fields)
 {
   uint64_t timer;
 
-  if (line->tid == IDLE_TID)
-    return false;
   if (self->timers == NULL || !span_take (&fields, "hrtimer=") || !span_take_hex (&fields, &timer))
     return true;
   return timer_filter_accepts (self->timers, timer, line->cpu, line->tid, line->time_ns);

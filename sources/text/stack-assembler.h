@@ -15,6 +15,7 @@ typedef struct
   bool is_live;               /* the trace holds only timers and the tracepoints of task-events.h */
   const char *timer_function; /* one of the above; NULL for the first that fires */
   int64_t timer_period_ns;    /* to tell other profilers' timers apart; or 0 */
+  int64_t time_offset_ns;     /* is added to the records' times */
   bool has_kallsyms;          /* kernel addresses will get names without the trace's help */
 } TraceOptions;
 

@@ -15,6 +15,7 @@ struct TraceParser
   bool has_raw_records;
   bool has_stack_records;
   bool noted_bare_time;
+  int64_t time_offset_ns;
   uint64_t n_unparsed; /* and not yet emitted */
 };
 
@@ -24,6 +25,7 @@ trace_parser_new (const EventSink *sink, const TraceOptions *options)
   TraceParser *self = g_new0 (TraceParser, 1);
 
   self->sink = sink;
+  self->time_offset_ns = options->time_offset_ns;
   self->raw = raw_assembler_new (sink);
   self->stacks = stack_assembler_new (sink, options);
   return self;
@@ -64,6 +66,7 @@ add_line (TraceParser *self, Span text)
       self->has_raw_records = true;
       return raw_assembler_add (self->raw, &line, 1) == 0;
     case TRACE_LINE_RECORD:
+      line.time_ns += self->time_offset_ns;
       return add_record (self, &line);
     case TRACE_LINE_FRAME:
       return stack_assembler_add_frame (self->stacks, &line);

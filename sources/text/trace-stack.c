@@ -74,6 +74,13 @@ trace_stack_drop_interrupt (TraceStack *self)
   return n_through_entry > 0 || self->n_kernel == 0;
 }
 
+bool
+trace_stack_keep_softirq (TraceStack *self)
+{
+  self->n_frames = self->n_kernel = count_through_role (self, ROLE_SOFTIRQ);
+  return self->n_frames > 0;
+}
+
 /* The option `sym-userobj` alone gives a file and an offset from the start of its mapping. That is not
  * an offset in the file, so it can serve only as a name. */
 static bool

@@ -29,6 +29,9 @@ bool trace_stack_has_role (const TraceStack *self, FrameRole role);
  * by name, so that some of them are left. */
 bool trace_stack_drop_interrupt (TraceStack *self);
 
+/* Drops what a softirq has interrupted. False if the stack is of no softirq. */
+bool trace_stack_keep_softirq (TraceStack *self);
+
 /* Emits `event` with this stack, leaving `event->sample.stack.end` as it is. With `keeps_addresses`, the
  * names of kernel frames that have an address are not used. `scratch` is any array of bytes. */
 void trace_stack_emit (
