@@ -354,20 +354,6 @@ plan_events (PerfSource *self, const SourceOptions *options, GError **error)
   return true;
 }
 
-static bool
-open_counters (PerfSource *self, const SourceOptions *options, GError **error)
-{
-  self->inbox = perf_inbox_new (self->plan);
-  self->events = make_event_table (self->plan);
-  self->decoder = perf_decoder_new (self->events, (EventSink){ forward_event, self });
-  perf_decoder_set_arch (self->decoder, self->plan->stack_bytes > 0 ? ARCH_X86_64 : ARCH_UNKNOWN);
-  self->counters = perf_counters_new (self->plan, options, perf_inbox_get_listener (self->inbox), error);
-  if (self->counters == NULL)
-    return false;
-  self->twins = perf_twins_new (self->events, perf_counters_get_late_threads (self->counters));
-  return tracers_start (self->tracers, self->counters, error);
-}
-
 /* Timers of CPUs miss nothing of a brief task. Polls can be placed among the events only by one clock. */
 static void
 watch_unsampled_time (PerfSource *self, const SourceOptions *options)
@@ -379,6 +365,21 @@ watch_unsampled_time (PerfSource *self, const SourceOptions *options)
   if (self->plan->n_samplers > 0)
     self->thread_times = perf_thread_times_new (self->plan, options->pids, options->n_pids);
   self->unsampled = perf_unsampled_new (self->plan, options, (EventSink){ forward_unsampled_event, self });
+}
+
+static bool
+open_counters (PerfSource *self, const SourceOptions *options, GError **error)
+{
+  self->inbox = perf_inbox_new (self->plan);
+  self->events = make_event_table (self->plan);
+  self->decoder = perf_decoder_new (self->events, (EventSink){ forward_event, self });
+  perf_decoder_set_arch (self->decoder, self->plan->stack_bytes > 0 ? ARCH_X86_64 : ARCH_UNKNOWN);
+  watch_unsampled_time (self, options);
+  self->counters = perf_counters_new (self->plan, options, perf_inbox_get_listener (self->inbox), error);
+  if (self->counters == NULL)
+    return false;
+  self->twins = perf_twins_new (self->events, perf_counters_get_late_threads (self->counters));
+  return tracers_start (self->tracers, self->counters, error);
 }
 
 static Source *
@@ -411,7 +412,6 @@ perf_open (const SourceOptions *options, GError **error)
       perf_close (&self->source, NULL);
       return NULL;
     }
-  watch_unsampled_time (self, options);
   return &self->source;
 }
 

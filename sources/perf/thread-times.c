@@ -1,6 +1,11 @@
 /* With inherit_stat, the kernel writes a task's count of each inherited event when the task exits: here one
  * clock for each CPU. It writes them all from one CPU, and a ring is not safe against writers on other CPUs.
- * So they have rings of their own, where a collision cannot damage samples. */
+ * So they have rings of their own, where a collision cannot damage samples.
+ *
+ * At a context switch between two tasks with the same inherited events, the kernel swaps the events, and
+ * then swaps the counts back by their position in each task's list. A child's list has the pinned events
+ * first, by CPU, and the first task's list is in the order of opening. So these are pinned and opened first.
+ */
 #include "sources/perf/thread-times.h"
 
 #include <errno.h>
@@ -39,29 +44,9 @@ close_fd (gpointer data)
   close (*(const int *) data);
 }
 
-static int
-open_event (PerfThreadTimes *self, const struct perf_event_attr *attr, int tid, int cpu)
-{
-  const int fd = perf_kernel_open (attr, tid, cpu, 0);
-
-  if (fd >= 0)
-    g_array_append_val (self->fds, fd);
-  return fd;
-}
-
 static bool
 watch_thread (PerfThreadTimes *self, const struct perf_event_attr *tracker, int tid)
 {
-  /* At a context switch the kernel may swap the events of a thread and its child, and would then pair their
-   * counts in the wrong order. An event that the child does not inherit prevents that. */
-  const struct perf_event_attr unshared = {
-    .size = sizeof unshared,
-    .type = PERF_TYPE_SOFTWARE,
-    .config = PERF_COUNT_SW_DUMMY,
-    .disabled = 1,
-    .exclude_kernel = 1,
-    .exclude_hv = 1,
-  };
   const struct perf_event_attr clock = {
     .size = sizeof clock,
     .type = PERF_TYPE_SOFTWARE,
@@ -69,6 +54,7 @@ watch_thread (PerfThreadTimes *self, const struct perf_event_attr *tracker, int 
     .sample_type = tracker->sample_type,
     .inherit = 1,
     .inherit_stat = 1,
+    .pinned = 1,
     .exclude_kernel = 1, /* which a clock's count ignores */
     .exclude_hv = 1,
     .sample_id_all = 1,
@@ -76,15 +62,16 @@ watch_thread (PerfThreadTimes *self, const struct perf_event_attr *tracker, int 
     .clockid = tracker->clockid,
   };
 
-  if (open_event (self, &unshared, tid, -1) < 0)
-    return errno == ESRCH;
   for (guint i = 0; i < self->rings->len; i++)
     {
-      const int fd = open_event (self, &clock, tid, g_array_index (self->cpus, int, i));
+      const int fd = perf_kernel_open (&clock, tid, g_array_index (self->cpus, int, i), 0);
 
-      if (fd < 0 ? errno != ESRCH && errno != ENODEV
-                 : ioctl (fd, PERF_EVENT_IOC_SET_OUTPUT,
-                          perf_ring_get_fd (g_ptr_array_index (self->rings, i))) != 0)
+      if (fd < 0 && errno != ESRCH && errno != ENODEV)
+        return false;
+      if (fd < 0)
+        continue;
+      g_array_append_val (self->fds, fd);
+      if (ioctl (fd, PERF_EVENT_IOC_SET_OUTPUT, perf_ring_get_fd (g_ptr_array_index (self->rings, i))) != 0)
         return false;
     }
   return true;

@@ -17,8 +17,8 @@ typedef struct
   int64_t cpu_ns;
 } PerfThreadTime;
 
-/* Of processes with many threads, it covers what the first of them start. NULL where descriptors or locked
- * memory run out. */
+/* Call it before any other event is opened on the processes. Of those with many threads, it covers what the
+ * first of them start. NULL where descriptors or locked memory run out. */
 PerfThreadTimes *perf_thread_times_new (const PerfPlan *plan, const int32_t *pids, size_t n_pids);
 void perf_thread_times_free (PerfThreadTimes *self);
 
