@@ -1,5 +1,4 @@
-/* Stands in front of the allocator and of mmap(). A block is recorded after it is allocated and before it
- * is freed, so the records of one address are in order whichever threads wrote them. */
+/* Stands in front of malloc() and mmap(), and of their kin that every C library has. */
 
 /* Or mmap would be another name for mmap64. */
 #undef _FILE_OFFSET_BITS
@@ -8,9 +7,9 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "preload/blocks.h"
 #include "preload/modules.h"
-#include "preload/real.h"
-#include "preload/stacks.h"
+#include "preload/redirect.h"
 
 enum
 {
@@ -18,20 +17,13 @@ enum
   EARLY_ALIGNMENT = 16,
 };
 
-/* What another allocator takes for itself, as with mmap(), is not counted a second time. */
-static THREAD_LOCAL uint32_t allocator_depth;
+THREAD_LOCAL uint32_t allocator_state;
 
 /* For dlsym(), which allocates before glibc 2.34. */
 static char early_memory[EARLY_BYTES] __attribute__ ((aligned (EARLY_ALIGNMENT)));
 static size_t early_used;
 
-#define IN_ALLOCATOR(call)                                                                                   \
-  ({                                                                                                         \
-    allocator_depth += real.may_nest;                                                                        \
-    const __auto_type result_ = (call);                                                                      \
-    allocator_depth -= real.may_nest;                                                                        \
-    result_;                                                                                                 \
-  })
+#define IN_ALLOCATOR(call) NESTING (real.in_allocation, call)
 
 static void *
 allocate_early (size_t size)
@@ -46,25 +38,6 @@ static bool
 is_early (const void *block)
 {
   return (uintptr_t) block - (uintptr_t) early_memory < EARLY_BYTES;
-}
-
-/* Inlined, so that no hook can leave its frame by a tail call before the walk. */
-static inline __attribute__ ((always_inline)) void *
-record_block (RecordType type, void *block, size_t size, const Caller *caller)
-{
-  if (writer_wants (WANTS_ALLOCATIONS) && block != NULL && allocator_depth == 0)
-    writer_put_block (type, block, size, stacks_intern (caller, writer_begin ()));
-  return block;
-}
-
-static void
-record_release (RecordType type, const void *block, size_t size)
-{
-  if (writer_wants (WANTS_FREES))
-    {
-      writer_begin ();
-      writer_put_block (type, block, size, 0);
-    }
 }
 
 HOOK void *
@@ -98,9 +71,7 @@ free (void *ptr)
       stacks_forget ();
     }
   record_release (RECORD_FREE, ptr, 0);
-  allocator_depth += real.may_nest;
-  real.free (ptr);
-  allocator_depth -= real.may_nest;
+  NESTING (real.in_release, (real.free (ptr), 0));
 }
 
 static inline __attribute__ ((always_inline)) void *
@@ -117,7 +88,7 @@ resize (void *ptr, size_t size, const Caller *caller)
     }
   if (ptr != NULL)
     record_release (RECORD_TAKE, ptr, 0);
-  block = IN_ALLOCATOR (real.realloc (ptr, size));
+  block = NESTING (real.in_release, real.realloc (ptr, size));
   if (block == NULL && ptr != NULL && size != 0)
     record_release (RECORD_PUT_BACK, NULL, 0);
   return record_block (RECORD_ALLOCATE, block, size, caller);
@@ -183,7 +154,8 @@ record_unmap (RecordType type, const void *address, size_t length)
   record_release (type, address, is_valid ? (length + page_mask) & ~page_mask : 0);
 }
 
-/* Pages that cannot be used are only reserved addresses, of which runtimes take terabytes. */
+/* Pages that cannot be used are only reserved addresses, of which runtimes take terabytes. An allocator may
+ * also map its arenas outside any hook, as when it starts. */
 static inline __attribute__ ((always_inline)) void *
 map (void *address, size_t length, int prot, int flags, int fd, off64_t offset, const Caller *caller)
 {
@@ -191,7 +163,8 @@ map (void *address, size_t length, int prot, int flags, int fd, off64_t offset, 
 
   if (block != MAP_FAILED && flags & MAP_FIXED)
     record_unmap (RECORD_UNMAP, block, length);
-  if (block != MAP_FAILED && flags & MAP_ANONYMOUS && prot != PROT_NONE)
+  if (block != MAP_FAILED && flags & MAP_ANONYMOUS && prot != PROT_NONE &&
+      !redirect_is_allocator (caller->return_address))
     record_block (RECORD_MAP, block, length, caller);
   return block;
 }

@@ -42,6 +42,18 @@ describe (Module *module)
   module->size = end > module->start ? end - module->start : 0;
 }
 
+Module
+module_from_info (const struct dl_phdr_info *info)
+{
+  Module module = { .bias = info->dlpi_addr,
+                    .name = info->dlpi_name,
+                    .headers = info->dlpi_phdr,
+                    .n_headers = info->dlpi_phnum };
+
+  describe (&module);
+  return module;
+}
+
 #ifdef DLFO_STRUCT_HAS_EH_DBASE
 
 static bool
@@ -77,12 +89,8 @@ static int
 try_module (struct dl_phdr_info *info, size_t size __attribute__ ((unused)), void *data)
 {
   Module *wanted = data;
-  Module module = { .bias = info->dlpi_addr,
-                    .name = info->dlpi_name,
-                    .headers = info->dlpi_phdr,
-                    .n_headers = info->dlpi_phnum };
+  const Module module = module_from_info (info);
 
-  describe (&module);
   if (wanted->start - module.start >= module.size)
     return 0;
   *wanted = module;

@@ -18,6 +18,8 @@ typedef struct
   uint32_t state;
 } Module;
 
+Module module_from_info (const struct dl_phdr_info *info);
+
 void modules_start (void);
 
 /* NULL for code that the loader does not know, such as a JIT's. */

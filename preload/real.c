@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "preload/modules.h"
+#include "preload/redirect.h"
 #include "preload/stacks.h"
 
 RealFunctions real;
@@ -23,7 +24,6 @@ real_start (void)
         return false;
       is_finding = true;
       FOR_EACH_REAL_FUNCTION (FIND_NEXT)
-      real.may_nest = (void *) real.malloc != dlsym (RTLD_NEXT, "__libc_malloc");
       is_finding = false;
       __atomic_store_n (&real.is_found, true, __ATOMIC_RELEASE);
     }
@@ -34,6 +34,8 @@ real_start (void)
       modules_start ();
       if (stacks_start ())
         writer_start ();
+      if (writer_wants (WANTS_FREES))
+        redirect_start ();
       __atomic_store_n (&real.has_started, true, __ATOMIC_RELEASE);
     }
   return true;

@@ -11,7 +11,7 @@
 
 #define HOOK __attribute__ ((visibility ("default")))
 
-#define FOR_EACH_REAL_FUNCTION(DO)                                                                           \
+#define FOR_EACH_HEAP_FUNCTION(DO)                                                                           \
   DO (malloc)                                                                                                \
   DO (calloc)                                                                                                \
   DO (realloc)                                                                                               \
@@ -20,10 +20,13 @@
   DO (aligned_alloc)                                                                                         \
   DO (memalign)                                                                                              \
   DO (valloc)                                                                                                \
-  DO (pvalloc)                                                                                               \
-  DO (mmap64)                                                                                                \
-  DO (munmap)                                                                                                \
-  DO (mremap)                                                                                                \
+  DO (pvalloc)
+
+#define FOR_EACH_MAP_FUNCTION(DO) DO (mmap64) DO (munmap) DO (mremap)
+
+#define FOR_EACH_REAL_FUNCTION(DO)                                                                           \
+  FOR_EACH_HEAP_FUNCTION (DO)                                                                                \
+  FOR_EACH_MAP_FUNCTION (DO)                                                                                 \
   DO (execve)                                                                                                \
   DO (execv)                                                                                                 \
   DO (execvpe)                                                                                               \
@@ -38,7 +41,11 @@ typedef struct
   FOR_EACH_REAL_FUNCTION (DECLARE_MEMBER)
   bool is_found;
   bool has_started;
-  bool may_nest; /* the allocator is not the C library's, and may call the hooks itself */
+
+  /* What calls of the heap functions set in `allocator_state`. It is 0 for the C library's, which call no
+   * hook: one that is entered meanwhile is a signal handler's, and counts. */
+  uint32_t in_allocation;
+  uint32_t in_release;
 } RealFunctions;
 
 extern RealFunctions real;
