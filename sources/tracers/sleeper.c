@@ -54,8 +54,11 @@ state_of_letter (char letter)
 Sleeper
 sleeper_look (int32_t pid, int32_t tid, uint32_t stack_bytes)
 {
+  const int64_t from_ns = clock_now_ns ();
   const char letter = peek_task (pid, tid).state;
-  Sleeper sleeper = { .is_gone = letter == 'X' || letter == 'Z', .state = state_of_letter (letter) };
+  Sleeper sleeper = { .from_ns = from_ns,
+                      .is_gone = letter == 'X' || letter == 'Z',
+                      .state = state_of_letter (letter) };
 
   if (!sleeper.is_gone && sleeper.state != STATE_PREEMPTED)
     sleeper.stack = read_stack (pid, tid, stack_bytes);

@@ -5,7 +5,8 @@
 
 typedef struct
 {
-  int64_t seen_ns; /* all this holds if the thread did not run from the start of its wait until then */
+  int64_t from_ns; /* all this holds if the thread did not run from then until `seen_ns` */
+  int64_t seen_ns;
   bool is_gone;
   WaitState state;   /* STATE_PREEMPTED also if it runs */
   EventStack *stack; /* a held one, or NULL */

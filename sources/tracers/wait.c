@@ -6,6 +6,7 @@
 #include "sources/perf/target.h"
 #include "sources/tracers/held-stack.h"
 #include "sources/tracers/scheduler-frames.h"
+#include "sources/tracers/seen-waits.h"
 #include "sources/tracers/sleeper.h"
 #include "sources/tracers/tracer.h"
 
@@ -16,6 +17,7 @@ enum
   STACKLESS_SHORT_NS = 100000, /* a shorter wait that has no stack is summed */
   LOOK_AFTER_NS = 5000000,     /* a longer one is looked up in /proc */
   MAX_LOOKS_PER_TICK = 256,
+  SAMPLE_NS = 1000000,               /* between two looks for short sleeps, over all threads */
   EARLY_WAKING_NS = 100000,          /* a thread may be woken while it is still leaving its CPU */
   DYING_NS = 1000000000,             /* it may also switch a few times after its exit */
   IN_INTERRUPT = 0x08 | 0x10 | 0x40, /* the common flags for a hard one, a soft one and an NMI */
@@ -60,6 +62,9 @@ typedef struct
   int64_t woken_ns; /* or 0 */
   Sleeper sleeper;  /* yet to be believed; `seen_ns` is 0 for none */
   bool was_looked_up;
+  int64_t looked_ns;
+  int64_t sampled_until_ns; /* it has had a sleep that was too short to be looked up, and may have more */
+  SeenWaits seen;
 } Task;
 
 typedef struct
@@ -84,6 +89,7 @@ typedef struct
   int64_t on_ns;
   int64_t blind_until_ns;
   guint n_waiting;
+  guint n_sampled;
 } Waits;
 
 /* Tasks */
@@ -92,8 +98,13 @@ static void
 task_enter (Task *task, Phase phase, int64_t time_ns)
 {
   g_clear_pointer (&task->stack, g_free);
-  g_free (task->sleeper.stack);
-  task->sleeper = (Sleeper){ 0 };
+
+  /* The records lag behind the looks. One that began later is about a later phase. */
+  if (task->sleeper.from_ns <= time_ns)
+    {
+      g_free (task->sleeper.stack);
+      task->sleeper = (Sleeper){ 0 };
+    }
   task->was_looked_up = false;
   task->began_unseen = phase == PHASE_PRESUMED;
   task->phase = phase;
@@ -107,7 +118,8 @@ task_enter (Task *task, Phase phase, int64_t time_ns)
 static void
 task_free (gpointer data)
 {
-  task_enter (data, PHASE_DYING, 0);
+  task_enter (data, PHASE_DYING, INT64_MAX);
+  seen_waits_expire (&((Task *) data)->seen, INT64_MAX);
   g_free (data);
 }
 
@@ -174,6 +186,9 @@ believe_sleeper (Task *task, int64_t now_ns)
   task->sleeper = (Sleeper){ 0 };
   if (sleeper.is_gone)
     task_enter (task, PHASE_DYING, now_ns);
+  else if (task->stack != NULL || task->span.state == STATE_PREEMPTED ||
+           (task->phase != PHASE_WAITING && task->phase != PHASE_PRESUMED))
+    g_free (sleeper.stack);
   else if (sleeper.state != STATE_PREEMPTED)
     {
       task->phase = PHASE_WAITING;
@@ -193,6 +208,15 @@ get_stack (const Waits *self, const Task *task)
   if (self->sees_stacks && !task->began_unseen)
     return (EventStack){ .end = STACK_CUT_BEHIND };
   return (EventStack){ .frames = task->began_unseen ? &unseen : &refused, .n_frames = 1 };
+}
+
+static EventStack
+borrow_stack (const Waits *self, Task *task, const WaitSpan *span)
+{
+  const EventStack *alike = seen_waits_find (&task->seen, span->duration_ns);
+
+  task->sampled_until_ns = span->start_ns + NS_PER_SECOND;
+  return alike != NULL ? *alike : get_stack (self, task);
 }
 
 typedef enum
@@ -224,13 +248,23 @@ emit_wait (Waits *self, Task *task, int64_t end_ns, End end)
     span.waker = PARTY_UNKNOWN;
   task->span.start_ns = end_ns;
 
-  const EventStack stack = get_stack (self, task);
+  const bool is_whole = end == END_ARRIVAL && span.start_ns == task->since_ns;
 
-  if (end == END_ARRIVAL && span.start_ns == task->since_ns &&
+  if (is_whole &&
       span.duration_ns < MAX (self->min_duration_ns, task->stack == NULL ? STACKLESS_SHORT_NS : 0))
-    wait_tally_add (&task->tally, &span, &self->tracer.sink);
-  else
-    wait_tally_emit (&task->tally, &span, &stack, &self->tracer.sink);
+    {
+      wait_tally_add (&task->tally, &span, &self->tracer.sink);
+      return;
+    }
+
+  const bool is_sampled = is_whole && !self->sees_stacks && task->phase == PHASE_WAITING &&
+                          !task->began_unseen && span.state != STATE_PREEMPTED;
+  const EventStack stack =
+      is_sampled && task->stack == NULL ? borrow_stack (self, task, &span) : get_stack (self, task);
+
+  wait_tally_emit (&task->tally, &span, &stack, &self->tracer.sink);
+  if (is_sampled && task->stack != NULL)
+    seen_waits_add (&task->seen, g_steal_pointer (&task->stack), span.duration_ns, end_ns);
 }
 
 /* Records */
@@ -388,6 +422,8 @@ waits_observe (Tracer *tracer, const Event *event)
   Task *task = get_task (self, event->pid, event->tid);
 
   wait_tally_flush (&task->tally, INT64_MAX, &tracer->sink);
+  if (event->type != EVENT_RENAME)
+    seen_waits_expire (&task->seen, INT64_MAX);
   if (event->type == EVENT_FORK)
     take_birth (self, task, find_task (self, event->fork.parent_tid), event);
   else if (event->type != EVENT_RENAME)
@@ -444,8 +480,12 @@ waits_notify (Tracer *tracer, const PerfNotice *notice)
 }
 
 static bool
-needs_look (const Task *task, int64_t now_ns)
+needs_look (const Task *task, int64_t now_ns, int64_t sample_ns)
 {
+  if (task->sleeper.seen_ns != 0 || task->phase == PHASE_DYING)
+    return false;
+  if (!task->was_looked_up && now_ns < task->sampled_until_ns && now_ns - task->looked_ns >= sample_ns)
+    return true;
   if (task->was_looked_up || task->stack != NULL || now_ns < task->since_ns)
     return false;
   return task->phase == PHASE_PRESUMED ||
@@ -458,11 +498,12 @@ waits_tick (Tracer *tracer, int64_t now_ns)
 {
   Waits *self = (Waits *) tracer;
   const int64_t piece_ns = MAX (PIECE_NS, (int64_t) self->n_waiting * PIECE_NS_PER_WAIT);
+  const int64_t sample_ns = (int64_t) self->n_sampled * SAMPLE_NS;
   guint n_looks = 0;
   GHashTableIter tasks;
   gpointer value;
 
-  self->n_waiting = 0;
+  self->n_waiting = self->n_sampled = 0;
   for (g_hash_table_iter_init (&tasks, self->tasks); g_hash_table_iter_next (&tasks, NULL, &value);)
     {
       Task *task = value;
@@ -470,10 +511,13 @@ waits_tick (Tracer *tracer, int64_t now_ns)
       believe_sleeper (task, now_ns);
       wait_tally_flush (&task->tally, now_ns, &tracer->sink);
       self->n_waiting += task->phase == PHASE_WAITING;
-      if (self->is_on && needs_look (task, now_ns) && n_looks++ < MAX_LOOKS_PER_TICK)
+      self->n_sampled += now_ns < task->sampled_until_ns;
+      seen_waits_expire (&task->seen, now_ns);
+      if (self->is_on && needs_look (task, now_ns, sample_ns) && n_looks++ < MAX_LOOKS_PER_TICK)
         {
           task->sleeper = sleeper_look (task->tally.pid, task->tally.tid, self->stack_bytes);
           task->was_looked_up = true;
+          task->looked_ns = now_ns;
         }
       else if (task->phase == PHASE_WAITING && now_ns - MAX (task->span.start_ns, self->on_ns) >= piece_ns)
         emit_wait (self, task, now_ns, END_PIECE);
@@ -548,9 +592,10 @@ add_detail (Waits *self, const TracerSetup *setup)
   if (!self->sees_stacks)
     g_ptr_array_add (
         setup->plan->notes,
-        g_strdup ("Waits are timed exactly, but only long ones have a stack, and none says who woke "
+        g_strdup ("Waits are timed exactly, but the stacks of short sleeps are sampled, preemptions have "
+                  "none, and no wait says who woke "
                   "it. Run it with sudo for all of that; kernel.perf_event_paranoid at 1 or less "
-                  "gives the stacks."));
+                  "gives every stack."));
   else if (!self->sees_wakers)
     g_ptr_array_add (setup->plan->notes,
                      g_strdup_printf ("Waits do not say who woke them or who ran next (%.*s).",

@@ -142,6 +142,13 @@ stay_on_one_cpu (void)
   sched_setaffinity (0, sizeof cpus, &cpus);
 }
 
+static NOINLINE void
+doze_briefly (void)
+{
+  for (int i = 0; i < 1000; i++)
+    doze (1);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -158,6 +165,8 @@ main (int argc, char **argv)
       start_thread (rival);
       measure ("spin", spin);
     }
+  else if (strcmp (mode, "dozes") == 0)
+    measure ("doze_briefly", doze_briefly);
   else if (strcmp (mode, "chat") == 0 && argc > 2)
     {
       start_thread (answer);
