@@ -25,6 +25,7 @@ static const Constant errors[] = {
   { NAMED (EPIPE) },      { NAMED (ENAMETOOLONG) }, { NAMED (ENOSYS) },     { NAMED (ELOOP) },
   { NAMED (EOVERFLOW) },  { NAMED (EOPNOTSUPP) },   { NAMED (ECONNRESET) }, { NAMED (ENOTCONN) },
   { NAMED (ETIMEDOUT) },  { NAMED (ECONNREFUSED) }, { NAMED (ESTALE) },     { NAMED (EDQUOT) },
+  { NAMED (ENOTEMPTY) },  { NAMED (EDEADLK) },      { NAMED (ENOLCK) },     { NAMED (EMSGSIZE) },
   { 512, "ERESTARTSYS" }, /* a signal came: the tracepoint sees this before it becomes EINTR or a retry */
 };
 

@@ -263,9 +263,10 @@ sieve_get_bytes_moved (const Sieve *self, const Pick *pick, bool *is_write)
   const int64_t result = samples_get_extra (self->samples, pick->index, IO_EXTRA_RESULT).number;
   const int64_t size =
       result != IO_UNKNOWN ? result : samples_get_extra (self->samples, pick->index, IO_EXTRA_SIZE).number;
+  const bool is_read = call != NULL && (strstr (call, "read") != NULL || g_str_equal (call, "recv"));
 
-  *is_write = call != NULL && strstr (call, "write") != NULL;
-  return size > 0 && call != NULL && (*is_write || strstr (call, "read") != NULL) ? (uint64_t) size : 0;
+  *is_write = call != NULL && (strstr (call, "write") != NULL || g_str_equal (call, "send"));
+  return size > 0 && (*is_write || is_read) ? (uint64_t) size : 0;
 }
 
 /* False if nothing of it is in the range. */

@@ -95,6 +95,71 @@ START_TEST (every_call_has_its_file_its_arguments_and_its_stack)
 }
 END_TEST
 
+START_TEST (the_time_of_every_sync_goes_to_its_file)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e io -- files sync", NULL);
+  const char *calls = list_calls (recording);
+
+  assert_calls (recording, "log", .n_calls = 13, .written_bytes = 4096);
+  assert_contains (calls, "fsync log - - - - 0\n");
+  assert_contains (calls, "fdatasync log - - - - 0\n");
+  assert_contains (calls, "sync_file_range log - - 100 200 0\n");
+  assert_contains (calls, "msync log - - - 4096 0\n");
+  assert_contains (calls, "fallocate log - - 10 8000 0\n");
+  assert_contains (calls, "truncate log - - - 5000 0\n");
+  assert_contains (calls, "fadvise log - - 0 300 0\n");
+  assert_contains (calls, textf ("syncfs ? - - - - %d\n", -EBADF));
+  ck_assert_uint_gt (weight_under (recording, "io", "fsync"), 0);
+  ck_assert_uint_ge (calls_of (recording, "log").time_ns,
+                     weight_under (recording, "io", "fsync") + weight_under (recording, "io", "fdatasync"));
+}
+END_TEST
+
+START_TEST (a_copy_is_a_read_of_one_file_and_a_write_of_the_other)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e io -- files copy", NULL);
+
+  assert_calls (recording, "source", .n_calls = 5, .read_bytes = 700, .written_bytes = 1000);
+  assert_calls (recording, "target", .n_calls = 4, .written_bytes = 700);
+  assert_contains (list_calls (recording), "copy_file_range-read source - - - 200 200\n");
+  assert_contains (list_calls (recording), "sendfile-write target - - - 100 100\n");
+  ck_assert_ptr_null (strstr (folded_of (recording, "io"), "[truncated]"));
+
+  /* What the formats give back. */
+  shell_output ("stashprof-cli convert traced -e io --to perfcore -o perfcore");
+  ck_assert_str_eq (shell_output ("stashprof-cli report perfcore --files"),
+                    shell_output ("stashprof-cli report traced --files"));
+}
+END_TEST
+
+START_TEST (sockets_count_what_is_sent_and_what_is_taken)
+{
+  require_tracepoints ();
+  recording_unref (record_traced ("-e io -- files talk", NULL));
+  ck_assert_str_eq (shell_output ("stashprof-cli report traced --files --json | jq -c '.files | "
+                                  "[map(.calls), map(.read), map(.written) | add]'"),
+                    "[5,300,300]");
+}
+END_TEST
+
+START_TEST (calls_by_path_have_that_path)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e io -- files tidy", NULL);
+
+  assert_calls (recording, "sub", .n_calls = 5, .n_errors = 1);
+  assert_calls (recording, "sub/old", .n_calls = 5);
+  assert_calls (recording, "sub/new", .n_calls = 3, .n_errors = 1);
+  assert_contains (list_calls (recording), "rename old - - - - 0\n");
+  assert_contains (list_calls (recording), textf ("unlink sub - - - - %d\n", -ENOTEMPTY));
+}
+END_TEST
+
 START_TEST (files_that_live_for_microseconds_are_named)
 {
   const uint64_t n_files = 300;
@@ -469,13 +534,13 @@ static const char *
 name_after_failure (uint64_t address, int64_t halted_ns, const char *copy)
 {
   g_autoptr (OpenFile) file = open_file_new ();
-  Caller caller = { .entered_ns = 100, .failed = open_file_ref (file), .failed_address = 0x1000 };
+  Caller caller = { .entered_ns = 100, .awaited = open_file_ref (file), .awaited_address = 0x1000 };
   Sighting sighting = { .address = address, .halted_ns = halted_ns, .text = g_strdup ("/seen\t") };
 
   file->given = g_strdup (copy);
   caller_believe_path (&caller, &sighting);
   g_free (sighting.text);
-  open_file_unref (caller.failed);
+  open_file_unref (caller.awaited);
   return textf ("%s", file->given != NULL ? file->given : "unknown");
 }
 
@@ -497,6 +562,10 @@ START_TEST (the_path_of_an_earlier_failure_is_not_lent_to_the_next)
 END_TEST
 
 TEST_MAIN (every_call_has_its_file_its_arguments_and_its_stack,
+           the_time_of_every_sync_goes_to_its_file,
+           a_copy_is_a_read_of_one_file_and_a_write_of_the_other,
+           sockets_count_what_is_sent_and_what_is_taken,
+           calls_by_path_have_that_path,
            files_that_live_for_microseconds_are_named,
            pipes_that_live_for_microseconds_are_named,
            a_failed_open_has_its_own_name_or_none,

@@ -15,7 +15,7 @@ static const struct
     "Time off the CPU, by the stack that waited. With CPU time, it gives wall-clock time." },
   { "alloc", "_Memory", "needs a command", "What the command allocates, leaks and holds at its peak" },
   { "kmem", "_Kernel memory", "needs root", "What the kernel allocates for the target" },
-  { "io", "_File calls", "needs root", "Opening, reading, writing and closing, by file" },
+  { "io", "_File calls", "needs root", "Opening, reading, writing, syncing and more, by file" },
 };
 
 struct _KindChoices

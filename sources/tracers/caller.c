@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
 
 #include "sources/tracers/held-stack.h"
@@ -21,6 +22,7 @@ caller_end_call (Caller *self)
   self->syscall = NULL;
   self->child_pid = 0;
   g_clear_pointer (&self->file, open_file_unref);
+  g_clear_pointer (&self->target, open_file_unref);
   g_clear_pointer (&self->stack, g_free);
   g_clear_pointer (&self->path, g_free);
 }
@@ -29,8 +31,25 @@ void
 caller_free (Caller *self)
 {
   caller_end_call (self);
-  open_file_unref (self->failed);
+  open_file_unref (self->awaited);
   g_free (self);
+}
+
+bool
+caller_is_recorded (const Caller *self)
+{
+  const int command = (int) self->arguments[2];
+
+  if (self->syscall != NULL && self->syscall->role == SYSCALL_FCNTL)
+    return command == F_SETLKW || command == F_OFD_SETLKW;
+  return self->syscall != NULL && self->syscall->role & SYSCALLS_RECORDED;
+}
+
+bool
+caller_has_path (const Caller *self)
+{
+  return self->syscall->role & SYSCALLS_WITH_PATH &&
+         !syscall_ignores_path (self->syscall, self->arguments[self->syscall->flags]);
 }
 
 int32_t
@@ -65,16 +84,16 @@ caller_believe_path (Caller *self, Sighting *sighting)
 {
   const bool has_run_on = sighting->halted_ns != 0 && self->entered_ns > sighting->halted_ns;
 
-  if (self->failed == NULL || self->failed_address != sighting->address || has_run_on)
+  if (self->awaited == NULL || self->awaited_address != sighting->address || has_run_on)
     return;
   if (sighting->text != NULL &&
-      (self->failed->given == NULL || fits_copy (sighting->text, self->failed->given)))
+      (self->awaited->given == NULL || fits_copy (sighting->text, self->awaited->given)))
     {
-      g_free (self->failed->given);
-      self->failed->given = g_steal_pointer (&sighting->text);
+      g_free (self->awaited->given);
+      self->awaited->given = g_steal_pointer (&sighting->text);
     }
-  self->failed->due_ns = 0;
-  g_clear_pointer (&self->failed, open_file_unref);
+  self->awaited->due_ns = 0;
+  g_clear_pointer (&self->awaited, open_file_unref);
 }
 
 char *
@@ -83,7 +102,8 @@ caller_take_given_path (Caller *self)
   size_t size = 0;
   const uint8_t *text = held_stack_find (self->stack, self->arguments[self->syscall->path], &size);
 
-  if (text != NULL && memchr (text, '\0', MIN (size, PATH_MAX)) != NULL)
+  if (text != NULL && self->syscall->role != SYSCALL_MSYNC &&
+      memchr (text, '\0', MIN (size, PATH_MAX)) != NULL)
     return g_strdup ((const char *) text);
   return g_steal_pointer (&self->path);
 }
@@ -134,7 +154,7 @@ describe_open (const Caller *self, ExtraValue *extras)
 }
 
 static void
-describe_transfer (const Caller *self, ExtraValue *extras)
+describe_range (const Caller *self, ExtraValue *extras)
 {
   const Syscall *syscall = self->syscall;
   const uint64_t *offset = &self->arguments[syscall->offset];
@@ -142,7 +162,7 @@ describe_transfer (const Caller *self, ExtraValue *extras)
       (int64_t) (sizeof (long) < sizeof (uint64_t) ? offset[1] << 32 | offset[0] : offset[0]);
 
   /* Where the result is unknown, the size would pass for it. */
-  if (extras[IO_EXTRA_RESULT].number != IO_UNKNOWN)
+  if (extras[IO_EXTRA_RESULT].number != IO_UNKNOWN && (syscall->vector != 0 || syscall->size != 0))
     extras[IO_EXTRA_SIZE].number =
         syscall->vector != 0 ? sum_vector (self) : (int64_t) self->arguments[syscall->size];
   if (syscall->offset != 0 && position >= 0)
@@ -160,13 +180,18 @@ caller_describe_call (const Caller *self, int64_t end_ns, int64_t result)
   for (IoExtra extra = IO_EXTRA_FD; extra < N_IO_EXTRAS; extra++)
     call.extras[extra].number = IO_UNKNOWN;
   call.extras[IO_EXTRA_CALL].text = self->syscall->name;
-  call.extras[IO_EXTRA_FD].number = caller_get_fd (self);
+  if (self->syscall->fd != 0 || self->syscall->role & (SYSCALL_OPEN | SYSCALL_BY_PATH))
+    call.extras[IO_EXTRA_FD].number = caller_get_fd (self);
   call.extras[IO_EXTRA_RESULT].number =
       result >= -LAST_RESTART_ERRNO && result <= -FIRST_RESTART_ERRNO ? -EINTR : result;
   if (self->syscall->role == SYSCALL_OPEN)
     describe_open (self, call.extras);
-  else if (self->syscall->role == SYSCALL_TRANSFER)
-    describe_transfer (self, call.extras);
+  else
+    describe_range (self, call.extras);
+
+  /* The bytes count when they are taken. */
+  if (self->syscall->role == SYSCALL_TRANSFER && self->arguments[self->syscall->flags] & MSG_PEEK)
+    call.extras[IO_EXTRA_CALL].text = "peek";
   return call;
 }
 

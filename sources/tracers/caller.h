@@ -12,10 +12,11 @@ typedef struct
   int64_t entered_ns;
   uint64_t arguments[1 + N_SYSCALL_ARGUMENTS]; /* counted from 1, after a 0 */
   OpenFile *file;                              /* of the call's descriptor, or NULL */
+  OpenFile *target;                            /* the same for the one that a copy writes to */
   EventStack *stack;
-  char *path;       /* as the kernel copied it, or NULL */
-  OpenFile *failed; /* its last open, if that failed and the path is yet to come */
-  uint64_t failed_address;
+  char *path;        /* as the kernel copied it, or NULL */
+  OpenFile *awaited; /* of its last call that left no descriptor to look up, while the path is yet to come */
+  uint64_t awaited_address;
   int32_t child_pid; /* of the process that its call has made, or 0 */
 } Caller;
 
@@ -25,17 +26,23 @@ void caller_end_call (Caller *self);
 /* Keeps the kernel's copy of the path of an open, unless it shows damage. `path` may be NULL. */
 void caller_set_kernel_path (Caller *self, const char *path);
 
-/* Gives the path to its last open, if that failed. A path that the thread can change is not believed once
+/* Gives the path to the file that awaits it. A path that the thread can change is not believed once
  * the thread has made another call: the same memory may name a file of that one. Nor is one that contradicts
  * a copy from when the call began. */
 void caller_believe_path (Caller *self, Sighting *sighting);
 
 /* The rest are for a thread that is in a call. */
 
+/* Whether the call becomes a sample. */
+bool caller_is_recorded (const Caller *self);
+
+/* Whether the call's file is known by a path, or by the address of a mapping. */
+bool caller_has_path (const Caller *self);
+
 /* AT_FDCWD for a call that takes none. */
 int32_t caller_get_fd (const Caller *self);
 
-/* The path of an open, if the stack copy or the kernel has it from when the call began. The result is the
+/* The path of the call, if the stack copy or the kernel has it from when the call began. The result is the
  * receiver's to free. */
 char *caller_take_given_path (Caller *self);
 

@@ -110,11 +110,12 @@ take_path (Io *self, Caller *caller, Cursor raw)
 /* Samples */
 
 static OpenFile *
-finish_open (Io *self, Caller *caller, const IoCall *call)
+finish_with_path (Io *self, Caller *caller, const IoCall *call)
 {
   const int64_t end_ns = call->start_ns + call->duration_ns;
   const int64_t result = call->extras[IO_EXTRA_RESULT].number;
-  const bool is_nameless = result >= 0 && (call->extras[IO_EXTRA_FLAGS].number & O_TMPFILE) == O_TMPFILE;
+  const bool has_opened = caller->syscall->role == SYSCALL_OPEN && result >= 0;
+  const bool is_nameless = has_opened && (call->extras[IO_EXTRA_FLAGS].number & O_TMPFILE) == O_TMPFILE;
   OpenFile *file = open_file_new ();
 
   file->given = is_nameless ? NULL : caller_take_given_path (caller);
@@ -126,23 +127,22 @@ finish_open (Io *self, Caller *caller, const IoCall *call)
       file->directory = open_file_ref (caller->file);
     }
   file->due_ns = end_ns + WATCH_PATIENCE_NS;
-  g_clear_pointer (&caller->failed, open_file_unref);
-  if (result >= 0)
+  g_clear_pointer (&caller->awaited, open_file_unref);
+  if (has_opened)
     file_table_set (get_table (self, caller->pid), (int32_t) result, file, end_ns);
   else
     {
-      caller->failed = open_file_ref (file);
-      caller->failed_address = caller->arguments[caller->syscall->path];
+      caller->awaited = open_file_ref (file);
+      caller->awaited_address = caller->arguments[caller->syscall->path];
     }
   return file;
 }
 
 static OpenFile *
-finish_use (Io *self, Caller *caller, const IoCall *call)
+finish_use (Io *self, const Caller *caller, const IoCall *call, OpenFile *file)
 {
   FileTable *table = get_table (self, caller->pid);
-  const int32_t fd = caller_get_fd (caller);
-  OpenFile *file = caller->file;
+  const int32_t fd = (int32_t) call->extras[IO_EXTRA_FD].number;
 
   /* A later file with this number must not lend the call its name. */
   if (call->extras[IO_EXTRA_RESULT].number == -EBADF && file->name == NULL && file->given == NULL)
@@ -156,19 +156,51 @@ finish_use (Io *self, Caller *caller, const IoCall *call)
   return open_file_ref (file);
 }
 
+/* The kernel does not tell how long it waited for either file of a copy, so each has half of the time. This
+ * records the second half, and leaves the first in `call`. */
+static void
+record_target (Io *self, const Caller *caller, IoCall *call)
+{
+  IoCall half = *call;
+
+  call->duration_ns /= 2;
+  half.start_ns += call->duration_ns;
+  half.duration_ns -= call->duration_ns;
+  half.extras[IO_EXTRA_CALL].text = caller->syscall->target_name;
+  half.extras[IO_EXTRA_FD].number = (int32_t) caller->arguments[caller->syscall->target_fd];
+  half.file = finish_use (self, caller, &half, caller->target);
+  half.stack = call->stack != NULL ? held_stack_new (call->stack) : NULL;
+  io_backlog_add (&self->backlog, &half);
+}
+
 static void
 record_call (Io *self, Caller *caller, int64_t end_ns, int64_t result)
 {
   IoCall call = caller_describe_call (caller, end_ns, result);
 
-  call.file = caller->syscall->role == SYSCALL_OPEN ? finish_open (self, caller, &call)
-                                                    : finish_use (self, caller, &call);
+  call.file = caller_has_path (caller) ? finish_with_path (self, caller, &call)
+                                       : finish_use (self, caller, &call, caller->file);
   call.is_short = call.duration_ns < self->min_duration_ns;
   call.stack = call.is_short ? NULL : g_steal_pointer (&caller->stack);
+  if (caller->syscall->role == SYSCALL_COPY)
+    record_target (self, caller, &call);
   io_backlog_add (&self->backlog, &call);
 }
 
 /* Descriptors */
+
+static OpenFile *
+get_file (const Caller *caller, FileTable *table, int32_t fd)
+{
+  const bool is_sync = caller->syscall->role == SYSCALL_USE && caller->syscall->fd == 0;
+  OpenFile *file;
+
+  if (fd >= 0 || (caller->syscall->role & SYSCALLS_WITH_PATH))
+    return file_table_get (table, fd, caller->entered_ns);
+  file = open_file_new ();
+  file->name = is_sync ? g_strdup ("[all files]") : NULL;
+  return file;
+}
 
 static void
 take_entry (Io *self, Caller *caller, const Hit *hit)
@@ -178,6 +210,7 @@ take_entry (Io *self, Caller *caller, const Hit *hit)
   FileTable *table = get_table (self, caller->pid);
 
   g_clear_pointer (&caller->file, open_file_unref);
+  g_clear_pointer (&caller->target, open_file_unref);
   caller->syscall = syscall;
   caller->entered_ns = time_ns;
   if (syscall == NULL)
@@ -189,9 +222,10 @@ take_entry (Io *self, Caller *caller, const Hit *hit)
 
   if (caller_unshares_table (caller))
     file_table_give_up (table);
-  if (syscall->role & SYSCALLS_RECORDED || caller_copies_descriptor (caller))
-    caller->file =
-        fd >= 0 || syscall->role == SYSCALL_OPEN ? file_table_get (table, fd, time_ns) : open_file_new ();
+  if (caller_is_recorded (caller) || caller_copies_descriptor (caller))
+    caller->file = get_file (caller, table, fd);
+  if (syscall->role == SYSCALL_COPY)
+    caller->target = get_file (caller, table, (int32_t) caller->arguments[syscall->target_fd]);
   if (syscall->role == SYSCALL_CLOSE)
     file_table_forget (table, fd, fd, time_ns);
   caller_forget_closed (caller, table, time_ns);
@@ -213,7 +247,7 @@ take_exit (Io *self, Caller *caller, const Hit *hit)
         file_table_confirm_close (table, caller_get_fd (caller), time_ns);
       if (caller_copies_descriptor (caller) && result >= 0)
         file_table_set (table, (int32_t) result, caller->file, time_ns);
-      if (syscall->role & SYSCALLS_RECORDED)
+      if (caller_is_recorded (caller))
         record_call (self, caller, time_ns, result);
     }
   caller_end_call (caller);
@@ -343,7 +377,7 @@ io_notify (Tracer *tracer, const PerfNotice *notice)
   for (g_hash_table_iter_init (&callers, self->callers); g_hash_table_iter_next (&callers, NULL, &value);)
     {
       Caller *caller = value;
-      const bool is_recorded = caller->syscall != NULL && caller->syscall->role & SYSCALLS_RECORDED;
+      const bool is_recorded = caller_is_recorded (caller);
 
       if (is_recorded && notice->type == PERF_NOTICE_OFF)
         record_call (self, caller, notice->time_ns, IO_UNKNOWN);
@@ -442,7 +476,7 @@ static bool
 add_probes (Io *self, const TracerSetup *setup, GError **error)
 {
   g_autofree char *paired = syscalls_make_filter (SYSCALLS_PAIRED);
-  g_autofree char *recorded = syscalls_make_filter (SYSCALLS_RECORDED);
+  g_autofree char *recorded = syscalls_make_filter (SYSCALLS_RECORDED | SYSCALL_FCNTL);
   const PerfProbe entries = { .filter = paired, .flags = PERF_PROBE_ABI, .role = ROLE_ENTRY };
   const PerfProbe exits = { .filter = paired, .flags = PERF_PROBE_ABI, .role = ROLE_EXIT };
   const PerfProbe stacks = { .filter = recorded,

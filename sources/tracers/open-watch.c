@@ -19,13 +19,14 @@ enum
   CONSTANTS_CREDIT_NS = 500000000,
 };
 
-/* The last open or pipe that began on a CPU. */
+/* The last call on a CPU that had a path, or made a pipe. */
 typedef struct
 {
   int32_t pid;
   int32_t tid;
   uint64_t path_address;
-  bool has_failed;
+  bool is_mapping;                       /* the address is that of a file's pages, not of its path */
+  bool awaits_path;                      /* it is over, and has left no descriptor to look up */
   uint8_t registers[MAX_REGISTER_BYTES]; /* at its exit */
   int64_t halted_ns;                     /* when the caller gave us the CPU with just these registers, or 0 */
 } Attempt;
@@ -94,13 +95,13 @@ read_constant_path (Watcher *self, char path[PATH_MAX])
   return peek_text (attempt->tid, attempt->path_address, path, (size_t) MIN (size, PATH_MAX));
 }
 
-/* A failed open leaves no descriptor to look up, so its path has to come from the caller's memory. */
+/* Without a descriptor, the path has to come from the caller's memory. */
 static void
-look_at_failure (Watcher *self)
+look_at_path (Watcher *self)
 {
   Attempt *attempt = &self->attempt;
 
-  if (!attempt->has_failed)
+  if (!attempt->awaits_path)
     return;
 
   char text[PATH_MAX];
@@ -110,7 +111,9 @@ look_at_failure (Watcher *self)
                     .address = attempt->path_address,
                     .text = text };
 
-  if (read_halted_path (self, text))
+  if (attempt->is_mapping)
+    path.text = peek_mapped_file (attempt->tid, attempt->path_address, text) ? text : NULL;
+  else if (read_halted_path (self, text))
     path.halted_ns = attempt->halted_ns;
   else if (!read_constant_path (self, text))
     path.text = NULL;
@@ -137,10 +140,47 @@ static void
 take_switch (Attempt *attempt, const PerfSample *sample)
 {
   const size_t size = MIN (cursor_remaining (&sample->registers), MAX_REGISTER_BYTES);
-  const bool is_halt = attempt->has_failed && sample->stamp.tid == attempt->tid && size > sizeof (uint64_t) &&
+  const bool is_halt = attempt->awaits_path && sample->stamp.tid == attempt->tid &&
+                       size > sizeof (uint64_t) &&
                        memcmp (attempt->registers, sample->registers.at, size) == 0;
 
   attempt->halted_ns = is_halt ? sample->stamp.time_ns : 0;
+}
+
+static Attempt
+describe_attempt (const Syscall *call, const PerfStamp *stamp, const uint64_t *arguments)
+{
+  if (syscall_ignores_path (call, arguments[call->flags]))
+    return (Attempt){ 0 };
+  return (Attempt){ stamp->pid, stamp->tid, arguments[call->path],
+                    .is_mapping = call->role == SYSCALL_MSYNC };
+}
+
+static void
+take_entry (Watcher *self, const Syscall *call, const PerfSample *sample)
+{
+  uint64_t arguments[1 + N_SYSCALL_ARGUMENTS] = { 0 };
+
+  for (int i = 0; i < N_SYSCALL_ARGUMENTS; i++)
+    arguments[i + 1] = (uint64_t) tracepoint_read_number (&self->watch->fields->arguments[i], sample->raw);
+  self->attempt = describe_attempt (call, &sample->stamp, arguments);
+}
+
+/* A call that has slept may end on another CPU, or after another thread's call. On x86-64 its registers still
+ * hold its arguments then. */
+static void
+recover_attempt (Watcher *self, const Syscall *call, const PerfSample *sample)
+{
+  static const uint8_t places[] = { 5, 4, 3, 11 }; /* of di, si, dx and r10 among those that are copied */
+  uint64_t registers[12];
+  uint64_t arguments[1 + N_SYSCALL_ARGUMENTS] = { 0 };
+
+  if (cursor_remaining (&sample->registers) < sizeof registers)
+    return;
+  memcpy (registers, sample->registers.at, sizeof registers);
+  for (size_t i = 0; i < G_N_ELEMENTS (places); i++)
+    arguments[i + 1] = registers[places[i]];
+  self->attempt = describe_attempt (call, &sample->stamp, arguments);
 }
 
 static void
@@ -150,9 +190,11 @@ take_exit (Watcher *self, const Syscall *call, const PerfSample *sample)
   const int64_t result = tracepoint_read_number (&self->watch->fields->result, sample->raw);
   Attempt *attempt = &self->attempt;
 
-  if (call->role == SYSCALL_OPEN && result < 0 && stamp->tid == attempt->tid)
+  if (call->path != 0)
+    recover_attempt (self, call, sample);
+  if (call->role & SYSCALLS_WITH_PATH && (call->role != SYSCALL_OPEN || result < 0))
     {
-      attempt->has_failed = true;
+      attempt->awaits_path = stamp->tid == attempt->tid;
       memcpy (attempt->registers, sample->registers.at,
               MIN (cursor_remaining (&sample->registers), MAX_REGISTER_BYTES));
     }
@@ -190,15 +232,11 @@ take_record (const PerfRecord *record, gpointer data)
       tracepoint_read_number (is_entry ? &fields->enter_number : &fields->exit_number, sample.raw));
 
   self->attempt.halted_ns = 0;
-  look_at_failure (self);
+  look_at_path (self);
   if (call != NULL && !is_entry)
     take_exit (self, call, &sample);
   else if (call != NULL && call->path != 0)
-    self->attempt = (Attempt){
-      .pid = sample.stamp.pid,
-      .tid = sample.stamp.tid,
-      .path_address = (uint64_t) tracepoint_read_number (&fields->arguments[call->path - 1], sample.raw),
-    };
+    take_entry (self, call, &sample);
 }
 
 static void
@@ -233,7 +271,7 @@ run_watcher (gpointer data)
       const long n_switches = count_own_switches ();
 
       perf_ring_read (self->ring, take_record, self);
-      look_at_failure (self);
+      look_at_path (self);
       self->n_old_switches = n_switches;
       poll (fds, G_N_ELEMENTS (fds), -1);
     }
@@ -255,9 +293,9 @@ open_watch_new (const TracerSetup *setup,
                 Sightings *sightings,
                 GError **error)
 {
-  g_autofree char *opens = syscalls_make_filter (SYSCALL_OPEN | SYSCALL_PIPE);
+  g_autofree char *opens = syscalls_make_filter (SYSCALLS_WITH_PATH | SYSCALL_PIPE);
   g_autofree char *changes =
-      syscalls_make_filter (SYSCALL_OPEN | SYSCALL_PIPE | SYSCALL_EXEC | SYSCALL_CHDIR);
+      syscalls_make_filter (SYSCALLS_WITH_PATH | SYSCALL_PIPE | SYSCALL_EXEC | SYSCALL_CHDIR);
   const PerfProbeFlags flags = PERF_PROBE_ABI | PERF_PROBE_REGISTERS;
   const PerfProbe entries = { .filter = opens, .lane = PERF_LANE_ALERTS, .flags = flags };
   const PerfProbe exits = { .filter = changes,

@@ -1,11 +1,22 @@
 #include "sources/tracers/peek.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "proc/proc-text.h"
+
+#define DELETED " (deleted)"
+
+typedef struct
+{
+  uint64_t start;
+  uint64_t end;
+  bool is_constant;
+} Mapping;
 
 TaskStat
 peek_task (int32_t pid, int32_t tid)
@@ -33,21 +44,33 @@ peek_text (int32_t tid, uint64_t address, char *text, size_t size)
   return memchr (text, '\0', peek_memory (tid, address, text, size)) != NULL;
 }
 
-/* Whether the mapping that a line of the maps starts with ends after `address`. If so, it sets `size`. */
-static bool
-measure_constant (const char *line, uint64_t address, uint64_t *size)
+bool
+peek_link (const char *link, char name[PATH_MAX])
+{
+  struct stat status;
+  const ssize_t length = readlink (link, name, PATH_MAX);
+
+  if (length <= 0 || length == PATH_MAX)
+    return false;
+  name[length] = '\0';
+  if (g_str_has_suffix (name, DELETED) && lstat (name, &status) != 0)
+    name[length - (ssize_t) strlen (DELETED)] = '\0';
+  return true;
+}
+
+static Mapping
+parse_mapping (const char *line)
 {
   char *at;
   const uint64_t start = g_ascii_strtoull (line, &at, 16);
   const uint64_t end = *at == '-' ? g_ascii_strtoull (at + 1, &at, 16) : 0;
 
-  if (start <= address && address < end && (g_str_has_prefix (at, " r--p") || g_str_has_prefix (at, " r-xp")))
-    *size = end - address;
-  return address < end;
+  return (Mapping){ start, end, g_str_has_prefix (at, " r--p") || g_str_has_prefix (at, " r-xp") };
 }
 
-uint64_t
-peek_constant_size (int32_t tid, uint64_t address)
+/* Zeros if nothing is mapped there. */
+static Mapping
+find_mapping (int32_t tid, uint64_t address)
 {
   char path[64];
 
@@ -57,21 +80,38 @@ peek_constant_size (int32_t tid, uint64_t address)
   char bytes[4096];
   char line[sizeof "0123456789abcdef-0123456789abcdef r--p"];
   size_t length = 0;
-  uint64_t size = 0;
-  bool is_past = false;
+  Mapping mapping = { 0 };
 
   if (fd < 0)
-    return 0;
-  for (ssize_t n_read; !is_past && (n_read = read (fd, bytes, sizeof bytes)) > 0;)
-    for (ssize_t i = 0; i < n_read && !is_past; i++)
+    return mapping;
+  for (ssize_t n_read; mapping.end <= address && (n_read = read (fd, bytes, sizeof bytes)) > 0;)
+    for (ssize_t i = 0; i < n_read && mapping.end <= address; i++)
       if (bytes[i] == '\n')
         {
           line[length] = '\0';
           length = 0;
-          is_past = measure_constant (line, address, &size);
+          mapping = parse_mapping (line);
         }
       else if (length < sizeof line - 1)
         line[length++] = bytes[i];
   close (fd);
-  return size;
+  return mapping.start <= address && address < mapping.end ? mapping : (Mapping){ 0 };
+}
+
+bool
+peek_mapped_file (int32_t tid, uint64_t address, char name[PATH_MAX])
+{
+  const Mapping mapping = find_mapping (tid, address);
+  char link[80];
+
+  g_snprintf (link, sizeof link, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping.start, mapping.end);
+  return peek_link (link, name);
+}
+
+uint64_t
+peek_constant_size (int32_t tid, uint64_t address)
+{
+  const Mapping mapping = find_mapping (tid, address);
+
+  return mapping.is_constant ? mapping.end - address : 0;
 }

@@ -17,5 +17,11 @@ size_t peek_memory (int32_t tid, uint64_t address, void *bytes, size_t size);
 /* False unless the text ends within `size` bytes. */
 bool peek_text (int32_t tid, uint64_t address, char *text, size_t size);
 
+/* Where a link of /proc leads, without the note that the file has been deleted. */
+bool peek_link (const char *link, char name[PATH_MAX]);
+
+/* The file that is mapped at `address`. */
+bool peek_mapped_file (int32_t tid, uint64_t address, char name[PATH_MAX]);
+
 /* How many bytes from `address` on are private and cannot be written. */
 uint64_t peek_constant_size (int32_t tid, uint64_t address);

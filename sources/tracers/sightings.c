@@ -3,13 +3,11 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/thread.h"
-
-#define DELETED " (deleted)"
+#include "sources/tracers/peek.h"
 
 enum
 {
@@ -71,21 +69,12 @@ static bool
 read_link (int32_t pid, int32_t tid, int32_t fd, char name[PATH_MAX])
 {
   char path[64];
-  struct stat status;
 
   if (fd == AT_FDCWD)
     g_snprintf (path, sizeof path, "/proc/%d/task/%d/cwd", pid, tid);
   else
     g_snprintf (path, sizeof path, "/proc/%d/task/%d/fd/%d", pid, tid, fd);
-
-  const ssize_t length = readlink (path, name, PATH_MAX);
-
-  if (length <= 0 || length == PATH_MAX)
-    return false;
-  name[length] = '\0';
-  if (g_str_has_suffix (name, DELETED) && lstat (name, &status) != 0)
-    name[length - (ssize_t) strlen (DELETED)] = '\0';
-  return true;
+  return peek_link (path, name);
 }
 
 int64_t

@@ -22,10 +22,16 @@ typedef enum
   SYSCALL_CHDIR = 1 << 7,
   SYSCALL_CLONE = 1 << 8,
   SYSCALL_UNSHARE = 1 << 9,
-  SYSCALL_EXEC = 1 << 10,
-  SYSCALL_PIPE = 1 << 11,
+  SYSCALL_USE = 1 << 10,  /* of a descriptor, with no bytes to count */
+  SYSCALL_COPY = 1 << 11, /* from one descriptor to another */
+  SYSCALL_BY_PATH = 1 << 12,
+  SYSCALL_MSYNC = 1 << 13,
+  SYSCALL_EXEC = 1 << 14,
+  SYSCALL_PIPE = 1 << 15,
 
-  SYSCALLS_RECORDED = SYSCALL_OPEN | SYSCALL_CLOSE | SYSCALL_TRANSFER,
+  /* Those that have a path, or the address of a mapping, in place of a file's descriptor. */
+  SYSCALLS_WITH_PATH = SYSCALL_OPEN | SYSCALL_BY_PATH | SYSCALL_MSYNC,
+  SYSCALLS_RECORDED = SYSCALLS_WITH_PATH | SYSCALL_CLOSE | SYSCALL_TRANSFER | SYSCALL_USE | SYSCALL_COPY,
   SYSCALLS_PAIRED = SYSCALL_EXEC - 1,
 } SyscallRole;
 
@@ -35,9 +41,11 @@ typedef struct
   long number;
   SyscallRole role;
   int fixed_flags;
-  const char *name; /* for IO_EXTRA_CALL */
+  const char *name;        /* for IO_EXTRA_CALL */
+  const char *target_name; /* the same for the writing half of a copy */
   uint8_t fd;
-  uint8_t path; /* or where a pipe's descriptors go */
+  uint8_t target_fd;
+  uint8_t path; /* or where a pipe's descriptors go, or what msync() is to write */
   uint8_t flags;
   uint8_t mode;
   uint8_t how; /* a `struct open_how` */
@@ -62,6 +70,10 @@ syscall_fields_init (SyscallFields *self, const Tracepoint *enter, const Tracepo
 
 /* NULL for a call that we do not follow. */
 const Syscall *syscalls_find (int64_t number);
+
+/* Whether the call, with these flags, is about its descriptor and not about a path from there. It is how the
+ * C library asks for fstat(). */
+bool syscall_ignores_path (const Syscall *self, uint64_t flags);
 
 /* Whether a thread with this PERF_SAMPLE_REGS_ABI uses our numbers. */
 bool syscalls_fit_abi (uint64_t abi);

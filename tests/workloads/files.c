@@ -7,7 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -233,6 +235,83 @@ flood (long n_calls)
   close (fd);
 }
 
+/* 13 calls on "log". It stays open, so its name cannot be missed. */
+static NOINLINE void
+sync_every_way (void)
+{
+  const int fd = create ("log");
+  void *pages = mmap (NULL, sizeof bytes, PROT_WRITE, MAP_SHARED, fd, 0);
+
+  must (write (fd, bytes, sizeof bytes));
+  must (fsync (fd));
+  must (fdatasync (fd));
+  must (sync_file_range (fd, 100, 200, SYNC_FILE_RANGE_WRITE));
+  must (msync (pages, sizeof bytes, MS_SYNC));
+  must (fallocate (fd, 0, 10, 8000));
+  must (ftruncate (fd, 5000));
+  must (-posix_fadvise (fd, 0, 300, POSIX_FADV_WILLNEED));
+  must (readahead (fd, 0, 100));
+  must (flock (fd, LOCK_EX));
+  must (fcntl (fd, F_SETLKW, &(struct flock){ .l_type = F_WRLCK }));
+  must (fstat (fd, &(struct stat){ 0 }));
+  must (fcntl (fd, F_GETFL));
+
+  /* A real one would wait for the files of every other program. */
+  must (-1 - syncfs (-1));
+}
+
+static NOINLINE void
+copy_every_way (void)
+{
+  const int source = create ("source");
+  const int target = create ("target");
+  int ends[2];
+
+  must (pipe (ends));
+  must (pwrite (source, bytes, 1000, 0));
+  must (sendfile (target, source, NULL, 100));
+  must (copy_file_range (source, NULL, target, NULL, 200, 0));
+  must (splice (source, NULL, ends[1], NULL, 400, 0));
+  must (splice (ends[0], NULL, target, NULL, 400, 0));
+}
+
+static NOINLINE void
+talk (void)
+{
+  struct msghdr message = { .msg_iov = &(struct iovec){ bytes, 200 }, .msg_iovlen = 1 };
+  int ends[2];
+
+  must (socketpair (AF_UNIX, SOCK_DGRAM, 0, ends));
+  must (send (ends[0], bytes, 100, 0));
+  must (sendmsg (ends[0], &message, 0));
+  must (recv (ends[1], bytes, sizeof bytes, MSG_PEEK));
+  must (recv (ends[1], bytes, sizeof bytes, 0));
+  must (recvmsg (ends[1], &message, 0));
+}
+
+static NOINLINE void
+tidy (void)
+{
+  char on_stack[] = "sub/new";
+  struct stat status;
+
+  must (mkdir ("sub", 0700));
+
+  const int directory = must (open ("sub", O_RDONLY | O_DIRECTORY));
+
+  create ("sub/old");
+  must (stat ("sub/old", &status));
+  must (fstatat (directory, "old", &status, 0));
+  must (access ("sub/old", R_OK));
+  must (rename ("sub/old", on_stack));
+  must (syscall (SYS_getdents64, directory, bytes, sizeof bytes));
+  must (-1 - rmdir ("sub"));
+  must (truncate (on_stack, 10));
+  must (unlinkat (directory, "new", 0));
+  must (-1 - unlink (on_stack));
+  must (fsync (directory));
+}
+
 int
 main (int argc, char **argv)
 {
@@ -255,6 +334,14 @@ main (int argc, char **argv)
     flood (count);
   else if (strcmp (mode, "close-by") == 0 && argc > 2)
     close_unseen (argv[2]);
+  else if (strcmp (mode, "sync") == 0)
+    sync_every_way ();
+  else if (strcmp (mode, "copy") == 0)
+    copy_every_way ();
+  else if (strcmp (mode, "talk") == 0)
+    talk ();
+  else if (strcmp (mode, "tidy") == 0)
+    tidy ();
   else if (strcmp (mode, "juggle") == 0)
     juggle ("/proc/self/exe");
   else if (strcmp (mode, "juggle-on") == 0)
