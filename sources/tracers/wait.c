@@ -593,9 +593,8 @@ add_detail (Waits *self, const TracerSetup *setup)
     g_ptr_array_add (
         setup->plan->notes,
         g_strdup ("Waits are timed exactly, but the stacks of short sleeps are sampled, preemptions have "
-                  "none, and no wait says who woke "
-                  "it. Run it with sudo for all of that; kernel.perf_event_paranoid at 1 or less "
-                  "gives every stack."));
+                  "none, and no wait says who woke it. Run it with sudo for all of that; "
+                  "kernel.perf_event_paranoid at 1 or less gives every stack."));
   else if (!self->sees_wakers)
     g_ptr_array_add (setup->plan->notes,
                      g_strdup_printf ("Waits do not say who woke them or who ran next (%.*s).",
