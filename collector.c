@@ -386,6 +386,7 @@ collector_reset (Collector *self)
   if (self->is_running)
     {
       facts_note_start (fresh, clock_now_ns ());
+      recording_add_fact (fresh, FACT_EXTENT, EXTENT_OPEN_ENDED);
       recording_copy_remarks (fresh, old);
     }
   show_recording (self, fresh, NULL);

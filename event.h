@@ -34,6 +34,7 @@ enum
 #define FACT_COMMAND "command"
 #define FACT_TARGET "target"   /* "whole system", "pid 12" */
 #define FACT_STARTED "started" /* ISO 8601 */
+#define FACT_EXTENT "extent"   /* how much of the command was recorded: see below */
 #define FACT_HOSTNAME "hostname"
 #define FACT_BOOT_ID "boot-id"
 #define FACT_KERNEL "kernel" /* the release */
@@ -41,6 +42,9 @@ enum
 #define FACT_CPUS "cpus" /* online */
 #define FACT_CPU_MODEL "cpu-model"
 #define FACT_MEMORY_BYTES "memory-bytes"
+
+#define EXTENT_WHOLE_RUN "whole run"   /* from its start until it exited by itself */
+#define EXTENT_OPEN_ENDED "open-ended" /* it was stopped, or the recording holds only a part */
 
 /* The engine of a recording that asked nothing of the kernel. */
 #define ENGINE_NONE "none"

@@ -5,38 +5,83 @@
 #include "analysis/forest.h"
 #include "analysis/pairing.h"
 #include "analysis/sieve.h"
-#include "base/error.h"
-#include "base/text.h"
 
 enum
 {
   LEAST_PERIOD_NS = 10000, /* no kernel samples faster; a smaller divisor is chance */
+  EXACT_PARTS = 10000,     /* a total that was not sampled is as certain as this many samples, at least */
+  ENOUGH_RUNS = 3,         /* on each side, to tell how single heavy events vary */
+  ROOT_PATH = 0,
 };
 
-/* A call path of either profile. Path 0 is the root, and parents come before their children. */
+/* Of the total: what a function must have for its growth to fail a limit. */
+#define LEAST_GATED_PERCENT 1
+
+/* A call path of any of the profiles. Parents come before their children. */
 typedef struct
 {
-  uint32_t pair;
+  uint32_t pair; /* ID_NONE for the root */
   Tally tally;
 } Path;
 
 struct Comparison
 {
-  Profile *profiles[N_SIDES];
-  Pairing pairing;
+  GPtrArray *profiles[N_SIDES];
+  Scale scale;
+  Runs runs;
+  GArray *pairs;               /* of Pair */
+  IdMap pair_indices[N_SIDES]; /* by the FunctionId in each side's last profile */
+  GArray *selves;              /* of Tally, for each pair, until they are judged */
+  GArray *totals;
   GArray *paths;      /* of Path */
   GArray *parents;    /* of uint32_t, for each path */
   IdMap path_indices; /* by parent and pair */
-  Baseline baseline;
-  size_t n_judged_paths;
+  Change total;
   GArray *functions; /* of ComparedFunction */
   size_t n_changed;
 };
+
+/* Some samples of one profile. */
+typedef struct
+{
+  double weight;
+  double squares; /* the sum of each sample's weight squared, which is the variance of `weight` */
+} Sum;
+
+typedef struct
+{
+  Sum self;
+  Sum total;
+} FunctionSums;
+
+/* One profile, while it is added. */
+typedef struct
+{
+  Comparison *comparison;
+  Side side;
+  double factor;           /* from weights to amounts */
+  GArray *paths;           /* of Sum, for each path */
+  FunctionSums *functions; /* for each pair */
+  uint32_t *depths;        /* how often each pair is on the stack of the walk */
+} Run;
 
 static Path *
 path_at (const Comparison *self, uint32_t path)
 {
   return &g_array_index (self->paths, Path, path);
+}
+
+static Sum *
+sum_at (const Run *run, uint32_t path)
+{
+  return &g_array_index (run->paths, Sum, path);
+}
+
+static void
+sum_add (Sum *self, const Sum *other)
+{
+  self->weight += other->weight;
+  self->squares += other->squares;
 }
 
 /* A file without times may sum the samples of each stack, as pprof does. Their period then divides
@@ -82,22 +127,41 @@ sum_squares (const Profile *profile, CallTree *tree)
   return squares;
 }
 
-/* Keeps the profile of one side. For weighted samples it is made anew, since only the owner of a tree
- * may ask which node a sample ends in, and the squares of its nodes are returned. */
-static double *
-take_profile (Comparison *self, Side side, Profile *profile)
+/* For weighted samples the profile is made anew, since only the owner of a tree may ask which node a sample
+ * ends in, and `squares` gets those of its nodes. */
+static Profile *
+take_profile (Profile *profile, double **squares)
 {
   g_autoptr (CallTree) tree = NULL;
 
   if (!(profile_get_kind (profile)->flags & KIND_HAS_WEIGHT) ||
       kind_weighs_samples (profile_get_kind (profile)))
-    {
-      self->profiles[side] = profile_ref (profile);
-      return NULL;
-    }
-  self->profiles[side] =
+    return profile_ref (profile);
+
+  Profile *taken =
       profile_new_with_tree (profile_get_recording (profile), profile_get_selection (profile), &tree);
-  return sum_squares (self->profiles[side], tree);
+
+  *squares = sum_squares (taken, tree);
+  return taken;
+}
+
+static bool
+is_bytes_of_run (const Scale *scale, const Profile *profile)
+{
+  return scale->basis == BASIS_RUN && g_str_equal (scale->unit, UNIT_BYTES) &&
+         recording_find_fact (profile_get_recording (profile), FACT_COMMAND) != NULL;
+}
+
+/* The most weight that counts as one chance event. A heavy allocation or wait may be luck, unless a command
+ * makes it in every run: its bytes are taken to repeat, and for the rest several runs show it. */
+static double
+get_heaviest_event (const Comparison *self, const Profile *profile)
+{
+  const bool is_repeated = MIN (self->runs.n_runs[SIDE_BEFORE], self->runs.n_runs[SIDE_AFTER]) >= ENOUGH_RUNS;
+
+  if (profile_is_cpu_time (profile) || !(is_bytes_of_run (&self->scale, profile) || is_repeated))
+    return INFINITY;
+  return fmax ((double) profile_get_total (profile) / EXACT_PARTS, 1);
 }
 
 static uint32_t
@@ -116,13 +180,14 @@ intern_path (Comparison *self, uint32_t parent, uint32_t pair)
 
 /* Gives each path its self weight. */
 static void
-add_paths (Comparison *self, Side side, const double *squares)
+weigh_paths (Run *run, const Profile *profile, const double *squares)
 {
-  const Profile *profile = self->profiles[side];
+  Comparison *self = run->comparison;
   const uint32_t n_nodes = profile_get_n_nodes (profile);
-  const double scale = MAX (profile_get_kind (profile)->scale, 1);
+  const double heaviest = get_heaviest_event (self, profile);
   g_autofree uint32_t *paths = g_new (uint32_t, n_nodes);
 
+  g_array_set_size (run->paths, self->paths->len);
   for (NodeId id = 0; id < n_nodes; id++)
     {
       if (profile_get_node_total (profile, id) == 0)
@@ -131,63 +196,103 @@ add_paths (Comparison *self, Side side, const double *squares)
       const CallNode *node = call_tree_get_node (profile_get_tree (profile), id);
       const double weight = (double) profile_get_node_self (profile, id);
 
-      paths[id] = intern_path (self, id == NODE_ROOT ? ID_NONE : paths[node->parent],
-                               id_map_lookup (&self->pairing.indices[side], node->function));
-
-      Tally *tally = &path_at (self, paths[id])->tally;
-      tally->weights[side] += weight / scale;
-      tally->squares[side] += squares != NULL ? squares[id] / pow (scale, 2) : weight / scale;
+      paths[id] = id == NODE_ROOT
+                      ? ROOT_PATH
+                      : intern_path (self, paths[node->parent],
+                                     id_map_lookup (&self->pair_indices[run->side], node->function));
+      g_array_set_size (run->paths, self->paths->len);
+      if (weight > 0)
+        sum_add (sum_at (run, paths[id]),
+                 &(Sum){ weight, squares != NULL ? fmin (squares[id], weight * heaviest) : weight });
     }
 }
 
-typedef struct
-{
-  const Comparison *comparison;
-  uint32_t *depths; /* how often each pair is on the stack of the walk */
-  Tally *totals;
-} Totalling;
-
 static void
-enter_path (uint32_t index, gpointer data)
+enter_path (uint32_t path, gpointer data)
 {
-  const Totalling *totalling = data;
-  const Path *path = path_at (totalling->comparison, index);
+  const Run *run = data;
+  const uint32_t pair = path_at (run->comparison, path)->pair;
 
-  if (totalling->depths[path->pair]++ == 0)
-    tally_add (&totalling->totals[path->pair], &path->tally);
+  if (path != ROOT_PATH && run->depths[pair]++ == 0)
+    sum_add (&run->functions[pair].total, sum_at (run, path));
 }
 
 static void
-leave_path (uint32_t index, gpointer data)
+leave_path (uint32_t path, gpointer data)
 {
-  const Totalling *totalling = data;
+  const Run *run = data;
 
-  totalling->depths[path_at (totalling->comparison, index)->pair]--;
+  if (path != ROOT_PATH)
+    run->depths[path_at (run->comparison, path)->pair]--;
 }
 
 /* Turns the self weight of each path into its total, and sums both for each pair. */
 static void
-sum_paths (Comparison *self, Tally *selves, Tally *totals)
+sum_paths (Run *run)
 {
+  const Comparison *self = run->comparison;
   const uint32_t *parents = &g_array_index (self->parents, uint32_t, 0);
-  g_autofree uint32_t *depths = g_new0 (uint32_t, self->pairing.pairs->len);
-  Totalling totalling = { self, depths, totals };
 
-  for (uint32_t path = 0; path < self->paths->len; path++)
-    tally_add (&selves[path_at (self, path)->pair], &path_at (self, path)->tally);
-  for (uint32_t path = self->paths->len; path-- > 1;)
-    tally_add (&path_at (self, parents[path])->tally, &path_at (self, path)->tally);
-  forest_walk (parents, self->paths->len, enter_path, leave_path, &totalling);
+  for (uint32_t path = ROOT_PATH + 1; path < self->paths->len; path++)
+    sum_add (&run->functions[path_at (self, path)->pair].self, sum_at (run, path));
+  for (uint32_t path = self->paths->len - 1; path > ROOT_PATH; path--)
+    sum_add (sum_at (run, parents[path]), sum_at (run, path));
+  forest_walk (parents, self->paths->len, enter_path, leave_path, run);
 }
 
-static Change
-judge (const Comparison *self, const Tally *tally, Shift shift, size_t n_judged)
+static void
+tally_sum (const Run *run, const Sum *sum, Tally *tally)
 {
-  Change change = { .shift = shift, .is_real = shift_is_real (&shift, n_judged) };
+  const Sum *whole = sum_at (run, ROOT_PATH);
+  const bool is_share = run->comparison->scale.basis == BASIS_SHARE;
 
-  for (Side side = 0; side < N_SIDES; side++)
-    change.percents[side] = 100 * tally->weights[side] / self->baseline.whole.weights[side];
-  return change;
+  /* A share varies less with its own samples than an amount does, but also with those of the rest. */
+  const double share = is_share ? sum->weight / whole->weight : 0;
+  const double variance =
+      pow (1 - share, 2) * sum->squares + pow (share, 2) * fmax (whole->squares - sum->squares, 0);
+
+  tally_add_run (tally, run->side, is_share ? 100 * share : run->factor * sum->weight,
+                 pow (run->factor, 2) * variance);
+}
+
+static void
+tally_run (const Run *run, const Profile *profile)
+{
+  Comparison *self = run->comparison;
+  const Sum *whole = sum_at (run, ROOT_PATH);
+
+  /* A timer's samples all weigh about its period. */
+  self->runs.steps[run->side] +=
+      run->factor * (profile_is_cpu_time (profile) && whole->weight > 0 ? whole->squares / whole->weight : 1);
+  for (uint32_t path = 0; path < self->paths->len; path++)
+    tally_sum (run, sum_at (run, path), &path_at (self, path)->tally);
+  g_array_set_size (self->selves, self->pairs->len);
+  g_array_set_size (self->totals, self->pairs->len);
+  for (uint32_t pair = 0; pair < self->pairs->len; pair++)
+    {
+      tally_sum (run, &run->functions[pair].self, &g_array_index (self->selves, Tally, pair));
+      tally_sum (run, &run->functions[pair].total, &g_array_index (self->totals, Tally, pair));
+    }
+}
+
+static void
+add_run (Comparison *self, Side side, Profile *given, double factor)
+{
+  g_autofree double *squares = NULL;
+  Profile *profile = take_profile (given, &squares);
+
+  g_ptr_array_add (self->profiles[side], profile);
+  id_map_clear (&self->pair_indices[side]);
+  pairing_add (self->pairs, profile, side, &self->pair_indices[side]);
+
+  g_autoptr (GArray) paths = g_array_new (false, true, sizeof (Sum));
+  g_autofree FunctionSums *functions = g_new0 (FunctionSums, self->pairs->len);
+  g_autofree uint32_t *depths = g_new0 (uint32_t, self->pairs->len);
+  Run run = { self, side, factor, paths, functions, depths };
+
+  weigh_paths (&run, profile, squares);
+  sum_paths (&run);
+  tally_run (&run, profile);
 }
 
 typedef enum
@@ -203,12 +308,12 @@ get_rank (const ComparedFunction *function, double *size)
 {
   if (function->self.is_real)
     {
-      *size = fabs (function->self.shift.excess);
-      return function->self.shift.excess > 0 ? RANK_GREW : RANK_SHRANK;
+      *size = fabs (function->self.amounts[SIDE_AFTER] - function->self.amounts[SIDE_BEFORE]);
+      return function->self.ratio > 1 ? RANK_GREW : RANK_SHRANK;
     }
   if (function->total.is_real)
     {
-      *size = function->total.shift.score;
+      *size = function->total.score;
       return RANK_CALLEES_CHANGED;
     }
   *size = function->self.percents[SIDE_BEFORE] + function->self.percents[SIDE_AFTER];
@@ -234,75 +339,60 @@ compare_functions (gconstpointer a, gconstpointer b)
 static void
 judge_functions (Comparison *self)
 {
-  const uint32_t n_pairs = self->pairing.pairs->len;
-  g_autofree Tally *selves = g_new0 (Tally, n_pairs);
-  g_autofree Tally *totals = g_new0 (Tally, n_pairs);
-  const Baseline *baseline = &self->baseline;
-  size_t n_judged = 0;
-
-  sum_paths (self, selves, totals);
-  self->baseline = baseline_find (selves, n_pairs);
-  for (uint32_t i = 0; i < n_pairs; i++)
-    n_judged += baseline_can_judge (baseline, &selves[i]) + baseline_can_judge (baseline, &totals[i]);
-  for (uint32_t i = 0; i < self->paths->len; i++)
-    self->n_judged_paths += baseline_can_judge (baseline, &path_at (self, i)->tally);
-
-  for (uint32_t i = 0; i < n_pairs; i++)
+  self->runs.whole = path_at (self, ROOT_PATH)->tally;
+  runs_find_typical_spread (&self->runs, (const Tally *) (gconstpointer) self->selves->data,
+                            self->selves->len);
+  self->total = change_measure (&self->runs.whole, &self->runs);
+  for (uint32_t i = 0; i < self->pairs->len; i++)
     {
-      const Pair *pair = &g_array_index (self->pairing.pairs, Pair, i);
+      const Pair *pair = &g_array_index (self->pairs, Pair, i);
       const ComparedFunction function = {
         .name = pair->name,
         .module = pair->module,
         .functions = { pair->functions[SIDE_BEFORE], pair->functions[SIDE_AFTER] },
-        .self = judge (self, &selves[i], baseline_measure_self (baseline, &selves[i]), n_judged),
-        .total = judge (self, &totals[i], baseline_measure_total (baseline, &totals[i]), n_judged),
+        .self = change_measure (&g_array_index (self->selves, Tally, i), &self->runs),
+        .total = change_measure (&g_array_index (self->totals, Tally, i), &self->runs),
       };
 
-      if (pair->functions[SIDE_AFTER] == FUNCTION_ID_EVERYTHING)
+      /* `[Everything]` is the root, which is on no function's path. */
+      if (function.total.amounts[SIDE_BEFORE] + function.total.amounts[SIDE_AFTER] == 0)
         continue;
       g_array_append_val (self->functions, function);
       self->n_changed += function.self.is_real || function.total.is_real;
     }
   g_array_sort (self->functions, compare_functions);
-}
-
-static bool
-check_profiles (const Profile *before, const Profile *after, GError **error)
-{
-  const KindInfo *first = profile_get_kind (before);
-  const KindInfo *second = profile_get_kind (after);
-
-  if (profile_get_total (before) == 0 || profile_get_total (after) == 0)
-    return fail (error, STASHPROF_ERROR_FAILED,
-                 "cannot compare: the %s profile has no samples that are selected",
-                 profile_get_total (before) == 0 ? "earlier" : "later");
-
-  /* CPU time is the same thing whether a file counts it in samples, cycles or nanoseconds. */
-  const bool are_both_cpu =
-      profile_get_kind_id (before) == recording_find_kind (profile_get_recording (before), "cpu") &&
-      profile_get_kind_id (after) == recording_find_kind (profile_get_recording (after), "cpu");
-  if (!are_both_cpu && strcmp (first->unit, second->unit) != 0)
-    return fail (error, STASHPROF_ERROR_FAILED, "cannot compare %s in %s with %s in %s", first->name,
-                 first->unit, second->name, second->unit);
-  return true;
+  g_clear_pointer (&self->selves, g_array_unref);
+  g_clear_pointer (&self->totals, g_array_unref);
 }
 
 Comparison *
-comparison_new (Profile *before, Profile *after, GError **error)
+comparison_new (Profile *const *profiles, size_t n_before, size_t n_after, Basis basis, GError **error)
 {
-  if (!check_profiles (before, after, error))
+  g_autofree double *factors = g_new (double, n_before + n_after);
+  Scale scale;
+
+  g_assert (n_before > 0 && n_after > 0);
+  if (!scale_choose (&scale, basis, profiles, n_before + n_after, factors, error))
     return NULL;
 
-  Comparison *self = g_atomic_rc_box_new0 (Comparison);
-  g_autofree double *squares_before = take_profile (self, SIDE_BEFORE, before);
-  g_autofree double *squares_after = take_profile (self, SIDE_AFTER, after);
+  Comparison *self = g_atomic_rc_box_new (Comparison);
 
-  self->paths = g_array_new (false, false, sizeof (Path));
-  self->parents = g_array_new (false, false, sizeof (uint32_t));
-  self->functions = g_array_new (false, false, sizeof (ComparedFunction));
-  pairing_init (&self->pairing, self->profiles);
-  add_paths (self, SIDE_BEFORE, squares_before);
-  add_paths (self, SIDE_AFTER, squares_after);
+  *self = (Comparison){
+    .scale = scale,
+    .runs = { .n_runs = { n_before, n_after },
+              .drift = is_bytes_of_run (&scale, profiles[0]) ? DRIFT_OF_BYTES : DRIFT_OF_TIMES },
+    .pairs = g_array_new (false, false, sizeof (Pair)),
+    .selves = g_array_new (false, true, sizeof (Tally)),
+    .totals = g_array_new (false, true, sizeof (Tally)),
+    .paths = g_array_new (false, false, sizeof (Path)),
+    .parents = g_array_new (false, false, sizeof (uint32_t)),
+    .functions = g_array_new (false, false, sizeof (ComparedFunction)),
+  };
+  for (Side side = 0; side < N_SIDES; side++)
+    self->profiles[side] = g_ptr_array_new_with_free_func ((GDestroyNotify) profile_unref);
+  intern_path (self, ID_NONE, ID_NONE);
+  for (size_t i = 0; i < n_before + n_after; i++)
+    add_run (self, i < n_before ? SIDE_BEFORE : SIDE_AFTER, profiles[i], factors[i]);
   judge_functions (self);
   return self;
 }
@@ -319,9 +409,12 @@ comparison_clear (gpointer data)
   Comparison *self = data;
 
   for (Side side = 0; side < N_SIDES; side++)
-    profile_unref (self->profiles[side]);
-  pairing_clear (&self->pairing);
+    {
+      g_ptr_array_unref (self->profiles[side]);
+      id_map_clear (&self->pair_indices[side]);
+    }
   id_map_clear (&self->path_indices);
+  g_array_unref (self->pairs);
   g_array_unref (self->paths);
   g_array_unref (self->parents);
   g_array_unref (self->functions);
@@ -334,10 +427,28 @@ comparison_unref (Comparison *self)
     g_atomic_rc_box_release_full (self, comparison_clear);
 }
 
+const GPtrArray *
+comparison_get_profiles (const Comparison *self, Side side)
+{
+  return self->profiles[side];
+}
+
 Profile *
 comparison_get_profile (const Comparison *self, Side side)
 {
-  return self->profiles[side];
+  return g_ptr_array_index (self->profiles[side], self->profiles[side]->len - 1);
+}
+
+const Scale *
+comparison_get_scale (const Comparison *self)
+{
+  return &self->scale;
+}
+
+const Change *
+comparison_get_total (const Comparison *self)
+{
+  return &self->total;
 }
 
 const ComparedFunction *
@@ -353,6 +464,13 @@ comparison_get_n_changed (const Comparison *self)
   return self->n_changed;
 }
 
+bool
+change_exceeds (const Change *self, double limit_percent)
+{
+  return self->is_real && self->percents[SIDE_AFTER] >= LEAST_GATED_PERCENT &&
+         self->low > 1 + limit_percent / 100;
+}
+
 Change *
 comparison_measure_flame (const Comparison *self, Side side, const Flame *flame)
 {
@@ -360,16 +478,14 @@ comparison_measure_flame (const Comparison *self, Side side, const Flame *flame)
   g_autofree uint32_t *paths = g_new (uint32_t, n_boxes);
   Change *changes = g_new (Change, n_boxes);
 
-  g_assert (flame_get_profile (flame) == self->profiles[side]);
+  g_assert (flame_get_profile (flame) == comparison_get_profile (self, side));
   for (uint32_t i = 0; i < n_boxes; i++)
     {
       const FlameBox *box = flame_get_box (flame, i);
-      const uint32_t pair = id_map_lookup (&self->pairing.indices[side], box->function);
+      const uint32_t pair = id_map_lookup (&self->pair_indices[side], box->function);
 
-      paths[i] = id_map_lookup (&self->path_indices, id_pair (i == 0 ? ID_NONE : paths[box->parent], pair));
-
-      const Tally *tally = &path_at (self, paths[i])->tally;
-      changes[i] = judge (self, tally, baseline_measure_total (&self->baseline, tally), self->n_judged_paths);
+      paths[i] = i == 0 ? ROOT_PATH : id_map_lookup (&self->path_indices, id_pair (paths[box->parent], pair));
+      changes[i] = change_measure (&path_at (self, paths[i])->tally, &self->runs);
     }
   return changes;
 }
@@ -384,39 +500,4 @@ comparison_carry_selection (const Selection *selection)
   for (guint i = 0; i < carried->transforms->len; i++)
     g_array_index (carried->transforms, Transform, i).function = ID_NONE;
   return carried;
-}
-
-/* False if either file does not say. */
-static bool
-engines_differ (const Comparison *self)
-{
-  const char *before = recording_find_fact (profile_get_recording (self->profiles[SIDE_BEFORE]), FACT_ENGINE);
-  const char *after = recording_find_fact (profile_get_recording (self->profiles[SIDE_AFTER]), FACT_ENGINE);
-
-  return before != NULL && after != NULL && !g_str_equal (before, after);
-}
-
-char *
-comparison_describe (const Comparison *self)
-{
-  g_autofree char *count = text_count_of (self->n_changed, "function", "functions");
-
-  if (self->n_changed == 0)
-    return g_strdup ("No function changed by more than sampling noise.");
-  return g_strdup_printf ("%s changed by more than sampling noise.%s", count,
-                          engines_differ (self) ? " The engines differ, and so may their stacks." : "");
-}
-
-char *
-change_describe (const Change *self)
-{
-  if (!self->is_real)
-    return g_strdup ("");
-  if (isinf (self->shift.ratio))
-    return g_strdup ("new");
-  if (self->shift.ratio == 0)
-    return g_strdup ("gone");
-  if (self->shift.ratio >= 10)
-    return g_strdup_printf ("%.0fx", self->shift.ratio);
-  return g_strdup_printf ("%+.0f%%", 100 * (self->shift.ratio - 1));
 }

@@ -412,6 +412,8 @@ extract (Recording *recording, const Selection *selection, const char *host)
 
   recording_add_fact (part, FACT_HOSTNAME, host);
   copy_start (part, recording, selection);
+  if (selection_has_range (selection) && recording_find_fact (recording, FACT_COMMAND) != NULL)
+    recording_add_fact (part, FACT_EXTENT, EXTENT_OPEN_ENDED);
   recording_copy_remarks (part, recording);
   for (KindId kind = 0; kind < n_kinds; kind++)
     if (selection_names_kind (selection))

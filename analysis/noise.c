@@ -3,238 +3,244 @@
 #include <glib.h>
 #include <math.h>
 
-/* The chance that two runs of the same work show any change at all. */
+/* The chance that sampling and drift make the total seem to change. A part of the total gets that part of
+ * this chance (a weighted Bonferroni correction), so that many small functions add no false alarms. */
 #define FALSE_ALARM_RATE 0.001
 
-/* How much a function's cost wanders between runs, however many samples are taken. */
-#define DRIFT 0.03
+/* The same for the spread between runs. A few runs say so little about it that the stricter rate would hide a
+ * doubling. */
+#define SPREAD_FALSE_ALARM_RATE 0.025
 
-/* A smaller share of the profile is not worth a report. */
+/* A change by a smaller share of the total is not worth a report. */
 #define LEAST_SHARE 0.001
 
-/* What a function needs, in both runs, to have a say in the baseline. */
-#define VOTER_SHARE 0.01
-#define VOTER_SAMPLES 20
+/* What a function needs, on both sides, to have a say in the typical spread. */
+#define TYPICAL_SHARE 0.01
 
-/* A function within this many standard deviations of the typical one is part of the baseline. */
-#define STEADY_SCORE 3
+/* A change by fewer samples may be a single burst, as of interrupts. */
+#define LEAST_SAMPLES 30
 
-/* Unless its samples are this many times heavier, which would add more noise than evidence. */
-#define STEADY_COARSENESS 10
-
-/* Weights within this fraction of each other look like the same work at the same rate. */
-#define SAME_WORK 0.1
+/* The normal score of a 95% interval. */
+#define RANGE_SCORE 1.96
 
 void
-tally_add (Tally *self, const Tally *other)
+tally_add_run (Tally *self, Side side, double amount, double variance)
 {
-  for (Side side = 0; side < N_SIDES; side++)
-    {
-      self->weights[side] += other->weights[side];
-      self->squares[side] += other->squares[side];
-    }
+  self->amounts[side] += amount;
+  self->squares[side] += amount * amount;
+  self->variances[side] += variance;
 }
 
-static double
-get_growth (const Tally *tally)
+/* The amounts as Poisson counts. */
+typedef struct
 {
-  return tally->weights[SIDE_AFTER] / tally->weights[SIDE_BEFORE];
-}
+  double counts[N_SIDES];
+  double grains[N_SIDES]; /* what one count adds to the side's mean amount */
+} Counts;
 
-static double
-get_side_grain (const Tally *tally, Side side)
+/* Samples of uneven weight are fewer counts than their number. A side may have missed the rare heavy ones
+ * that the other has, so both are taken to be as uneven as the worse. */
+static Counts
+count (const Tally *tally, const Runs *runs)
 {
-  return tally->squares[side] / tally->weights[side];
-}
-
-/* The weight that counts as one independent sample, in the coarser run. Where a run has no samples,
- * it is taken to be as much coarser than the other as it is on the whole. */
-static double
-get_grain (const Tally *tally, const Tally *whole)
-{
-  double grain = 0;
+  double steps_per_count = 0;
+  Counts self;
 
   for (Side side = 0; side < N_SIDES; side++)
     {
-      const Side other = side == SIDE_BEFORE ? SIDE_AFTER : SIDE_BEFORE;
+      const double step = runs->steps[side] / (double) runs->n_runs[side];
 
-      if (tally->weights[side] > 0)
-        grain = fmax (grain, get_side_grain (tally, side));
-      else
-        grain = fmax (grain, get_side_grain (tally, other) * get_side_grain (whole, side) /
-                                 get_side_grain (whole, other));
+      steps_per_count =
+          fmax (steps_per_count,
+                tally->amounts[side] > 0 ? tally->variances[side] / tally->amounts[side] / step : 1);
     }
-  return grain;
-}
-
-/* The G statistic of the two-by-two table: the square of the score that sampling alone allows. */
-static double
-get_deviance (const Tally *const rows[2], const Tally *whole)
-{
-  double counts[2][N_SIDES];
-  double sum = 0;
-  double deviance = 0;
-
-  for (int row = 0; row < 2; row++)
-    for (Side side = 0; side < N_SIDES; side++)
-      {
-        counts[row][side] = rows[row]->weights[side] / get_grain (rows[row], whole);
-        sum += counts[row][side];
-      }
-  for (int row = 0; row < 2; row++)
-    for (Side side = 0; side < N_SIDES; side++)
-      {
-        const double expected =
-            (counts[row][SIDE_BEFORE] + counts[row][SIDE_AFTER]) * (counts[0][side] + counts[1][side]) / sum;
-
-        if (counts[row][side] > 0)
-          deviance += 2 * counts[row][side] * log (counts[row][side] / expected);
-      }
-  return deviance;
-}
-
-static bool
-is_empty (const Tally *tally)
-{
-  return tally->weights[SIDE_BEFORE] <= 0 && tally->weights[SIDE_AFTER] <= 0;
-}
-
-static bool
-is_in_both (const Tally *tally)
-{
-  return tally->weights[SIDE_BEFORE] > 0 && tally->weights[SIDE_AFTER] > 0;
-}
-
-static Shift
-measure (const Tally *tally, const Tally *against, const Tally *whole)
-{
-  Shift shift = { .ratio = 1 };
-
-  if (is_empty (tally) || !is_in_both (against))
-    return shift;
-
-  const double expected = tally->weights[SIDE_BEFORE] * get_growth (against);
-  const double deviance = get_deviance ((const Tally *const[]){ tally, against }, whole);
-
-  shift.ratio = expected > 0 ? tally->weights[SIDE_AFTER] / expected : INFINITY;
-  shift.excess = (tally->weights[SIDE_AFTER] - expected) / whole->weights[SIDE_AFTER];
-  if (deviance > 0 && shift.ratio != 1)
-    shift.score = 1 / sqrt (1 / deviance + pow (DRIFT / log (shift.ratio), 2));
-  return shift;
-}
-
-static bool
-is_well_sampled (const Tally *tally)
-{
   for (Side side = 0; side < N_SIDES; side++)
-    if (tally->weights[side] <= 0 || tally->weights[side] < VOTER_SAMPLES * get_side_grain (tally, side))
-      return false;
-  return true;
-}
-
-/* Shares are of the well-sampled weight, lest one huge sample leave nobody a say. */
-static bool
-can_vote (const Baseline *self, const Tally *own)
-{
-  return is_well_sampled (own) &&
-         own->weights[SIDE_BEFORE] >= VOTER_SHARE * self->well_sampled.weights[SIDE_BEFORE] &&
-         own->weights[SIDE_AFTER] >= VOTER_SHARE * self->well_sampled.weights[SIDE_AFTER];
-}
-
-static int
-compare_growth (gconstpointer a, gconstpointer b)
-{
-  return (get_growth (a) > get_growth (b)) - (get_growth (a) < get_growth (b));
-}
-
-/* Shares cannot tell "this half grew" from "that half shrank". A tie reads as growth, unless the upper
- * half kept its very weight while the whole did not. */
-static Tally
-find_median (GArray *voters, const Tally *whole)
-{
-  g_array_sort (voters, compare_growth);
-
-  const Tally *lower = &g_array_index (voters, Tally, (voters->len - 1) / 2);
-  const Tally *upper = &g_array_index (voters, Tally, voters->len / 2);
-  const double upper_move = fabs (log (get_growth (upper)));
-
-  return upper_move < SAME_WORK && upper_move < fabs (log (get_growth (whole))) ? *upper : *lower;
-}
-
-static bool
-is_steady (const Baseline *self, const Tally *own)
-{
-  if (is_empty (own) || is_empty (&self->typical))
-    return true;
-  return get_grain (own, &self->whole) <= STEADY_COARSENESS * get_grain (&self->typical, &self->whole) &&
-         measure (own, &self->typical, &self->whole).score < STEADY_SCORE;
-}
-
-Baseline
-baseline_find (const Tally *selves, size_t n_functions)
-{
-  const Tally *end = selves + n_functions;
-  g_autoptr (GArray) voters = g_array_new (false, false, sizeof (Tally));
-  Baseline self = { 0 };
-  Tally small = { 0 };
-
-  for (const Tally *own = selves; own < end; own++)
     {
-      tally_add (&self.whole, own);
-      if (is_well_sampled (own))
-        tally_add (&self.well_sampled, own);
-    }
-  for (const Tally *own = selves; own < end; own++)
-    if (can_vote (&self, own))
-      g_array_append_vals (voters, own, 1);
-  if (voters->len > 0)
-    self.typical = find_median (voters, &self.whole);
-  for (const Tally *own = selves; own < end; own++)
-    if (is_steady (&self, own))
-      tally_add (can_vote (&self, own) ? &self.steady : &small, own);
+      const double n_runs = (double) runs->n_runs[side];
 
-  /* Many small functions can grow together by less than each alone would show. */
-  self.has_small = measure (&small, &self.steady, &self.whole).score < STEADY_SCORE;
-  if (self.has_small)
-    tally_add (&self.steady, &small);
+      self.grains[side] = steps_per_count * runs->steps[side] / n_runs / n_runs;
+      self.counts[side] = tally->amounts[side] / n_runs / self.grains[side];
+    }
   return self;
 }
 
-Shift
-baseline_measure_self (const Baseline *self, const Tally *own)
+/* The G statistic for equal amounts: the square of the score that sampling alone allows. */
+static double
+get_deviance (const Counts *self)
 {
-  Tally rest = self->steady;
+  const double amount = (self->counts[SIDE_BEFORE] + self->counts[SIDE_AFTER]) /
+                        (1 / self->grains[SIDE_BEFORE] + 1 / self->grains[SIDE_AFTER]);
+  double deviance = 0;
 
-  if (!is_steady (self, own) || !(self->has_small || can_vote (self, own)))
-    return measure (own, &rest, &self->whole);
+  for (Side side = 0; side < N_SIDES; side++)
+    if (self->counts[side] > 0)
+      deviance += 2 * self->counts[side] * log (self->counts[side] * self->grains[side] / amount);
+  return fmax (deviance, 0);
+}
 
-  /* Nothing is its own yardstick. Rounding must not leave the rest with less noise than none. */
+/* Variances of the ratio's logarithm. */
+typedef struct
+{
+  double drift;
+  double spread;
+  double freedom; /* of their sum with that of sampling, by Satterthwaite's rule; INFINITY without a spread */
+} Noise;
+
+/* How far the runs of each side differ beyond sampling and drift: a variance, as a fraction of the amount
+ * squared. It is pooled, so that a side with one run has that of the other. `freedom` gets its degrees of
+ * freedom. */
+static double
+measure_spread (const Tally *tally, const Runs *runs, double *freedom)
+{
+  double surplus = 0;
+
+  *freedom = 0;
+  for (Side side = 0; side < N_SIDES; side++)
+    if (tally->amounts[side] > 0)
+      {
+        const double n_runs = (double) runs->n_runs[side];
+        const double mean = tally->amounts[side] / n_runs;
+        const double expected =
+            (n_runs - 1) * (tally->variances[side] / n_runs + pow (runs->drift * mean, 2));
+
+        surplus += (tally->squares[side] - n_runs * mean * mean - expected) / (mean * mean);
+        *freedom += n_runs - 1;
+      }
+  return *freedom > 0 ? fmax (surplus, 0) / *freedom : 0;
+}
+
+static int
+compare_numbers (gconstpointer a, gconstpointer b)
+{
+  return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
+}
+
+void
+runs_find_typical_spread (Runs *self, const Tally *selves, size_t n_functions)
+{
+  g_autoptr (GArray) spreads = g_array_new (false, false, sizeof (double));
+
+  for (size_t i = 0; i < n_functions; i++)
+    {
+      double freedom;
+      const double spread = measure_spread (&selves[i], self, &freedom);
+
+      if (selves[i].amounts[SIDE_BEFORE] > TYPICAL_SHARE * self->whole.amounts[SIDE_BEFORE] &&
+          selves[i].amounts[SIDE_AFTER] > TYPICAL_SHARE * self->whole.amounts[SIDE_AFTER])
+        g_array_append_val (spreads, spread);
+    }
+  g_array_sort (spreads, compare_numbers);
+  self->typical_spread = spreads->len > 0 ? g_array_index (spreads, double, (spreads->len - 1) / 2) : 0;
+}
+
+/* Among many functions, a few runs of some agree by luck, so none is given less than the typical spread. */
+static Noise
+measure_noise (const Tally *tally, const Runs *runs, const Counts *counts)
+{
+  const double inverse_runs = 1 / (double) runs->n_runs[SIDE_BEFORE] + 1 / (double) runs->n_runs[SIDE_AFTER];
+  double freedom;
+  Noise self = {
+    .drift = pow (runs->drift, 2) * inverse_runs,
+    .spread = fmax (measure_spread (tally, runs, &freedom), runs->typical_spread) * inverse_runs,
+    .freedom = INFINITY,
+  };
+  double sum = self.drift + self.spread;
+
+  for (Side side = 0; side < N_SIDES; side++)
+    sum += counts->counts[side] > 0 ? 1 / counts->counts[side] : 0;
+  if (freedom > 0 && self.spread > 0)
+    self.freedom = freedom * pow (sum / self.spread, 2);
+  return self;
+}
+
+/* Wallace's approximation: the normal score that is as rare as Student's t. */
+static double
+student_to_normal (double t, double freedom)
+{
+  return isinf (freedom) ? t
+                         : (8 * freedom + 1) / (8 * freedom + 3) * sqrt (freedom * log1p (t * t / freedom));
+}
+
+static double
+normal_to_student (double score, double freedom)
+{
+  return isinf (freedom)
+             ? score
+             : sqrt (freedom * expm1 (pow (score * (8 * freedom + 3) / (8 * freedom + 1), 2) / freedom));
+}
+
+/* The least that the mean of `side` may be as a multiple of the other's: Wilson's bound for the way that the
+ * counts divide, which also holds where the other has none, widened by the noise between runs. */
+static double
+get_least_ratio (const Counts *counts, const Noise *noise, Side side)
+{
+  const Side other = side == SIDE_BEFORE ? SIDE_AFTER : SIDE_BEFORE;
+  const double own = counts->counts[side];
+  const double rest = counts->counts[other];
+
+  if (own <= 0)
+    return 0;
+
+  const double t = normal_to_student (RANGE_SCORE, noise->freedom);
+  const double reach = t * sqrt (own * rest / (own + rest) + t * t / 4);
+  const double odds = fmax (own + t * t / 2 - reach, 0) / (rest + t * t / 2 + reach);
+  const double estimate = rest > 0 ? own / rest : odds;
+  const double margin = hypot (log (estimate / odds), t * sqrt (noise->drift + noise->spread));
+
+  return odds > 0 ? estimate * exp (-margin) * counts->grains[side] / counts->grains[other] : 0;
+}
+
+static double
+get_chance (double score)
+{
+  return erfc (score / G_SQRT2);
+}
+
+static void
+judge (Change *self, const Tally *tally, const Runs *runs, const double wholes[N_SIDES])
+{
+  const double before = self->amounts[SIDE_BEFORE];
+  const double after = self->amounts[SIDE_AFTER];
+  const double share = (before + after) / (wholes[SIDE_BEFORE] + wholes[SIDE_AFTER]);
+  const Counts counts = count (tally, runs);
+  const Noise noise = measure_noise (tally, runs, &counts);
+  const double deviance = get_deviance (&counts);
+
+  self->ratio = before > 0 ? after / before : INFINITY;
+  self->low = get_least_ratio (&counts, &noise, SIDE_AFTER);
+  self->high = 1 / get_least_ratio (&counts, &noise, SIDE_BEFORE);
+  if (deviance <= 0 || before == after)
+    return;
+
+  /* It is about the ratio's logarithm, but stays finite for what is new or gone. */
+  const double squared_gap = 2 * pow (after - before, 2) / (before * before + after * after);
+  const double sampled_score = 1 / sqrt (1 / deviance + noise.drift / squared_gap);
+
+  self->score =
+      student_to_normal (1 / sqrt (1 / deviance + (noise.drift + noise.spread) / squared_gap), noise.freedom);
+  self->is_real =
+      fabs (after - before) >= LEAST_SHARE * fmax (wholes[SIDE_BEFORE], wholes[SIDE_AFTER]) &&
+      fabs (after - before) >= LEAST_SAMPLES * counts.grains[after > before ? SIDE_AFTER : SIDE_BEFORE] &&
+      get_chance (sampled_score) < FALSE_ALARM_RATE * share &&
+      get_chance (self->score) < SPREAD_FALSE_ALARM_RATE * share;
+}
+
+Change
+change_measure (const Tally *tally, const Runs *runs)
+{
+  Change self = { .ratio = 1, .low = 1, .high = 1 };
+  double wholes[N_SIDES];
+
   for (Side side = 0; side < N_SIDES; side++)
     {
-      rest.weights[side] -= own->weights[side];
-      rest.squares[side] = fmax (rest.squares[side] - own->squares[side], rest.weights[side]);
+      wholes[side] = runs->whole.amounts[side] / (double) runs->n_runs[side];
+      self.amounts[side] = tally->amounts[side] / (double) runs->n_runs[side];
+      self.percents[side] = wholes[side] > 0 ? 100 * self.amounts[side] / wholes[side] : 0;
     }
-  return measure (own, is_in_both (&rest) ? &rest : &self->steady, &self->whole);
-}
 
-Shift
-baseline_measure_total (const Baseline *self, const Tally *total)
-{
-  return measure (total, &self->steady, &self->whole);
-}
-
-bool
-baseline_can_judge (const Baseline *self, const Tally *tally)
-{
-  if (!is_in_both (&self->steady))
-    return false;
-  return fmax (tally->weights[SIDE_AFTER], tally->weights[SIDE_BEFORE] * get_growth (&self->steady)) >=
-         LEAST_SHARE * self->whole.weights[SIDE_AFTER];
-}
-
-bool
-shift_is_real (const Shift *self, size_t n_judged)
-{
-  return fabs (self->excess) >= LEAST_SHARE &&
-         erfc (self->score / G_SQRT2) * (double) MAX (n_judged, 1) < FALSE_ALARM_RATE;
+  /* Only nothing at all, and a share of 100%, have no variance. */
+  if (tally->variances[SIDE_BEFORE] + tally->variances[SIDE_AFTER] > 0 ||
+      self.amounts[SIDE_BEFORE] != self.amounts[SIDE_AFTER])
+    judge (&self, tally, runs, wholes);
+  return self;
 }

@@ -1,5 +1,5 @@
-/* Tells a real change between two runs from sampling noise. docs/reading.md explains the method.
- * Any thread may call these. */
+/* Tells a real change between two sets of runs from noise, and gives it an error range. docs/reading.md
+ * explains the method. Any thread may call these. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,40 +12,43 @@ typedef enum
   N_SIDES,
 } Side;
 
-/* Some samples of both runs. */
+/* What one function or call path amounted to, summed over the runs of each side. */
 typedef struct
 {
-  double weights[N_SIDES];
-  double squares[N_SIDES]; /* the sum of each sample's weight squared, which is the weight's variance */
+  double amounts[N_SIDES];
+  double squares[N_SIDES];   /* of each run's amount */
+  double variances[N_SIDES]; /* that sampling gives each run's amount */
 } Tally;
 
-void tally_add (Tally *self, const Tally *other);
+void tally_add_run (Tally *self, Side side, double amount, double variance);
 
-/* What changes are measured against: the code that did the same work in both runs. */
+/* The standard deviation that an amount has from run to run however many samples are taken, as a fraction of
+ * it. Caches and clock speeds move times more than bytes. */
+#define DRIFT_OF_TIMES 0.03
+#define DRIFT_OF_BYTES 0.01
+
+/* What all the tallies of a comparison have in common. */
 typedef struct
 {
+  size_t n_runs[N_SIDES];
+  double steps[N_SIDES]; /* the least that one sample adds to a run's amount, summed over the runs */
+  double drift;
   Tally whole;
-  Tally well_sampled;
-  Tally typical;  /* the function whose growth is the median; empty if none has enough samples */
-  Tally steady;   /* all that grew as that one did */
-  bool has_small; /* whether that includes the functions too small to be the typical one */
-} Baseline;
+  double typical_spread;
+} Runs;
+
+/* Sets the last field from the others and from the self amount of every function. */
+void runs_find_typical_spread (Runs *self, const Tally *selves, size_t n_functions);
 
 typedef struct
 {
-  double ratio;  /* after over before, where the baseline's is 1; INFINITY for what is new */
-  double excess; /* the weight gained or lost against the baseline, as a share of the later run */
-  double score;  /* in standard deviations, never negative */
-} Shift;
+  double amounts[N_SIDES];  /* the mean of the runs */
+  double percents[N_SIDES]; /* of each side's total */
+  double ratio;             /* after over before; INFINITY for what is new */
+  double low;               /* the 95% confidence interval of the ratio */
+  double high;
+  double score; /* standard deviations from no change, never negative */
+  bool is_real; /* more than noise, though every function and path is judged at once */
+} Change;
 
-/* `selves` holds the self weight of every function. */
-Baseline baseline_find (const Tally *selves, size_t n_functions);
-
-Shift baseline_measure_self (const Baseline *self, const Tally *own);
-Shift baseline_measure_total (const Baseline *self, const Tally *total);
-
-/* Whether it is large enough that a change in it could be reported. */
-bool baseline_can_judge (const Baseline *self, const Tally *tally);
-
-/* Whether noise cannot account for the shift, given how many things are judged at once. */
-bool shift_is_real (const Shift *self, size_t n_judged);
+Change change_measure (const Tally *tally, const Runs *runs);

@@ -1,19 +1,19 @@
 #include "analysis/pairing.h"
 
-/* The functions of one profile that share a name and a module. */
-typedef struct Group Group;
-struct Group
-{
-  Pair pair;
-  Side side;
-  Group *partner;
-  uint32_t index; /* of its pair, once that is listed */
-};
-
+/* The functions of the new profile that share a name and a module. */
 typedef struct
 {
-  Group *groups[N_SIDES];
-  uint32_t counts[N_SIDES];
+  Pair pair;
+  uint32_t index; /* of the known pair that it is, or ID_NONE */
+} Group;
+
+/* Those that have one key. */
+typedef struct
+{
+  Group *group;
+  uint32_t n_groups;
+  uint32_t pair;
+  uint32_t n_pairs;
 } Candidates;
 
 /* NULL for a group that the rule does not apply to. */
@@ -40,11 +40,12 @@ key_of_process (const Pair *pair)
   return pair->flags & FUNCTION_PROCESS ? g_strdup ("") : NULL;
 }
 
-/* Adds to `groups`, and maps each function to its place there. */
-static void
-group_functions (const Profile *profile, Side side, GPtrArray *groups, IdMap *indices)
+/* Gives an array of Group, and maps each function to its place there. */
+static GArray *
+group_functions (const Profile *profile, Side side, IdMap *indices)
 {
   g_autoptr (GHashTable) known = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  GArray *groups = g_array_new (false, false, sizeof (Group));
   const Catalog *catalog = profile_get_catalog (profile);
   size_t n_functions;
   const FunctionCost *costs = profile_get_functions (profile, &n_functions);
@@ -57,7 +58,6 @@ group_functions (const Profile *profile, Side side, GPtrArray *groups, IdMap *in
                   catalog_get_module_name (catalog, function),
                   function->flags,
                   { ID_NONE, ID_NONE } },
-        .side = side,
         .index = ID_NONE,
       };
       g_autofree char *key = key_by_name_and_module (&group.pair);
@@ -68,97 +68,102 @@ group_functions (const Profile *profile, Side side, GPtrArray *groups, IdMap *in
         {
           index = GUINT_TO_POINTER (groups->len);
           g_hash_table_insert (known, g_steal_pointer (&key), index);
-          g_ptr_array_add (groups, g_memdup2 (&group, sizeof group));
+          g_array_append_val (groups, group);
         }
       id_map_insert (indices, costs[i].function, GPOINTER_TO_UINT (index));
     }
+  return groups;
 }
 
-static void
-find_partners (GPtrArray *groups, KeyFunc make_key)
+/* From a key to its Candidates, for the groups that have no pair yet. */
+static GHashTable *
+index_groups (GArray *groups, KeyFunc make_key)
 {
-  g_autoptr (GHashTable) table = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
-  GHashTableIter iter;
-  Candidates *candidates;
+  GHashTable *table = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
 
   for (guint i = 0; i < groups->len; i++)
     {
-      Group *group = g_ptr_array_index (groups, i);
-      g_autofree char *key = group->partner == NULL ? make_key (&group->pair) : NULL;
+      Group *group = &g_array_index (groups, Group, i);
+      g_autofree char *key = group->index == ID_NONE ? make_key (&group->pair) : NULL;
 
       if (key == NULL)
         continue;
-      candidates = g_hash_table_lookup (table, key);
+
+      Candidates *candidates = g_hash_table_lookup (table, key);
+
       if (candidates == NULL)
         {
           candidates = g_new0 (Candidates, 1);
           g_hash_table_insert (table, g_steal_pointer (&key), candidates);
         }
-      candidates->groups[group->side] = group;
-      candidates->counts[group->side]++;
+      candidates->group = group;
+      candidates->n_groups++;
+    }
+  return table;
+}
+
+static void
+find_partners (GArray *groups, const GArray *pairs, bool *are_taken, KeyFunc make_key)
+{
+  g_autoptr (GHashTable) table = index_groups (groups, make_key);
+  GHashTableIter iter;
+  Candidates *candidates;
+
+  for (guint i = 0; i < pairs->len; i++)
+    {
+      g_autofree char *key = are_taken[i] ? NULL : make_key (&g_array_index (pairs, Pair, i));
+
+      candidates = key != NULL ? g_hash_table_lookup (table, key) : NULL;
+      if (candidates != NULL)
+        {
+          candidates->pair = i;
+          candidates->n_pairs++;
+        }
     }
 
   g_hash_table_iter_init (&iter, table);
   while (g_hash_table_iter_next (&iter, NULL, (gpointer *) &candidates))
-    if (candidates->counts[SIDE_BEFORE] == 1 && candidates->counts[SIDE_AFTER] == 1)
+    if (candidates->n_groups == 1 && candidates->n_pairs == 1)
       {
-        candidates->groups[SIDE_BEFORE]->partner = candidates->groups[SIDE_AFTER];
-        candidates->groups[SIDE_AFTER]->partner = candidates->groups[SIDE_BEFORE];
+        candidates->group->index = candidates->pair;
+        are_taken[candidates->pair] = true;
       }
 }
 
-/* Backwards, so that a pair goes by its later name. */
 static void
-list_pairs (GPtrArray *groups, GArray *pairs)
+list_pairs (GArray *groups, Side side, GArray *pairs)
 {
-  for (guint i = groups->len; i-- > 0;)
-    {
-      Group *group = g_ptr_array_index (groups, i);
+  const Side other = side == SIDE_BEFORE ? SIDE_AFTER : SIDE_BEFORE;
 
-      if (group->index != ID_NONE)
-        continue;
-      group->index = pairs->len;
-      if (group->partner != NULL)
+  for (guint i = 0; i < pairs->len; i++)
+    g_array_index (pairs, Pair, i).functions[side] = ID_NONE;
+  for (guint i = 0; i < groups->len; i++)
+    {
+      Group *group = &g_array_index (groups, Group, i);
+
+      if (group->index == ID_NONE)
         {
-          group->partner->index = pairs->len;
-          group->pair.functions[SIDE_BEFORE] = group->partner->pair.functions[SIDE_BEFORE];
+          group->index = pairs->len;
+          g_array_append_val (pairs, group->pair);
         }
-      g_array_append_val (pairs, group->pair);
+      group->pair.functions[other] = g_array_index (pairs, Pair, group->index).functions[other];
+      g_array_index (pairs, Pair, group->index) = group->pair;
     }
 }
 
 void
-pairing_init (Pairing *self, Profile *const profiles[N_SIDES])
+pairing_add (GArray *pairs, const Profile *profile, Side side, IdMap *indices)
 {
-  g_autoptr (GPtrArray) groups = g_ptr_array_new_with_free_func (g_free);
+  g_autoptr (GArray) groups = group_functions (profile, side, indices);
+  g_autofree bool *are_taken = g_new0 (bool, pairs->len);
+  size_t n_functions;
+  const FunctionCost *costs = profile_get_functions (profile, &n_functions);
 
-  *self = (Pairing){ .pairs = g_array_new (false, false, sizeof (Pair)) };
-  for (Side side = 0; side < N_SIDES; side++)
-    group_functions (profiles[side], side, groups, &self->indices[side]);
-  find_partners (groups, key_by_name_and_module);
-  find_partners (groups, key_by_name);
-  find_partners (groups, key_of_process);
-  list_pairs (groups, self->pairs);
-
-  for (Side side = 0; side < N_SIDES; side++)
-    {
-      size_t n_functions;
-      const FunctionCost *costs = profile_get_functions (profiles[side], &n_functions);
-
-      for (size_t i = 0; i < n_functions; i++)
-        {
-          const Group *group =
-              g_ptr_array_index (groups, id_map_lookup (&self->indices[side], costs[i].function));
-
-          id_map_insert (&self->indices[side], costs[i].function, group->index);
-        }
-    }
-}
-
-void
-pairing_clear (Pairing *self)
-{
-  g_clear_pointer (&self->pairs, g_array_unref);
-  for (Side side = 0; side < N_SIDES; side++)
-    id_map_clear (&self->indices[side]);
+  find_partners (groups, pairs, are_taken, key_by_name_and_module);
+  find_partners (groups, pairs, are_taken, key_by_name);
+  find_partners (groups, pairs, are_taken, key_of_process);
+  list_pairs (groups, side, pairs);
+  for (size_t i = 0; i < n_functions; i++)
+    id_map_insert (indices, costs[i].function,
+                   g_array_index (groups, Group, id_map_lookup (indices, costs[i].function)).index);
 }

@@ -53,7 +53,13 @@ on_signal (gpointer data)
   Recorder *self = data;
 
   if (collector_is_running (self->collector))
-    g_main_loop_quit (self->loop);
+    {
+      g_autoptr (Recording) recording = collector_get_recording (self->collector);
+
+      /* A command that takes the same signal may exit with 0, as if its work were done. */
+      recording_add_fact (recording, FACT_EXTENT, EXTENT_OPEN_ENDED);
+      g_main_loop_quit (self->loop);
+    }
   else
     {
       saver_skip_downloads (self->saver);

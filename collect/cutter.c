@@ -111,6 +111,7 @@ start_piece (const Cutter *self, int64_t time_ns)
   Recording *next = recording_new ();
 
   facts_note_start (next, time_ns);
+  recording_add_fact (next, FACT_EXTENT, EXTENT_OPEN_ENDED);
   for (size_t i = 0; i < recording_get_n_facts (self->piece); i++)
     recording_add_fact (next, recording_get_fact (self->piece, i)->key,
                         recording_get_fact (self->piece, i)->value);

@@ -1,5 +1,7 @@
 #include "collect/run-target.h"
 
+#include <signal.h>
+
 #include "base/descriptors.h"
 #include "base/thread.h"
 #include "collect/launch.h"
@@ -169,11 +171,21 @@ run_target_get_deadline (const RunTarget *self)
   return self->deadline_ns;
 }
 
+/* A shell gives the signal that ended a command as a status above 128. */
+static bool
+has_finished (Launch *launch)
+{
+  return launch_has_exited (launch) &&
+         (launch_get_status (launch) <= 128 || launch_get_status (launch) >= 128 + NSIG);
+}
+
 int
 run_target_end (RunTarget *self, Recording *recording)
 {
   if (self->launch == NULL)
     return 0;
+  recording_add_fact (recording, FACT_EXTENT,
+                      has_finished (self->launch) ? EXTENT_WHOLE_RUN : EXTENT_OPEN_ENDED);
   if (!launch_end (self->launch))
     recording_add_note (recording, "The command was asked to end, and was left running when it did not.");
   return launch_get_status (self->launch);

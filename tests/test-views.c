@@ -214,31 +214,38 @@ START_TEST (the_comparison_agrees_with_the_diff_command)
   driver_answer_file_dialog (driver, "Compare With", "earlier.stashprof");
 
   const char *figures = shell_output ("stashprof-cli diff earlier.stashprof run.stashprof | "
-                                      "awk -v OFS='|' 'NR == 7 { print $1 + 0, $2 + 0, $3 }'");
-  ck_assert_str_eq (figures, "64.52|31.25|-75%");
+                                      "awk -F '  +' -v OFS='|' '/pack<int>/ { print $1, $2, $3, $4 }'");
+  ck_assert_str_eq (figures, "2.00 s/s|501 ms/s|-75%|-78% to -72%");
   driver_wait_for_rows (driver, "Changes", textf ("pack<int>|libpack.so|%s|%s", figures, figures));
-  driver_wait_for (driver, shell_output ("stashprof-cli diff earlier.stashprof run.stashprof | sed -n 3p"));
+  for (int line = 1; line <= 3; line++)
+    driver_wait_for (driver,
+                     shell_output ("stashprof-cli diff earlier.stashprof run.stashprof | sed -n %dp", line));
   ck_assert_ptr_null (strstr (driver_read_table (driver, "Changes"), "scan"));
   driver_click (driver, "List unchanged");
-  driver_wait_for_rows (driver, "Changes", "scan||24.19|46.88||");
+  driver_wait_for_rows (driver, "Changes", "scan||751 ms/s|751 ms/s||");
   click_at (driver, "Changes",
-            driver_locate_cell (driver, "Changes", "46.88").x - driver_locate (driver, "Changes").x + 10, 8);
+            driver_locate_cell (driver, "Changes", "501 ms/s").x - driver_locate (driver, "Changes").x + 10,
+            8);
   driver_wait_until (driver, g_str_has_prefix (driver_read_table (driver, "Changes"), "scan|"));
   driver_click_box (driver, driver_locate_cell (driver, "Changes", "scan"), 1, 1);
   driver_press (driver, "ctrl+c");
   driver_wait_until (driver,
-                     strstr (driver_read_clipboard (driver), "Total change\nscan\t\t24.19\t46.88\t") != NULL);
+                     strstr (driver_read_clipboard (driver),
+                             "Total before\tAfter\tChange\t95% range\nscan\t\t751 ms/s\t751 ms/s\t") != NULL);
 
   click_root (driver, "Differential flame graph");
   driver_press (driver, "Down Down Right");
-  driver_wait_for (driver,
-                   textf ("worker: %s; before 64.52%%, after 31.25%%: -75%%", reported ("", "worker")));
+  driver_wait_for (driver, textf ("worker: %s; -75%% (-78%% to -72%%), from 2.00 s/s to 501 ms/s",
+                                  reported ("", "worker")));
   driver_click (driver, "radio button: Before");
   driver_wait_for (driver, "[Everything]: total 100.00% (3,100 samples)");
 
   driver_click_box (driver, driver_locate_cell (driver, "Changes", "scan"), 3, 1);
   driver_click (driver, "menu item: Hide scan");
-  driver_wait_for_rows (driver, "Changes", "parse||32.26|62.50||");
+  driver_wait_for_rows (driver, "Changes", "parse||1.00 s/s|1.00 s/s||");
+  driver_click (driver, "What to compare");
+  driver_press (driver, "End Return");
+  driver_wait_for_rows (driver, "Changes", "parse||32.26%|62.50%|+94%|");
   driver_click_box (driver, driver_locate_cell (driver, "Changes", "parse"), 1, 1);
   driver_press (driver, "shift+F10");
   driver_wait_for (driver, "menu item: Focus on parse");

@@ -1,3 +1,4 @@
+#include "analysis/comparison-text.h"
 #include "base/text.h"
 #include "ui/function-menu.h"
 #include "ui/views/flame-graph.h"
@@ -20,7 +21,7 @@ enum
   COLUMN_NAME,
   COLUMN_MODULE,
   COLUMN_SELF,
-  COLUMN_TOTAL = COLUMN_SELF + 4,
+  COLUMN_TOTAL = COLUMN_SELF + 5,
 };
 
 /* The columns of either figure, from its first. */
@@ -29,6 +30,7 @@ enum
   OFFSET_BEFORE,
   OFFSET_AFTER,
   OFFSET_CHANGE,
+  OFFSET_RANGE,
   OFFSET_COLOUR,
 };
 
@@ -42,6 +44,7 @@ typedef struct
 {
   Recording *earlier;
   Profile *after;
+  Basis basis;
   Search *search; /* or NULL */
   bool lists_all;
   Order order;
@@ -60,6 +63,8 @@ struct _CompareView
   GtkWidget *message_body;
   GtkWidget *progress;
   GtkWidget *heading;
+  GtkWidget *subheading;
+  GtkWidget *basis;
   GtkWidget *lists_all;
   GtkWidget *panes;
   GtkWidget *table;
@@ -90,8 +95,10 @@ get_figure (const ComparedFunction *function, int column)
   const int offset = column - (column < COLUMN_TOTAL ? COLUMN_SELF : COLUMN_TOTAL);
 
   if (offset == OFFSET_CHANGE)
-    return change->is_real ? change->shift.ratio : 1;
-  return change->percents[offset == OFFSET_BEFORE ? SIDE_BEFORE : SIDE_AFTER];
+    return change->is_real ? change->ratio : 1;
+  if (offset == OFFSET_RANGE)
+    return change->low;
+  return change->amounts[offset == OFFSET_BEFORE ? SIDE_BEFORE : SIDE_AFTER];
 }
 
 /* Figures start with the greatest, and text with A. */
@@ -121,7 +128,8 @@ verdict_work (gpointer data)
       g_autoptr (Selection) selection = comparison_carry_selection (profile_get_selection (verdict->after));
       g_autoptr (Profile) before = profile_new (verdict->earlier, selection);
 
-      verdict->comparison = comparison_new (before, verdict->after, &verdict->error);
+      verdict->comparison = comparison_new ((Profile *const[]){ before, verdict->after }, 1, 1,
+                                            verdict->basis, &verdict->error);
     }
   if (verdict->comparison == NULL)
     return;
@@ -176,6 +184,7 @@ prepare_verdict (GtkWidget *widget)
   Verdict verdict = {
     .earlier = recording_ref (get_earlier (self)),
     .after = profile_ref (session_get_profile (self->session)),
+    .basis = (Basis) gtk_combo_box_get_active (GTK_COMBO_BOX (self->basis)),
     .search = search != NULL ? search_ref (search) : NULL,
     .lists_all = gtk_toggle_button_get_active (GTK_TOGGLE_BUTTON (self->lists_all)),
     .order = self->order,
@@ -183,7 +192,7 @@ prepare_verdict (GtkWidget *widget)
   };
 
   if (self->verdict != NULL && self->verdict->earlier == verdict.earlier &&
-      self->verdict->after == verdict.after)
+      self->verdict->after == verdict.after && self->verdict->basis == verdict.basis)
     verdict.comparison = comparison_ref (self->verdict->comparison);
   return g_memdup2 (&verdict, sizeof verdict);
 }
@@ -196,30 +205,37 @@ forget_verdict (CompareView *self)
   flame_graph_set_comparison (self->graph, NULL);
 }
 
+/* Where the choice of a basis is at fault, the heading tells it, so that the choice stays within reach. */
 static void
-show_failure (CompareView *self, const GError *error)
+show_failure (CompareView *self, const GError *error, bool is_of_basis)
 {
   g_autofree char *body = message_to_sentence (error->message);
 
   forget_verdict (self);
+  gtk_label_set_text (GTK_LABEL (self->heading), "Nothing to compare");
+  gtk_label_set_text (GTK_LABEL (self->subheading), body);
+  gtk_widget_set_tooltip_text (self->subheading, body);
   gtk_label_set_text (GTK_LABEL (self->message_title), "Nothing to compare");
   gtk_label_set_text (GTK_LABEL (self->message_body), body);
-  gtk_stack_set_visible_child_name (GTK_STACK (self), "message");
+  gtk_stack_set_visible_child_name (GTK_STACK (self), is_of_basis ? "result" : "message");
 }
 
 static void
 set_change (CompareView *self, GtkTreeIter *iter, int first_column, const Change *change)
 {
+  const Scale *scale = comparison_get_scale (self->verdict->comparison);
   const Theme theme = theme_of (self->table);
   const Colour colour =
-      colour_mix (palette_get_change (change->shift.ratio > 1 ? 2 : 0.5, !theme.is_dark), theme.text, 0.1);
-  g_autofree char *before = g_strdup_printf ("%.2f", change->percents[SIDE_BEFORE]);
-  g_autofree char *after = g_strdup_printf ("%.2f", change->percents[SIDE_AFTER]);
+      colour_mix (palette_get_change (change->ratio > 1 ? 2 : 0.5, !theme.is_dark), theme.text, 0.1);
+  g_autofree char *before = scale_describe_amount (scale, change->amounts[SIDE_BEFORE]);
+  g_autofree char *after = scale_describe_amount (scale, change->amounts[SIDE_AFTER]);
   g_autofree char *text = change_describe (change);
+  g_autofree char *range = change_describe_range (change);
   g_autofree char *ink = g_strdup_printf ("#%06x", colour);
 
   gtk_list_store_set (self->store, iter, first_column + OFFSET_BEFORE, before, first_column + OFFSET_AFTER,
-                      after, first_column + OFFSET_CHANGE, text, first_column + OFFSET_COLOUR, ink, -1);
+                      after, first_column + OFFSET_CHANGE, text, first_column + OFFSET_RANGE, range,
+                      first_column + OFFSET_COLOUR, ink, -1);
 }
 
 /* Rows are rewritten in place, so that the table stays where it was scrolled to while recording. */
@@ -250,19 +266,20 @@ fill_table (CompareView *self)
 static void
 update_heading (CompareView *self)
 {
-  const Profile *before = comparison_get_profile (self->verdict->comparison, SIDE_BEFORE);
   const char *path = document_get_path (self->earlier);
   g_autofree char *file = path_describe (path != NULL ? path : "a pipe");
-  g_autofree char *weight = kind_describe_weight (profile_get_kind (before), profile_get_total (before));
-  g_autofree char *outcome = comparison_describe (self->verdict->comparison);
+  g_autofree char *total = comparison_describe_total (self->verdict->comparison);
+  g_autofree char *outcome = comparison_describe_functions (self->verdict->comparison);
+  g_autofree char *basis = comparison_describe_basis (self->verdict->comparison);
   g_autofree char *rest =
       self->verdict->n_unlisted > 0
           ? g_strdup_printf (" Search finds the %zu not listed.", self->verdict->n_unlisted)
-          : NULL;
-  g_autofree char *markup = g_markup_printf_escaped ("<b>%s</b> Before: %s, %s.%s", outcome, file, weight,
-                                                     rest != NULL ? rest : "");
+          : g_strdup ("");
+  g_autofree char *details = g_strdup_printf ("Before: %s. %s%s %s", file, outcome, rest, basis);
 
-  gtk_label_set_markup (GTK_LABEL (self->heading), markup);
+  gtk_label_set_text (GTK_LABEL (self->heading), total);
+  gtk_label_set_text (GTK_LABEL (self->subheading), details);
+  gtk_widget_set_tooltip_text (self->subheading, details);
 }
 
 static void
@@ -275,7 +292,7 @@ show_verdict (GtkWidget *widget, gpointer job)
     return;
   if (verdict->error != NULL)
     {
-      show_failure (self, verdict->error);
+      show_failure (self, verdict->error, verdict->basis != BASIS_AUTO);
       return;
     }
   g_clear_pointer (&self->verdict, verdict_free);
@@ -314,7 +331,7 @@ on_cancel (CompareView *self)
 static void
 on_failed (CompareView *self, const GError *error)
 {
-  show_failure (self, error);
+  show_failure (self, error, false);
   close_earlier (self);
 }
 
@@ -421,8 +438,10 @@ on_query_tooltip (CompareView *self, int x, int y, gboolean by_keyboard, GtkTool
     return false;
 
   const ComparedFunction *function = get_row_function (self, path);
-  g_autofree char *body = g_strdup_printf ("Self is %.1f and total %.1f standard deviations from no change.",
-                                           function->self.shift.score, function->total.shift.score);
+  const Scale *scale = comparison_get_scale (self->verdict->comparison);
+  g_autofree char *own = change_describe_fully (&function->self, scale);
+  g_autofree char *total = change_describe_fully (&function->total, scale);
+  g_autofree char *body = g_strdup_printf ("Self: %s\nTotal: %s", own, total);
 
   tooltip_set_texts (tooltip, function->name, body);
   gtk_tree_view_set_tooltip_row (GTK_TREE_VIEW (self->table), tooltip, path);
@@ -472,24 +491,26 @@ print_cell (gpointer data, guint row, guint column)
 }
 
 static void
-add_figure_columns (CompareView *self, const char *figure, int first_column)
+add_figure_columns (CompareView *self, const char *first_title, int first_column)
 {
-  static const char *const endings[] = {
-    [OFFSET_BEFORE] = "before %", [OFFSET_AFTER] = "after %", [OFFSET_CHANGE] = "change"
-  };
+  const char *const titles[] = { [OFFSET_BEFORE] = first_title,
+                                 [OFFSET_AFTER] = "After",
+                                 [OFFSET_CHANGE] = "Change",
+                                 [OFFSET_RANGE] = "95% range" };
 
-  for (int offset = OFFSET_BEFORE; offset <= OFFSET_CHANGE; offset++)
+  for (int offset = OFFSET_BEFORE; offset <= OFFSET_RANGE; offset++)
     {
-      g_autofree char *title = g_strdup_printf ("%s %s", figure, endings[offset]);
       GtkCellRenderer *cell = g_object_new (GTK_TYPE_CELL_RENDERER_TEXT, "xalign", 1.0, "xpad", 6, NULL);
-      GtkTreeViewColumn *column =
-          gtk_tree_view_column_new_with_attributes (title, cell, "text", first_column + offset, NULL);
+      GtkTreeViewColumn *column = gtk_tree_view_column_new_with_attributes (titles[offset], cell, "text",
+                                                                            first_column + offset, NULL);
 
       if (offset == OFFSET_CHANGE)
         {
           g_object_set (cell, "weight", PANGO_WEIGHT_BOLD, NULL);
           gtk_tree_view_column_add_attribute (column, cell, "foreground", first_column + OFFSET_COLOUR);
         }
+      if (offset == OFFSET_RANGE)
+        g_object_set (cell, "scale", PANGO_SCALE_SMALL, NULL);
       gtk_tree_view_column_set_alignment (column, 1);
       make_sortable (self, column, first_column + offset);
       gtk_tree_view_append_column (GTK_TREE_VIEW (self->table), column);
@@ -519,6 +540,8 @@ compare_view_class_init (CompareViewClass *class)
   gtk_widget_class_bind_template_child (widget_class, CompareView, message_body);
   gtk_widget_class_bind_template_child (widget_class, CompareView, progress);
   gtk_widget_class_bind_template_child (widget_class, CompareView, heading);
+  gtk_widget_class_bind_template_child (widget_class, CompareView, subheading);
+  gtk_widget_class_bind_template_child (widget_class, CompareView, basis);
   gtk_widget_class_bind_template_child (widget_class, CompareView, lists_all);
   gtk_widget_class_bind_template_child (widget_class, CompareView, panes);
   gtk_widget_class_bind_template_child (widget_class, CompareView, table);
@@ -541,8 +564,8 @@ compare_view_init (CompareView *self)
   gtk_tree_selection_set_mode (gtk_tree_view_get_selection (GTK_TREE_VIEW (self->table)),
                                GTK_SELECTION_MULTIPLE);
   table_make_copyable (GTK_TREE_VIEW (self->table), print_cell, self);
-  add_figure_columns (self, "Self", COLUMN_SELF);
-  add_figure_columns (self, "Total", COLUMN_TOTAL);
+  add_figure_columns (self, "Self before", COLUMN_SELF);
+  add_figure_columns (self, "Total before", COLUMN_TOTAL);
 }
 
 GtkWidget *

@@ -132,6 +132,9 @@ get_scene (const FlameGraph *self)
   return (FlameScene){
     .flame = self->picture != NULL ? self->picture->flame : NULL,
     .changes = self->picture != NULL ? self->picture->changes : NULL,
+    .scale = self->picture != NULL && self->picture->comparison != NULL
+                 ? comparison_get_scale (self->picture->comparison)
+                 : NULL,
     .search = session_get_search (self->session),
     .chosen = shows_session_ids (self) ? session_get_function (self->session) : ID_NONE,
     .cursor = gtk_widget_has_visible_focus (self->canvas) ? self->cursor : ID_NONE,

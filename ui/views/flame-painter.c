@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/comparison-text.h"
 #include "analysis/cost-text.h"
 
 enum
@@ -67,12 +68,9 @@ flame_scene_describe (const FlameScene *scene, uint32_t box, const char *separat
   g_string_append (text, cost);
   if (scene->changes != NULL)
     {
-      const Change *change = &scene->changes[box];
-      g_autofree char *verdict = change_describe (change);
+      g_autofree char *change = change_describe_fully (&scene->changes[box], scene->scale);
 
-      g_string_append_printf (text, "%sbefore %.2f%%, after %.2f%%: %s", separator,
-                              change->percents[SIDE_BEFORE], change->percents[SIDE_AFTER],
-                              change->is_real ? verdict : "no change in its work");
+      g_string_append_printf (text, "%s%s", separator, change);
     }
   return g_string_free (text, false);
 }
@@ -84,7 +82,7 @@ pick_colour (const Painter *painter, uint32_t box)
 
   if (changes == NULL)
     return palette_get_function (flame_scene_get_function (painter->scene, box), painter->theme.is_dark);
-  return palette_get_change (changes[box].is_real ? changes[box].shift.ratio : 1, painter->theme.is_dark);
+  return palette_get_change (changes[box].is_real ? changes[box].ratio : 1, painter->theme.is_dark);
 }
 
 /* Edges fall on device pixels, which keeps them sharp and cheap to fill. */

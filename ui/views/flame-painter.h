@@ -9,6 +9,7 @@ typedef struct
 {
   const Flame *flame;
   const Change *changes; /* for each box of a differential graph; else NULL */
+  const Scale *scale;    /* of the changes */
   const Search *search;  /* or NULL */
   FunctionId chosen;     /* its boxes are outlined; or ID_NONE */
   uint32_t cursor;       /* boxes, or ID_NONE */
