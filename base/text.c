@@ -19,25 +19,36 @@ is_unfit (gunichar character)
   return g_unichar_iscntrl (character) || character == 0xfffe || character == 0xffff;
 }
 
+static void
+append_escape (GString *text, guchar byte)
+{
+  static const char digits[] = "0123456789abcdef";
+  const char escape[] = { '\\', 'x', digits[byte >> 4], digits[byte & 15] };
+
+  g_string_append_len (text, escape, sizeof escape);
+}
+
 char *
 text_clean (const char *text)
 {
-  g_autofree char *valid = NULL;
   g_autoptr (GString) clean = NULL;
 
   if (is_plain_ascii (text))
     return NULL;
 
-  valid = g_utf8_make_valid (text, -1);
   clean = g_string_new (NULL);
-  for (const char *at = valid; *at != '\0'; at = g_utf8_next_char (at))
+  for (const char *at = text; *at != '\0';)
     {
-      const gunichar character = g_utf8_get_char (at);
+      const gunichar character = g_utf8_get_char_validated (at, -1);
+      const bool is_fit = g_unichar_validate (character) && !is_unfit (character);
 
-      if (character == '\t' || character == '\n' || character == '\r')
+      if (is_fit)
+        g_string_append_unichar (clean, character);
+      else if (character == '\t' || character == '\n' || character == '\r')
         g_string_append_c (clean, ' ');
       else
-        g_string_append_unichar (clean, is_unfit (character) ? 0xfffd : character);
+        append_escape (clean, (guchar) *at);
+      at = is_fit ? g_utf8_next_char (at) : at + 1;
     }
   return g_str_equal (clean->str, text) ? NULL : g_strdup (clean->str);
 }

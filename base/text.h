@@ -5,8 +5,9 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* Valid UTF-8 with no control characters: each bad byte or control becomes U+FFFD, and a tab or line
- * end becomes a space. NULL if `text` is like that already. */
+/* Valid UTF-8 with no control characters: a tab or line end becomes a space, and each byte that is not
+ * UTF-8 or belongs to another control is spelt `\xe9`, so that names which differ in one stay apart. NULL if
+ * `text` is like that already, as every result is. */
 char *text_clean (const char *text);
 
 /* The columns that clean text takes on a terminal. */

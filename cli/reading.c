@@ -23,9 +23,11 @@ static const struct
 static gboolean
 parse_transform (const char *option, const char *value, gpointer data, G_GNUC_UNUSED GError **error)
 {
+  g_autofree char *clean = value != NULL ? text_clean (value) : NULL;
+
   for (size_t i = 0; i < G_N_ELEMENTS (transform_options); i++)
     if (g_str_equal (option, transform_options[i].option))
-      selection_add_transform (data, transform_options[i].type, value, ID_NONE);
+      selection_add_transform (data, transform_options[i].type, clean != NULL ? clean : value, ID_NONE);
   return TRUE;
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "symbols/demangle.h"
+
 /* A frame as it was given, spelt as one run of bytes. */
 typedef struct
 {
@@ -85,8 +87,10 @@ intern_offset (GivenFrames *self, const EventFrame *frame, ModuleId id)
 static FrameId
 intern_new (GivenFrames *self, const EventFrame *frame)
 {
+  const char *given = frame->name != NULL ? frame->name : "[unknown]";
+  g_autofree char *demangled = demangle (given);
   Function function = {
-    .name = frame->name != NULL ? frame->name : "[unknown]",
+    .name = demangled != NULL ? demangled : given,
     .module = intern_module (self, frame),
     .flags = frame->flags &
              (FUNCTION_KERNEL | FUNCTION_INLINED | FUNCTION_JIT | FUNCTION_UNNAMED | FUNCTION_MARKER),

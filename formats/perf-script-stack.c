@@ -5,7 +5,6 @@
 #include "base/input-limits.h"
 #include "formats/module-names.h"
 #include "sources/perf/record.h"
-#include "symbols/demangle.h"
 
 #define LOWEST_KERNEL_ADDRESS UINT64_C (0xff00000000000000)
 
@@ -74,15 +73,6 @@ make_up_name (ScriptStack *self, const char *module, uint64_t address)
   return g_string_chunk_insert (self->text, name);
 }
 
-/* Some builds of perf have no demangler. */
-static const char *
-demangle_name (ScriptStack *self, const char *name)
-{
-  g_autofree char *plain = demangle (name);
-
-  return plain != NULL ? g_string_chunk_insert (self->text, plain) : name;
-}
-
 /* perf prints no module for inlined frames: they share that of the function around them. */
 static void
 share_module (ScriptStack *self, const EventFrame *outer)
@@ -129,8 +119,6 @@ script_stack_add (ScriptStack *self, const ScriptFrame *frame)
   else
     self->n_lines++;
 
-  if (name != NULL && name[0] == '_')
-    added.name = demangle_name (self, name);
   if (name == NULL && added.module != NULL)
     {
       added.name = make_up_name (self, added.module, frame->address);

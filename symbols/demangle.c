@@ -43,11 +43,9 @@ print (Printer *printer, Demangler demangler, const char *name, int options)
   return demangler (name, options, append, printer) != 0;
 }
 
-char *
-demangle (const char *name)
+static char *
+demangle_symbol (const char *name)
 {
-  if (name[0] != '_' || strlen (name) > MAX_MANGLED_BYTES)
-    return NULL;
   if (name[1] == 'D')
     return dlang_demangle (name, DMGL_NO_OPTS);
 
@@ -58,6 +56,21 @@ demangle (const char *name)
                        print (&printer, cplus_demangle_v3_callback, name, DMGL_NO_RECURSE_LIMIT);
 
   return g_string_free (printer.text, !printed);
+}
+
+char *
+demangle (const char *name)
+{
+  /* Mach-O puts an underscore before every symbol. */
+  name += g_str_has_prefix (name, "__Z") || g_str_has_prefix (name, "__R");
+  if (name[0] != '_' || strlen (name) > MAX_MANGLED_BYTES)
+    return NULL;
+
+  const size_t length = strcspn (name, "@+ ");
+  g_autofree char *symbol = g_strndup (name, length);
+  g_autofree char *demangled = demangle_symbol (symbol);
+
+  return demangled != NULL ? g_strconcat (demangled, name + length, NULL) : NULL;
 }
 
 #else

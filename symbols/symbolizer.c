@@ -8,7 +8,6 @@
 #include "symbols/download.h"
 #include "symbols/elf-names.h"
 #include "symbols/jit-map.h"
-#include "symbols/plt.h"
 
 enum
 {
@@ -230,18 +229,6 @@ symbolizer_expect (Symbolizer *self, Binary *binary)
     names->loader.worker = worker_start ("stashprof-names", run_loader, &names->loader, NULL);
 }
 
-static char *
-demangle_symbol (const char *name)
-{
-  if (!g_str_has_suffix (name, PLT_SUFFIX))
-    return demangle (name);
-
-  g_autofree char *target = g_strndup (name, strlen (name) - strlen (PLT_SUFFIX));
-  g_autofree char *demangled = demangle (target);
-
-  return demangled != NULL ? g_strconcat (demangled, PLT_SUFFIX, NULL) : NULL;
-}
-
 static const char *
 get_shown_name (Names *names, const char *name)
 {
@@ -251,7 +238,7 @@ get_shown_name (Names *names, const char *name)
     return name;
   if (!g_hash_table_lookup_extended (names->demangled, name, NULL, &demangled))
     {
-      demangled = demangle_symbol (name);
+      demangled = demangle (name);
       g_hash_table_insert (names->demangled, (gpointer) name, demangled);
     }
   return demangled != NULL ? demangled : name;

@@ -222,7 +222,7 @@ START_TEST (names_become_harmless_text)
   g_autofree char *wide = text_shorten ("日本語の関数の名前", 9);
   g_autofree char *count = text_count (1234567);
 
-  ck_assert_str_eq (clean, "a\uFFFD[2J b\uFFFD");
+  ck_assert_str_eq (clean, "a\\x1b[2J b\\xff");
   ck_assert_ptr_null (text_clean ("operator<é>"));
   ck_assert_str_eq (json, "\"\\u003c/script\\u003e\\\"\\\\\\u000a\"");
   ck_assert_str_eq (narrow, "abc…nop");

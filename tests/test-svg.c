@@ -48,7 +48,7 @@ START_TEST (a_browser_zooms_and_searches_whatever_the_names)
 
   const char *log = drive_in_chromium ();
   const char *whole =
-      "[Everything]=100 main=100 ]]>&\"'\uFFFD=60 operator<=40 </script><script>x=20 operator<=20\n";
+      "[Everything]=100 main=100 ]]>&\"'\\xef\\xbf\\xbf=60 operator<=40 </script><script>x=20 operator<=20\n";
 
   assert_contains (log, "errors: 0\nscripts: 1\n");
   assert_contains (log, textf ("whole: %s", whole));

@@ -99,7 +99,7 @@ START_TEST (a_name_cut_inside_a_character_is_kept)
   ck_assert_str_eq (fold ("sh-7 [0] .... 1.1: e: x\nsh-7 [0] .... 1.1: <stack trace>\n"
                           " => a_function_with_a_long_name_\xc8\n => sys_write\n",
                           "e"),
-                    "sh;sys_write_[k];a_function_with_a_long_name_\xef\xbf\xbd_[k] 1\n");
+                    "sh;sys_write_[k];a_function_with_a_long_name_\\xc8_[k] 1\n");
 }
 END_TEST
 
