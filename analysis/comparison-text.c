@@ -42,6 +42,8 @@ change_describe_range (const Change *self)
 
   if (self->low == self->high)
     return g_strdup ("");
+  if (g_str_equal (low, high))
+    return g_steal_pointer (&low);
   return isinf (self->high) ? g_strconcat (low, " or more", NULL) : g_strconcat (low, " to ", high, NULL);
 }
 

@@ -34,6 +34,13 @@ key_by_name_and_module (const Pair *pair)
   return g_strconcat (name, "\n", pair->module, NULL);
 }
 
+/* Folded stacks have their process as an ordinary frame, and need not mark the kernel's. */
+static char *
+key_by_bare_name (const Pair *pair)
+{
+  return g_strdup (pair->name);
+}
+
 static char *
 key_of_process (const Pair *pair)
 {
@@ -161,6 +168,7 @@ pairing_add (GArray *pairs, const Profile *profile, Side side, IdMap *indices)
 
   find_partners (groups, pairs, are_taken, key_by_name_and_module);
   find_partners (groups, pairs, are_taken, key_by_name);
+  find_partners (groups, pairs, are_taken, key_by_bare_name);
   find_partners (groups, pairs, are_taken, key_of_process);
   list_pairs (groups, side, pairs);
   for (size_t i = 0; i < n_functions; i++)

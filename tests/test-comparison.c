@@ -142,6 +142,18 @@ START_TEST (a_file_that_does_not_say_is_a_whole_run_if_its_command_was_seen_to_e
 }
 END_TEST
 
+START_TEST (a_recording_equals_its_folded_copy)
+{
+  g_autoptr (Recording) recording = record_spinner (1, 1000, (const char *const[]){ NULL });
+  const char *folded = folded_of (recording, NULL);
+  g_autoptr (Recording) copy = recording_from_bytes (folded, strlen (folded));
+  g_autoptr (Comparison) comparison = compare_by (BASIS_AUTO, copy, recording);
+
+  ck_assert_int_eq (comparison_get_scale (comparison)->basis, BASIS_SHARE);
+  ck_assert_uint_eq (comparison_get_n_changed (comparison), 0);
+}
+END_TEST
+
 START_TEST (a_part_of_a_run_is_not_compared_with_a_whole_one)
 {
   g_autoptr (Recording) recording =
@@ -564,6 +576,7 @@ END_TEST
 TEST_MAIN (only_the_functions_whose_work_changed_are_reported,
            the_files_decide_between_amounts_and_amounts_a_second_whatever_their_rates,
            a_file_that_does_not_say_is_a_whole_run_if_its_command_was_seen_to_end,
+           a_recording_equals_its_folded_copy,
            a_part_of_a_run_is_not_compared_with_a_whole_one,
            the_bytes_of_a_command_are_exact_even_if_few_or_none,
            one_long_wait_is_chance_until_repeated_runs_agree,

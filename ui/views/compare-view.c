@@ -212,6 +212,7 @@ show_failure (CompareView *self, const GError *error, bool is_of_basis)
   g_autofree char *body = message_to_sentence (error->message);
 
   forget_verdict (self);
+  gtk_widget_hide (self->panes);
   gtk_label_set_text (GTK_LABEL (self->heading), "Nothing to compare");
   gtk_label_set_text (GTK_LABEL (self->subheading), body);
   gtk_widget_set_tooltip_text (self->subheading, body);
@@ -299,6 +300,7 @@ show_verdict (GtkWidget *widget, gpointer job)
   self->verdict = g_memdup2 (verdict, sizeof *verdict);
   *verdict = (Verdict){ 0 };
   fill_table (self);
+  gtk_widget_show (self->panes);
   gtk_widget_trigger_tooltip_query (self->table);
   update_heading (self);
   flame_graph_set_comparison (self->graph, self->verdict->comparison);
