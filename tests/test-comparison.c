@@ -560,7 +560,7 @@ START_TEST (a_command_that_was_stopped_is_open_ended)
   static const char *const endings[] = {
     "-d 0.2 -- stages 100000",
     "-- sh -c 'stages 10; kill $$'",
-    "-- sh -c 'trap \"exit 0\" TERM; stages 10; kill $PPID; while :; do sleep 0.1; done'",
+    "-- sh -c 'trap \"exit 0\" TERM; stages 10; kill $PPID; for i in $(seq 100); do sleep 0.1; done'",
   };
 
   require_root ();
