@@ -285,6 +285,22 @@ kernel_symbols_free (KernelSymbols *self)
   g_free (self);
 }
 
+static const char *
+get_core_name (const KernelSymbols *self, guint index)
+{
+  return (const char *) self->core_names->data + g_array_index (self->core, CoreSymbol, index).name;
+}
+
+/* Of the aliases from `first` up to `end`, the first that names a function, if any does. */
+static const char *
+choose_alias (const KernelSymbols *self, guint first, guint end)
+{
+  for (guint i = first; end - first > 1 && i < end; i++)
+    if (!symbol_is_section_marker (get_core_name (self, i)))
+      return get_core_name (self, i);
+  return get_core_name (self, first);
+}
+
 static const TableSymbol *
 find_core_symbol (KernelSymbols *self, uint64_t address)
 {
@@ -294,13 +310,12 @@ find_core_symbol (KernelSymbols *self, uint64_t address)
     return NULL;
 
   const uint64_t start = g_array_index (self->core, CoreSymbol, n_below - 1).start;
-  const CoreSymbol *first_alias =
-      &g_array_index (self->core, CoreSymbol, sorted_count_near (self->core, start - 1, &self->last_count));
+  const guint first_alias = sorted_count_near (self->core, start - 1, &self->last_count);
 
   if (address + self->shift - start >= MAX_SYMBOL_BYTES)
     return NULL;
-  self->found = (TableSymbol){ .start = start - self->shift,
-                               .name = (const char *) self->core_names->data + first_alias->name };
+  self->found =
+      (TableSymbol){ .start = start - self->shift, .name = choose_alias (self, first_alias, n_below) };
   return &self->found;
 }
 

@@ -42,6 +42,15 @@ symbol_table_lookup (SymbolTable *self, uint64_t address)
   return index != ID_NONE ? &g_array_index (self->symbols, TableSymbol, index) : NULL;
 }
 
+bool
+symbol_is_section_marker (const char *name)
+{
+  return name != NULL && name[0] == '_' &&
+         (g_str_has_suffix (name, "text") || g_str_has_suffix (name, "_start") ||
+          g_str_has_suffix (name, "_begin") || g_str_has_suffix (name, "_end") ||
+          g_str_has_prefix (name, "__start_") || g_str_has_prefix (name, "__end_"));
+}
+
 void
 table_symbols_close_gaps (GArray *symbols, uint64_t max_size)
 {
@@ -57,7 +66,12 @@ table_symbols_close_gaps (GArray *symbols, uint64_t max_size)
           TableSymbol *previous = &g_array_index (symbols, TableSymbol, n_kept - 1);
 
           if (previous->start == symbol.start)
-            continue;
+            {
+              if (symbol.name != NULL && symbol_is_section_marker (previous->name) &&
+                  !symbol_is_section_marker (symbol.name))
+                previous->name = symbol.name;
+              continue;
+            }
           previous->end = MIN (previous->end, symbol.start);
         }
       symbol.end = range_end (symbol.start, max_size);

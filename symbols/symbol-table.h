@@ -35,8 +35,12 @@ void symbol_table_add (SymbolTable *self, const TableSymbol *symbol);
 /* NULL outside every symbol. Valid until the next addition. */
 const TableSymbol *symbol_table_lookup (SymbolTable *self, uint64_t address);
 
+/* Whether the name looks like one that a linker script gives to the edge of a section: `_stext`,
+ * `__lock_text_start`. A function may have the same address. Takes NULL. */
+bool symbol_is_section_marker (const char *name);
+
 /* Sorts an array of TableSymbol whose sizes are not known, and ends each where the next begins, or
- * after `max_size` bytes. Of those at one address, only the first stays. */
+ * after `max_size` bytes. Of those at one address, only the first that is no section marker stays. */
 void table_symbols_close_gaps (GArray *symbols, uint64_t max_size);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (SymbolTable, symbol_table_clear)

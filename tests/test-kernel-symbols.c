@@ -37,11 +37,11 @@ lookup_in_text (const char *text)
   return lookup_init ((BinarySearch){ .kallsyms = "kallsyms" });
 }
 
-START_TEST (an_address_gets_the_first_alias_below_it)
+START_TEST (an_address_gets_the_first_function_below_it)
 {
   g_auto (Lookup) lookup = lookup_in_text (kallsyms);
 
-  ck_assert_str_eq (kernel_name (&lookup, TEXT + 0xff), "_text");
+  ck_assert_str_eq (kernel_name (&lookup, TEXT + 0xff), "startup_64");
   ck_assert_str_eq (kernel_name (&lookup, TEXT + 0x190), "schedule");
   ck_assert_str_eq (kernel_name (&lookup, TEXT + 0x200 + 0xfffff), "last");
   ck_assert_str_eq (kernel_name (&lookup, TEXT + 0x200 + 0x100000), "");
@@ -175,10 +175,26 @@ START_TEST (a_function_and_its_padding_keep_their_own_names)
 }
 END_TEST
 
-TEST_MAIN (an_address_gets_the_first_alias_below_it,
+START_TEST (a_section_marker_gives_way_to_the_function_at_its_address)
+{
+  shell_output ("printf '%%s\\n' 'c1000100 T __lock_text_start' 'c1000100 T _spin_lock' 'c1000100 T alias' "
+                "'c1000200 T error_entry' 'c1000200 T __kprobes_text_start' 'c1000300 T _etext' > kallsyms; "
+                "for a in c1000101 c1000201 c1000301; do "
+                "printf '1 0 5 # %%s\\n' '0 0 1' \"1 $((0x$a - (1 << 32))) 0\" '3 1 1'; done > trace; "
+                "{ echo '#: stashprof-board 1'; sed 's/^/#: symbol /' kallsyms; cat trace; } > board");
+  for (const char *const *input = (const char *const[]){ "trace --kallsyms kallsyms", "board", NULL };
+       *input != NULL; input++)
+    ck_assert_str_eq (
+        shell_output ("stashprof-cli convert %s --to folded -o - | sed 's/.*;//' | LC_ALL=C sort", *input),
+        "_etext_[k] 1\n_spin_lock_[k] 1\nerror_entry_[k] 1");
+}
+END_TEST
+
+TEST_MAIN (an_address_gets_the_first_function_below_it,
            a_function_and_its_padding_keep_their_own_names,
            a_32_bit_list_reads_the_same_however_it_was_saved,
            hidden_addresses_name_nothing,
            a_given_list_is_moved_to_the_recorded_anchor,
            our_list_names_only_a_file_of_our_kernel,
-           code_that_is_loaded_while_recording_is_named_and_stays_named)
+           code_that_is_loaded_while_recording_is_named_and_stays_named,
+           a_section_marker_gives_way_to_the_function_at_its_address)

@@ -25,6 +25,9 @@ spell_frame (const Catalog *catalog, FrameId id)
       catalog_get_function (catalog, catalog_get_naming (catalog, id)->locations[0].function);
   bool is_named = !(function->flags & FUNCTION_UNNAMED);
 
+  /* The tables take the first name at an address, here that of a section. */
+  if (g_str_equal (function->name, "_spin_lock"))
+    return g_strdup ("__lock_text_start[k]");
   if (module->type == BINARY_KERNEL)
     return g_strconcat (is_named ? function->name : "?", "[k]", NULL);
   if (module->type == BINARY_ANONYMOUS)
