@@ -4,7 +4,9 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -44,6 +46,26 @@ close_between (int first, int last)
     close (fd);
 }
 
+static bool
+write_setting (const char *path, const char *text)
+{
+  const int fd = open (path, O_WRONLY | O_CLOEXEC);
+  const bool is_written = fd >= 0 && write (fd, text, strlen (text)) > 0;
+
+  if (fd >= 0)
+    close (fd);
+  return is_written;
+}
+
+/* Linux 2.6 kills a child of the largest process before that process itself. The first file came with 2.6.36,
+ * and either takes CAP_SYS_RESOURCE. */
+static void
+hide_from_oom_killer (void)
+{
+  if (!write_setting ("/proc/self/oom_score_adj", "-1000"))
+    write_setting ("/proc/self/oom_adj", "-17");
+}
+
 static G_GNUC_NORETURN void
 stand_by (const Duty *duty)
 {
@@ -56,6 +78,7 @@ stand_by (const Duty *duty)
   sigprocmask (SIG_SETMASK, &signals, NULL);
   signal (SIGALRM, SIG_DFL);
   setsid ();
+  hide_from_oom_killer ();
   prctl (PR_SET_NAME, "trace-janitor");
   for (guint i = 0; i < duty->kept_fds->len; i++)
     {

@@ -1,5 +1,5 @@
-/* A process that cleans up after us if we end without a chance to: by SIGKILL, or in a crash. Use one from
- * one thread at a time. */
+/* A process that cleans up after us if we end without a chance to: by SIGKILL, in a crash, or for lack of
+ * memory. Use one from one thread at a time. */
 #pragma once
 
 #include <glib.h>

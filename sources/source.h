@@ -75,7 +75,7 @@ struct Source
   int drain_interval_ms;   /* the longest time between two drains */
   bool lacks_maps;         /* it emits no map events: they are read from /proc as samples need them */
   bool ignores_pids;       /* it samples every process, and the collector drops the others */
-  bool has_own_clock;      /* its times are not CLOCK_MONOTONIC, so they alone give the duration */
+  bool has_own_clock;      /* its times only come near CLOCK_MONOTONIC, and it emits the span itself */
   bool fills_in_time;      /* it adds samples for the CPU time that the kernel counted and it missed */
   atomic_bool has_run_dry; /* set by a drain: nothing more will come, which ends the recording */
 };

@@ -2,15 +2,20 @@
  * Usage: old-kernel 2.6.27|2.6.28|2.6.35 DIRECTORY
  *
  * It mounts itself with FUSE, prints a line when it is ready, and ends with its parent. `trace_pipe` is a
- * FIFO. Beside the kernel's files there are three for tests:
+ * FIFO. Beside the kernel's files there are these for tests:
  *   feed   text written here is what the tracer records; it is dropped while sampling is off
+ *   lose   the same, but the text never reaches the pipe, as when the buffer of 2.6.28 overflows
  *   log    each write to a control file, and a line with FATAL for one that could hang a real machine
- *   state  all settings, to compare before and after */
+ *   state  all settings, to compare before and after
+ * and these, to mount over the files of /proc:
+ *   stat        one CPU, which was busy for a period with each sample in `feed` or `lose`
+ *   timer_list  the resolution of timers; write a tick in nanoseconds to take high-resolution timers away */
 #define FUSE_USE_VERSION 31
 
 #include <errno.h>
 #include <fcntl.h>
 #include <fuse.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -23,11 +28,16 @@
 /* What the tracer records between being selected and being switched off. */
 #define STRAY_SAMPLE "9999 0 1000 # 0 0 9999\n9999 0 1001 # 2 4200623 0\n9999 0 1002 # 3 9999 0\n"
 
+/* In the last line of each sample. */
+#define SAMPLE_END "# 3 "
+
 enum
 {
   MAX_READ_BYTES = 4094,
   PIPE_BYTES = 1 << 20,
   MIN_PERIOD_US = 100,
+  NS_PER_US = 1000,
+  NS_PER_STAT_UNIT = 10000000,
 };
 
 typedef struct
@@ -64,6 +74,9 @@ typedef struct
   bool is_on;
   bool was_enabled_since_selected;
   uint64_t period_us;
+  uint64_t resolution_ns;
+  uint64_t busy_ns;
+  size_t n_matched; /* the bytes of SAMPLE_END that the text so far ends with */
   GStrv options;
   GString *events;
   GString *unfed;
@@ -181,10 +194,28 @@ write_control_file (Kernel *self, const char *name, const char *text)
     return write_period (self, text);
   if (strcmp (name, self->model->options_file) == 0)
     return write_option (self, text);
+  if (strcmp (name, "timer_list") == 0)
+    return g_ascii_string_to_unsigned (text, 10, 1, G_MAXINT32, &self->resolution_ns, NULL) ? 0 : -EINVAL;
   if (strcmp (name, "set_event") != 0)
     return -EINVAL;
   g_string_assign (self->events, text);
   return 0;
+}
+
+static void
+count_cpu_time (Kernel *self, const char *bytes, size_t size)
+{
+  HOLD_LOCK (&self->mutex);
+
+  for (size_t i = 0; is_sampling (self) && i < size; i++)
+    {
+      self->n_matched = bytes[i] == SAMPLE_END[self->n_matched] ? self->n_matched + 1 : 0;
+      if (self->n_matched == strlen (SAMPLE_END))
+        {
+          self->busy_ns += MAX (self->period_us * NS_PER_US, self->resolution_ns);
+          self->n_matched = 0;
+        }
+    }
 }
 
 /* Takes `bytes`, and passes whole lines on, a page at a time. False while the pipe has no room for more. */
@@ -203,6 +234,23 @@ feed (Kernel *self, const char *bytes, size_t size)
       g_string_erase (unfed, 0, end + 1 - unfed->str);
     }
   return true;
+}
+
+/* NULL if there is no such file. */
+static char *
+read_proc_file (const Kernel *self, const char *name)
+{
+  const uint64_t busy = self->busy_ns / NS_PER_STAT_UNIT;
+
+  if (strcmp (name, "stat") == 0)
+    return g_strdup_printf ("cpu  %" PRIu64 " 0 0 0 0 0 0 0 0\ncpu0 %" PRIu64 " 0 0 0 0 0 0 0 0\nbtime 1\n",
+                            busy, busy);
+  if (strcmp (name, "timer_list") == 0)
+    return g_strdup_printf (
+        "Timer List Version: v0.3\nHRTIMER_MAX_CLOCK_BASES: 2\nnow at 1000 nsecs\n\ncpu: 0\n"
+        " clock 0:\n  .index:      0\n  .resolution: %" PRIu64 " nsecs\n",
+        self->resolution_ns);
+  return NULL;
 }
 
 /* NULL if there is no such file. */
@@ -233,7 +281,9 @@ read_file (Kernel *self, const char *name)
   if (strcmp (name, "state") == 0)
     return g_strdup_printf ("%s enabled=%d on=%d period=%" G_GUINT64_FORMAT " %s\n", tracer, self->is_enabled,
                             self->is_on, self->period_us, options);
-  return strcmp (name, "feed") == 0 || strcmp (name, "trace_pipe") == 0 ? g_strdup ("") : NULL;
+  if (g_strv_contains ((const char *const[]){ "feed", "lose", "trace_pipe", NULL }, name))
+    return g_strdup ("");
+  return read_proc_file (self, name);
 }
 
 static int
@@ -285,9 +335,13 @@ on_write (const char *path,
           G_GNUC_UNUSED off_t offset,
           G_GNUC_UNUSED struct fuse_file_info *file)
 {
-  if (strcmp (path, "/feed") == 0)
+  const bool is_lost = strcmp (path, "/lose") == 0;
+
+  if (is_lost || strcmp (path, "/feed") == 0)
     {
-      for (bool is_fed = feed (get_kernel (), bytes, size); !is_fed; is_fed = feed (get_kernel (), "", 0))
+      count_cpu_time (get_kernel (), bytes, size);
+      for (bool is_fed = is_lost || feed (get_kernel (), bytes, size); !is_fed;
+           is_fed = feed (get_kernel (), "", 0))
         g_usleep (1000);
       return (int) size;
     }
@@ -323,9 +377,11 @@ main (int argc, char **argv)
     .getattr = on_getattr, .open = on_open, .create = on_create, .read = on_read, .write = on_write
   };
   struct fuse_args arguments = FUSE_ARGS_INIT (1, argv);
-  Kernel kernel = {
-    .mutex = PTHREAD_MUTEX_INITIALIZER, .is_enabled = true, .is_on = true, .period_us = 1000
-  };
+  Kernel kernel = { .mutex = PTHREAD_MUTEX_INITIALIZER,
+                    .is_enabled = true,
+                    .is_on = true,
+                    .period_us = 1000,
+                    .resolution_ns = 1 };
 
   for (size_t i = 0; argc == 3 && i < G_N_ELEMENTS (models); i++)
     if (strcmp (argv[1], models[i].release) == 0)

@@ -25,6 +25,14 @@ wait_until_sampling (void)
   wait_for_shell ("test -s /run/stashprof-board/reader");
 }
 
+/* Puts shell functions before the script, which take the place of BusyBox's commands. */
+static void
+replace_commands (const char *functions)
+{
+  write_file ("functions", functions);
+  shell_output ("cat functions %s > board", source_path ("data/stashprof-board"));
+}
+
 static int
 wait_for_exit (GPid pid)
 {
@@ -125,7 +133,7 @@ END_TEST
 
 START_TEST (a_viewer_that_goes_away_stops_it_even_when_idle)
 {
-  static const char *const viewers[] = { "true", "head -n 8", "sed '/^#$/q'" };
+  static const char *const viewers[] = { "true", "head -n 8", "sed '/^#: clock/q'" };
 
   prepare ();
 
@@ -231,6 +239,140 @@ START_TEST (it_unmounts_the_debugfs_that_it_mounted)
 }
 END_TEST
 
+/* With musl, printf ends with an empty segment, which these kernels take for a write of its own. FUSE passes
+ * no empty write on, so a line end stands for it. */
+START_TEST (the_period_is_right_with_the_printf_of_musl)
+{
+  prepare ();
+  replace_commands (
+      "printf() { command printf \"$@\" && { [ -p /proc/self/fd/1 ] || echo 2>/dev/null || :; }; }\n");
+
+  const OldKernel kernel = old_kernel_boot ("2.6.28");
+  const GPid board = start_shell (BOARD " -F 250 > out");
+
+  wait_until_sampling ();
+  assert_contains (shell_output ("cat kernel/state"), " period=4000 ");
+  ck_assert_int_eq (signal_and_wait (board, SIGTERM), 0);
+
+  /* A period that does not arrive, for whatever reason, is noticed. */
+  replace_commands ("printf() { command printf \"$@\" | sed s/^4000$/400/; }\n");
+  assert_contains (run_shell (BOARD " -F 250 -d 1").err, "cannot set the sample period to 4000");
+  old_kernel_halt_as_found (&kernel);
+}
+END_TEST
+
+/* The header alone has the rate, so the reader goes away after it. */
+static const char *
+header_of_run (const char *options)
+{
+  return shell_output (BOARD " %s | sed '/^#: fact started/q' | stashprof-cli info - 2>&1 | tr -s ' '",
+                       options);
+}
+
+START_TEST (the_stream_states_the_rate_that_the_timer_gives)
+{
+  prepare ();
+
+  const OldKernel kernel = old_kernel_boot ("2.6.28");
+
+  assert_contains (header_of_run (""), textf ("rate-hz %d\n", DEFAULT_RATE_HZ));
+  assert_contains (header_of_run ("-F 7000"), "rate-hz 6993\n");
+  old_kernel_lower_timer_resolution ();
+  assert_contains (header_of_run ("-F 100"), "rate-hz 100\n");
+
+  const char *header = header_of_run ("");
+
+  assert_contains (header, "rate-hz 250\n");
+  assert_contains (header, "no high-resolution timers");
+  old_kernel_halt_as_found (&kernel);
+}
+END_TEST
+
+START_TEST (an_idle_board_gives_its_duration_and_a_short_name_for_awk)
+{
+  prepare ();
+
+  /* This BusyBox would run its awk without an exec, under the shell's command line. */
+  replace_commands ("awk() { case $1 in -v) exec \"$PATH/awk\" \"$@\";; esac; \"$PATH/awk\" \"$@\"; }\n");
+  shell_output ("echo 700.25 1.00 > uptime && mount --bind uptime /proc/uptime");
+
+  const OldKernel kernel = old_kernel_boot ("2.6.28");
+  const GPid board = start_shell (BOARD " > out");
+
+  wait_for_shell ("grep -q '^#: clock' out");
+  old_kernel_feed ((int32_t) g_ascii_strtoll (shell_output ("pgrep -P %d -x awk", board), NULL, 10), 1);
+  wait_for_shell ("grep -q '^#: program .*awk' out");
+  shell_output ("echo 702.25 1.00 1<> uptime");
+  ck_assert_int_eq (signal_and_wait (board, SIGTERM), 0);
+  old_kernel_halt_as_found (&kernel);
+  ck_assert_str_eq (shell_output ("sed -n 's/^#: program .*awk //p' out"),
+                    "-v part_of=stashprof-board -f /proc/self/fd/8");
+
+  g_autoptr (Recording) recording = recording_from_file ("out", NULL);
+
+  ck_assert_double_eq_tol (seconds_of (recording), 2, 0.001);
+}
+END_TEST
+
+START_TEST (a_killed_run_leaves_no_debugfs_mounted)
+{
+  prepare ();
+  replace_commands ("mount() { command mount --rbind debugfs \"$4\"; }\n");
+  shell_output ("umount -l -a -t debugfs; mount -t tmpfs none /sys/kernel && mkdir -p /sys/kernel/debug "
+                "debugfs/tracing");
+
+  const OldKernel kernel = old_kernel_boot ("2.6.35");
+
+  shell_output ("mount --bind kernel debugfs/tracing");
+
+  const GPid board = start_shell ("env PATH=$PWD/applets sh board > out");
+
+  wait_until_sampling ();
+  signal_and_wait (board, SIGKILL);
+  ck_assert_str_eq (run_shell ("grep -c ' /sys/kernel/debug' /proc/mounts").out, "0\n");
+  run_shell ("env PATH=$PWD/applets sh board > /dev/full");
+  old_kernel_halt_as_found (&kernel);
+}
+END_TEST
+
+START_TEST (samples_that_the_kernel_drops_silently_are_counted)
+{
+  prepare ();
+
+  const OldKernel kernel = old_kernel_boot ("2.6.28");
+
+  for (int n_lost = 0; n_lost <= 280; n_lost += 280)
+    {
+      const GPid board = start_shell (BOARD " -F 100 > out");
+
+      wait_until_sampling ();
+      old_kernel_feed (5000000, 1000 - n_lost);
+      old_kernel_lose (5000000, n_lost);
+      wait_for_shell (textf ("grep -q '^5000000 0 %d # 3' out", 1000 - n_lost));
+      ck_assert_int_eq (signal_and_wait (board, SIGTERM), 0);
+
+      g_autoptr (Recording) recording = recording_from_file ("out", NULL);
+
+      ck_assert_uint_eq (recording_sum_losses (recording, LOSS_LOST).n_samples, n_lost);
+    }
+  old_kernel_halt_as_found (&kernel);
+}
+END_TEST
+
+START_TEST (the_shell_hides_from_the_out_of_memory_killer)
+{
+  prepare ();
+  replace_commands (": > oom_adj; mount -n --bind oom_adj /proc/$$/oom_adj\n");
+
+  const OldKernel kernel = old_kernel_boot ("2.6.28");
+  const GPid board = start_shell (BOARD " > out");
+
+  wait_for_shell ("grep -qx -- -17 oom_adj");
+  ck_assert_int_eq (signal_and_wait (board, SIGTERM), 0);
+  old_kernel_halt_as_found (&kernel);
+}
+END_TEST
+
 TEST_MAIN (every_line_of_each_kernel_comes_through,
            a_process_that_starts_later_and_execs_is_named_live,
            it_stops_by_itself_and_runs_from_standard_input,
@@ -238,4 +380,10 @@ TEST_MAIN (every_line_of_each_kernel_comes_through,
            a_viewer_that_stalls_does_not_keep_the_tracer_on,
            a_signal_after_any_write_leaves_no_state_and_a_file_that_opens,
            it_leaves_alone_what_is_not_its_own,
-           it_unmounts_the_debugfs_that_it_mounted)
+           it_unmounts_the_debugfs_that_it_mounted,
+           the_period_is_right_with_the_printf_of_musl,
+           the_stream_states_the_rate_that_the_timer_gives,
+           an_idle_board_gives_its_duration_and_a_short_name_for_awk,
+           a_killed_run_leaves_no_debugfs_mounted,
+           samples_that_the_kernel_drops_silently_are_counted,
+           the_shell_hides_from_the_out_of_memory_killer)

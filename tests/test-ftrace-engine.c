@@ -84,6 +84,19 @@ START_TEST (the_tick_drives_it_where_perf_is_refused)
 }
 END_TEST
 
+START_TEST (without_high_resolution_timers_the_rate_is_that_of_the_tick)
+{
+  prepare ();
+  if (!g_file_test ("/proc/timer_list", G_FILE_TEST_EXISTS))
+    skip_test ("there is no /proc/timer_list");
+  shell_output ("echo '  .resolution: 4000250 nsecs' > timers && mount -n --bind timers /proc/timer_list");
+  assert_contains (run_shell (RECORD " -- true").err, "no high-resolution timers");
+
+  g_autoptr (Recording) recording = recording_from_file ("out.stashprof", NULL);
+  ck_assert_str_eq (recording_find_fact (recording, FACT_RATE_HZ), "250");
+}
+END_TEST
+
 START_TEST (children_and_kernel_frames_are_recorded_and_bystanders_are_not)
 {
   prepare ();
@@ -274,6 +287,7 @@ END_TEST
 TEST_MAIN (a_three_to_one_split_shows_under_its_call_chain,
            the_rate_is_the_one_asked_for_even_under_another_profiler,
            the_tick_drives_it_where_perf_is_refused,
+           without_high_resolution_timers_the_rate_is_that_of_the_tick,
            children_and_kernel_frames_are_recorded_and_bystanders_are_not,
            threads_are_grouped_under_their_process_whenever_they_began,
            a_kernel_that_hides_its_addresses_still_gives_names,

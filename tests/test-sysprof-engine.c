@@ -1,12 +1,16 @@
 /* The `sysprof` engine, against a stand-in for each kernel that it was measured on. */
 #include <errno.h>
 #include <signal.h>
+#include <sys/mount.h>
 #include <sys/syscall.h>
 
+#include "base/janitor.h"
+#include "base/thread.h"
 #include "tests/support/old-kernel.h"
 
 /* Naming the engine keeps `auto` from recording this machine should the stand-in fail. */
 #define RECORD "stashprof-cli record -a --engine sysprof --tracing-dir kernel -o out.stashprof"
+#define DOCTOR "stashprof-cli doctor -a --engine sysprof --tracing-dir kernel"
 #define EXCERPT "tests/data/trace-text/"
 
 static Collector *
@@ -70,8 +74,7 @@ START_TEST (the_stand_in_notices_each_fatal_order)
 
       assert_contains (run_shell ("w() { echo $2 > kernel/$1; }; %s; cat kernel/log", orders[i]).out,
                        "FATAL");
-      signal_and_wait (kernel.pid, SIGKILL);
-      shell_output ("umount -l kernel");
+      old_kernel_halt (&kernel);
     }
 }
 END_TEST
@@ -258,6 +261,7 @@ START_TEST (the_run_after_a_killed_one_cleans_up)
 
       kill_with_janitor (start_recording ());
       old_kernel_feed (1, 9);
+      assert_contains (shell_output (DOCTOR), "a killed run left it on");
       assert_contains (shell_output ("cat kernel/state"), "sysprof enabled=1");
       shell_output (RECORD " -- true");
       old_kernel_halt_as_found (&kernel);
@@ -290,6 +294,9 @@ assert_refused (const char *reason)
 
   ck_assert_int_eq (outcome.status, 1);
   assert_contains (outcome.err, reason);
+  outcome = run_shell (DOCTOR);
+  ck_assert_int_eq (outcome.status, 1);
+  assert_contains (outcome.out, reason);
   ck_assert_str_eq (shell_output ("cat kernel/log"), log);
 }
 
@@ -319,7 +326,7 @@ START_TEST (the_period_is_not_written_once_someone_has_deselected_the_tracer)
   ck_assert_int_eq (outcome.status, 1);
   assert_contains (outcome.err, "not safe to set the sample period");
   ck_assert_str_eq (shell_output ("grep -c period kernel/log"), "1");
-  signal_and_wait (kernel.pid, SIGKILL);
+  old_kernel_halt (&kernel);
 }
 END_TEST
 
@@ -348,6 +355,89 @@ START_TEST (it_needs_no_system_call_that_came_after_2_6_27)
 }
 END_TEST
 
+static const char *
+rate_of_run (const char *options)
+{
+  shell_output (RECORD " %s -- true", options);
+  return shell_output ("stashprof-cli info out.stashprof | sed -n 's/^rate-hz *//p'");
+}
+
+START_TEST (the_file_states_the_rate_that_the_timer_gives)
+{
+  old_kernel_prepare ();
+
+  OldKernel kernel = old_kernel_boot ("2.6.28");
+  ck_assert_str_eq (rate_of_run (""), textf ("%d", DEFAULT_RATE_HZ));
+  ck_assert_str_eq (rate_of_run ("-F 7000"), "6993");
+
+  old_kernel_lower_timer_resolution ();
+  ck_assert_str_eq (rate_of_run ("-F 100"), "100");
+  ck_assert_str_eq (rate_of_run (""), "250");
+  assert_contains (shell_output ("stashprof-cli info out.stashprof 2>&1"), "no high-resolution timers");
+  old_kernel_halt_as_found (&kernel);
+}
+END_TEST
+
+/* The tracer's clock is not ours: here it is years ahead, or stands near 0. */
+START_TEST (an_idle_recording_lasts_as_long_as_it_ran)
+{
+  const char *const times[] = { "", "5", "900000000000000000" };
+
+  old_kernel_prepare ();
+
+  OldKernel kernel = old_kernel_boot ("2.6.28");
+  for (size_t i = 0; i < G_N_ELEMENTS (times); i++)
+    {
+      const int64_t start_ns = clock_now_ns ();
+
+      write_file ("trace", i == 0 ? "" : textf ("1 0 %s # 0 0 1\n1 0 7 # 2 16 0\n1 0 8 # 3 1 0\n", times[i]));
+      shell_output (RECORD " -- sh -c 'sleep 0.1; cat trace > kernel/feed; sleep 0.1'");
+
+      const double elapsed_s = (double) (clock_now_ns () - start_ns) / NS_PER_SECOND;
+      g_autoptr (Recording) recording = recording_from_file ("out.stashprof", NULL);
+      ck_assert_uint_eq (count_samples_of (recording, 1), i > 0);
+      ck_assert_double_ge (seconds_of (recording), 0.2);
+      ck_assert_double_le (seconds_of (recording), elapsed_s);
+    }
+  old_kernel_halt_as_found (&kernel);
+}
+END_TEST
+
+START_TEST (the_stand_in_counts_the_cpu_time_of_samples_that_it_loses)
+{
+  old_kernel_prepare ();
+
+  OldKernel kernel = old_kernel_boot ("2.6.28");
+  GPid pid = start_recording ();
+  old_kernel_feed (1, 72);
+  old_kernel_lose (1, 28);
+  signal_and_wait (pid, SIGINT);
+  ck_assert_str_eq (shell_output ("head -n 1 /proc/stat"), "cpu  50 0 0 0 0 0 0 0 0");
+  old_kernel_halt_as_found (&kernel);
+}
+END_TEST
+
+static void
+do_nothing (G_GNUC_UNUSED gpointer data)
+{
+}
+
+/* The /proc of this test is that of Linux 2.6, with only the older setting. */
+START_TEST (the_janitor_hides_from_the_out_of_memory_killer)
+{
+  require_root ();
+  require_private_mounts ();
+  ck_assert_int_eq (mount ("none", "/proc", "tmpfs", 0, NULL), 0);
+  ck_assert_int_eq (g_mkdir_with_parents ("/proc/self", 0700), 0);
+  write_file ("/proc/self/oom_adj", "");
+
+  Janitor *janitor = janitor_start (do_nothing, NULL, NULL, 0);
+  wait_for_shell ("grep -qx -- -17 /proc/self/oom_adj");
+  janitor_dismiss (janitor);
+  ck_assert_int_eq (umount ("/proc"), 0);
+}
+END_TEST
+
 TEST_MAIN (writes_come_in_the_measured_order,
            the_stand_in_notices_each_fatal_order,
            each_kernel_gives_its_samples_and_is_judged_by_its_callers,
@@ -361,4 +451,8 @@ TEST_MAIN (writes_come_in_the_measured_order,
            a_planted_state_file_is_not_followed,
            a_tracer_in_use_is_left_alone,
            the_period_is_not_written_once_someone_has_deselected_the_tracer,
-           it_needs_no_system_call_that_came_after_2_6_27)
+           it_needs_no_system_call_that_came_after_2_6_27,
+           the_file_states_the_rate_that_the_timer_gives,
+           an_idle_recording_lasts_as_long_as_it_ran,
+           the_stand_in_counts_the_cpu_time_of_samples_that_it_loses,
+           the_janitor_hides_from_the_out_of_memory_killer)

@@ -261,8 +261,8 @@ count_beside_timer (int64_t other_period_us)
 START_TEST (other_profilers_timers_add_no_samples)
 {
   ck_assert_int_eq (count_beside_timer (0), 1000);
-  for (const int64_t *period_us = (const int64_t[]){ 250, 700, 1000, 1003, 10101, 0 }; *period_us > 0;
-       period_us++)
+  for (const int64_t *period_us = (const int64_t[]){ 250, 700, 950, 1000, 1003, 1045, 10101, 0 };
+       *period_us > 0; period_us++)
     ck_assert_double_eq_tol (count_beside_timer (*period_us), 1000, 20);
 }
 END_TEST

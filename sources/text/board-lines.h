@@ -3,15 +3,15 @@
 #pragma once
 
 #include "base/span.h"
-#include "event.h"
+#include "sources/text/trace-parser.h"
 
 #define BOARD_LINE_START "#: "
 #define BOARD_HEADER BOARD_LINE_START "stashprof-board "
 
 typedef struct BoardLines BoardLines;
 
-/* `sink` outlives it. */
-BoardLines *board_lines_new (const EventSink *sink);
+/* `parser` gets the other lines of the stream. It and `sink` outlive the result. */
+BoardLines *board_lines_new (const EventSink *sink, const TraceParser *parser);
 void board_lines_free (BoardLines *self);
 
 /* Takes what follows BOARD_LINE_START. A damaged line is counted; one of an unknown kind is passed over. */
@@ -20,7 +20,8 @@ void board_lines_add (BoardLines *self, Span line);
 /* Whether a header has come. */
 bool board_lines_have_begun (const BoardLines *self);
 
-/* Warns if the script's last line has not come. */
+/* Emits the span of the recording and the samples that the kernel lost silently, and warns if the script's
+ * last line has not come. */
 void board_lines_finish (const BoardLines *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (BoardLines, board_lines_free)

@@ -234,10 +234,11 @@ enable_events (const TracingDir *dir, const TimerFunction *function, GError **er
 static bool
 set_up (Ftrace *self, const TracingDir *tracing_dir, const SourceOptions *options, GError **error)
 {
-  int64_t period_ns = NS_PER_SECOND / options->rate_hz;
+  pipe_source_set_period (&self->pipe, NS_PER_SECOND / options->rate_hz);
+
+  const int64_t period_ns = NS_PER_SECOND / self->pipe.rate_hz;
 
   self->pipe.event_name = "cpu-clock";
-  self->pipe.rate_hz = options->rate_hz;
   self->metronome = metronome_new (period_ns);
   self->instance = instance_new (tracing_dir, error);
   if (self->instance == NULL || !set_options (self->instance->dir, options->rate_hz, error) ||
@@ -271,7 +272,7 @@ ftrace_set_sampling (Source *source, bool on, GError **error)
     return false;
   if (on && self->metronome != NULL)
     metronome_set_running (self->metronome, true);
-  self->pipe.is_sampling = on;
+  pipe_source_note_sampling (&self->pipe, on);
   return true;
 }
 

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "proc/proc-text.h"
+
 enum
 {
   /* Before Linux 2.6.30, what does not fit into one read is thrown away. Since then, a read that has
@@ -62,8 +64,8 @@ pipe_source_init (PipeSource *self, const SourceClass *class)
     .source = { .class = class, .drain_interval_ms = DRAIN_INTERVAL_MS, .lacks_maps = true },
     .fd = -1,
     .notes = g_ptr_array_new_with_free_func (g_free),
-    .queue = g_byte_array_new (),
-    .batch = g_byte_array_new (),
+    .queue.bytes = g_byte_array_new (),
+    .batch.bytes = g_byte_array_new (),
   };
   pthread_mutex_init (&self->mutex, NULL);
 }
@@ -74,8 +76,8 @@ pipe_source_clear (PipeSource *self)
   g_clear_pointer (&self->splitter, line_splitter_free);
   g_clear_pointer (&self->parser, trace_parser_free);
   g_ptr_array_unref (self->notes);
-  g_byte_array_unref (self->queue);
-  g_byte_array_unref (self->batch);
+  g_byte_array_unref (self->queue.bytes);
+  g_byte_array_unref (self->batch.bytes);
   pthread_mutex_destroy (&self->mutex);
 }
 
@@ -88,6 +90,29 @@ discard (const PipeSource *self)
     ;
 }
 
+/* The kernel does not say how its trace clock relates to CLOCK_MONOTONIC, but each record was made in the
+ * interval of its batch. The offset changes by as little as keeps that true. */
+static void
+emit_on_our_clock (const Event *event, gpointer data)
+{
+  PipeSource *self = data;
+  Event moved = *event;
+
+  moved.time_ns = TIME_UNKNOWN;
+  if (event->time_ns >= 0 && self->batch.start_ns != 0)
+    {
+      const int64_t offset_ns = CLAMP (self->clock_offset_ns, self->batch.start_ns - event->time_ns,
+                                       self->batch.end_ns - event->time_ns);
+
+      moved.time_ns = event->time_ns + offset_ns;
+
+      /* A loss bears the time of the sample before it, which may be of an earlier batch. */
+      if (event->type == EVENT_SAMPLE)
+        self->clock_offset_ns = offset_ns;
+    }
+  event_emit (&self->sink, &moved);
+}
+
 bool
 pipe_source_open (PipeSource *self, const TracingDir *dir, const TraceOptions *options, GError **error)
 {
@@ -95,7 +120,8 @@ pipe_source_open (PipeSource *self, const TracingDir *dir, const TraceOptions *o
   if (self->fd < 0)
     return false;
   discard (self);
-  self->parser = trace_parser_new (&self->sink, options);
+  self->clock_sink = (EventSink){ emit_on_our_clock, self };
+  self->parser = trace_parser_new (self->source.has_own_clock ? &self->clock_sink : &self->sink, options);
   self->splitter = line_splitter_new (trace_parser_add_line, self->parser);
   return true;
 }
@@ -109,6 +135,38 @@ pipe_source_close (PipeSource *self)
     discard (self);
   close (self->fd);
   self->fd = -1;
+}
+
+/* A tick where the kernel has no high-resolution timers; else 1. */
+static int64_t
+read_timer_resolution_ns (void)
+{
+  static const char label[] = ".resolution:";
+  ProcText text;
+  const char *line = strstr (proc_text_read (&text, AT_FDCWD, "/proc/timer_list"), label);
+  const int64_t resolution_ns = line != NULL ? g_ascii_strtoll (line + strlen (label), NULL, 10) : 1;
+
+  return CLAMP (resolution_ns, 1, NS_PER_SECOND);
+}
+
+void
+pipe_source_set_period (PipeSource *self, int64_t period_ns)
+{
+  const int64_t resolution_ns = read_timer_resolution_ns ();
+  const int64_t true_period_ns = MAX (period_ns, resolution_ns);
+
+  self->rate_hz = (uint32_t) ((NS_PER_SECOND + true_period_ns / 2) / true_period_ns);
+  if (resolution_ns > period_ns)
+    pipe_source_add_note (
+        self, "Sampled at the scheduler's tick, since this kernel has no high-resolution timers.");
+}
+
+void
+pipe_source_note_sampling (PipeSource *self, bool is_sampling)
+{
+  self->is_sampling = is_sampling;
+  if (is_sampling)
+    self->unread_since_ns = clock_now_ns ();
 }
 
 void
@@ -133,13 +191,19 @@ enqueue (PipeSource *self, const uint8_t *bytes, size_t size)
 {
   HOLD_LOCK (&self->mutex);
 
-  return g_byte_array_append (self->queue, bytes, (guint) size)->len;
+  if (self->unread_since_ns != 0)
+    {
+      self->queue.start_ns = self->queue.start_ns != 0 ? self->queue.start_ns : self->unread_since_ns;
+      self->queue.end_ns = clock_now_ns ();
+    }
+  return g_byte_array_append (self->queue.bytes, bytes, (guint) size)->len;
 }
 
 bool
 pipe_source_drain (Source *source, GError **error)
 {
   PipeSource *self = (PipeSource *) source;
+  const int64_t start_ns = clock_now_ns ();
   uint8_t bytes[READ_BYTES];
   size_t n_drained = 0;
   size_t n_queued = enqueue (self, (const uint8_t *) "", 0);
@@ -149,7 +213,10 @@ pipe_source_drain (Source *source, GError **error)
       ssize_t size = TEMP_FAILURE_RETRY (read (self->fd, bytes, sizeof bytes));
 
       if (size <= 0)
-        return size == 0 || errno == EAGAIN || fail_errno (error, "cannot read trace_pipe");
+        {
+          self->unread_since_ns = self->is_sampling ? start_ns : 0;
+          return size == 0 || errno == EAGAIN || fail_errno (error, "cannot read trace_pipe");
+        }
       n_drained += (size_t) size;
       n_queued = enqueue (self, bytes, (size_t) size);
     }
@@ -170,10 +237,10 @@ static void
 take_batch (PipeSource *self)
 {
   HOLD_LOCK (&self->mutex);
-  GByteArray *spent = self->batch;
+  GByteArray *spent = self->batch.bytes;
 
   self->batch = self->queue;
-  self->queue = g_byte_array_set_size (spent, 0);
+  self->queue = (PipeText){ .bytes = g_byte_array_set_size (spent, 0) };
 }
 
 void
@@ -187,8 +254,13 @@ pipe_source_dispatch (Source *source, bool flush, const EventSink *sink)
   self->is_introduced = true;
 
   take_batch (self);
-  if (self->batch->len > 0)
-    line_splitter_feed (self->splitter, (const char *) self->batch->data, self->batch->len);
+  if (source->has_own_clock && self->batch.start_ns != 0)
+    {
+      event_emit_span (sink, self->batch.start_ns);
+      event_emit_span (sink, self->batch.end_ns);
+    }
+  if (self->batch.bytes->len > 0)
+    line_splitter_feed (self->splitter, (const char *) self->batch.bytes->data, self->batch.bytes->len);
   if (flush)
     {
       line_splitter_finish (self->splitter);

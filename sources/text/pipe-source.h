@@ -8,11 +8,20 @@
 #include "sources/text/trace-parser.h"
 #include "sources/text/tracing-dir.h"
 
+/* Text from the pipe, and the times by CLOCK_MONOTONIC between which the kernel recorded it. */
+typedef struct
+{
+  GByteArray *bytes;
+  int64_t start_ns; /* 0 if the kernel recorded nothing, since sampling was off */
+  int64_t end_ns;
+} PipeText;
+
 typedef struct
 {
   Source source;
-  int fd;           /* or -1 */
-  bool is_sampling; /* the engine keeps this up to date */
+  int fd;                  /* or -1 */
+  bool is_sampling;        /* the engine keeps this up to date, with pipe_source_note_sampling() */
+  int64_t unread_since_ns; /* no record in the pipe is older; 0 when none can be there */
 
   /* Emitted by the first dispatch. */
   const char *event_name;
@@ -20,11 +29,13 @@ typedef struct
   GPtrArray *notes;
 
   pthread_mutex_t mutex;
-  GByteArray *queue; /* guarded by the mutex */
+  PipeText queue; /* guarded by the mutex */
 
-  GByteArray *batch; /* this and the rest belong to dispatch */
+  PipeText batch;          /* this and the rest belong to dispatch */
+  int64_t clock_offset_ns; /* for a source with its own clock: from that to CLOCK_MONOTONIC */
   bool is_introduced;
   EventSink sink;
+  EventSink clock_sink; /* applies the offset on the way to `sink` */
   TraceParser *parser;
   LineSplitter *splitter;
 } PipeSource;
@@ -47,6 +58,10 @@ bool pipe_source_open (PipeSource *self, const TracingDir *dir, const TraceOptio
 /* Discards what is in the pipe, with tracing off, and closes it if it is open. */
 void pipe_source_close (PipeSource *self);
 
+/* Sets `rate_hz` to what a timer with that period gives on this kernel. */
+void pipe_source_set_period (PipeSource *self, int64_t period_ns);
+
+void pipe_source_note_sampling (PipeSource *self, bool is_sampling);
 void pipe_source_add_note (PipeSource *self, const char *format, ...) G_GNUC_PRINTF (2, 3);
 
 /* For SourceClass. */

@@ -60,6 +60,7 @@ struct RawAssembler
   bool saw_64_bits;
   bool saw_high_user_half;
 
+  uint64_t n_missed; /* lost or incomplete */
   uint64_t n_samples;
   uint64_t n_lines; /* of those samples */
   uint64_t n_in_user_mode;
@@ -100,8 +101,9 @@ raw_assembler_free (RawAssembler *self)
 }
 
 static void
-count_incomplete (const RawAssembler *self, int32_t cpu)
+count_incomplete (RawAssembler *self, int32_t cpu)
 {
+  self->n_missed++;
   event_emit_loss (self->sink, LOSS_INCOMPLETE, cpu, self->last_time_ns, 1, 1);
 }
 
@@ -186,7 +188,7 @@ emit_sample (RawAssembler *self, OpenSample *sample)
 }
 
 static void
-begin_sample (const RawAssembler *self, OpenSample *sample, const TraceLine *line)
+begin_sample (RawAssembler *self, OpenSample *sample, const TraceLine *line)
 {
   if (sample->state == SAMPLE_OPEN || sample->state == SAMPLE_TORN)
     count_incomplete (self, line->cpu);
@@ -298,8 +300,15 @@ raw_assembler_add_loss (RawAssembler *self, const TraceLine *line)
 
   if (sample->state == SAMPLE_OPEN)
     sample->state = SAMPLE_TORN;
+  self->n_missed += line->n_lost / lines_per_sample;
   event_emit_loss (self->sink, LOSS_LOST, line->cpu, self->last_time_ns, line->n_lost,
                    line->n_lost / lines_per_sample);
+}
+
+RawProgress
+raw_assembler_get_progress (const RawAssembler *self)
+{
+  return (RawProgress){ self->last_time_ns, self->n_samples + self->n_missed };
 }
 
 uint64_t

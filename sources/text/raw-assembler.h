@@ -16,5 +16,13 @@ size_t raw_assembler_add (RawAssembler *self, const TraceLine *lines, size_t n_l
 /* Takes a TRACE_LINE_LOST. */
 void raw_assembler_add_loss (RawAssembler *self, const TraceLine *line);
 
+typedef struct
+{
+  int64_t last_time_ns; /* of the last sample, or TIME_UNKNOWN */
+  uint64_t n_accounted; /* samples that were emitted, or reported as lost or incomplete */
+} RawProgress;
+
+RawProgress raw_assembler_get_progress (const RawAssembler *self);
+
 /* No more lines follow those so far: open samples are incomplete. Returns their number. */
 uint64_t raw_assembler_finish (RawAssembler *self);

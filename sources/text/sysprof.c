@@ -61,7 +61,10 @@ set_period (const TracingDir *dir, const char *period_us, GError **error)
                  "someone else has changed the kernel's tracer, so it is not safe to set the sample period "
                  "to %s microseconds",
                  period_us);
-  return tracing_dir_write (dir, "sysprof_sample_period", period_us, error);
+  return tracing_dir_write (dir, "sysprof_sample_period", period_us, error) &&
+         (reads_as (dir, "sysprof_sample_period", period_us) ||
+          fail (error, STASHPROF_ERROR_FAILED, "the kernel did not take the sample period of %s microseconds",
+                period_us));
 }
 
 /* The period is ours only while sampling is on, so that a pause and a stop are the same thing. */
@@ -74,12 +77,12 @@ sysprof_set_sampling (Source *source, bool on, GError **error)
     return true;
   if (on)
     {
-      self->pipe.is_sampling = set_enabled (self->dir, true, error);
+      pipe_source_note_sampling (&self->pipe, set_enabled (self->dir, true, error));
       return self->pipe.is_sampling && set_period (self->dir, self->period_us, error);
     }
 
   bool has_period = set_period (self->dir, self->found->period_us, error);
-  self->pipe.is_sampling = !set_enabled (self->dir, false, has_period ? error : NULL);
+  pipe_source_note_sampling (&self->pipe, !set_enabled (self->dir, false, has_period ? error : NULL));
   return has_period && !self->pipe.is_sampling;
 }
 
@@ -194,6 +197,19 @@ check_unused (const TracingDir *dir, const char *tracer, GError **error)
   return true;
 }
 
+/* What there is to put back after a killed run, or NULL. Any tracer but ours and the one that it found was
+ * selected since, by someone who has taken over. */
+static TracerState *
+load_leftovers (const TracingDir *dir, const StateFile *state_file)
+{
+  g_autoptr (TracerState) left = state_file_load (state_file);
+
+  if (left == NULL ||
+      !(reads_as (dir, "current_tracer", TRACER) || reads_as (dir, "current_tracer", left->tracer)))
+    return NULL;
+  return g_steal_pointer (&left);
+}
+
 /* Locks other runs out, and puts back what a killed one has left. */
 static bool
 take_state_file (Sysprof *self, GError **error)
@@ -213,12 +229,8 @@ take_state_file (Sysprof *self, GError **error)
       return true;
     }
 
-  /* Any other tracer was selected since, by someone who has taken over. */
-  g_autoptr (TracerState) left = state_file_load (self->state_file);
-  if (left == NULL ||
-      !(reads_as (self->dir, "current_tracer", TRACER) ||
-        reads_as (self->dir, "current_tracer", left->tracer)) ||
-      restore (self->dir, left, error))
+  g_autoptr (TracerState) left = load_leftovers (self->dir, self->state_file);
+  if (left == NULL || restore (self->dir, left, error))
     return true;
   state_file_unlock (g_steal_pointer (&self->state_file), false);
   return false;
@@ -252,12 +264,12 @@ select_tracer (const Sysprof *self, GError **error)
 static void
 choose_period (Sysprof *self, uint32_t rate_hz)
 {
-  uint32_t period_us = (US_PER_SECOND + rate_hz / 2) / rate_hz;
+  const uint32_t period_us = MAX ((US_PER_SECOND + rate_hz / 2) / rate_hz, MIN_PERIOD_US);
 
   self->pipe.event_name = "sysprof timer";
-  self->pipe.rate_hz = MIN (rate_hz, US_PER_SECOND / MIN_PERIOD_US);
-  self->period_us = g_strdup_printf ("%u", MAX (period_us, MIN_PERIOD_US));
-  if (self->pipe.rate_hz < rate_hz)
+  self->period_us = g_strdup_printf ("%u", period_us);
+  pipe_source_set_period (&self->pipe, period_us * (NS_PER_SECOND / US_PER_SECOND));
+  if (rate_hz > US_PER_SECOND / MIN_PERIOD_US)
     pipe_source_add_note (&self->pipe, "Sampled at %u Hz, the most that the sysprof tracer can do.",
                           self->pipe.rate_hz);
 }
@@ -316,6 +328,29 @@ sysprof_open (const SourceOptions *options, GError **error)
   return NULL;
 }
 
+/* Judges the tracer as a recording would find it, which first cleans up after a killed run. */
+static void
+examine_use (const TracingDir *dir, GPtrArray *findings)
+{
+  GError *error = NULL;
+  StateFile *state_file = state_file_lock (dir, &error);
+  g_autoptr (TracerState) left = state_file != NULL ? load_leftovers (dir, state_file) : NULL;
+
+  state_file_unlock (state_file, left == NULL);
+  if (!g_error_matches (error, STASHPROF_ERROR, STASHPROF_ERROR_BUSY))
+    {
+      g_clear_error (&error);
+
+      g_autofree char *tracer =
+          left != NULL ? g_strdup (left->tracer) : tracing_dir_read (dir, "current_tracer", &error);
+      if (tracer != NULL)
+        check_unused (dir, tracer, &error);
+    }
+  pipe_source_add_finding (findings, "a tracer that is not in use",
+                           left != NULL ? "a killed run left it on; the next recording puts it back" : "free",
+                           &error);
+}
+
 static void
 sysprof_examine (const SourceOptions *options, GPtrArray *findings)
 {
@@ -333,11 +368,7 @@ sysprof_examine (const SourceOptions *options, GPtrArray *findings)
   check_tracer (dir, &error);
   if (!pipe_source_add_finding (findings, "the sysprof tracer", "present and writable", &error)->is_met)
     return;
-
-  g_autofree char *tracer = tracing_dir_read (dir, "current_tracer", &error);
-  if (tracer != NULL)
-    check_unused (dir, tracer, &error);
-  pipe_source_add_finding (findings, "a tracer that is not in use", "free", &error);
+  examine_use (dir, findings);
 }
 
 const Engine engine_sysprof = {

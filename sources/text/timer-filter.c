@@ -7,6 +7,7 @@ enum
   /* After a late firing the next one comes early, so one short interval proves nothing. */
   SHORT_INTERVALS_TO_REJECT = 4,
   TIMERS_PER_CPU = 8,
+  INTERVALS_TO_AVERAGE = 16,
 };
 
 typedef struct
@@ -14,6 +15,7 @@ typedef struct
   uint64_t id;
   int64_t fired_ns;
   uint32_t n_short_intervals;
+  int64_t drift_ns; /* a moving average of how much its intervals exceed our period */
 } Timer;
 
 typedef struct
@@ -71,6 +73,13 @@ is_too_fast (const Timer *timer)
   return timer->n_short_intervals >= SHORT_INTERVALS_TO_REJECT;
 }
 
+/* A round rate such as 1000 Hz is within the slack of our default one, but its samples would miscount. */
+static bool
+keeps_better_time (const TimerFilter *self, const Timer *timer, const Timer *sampler)
+{
+  return ABS (sampler->drift_ns) > ABS (timer->drift_ns) + self->period_ns / 50;
+}
+
 bool
 timer_filter_accepts (TimerFilter *self, uint64_t timer_id, int32_t cpu_id, int32_t tid, int64_t time_ns)
 {
@@ -78,8 +87,11 @@ timer_filter_accepts (TimerFilter *self, uint64_t timer_id, int32_t cpu_id, int3
   Timer *timer = get_timer (cpu, timer_id);
   int64_t slack_ns = self->period_ns / 8;
   int64_t interval_ns = time_ns - timer->fired_ns;
+  bool is_on_beat = ABS (interval_ns - self->period_ns) <= slack_ns;
 
   timer->fired_ns = time_ns;
+  timer->drift_ns +=
+      (CLAMP (interval_ns - self->period_ns, -slack_ns, slack_ns) - timer->drift_ns) / INTERVALS_TO_AVERAGE;
   if (interval_ns < self->period_ns - slack_ns)
     timer->n_short_intervals = MIN (timer->n_short_intervals + 1, 2 * SHORT_INTERVALS_TO_REJECT);
   else if (!is_too_fast (timer))
@@ -91,7 +103,11 @@ timer_filter_accepts (TimerFilter *self, uint64_t timer_id, int32_t cpu_id, int3
 
   if (cpu->sampler != NULL && cpu->sampler != timer && cpu->tid == tid && !is_too_fast (cpu->sampler) &&
       time_ns - cpu->sampler->fired_ns < self->period_ns + slack_ns)
-    return false;
+    {
+      if (is_on_beat && keeps_better_time (self, timer, cpu->sampler))
+        cpu->sampler = timer;
+      return false;
+    }
   cpu->sampler = timer;
   cpu->tid = tid;
   return true;

@@ -1,6 +1,7 @@
 /* Tells our sampling timers from those of another profiler, which fire the same kernel function.
  * The trace does not say whose a timer is, so this goes by their rhythm: a thread is sampled by one
- * timer at a time, and never by one that is faster than ours. Use it from one thread. */
+ * timer at a time, the one nearest to our period, and never by one that is much faster. Use it from one
+ * thread. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,7 +1,5 @@
 #include "sources/text/trace-parser.h"
 
-#include "sources/text/raw-assembler.h"
-
 enum
 {
   LINES_AT_A_TIME = 64,
@@ -127,6 +125,12 @@ trace_parser_finish (TraceParser *self)
 {
   emit_unparsed (self);
   return raw_assembler_finish (self->raw) + stack_assembler_finish (self->stacks);
+}
+
+RawProgress
+trace_parser_get_raw_progress (const TraceParser *self)
+{
+  return raw_assembler_get_progress (self->raw);
 }
 
 bool

@@ -2,6 +2,7 @@
  * understand is counted. Use it from one thread. */
 #pragma once
 
+#include "sources/text/raw-assembler.h"
 #include "sources/text/stack-assembler.h"
 
 typedef struct TraceParser TraceParser;
@@ -23,6 +24,9 @@ void trace_parser_catch_up (TraceParser *self);
 /* No more lines follow those so far, though a fresh trace may. Returns the number of samples that this
  * leaves incomplete. */
 uint64_t trace_parser_finish (TraceParser *self);
+
+/* How far the samples of the sysprof tracer have come. */
+RawProgress trace_parser_get_raw_progress (const TraceParser *self);
 
 /* Whether any line was an event or a part of a sample. */
 bool trace_parser_has_records (const TraceParser *self);

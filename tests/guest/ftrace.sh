@@ -16,8 +16,10 @@ describe_tracing > before
 
 # `split` outlives the recording, so that its maps can be read however slowly the guest runs.
 split 1000000 &
+# shellcheck disable=SC2016
 stashprof-cli record -a --engine ftrace -F 250 -o all.stashprof -- \
-  sh -c 'dd if=/dev/zero of=/dev/null bs=1M count=300; split 500'
+  sh -c 'dd if=/dev/zero of=/dev/null bs=1M count=300; split 500
+    cat /proc/$(pidof trace-janitor)/oom_score_adj > janitor'
 kill $!
 describe_tracing > after
 
