@@ -29,7 +29,8 @@ AC_SUBST([WARN_CFLAGS])
 
 AS_IF([test "$enable_static_cli" = yes], [enable_gui=no PKG_CONFIG="$PKG_CONFIG --static"])
 AM_CONDITIONAL([ENABLE_STATIC_CLI], [test "$enable_static_cli" = yes])
-AM_CONDITIONAL([HOST_X86_64], [test "$host_cpu" = x86_64])
+AS_CASE([$host_cpu], [x86_64 | i?86], [host_x86=yes])
+AM_CONDITIONAL([HOST_X86], [test "$host_x86" = yes])
 
 PKG_CHECK_MODULES([CORE], [glib-2.0 >= 2.68 libdw libelf libzstd zlib])
 

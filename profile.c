@@ -97,6 +97,7 @@ sum_totals (Profile *self)
   uint64_t *restrict totals = self->node_totals;
   FunctionCost *restrict costs = self->costs;
 
+  G_STATIC_ASSERT (sizeof (CallNode) <= MAX_SMALL_ITEM_BYTES);
   for (NodeId end = self->n_nodes, first; end > 0; end = first)
     {
       const CallNode *nodes;

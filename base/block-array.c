@@ -34,7 +34,7 @@ own (BlockArray *self, void *memory)
 void
 block_array_add_block (BlockArray *self)
 {
-  const size_t block_size = BLOCK_ITEMS * self->item_size;
+  const size_t block_size = self->item_size << block_shift_for (self->item_size);
   char **blocks = self->blocks;
 
   /* The directory is full whenever its length is 0 or a power of two. */

@@ -9,7 +9,12 @@
 enum
 {
   BLOCK_SHIFT = 14,
-  BLOCK_ITEMS = 1 << BLOCK_SHIFT,
+  BLOCK_ITEMS = 1 << BLOCK_SHIFT, /* in a block of small items */
+
+  /* Larger items come in shorter blocks, or a few rows in each of a recording's tables would reserve more
+   * memory than a small board has. */
+  MAX_SMALL_ITEM_BYTES = 24,
+  SHORT_BLOCK_SHIFT = 11,
 };
 
 typedef struct
@@ -27,6 +32,12 @@ void block_array_init (BlockArray *self, size_t item_size);
 void block_array_clear (BlockArray *self);
 void block_array_add_block (BlockArray *self);
 
+static inline unsigned int
+block_shift_for (size_t item_size)
+{
+  return item_size <= MAX_SMALL_ITEM_BYTES ? BLOCK_SHIFT : SHORT_BLOCK_SHIFT;
+}
+
 static inline size_t
 block_array_length (const BlockArray *self)
 {
@@ -37,11 +48,13 @@ static inline void *
 block_array_locate (const BlockArray *self, size_t index, size_t item_size)
 {
   char *const *blocks = atomic_load_explicit (&self->blocks, memory_order_acquire);
+  const unsigned int shift = block_shift_for (item_size);
 
-  return blocks[index >> BLOCK_SHIFT] + (index & (BLOCK_ITEMS - 1)) * item_size;
+  return blocks[index >> shift] + (index & ((1U << shift) - 1)) * item_size;
 }
 
-/* A pointer to an item. The items up to the next multiple of BLOCK_ITEMS follow it in memory. */
+/* A pointer to an item. If it is small, the items up to the next multiple of BLOCK_ITEMS follow it in memory.
+ */
 #define block_array_at(self, Type, index) ((Type *) block_array_locate (self, index, sizeof (Type)))
 
 /* Room for the next item, which readers see after block_array_publish(). */
@@ -50,7 +63,7 @@ block_array_reserve (BlockArray *self)
 {
   const size_t index = atomic_load_explicit (&self->length, memory_order_relaxed);
 
-  if (G_UNLIKELY (index >> BLOCK_SHIFT == self->n_blocks))
+  if (G_UNLIKELY (index >> block_shift_for (self->item_size) == self->n_blocks))
     block_array_add_block (self);
   return block_array_locate (self, index, self->item_size);
 }
@@ -59,7 +72,9 @@ block_array_reserve (BlockArray *self)
 static inline size_t
 block_array_get_room (const BlockArray *self)
 {
-  return BLOCK_ITEMS - atomic_load_explicit (&self->length, memory_order_relaxed) % BLOCK_ITEMS;
+  const size_t n_items = (size_t) 1 << block_shift_for (self->item_size);
+
+  return n_items - (atomic_load_explicit (&self->length, memory_order_relaxed) & (n_items - 1));
 }
 
 /* Returns the index of the first item. */

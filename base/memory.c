@@ -16,7 +16,47 @@ enum
 {
   LEAST_POPULATED_BYTES = 32 << 10,
   HUGE_PAGE_BYTES = 2 << 20,
+  SCARCE_BYTES = 256 << 20,
 };
+
+/* The number after `label` in a file, times `unit`. UINT64_MAX where there is none, as for "unlimited". */
+static uint64_t
+read_limit (const char *path, const char *label, uint64_t unit)
+{
+  g_autofree char *text = NULL;
+  const char *line = g_file_get_contents (path, &text, NULL, NULL) ? strstr (text, label) : NULL;
+  const uint64_t limit = line != NULL ? g_ascii_strtoull (line + strlen (label), NULL, 10) : 0;
+
+  return limit > 0 ? limit * unit : UINT64_MAX;
+}
+
+/* glibc's getrlimit() needs Linux 2.6.36. The commit limit counts in every mode of overcommit, since the
+ * default mode too refuses large reservations on a small machine. */
+static uint64_t
+read_reserve_limit (void)
+{
+  const uint64_t address_space = read_limit ("/proc/self/limits", "Max address space", 1);
+  const uint64_t data = read_limit ("/proc/self/limits", "Max data size", 1);
+  const uint64_t commit = read_limit ("/proc/meminfo", "CommitLimit:", 1 << 10);
+
+  return MIN (MIN (address_space, data), commit);
+}
+
+uint64_t
+memory_get_reserve_limit (void)
+{
+  static _Atomic uint64_t limit;
+
+  if (limit == 0)
+    limit = read_reserve_limit ();
+  return limit;
+}
+
+bool
+memory_is_scarce (void)
+{
+  return memory_get_reserve_limit () < SCARCE_BYTES;
+}
 
 /* Only advice: an older kernel refuses it. */
 static void
@@ -33,7 +73,8 @@ memory_new_slab (size_t size)
 {
   void *memory = NULL;
 
-  if (size < HUGE_PAGE_BYTES || posix_memalign (&memory, HUGE_PAGE_BYTES, size) != 0)
+  /* Aligning reserves another huge page. */
+  if (size < HUGE_PAGE_BYTES || memory_is_scarce () || posix_memalign (&memory, HUGE_PAGE_BYTES, size) != 0)
     return g_malloc (MAX (size, 1));
   advise (memory, size, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
   return memory;

@@ -5,7 +5,16 @@
  * g_free(). */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+
+/* The most that this process could reserve, even if it touched none of it: the least of its limits on address
+ * space and data, and of the kernel's limit under strict overcommit. It is read once. */
+uint64_t memory_get_reserve_limit (void);
+
+/* Whether that is so little that no memory should be reserved for the sake of speed. */
+bool memory_is_scarce (void);
 
 /* For memory that is about to be filled. */
 void *memory_new_array (size_t n_items, size_t item_size);

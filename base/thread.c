@@ -2,11 +2,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "base/memory.h"
+
+enum
+{
+  ROOM_FOR_ARENAS_BYTES = 1 << 30, /* glibc reserves 64 MB of address space for each thread that allocates */
+  SMALL_STACK_BYTES = 512 << 10,   /* the usual is 8 MB; libdw and the demangler need most of this */
+};
 
 struct Worker
 {
@@ -78,6 +87,35 @@ worker_free (Worker *self)
 {
   waker_clear (&self->finished);
   g_free (self);
+}
+
+size_t
+threads_get_stack_bytes (void)
+{
+  pthread_attr_t attributes;
+  size_t size = 0;
+
+  pthread_attr_init (&attributes);
+  pthread_attr_getstacksize (&attributes, &size);
+  pthread_attr_destroy (&attributes);
+  return size;
+}
+
+void
+threads_fit_to_memory (void)
+{
+  pthread_attr_t attributes;
+
+#ifdef M_ARENA_MAX
+  if (memory_get_reserve_limit () < ROOM_FOR_ARENAS_BYTES)
+    mallopt (M_ARENA_MAX, 1);
+#endif
+  if (!memory_is_scarce ())
+    return;
+  pthread_attr_init (&attributes);
+  pthread_attr_setstacksize (&attributes, SMALL_STACK_BYTES);
+  pthread_setattr_default_np (&attributes);
+  pthread_attr_destroy (&attributes);
 }
 
 static int

@@ -23,6 +23,13 @@ void waker_wake (const Waker *self);
 /* Takes all pending wake-ups; false if none came in time. A timeout of -1 waits for ever. */
 bool waker_wait (const Waker *self, int timeout_ms);
 
+/* Where memory is scarce, makes all later threads reserve less of it, GLib's too. Call it before the first.
+ */
+void threads_fit_to_memory (void);
+
+/* The stack that a new thread gets. */
+size_t threads_get_stack_bytes (void);
+
 typedef struct Worker Worker;
 typedef void (*WorkerFunc) (gpointer data);
 

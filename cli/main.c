@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "cli/cli.h"
 
 enum
@@ -99,6 +100,7 @@ main (int argc, char **argv)
 
   if (!fill_closed_streams ())
     return EXIT_FAILURE;
+  threads_fit_to_memory ();
 
   /* Numbers keep their point in every locale. A file size limit becomes an error from write(). */
   setlocale (LC_CTYPE, "");

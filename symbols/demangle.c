@@ -9,10 +9,14 @@
 #include <stdbool.h>
 
 #include "base/input-limits.h"
+#include "base/thread.h"
 
 enum
 {
-  MAX_MANGLED_BYTES = 8 << 10, /* the demangler takes stack in proportion */
+  /* The demangler takes up to 1.4 MB of stack for the first length, and 430 KB for the second. */
+  MAX_MANGLED_BYTES = 8 << 10,
+  MAX_MANGLED_BYTES_ON_SMALL_STACK = 1 << 10,
+  LARGE_STACK_BYTES = 2 << 20,
 };
 
 typedef int (*Demangler) (const char *name, int options, demangle_callbackref append, void *data);
@@ -32,6 +36,13 @@ append (const char *text, size_t length, void *data)
   if (printer->text->len + length > LIMIT_NAME_BYTES)
     longjmp (printer->escape, 1);
   g_string_append_len (printer->text, text, (gssize) length);
+}
+
+static size_t
+get_max_mangled_bytes (void)
+{
+  return threads_get_stack_bytes () >= LARGE_STACK_BYTES ? MAX_MANGLED_BYTES
+                                                         : MAX_MANGLED_BYTES_ON_SMALL_STACK;
 }
 
 static bool
@@ -63,7 +74,7 @@ demangle (const char *name)
 {
   /* Mach-O puts an underscore before every symbol. */
   name += g_str_has_prefix (name, "__Z") || g_str_has_prefix (name, "__R");
-  if (name[0] != '_' || strlen (name) > MAX_MANGLED_BYTES)
+  if (name[0] != '_' || strlen (name) > get_max_mangled_bytes ())
     return NULL;
 
   const size_t length = strcspn (name, "@+ ");

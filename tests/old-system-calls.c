@@ -1,10 +1,12 @@
 /* Runs a program for which this kernel answers as an old one was measured to: a seccomp filter refuses the
- * system calls and flags that came later, and AT_RANDOM is taken out of the auxiliary vector.
+ * system calls and flags that came later, and AT_RANDOM is taken out of the auxiliary vector. The program
+ * is for the processor that this one was built for: x86-64 or i386.
  * Usage: old-system-calls 2.6.27|2.6.28|2.6.35 PROGRAM [ARGUMENT...] */
 #include <elf.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/futex.h>
 #include <linux/seccomp.h>
@@ -18,6 +20,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __i386__
+#define OUR_ARCH AUDIT_ARCH_I386
+#define STAT_AT SYS_fstatat64
+#define STACK_POINTER esp
+#else
+#define OUR_ARCH AUDIT_ARCH_X86_64
+#define STAT_AT SYS_newfstatat
+#define STACK_POINTER rsp
+#endif
+
+#define ALLOW BPF_STMT (BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 #define LOAD(member) BPF_STMT (BPF_LD | BPF_W | BPF_ABS, offsetof (struct seccomp_data, member))
 #define ANSWER(error) BPF_STMT (BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (error))
 #define REFUSE_FLAG(call, argument, flag, error)                                                             \
@@ -28,14 +41,17 @@ static void
 refuse_later_calls (bool is_before_29)
 {
   struct sock_filter rules[] = {
+    LOAD (arch),
+    BPF_JUMP (BPF_JMP | BPF_JEQ | BPF_K, OUR_ARCH, 1, 0),
+    ALLOW,
     LOAD (nr),
     BPF_JUMP (BPF_JMP | BPF_JGT | BPF_K, is_before_29 ? SYS_inotify_init1 : SYS_recvmmsg, 0, 1),
     ANSWER (ENOSYS),
-    REFUSE_FLAG (SYS_newfstatat, 3, ~AT_SYMLINK_NOFOLLOW, EINVAL),
+    REFUSE_FLAG (STAT_AT, 3, ~AT_SYMLINK_NOFOLLOW, EINVAL),
     REFUSE_FLAG (SYS_fchownat, 4, ~AT_SYMLINK_NOFOLLOW, EINVAL),
     REFUSE_FLAG (SYS_openat, 2, O_TMPFILE & ~O_DIRECTORY, EISDIR),
     REFUSE_FLAG (SYS_futex, 1, is_before_29 ? FUTEX_CLOCK_REALTIME : 0, ENOSYS),
-    BPF_STMT (BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    ALLOW,
   };
 
   if (prctl (PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
@@ -53,10 +69,11 @@ hide_random_bytes (pid_t child)
 
   if (ptrace (PTRACE_GETREGS, child, NULL, &registers) < 0)
     err (125, "ptrace");
-  at = registers.rsp + 8 * (ptrace (PTRACE_PEEKDATA, child, registers.rsp, NULL) + 2);
+  at = registers.STACK_POINTER +
+       sizeof at * (ptrace (PTRACE_PEEKDATA, child, registers.STACK_POINTER, NULL) + 2);
   while (ptrace (PTRACE_PEEKDATA, child, at, NULL) != 0)
-    at += 8;
-  for (at += 8; ptrace (PTRACE_PEEKDATA, child, at, NULL) != AT_NULL; at += 16)
+    at += sizeof at;
+  for (at += sizeof at; ptrace (PTRACE_PEEKDATA, child, at, NULL) != AT_NULL; at += 2 * sizeof at)
     if (ptrace (PTRACE_PEEKDATA, child, at, NULL) == AT_RANDOM)
       ptrace (PTRACE_POKEDATA, child, at, (unsigned long) AT_IGNORE);
 }
