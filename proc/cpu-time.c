@@ -1,12 +1,16 @@
 #include "proc/cpu-time.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "event.h"
 #include "proc/proc-text.h"
+
+#define TOLERANCE 0.05
+#define LONGEST_TICK_NS 1e7
 
 /* Columns of the first line of /proc/stat. */
 enum
@@ -59,4 +63,13 @@ cgroup_read_cpu_ns (int cgroup_fd)
 
   return to_count (proc_text_find_number (proc_text_read (&text, cgroup_fd, "cpu.stat"), "usage_usec") *
                    1000);
+}
+
+bool
+cpu_time_is_missing (double counted_ns, double missing_ns, double period_ns)
+{
+  const double step_ns = MAX (LONGEST_TICK_NS, period_ns);
+
+  return counted_ns > 0 &&
+         missing_ns > TOLERANCE * counted_ns + 2 * sqrt (counted_ns * step_ns) + 3 * step_ns;
 }

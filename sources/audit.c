@@ -1,7 +1,6 @@
 #include "sources/audit.h"
 
 #include <fcntl.h>
-#include <math.h>
 #include <unistd.h>
 
 #include "base/thread.h"
@@ -11,7 +10,6 @@
 #include "sources/perf/target.h"
 
 #define POLL_NS (NS_PER_SECOND / 4)
-#define TOLERANCE 0.05
 
 /* A comparison starts afresh after this much CPU time, so that a long run does not hide a late loss. */
 #define MAX_WINDOW_NS (60 * NS_PER_SECOND)
@@ -130,22 +128,15 @@ audit_observe (Feed *feed, const Event *event)
     self->period_ns = NS_PER_SECOND / rate_hz;
 }
 
-/* The machine's count is itself sampled, at the scheduler's tick, so it has a random error. */
-static int64_t
-get_tolerance (const Audit *self, int64_t cpu_ns)
-{
-  const double step_ns = (double) MAX (self->tick_ns, self->period_ns);
-
-  return (int64_t) (TOLERANCE * (double) cpu_ns + 2 * sqrt ((double) cpu_ns * step_ns) + 3 * step_ns);
-}
-
 static void
 compare (Audit *self, int64_t counted_ns, bool is_last, const EventSink *sink)
 {
   const int64_t missing_ns = counted_ns - (int64_t) self->n_seen * self->period_ns - self->settled_ns;
   const int64_t window_ns = counted_ns - self->window_ns;
   const bool is_loss =
-      missing_ns > (is_last && self->has_reported ? self->period_ns : get_tolerance (self, window_ns));
+      is_last && self->has_reported
+          ? missing_ns >= self->period_ns
+          : cpu_time_is_missing ((double) window_ns, (double) missing_ns, (double) self->period_ns);
 
   if (is_loss)
     event_emit_loss (sink, LOSS_UNACCOUNTED, CPU_UNKNOWN, TIME_UNKNOWN,

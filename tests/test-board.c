@@ -353,7 +353,7 @@ START_TEST (samples_that_the_kernel_drops_silently_are_counted)
 
       g_autoptr (Recording) recording = recording_from_file ("out", NULL);
 
-      ck_assert_uint_eq (recording_sum_losses (recording, LOSS_LOST).n_samples, n_lost);
+      ck_assert_uint_eq (recording_sum_losses (recording, LOSS_UNACCOUNTED).n_samples, n_lost);
     }
   old_kernel_halt_as_found (&kernel);
 }

@@ -69,6 +69,17 @@ START_TEST (the_rate_is_the_one_asked_for_even_under_another_profiler)
 }
 END_TEST
 
+START_TEST (brief_threads_are_sampled_in_their_own_functions)
+{
+  prepare ();
+  shell_output (RECORD " -- brief threads 1000");
+
+  g_autoptr (Profile) profile = open_profile ();
+  ck_assert_double_eq_tol (profile_get_percent (profile, cost_of (profile, "in_long_thread").total), 50, 10);
+  ck_assert_double_gt (profile_get_percent (profile, cost_of (profile, "in_brief_thread").total), 25);
+}
+END_TEST
+
 START_TEST (the_tick_drives_it_where_perf_is_refused)
 {
   prepare ();
@@ -286,6 +297,7 @@ END_TEST
 
 TEST_MAIN (a_three_to_one_split_shows_under_its_call_chain,
            the_rate_is_the_one_asked_for_even_under_another_profiler,
+           brief_threads_are_sampled_in_their_own_functions,
            the_tick_drives_it_where_perf_is_refused,
            without_high_resolution_timers_the_rate_is_that_of_the_tick,
            children_and_kernel_frames_are_recorded_and_bystanders_are_not,

@@ -403,16 +403,24 @@ START_TEST (an_idle_recording_lasts_as_long_as_it_ran)
 }
 END_TEST
 
-START_TEST (the_stand_in_counts_the_cpu_time_of_samples_that_it_loses)
+START_TEST (samples_that_the_kernel_drops_silently_are_unaccounted_for)
 {
   old_kernel_prepare ();
 
   OldKernel kernel = old_kernel_boot ("2.6.28");
-  GPid pid = start_recording ();
-  old_kernel_feed (1, 72);
-  old_kernel_lose (1, 28);
-  signal_and_wait (pid, SIGINT);
-  ck_assert_str_eq (shell_output ("head -n 1 /proc/stat"), "cpu  50 0 0 0 0 0 0 0 0");
+  for (int n_lost = 0; n_lost <= 280; n_lost += 280)
+    {
+      GPid pid = start_shell (RECORD " -F 100 2> messages");
+
+      wait_for_shell ("grep -q 'recording with' messages");
+      old_kernel_feed (1, 1000 - n_lost);
+      old_kernel_lose (1, n_lost);
+      signal_and_wait (pid, SIGINT);
+
+      g_autoptr (Recording) recording = recording_from_file ("out.stashprof", NULL);
+      ck_assert_uint_eq (recording_sum_losses (recording, LOSS_UNACCOUNTED).n_samples, n_lost);
+      assert_contains (shell_output ("cat messages && rm messages"), textf (", %d lost", n_lost));
+    }
   old_kernel_halt_as_found (&kernel);
 }
 END_TEST
@@ -454,5 +462,5 @@ TEST_MAIN (writes_come_in_the_measured_order,
            it_needs_no_system_call_that_came_after_2_6_27,
            the_file_states_the_rate_that_the_timer_gives,
            an_idle_recording_lasts_as_long_as_it_ran,
-           the_stand_in_counts_the_cpu_time_of_samples_that_it_loses,
+           samples_that_the_kernel_drops_silently_are_unaccounted_for,
            the_janitor_hides_from_the_out_of_memory_killer)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "proc/cpu-time.h"
 #include "proc/proc-dir.h"
 #include "sources/source.h"
 #include "symbols/kallsyms-line.h"
@@ -252,21 +253,19 @@ cover_uptime (const BoardLines *self)
     }
 }
 
-/* Older kernels drop samples without a word, which only their count of CPU time gives away. That count is
- * itself sampled, at the tick, so a small difference means nothing. */
+/* Older kernels drop samples without a word, which only their count of CPU time gives away. */
 static void
 report_silent_loss (const BoardLines *self)
 {
   const double cpu_s = self->last_clock.cpu_s - self->first_clock.cpu_s;
-  const double step_s = MAX (CPU_TIME_UNIT_S, 1 / self->rate_hz);
   const double missing_s =
       cpu_s - (double) trace_parser_get_raw_progress (self->parser).n_accounted / self->rate_hz;
 
-  if (cpu_s > 0 && missing_s > 0.05 * cpu_s + 2 * sqrt (cpu_s * step_s) + 3 * step_s)
+  if (cpu_time_is_missing (cpu_s * NS_PER_SECOND, missing_s * NS_PER_SECOND, NS_PER_SECOND / self->rate_hz))
     {
       const uint64_t n_missing = (uint64_t) llround (missing_s * self->rate_hz);
 
-      event_emit_loss (self->sink, LOSS_LOST, CPU_UNKNOWN, TIME_UNKNOWN, n_missing, n_missing);
+      event_emit_loss (self->sink, LOSS_UNACCOUNTED, CPU_UNKNOWN, TIME_UNKNOWN, n_missing, n_missing);
     }
 }
 

@@ -128,21 +128,17 @@ use_tick (Ftrace *self, const GError *reason)
 }
 
 static bool
-follow_thread (Ftrace *self, int filter_fd, int32_t tid, GError **error)
+follow_thread (int filter_fd, int32_t tid, GError **error)
 {
   g_autofree char *text = g_strdup_printf ("%d ", tid);
-  g_autoptr (GError) refusal = NULL;
 
-  if (write (filter_fd, text, strlen (text)) < 0)
-    return fail_errno (error, "cannot make ftrace follow thread %d", tid);
-  if (self->metronome != NULL && !metronome_add_thread (self->metronome, tid, &refusal))
-    use_tick (self, refusal);
-  return true;
+  return write (filter_fd, text, strlen (text)) >= 0 ||
+         fail_errno (error, "cannot make ftrace follow thread %d", tid);
 }
 
 /* Threads join by themselves once their parent is followed, so a listing with no new one is the last. */
 static bool
-follow_process (Ftrace *self, int filter_fd, int32_t pid, GError **error)
+follow_process (int filter_fd, int32_t pid, GError **error)
 {
   g_autoptr (GHashTable) followed = g_hash_table_new (NULL, NULL);
 
@@ -155,8 +151,7 @@ follow_process (Ftrace *self, int filter_fd, int32_t pid, GError **error)
         {
           int tid = g_array_index (threads, int, k);
 
-          if (g_hash_table_add (followed, GINT_TO_POINTER (tid)) &&
-              !follow_thread (self, filter_fd, tid, error))
+          if (g_hash_table_add (followed, GINT_TO_POINTER (tid)) && !follow_thread (filter_fd, tid, error))
             return false;
         }
       if (g_hash_table_size (followed) == n_before)
@@ -174,12 +169,10 @@ follow_target (Ftrace *self, const SourceOptions *options, GError **error)
 {
   g_autoptr (GError) refusal = NULL;
 
+  if (!metronome_add_all_cpus (self->metronome, &refusal))
+    use_tick (self, refusal);
   if (options->n_pids == 0)
-    {
-      if (!metronome_add_all_cpus (self->metronome, &refusal))
-        use_tick (self, refusal);
-      return true;
-    }
+    return true;
 
   if (!tracing_dir_write (self->instance->dir, "trace_options", "event-fork", error))
     return false;
@@ -190,7 +183,7 @@ follow_target (Ftrace *self, const SourceOptions *options, GError **error)
 
   bool is_followed = true;
   for (size_t i = 0; is_followed && i < options->n_pids; i++)
-    is_followed = follow_process (self, filter_fd, options->pids[i], error);
+    is_followed = follow_process (filter_fd, options->pids[i], error);
   close (filter_fd);
   return is_followed;
 }
@@ -331,7 +324,7 @@ ftrace_examine (const SourceOptions *options, GPtrArray *findings)
   check_pid_namespace (&error);
   pipe_source_add_finding (findings, "the host's pid namespace", "yes", &error);
 
-  if (!metronome_add_thread (metronome, 0, &error))
+  if (!metronome_add_all_cpus (metronome, &error))
     g_prefix_error (&error, "only the scheduler's tick can drive it: ");
   pipe_source_add_finding (findings, "a timer of its own", "any rate works", &error)->is_optional = true;
 }

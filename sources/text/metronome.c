@@ -34,7 +34,7 @@ metronome_free (Metronome *self)
 }
 
 static bool
-add_counter (Metronome *self, int32_t tid, int cpu, GError **error)
+add_counter (Metronome *self, int cpu, GError **error)
 {
   /* The timer fires whatever is excluded; excluding all spares the kernel the sample. */
   struct perf_event_attr attributes = {
@@ -43,16 +43,15 @@ add_counter (Metronome *self, int32_t tid, int cpu, GError **error)
     .config = PERF_COUNT_SW_CPU_CLOCK,
     .sample_period = (uint64_t) self->period_ns,
     .disabled = 1,
-    .inherit = tid >= 0,
     .exclude_user = 1,
     .exclude_kernel = 1,
     .exclude_hv = 1,
   };
-  int fd = perf_kernel_open (&attributes, tid, cpu, 0);
+  int fd = perf_kernel_open (&attributes, -1, cpu, 0);
 
   if (fd >= 0)
     g_array_append_val (self->fds, fd);
-  return fd >= 0 || errno == (tid >= 0 ? ESRCH : ENODEV) || fail_errno (error, "perf_event_open failed");
+  return fd >= 0 || errno == ENODEV || fail_errno (error, "perf_event_open failed");
 }
 
 bool
@@ -61,15 +60,9 @@ metronome_add_all_cpus (Metronome *self, GError **error)
   g_autoptr (GArray) cpus = perf_kernel_list_cpus ();
 
   for (guint i = 0; i < cpus->len; i++)
-    if (!add_counter (self, -1, g_array_index (cpus, int, i), error))
+    if (!add_counter (self, g_array_index (cpus, int, i), error))
       return false;
   return true;
-}
-
-bool
-metronome_add_thread (Metronome *self, int32_t tid, GError **error)
-{
-  return add_counter (self, tid, -1, error);
 }
 
 void

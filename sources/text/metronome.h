@@ -1,5 +1,6 @@
-/* Makes a timer fire at the sampling rate while the target runs, for ftrace to catch. It is a set of
- * perf `cpu-clock` counters that nothing reads. Use it from one thread at a time. */
+/* Makes a timer fire on each CPU at the sampling rate, for ftrace to catch. They are perf `cpu-clock`
+ * counters that nothing reads. Timers that tasks inherit would miss every task shorter than a period.
+ * Use it from one thread at a time. */
 #pragma once
 
 #include "base/error.h"
@@ -8,14 +9,11 @@
 
 typedef struct Metronome Metronome;
 
-/* It starts stopped, and with nothing to follow. */
+/* It starts stopped, and with no timer. */
 Metronome *metronome_new (int64_t period_ns);
 void metronome_free (Metronome *self);
 
 bool metronome_add_all_cpus (Metronome *self, GError **error);
-
-/* Follows the thread and all that it starts. One that has ended is passed over. */
-bool metronome_add_thread (Metronome *self, int32_t tid, GError **error);
 
 /* After a stop, no firing is under way. */
 void metronome_set_running (const Metronome *self, bool is_running);
