@@ -42,6 +42,7 @@ enum
 #define FACT_CPUS "cpus" /* online */
 #define FACT_CPU_MODEL "cpu-model"
 #define FACT_MEMORY_BYTES "memory-bytes"
+#define FACT_PERF_VERSION "perf-version" /* of the perf that wrote the file */
 
 #define EXTENT_WHOLE_RUN "whole run"   /* from its start until it exited by itself */
 #define EXTENT_OPEN_ENDED "open-ended" /* it was stopped, or the recording holds only a part */
@@ -98,6 +99,8 @@ typedef enum
   STACK_CUT_COPY = 2,   /* deeper than the bytes that were copied */
   STACK_CUT_BROKEN = 3, /* no rule and no frame pointer led further */
   STACK_CUT_BEHIND = 4, /* unwinding was skipped to keep up */
+  STACK_CUT_UNREAD = 5, /* the copy ended early, at memory that could not be read */
+  STACK_CUT_SWITCH = 6, /* the callers are on another stack, which was not copied */
   N_STACK_ENDS,
 } StackEnd;
 

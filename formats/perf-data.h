@@ -7,7 +7,6 @@
 #define PERF_MAGIC UINT64_C (0x32454c4946524550) /* "PERFILE2" on a little-endian machine */
 
 /* Facts that only this format gives. */
-#define FACT_PERF_VERSION "perf-version"
 #define FACT_CPUS_AVAILABLE "cpus-available"
 
 enum

@@ -9,6 +9,7 @@
 #include "preload/eh-frame.h"
 #include "preload/modules.h"
 #include "preload/operator-new.h"
+#include "unwind/coroutine.h"
 
 #define ALWAYS_INLINE inline __attribute__ ((always_inline))
 
@@ -37,6 +38,7 @@ enum
   RULE_BP_SHIFT = 22,
   RULE_BP_MASK = 0x7f,
   RULE_IS_OPERATOR_NEW = 1 << 29,
+  RULE_COROUTINE_EXIT = FRAME_OUTERMOST | WORD,
 };
 
 /* The memory from `low` to `high` is known to be readable. */
@@ -68,6 +70,16 @@ pack_rule (FrameRow row)
          (is_operator_new (row.function) ? RULE_IS_OPERATOR_NEW : 0);
 }
 
+static bool
+is_coroutine_exit (const Module *module, uintptr_t ip)
+{
+  for (const ElfW (Phdr) *header = module->headers; header < module->headers + module->n_headers; header++)
+    if (header->p_type == PT_LOAD && header->p_flags & PF_R && header->p_memsz >= COROUTINE_EXIT_BYTES &&
+        ip - module->bias - header->p_vaddr <= header->p_memsz - COROUTINE_EXIT_BYTES)
+      return coroutine_is_exit ((const uint8_t *) ip);
+  return false;
+}
+
 static __attribute__ ((noinline)) Rule
 find_rule_slowly (uintptr_t ip)
 {
@@ -87,7 +99,8 @@ find_rule_slowly (uintptr_t ip)
   module = modules_find (ip - 1);
   if (module == NULL)
     return FRAME_NO_TABLE;
-  rule = pack_rule (eh_frame_find_row (module->eh_frame_hdr, ip - 1));
+  rule = is_coroutine_exit (module, ip) ? RULE_COROUTINE_EXIT
+                                        : pack_rule (eh_frame_find_row (module->eh_frame_hdr, ip - 1));
 
   /* The loader's entry point, which runs the constructors of libraries, is its only code with no table. */
   if (rule == FRAME_NO_TABLE && modules_is_loader (ip))
@@ -268,7 +281,13 @@ run_walk (const Caller *caller, WalkFunc func, void *data)
     rule = find_rule (registers.ip);
   for (uint32_t depth = 0; depth < MAX_STACK_DEPTH; depth++)
     {
-      if (!func (registers.ip, data) || rule == FRAME_OUTERMOST)
+      /* No call comes before a coroutine's exit, and readers take one off each address. */
+      if (UNLIKELY ((rule & RULE_SHAPE_MASK) == FRAME_OUTERMOST))
+        {
+          func (registers.ip + (rule == RULE_COROUTINE_EXIT), data);
+          return NODE_WHOLE;
+        }
+      if (!func (registers.ip, data))
         return NODE_WHOLE;
       if (!step (&registers, rule))
         return NODE_BROKEN;

@@ -52,6 +52,15 @@ assert_all (const char *folded, const char *part, const char *whole)
   assert_share (folded, part, whole, 100);
 }
 
+/* The cause and the remedy of the greatest doubt of that type in the last recording. */
+static const char *
+read_doubt (const char *type)
+{
+  return shell_output ("stashprof-cli report --json out.stashprof | "
+                       "jq -r 'first (.trust.doubts[] | select (.type == \"%s\")) | .cause, .remedy'",
+                       type);
+}
+
 START_TEST (stacks_through_libraries_and_the_vdso_reach_the_start)
 {
   build ("-fomit-frame-pointer");
@@ -80,6 +89,58 @@ START_TEST (a_signal_handler_has_the_interrupted_code_as_its_parent)
   /* Only the handler's own stack is copied. */
   assert_all (record ("-- ./stacks signal-stack"), ";spin[; ]",
               "^stacks;\\[truncated\\];" ANY "handle_signal;spin");
+  assert_contains (read_doubt ("broken"), "on another stack");
+}
+END_TEST
+
+START_TEST (a_coroutines_stack_is_whole)
+{
+  build ("-fomit-frame-pointer");
+  assert_all (record ("-- ./stacks coroutine"), ";spin[; ]",
+              "^stacks;(__start_context|libc\\.so[^;]*);be_coroutine;spin");
+  assert_all (record ("-- ./stacks fiber"), ";spin[; ]", "^stacks;finish_fiber;be_fiber;spin");
+  assert_all (record ("-- ./stacks bare-fiber"), ";spin[; ]", "^stacks;be_fiber;spin");
+  assert_all (record ("-- ./stacks stray-fiber"), ";spin[; ]", "^stacks;\\[truncated\\];be_fiber;spin");
+  assert_all (record ("-e alloc -- ./stacks coroutine"), "be_coroutine",
+              "^stacks;(__start_context|libc\\.so[^;]*);be_coroutine ");
+}
+END_TEST
+
+START_TEST (an_untouched_page_is_not_taken_for_a_deep_stack)
+{
+  /* Probes would touch the pages. */
+  build ("-fomit-frame-pointer -fno-stack-clash-protection");
+
+  const char *folded = record ("-- ./stacks untouched");
+
+  if (strstr (folded, "[truncated];work_under_buffer") == NULL)
+    skip_test ("this kernel fills threads' stacks with huge pages");
+  assert_contains (read_doubt ("broken"), "not in memory");
+  ck_assert_ptr_null (strstr (read_doubt ("broken"), "--stack-size"));
+}
+END_TEST
+
+static const char *
+record_java (const char *option)
+{
+  /* -Xbatch waits for the compiler, so that a busy machine does not leave the methods to the interpreter. */
+  const char *folded = record (textf (
+      "-- sh -c 'echo $$ > pid; exec java -Xbatch -XX:-UsePerfData -XX:CompileCommand=dontinline,Calls::* "
+      "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit %s Calls'",
+      option));
+
+  shell_output ("rm /tmp/perf-$(cat pid).map");
+  return folded;
+}
+
+START_TEST (a_java_stack_is_whole_only_if_it_has_its_callers)
+{
+  require_program ("javac");
+  shell_output ("javac -d . %s", source_path ("tests/workloads/Calls.java"));
+  assert_share (record_java (""), "Calls\\.leaf", "^java;\\[truncated\\];", 99);
+  assert_contains (read_doubt ("broken"), "Run java with -XX:+PreserveFramePointer");
+  assert_share (record_java ("-XX:+PreserveFramePointer"), "Calls\\.leaf",
+                "^java;[^[].*JavaMain;.*(Interpreter|middle[^;]*);[^;]*Calls\\.leaf", 99);
 }
 END_TEST
 
@@ -173,6 +234,9 @@ END_TEST
 TEST_MAIN (stacks_through_libraries_and_the_vdso_reach_the_start,
            a_threads_stacks_reach_clone,
            a_signal_handler_has_the_interrupted_code_as_its_parent,
+           a_coroutines_stack_is_whole,
+           an_untouched_page_is_not_taken_for_a_deep_stack,
+           a_java_stack_is_whole_only_if_it_has_its_callers,
            samples_in_the_kernel_have_their_user_stacks,
            processes_are_whole_as_they_exec_and_load,
            generated_code_is_crossed_by_its_frame_pointer,

@@ -88,7 +88,7 @@ ignore_change (G_GNUC_UNUSED Thread *thread, G_GNUC_UNUSED gpointer data)
 static const char *
 unwind (const UserState *state, const uint64_t *kernels_walk, uint32_t n_walked)
 {
-  static const char *const ends[] = { "whole", "depth", "copy", "broken", "behind" };
+  static const char *const ends[] = { "whole", "depth", "copy", "broken", "behind", "unread", "switch" };
   g_autoptr (BinaryStore) binaries = binary_store_new (&(BinarySearch){ 0 });
   g_autoptr (ProcessTable) processes =
       process_table_new (binaries, &(ProcessSearch){ 0 }, ignore_change, NULL);
@@ -133,6 +133,25 @@ START_TEST (other_machines_follow_frame_pointers)
   ck_assert_str_eq (unwind (&x86, NULL, 0), "1001 1002 1003 whole");
   ck_assert_str_eq (unwind (&short_x86, NULL, 0), "1001 1002 copy");
   ck_assert_str_eq (unwind (&arm64, NULL, 0), "1001 1002 1003 whole");
+}
+END_TEST
+
+START_TEST (a_copy_that_ends_early_is_no_dead_end)
+{
+  static const uint64_t words[] = { 0x8000, 0x1002 };
+  UserState state = state_of (ARCH_ARM64, words, sizeof words);
+
+  state.asked_size = 0x2000;
+  ck_assert_str_eq (unwind (&state, NULL, 0), "1001 1002 unread");
+}
+END_TEST
+
+START_TEST (a_goroutine_starts_and_ends_in_goexit)
+{
+  static const uint8_t goexit[FUNCTION_ALIGNMENT] = { 0x90, 0xe8, 1, 2, 3, 4, 0x90 };
+
+  for (size_t at = 0; at < sizeof goexit; at++)
+    ck_assert_int_eq (x86_64_is_go_entry ((Code){ goexit, sizeof goexit, at }), at == 1 || at == 6);
 }
 END_TEST
 
@@ -184,5 +203,7 @@ TEST_MAIN (a_system_call_with_no_stack_left_has_only_kernel_frames,
            expressions_give_their_values,
            bad_expressions_fail,
            other_machines_follow_frame_pointers,
+           a_copy_that_ends_early_is_no_dead_end,
+           a_goroutine_starts_and_ends_in_goexit,
            a_loop_or_an_address_outside_code_is_a_dead_end,
            the_kernels_walk_continues_a_stack_only_if_it_is_the_same_chain)

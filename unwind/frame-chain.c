@@ -70,6 +70,16 @@ frame_chain_find_sequel (const EventStack *stack, uint64_t record, uint32_t *ind
 }
 
 static StackEnd
+explain_missing_record (const UserState *state, uint64_t sp, uint64_t record)
+{
+  if (record < sp)
+    return STACK_CUT_BROKEN;
+  if (state->stack_size >= state->asked_size)
+    return STACK_CUT_COPY;
+  return record - sp < state->asked_size ? STACK_CUT_UNREAD : STACK_CUT_BROKEN;
+}
+
+static StackEnd
 walk_copy (
     Process *process, const UserState *state, uint64_t *addresses, uint32_t capacity, uint32_t *n_addresses)
 {
@@ -84,8 +94,7 @@ walk_copy (
       uint64_t address;
 
       if (!chain_next (&chain, &address))
-        return record >= chain.copy.start && state->stack_size >= state->asked_size ? STACK_CUT_COPY
-                                                                                    : STACK_CUT_BROKEN;
+        return explain_missing_record (state, chain.copy.start, record);
       if (!process_locate (process, address, &place))
         return address == 0 && chain.record == 0 && *n_addresses > 1 ? STACK_WHOLE : STACK_CUT_BROKEN;
       addresses[(*n_addresses)++] = address;

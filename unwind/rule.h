@@ -40,4 +40,6 @@ typedef struct
   uint8_t slots[N_PRESERVED_REGISTERS];
   bool is_false;     /* the address cannot be a frame's: it is not code, or no call returns there */
   bool ends_at_zero; /* a zero frame pointer here marks the entry point */
+  bool is_planted;   /* a return address that no call left, so it names the instruction that it points to */
+  bool is_hotspot;   /* the code is the Java virtual machine's own */
 } Rule;

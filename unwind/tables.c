@@ -26,6 +26,7 @@ struct UnwindTables
   ElfFile *file; /* NULL if there is no usable one */
   uint64_t entry;
   bool is_go;
+  bool is_hotspot;
   GElf_Shdr plts[G_N_ELEMENTS (plt_names)];
   GElf_Shdr pasted[G_N_ELEMENTS (pasted_names)];
   Dwarf_CFI *eh_frame;
@@ -59,6 +60,7 @@ unwind_tables_new (Binary *binary)
 
   self->entry = header.e_entry;
   self->is_go = elf_file_has_section (file, ".go.buildinfo");
+  self->is_hotspot = g_str_has_suffix (binary_get_path (binary), "/libjvm.so");
   for (size_t i = 0; i < G_N_ELEMENTS (plt_names); i++)
     self->plts[i] = find_section (file, plt_names[i]);
   for (size_t i = 0; i < G_N_ELEMENTS (pasted_names); i++)
@@ -283,12 +285,18 @@ guess_rule (UnwindTables *self, uint64_t offset, bool is_exact)
   return recognized.type != RULE_NONE ? recognized : guess_from_prologue (self, offset, is_exact);
 }
 
-static bool
-can_be_return_address (const UnwindTables *self, uint64_t offset)
+/* Corrects the rule of the code before a return address for what the address itself says. */
+static void
+check_return_address (const UnwindTables *self, uint64_t offset, Rule *rule)
 {
   g_auto (Code) code = read_code (self, offset, NEARBY_BYTES);
 
-  return code.size == 0 || x86_64_follows_call (code);
+  if (rule->type == RULE_SIGNAL)
+    rule->is_planted = true;
+  else if (x86_64_is_coroutine_exit (code))
+    *rule = (Rule){ .type = RULE_OUTERMOST, .is_planted = true };
+  else if (rule->type != RULE_OUTERMOST)
+    rule->is_false = code.size > 0 && !x86_64_follows_call (code);
 }
 
 Rule
@@ -301,9 +309,9 @@ unwind_tables_find_rule (UnwindTables *self, uint64_t offset, bool is_exact, Dwa
   Dwarf_Frame *found = find_row (self, is_exact ? offset : offset - 1);
   Rule rule = found != NULL ? compact_row (found) : guess_rule (self, offset, is_exact);
 
-  /* The kernel and the runtimes plant the return addresses of signal frames and entry points. */
-  if (!is_exact && rule.type != RULE_SIGNAL && rule.type != RULE_OUTERMOST)
-    rule.is_false = !can_be_return_address (self, offset);
+  if (!is_exact)
+    check_return_address (self, offset, &rule);
+  rule.is_hotspot = self->is_hotspot;
   if (rule.type == RULE_DWARF || rule.type == RULE_SIGNAL)
     *row = found;
   else

@@ -1,5 +1,6 @@
 #include "unwind/x86-64.h"
 
+#include "unwind/coroutine.h"
 #include "unwind/frame.h"
 
 enum
@@ -122,9 +123,21 @@ x86_64_follows_call (Code code)
 }
 
 bool
+x86_64_is_coroutine_exit (Code code)
+{
+  Cursor cursor = read_from (code, 0);
+  const uint8_t *bytes = cursor_bytes (&cursor, COROUTINE_EXIT_BYTES);
+
+  return bytes != NULL && coroutine_is_exit (bytes);
+}
+
+bool
 x86_64_is_go_entry (Code code)
 {
-  const bool is_goexit = code.at % FUNCTION_ALIGNMENT == 1 && has (code, -1, NOP CALL) && has (code, 5, NOP);
+  /* A goroutine returns to the call in runtime.goexit, and makes that call as it ends. */
+  const int64_t depth = (int64_t) (code.at % FUNCTION_ALIGNMENT);
+  const bool is_goexit =
+      (depth == 1 || depth == 6) && has (code, -depth, NOP CALL) && has (code, 6 - depth, NOP);
   const bool is_mstart =
       code.at % FUNCTION_ALIGNMENT == 5 && has (code, -6, INT3 CALL) && has (code, 0, RET INT3);
 

@@ -41,6 +41,9 @@ bool x86_64_is_in_system_call (const UserState *state);
 
 bool x86_64_follows_call (Code code);
 
+/* Whether a return address is the one that a coroutine's first function was given. */
+bool x86_64_is_coroutine_exit (Code code);
+
 /* Whether a return address in Go's runtime is the first of a goroutine or of a thread. */
 bool x86_64_is_go_entry (Code code);
 

@@ -38,7 +38,7 @@ read_stack (int32_t pid, int32_t tid, uint32_t stack_bytes)
   return held_stack_new (&(EventStack){ .addresses = &registers[1],
                                         .n_addresses = 1,
                                         .user_state = size > 0 ? &state : NULL,
-                                        .end = size > 0 ? STACK_WHOLE : STACK_CUT_BROKEN });
+                                        .end = size > 0 ? STACK_WHOLE : STACK_CUT_UNREAD });
 }
 
 static WaitState

@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define KEEP __attribute__ ((noinline, used))
@@ -25,11 +26,14 @@ enum
   DEEP_FRAMES = 40,
   DEEP_FRAME_BYTES = 2048,
   SIGNAL_STACK_BYTES = 64 << 10,
+  COROUTINE_STACK_BYTES = 64 << 10,
+  UNUSED_BUFFER_BYTES = 12 << 10,
   THREAD_LIFE_NS = 20000000,
   EXEC_ROUNDS = 5,
 };
 
 static volatile long sink;
+static void *volatile block;
 static volatile long n_turns = 100000;
 
 /* A task that ends within its first period may never be sampled, so each one lasts for many. */
@@ -153,6 +157,92 @@ run_generated (void)
   RETURN_HERE ();
 }
 
+static _Alignas(16) char coroutine_stack[COROUTINE_STACK_BYTES];
+
+static KEEP void
+be_coroutine (void)
+{
+  spin ();
+  block = malloc (1);
+  free (block);
+  RETURN_HERE ();
+}
+
+static KEEP void
+run_coroutine (void)
+{
+  ucontext_t caller;
+  ucontext_t coroutine;
+
+  getcontext (&coroutine);
+  coroutine.uc_stack = (stack_t){ .ss_sp = coroutine_stack, .ss_size = sizeof coroutine_stack };
+  coroutine.uc_link = &caller;
+  makecontext (&coroutine, be_coroutine, 0);
+  swapcontext (&caller, &coroutine);
+}
+
+static KEEP void
+be_fiber (void)
+{
+  while (clock () < CLOCKS_PER_SEC / 3)
+    spin ();
+  exit (0);
+}
+
+/* Enters be_fiber() on a stack of its own, as libraries with their own context switch do. */
+static void
+start_fiber (const void *return_address)
+{
+  __asm__ volatile("mov %0, %%rsp; push %1; jmp *%2"
+                   :
+                   : "r"(coroutine_stack + sizeof coroutine_stack), "r"(return_address), "r"(be_fiber));
+}
+
+/* What Boost.Context's fibers return to. */
+extern const char finish_fiber[];
+__asm__(
+    ".pushsection .text; .fill 8, 1, 0xcc; .type finish_fiber, @function\n"
+    "finish_fiber: xor %rdi, %rdi; call _exit@PLT; hlt; .size finish_fiber, . - finish_fiber; .popsection");
+
+static KEEP void
+run_fiber (void)
+{
+  start_fiber (finish_fiber);
+}
+
+static KEEP void
+run_bare_fiber (void)
+{
+  start_fiber (NULL);
+}
+
+static KEEP void
+run_stray_fiber (void)
+{
+  start_fiber (finish_fiber + 1);
+}
+
+/* A new thread's stack has pages that were never touched. */
+static KEEP void *
+work_under_buffer (void *data)
+{
+  volatile char buffer[UNUSED_BUFFER_BYTES];
+
+  buffer[0] = 1;
+  work (data);
+  sink += buffer[0];
+  return data;
+}
+
+static KEEP void
+run_untouched (void)
+{
+  pthread_t thread;
+
+  if (pthread_create (&thread, NULL, work_under_buffer, NULL) == 0)
+    pthread_join (thread, NULL);
+}
+
 static KEEP void
 descend (int n_left) /* NOLINT(misc-no-recursion) */
 {
@@ -204,11 +294,21 @@ static const struct
   void (*run) (void);
   int is_on_tour;
 } cases[] = {
-  { "library", run_library, 1 },     { "aligned", run_aligned, 1 },
-  { "vdso", run_vdso, 1 },           { "kernel", run_kernel, 1 },
-  { "signal", run_signal, 1 },       { "thread", run_thread, 1 },
-  { "generated", run_generated, 0 }, { "signal-stack", run_signal_stack, 0 },
-  { "deep", run_deep, 0 },           { "exec", run_exec, 0 },
+  { "library", run_library, 1 },
+  { "aligned", run_aligned, 1 },
+  { "vdso", run_vdso, 1 },
+  { "kernel", run_kernel, 1 },
+  { "signal", run_signal, 1 },
+  { "thread", run_thread, 1 },
+  { "generated", run_generated, 0 },
+  { "signal-stack", run_signal_stack, 0 },
+  { "deep", run_deep, 0 },
+  { "exec", run_exec, 0 },
+  { "coroutine", run_coroutine, 0 },
+  { "fiber", run_fiber, 0 },
+  { "bare-fiber", run_bare_fiber, 0 },
+  { "stray-fiber", run_stray_fiber, 0 },
+  { "untouched", run_untouched, 0 },
 };
 
 static KEEP void
