@@ -460,8 +460,16 @@ profile_list_processes (const Profile *self)
 RecordedProcess
 profile_get_process (const Profile *self, FunctionId function)
 {
-  return recording_get_process (
+  const RecordedProcess first = recording_get_process (
       self->recording, (ProcessId) catalog_get_function (profile_get_catalog (self), function)->start);
+
+  if (!selection_has_transform (self->selection, TRANSFORM_MERGE_PROCESSES))
+    return first;
+  return (RecordedProcess){ .pid = PID_UNKNOWN,
+                            .parent_pid = PID_UNKNOWN,
+                            .start_ns = TIME_UNKNOWN,
+                            .end_ns = TIME_UNKNOWN,
+                            .name = first.name };
 }
 
 FunctionId

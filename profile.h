@@ -60,7 +60,7 @@ GArray *profile_list_callers (const Profile *self, FunctionId function);
 /* FunctionCost for each process with weight, greatest total first. The caller frees the array. */
 GArray *profile_list_processes (const Profile *self);
 
-/* The process behind a function with FUNCTION_PROCESS; the first of them where they are merged. */
+/* The process behind a function with FUNCTION_PROCESS. Merged processes have a name and nothing else. */
 RecordedProcess profile_get_process (const Profile *self, FunctionId function);
 
 /* The function of that name with the greatest total, a process only if there is none, or ID_NONE. */

@@ -144,7 +144,9 @@ add_doubts (GArray *rows, const Trust *trust, DoubtType type, const char *title,
   if (percent > 0)
     g_string_printf (text, "%.2f%%", percent);
   else
-    g_string_assign (text, type == DOUBT_UNNAMED ? "None" : "None reported");
+    g_string_assign (text, type == DOUBT_UNNAMED || type == DOUBT_STACKLESS ? "None" : "None reported");
+  if (percent > 0 && type != DOUBT_LOST)
+    g_string_append_printf (text, " of the %s", trust->weight_noun);
   for (guint i = 0; i < trust->doubts->len; i++)
     {
       const Doubt *doubt = &g_array_index (trust->doubts, Doubt, i);
@@ -177,8 +179,9 @@ add_trust (GArray *rows, const Profile *profile)
   g_autoptr (Trust) trust = trust_new (profile);
 
   add_doubts (rows, trust, DOUBT_LOST, "Lost samples", trust->lost_percent);
+  add_doubts (rows, trust, DOUBT_STACKLESS, "No stack", trust->stackless_percent);
   add_doubts (rows, trust, DOUBT_BROKEN, "Broken stacks", trust->broken_percent);
-  add_doubts (rows, trust, DOUBT_UNNAMED, "Unnamed frames", trust->unnamed_percent);
+  add_doubts (rows, trust, DOUBT_UNNAMED, "Unnamed code", trust->unnamed_percent);
   for (size_t i = 0; i < G_N_ELEMENTS (losses); i++)
     {
       const uint64_t count = recording_sum_losses (recording, losses[i].reason).count;

@@ -84,10 +84,8 @@ label_of (const Profile *profile, FunctionId id)
   if (!(function->flags & FUNCTION_PROCESS))
     return g_strconcat (function->name, function->flags & FUNCTION_INLINED ? " (inlined)" : "", NULL);
   pid = profile_get_process (profile, id).pid;
-  return pid == PID_UNKNOWN ||
-                 selection_has_transform (profile_get_selection (profile), TRANSFORM_MERGE_PROCESSES)
-             ? g_strdup_printf ("[%s]", function->name)
-             : g_strdup_printf ("[%s] %d", function->name, pid);
+  return pid == PID_UNKNOWN ? g_strdup_printf ("[%s]", function->name)
+                            : g_strdup_printf ("[%s] %d", function->name, pid);
 }
 
 static const char *

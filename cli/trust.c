@@ -5,9 +5,10 @@
 #include "base/text.h"
 #include "cli/cli.h"
 
-static const char *const doubt_names[] = {
-  [DOUBT_LOST] = "lost", [DOUBT_BROKEN] = "broken", [DOUBT_UNNAMED] = "unnamed"
-};
+static const char *const doubt_names[] = { [DOUBT_LOST] = "lost",
+                                           [DOUBT_STACKLESS] = "stackless",
+                                           [DOUBT_BROKEN] = "broken",
+                                           [DOUBT_UNNAMED] = "unnamed" };
 
 /* Goes on from column `indent`, and breaks the text between words to fit a terminal. */
 static void
@@ -34,9 +35,9 @@ print_wrapped (const char *text, size_t indent)
 void
 print_trust (const Trust *trust)
 {
+  g_autofree char *stacks = trust_describe_stacks (trust, 0);
   g_autofree char *shares =
-      g_strdup_printf ("Trust: %.1f%% of samples lost, %.1f%% of stacks broken, %.1f%% of frames unnamed",
-                       trust->lost_percent, trust->broken_percent, trust->unnamed_percent);
+      g_strdup_printf ("Trust: %.1f%% of samples lost; %s", trust->lost_percent, stacks);
 
   print_wrapped (shares, 0);
   for (guint i = 0; i < trust->doubts->len; i++)
@@ -46,15 +47,16 @@ print_trust (const Trust *trust)
           g_strdup_printf ("%s%s%s. %s", doubt->module != NULL ? doubt->module : "",
                            doubt->module != NULL ? ": " : "", doubt->cause, doubt->remedy);
 
-      print_wrapped (text, (size_t) printf ("%6.1f%% %-8s", doubt->percent, doubt_names[doubt->type]));
+      print_wrapped (text, (size_t) printf ("%6.1f%% %-10s", doubt->percent, doubt_names[doubt->type]));
     }
 }
 
 void
 print_trust_json (const Trust *trust)
 {
-  printf ("{\"lost_percent\": %.3f, \"broken_percent\": %.3f, \"unnamed_percent\": %.3f, \"doubts\": [",
-          trust->lost_percent, trust->broken_percent, trust->unnamed_percent);
+  printf ("{\"lost_percent\": %.3f, \"broken_percent\": %.3f, \"unnamed_percent\": %.3f, "
+          "\"stackless_percent\": %.3f, \"doubts\": [",
+          trust->lost_percent, trust->broken_percent, trust->unnamed_percent, trust->stackless_percent);
   for (guint i = 0; i < trust->doubts->len; i++)
     {
       const Doubt *doubt = &g_array_index (trust->doubts, Doubt, i);

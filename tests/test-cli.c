@@ -131,7 +131,7 @@ START_TEST (a_terminal_gets_rows_that_fit_and_matter)
   write_file ("wide.folded", text->str);
   write_file ("brief", on_terminal (60, "report wide.folded"));
   write_file ("all", on_terminal (60, "report wide.folded --all --tree"));
-  ck_assert_str_eq (shell_output ("cat brief all | LC_ALL=C.UTF-8 wc -L"), "60");
+  ck_assert_str_eq (shell_output ("awk 1 brief all | LC_ALL=C.UTF-8 wc -L"), "60");
   ck_assert_str_eq (shell_output ("grep -c … brief all"), "brief:29\nall:100");
   assert_contains (shell_output ("cat brief"), "72 more; --all");
   assert_contains (shell_output ("cat brief"), "evil\\x1b[2J");

@@ -274,6 +274,21 @@ START_TEST (the_summary_tells_of_the_run_and_a_file_without_times_has_no_timelin
 }
 END_TEST
 
+START_TEST (the_status_bar_and_the_summary_tell_what_has_no_name_or_no_stack)
+{
+  g_autoptr (Driver) driver = driver_new ();
+
+  write_file ("p.folded", "main;[unknown] 6\n[unknown stack] 3\nmain;a 1\n");
+  driver_launch (driver, "p.folded");
+  driver_wait_for (driver, "60.0% of the time unnamed, 30.0% with no stack");
+  driver_press (driver, "alt+5");
+  driver_wait_for (driver, "60.00% of the time");
+  driver_wait_for (driver, "30.00%: waits whose stacks the kernel withheld");
+  driver_screenshot (driver, "trust");
+  driver_end (driver, SIGTERM);
+}
+END_TEST
+
 static const char *
 read_flame (Driver *driver)
 {
@@ -424,6 +439,7 @@ TEST_MAIN (tables_of_files_fields_and_marks_lead_to_the_stacks,
            the_timeline_selects_for_every_view,
            the_source_is_asked_for_and_opens_at_its_hottest_line,
            the_comparison_agrees_with_the_diff_command,
+           the_status_bar_and_the_summary_tell_what_has_no_name_or_no_stack,
            the_summary_tells_of_the_run_and_a_file_without_times_has_no_timeline,
            the_box_under_the_pointer_is_described_anew_as_the_profile_grows,
            the_trail_removes_a_range_and_a_choice_of_processes,

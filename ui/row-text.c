@@ -9,12 +9,11 @@ enum
   MAX_TABLE_BYTES = 8 << 20,
 };
 
-/* The process that a function stands for, if it stands for just one. */
+/* The process that a function stands for, if any. */
 static bool
 get_process (const Profile *profile, FunctionId function, RecordedProcess *process)
 {
-  if (!(catalog_get_function (profile_get_catalog (profile), function)->flags & FUNCTION_PROCESS) ||
-      selection_has_transform (profile_get_selection (profile), TRANSFORM_MERGE_PROCESSES))
+  if (!(catalog_get_function (profile_get_catalog (profile), function)->flags & FUNCTION_PROCESS))
     return false;
 
   *process = profile_get_process (profile, function);

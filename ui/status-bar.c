@@ -1,6 +1,7 @@
 #include "ui/status-bar.h"
 
 #include "analysis/amounts.h"
+#include "ui/views/trust-label.h"
 #include "ui/widgets.h"
 
 enum
@@ -34,6 +35,7 @@ struct _StatusBar
   GtkLabel *samples;
   GtkLabel *lost;
   GtkLabel *duration;
+  GtkContainer *doubts;
   GtkLabel *origin;
   GtkWidget *notes_button;
   GtkLabel *notes_summary;
@@ -169,11 +171,12 @@ on_cancel (StatusBar *self)
 }
 
 GtkWidget *
-status_bar_new (Document *document)
+status_bar_new (Document *document, Session *session)
 {
   StatusBar *self = g_object_new (STATUS_BAR_TYPE, NULL);
 
   self->document = g_object_ref (document);
+  gtk_container_add (self->doubts, trust_label_new (session));
   g_signal_connect_object (document, "changed", G_CALLBACK (update), self, G_CONNECT_SWAPPED);
   g_signal_connect_object (document, "tick", G_CALLBACK (update), self, G_CONNECT_SWAPPED);
   update (self);
@@ -202,6 +205,7 @@ status_bar_class_init (StatusBarClass *class)
   gtk_widget_class_bind_template_child (widget_class, StatusBar, samples);
   gtk_widget_class_bind_template_child (widget_class, StatusBar, lost);
   gtk_widget_class_bind_template_child (widget_class, StatusBar, duration);
+  gtk_widget_class_bind_template_child (widget_class, StatusBar, doubts);
   gtk_widget_class_bind_template_child (widget_class, StatusBar, origin);
   gtk_widget_class_bind_template_child (widget_class, StatusBar, notes_button);
   gtk_widget_class_bind_template_child (widget_class, StatusBar, notes_summary);

@@ -170,7 +170,7 @@ window_new (GtkApplication *application, Document *document, const RecordOptions
   gtk_container_add (GTK_CONTAINER (self->body), GTK_WIDGET (self->browser));
   gtk_box_pack_start (self->content, GTK_WIDGET (self->message_bar), false, false, 0);
   gtk_box_reorder_child (self->content, GTK_WIDGET (self->message_bar), 0);
-  gtk_box_pack_end (self->content, status_bar_new (document), false, false, 0);
+  gtk_box_pack_end (self->content, status_bar_new (document, self->session), false, false, 0);
   if (options != NULL)
     record_button_set_options (self->record_button, options);
   window_add_actions (self);
