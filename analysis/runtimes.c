@@ -40,8 +40,7 @@ typedef struct
 bool
 module_is_generated (const Module *module)
 {
-  return module != NULL &&
-         (module->type == BINARY_ANONYMOUS || fnmatch ("perf-*.map", module->name, 0) == 0);
+  return module != NULL && (module->type == BINARY_ANONYMOUS || fnmatch ("perf-*.map", module->name, 0) == 0);
 }
 
 static const Runtime *

@@ -213,7 +213,7 @@ has_returned_to_zero (const Walk *self)
          self->rule.cfa_offset > WORD_BYTES && self->registers.values[REGISTER_SP] % CALL_ALIGNMENT == 0;
 }
 
-/* A compiled frame may hold the stale words of an interpreted one, so the VM's own option has the last word. */
+/* A compiled frame may hold the stale words of an interpreted one, so the VM's option overrules them. */
 static bool
 has_gap (const Walk *self)
 {
