@@ -125,7 +125,7 @@ typedef struct
   uint64_t offset;         /* in the file; with a name, it tells functions of one name apart */
   const char *file;        /* source file, or NULL */
   uint32_t line;
-  FunctionFlags flags; /* KERNEL, INLINED, JIT, MARKER */
+  FunctionFlags flags; /* KERNEL, INLINED, JIT */
 } EventFrame;
 
 typedef enum
@@ -357,6 +357,9 @@ bool kind_is_cpu_clock (const KindInfo *kind);
 #define UNSAMPLED_BRIEF "[too brief to sample]"
 #define UNSAMPLED_KERNEL "[kernel, not sampled]"
 #define UNSAMPLED_REFUSED "[not allowed to sample]"
+
+/* The same for events that the kernel counted, but whose records did not fit. */
+#define UNSAMPLED_LOST "[lost]"
 
 /* `io`: one sample for each file call, weighing its duration. A number that is unknown is IO_UNKNOWN. */
 extern const KindInfo kind_io;

@@ -6,6 +6,8 @@
 #include "base/text.h"
 
 #define COPY_LESS "Record with a lower rate (-F), a smaller --stack-size or fewer processes."
+#define AS_ROOT "Record as root, or with kernel.perf_event_paranoid at 1 or less."
+#define CPU_TIMERS "To see their functions, record as root with -a."
 
 enum
 {
@@ -118,6 +120,9 @@ fit_loss_remedy (const Recording *recording, LossReason reason)
 {
   const Recorder recorder = find_sampler (recording);
 
+  if (reason == LOSS_UNACCOUNTED && recorder == RECORDER_SYSPROF_ENGINE)
+    return "This tracer drops samples without a word when its reader falls behind: record with a lower rate "
+           "(-F).";
   if (reason != LOSS_LOST && reason != LOSS_INCOMPLETE)
     return NULL;
   if (recorder == RECORDER_PERF_TOOL)
@@ -151,8 +156,12 @@ doubt_explain_loss (Doubt *self, const Recording *recording, const Loss *sum)
     [LOSS_LATE] = { "tick", "ticks",
                     "that the kernel's timer was too late for, as when a virtual machine stalls",
                     "A lower rate (-F) skips fewer; a larger buffer does not." },
-    [LOSS_UNACCOUNTED] = { "sample", "samples", "x", "x" },
-    [LOSS_OUTLIVED] = { "process", "processes", "x", "x" },
+    [LOSS_UNACCOUNTED] = { "sample's worth", "samples' worth",
+                           "of CPU time, counted by the kernel and unaccounted for",
+                           "Timers skip ticks while interrupts are off or a virtual machine stalls, and miss "
+                           "an idle CPU's interrupts; a lower rate (-F) skips fewer." },
+    [LOSS_OUTLIVED] = { "process", "processes", "that outlived the target, and so the recording",
+                        "Have the command wait for them, or record them with -p." },
   };
   g_autofree char *count = text_count_of (sum->count, words[sum->reason].one, words[sum->reason].many);
   const char *fitted = fit_loss_remedy (recording, sum->reason);
@@ -202,14 +211,21 @@ doubt_explain_lack (Doubt *self, const Profile *profile, Lack lack)
     [LACK_CALLERS] = { "samples with one frame and no callers", advise_on_callers (profile) },
     [LACK_BEHIND] = { "stacks that were dropped, to keep up with the samples",
                       advise_on_keeping_up (profile) },
-    [LACK_REFUSED] = { "waits whose stacks the kernel withheld",
-                       "Record as root, or with kernel.perf_event_paranoid at 1 or less." },
+    [LACK_REFUSED] = { "waits whose stacks the kernel withheld", AS_ROOT },
     [LACK_UNSEEN] = { "waits that began before the recording, in a pause or in a loss",
                       "Start the program under the recorder, or record as root, who can read a sleeping "
                       "thread's stack." },
     [LACK_TOO_SHORT] = { "waits or calls that were so short that they were only summed",
                          "Record as root, and with no --min-duration." },
     [LACK_GUEST] = { "time in a virtual machine or its hypervisor", "Record inside the virtual machine." },
+    [LACK_BRIEF] = { "CPU time of threads and processes that were too brief to sample", CPU_TIMERS },
+    [LACK_KERNEL] = { "CPU time in the kernel, which was hidden from the recorder", AS_ROOT },
+    [LACK_PRIVILEGED] = { "CPU time of setuid, setgid or unreadable programs, which the kernel refused to "
+                          "sample",
+                          CPU_TIMERS },
+    [LACK_OVERFLOW] = { "events that came faster than their stacks could be taken",
+                        "Record with --unwind fp or a smaller --stack-size, or as root, who gets larger "
+                        "buffers." },
   };
 
   explain (self, g_strdup (words[lack][0]), words[lack][1]);

@@ -15,9 +15,16 @@ static const struct
   const char *name;
   Lack lack;
 } stand_ins[] = {
-  { "[unknown stack]", LACK_REFUSED }, { "[already waiting]", LACK_UNSEEN },
-  { "[short waits]", LACK_TOO_SHORT }, { "[short calls]", LACK_TOO_SHORT },
-  { "[guest]", LACK_GUEST },           { "[hypervisor]", LACK_GUEST },
+  { "[unknown stack]", LACK_REFUSED },
+  { "[already waiting]", LACK_UNSEEN },
+  { "[short waits]", LACK_TOO_SHORT },
+  { "[short calls]", LACK_TOO_SHORT },
+  { "[guest]", LACK_GUEST },
+  { "[hypervisor]", LACK_GUEST },
+  { UNSAMPLED_BRIEF, LACK_BRIEF },
+  { UNSAMPLED_KERNEL, LACK_KERNEL },
+  { UNSAMPLED_REFUSED, LACK_PRIVILEGED },
+  { UNSAMPLED_LOST, LACK_OVERFLOW },
 };
 
 typedef struct
@@ -86,7 +93,7 @@ weigh_lone_frame (Tally *self, FrameId frame, double weight)
 {
   const Function *function = get_function (self, frame);
 
-  if (function == NULL || function->flags & FUNCTION_MARKER)
+  if (function == NULL)
     return;
   for (size_t i = 0; i < G_N_ELEMENTS (stand_ins); i++)
     if (g_str_equal (function->name, stand_ins[i].name))

@@ -8,13 +8,17 @@
 /* Why a sample has no stack. */
 typedef enum
 {
-  LACK_FRAMES,    /* it came with none */
-  LACK_CALLERS,   /* it came with just the place where it was taken */
-  LACK_BEHIND,    /* the recorder dropped it to keep up */
-  LACK_REFUSED,   /* a wait, whose stack the kernel gives only to the privileged */
-  LACK_UNSEEN,    /* a wait that began before the recording, or in a pause or a loss */
-  LACK_TOO_SHORT, /* waits and calls that were only summed */
-  LACK_GUEST,     /* the CPU ran a virtual machine */
+  LACK_FRAMES,     /* it came with none */
+  LACK_CALLERS,    /* it came with just the place where it was taken */
+  LACK_BEHIND,     /* the recorder dropped it to keep up */
+  LACK_REFUSED,    /* a wait, whose stack the kernel gives only to the privileged */
+  LACK_UNSEEN,     /* a wait that began before the recording, or in a pause or a loss */
+  LACK_TOO_SHORT,  /* waits and calls that were only summed */
+  LACK_GUEST,      /* the CPU ran a virtual machine */
+  LACK_BRIEF,      /* CPU time of tasks that ended before their timer fired */
+  LACK_KERNEL,     /* CPU time in a kernel that is hidden from the recorder */
+  LACK_PRIVILEGED, /* CPU time of a program that the kernel refused to sample */
+  LACK_OVERFLOW,   /* events that were counted, but whose records did not fit */
   N_LACKS,
 } Lack;
 

@@ -32,7 +32,8 @@ static bool
 count_losses (const Recording *recording, const Format *format, LossReason reason, uint64_t *count)
 {
   *count = recording_sum_losses (recording, reason).count;
-  return *count > 0 || format->reports_losses;
+  return *count > 0 || (format->reports_losses &&
+                        (reason < LOSS_UNACCOUNTED || recording_find_fact (recording, FACT_ENGINE) != NULL));
 }
 
 static bool

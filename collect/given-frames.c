@@ -92,8 +92,7 @@ intern_new (GivenFrames *self, const EventFrame *frame)
   Function function = {
     .name = demangled != NULL ? demangled : given,
     .module = intern_module (self, frame),
-    .flags = frame->flags &
-             (FUNCTION_KERNEL | FUNCTION_INLINED | FUNCTION_JIT | FUNCTION_UNNAMED | FUNCTION_MARKER),
+    .flags = frame->flags & (FUNCTION_KERNEL | FUNCTION_INLINED | FUNCTION_JIT | FUNCTION_UNNAMED),
     .start = frame->name != NULL ? frame->offset : 0,
   };
   Location location = { .line = frame->line, .file = frame->file };

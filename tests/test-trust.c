@@ -234,8 +234,7 @@ START_TEST (samples_without_a_stack_are_counted_and_explained)
   add_samples (&builder, 4, STACK_WHOLE, ID_NONE, program);
   add_samples (&builder, 3, STACK_CUT_BEHIND, ID_NONE, ID_NONE);
   add_samples (&builder, 2, STACK_WHOLE, ID_NONE, ID_NONE);
-  add_samples (&builder, 1, STACK_WHOLE, ID_NONE,
-               add_frame (&builder, BINARY_FILE, "marker", NAMES_NONE, FUNCTION_MARKER));
+  add_samples (&builder, 1, STACK_WHOLE, program, program);
 
   g_autoptr (Trust) trust = trust_of (recording);
 

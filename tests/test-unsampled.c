@@ -86,6 +86,7 @@ START_TEST (brief_threads_keep_their_half)
       assert_time (&run, "^brief;", run.counted_ms[0] + run.counted_ms[1]);
       ck_assert_double_gt (sum_ms (run.recording, "^brief;\\[too brief to sample\\] ") + run.stolen_ms,
                            0.6 * run.counted_ms[0]);
+      assert_contains (shell_output ("stashprof-cli info p"), "processes that were too brief");
       if (i == 0)
         assert_time (&run, ";in_long_thread", run.counted_ms[1]);
     }
@@ -135,6 +136,7 @@ START_TEST (a_setuid_program_is_named_with_its_time)
   assert_time (&run, "", run.counted_ms[0] + run.counted_ms[1]);
   assert_time (&alone, "^other;\\[not allowed to sample\\] ", 1000);
   ck_assert (has_note (run.recording, "other is setuid"));
+  assert_contains (shell_output ("stashprof-cli info p"), "% stackless CPU time of setuid");
 }
 END_TEST
 
@@ -219,6 +221,8 @@ START_TEST (children_that_outlive_the_command_are_named)
   /* The shell's end of the FIFO opens only once `cat` runs. */
   g_auto (Run) run =
       record ("mkfifo up end && ", "-- sh -c 'cat up end > /dev/null 2>&1 & echo > up' && echo > end");
+  assert_contains (shell_output ("stashprof-cli info p"), "1 process that outlived the target");
+
   g_auto (Run) waited = record ("", "-- sh -c 'cat /dev/null & wait'");
 
   ck_assert_uint_eq (recording_sum_losses (run.recording, LOSS_OUTLIVED).count, 1);

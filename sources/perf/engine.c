@@ -172,7 +172,7 @@ forward_traced_event (const Event *event, gpointer data)
 static void
 emit_missed (PerfSource *self, const PerfNotice *notice)
 {
-  static const EventFrame frame = { .name = "[lost]" };
+  static const EventFrame frame = { .name = UNSAMPLED_LOST };
   Event event = event_init (EVENT_SAMPLE);
 
   event.time_ns = notice->time_ns;

@@ -154,7 +154,7 @@ static void
 emit_sample (
     const PerfUnsampled *self, const Program *program, int32_t tid, const char *marker, int64_t time_ns)
 {
-  const EventFrame frame = { .name = marker, .flags = FUNCTION_MARKER };
+  const EventFrame frame = { .name = marker };
   Event event = event_init (EVENT_SAMPLE);
 
   event.pid = program->pid;

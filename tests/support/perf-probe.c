@@ -13,7 +13,8 @@ count_sample (Probe *self, const Event *event)
       self->other_weight += event->sample.weight;
       return;
     }
-  if (stack->n_frames == 1 && stack->frames[0].flags & FUNCTION_MARKER)
+  if (stack->n_frames == 1 && (g_str_equal (stack->frames[0].name, UNSAMPLED_BRIEF) ||
+                               g_str_equal (stack->frames[0].name, UNSAMPLED_KERNEL)))
     return;
   if (event->sample.weight != 1 || event->cpu < 0 || stack->n_addresses == 0)
     ck_abort_msg ("a sample lacks its weight, CPU or address");
