@@ -1,6 +1,7 @@
 #include "process.h"
 
 #include "base/thread.h"
+#include "proc/moved-text.h"
 #include "proc/proc-dir.h"
 #include "proc/program-watch.h"
 
@@ -54,6 +55,7 @@ process_table_new (BinaryStore *binaries,
   self->spaces.binaries = binaries;
   self->proc = search->proc_dir != NULL ? proc_dir_new (search->proc_dir) : NULL;
   self->is_live = search->is_live && self->proc != NULL;
+  self->spaces.is_live = self->is_live;
   self->lacks_maps = search->lacks_maps;
   self->changed = changed;
   self->data = data;
@@ -385,6 +387,13 @@ process_table_get_thread (ProcessTable *self, const Event *event, const char *co
 }
 
 static void
+advance_space (const ProcessTable *self, const Process *process, int64_t time_ns)
+{
+  if (self->is_live)
+    address_space_advance (process->space, time_ns != TIME_UNKNOWN ? time_ns : clock_now_ns ());
+}
+
+static void
 apply_fork (ProcessTable *self, const Event *event)
 {
   const int32_t tid = event->tid != PID_UNKNOWN ? event->tid : event->pid;
@@ -421,6 +430,7 @@ apply_fork (ProcessTable *self, const Event *event)
       name = g_strdup (parent->name);
       command_line = g_strdup (parent->process->command_line);
       self->n_inherited_bytes += command_line != NULL ? strlen (command_line) : 0;
+      advance_space (self, parent->process, event->time_ns);
       space = address_space_new (&self->spaces, tid, parent->process->space);
     }
   retire_process (self, tid, event->time_ns);
@@ -470,10 +480,12 @@ apply_exit (ProcessTable *self, const Event *event)
 static void
 apply_map (ProcessTable *self, const Event *event)
 {
+  const Process *process = process_table_get_thread (self, event, NULL)->process;
   EventMap map = event->map;
 
   map.since_ns = self->is_live ? MAX (event->time_ns, 0) : 0;
-  address_space_map (process_table_get_thread (self, event, NULL)->process->space, &map);
+  if (!moved_text_is_announced (process->space, &map, self->is_live ? self->proc : NULL, process->pid))
+    address_space_map (process->space, &map);
 }
 
 static void
@@ -531,6 +543,7 @@ process_table_cover (ProcessTable *self, Thread *thread, const Event *event, con
   const bool is_named = event->type == EVENT_SAMPLE && event->sample.comm != NULL;
   g_autoptr (GArray) maps = NULL;
 
+  advance_space (self, thread->process, event->time_ns);
   if (!self->is_live || !self->lacks_maps || stack->n_addresses <= stack->n_kernel ||
       !((!is_named && program_watch_may_have_run_exec (&owner->watch, self->proc, pid)) ||
         program_watch_maps_may_be_stale (&owner->watch, owner->process.space, stack)))

@@ -60,8 +60,9 @@ void process_table_apply (ProcessTable *self, const Event *event);
  * Valid until the next call on the table. */
 Thread *process_table_get_thread (ProcessTable *self, const Event *event, const char *comm);
 
-/* Looks in /proc again if that is how maps are learnt and the stack may lie in new ones. The thread
- * may turn out to run another program by now, so this returns it anew. */
+/* Brings the process's code up to the time of a sample: takes in what it has generated, and looks in /proc
+ * again if that is how maps are learnt and the stack may lie in new ones. The thread may turn out to run
+ * another program by now, so this returns it anew. */
 Thread *process_table_cover (ProcessTable *self, Thread *thread, const Event *event, const EventStack *stack);
 
 /* Whether the process is `ancestor_pid` or descends from it. */
@@ -79,8 +80,8 @@ uint64_t process_table_get_size (const ProcessTable *self);
 
 void process_table_drop_attachments (ProcessTable *self);
 
-/* Where `address` lies. False outside every mapping; the place is then in the process's anonymous
- * binary, as it is for JIT code. */
+/* Where `address` lies. False outside every mapping; the place is then in an anonymous binary, as it is for
+ * JIT code: the process's own, or that of the ancestor which generated the code. */
 bool process_locate (Process *self, uint64_t address, CodePlace *place);
 
 /* A key for caches of process_locate(): never 0, never shared by two processes of a table, and

@@ -262,7 +262,7 @@ list_by_module (Namer *self)
 static void
 rename_module (Namer *self, ModuleState *state, NameQuality quality, const Progress *progress)
 {
-  /* A live JIT reuses addresses, so the name that was right when the frame appeared stays. */
+  /* A live JIT map grows all the time, and its new lines can only name the frames that had no name. */
   const bool keeps_names = self->pace == NAMER_LIVE && binary_get_type (state->binary) == BINARY_ANONYMOUS;
 
   memset (self->recent, 0, sizeof self->recent);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/id-map.h"
+#include "proc/moved-text.h"
 
 enum
 {
@@ -178,18 +179,21 @@ proc_parse_executable_map (char *line, EventMap *map)
 {
   uint64_t device_major;
 
-  *map = (EventMap){ 0 };
+  *map = (EventMap){ .path = "" };
   map->start = take_number (&line, 16);
   map->end = take_number (&line, 16);
-  if (strnlen (line, 5) < 5 || line[2] != 'x')
+  if (strnlen (line, 5) < 5)
     return false;
+
+  const bool is_executable = line[2] == 'x';
+
   line += 5;
   map->offset = take_number (&line, 16);
   device_major = take_number (&line, 16);
   map->device = makedev (device_major, take_number (&line, 16));
   map->inode = take_number (&line, 10);
   map->path = g_strstrip (line);
-  return true;
+  return is_executable;
 }
 
 static void
@@ -198,12 +202,22 @@ map_clear (gpointer data)
   g_free ((char *) ((EventMap *) data)->path);
 }
 
+static void
+append_map (GArray *maps, EventMap map)
+{
+  map.path = g_strdup (map.path);
+  g_array_append_val (maps, map);
+}
+
 GArray *
 proc_dir_read_maps (const ProcDir *self, int32_t pid)
 {
   GArray *maps = g_array_new (FALSE, FALSE, sizeof (EventMap));
   g_autoptr (GString) text = read_memory_file (self, pid, "maps", MAX_MAPS_BYTES);
   char *rest = NULL;
+  EventMap below = { .path = "" };
+  EventMap map = below;
+  bool is_executable = false;
 
   g_array_set_clear_func (maps, map_clear);
   if (text == NULL)
@@ -212,12 +226,19 @@ proc_dir_read_maps (const ProcDir *self, int32_t pid)
   for (char *line = text->str + (g_str_has_prefix (text->str, "\xef\xbb\xbf") ? 3 : 0);
        (line = strtok_r (line, "\n", &rest)) != NULL; line = NULL)
     {
-      EventMap map;
+      EventMap above;
+      const bool is_next_executable = proc_parse_executable_map (line, &above);
 
-      if (!proc_parse_executable_map (line, &map))
-        continue;
-      map.path = g_strdup (map.path);
-      g_array_append_val (maps, map);
+      if (is_executable)
+        {
+          moved_text_restore (&below, &map, &above);
+          append_map (maps, map);
+        }
+      below = map;
+      map = above;
+      is_executable = is_next_executable;
     }
+  if (is_executable)
+    append_map (maps, map);
   return maps;
 }

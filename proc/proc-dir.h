@@ -29,10 +29,11 @@ char *proc_dir_read_command_line (const ProcDir *self, int32_t pid);
 uint64_t proc_dir_read_program_inode (const ProcDir *self, int32_t pid);
 
 /* The executable mappings as EventMap, lowest first; none if they cannot be read. The array owns their
- * paths. */
+ * paths. Text that was moved to huge pages counts as its file's. */
 GArray *proc_dir_read_maps (const ProcDir *self, int32_t pid);
 
-/* One line of `maps`: "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". The path points into it. */
+/* One line of `maps`: "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". The path points into it. `map` is set
+ * for other mappings too. */
 bool proc_parse_executable_map (char *line, EventMap *map);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (ProcDir, proc_dir_free)

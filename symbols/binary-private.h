@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbols/binary-search.h"
+#include "symbols/jit-map.h"
 #include "symbols/kernel-symbols.h"
 
 const BinarySearch *binary_get_search (const Binary *self);
@@ -22,8 +23,9 @@ const char *binary_get_adopted_debug_file (Binary *self);
 /* The symbols that were added, in order. False past the last. Their text lives as long as the binary. */
 bool binary_get_added_symbol (Binary *self, size_t index, EventSymbol *symbol);
 
-/* A descriptor of the perf-PID.map of an anonymous binary, for the caller to close; or -1. */
-int binary_open_jit_map (Binary *self);
+/* Brings the names of an anonymous binary up to date, and returns the generation of its map. */
+uint32_t binary_read_jit_map (Binary *self);
+JitMap *binary_get_jit_map (const Binary *self);
 
 /* Where the kernel's names are to come from. Its text lives as long as the store. */
 KernelSource binary_get_kernel_source (Binary *self);

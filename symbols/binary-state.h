@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "symbols/binary-private.h"
 #include "symbols/jit-map.h"
+#include "symbols/write-watcher.h"
 
 struct Binary
 {
@@ -12,12 +13,16 @@ struct Binary
   const char *path;
   BuildId build_id;
   bool is_our_vdso;
+  int32_t pid; /* these four for an anonymous binary */
   JitOwner jit_owner;
+  JitHistory *jit_history;
+  JitMap *jit_map;
 
   /* Under the store's lock. */
   GStringChunk *text;
   uint32_t generation;
   int held_fd; /* keeps the file within reach if it is deleted, or its mount namespace ends */
+  bool is_watched;
   const char *found_path;
   const char *root;
   FileStamp stamp;
@@ -34,6 +39,7 @@ struct BinaryStore
   GHashTable *by_path; /* the binaries and the added symbols of each path */
   Binary *kernel;
   KernelMatch kernel_match;
+  WriteWatcher *jit_watcher;
 
   pthread_mutex_t lock;
   GStringChunk *text;

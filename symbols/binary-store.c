@@ -6,6 +6,7 @@
 #include "symbols/binary-state.h"
 
 #define DELETED_SUFFIX " (deleted)"
+#define MEMFD_PREFIX "/memfd:"
 #define VDSO_PATH "[vdso]"
 
 enum
@@ -37,7 +38,11 @@ binary_free (gpointer data)
 {
   Binary *self = data;
 
+  if (self->jit_map != NULL)
+    write_watcher_remove (self->store->jit_watcher, self);
   release_file (self);
+  jit_map_free (self->jit_map);
+  jit_history_free (self->jit_history);
   jit_owner_clear (&self->jit_owner);
   g_clear_pointer (&self->added, g_array_unref);
   g_string_chunk_free (self->text);
@@ -81,6 +86,12 @@ get_path_entry (BinaryStore *self, const char *path)
   return entry;
 }
 
+static void
+on_jit_map_written (gpointer binary)
+{
+  binary_read_jit_map (binary);
+}
+
 BinaryStore *
 binary_store_new (const BinarySearch *search)
 {
@@ -96,6 +107,7 @@ binary_store_new (const BinarySearch *search)
   self->binaries = g_ptr_array_new_with_free_func (binary_free);
   self->by_key = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   self->by_path = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, path_entry_free);
+  self->jit_watcher = write_watcher_new (on_jit_map_written);
   self->kernel = add_binary (self, BINARY_KERNEL, "[kernel]");
   self->kernel_source = kernel_source_choose (&self->search, NULL, KERNEL_OTHER);
   return self;
@@ -109,6 +121,7 @@ binary_store_free (BinaryStore *self)
   g_hash_table_unref (self->by_key);
   g_hash_table_unref (self->by_path);
   g_ptr_array_unref (self->binaries);
+  write_watcher_free (self->jit_watcher);
   g_string_chunk_free (self->text);
   pthread_mutex_destroy (&self->lock);
   g_free (self);
@@ -125,6 +138,12 @@ is_anonymous (const char *path)
     if (g_str_has_prefix (path, prefixes[i]))
       return true;
   return false;
+}
+
+bool
+binary_path_may_be_anonymous (const char *path)
+{
+  return is_anonymous (path) || g_str_has_prefix (path, MEMFD_PREFIX);
 }
 
 /* The kernel has another vDSO for 32-bit processes. */
@@ -194,7 +213,7 @@ find_file (BinaryStore *self, const EventMap *map, int32_t pid, Binary *known)
   if (!binary_search_find (&self->search, map, pid, &found))
     {
       /* Some JITs keep their code in a memfd, to map it twice. */
-      if (map->build_id.size == 0 && g_str_has_prefix (map->path, "/memfd:"))
+      if (map->build_id.size == 0 && g_str_has_prefix (map->path, MEMFD_PREFIX))
         return NULL;
 
       /* Without an id, nothing shows that this mapping is of the file that `known` has lost. */
@@ -251,23 +270,27 @@ binary_store_get_file (BinaryStore *self, const EventMap *map, int32_t pid)
   return binary;
 }
 
+static void
+find_jit_map (BinaryStore *self, Binary *binary)
+{
+  if (self->search.is_live)
+    jit_owner_init_live (&binary->jit_owner, binary->pid, self->created_s);
+  else if (self->search.sysroot != NULL || self->kernel_match == KERNEL_THIS_MACHINE)
+    jit_owner_init_recorded (&binary->jit_owner, binary->pid, self->search.sysroot);
+
+  /* Now, while the process's /tmp can be reached. */
+  binary_read_jit_map (binary);
+}
+
 Binary *
 binary_store_add_anonymous (BinaryStore *self, int32_t pid)
 {
   Binary *binary = add_binary (self, BINARY_ANONYMOUS, "[anonymous]");
 
-  if (self->search.is_live)
-    {
-      jit_owner_init_live (&binary->jit_owner, pid, self->created_s);
-
-      /* Now, while the process's /tmp can be reached. */
-      const int fd = binary_open_jit_map (binary);
-
-      if (fd >= 0)
-        close (fd);
-    }
-  else if (self->search.sysroot != NULL || self->kernel_match == KERNEL_THIS_MACHINE)
-    jit_owner_init_recorded (&binary->jit_owner, pid, self->search.sysroot);
+  binary->pid = pid;
+  binary->jit_history = jit_history_new ();
+  binary->jit_map = jit_map_new (binary->jit_history, self->search.is_live);
+  find_jit_map (self, binary);
   return binary;
 }
 
@@ -315,12 +338,25 @@ binary_store_retire (BinaryStore *self, GHashTable *kept)
   return retired;
 }
 
+/* A fork makes its parent's binary, and may come before the file has said which machine it is from. */
+static void
+find_early_jit_maps (BinaryStore *self)
+{
+  for (guint i = 0; i < self->binaries->len; i++)
+    if (binary_get_type (self->binaries->pdata[i]) == BINARY_ANONYMOUS)
+      find_jit_map (self, self->binaries->pdata[i]);
+}
+
 void
 binary_store_identify_kernel (BinaryStore *self, const KernelIdentity *identity)
 {
+  const bool is_first = binary_get_generation (self->kernel) == 0;
+
   if (self->search.is_live)
     return;
   self->kernel_match = kernel_identity_match (identity);
+  if (is_first && self->search.sysroot == NULL)
+    find_early_jit_maps (self);
 
   KernelSource source = kernel_source_choose (&self->search, identity, self->kernel_match);
   HOLD_LOCK (&self->lock);

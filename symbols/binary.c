@@ -148,20 +148,51 @@ binary_read (Binary *self, uint64_t offset, void *bytes, size_t size)
   return MAX (n_read, 0);
 }
 
-int
-binary_open_jit_map (Binary *self)
+/* True for the first caller alone. */
+static bool
+hold_jit_map (Binary *self, int fd)
+{
+  const int copy = fcntl (fd, F_DUPFD_CLOEXEC, 0);
+  HOLD_LOCK (&self->store->lock);
+  const bool is_first = !self->is_watched;
+
+  if (copy >= 0)
+    hold_file (self, copy);
+  self->is_watched = true;
+  return is_first;
+}
+
+uint32_t
+binary_read_jit_map (Binary *self)
 {
   int fd = copy_held_fd (self);
 
-  if (fd < 0 && (fd = jit_owner_open_map (&self->jit_owner)) >= 0)
-    {
-      const int copy = fcntl (fd, F_DUPFD_CLOEXEC, 0);
-      HOLD_LOCK (&self->store->lock);
+  if (fd < 0 && (fd = jit_owner_open_map (&self->jit_owner)) >= 0 && hold_jit_map (self, fd) &&
+      self->store->search.is_live)
+    write_watcher_add (self->store->jit_watcher, fd, self);
+  jit_map_read (self->jit_map, fd);
+  if (fd >= 0)
+    close (fd);
+  return jit_map_get_generation (self->jit_map);
+}
 
-      if (copy >= 0)
-        hold_file (self, copy);
-    }
-  return fd;
+void
+binary_follow_jit_map (Binary *self, int64_t time_ns)
+{
+  if (self->store->search.is_live && time_ns >= jit_map_get_read_time (self->jit_map))
+    binary_read_jit_map (self);
+}
+
+JitHistory *
+binary_get_jit_history (const Binary *self)
+{
+  return self->jit_history;
+}
+
+JitMap *
+binary_get_jit_map (const Binary *self)
+{
+  return self->jit_map;
 }
 
 KernelSource

@@ -8,13 +8,14 @@
 
 typedef struct BinaryStore BinaryStore;
 typedef struct Binary Binary;
+typedef struct JitHistory JitHistory; /* in symbols/jit-history.h */
 
 /* Saved in files. */
 typedef enum
 {
   BINARY_FILE = 0,      /* the vDSO too; offsets are in the file */
   BINARY_KERNEL = 1,    /* offsets are addresses */
-  BINARY_ANONYMOUS = 2, /* offsets are addresses: JIT code, and whatever lies in no mapping */
+  BINARY_ANONYMOUS = 2, /* JIT code, and whatever lies in no mapping; offsets are a JitHistory's */
 } BinaryType;
 
 typedef struct
@@ -31,6 +32,9 @@ void binary_store_free (BinaryStore *self);
  * process is likely to be alive. NULL for anonymous memory. A file that is missing, or is another
  * build, still gives a binary: one without names. */
 Binary *binary_store_get_file (BinaryStore *self, const EventMap *map, int32_t pid);
+
+/* Whether the above can give NULL for a mapping of this path. */
+bool binary_path_may_be_anonymous (const char *path);
 
 /* A new binary for the anonymous code of one process, named from its perf-PID.map. */
 Binary *binary_store_add_anonymous (BinaryStore *self, int32_t pid);
@@ -51,6 +55,10 @@ void binary_store_add_file_symbol (BinaryStore *self, const EventSymbol *symbol)
 
 /* The same for one binary, with `symbol->start` as an offset in it. */
 void binary_add_symbol (Binary *self, const EventSymbol *symbol);
+
+/* The code of an anonymous binary. With the second call, it holds all that was listed before `time_ns`. */
+JitHistory *binary_get_jit_history (const Binary *self);
+void binary_follow_jit_map (Binary *self, int64_t time_ns);
 
 BinaryType binary_get_type (const Binary *self);
 

@@ -6,7 +6,6 @@
 #include <lzma.h>
 #endif
 
-#include "base/cursor.h"
 #include "symbols/binary-private.h"
 
 #define DEBUG_DIR "/usr/lib/debug"
@@ -98,11 +97,8 @@ static Cursor
 read_link (ElfFile *file, const char *section_name)
 {
   GElf_Shdr header;
-  const Elf_Data *data = elf_file_read_section (file, elf_file_find_section (file, section_name, &header));
-  const char *identity = elf_getident (elf_file_get_elf (file), NULL);
 
-  return cursor_init (data != NULL ? data->d_buf : NULL, data != NULL ? data->d_size : 0,
-                      identity[EI_DATA] == ELFDATA2MSB ? G_BIG_ENDIAN : G_LITTLE_ENDIAN);
+  return elf_file_read_bytes (file, elf_file_find_section (file, section_name, &header));
 }
 
 static void

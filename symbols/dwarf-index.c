@@ -2,12 +2,16 @@
 
 #include <dwarf.h>
 
+#include "base/sort.h"
 #include "symbols/dwarf-name.h"
+#include "symbols/folded-names.h"
 #include "symbols/range-map.h"
+#include "symbols/split-dwarf.h"
 
 enum
 {
   MAX_NESTING = 1024,
+  MAX_TWIN_UNITS = 16, /* an inline function is at one address in every unit that uses it */
 };
 
 /* A function, or a call that was inlined. */
@@ -23,17 +27,22 @@ typedef struct
 typedef struct
 {
   Dwarf_Die die;
+  Dwarf_Die root; /* of its entries: `die`, unless that is the skeleton of a split unit */
   GArray *scopes; /* NULL until the unit is indexed */
   RangeMap scope_ranges;
+  GArray *scope_starts; /* Range, sorted, with those that others hide; NULL unless twins are sought */
 } Unit;
 
 struct DwarfIndex
 {
   GArray *units;
   RangeMap unit_ranges;
-  uint64_t n_ranges_left; /* entries can share one long list, which no honest file does */
-  GHashTable *names;      /* by the entry of the function that calls were inlined from */
-  GHashTable *paths;      /* by libdw's text */
+  GArray *unit_starts;      /* as `scope_starts` */
+  GHashTable *folded_names; /* by address; NULL for a function with no twin */
+  uint64_t n_ranges_left;   /* entries can share one long list, which no honest file does */
+  GHashTable *names;        /* by the entry of the function that calls were inlined from */
+  GHashTable *paths;        /* by libdw's text */
+  SplitDwarf *split;        /* or NULL */
 };
 
 /* False if the entry has no code. */
@@ -53,22 +62,36 @@ add_ranges (DwarfIndex *self, RangeMap *map, Dwarf_Die *die, uint32_t id)
   return map->n_added > n_before;
 }
 
+/* Before the first look-up, which drops the ranges that are hidden. */
+static GArray *
+list_starts (const RangeMap *map)
+{
+  GArray *ranges =
+      map->ranges != NULL ? g_array_copy (map->ranges) : g_array_new (FALSE, FALSE, sizeof (Range));
+
+  sort_by_leading_u64 (ranges);
+  return ranges;
+}
+
 /* The units' own ranges, since Clang and rustc write no .debug_aranges. */
 DwarfIndex *
-dwarf_index_new (Dwarf *dwarf, uint64_t size_bytes)
+dwarf_index_new (Dwarf *dwarf, const char *path, uint64_t size_bytes, bool seeks_twins)
 {
   DwarfIndex *self = g_new0 (DwarfIndex, 1);
   Unit unit = { 0 };
   uint8_t type;
 
   self->n_ranges_left = size_bytes;
+  self->split = path != NULL ? split_dwarf_new (path) : NULL;
   self->units = g_array_new (FALSE, FALSE, sizeof (Unit));
   self->names = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  self->folded_names = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, g_free);
   self->paths = g_hash_table_new_full (NULL, NULL, NULL, g_free);
   for (Dwarf_CU *cu = NULL; dwarf_get_units (dwarf, cu, &cu, NULL, &type, &unit.die, NULL) == 0;)
     if ((type == DW_UT_compile || type == DW_UT_skeleton) &&
         add_ranges (self, &self->unit_ranges, &unit.die, self->units->len))
       g_array_append_val (self->units, unit);
+  self->unit_starts = seeks_twins ? list_starts (&self->unit_ranges) : NULL;
   return self;
 }
 
@@ -82,12 +105,16 @@ dwarf_index_free (DwarfIndex *self)
       Unit *unit = &g_array_index (self->units, Unit, i);
 
       g_clear_pointer (&unit->scopes, g_array_unref);
+      g_clear_pointer (&unit->scope_starts, g_array_unref);
       range_map_clear (&unit->scope_ranges);
     }
   g_array_unref (self->units);
   range_map_clear (&self->unit_ranges);
+  g_clear_pointer (&self->unit_starts, g_array_unref);
+  g_hash_table_unref (self->folded_names);
   g_hash_table_unref (self->names);
   g_hash_table_unref (self->paths);
+  split_dwarf_free (self->split);
   g_free (self);
 }
 
@@ -140,7 +167,7 @@ index_unit (DwarfIndex *self, Unit *unit)
     Dwarf_Die die;
     uint32_t scope;
   } path[MAX_NESTING];
-  size_t depth = dwarf_child (&unit->die, &path[0].die) == 0;
+  size_t depth = dwarf_child (&unit->root, &path[0].die) == 0;
 
   unit->scopes = g_array_new (FALSE, FALSE, sizeof (Scope));
   path[0].scope = ID_NONE;
@@ -157,19 +184,38 @@ index_unit (DwarfIndex *self, Unit *unit)
     }
 }
 
+static Dwarf_Die
+find_root (DwarfIndex *self, Dwarf_Die *unit_die)
+{
+  Dwarf_Die whole;
+  uint8_t type;
+
+  if (self->split != NULL && dwarf_cu_info (unit_die->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) == 0 &&
+      type == DW_UT_skeleton && split_dwarf_find_unit (self->split, unit_die, &whole, &self->n_ranges_left))
+    return whole;
+  return *unit_die;
+}
+
+static Unit *
+get_unit (DwarfIndex *self, uint32_t index)
+{
+  Unit *unit = &g_array_index (self->units, Unit, index);
+
+  if (unit->scopes == NULL)
+    {
+      unit->root = find_root (self, &unit->die);
+      index_unit (self, unit);
+      unit->scope_starts = self->unit_starts != NULL ? list_starts (&unit->scope_ranges) : NULL;
+    }
+  return unit;
+}
+
 static Unit *
 find_unit (DwarfIndex *self, uint64_t address)
 {
   const uint32_t index = range_map_lookup (&self->unit_ranges, address);
 
-  if (index == ID_NONE)
-    return NULL;
-
-  Unit *unit = &g_array_index (self->units, Unit, index);
-
-  if (unit->scopes == NULL)
-    index_unit (self, unit);
-  return unit;
+  return index != ID_NONE ? get_unit (self, index) : NULL;
 }
 
 static Scope *
@@ -207,7 +253,7 @@ complete_path (DwarfIndex *self, Dwarf_Die *unit_die, const char *file)
   if (path == NULL)
     {
       Dwarf_Attribute attribute;
-      const char *directory = dwarf_formstring (dwarf_attr (unit_die, DW_AT_comp_dir, &attribute));
+      const char *directory = dwarf_formstring (dwarf_attr_integrate (unit_die, DW_AT_comp_dir, &attribute));
 
       /* libdw has put the directory before some files already, which shows only if it is relative. */
       const bool is_whole = directory == NULL || g_path_is_absolute (file) ||
@@ -239,7 +285,7 @@ get_file (DwarfIndex *self, Dwarf_Attribute *attribute)
 static bool
 has_scoped_names (Unit *unit)
 {
-  const int language = dwarf_srclang (&unit->die);
+  const int language = dwarf_srclang (&unit->root);
 
   return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
          language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 || language == DW_LANG_Rust;
@@ -335,4 +381,48 @@ dwarf_index_get_decl_file (DwarfIndex *self, uint64_t address)
     scope = get_scope (unit, scope->caller);
   describe (self, unit, scope);
   return scope->decl_file;
+}
+
+/* The id of the nth of the sorted ranges that start at `address`, or ID_NONE. */
+static uint32_t
+find_starting (const GArray *ranges, uint64_t address, guint nth)
+{
+  const guint end = sorted_count_up_to (ranges, address);
+  const Range *range = nth < end ? &g_array_index (ranges, Range, end - 1 - nth) : NULL;
+
+  return range != NULL && range->start == address ? range->id : ID_NONE;
+}
+
+static void
+list_functions_at (DwarfIndex *self, Unit *unit, uint64_t address, GPtrArray *names)
+{
+  Scope *scope;
+
+  for (guint i = 0; (scope = get_scope (unit, find_starting (unit->scope_starts, address, i))) != NULL; i++)
+    if (scope->caller == ID_NONE)
+      {
+        describe (self, unit, scope);
+        if (scope->name != NULL)
+          g_ptr_array_add (names, (gpointer) scope->name);
+      }
+}
+
+const char *
+dwarf_index_get_folded_name (DwarfIndex *self, uint64_t address)
+{
+  gpointer name = NULL;
+
+  if (self->unit_starts == NULL || g_hash_table_lookup_extended (self->folded_names, &address, NULL, &name))
+    return name;
+
+  g_autoptr (GPtrArray) names = g_ptr_array_new ();
+  uint32_t unit;
+
+  /* Only functions with a section of their own are folded, and each of those starts a range of its unit. */
+  for (guint i = 0; i < MAX_TWIN_UNITS && (unit = find_starting (self->unit_starts, address, i)) != ID_NONE;
+       i++)
+    list_functions_at (self, get_unit (self, unit), address, names);
+  name = folded_names_join ((const char *const *) names->pdata, names->len);
+  g_hash_table_insert (self->folded_names, g_memdup2 (&address, sizeof address), name);
+  return name;
 }

@@ -9,8 +9,9 @@
 typedef struct DwarfIndex DwarfIndex;
 
 /* `dwarf` outlives the index, and all the text that it gives lives as long as the index.
- * `size_bytes`, the size of the DWARF, bounds the memory that the index takes. */
-DwarfIndex *dwarf_index_new (Dwarf *dwarf, uint64_t size_bytes);
+ * `size_bytes`, the size of the DWARF, bounds the memory that the index takes. `path` is that of its file,
+ * from which split units are found; or NULL. */
+DwarfIndex *dwarf_index_new (Dwarf *dwarf, const char *path, uint64_t size_bytes, bool seeks_twins);
 void dwarf_index_free (DwarfIndex *self);
 
 /* Appends a Symbol for the function at `address` and one for each call inlined there; nothing if the
@@ -20,3 +21,6 @@ void dwarf_index_resolve (DwarfIndex *self, uint64_t address, GArray *symbols);
 
 /* Where the function at `address` is written, or NULL. */
 const char *dwarf_index_get_decl_file (DwarfIndex *self, uint64_t address);
+
+/* With `seeks_twins`: as folded_names_join(), for the functions that start at `address`. */
+const char *dwarf_index_get_folded_name (DwarfIndex *self, uint64_t address);

@@ -115,6 +115,14 @@ elf_file_get_elf (const ElfFile *self)
   return self->elf;
 }
 
+char *
+elf_file_find_path (const ElfFile *self)
+{
+  g_autofree char *link = g_strdup_printf ("/proc/self/fd/%d", self->fd);
+
+  return g_file_read_link (link, NULL);
+}
+
 bool
 elf_file_get_address (const ElfFile *self, uint64_t offset, uint64_t *address)
 {
@@ -128,6 +136,20 @@ elf_file_get_address (const ElfFile *self, uint64_t offset, uint64_t *address)
           *address = offset - segment->p_offset + segment->p_vaddr;
           return true;
         }
+    }
+  return false;
+}
+
+bool
+elf_file_holds_code (const ElfFile *self, uint64_t offset, uint64_t size)
+{
+  for (guint i = 0; i < self->segments->len; i++)
+    {
+      const GElf_Phdr *segment = &g_array_index (self->segments, GElf_Phdr, i);
+
+      if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) != 0 &&
+          (offset - segment->p_offset < segment->p_filesz || segment->p_offset - offset < size))
+        return true;
     }
   return false;
 }
@@ -189,15 +211,15 @@ elf_file_read_build_id (const ElfFile *self)
 
 /* "" for a section with no name or no contents. */
 static const char *
-describe_section (const ElfFile *self, Elf_Scn *section, GElf_Shdr *header)
+describe_section (Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 {
   size_t names;
 
   if (gelf_getshdr (section, header) == NULL || header->sh_type == SHT_NOBITS || header->sh_size == 0 ||
-      elf_getshdrstrndx (self->elf, &names) != 0)
+      elf_getshdrstrndx (elf, &names) != 0)
     return "";
 
-  const char *name = elf_strptr (self->elf, names, header->sh_name);
+  const char *name = elf_strptr (elf, names, header->sh_name);
 
   return name != NULL ? name : "";
 }
@@ -206,7 +228,7 @@ Elf_Scn *
 elf_file_find_section (const ElfFile *self, const char *name, GElf_Shdr *header)
 {
   for (Elf_Scn *section = NULL; (section = elf_nextscn (self->elf, section)) != NULL;)
-    if (g_str_equal (describe_section (self, section, header), name))
+    if (g_str_equal (describe_section (self->elf, section, header), name))
       return section;
   return NULL;
 }
@@ -308,6 +330,36 @@ elf_file_read_section (ElfFile *self, Elf_Scn *section)
   return data != NULL && data->d_buf != NULL ? data : NULL;
 }
 
+Cursor
+elf_file_read_bytes (ElfFile *self, Elf_Scn *section)
+{
+  const Elf_Data *data = elf_file_read_section (self, section);
+  const char *identity = elf_getident (self->elf, NULL);
+
+  return cursor_init (data != NULL ? data->d_buf : NULL, data != NULL ? data->d_size : 0,
+                      identity[EI_DATA] == ELFDATA2MSB ? G_BIG_ENDIAN : G_LITTLE_ENDIAN);
+}
+
+/* A position-independent program has the type of a library, and some libraries can be run. */
+bool
+elf_file_is_program (ElfFile *self)
+{
+  GElf_Ehdr header;
+  GElf_Shdr section;
+  Elf_Data *dynamic = elf_file_read_section (self, elf_file_find_section (self, ".dynamic", &section));
+  GElf_Dyn entry;
+  bool has_soname = false;
+
+  for (int i = 0; dynamic != NULL && gelf_getdyn (dynamic, i, &entry) != NULL; i++)
+    {
+      if (entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE) != 0)
+        return true;
+      has_soname |= entry.d_tag == DT_SONAME;
+    }
+  return (gelf_getehdr (self->elf, &header) != NULL && header.e_type == ET_EXEC) ||
+         (!has_soname && elf_file_has_section (self, ".interp"));
+}
+
 /* "info" for ".debug_info" and for its older compressed form; NULL for a section that is not DWARF. */
 static const char *
 get_dwarf_part (const char *section_name)
@@ -335,7 +387,7 @@ elf_file_get_dwarf_size (const ElfFile *self)
   GElf_Shdr header;
 
   for (Elf_Scn *section = NULL; (section = elf_nextscn (self->elf, section)) != NULL;)
-    if (is_needed (get_dwarf_part (describe_section (self, section, &header)), DWARF_FOR_NAMES))
+    if (is_needed (get_dwarf_part (describe_section (self->elf, section, &header)), DWARF_FOR_NAMES))
       size += MIN (header.sh_size, MAX_READ_BYTES);
   return size;
 }
@@ -347,16 +399,34 @@ elf_file_has_dwarf (const ElfFile *self)
          elf_file_get_dwarf_size (self) < MAX_READ_BYTES;
 }
 
-/* libdw reads on past a last string that has no NUL. */
-static void
-end_strings (ElfFile *self)
+bool
+elf_file_is_safe_for_libdw (const ElfFile *self)
 {
+  uint64_t budget_bytes = MIN (self->budget_bytes, MAX_READ_BYTES);
   GElf_Shdr header;
+  GElf_Chdr compression;
 
   for (Elf_Scn *section = NULL; (section = elf_nextscn (self->elf, section)) != NULL;)
     {
-      const char *part = get_dwarf_part (describe_section (self, section, &header));
-      Elf_Data *data = part != NULL && g_str_has_suffix (part, "str") ? elf_getdata (section, NULL) : NULL;
+      const char *name = describe_section (self->elf, section, &header);
+
+      if (g_str_equal (name, ".gnu_debugaltlink") || g_str_has_prefix (name, ".zdebug_") ||
+          (gelf_getchdr (section, &compression) != NULL && !pay (&budget_bytes, compression.ch_size)))
+        return false;
+    }
+  return self->stamp.size <= budget_bytes;
+}
+
+void
+elf_end_dwarf_strings (Elf *elf)
+{
+  GElf_Shdr header;
+
+  for (Elf_Scn *section = NULL; (section = elf_nextscn (elf, section)) != NULL;)
+    {
+      const char *part = get_dwarf_part (describe_section (elf, section, &header));
+      const bool is_text = part != NULL && (g_str_has_suffix (part, "str") || g_str_equal (part, "str.dwo"));
+      Elf_Data *data = is_text ? elf_getdata (section, NULL) : NULL;
 
       if (data != NULL && data->d_buf != NULL && data->d_size > 0)
         ((char *) data->d_buf)[data->d_size - 1] = '\0';
@@ -370,7 +440,7 @@ elf_file_begin_dwarf (ElfFile *self, DwarfUse use)
 
   for (Elf_Scn *section = NULL; (section = elf_nextscn (self->elf, section)) != NULL;)
     {
-      const char *name = describe_section (self, section, &header);
+      const char *name = describe_section (self->elf, section, &header);
       const char *part = get_dwarf_part (name);
 
       /* libdw would open whatever path the link holds, and not check the build. */
@@ -386,7 +456,7 @@ elf_file_begin_dwarf (ElfFile *self, DwarfUse use)
   Dwarf *dwarf = dwarf_begin_elf (self->elf, DWARF_C_READ, NULL);
 
   if (use == DWARF_FOR_NAMES)
-    end_strings (self);
+    elf_end_dwarf_strings (self->elf);
   return dwarf;
 }
 

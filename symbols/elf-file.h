@@ -7,6 +7,7 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 
+#include "base/cursor.h"
 #include "symbols/binary.h"
 
 typedef struct ElfFile ElfFile;
@@ -34,8 +35,14 @@ bool elf_file_detach (ElfFile *self);
 
 Elf *elf_file_get_elf (const ElfFile *self);
 
+/* Where the kernel says that it is, until it is detached; or NULL. The caller frees it. */
+char *elf_file_find_path (const ElfFile *self);
+
 /* Turns an offset in the binary into the address that its tables use. False outside its segments. */
 bool elf_file_get_address (const ElfFile *self, uint64_t offset, uint64_t *address);
+
+/* Whether any of these bytes are in an executable segment. */
+bool elf_file_holds_code (const ElfFile *self, uint64_t offset, uint64_t size);
 
 /* A debug file has no code, so the offsets in its segments mean nothing: it takes its binary's. */
 void elf_file_copy_segments (ElfFile *self, const ElfFile *binary);
@@ -49,6 +56,12 @@ bool elf_file_has_section (const ElfFile *self, const char *name);
 /* Its contents, inflated; NULL if `section` is, or if it cannot be read. */
 Elf_Data *elf_file_read_section (ElfFile *self, Elf_Scn *section);
 
+/* The same in the file's byte order; empty instead of NULL. */
+Cursor elf_file_read_bytes (ElfFile *self, Elf_Scn *section);
+
+/* As opposed to a library. */
+bool elf_file_is_program (ElfFile *self);
+
 /* The bytes that its DWARF for names takes in the file. */
 uint64_t elf_file_get_dwarf_size (const ElfFile *self);
 
@@ -58,6 +71,12 @@ bool elf_file_has_dwarf (const ElfFile *self);
 /* Reads only the sections that `use` needs, and hides the others from libdw for good. The caller ends
  * the result, which may be NULL, before freeing the file. */
 Dwarf *elf_file_begin_dwarf (ElfFile *self, DwarfUse use);
+
+/* For a file that libdw opens by itself: it links to no other file, and inflates within our limits. */
+bool elf_file_is_safe_for_libdw (const ElfFile *self);
+
+/* libdw reads on past a last string that has no NUL, so this puts one there. */
+void elf_end_dwarf_strings (Elf *elf);
 
 /* Its .eh_frame, or NULL. The caller ends it before freeing the file, and has kept nothing else from it. */
 Dwarf_CFI *elf_file_begin_eh_frame (ElfFile *self);

@@ -3,6 +3,7 @@
 #include "symbols/debug-file.h"
 #include "symbols/dwarf-index.h"
 #include "symbols/elf-symbols.h"
+#include "symbols/folded-names.h"
 #include "symbols/go-table.h"
 #include "symbols/plt.h"
 #include "symbols/unwind-ranges.h"
@@ -80,26 +81,6 @@ elf_names_probe_debug_file (Binary *binary)
   return self != NULL && self->quality == NAMES_LINES && self->files[FILE_DEBUG] != NULL;
 }
 
-/* A position-independent program has the type of a library, and some libraries can be run. */
-static bool
-is_program (ElfFile *file)
-{
-  GElf_Ehdr header;
-  GElf_Shdr section;
-  Elf_Data *dynamic = elf_file_read_section (file, elf_file_find_section (file, ".dynamic", &section));
-  GElf_Dyn entry;
-  bool has_soname = false;
-
-  for (int i = 0; dynamic != NULL && gelf_getdyn (dynamic, i, &entry) != NULL; i++)
-    {
-      if (entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE) != 0)
-        return true;
-      has_soname |= entry.d_tag == DT_SONAME;
-    }
-  return (gelf_getehdr (elf_file_get_elf (file), &header) != NULL && header.e_type == ET_EXEC) ||
-         (!has_soname && elf_file_has_section (file, ".interp"));
-}
-
 static void
 read_dwarf (ElfNames *self, Binary *binary)
 {
@@ -114,7 +95,10 @@ read_dwarf (ElfNames *self, Binary *binary)
     self->shared_dwarf = elf_file_begin_dwarf (self->files[FILE_SHARED], DWARF_FOR_NAMES);
   if (self->shared_dwarf != NULL)
     dwarf_setalt (self->dwarf, self->shared_dwarf);
-  self->index = dwarf_index_new (self->dwarf, dwarf_size);
+
+  g_autofree char *path = elf_file_find_path (file);
+
+  self->index = dwarf_index_new (self->dwarf, path, dwarf_size, folded_names_linker_drops_symbols (file));
 }
 
 static bool
@@ -148,7 +132,7 @@ elf_names_new (Binary *binary)
 
   if (self->files[FILE_DEBUG] == NULL)
     self->files[FILE_MINI] = debug_file_open_mini (file);
-  self->flags = is_program (file) ? FUNCTION_PROGRAM : 0;
+  self->flags = elf_file_is_program (file) ? FUNCTION_PROGRAM : 0;
   self->unwind_ranges = unwind_ranges_new (binary);
   if (!read_symbols (self, binary))
     return NULL;
@@ -216,7 +200,10 @@ identify_function (ElfNames *self, uint64_t address, Symbol *function)
     symbol = find_symbol (self, function->start);
   if (symbol != NULL)
     {
-      function->name = symbol->name;
+      const char *folded =
+          self->index != NULL ? dwarf_index_get_folded_name (self->index, symbol->start) : NULL;
+
+      function->name = folded != NULL ? folded : symbol->name;
       function->start = symbol->start;
       function->decl_file =
           self->index != NULL ? dwarf_index_get_decl_file (self->index, symbol->start) : NULL;

@@ -1,6 +1,9 @@
 #include "symbols/elf-symbols.h"
 
+#include <stdlib.h>
+
 #include "base/sort.h"
+#include "symbols/folded-names.h"
 
 enum
 {
@@ -15,18 +18,20 @@ typedef struct __attribute__ ((packed, aligned (4)))
   uint64_t start; /* first, for sorting */
   uint32_t size;  /* up to the end of the section, for a label */
   uint32_t name;
-  uint32_t n_back : 24; /* to the nearest earlier one that reaches over `start`; 0 if none does */
+  uint32_t n_back : 22; /* to the nearest earlier one that reaches over `start`; 0 if none does */
   uint32_t table : 3;
   uint32_t has_size : 1;
   uint32_t is_exported : 1;
   uint32_t is_local : 1;
+  uint32_t is_weak : 1;
   uint32_t is_obsolete : 1; /* an old version, kept for old programs: cfree beside free */
+  uint32_t may_be_twin : 1; /* another function than the others at its address */
 } Entry;
 
 typedef struct
 {
   const char *name;
-  uint32_t size;
+  const Entry *entry;
   bool is_obsolete;
 } Alias;
 
@@ -37,6 +42,7 @@ struct ElfSymbols
   GArray *entries;
   guint last_count;
   bool is_settled;
+  bool linker_can_fold;
   GString *room;
   GStringChunk *text;
   IdMap chosen_ids; /* by the start of the symbols that were looked at */
@@ -89,6 +95,13 @@ is_code (ElfSymbols *self, Elf *elf, const GElf_Sym *symbol, GElf_Shdr *section,
           strchr ("$.", elf_strings_get (names, symbol->st_name, self->room)[0]) == NULL);
 }
 
+static bool
+may_be_twin (const ElfSymbols *self, const GElf_Sym *symbol)
+{
+  return GELF_ST_TYPE (symbol->st_info) == STT_FUNC && symbol->st_size > 0 &&
+         (GELF_ST_BIND (symbol->st_info) == STB_LOCAL || self->linker_can_fold);
+}
+
 static void
 add_table (ElfSymbols *self, ElfFile *reader, const char *section_name, ElfStrings names)
 {
@@ -128,6 +141,8 @@ add_table (ElfSymbols *self, ElfFile *reader, const char *section_name, ElfStrin
         .has_size = symbol.st_size > 0,
         .is_exported = is_dynamic,
         .is_local = GELF_ST_BIND (symbol.st_info) == STB_LOCAL,
+        .is_weak = GELF_ST_BIND (symbol.st_info) == STB_WEAK,
+        .may_be_twin = may_be_twin (self, &symbol),
         .is_obsolete = (version & VERSION_HIDDEN) != 0,
       };
 
@@ -139,6 +154,7 @@ add_table (ElfSymbols *self, ElfFile *reader, const char *section_name, ElfStrin
 void
 elf_symbols_add (ElfSymbols *self, ElfFile *file, ElfFile *reader, Binary *binary)
 {
+  self->linker_can_fold |= folded_names_linker_can_fold (reader);
   add_table (self, reader, ".symtab", elf_strings_open (file, ".symtab", binary));
   add_table (self, reader, ".dynsym", elf_strings_open (file, ".dynsym", binary));
 }
@@ -170,7 +186,7 @@ find_cover (const Entry *entry, uint64_t address)
   return NULL;
 }
 
-/* Sorts them, and keeps at each address only the aliases of the best rank. */
+/* Sorts them, and keeps at each address only the aliases of the best rank, and what may be their twins. */
 static void
 settle (ElfSymbols *self)
 {
@@ -187,12 +203,12 @@ settle (ElfSymbols *self)
       for (end = first; end < self->entries->len && all[end].start == all[first].start; end++)
         best = MAX (best, get_rank (&all[end]));
       for (guint i = first; i < end; i++)
-        if (get_rank (&all[i]) == best)
+        if (get_rank (&all[i]) == best || all[i].may_be_twin)
           {
             const Entry *cover = n_kept > 0 ? find_cover (&all[n_kept - 1], all[i].start) : NULL;
 
             all[n_kept] = all[i];
-            all[n_kept].n_back = cover != NULL && &all[n_kept] - cover < 1 << 24 ? &all[n_kept] - cover : 0;
+            all[n_kept].n_back = cover != NULL && &all[n_kept] - cover < 1 << 22 ? &all[n_kept] - cover : 0;
             n_kept++;
           }
     }
@@ -219,19 +235,20 @@ read_alias (ElfSymbols *self, const Entry *entry)
     .name = version == NULL && is_lasting
                 ? name
                 : g_string_chunk_insert_len (self->text, name, version != NULL ? version - name : -1),
-    .size = entry->size,
+    .entry = entry,
     .is_obsolete = entry->is_obsolete || (version != NULL && version[1] != '@'),
   };
 }
 
 /* Below zero if `a` is the name that a programmer would rather have written. */
 static int
-compare_aliases (const Alias *a, const Alias *b)
+compare_aliases (gconstpointer first, gconstpointer second)
 {
+  const Alias *a = first;
+  const Alias *b = second;
   const int differences[] = {
-    (a->name[0] == '\0') - (b->name[0] == '\0'),
-    compare_u64 (strspn (a->name, "_"), strspn (b->name, "_")),
-    a->is_obsolete - b->is_obsolete,
+    compare_u64 (get_rank (b->entry), get_rank (a->entry)),     (a->name[0] == '\0') - (b->name[0] == '\0'),
+    compare_u64 (strspn (a->name, "_"), strspn (b->name, "_")), a->is_obsolete - b->is_obsolete,
     compare_u64 (strlen (a->name), strlen (b->name)),
   };
 
@@ -241,21 +258,46 @@ compare_aliases (const Alias *a, const Alias *b)
   return strcmp (a->name, b->name);
 }
 
+/* A weak name is an alias in C, but an inline function or a template in C++. */
+static bool
+is_twin (const Alias *alias, const Alias *best)
+{
+  return alias->entry->may_be_twin && alias->entry->size == best->entry->size && !alias->is_obsolete &&
+         (!alias->entry->is_weak || g_str_has_prefix (alias->name, "_Z"));
+}
+
+/* The best of the sorted aliases, or all their names if the code was folded. */
+static const char *
+choose_name (ElfSymbols *self, const Alias *aliases, guint n_aliases)
+{
+  const char *names[MAX_OVERLAPS];
+  size_t n_names = 0;
+
+  names[n_names++] = aliases[0].name;
+  for (guint i = 1; i < n_aliases && is_twin (aliases, aliases); i++)
+    if (is_twin (&aliases[i], aliases) && !g_str_equal (aliases[i].name, aliases[0].name))
+      names[n_names++] = aliases[i].name;
+
+  g_autofree char *joined = n_names > 1 ? folded_names_join (names, n_names) : NULL;
+
+  return joined != NULL ? g_string_chunk_insert (self->text, joined) : names[0];
+}
+
 static TableSymbol
 choose_alias (ElfSymbols *self, uint64_t start)
 {
   const Entry *all = (const Entry *) self->entries->data;
   const guint end = sorted_count_near (self->entries, start, &self->last_count);
-  Alias best = read_alias (self, &all[end - 1]);
+  Alias aliases[MAX_OVERLAPS];
+  guint n_aliases = 0;
 
-  for (guint i = end - 1; i > 0 && end - i < MAX_OVERLAPS && all[i - 1].start == start; i--)
-    {
-      const Alias alias = read_alias (self, &all[i - 1]);
-
-      if (compare_aliases (&alias, &best) <= 0)
-        best = alias;
-    }
-  return (TableSymbol){ .start = start, .end = start + best.size, .name = best.name };
+  do
+    aliases[n_aliases] = read_alias (self, &all[end - 1 - n_aliases]);
+  while (++n_aliases < MIN (end, MAX_OVERLAPS) && all[end - 1 - n_aliases].start == start);
+  qsort (aliases, n_aliases, sizeof *aliases, compare_aliases);
+  return (TableSymbol){ .start = start,
+                        .end = start + aliases[0].entry->size,
+                        .name = choose_name (self, aliases, n_aliases) };
 }
 
 /* The symbol that starts at `start`, if it has a name and holds `address`. */

@@ -14,8 +14,8 @@ void elf_symbols_free (ElfSymbols *self);
  * that is soon freed, and takes their bytes with it. */
 void elf_symbols_add (ElfSymbols *self, ElfFile *file, ElfFile *reader, Binary *binary);
 
-/* The innermost function at `address`, under the best of its aliases; or NULL. Valid until the next call; its
- * name lasts as long as `self`. */
+/* The innermost function at `address`, under the best of its aliases or as "a | b" if it was folded; or NULL.
+ * Valid until the next call; its name lasts as long as `self`. */
 const TableSymbol *elf_symbols_find_function (ElfSymbols *self, uint64_t address);
 
 /* The same for a label, which has no size and reaches to the next symbol. */

@@ -1,9 +1,12 @@
 #include "symbols/go-table.h"
 
-#include "base/cursor.h"
-
 #define MAGIC_1_18 UINT32_C (0xfffffff0)
 #define MAGIC_1_20 UINT32_C (0xfffffff1)
+
+enum
+{
+  MODULE_WORD_TEXT = 22, /* in runtime.moduledata: after a pointer, six slices and three addresses */
+};
 
 /* The words of the header. The last five are offsets in the table. */
 typedef enum
@@ -20,18 +23,19 @@ typedef enum
 } HeaderWord;
 
 static Elf_Scn *
-find_table (const ElfFile *file)
+find_table (const ElfFile *file, GElf_Shdr *header)
 {
-  GElf_Shdr header;
-  Elf_Scn *section = elf_file_find_section (file, ".gopclntab", &header);
+  Elf_Scn *section = elf_file_find_section (file, ".gopclntab", header);
 
-  return section != NULL ? section : elf_file_find_section (file, ".data.rel.ro.gopclntab", &header);
+  return section != NULL ? section : elf_file_find_section (file, ".data.rel.ro.gopclntab", header);
 }
 
 bool
 go_table_is_present (const ElfFile *file)
 {
-  return find_table (file) != NULL;
+  GElf_Shdr header;
+
+  return find_table (file, &header) != NULL;
 }
 
 static Cursor
@@ -39,6 +43,34 @@ skip (Cursor from, uint64_t size)
 {
   cursor_bytes (&from, size);
   return from;
+}
+
+/* A linker may leave a pointer 0 in a position-independent file, with its value in a relocation. */
+static uint64_t
+find_addend (ElfFile *file, uint64_t address)
+{
+  GElf_Shdr header;
+  Elf_Data *relocations = elf_file_read_section (file, elf_file_find_section (file, ".rela.dyn", &header));
+  GElf_Rela relocation;
+
+  for (int i = 0; relocations != NULL && gelf_getrela (relocations, i, &relocation) != NULL; i++)
+    if (relocation.r_offset == address)
+      return (uint64_t) relocation.r_addend;
+  return 0;
+}
+
+/* From Go 1.26 on, the table's header no longer says where the code starts. 0 if nothing does. */
+static uint64_t
+read_module_text_start (ElfFile *file)
+{
+  const size_t word_bytes = gelf_fsize (elf_file_get_elf (file), ELF_T_ADDR, 1, EV_CURRENT);
+  const size_t offset = MODULE_WORD_TEXT * word_bytes;
+  GElf_Shdr header;
+  Cursor word =
+      skip (elf_file_read_bytes (file, elf_file_find_section (file, ".go.module", &header)), offset);
+  const uint64_t start = word_bytes == 8 ? cursor_u64 (&word) : cursor_u32 (&word);
+
+  return start != 0 || word.failed ? start : find_addend (file, header.sh_addr + offset);
 }
 
 static bool
@@ -86,18 +118,14 @@ add_functions (Cursor bytes, const uint64_t *words, uint64_t text_end, SymbolTab
 void
 go_table_add_symbols (ElfFile *file, SymbolTable *table)
 {
-  const Elf_Data *data = elf_file_read_section (file, find_table (file));
-  GElf_Ehdr header;
-  GElf_Shdr text;
+  GElf_Shdr header;
+  const Cursor bytes = elf_file_read_bytes (file, find_table (file, &header));
   uint64_t words[N_WORDS];
 
-  if (data == NULL || gelf_getehdr (elf_file_get_elf (file), &header) == NULL ||
-      elf_file_find_section (file, ".text", &text) == NULL)
+  if (!read_header (bytes, words) || elf_file_find_section (file, ".text", &header) == NULL)
     return;
-
-  const Cursor bytes = cursor_init (data->d_buf, data->d_size,
-                                    header.e_ident[EI_DATA] == ELFDATA2MSB ? G_BIG_ENDIAN : G_LITTLE_ENDIAN);
-
-  if (read_header (bytes, words) && words[WORD_TEXT_START] >= text.sh_addr)
-    add_functions (bytes, words, range_end (text.sh_addr, text.sh_size), table);
+  if (words[WORD_TEXT_START] == 0)
+    words[WORD_TEXT_START] = read_module_text_start (file);
+  if (words[WORD_TEXT_START] >= header.sh_addr)
+    add_functions (bytes, words, range_end (header.sh_addr, header.sh_size), table);
 }

@@ -1,12 +1,15 @@
 #include "symbols/jit-map.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "base/line-splitter.h"
+#include "base/thread.h"
+#include "event.h"
 #include "proc/task-stat.h"
 #include "symbols/fields.h"
 #include "symbols/file-access.h"
@@ -17,6 +20,22 @@ enum
 {
   CLOCK_SLACK_S = 2,
   MAX_MAP_BYTES = 1 << 30,
+};
+
+struct JitMap
+{
+  JitHistory *history;
+  bool is_live;
+  _Atomic int64_t read_ns;
+  _Atomic uint32_t generation;
+
+  pthread_mutex_t lock;
+  FileStamp stamp;
+  uint64_t n_taken_bytes; /* up to the end of the last whole line */
+  uint32_t tail_sum;
+  int64_t written_ns; /* of the lines that are being read */
+  bool is_at_end;     /* what is being read has no line end */
+  SymbolTable unfinished;
 };
 
 static char *
@@ -122,26 +141,56 @@ jit_owner_open_map (const JitOwner *self)
   return fd;
 }
 
+JitMap *
+jit_map_new (JitHistory *history, bool is_live)
+{
+  JitMap *self = g_new0 (JitMap, 1);
+
+  pthread_mutex_init (&self->lock, NULL);
+  self->history = history;
+  self->is_live = is_live;
+  self->read_ns = TIME_UNKNOWN;
+  return self;
+}
+
+void
+jit_map_free (JitMap *self)
+{
+  if (self == NULL)
+    return;
+  symbol_table_clear (&self->unfinished);
+  pthread_mutex_destroy (&self->lock);
+  g_free (self);
+}
+
 /* START SIZE NAME, where the name may hold blanks. */
 static void
 read_line (const char *text, size_t length, gpointer data)
 {
-  SymbolTable *table = data;
+  JitMap *self = data;
   Cursor line = cursor_init (text, length, G_BYTE_ORDER);
 
   if (length >= strlen (BYTE_ORDER_MARK) && memcmp (text, BYTE_ORDER_MARK, strlen (BYTE_ORDER_MARK)) == 0)
     cursor_bytes (&line, strlen (BYTE_ORDER_MARK));
 
-  TableSymbol symbol = { .start = field_next_hex (&line) };
+  const uint64_t start = field_next_hex (&line);
+  const uint64_t size = field_next_hex (&line);
 
-  symbol.end = range_end (symbol.start, field_next_hex (&line));
   field_skip_blanks (&line);
   while (line.at < line.end && field_is_blank (line.end[-1]))
     line.end--;
-  if (cursor_remaining (&line) == 0)
+
+  const char *name = (const char *) line.at;
+  const size_t name_length = cursor_remaining (&line);
+
+  if (name_length == 0)
     return;
-  symbol.name = symbol_table_keep_text (table, (const char *) line.at, cursor_remaining (&line));
-  symbol_table_add (table, &symbol);
+  if (self->is_at_end)
+    symbol_table_add (&self->unfinished,
+                      &(TableSymbol){ start, range_end (start, size),
+                                      symbol_table_keep_text (&self->unfinished, name, name_length), NULL });
+  else
+    jit_history_add (self->history, start, size, name, name_length, self->written_ns);
 }
 
 /* A checksum of the last lines that were taken. */
@@ -155,36 +204,100 @@ sum_tail (const JitMap *self, int fd)
   return (uint32_t) crc32 (0, tail, MAX (length, 0));
 }
 
-bool
-jit_map_read (JitMap *self, int fd)
+/* The size of the whole lines at the start of a block. */
+static size_t
+measure_lines (const char *block, size_t length)
 {
-  const uint64_t size = MIN (file_stamp_of (fd).size, MAX_MAP_BYTES);
-  const uint32_t n_before = self->table.ranges.n_added;
+  while (length > 0 && block[length - 1] != '\n' && block[length - 1] != '\r' && block[length - 1] != '\0')
+    length--;
+  return length;
+}
 
-  if (size == self->n_seen_bytes)
-    return false;
+static void
+read_lines (JitMap *self, int fd)
+{
+  const uint64_t size = MIN (self->stamp.size, MAX_MAP_BYTES);
+  g_autoptr (LineSplitter) lines = line_splitter_new (read_line, self);
+  char block[64 << 10];
+  ssize_t length;
 
   /* The JVM writes its map anew each time that it is asked. */
   if (sum_tail (self, fd) != self->tail_sum)
     self->n_taken_bytes = 0;
-
-  g_autoptr (LineSplitter) lines = line_splitter_new (read_line, &self->table);
-  char block[64 << 10];
-  ssize_t length;
-
+  self->is_at_end = false;
   for (uint64_t at = self->n_taken_bytes;
        at < size && (length = pread (fd, block, MIN (sizeof block, size - at), (off_t) at)) > 0; at += length)
     {
-      const char *line_end = memrchr (block, '\n', length);
+      const size_t n_whole = measure_lines (block, length);
 
       line_splitter_feed (lines, block, length);
-      if (line_end != NULL)
-        self->n_taken_bytes = at + (line_end - block) + 1;
+      if (n_whole > 0)
+        self->n_taken_bytes = at + n_whole;
     }
-
-  /* A line that is still being written is read again later, and then replaces this reading. */
+  self->is_at_end = true;
   line_splitter_finish (lines);
-  self->n_seen_bytes = size;
   self->tail_sum = sum_tail (self, fd);
-  return self->table.ranges.n_added > n_before;
+}
+
+/* The time of the last write on the samples' clock. A file's time is coarse, and its clock can be set, but
+ * the write lies between the last reading and now. */
+static int64_t
+get_write_time (const JitMap *self)
+{
+  const int64_t now_ns = clock_now_ns ();
+  const int64_t real_ns = g_get_real_time () * (NS_PER_SECOND / G_USEC_PER_SEC);
+  const int64_t written_ns = now_ns - (real_ns - CLAMP (self->stamp.modified_ns, 0, real_ns));
+
+  return MAX (written_ns, self->read_ns);
+}
+
+void
+jit_map_read (JitMap *self, int fd)
+{
+  HOLD_LOCK (&self->lock);
+  const int64_t now_ns = clock_now_ns ();
+  const FileStamp stamp = fd >= 0 ? file_stamp_of (fd) : self->stamp;
+
+  if (!file_stamp_equal (&stamp, &self->stamp))
+    {
+      self->stamp = stamp;
+
+      /* At the first look, the lines may be of any age. */
+      self->written_ns =
+          self->is_live && self->read_ns != TIME_UNKNOWN ? get_write_time (self) : TIME_UNKNOWN;
+      read_lines (self, fd);
+      self->generation++;
+    }
+  self->read_ns = now_ns;
+}
+
+int64_t
+jit_map_get_read_time (const JitMap *self)
+{
+  return self->read_ns;
+}
+
+uint32_t
+jit_map_get_generation (const JitMap *self)
+{
+  return self->generation;
+}
+
+bool
+jit_map_has_names (JitMap *self)
+{
+  HOLD_LOCK (&self->lock);
+
+  return jit_history_get_length (self->history) > 0 || self->unfinished.symbols != NULL;
+}
+
+bool
+jit_map_lookup_unfinished (JitMap *self, uint64_t address, TableSymbol *symbol)
+{
+  HOLD_LOCK (&self->lock);
+  const TableSymbol *found = symbol_table_lookup (&self->unfinished, address);
+
+  if (found != NULL)
+    *symbol = *found;
+  return found != NULL;
 }

@@ -1,10 +1,10 @@
-/* Names generated code from the /tmp/perf-PID.map that its process writes. Any thread may use an
- * owner once it is set up; use a JitMap from one thread. */
+/* Reads the /tmp/perf-PID.map in which a process lists the code that it generates. Any thread may use an
+ * owner once it is set up, and a JitMap. */
 #pragma once
 
 #include <sys/types.h>
 
-#include "symbols/symbol-table.h"
+#include "symbols/jit-history.h"
 
 /* Whose map to look for. A zeroed one has none. */
 typedef struct
@@ -25,14 +25,23 @@ void jit_owner_clear (JitOwner *self);
 /* -1 if there is no map, or none that is the process's own. */
 int jit_owner_open_map (const JitOwner *self);
 
-/* A zeroed struct is an empty map. */
-typedef struct
-{
-  SymbolTable table;
-  uint64_t n_seen_bytes;
-  uint64_t n_taken_bytes; /* up to the end of the last whole line */
-  uint32_t tail_sum;
-} JitMap;
+typedef struct JitMap JitMap;
 
-/* Reads what was appended since the last call. True if that held a symbol. */
-bool jit_map_read (JitMap *self, int fd);
+/* Its lines go to `history`, which outlives it. A line has no time, so in a live map it gets that of the
+ * last write before it was read: the sooner that is, the better. */
+JitMap *jit_map_new (JitHistory *history, bool is_live);
+void jit_map_free (JitMap *self);
+
+/* Reads what was written since the last call. `fd` is -1 while there is no map. */
+void jit_map_read (JitMap *self, int fd);
+
+/* All that was written before this time has been read. */
+int64_t jit_map_get_read_time (const JitMap *self);
+
+/* Rises whenever the file was found changed. */
+uint32_t jit_map_get_generation (const JitMap *self);
+
+bool jit_map_has_names (JitMap *self);
+
+/* Looks in the last line, if that has no end yet. It may be cut short, so it is not in the history. */
+bool jit_map_lookup_unfinished (JitMap *self, uint64_t address, TableSymbol *symbol);

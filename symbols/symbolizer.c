@@ -1,13 +1,11 @@
 #include "symbols/symbolizer.h"
 
-#include <unistd.h>
-
 #include "base/thread.h"
 #include "symbols/binary-private.h"
 #include "symbols/demangle.h"
 #include "symbols/download.h"
 #include "symbols/elf-names.h"
-#include "symbols/jit-map.h"
+#include "symbols/plt.h"
 
 enum
 {
@@ -36,7 +34,7 @@ typedef struct
   ElfNames *elf;
   KernelSymbols *kernel;
   Loader loader;
-  JitMap jit;
+  uint32_t jit_generation;
   GHashTable *demangled; /* by the address of the mangled name; NULL for one that is not mangled */
 } Names;
 
@@ -89,7 +87,6 @@ names_free (gpointer data)
 
   unload (names);
   symbol_table_clear (&names->added);
-  symbol_table_clear (&names->jit.table);
   g_hash_table_unref (names->demangled);
   g_free (names);
 }
@@ -176,15 +173,18 @@ get_names (Symbolizer *self, Binary *binary)
 static bool
 read_jit_map (Names *names, Binary *binary)
 {
-  const int fd = binary_open_jit_map (binary);
+  const uint32_t before = names->jit_generation;
 
-  if (fd < 0)
-    return false;
+  names->jit_generation = binary_read_jit_map (binary);
+  return names->jit_generation != before;
+}
 
-  const bool has_grown = jit_map_read (&names->jit, fd);
-
-  close (fd);
-  return has_grown;
+static bool
+find_jit_symbol (const Binary *binary, uint64_t offset, TableSymbol *symbol)
+{
+  return binary_get_type (binary) == BINARY_ANONYMOUS &&
+         (jit_history_lookup (binary_get_jit_history (binary), offset, symbol) ||
+          jit_map_lookup_unfinished (binary_get_jit_map (binary), offset, symbol));
 }
 
 static void
@@ -249,6 +249,7 @@ symbolizer_resolve (Symbolizer *self, Binary *binary, uint64_t offset, size_t *n
 {
   Names *names = get_names (self, binary);
   const TableSymbol *found = symbol_table_lookup (&names->added, offset);
+  TableSymbol generated;
 
   g_array_set_size (self->answer, 0);
   if (found == NULL)
@@ -258,8 +259,8 @@ symbolizer_resolve (Symbolizer *self, Binary *binary, uint64_t offset, size_t *n
         elf_names_resolve (names->elf, offset, self->answer);
       else if (names->kernel != NULL)
         found = kernel_symbols_lookup (names->kernel, offset);
-      else
-        found = symbol_table_lookup (&names->jit.table, offset);
+      else if (find_jit_symbol (binary, offset, &generated))
+        found = &generated;
     }
   if (found != NULL)
     {
@@ -287,7 +288,7 @@ get_own_quality (Names *names, Binary *binary)
   if (binary_get_type (binary) == BINARY_ANONYMOUS)
     {
       load (names, binary);
-      return names->jit.table.symbols != NULL ? NAMES_SYMBOLS : NAMES_NONE;
+      return jit_map_has_names (binary_get_jit_map (binary)) ? NAMES_SYMBOLS : NAMES_NONE;
     }
   if (names->elf != NULL)
     return elf_names_get_quality (names->elf);

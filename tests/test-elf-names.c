@@ -90,6 +90,89 @@ START_TEST (clang_needs_no_address_table)
 }
 END_TEST
 
+START_TEST (split_dwarf_gives_what_whole_dwarf_does)
+{
+  static const char *const compilers[] = { "gcc -O2 -g", "gcc -O2 -gdwarf-4", "clang -O2 -g" };
+
+  require_program ("clang");
+  for (size_t i = 0; i < G_N_ELEMENTS (compilers); i++)
+    {
+      g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
+
+      build_calls (compilers[i], "whole");
+      build_calls (textf ("%s -gsplit-dwarf", compilers[i]), "split");
+      assert_lines_like ("split", "whole");
+
+      const Extent outer = extent_of_symbol ("split", "outer");
+
+      lookup_names (&lookup, lookup_file (&lookup, "split"), outer.offset);
+      shell_output ("truncate -s 0 *.dwo");
+      assert_contains (names_in (&lookup, "split", outer), "\nouter;middle;inner\n");
+    }
+}
+END_TEST
+
+START_TEST (a_dwo_file_of_another_build_or_a_fifo_is_ignored)
+{
+  static const char *const plantings[] = { "cp other-calls.dwo", "mkfifo" };
+
+  build_calls ("gcc -O1 -g -gsplit-dwarf", "other");
+  build_calls ("gcc -O2 -g -gsplit-dwarf", "split");
+  for (size_t i = 0; i < G_N_ELEMENTS (plantings); i++)
+    {
+      g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
+
+      shell_output ("rm split-calls.dwo && %s split-calls.dwo", plantings[i]);
+
+      const char *names = names_in (&lookup, "split", extent_of_symbol ("split", "outer"));
+
+      assert_contains (names, "\nouter\n");
+      ck_assert_ptr_null (strchr (names, ';'));
+    }
+}
+END_TEST
+
+static const char *
+name_of_symbol (const char *path, const char *symbol)
+{
+  g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
+
+  return lookup_names (&lookup, lookup_file (&lookup, path), extent_of_symbol (path, symbol).offset);
+}
+
+START_TEST (folded_functions_show_all_their_names_and_aliases_one)
+{
+  static const char *const options[] = { "-fuse-ld=gold -g", "-fuse-ld=lld -g",
+                                         "-fuse-ld=lld -shared -fPIC" };
+
+  require_program ("ld.gold");
+  require_program ("ld.lld");
+  write_file ("twins.c",
+              "#define F(name, k) int name (int n) { return n * k; }\n"
+              "#define ALIAS(name, ...) int name (int) __attribute__ ((alias (\"get\"), __VA_ARGS__));\n"
+              "F (audio, 3) static F (video, 3) F (a, 5) F (b, 5) F (c, 5) F (d, 5) F (e, 5) F (get, 7)\n"
+              "ALIAS (__get) ALIAS (get64) ALIAS (my_get) ALIAS (fetch, weak)\n"
+              "int main (int n, char **v) { return video (n); }\n");
+  for (size_t i = 0; i < G_N_ELEMENTS (options); i++)
+    {
+      shell_output ("gcc -ffunction-sections -fvisibility=protected -Wl,--icf=all %s -o twins twins.c",
+                    options[i]);
+      ck_assert_str_eq (name_of_symbol ("twins", "audio"), "audio | video");
+      ck_assert_str_eq (name_of_symbol ("twins", "e"), "a | b | c | 2 more");
+      ck_assert_str_eq (name_of_symbol ("twins", "get"), "get");
+    }
+
+  /* With no DWARF; and as the compiler folds, whatever the linker. */
+  shell_output ("gcc -ffunction-sections -fuse-ld=gold -Wl,--icf=all -o twins twins.c");
+  ck_assert_str_eq (name_of_symbol ("twins", "e"), "a | b | c | 2 more");
+  write_file ("static.c",
+              "#define F(name) static __attribute__ ((noinline)) int name (int n) { return n * n; }\n"
+              "F (left) F (right) int main (int n, char **v) { return left (n) + right (n + 1); }\n");
+  shell_output ("gcc -O2 -o static static.c");
+  ck_assert_str_eq (name_of_symbol ("static", "left"), "left | right");
+}
+END_TEST
+
 START_TEST (compressed_sections_are_read)
 {
   static const char *const methods[] = { "zlib", "zlib-gnu", "zstd" };
@@ -191,6 +274,27 @@ START_TEST (a_stripped_function_is_one_range_and_takes_no_neighbours_name)
 }
 END_TEST
 
+/* Makes a stripped copy that is laid out as Go 1.26 does it, whichever Go is installed: the start of the code
+ * is not in the table's header, and the module's data has a section of its own. */
+static void
+move_go_text_start (const char *path, const char *copy)
+{
+  write_file ("move.py", "import re, subprocess, sys\n"
+                         "def run(*words): return subprocess.check_output(words, text=True)\n"
+                         "path, copy = sys.argv[1:]\n"
+                         "def offset(symbol):\n"
+                         "  at = int(re.search(r'(\\w+) . runtime.%s\\n' % symbol, run('nm', path))[1], 16)\n"
+                         "  loads = re.findall(r'LOAD +(\\w+) (\\w+)', run('readelf', '-lW', path))\n"
+                         "  return [at - int(a, 16) + int(o, 16) for o, a in loads if int(a, 16) <= at][-1]\n"
+                         "data = bytearray(open(path, 'rb').read())\n"
+                         "start = offset('pclntab') + 24\n"
+                         "data[start:start + 8] = bytes(8)\n"
+                         "open(copy, 'wb').write(data)\n"
+                         "open('module', 'wb').write(data[offset('firstmoduledata'):][:512])\n"
+                         "run('objcopy', '--strip-all', '--add-section', '.go.module=module', copy)\n");
+  shell_output ("python3 move.py %s %s", path, copy);
+}
+
 START_TEST (a_stripped_go_program_has_the_names_of_its_runtime)
 {
   static const char *const builds[] = { "go build", "go build -buildmode=pie",
@@ -213,6 +317,9 @@ START_TEST (a_stripped_go_program_has_the_names_of_its_runtime)
       ck_assert_str_eq (lookup_names (&lookup, binary, extent_of_symbol ("whole", "main.main").offset),
                         "main.main");
       assert_quality ("stripped", NAMES_SYMBOLS);
+
+      move_go_text_start ("whole", "newer");
+      ck_assert_str_eq (lookup_names (&lookup, lookup_file (&lookup, "newer"), work.offset), "main.work");
     }
 }
 END_TEST
@@ -431,6 +538,9 @@ END_TEST
 
 TEST_MAIN (inlined_calls_and_lines_agree_with_addr2line,
            clang_needs_no_address_table,
+           split_dwarf_gives_what_whole_dwarf_does,
+           a_dwo_file_of_another_build_or_a_fifo_is_ignored,
+           folded_functions_show_all_their_names_and_aliases_one,
            compressed_sections_are_read,
            a_debug_link_is_followed_with_or_without_a_build_id,
            a_debug_link_to_itself_or_to_a_fifo_is_ignored,

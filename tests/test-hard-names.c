@@ -147,6 +147,44 @@ START_TEST (a_child_that_never_execs_has_its_parents_names)
 }
 END_TEST
 
+START_TEST (generated_code_has_the_name_of_its_time_in_a_forked_child_too)
+{
+  build ("jit", "");
+  record_until ("", "-- sh -c 'echo $$ > pid; exec ./jit reuse-code'", "first");
+  shell_output ("rm /tmp/perf-$(cat pid).map");
+  read_stacks ();
+  ck_assert_int_gt (count ("^jit;.*before;burn;first"), 0);
+  ck_assert_int_gt (count ("^jit;.*after;burn;second"), 0);
+  ck_assert_int_gt (count ("^child;.*after;burn;first"), 0);
+  ck_assert_int_eq (count ("before;burn;second|^jit;.*after;burn;first|^child;.*second"), 0);
+}
+END_TEST
+
+START_TEST (text_that_is_moved_to_anonymous_memory_keeps_its_names_and_callers)
+{
+  build ("app", "-fomit-frame-pointer");
+  build ("lib", "-fomit-frame-pointer -shared -fPIC");
+  assert_contains (record ("./app move-text"), "main;burn;app_work");
+  assert_contains (record_until ("", "-- ./app move-text ./lib lib_work", "lib_work"), "main;burn;lib_work");
+  assert_contains (
+      record_until ("rm moved; ./app move-text ./lib lib_work & until test -e moved; do sleep 0.1; done;",
+                    "-p $!", "lib_work"),
+      "main;burn;lib_work");
+}
+END_TEST
+
+START_TEST (code_generated_where_a_library_was_is_not_the_library)
+{
+  build ("host", "");
+  build ("lib", "-shared -fPIC");
+  assert_contains (
+      record_until ("", "-- sh -c 'echo $$ > pid; exec ./host generate-over ./lib lib_work'", "generated"),
+      "burn;generated");
+  shell_output ("rm /tmp/perf-$(cat pid).map");
+  ck_assert_int_eq (count ("lib_work"), 0);
+}
+END_TEST
+
 START_TEST (exec_and_a_reused_pid_start_afresh)
 {
   static const char *const commands[] = { "./one exec ./two", "./one reuse-pid ./two" };
@@ -282,6 +320,9 @@ TEST_MAIN (a_kernel_module_loaded_while_recording_is_named,
            a_program_rebuilt_between_two_runs_never_gets_the_later_names,
            a_container_is_named_from_its_own_files,
            a_child_that_never_execs_has_its_parents_names,
+           generated_code_has_the_name_of_its_time_in_a_forked_child_too,
+           text_that_is_moved_to_anonymous_memory_keeps_its_names_and_callers,
+           code_generated_where_a_library_was_is_not_the_library,
            exec_and_a_reused_pid_start_afresh,
            threads_that_outlive_the_main_one_are_named,
            any_linker_and_layout_will_do,

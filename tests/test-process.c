@@ -127,6 +127,31 @@ START_TEST (a_mapping_replaces_only_the_part_that_it_covers)
 }
 END_TEST
 
+START_TEST (anonymous_memory_in_the_middle_of_a_file_is_its_moved_text)
+{
+  g_autoptr (Recording) recording =
+      PLAY (EXEC (1, "p"), MAP (1, 0x1000, 0x2000, 0, "/none/a"), MAP (1, 0x2000, 0x3000, 0x2000, "//anon"),
+            MAP (1, 0x3000, 0x4000, 0x2000, "/none/a"), MAP (1, 0x4000, 0x5000, 0x4000, "//anon"),
+            MAP (1, 0x5000, 0x6000, 0, "/none/a"), SAMPLE (1, 1, 0x2010, 0), SAMPLE (1, 1, 0x4010, 0));
+
+  ck_assert_str_eq (folded_of (recording, NULL), "p;[unknown] 1\np;a+0x1010 1\n");
+}
+END_TEST
+
+START_TEST (anonymous_memory_over_a_program_is_its_text_but_not_its_data)
+{
+  build_calls ("gcc -O1 -Wl,-z,noseparate-code", "calls");
+
+  const uint64_t outer = 0x10000 + extent_of_symbol ("calls", "outer").offset;
+  g_autoptr (Recording) recording =
+      PLAY (EXEC (1, "p"), MAP (1, 0x10000, 0x30000, 0, absolute_path ("calls")),
+            MAP (1, 0x10000, 0x12000, 0, "//anon"), MAP (1, 0x20000, 0x21000, 0, "//anon"),
+            SAMPLE (1, 1, outer, 0), SAMPLE (1, 1, 0x20010, 0));
+
+  ck_assert_str_eq (folded_of (recording, NULL), "p;[unknown] 1\np;outer 1\n");
+}
+END_TEST
+
 START_TEST (a_return_address_is_looked_up_minus_one)
 {
   g_autoptr (Recording) recording =
@@ -293,6 +318,8 @@ END_TEST
 TEST_MAIN (stat_is_read_after_any_name,
            an_unannounced_exec_is_seen_though_the_addresses_stay,
            a_mapping_replaces_only_the_part_that_it_covers,
+           anonymous_memory_in_the_middle_of_a_file_is_its_moved_text,
+           anonymous_memory_over_a_program_is_its_text_but_not_its_data,
            a_return_address_is_looked_up_minus_one,
            a_fork_inherits_maps_and_an_exec_drops_them,
            a_reused_pid_is_another_process,

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -127,6 +128,83 @@ reuse_pid (char **arguments)
   wait (NULL);
 }
 
+/* A copy of WORK, as a JIT would make it. */
+static Work
+generate (void)
+{
+  void *code = mmap (NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+  return (Work) memcpy (code, WORK, PAGE);
+}
+
+static void
+announce (Work code, const char *name)
+{
+  char path[64];
+
+  sprintf (path, "/tmp/perf-%d.map", getpid ());
+
+  FILE *map = fopen (path, "a");
+
+  fprintf (map, "%lx %x %s\n", (unsigned long) code, PAGE, name);
+  fclose (map);
+}
+
+/* Goes on once the test has seen the first name. A child runs the old code after its parent has replaced it.
+ */
+static void
+reuse_code (void)
+{
+  const Work code = generate ();
+  int replaced[2];
+
+  announce (code, "first");
+  burn (code, PATIENCE_MS);
+  unlink ("stop");
+  before (code);
+  check (pipe (replaced) == 0, "pipe");
+
+  const pid_t child = fork ();
+
+  burn (WORK, BURN_MS); /* a file's time may lag by a tick */
+  if (child != 0)
+    announce (code, "second");
+  close (replaced[1]);
+  check (read (replaced[0], replaced, 1) == 0, "read");
+  if (child == 0)
+    prctl (PR_SET_NAME, "child");
+  after (code);
+  wait (NULL);
+}
+
+/* Copies a page of text to anonymous memory at the same address, as loaders do for huge pages. */
+static void
+move_text (Work work)
+{
+  char copy[PAGE];
+
+  memcpy (copy, work, PAGE);
+  check (mmap (work, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == work,
+         "mmap");
+  memcpy (work, copy, PAGE);
+  check (mprotect (work, PAGE, PROT_READ | PROT_EXEC) == 0, "mprotect");
+  close (creat ("moved", 0600));
+}
+
+/* LIBRARY FUNCTION: generated code takes the place of the closed library's. */
+static void
+generate_over (char **arguments)
+{
+  void *library = dlopen (arguments[0], RTLD_NOW);
+  const Work work = (Work) dlsym (library, arguments[1]);
+
+  dlclose (library);
+  check (mmap (work, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == work,
+         "the same address");
+  announce (memcpy (work, WORK, PAGE), "generated");
+  burn (work, PATIENCE_MS);
+}
+
 static void *
 outlive (void *main_thread)
 {
@@ -150,6 +228,17 @@ main (int argc, char **argv)
     overlay (argv + 2);
   else if (strcmp (name, "reuse-pid") == 0)
     reuse_pid (argv + 2);
+  else if (strcmp (name, "reuse-code") == 0)
+    reuse_code ();
+  else if (strcmp (name, "generate-over") == 0)
+    generate_over (argv + 2);
+  else if (strcmp (name, "move-text") == 0)
+    {
+      const Work work = argc > 2 ? (Work) dlsym (dlopen (argv[2], RTLD_NOW), argv[3]) : WORK;
+
+      move_text (work);
+      burn (work, argc > 2 ? PATIENCE_MS : BURN_MS);
+    }
   else if (strcmp (name, "exec") == 0)
     {
       before (WORK);

@@ -1,0 +1,16 @@
+/* Finds the entries that -gsplit-dwarf leaves in .dwo files, or in a .dwp file from elfutils 0.191 on.
+ * Use it on the thread of the Dwarf. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+
+typedef struct SplitDwarf SplitDwarf;
+
+/* For the skeleton units of the file that is at `path` for us. */
+SplitDwarf *split_dwarf_new (const char *path);
+void split_dwarf_free (SplitDwarf *self);
+
+/* Sets `unit` to the whole unit for a skeleton, and adds the size of a file that is read for the first time
+ * to `n_bytes`. False if there is none of the same build. */
+bool split_dwarf_find_unit (SplitDwarf *self, Dwarf_Die *skeleton, Dwarf_Die *unit, uint64_t *n_bytes);
