@@ -274,6 +274,8 @@ choose_name (ElfSymbols *self, const Alias *aliases, guint n_aliases)
   size_t n_names = 0;
 
   names[n_names++] = aliases[0].name;
+
+  /* Where the best name could not be a twin itself, the others are its aliases. */
   for (guint i = 1; i < n_aliases && is_twin (aliases, aliases); i++)
     if (is_twin (&aliases[i], aliases) && !g_str_equal (aliases[i].name, aliases[0].name))
       names[n_names++] = aliases[i].name;
