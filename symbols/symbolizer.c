@@ -5,7 +5,6 @@
 #include "symbols/demangle.h"
 #include "symbols/download.h"
 #include "symbols/elf-names.h"
-#include "symbols/plt.h"
 
 enum
 {
