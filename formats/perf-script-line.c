@@ -1,12 +1,10 @@
 #include "formats/perf-script-line.h"
 
-#include <string.h>
+#include "formats/perf-script-words.h"
 
 enum
 {
-  MAX_COMM_BYTES = 15,
-  MAX_HEADER_WORDS = 24,
-  PERIOD_COLUMNS = 10,
+  SOURCE_LINE_COLUMNS = 10,
   MIN_ADDRESS_DIGITS = 4,
 };
 
@@ -22,224 +20,48 @@ take_word (Span *text)
   return word;
 }
 
+/* "FROM/TO/P/-/-/CYCLES" */
 static bool
-take_suffix (Span *text, const char *suffix)
+is_branch (Span word)
 {
-  const size_t length = strlen (suffix);
-
-  if (span_length (*text) < length || memcmp (text->end - length, suffix, length) != 0)
-    return false;
-  text->end -= length;
-  return true;
+  return word.at[0] != '(' && memchr (word.at, '/', span_length (word)) != NULL &&
+         (span_find (word, "/P/") != NULL || span_find (word, "/M/") != NULL ||
+          span_find (word, "/-/") != NULL);
 }
 
 static bool
-split_at_last (Span text, char separator, Span *before, Span *after)
+starts_trailing_field (Span word)
 {
-  const char *at = memrchr (text.at, separator, span_length (text));
-
-  if (at == NULL)
-    return false;
-  *before = (Span){ text.at, at };
-  *after = (Span){ at + 1, text.end };
-  return true;
+  if (word.end[-1] == ':')
+    return span_equals (word, "ilen:") || span_equals (word, "insn:") || span_equals (word, "IPC:");
+  return (word.at[0] == 'A' && span_starts_with (word, "ABI:")) ||
+         (word.at[0] == '=' && span_equals (word, "=>")) || is_branch (word);
 }
 
 static bool
-parse_number (Span text, uint32_t base, uint64_t max, uint64_t *number)
+is_page_size (Span word)
 {
-  uint64_t value = 0;
-
-  for (size_t i = 0; i < span_length (text); i++)
-    {
-      const uint32_t digit = (uint32_t) g_ascii_xdigit_value (text.at[i]);
-
-      if (digit >= base || __builtin_mul_overflow (value, base, &value) ||
-          __builtin_add_overflow (value, digit, &value))
-        return false;
-    }
-  if (span_is_empty (text) || value > max)
-    return false;
-  *number = value;
-  return true;
+  return span_equals (word, "N/A") || (strchr ("KMG", word.end[-1]) != NULL &&
+                                       consists_of ((Span){ word.at, word.end - 1 }, "0123456789"));
 }
 
-/* perf prints -1 for what it does not know. */
-static bool
-parse_id (Span text, int32_t *id)
+/* Takes off what perf prints after the frames: registers, branches, the instruction, a physical address and
+ * page sizes. */
+static Span
+drop_trailing_fields (Span text)
 {
-  uint64_t number = 0;
-  const bool is_unknown = span_equals (text, "-1") || span_equals (text, "-01");
+  const char *end = text.at;
 
-  if (!is_unknown && !parse_number (text, 10, INT32_MAX, &number))
-    return false;
-  *id = is_unknown ? -1 : (int32_t) number;
-  return true;
-}
-
-static bool
-parse_ids (Span word, ScriptHeader *header)
-{
-  Span pid;
-  Span tid;
-  int32_t id;
-
-  if (!split_at_last (word, '/', &pid, &tid))
-    return parse_id (word, &header->tid);
-  if (!parse_id (pid, &id) || !parse_id (tid, &header->tid))
-    return false;
-  header->pid = id;
-  return true;
-}
-
-static bool
-parse_cpu (Span word, int32_t *cpu)
-{
-  return span_starts_with (word, "[") && take_suffix (&word, "]") &&
-         parse_id ((Span){ word.at + 1, word.end }, cpu);
-}
-
-static bool
-parse_time (Span word, int64_t *time_ns)
-{
-  Span whole;
-  Span fraction;
-  uint64_t seconds;
-  uint64_t nanoseconds;
-
-  if (!take_suffix (&word, ":") || !split_at_last (word, '.', &whole, &fraction) ||
-      span_length (fraction) > 9 || !parse_number (whole, 10, INT64_MAX / NS_PER_SECOND - 1, &seconds) ||
-      !parse_number (fraction, 10, UINT64_MAX, &nanoseconds))
-    return false;
-  for (size_t i = span_length (fraction); i < 9; i++)
-    nanoseconds *= 10;
-  *time_ns = (int64_t) (seconds * NS_PER_SECOND + nanoseconds);
-  return true;
-}
-
-static bool
-is_event (Span word)
-{
-  return span_length (word) > 1 && word.end[-1] == ':';
-}
-
-/* The `misc` field. */
-static bool
-is_mode (Span word)
-{
-  for (size_t i = 0; i < span_length (word); i++)
-    if (strchr ("KUHGgMESp", word.at[i]) == NULL)
-      return false;
-  return true;
-}
-
-static bool
-is_id_or_cpu (Span word)
-{
-  ScriptHeader ignored;
-
-  return parse_ids (word, &ignored) || parse_cpu (word, &ignored.cpu);
-}
-
-/* Reads "COMM PID/TID [CPU] MODE" from its end, since a thread's name may hold anything. */
-static void
-parse_thread (const Span *words, size_t n_words, ScriptHeader *header)
-{
-  if (n_words > 1 && is_mode (words[n_words - 1]) && is_id_or_cpu (words[n_words - 2]))
-    n_words--;
-  if (n_words > 0 && parse_cpu (words[n_words - 1], &header->cpu))
-    n_words--;
-  if (n_words > 0 && parse_ids (words[n_words - 1], header))
-    n_words--;
-  if (n_words > 0)
-    header->comm = (Span){ words[0].at, words[n_words - 1].end };
-}
-
-/* Reads "PERIOD EVENT: REST", which follows the time. */
-static void
-parse_event (Span text, ScriptHeader *header)
-{
-  Span after = text;
-  Span word = take_word (&after);
-  Span next = after;
-
-  /* An address may be all digits too, but a symbol follows it, not an event or another address. */
-  if (parse_number (word, 10, UINT64_MAX, &header->period))
-    {
-      const Span second = take_word (&next);
-      uint64_t address;
-
-      header->has_period =
-          span_is_empty (second) || is_event (second) || parse_number (second, 16, UINT64_MAX, &address);
-      if (header->has_period)
-        {
-          text = after;
-          word = second;
-          after = next;
-        }
-    }
-  if (is_event (word) && !span_starts_with (word, "PERF_RECORD_"))
-    {
-      header->event = (Span){ word.at, word.end - 1 };
-      text = after;
-    }
-  header->rest = text;
-}
-
-/* With no time between them, only its wide column tells a period from a thread's number. */
-static size_t
-take_period (const Span *words, size_t n_words, ScriptHeader *header)
-{
-  if (n_words < 2)
-    return n_words;
-
-  const Span last = words[n_words - 1];
-  const Span before = words[n_words - 2];
-  const bool is_wide = last.end - before.end > PERIOD_COLUMNS;
-  const bool follows_thread =
-      memchr (before.at, '/', span_length (before)) != NULL || span_starts_with (before, "[");
-
-  header->has_period = (is_wide || (follows_thread && is_id_or_cpu (before))) &&
-                       parse_number (last, 10, UINT64_MAX, &header->period);
-  return n_words - header->has_period;
-}
-
-static ScriptLineType
-parse_header (Span text, ScriptHeader *header)
-{
-  Span words[MAX_HEADER_WORDS];
-  Span left = text;
-  size_t n_words = 0;
-
-  *header =
-      (ScriptHeader){ .pid = PID_UNKNOWN, .tid = PID_UNKNOWN, .cpu = CPU_UNKNOWN, .time_ns = TIME_UNKNOWN };
-  while (!span_is_empty (left) && n_words < MAX_HEADER_WORDS)
-    {
-      words[n_words] = take_word (&left);
-      if (parse_time (words[n_words], &header->time_ns))
-        {
-          parse_thread (words, n_words, header);
-          parse_event (left, header);
-          return span_starts_with (header->rest, "PERF_RECORD_") ? SCRIPT_RECORD : SCRIPT_HEADER;
-        }
-      n_words++;
-    }
-
-  for (size_t i = 0; i < n_words; i++)
-    {
-      const bool follows_number = i > 0 && is_id_or_cpu (words[i - 1]);
-
-      if (is_event (words[i]) && (follows_number || i == n_words - 1))
-        {
-          parse_event ((Span){ words[i].at, text.end }, header);
-          parse_thread (words, take_period (words, i, header), header);
-          return follows_number && i > 1 ? SCRIPT_HEADER : SCRIPT_BARE_HEADER;
-        }
-    }
-  if (!span_is_empty (left) || !is_id_or_cpu (words[n_words - 1]))
-    return SCRIPT_OTHER;
-  parse_thread (words, take_period (words, n_words, header), header);
-  return SCRIPT_BARE_HEADER;
+  /* Most lines end in a module. */
+  if (!span_is_empty (text) && text.end[-1] == ')' && memchr (text.at, '=', span_length (text)) == NULL)
+    return text;
+  for (Columns at = columns_at (text.at, text.end); !span_is_empty (at.word);
+       at = columns_at (at.word.end, text.end))
+    if (starts_trailing_field (at.word))
+      break;
+    else if (!is_page_size (at.word) && !(is_at_address (at) && columns_get_width (at) == ADDRESS_COLUMNS))
+      end = at.word.end;
+  return (Span){ text.at, end };
 }
 
 /* Takes " (MODULE)" off the end. Symbols and paths have parentheses of their own. */
@@ -329,54 +151,147 @@ parse_source (Span text, ScriptLine *line)
   return true;
 }
 
-ScriptLineType
-script_line_parse (const char *text, size_t length, ScriptLine *line)
+/* "|LINE     TEXT", from the field `srccode`. */
+static bool
+is_source_code (Span text)
 {
-  const Span whole = span_trim ((Span){ text, text + length });
+  const Span number = { text.at + 1, text.at + MIN (span_length (text), SOURCE_LINE_COLUMNS) };
 
-  if (span_is_empty (whole))
-    return SCRIPT_BLANK;
-  if (text[0] == '#')
+  return text.at[0] == '|' && span_length (text) >= SOURCE_LINE_COLUMNS && g_ascii_isdigit (text.at[1]) &&
+         number.end[-1] == ' ' && consists_of (span_trim (number), "0123456789");
+}
+
+/* Whether a header with no fields starts with a name, and not with an address or a place in the source. */
+static bool
+is_lone_name (Span text, const ScriptHeader *header)
+{
+  const Columns rest = columns_at (header->rest.at, text.end);
+
+  if (text.at[0] != ' ')
+    return true;
+  if (is_at_address (columns_at (text.at, text.end)) && !consists_of (header->comm, "abcdef") &&
+      columns_get_width (rest) <= ADDRESS_COLUMNS)
+    return false;
+  return !span_is_empty (rest.word) ||
+         ((span_length (text) <= MAX_COMM_BYTES + 1 || header->comm.end - text.at == MAX_COMM_BYTES + 1) &&
+          !span_is_empty (drop_trailing_fields (text)));
+}
+
+static ScriptLineType
+classify_header (Span text, const ScriptHeader *header)
+{
+  const Columns rest = columns_at (header->rest.at, text.end);
+
+  if (is_record (rest.word))
+    return SCRIPT_RECORD;
+  /* A thread's name may start with '#' too. */
+  if (text.at[0] == '#' && span_length (header->comm) > MAX_COMM_BYTES)
     return SCRIPT_COMMENT;
+  if (text.at[0] == '#' && !(header->fields & SCRIPT_TIME))
+    return span_is_empty (rest.word) || is_at_address (rest) || header->fields & SCRIPT_IDS
+               ? SCRIPT_BARE_HEADER
+               : SCRIPT_COMMENT;
+  return header->fields & SCRIPT_TIME ||
+                 (script_header_is_distinct (header) && !span_is_empty (header->comm)) ||
+                 (is_at_address (rest) &&
+                  (columns_get_width (rest) > ADDRESS_COLUMNS || !span_is_empty (columns_next (rest).word)))
+             ? SCRIPT_HEADER
+             : SCRIPT_BARE_HEADER;
+}
+
+/* Whether the first word after the tab, which starts at `word`, ends where the column of addresses does. */
+static bool
+fills_address_column (Span text, const char *word)
+{
+  if (span_length (text) <= ADDRESS_COLUMNS)
+    return false;
+
+  const char *last = text.at + ADDRESS_COLUMNS;
+
+  return g_ascii_isxdigit (*last) && (last + 1 == text.end || g_ascii_isspace (last[1])) &&
+         memchr (word, ' ', (size_t) (last - word)) == NULL;
+}
+
+/* A line that is no header and has no tab. */
+static ScriptLineType
+classify_other (Span text, ScriptLine *line)
+{
+  const Span own = span_trim (drop_trailing_fields (text));
+
+  line->header = (ScriptHeader){ .comm = { text.at, text.at }, .rest = text };
+  if (span_is_empty (own))
+    return SCRIPT_EXTRA;
+  if (is_record (own))
+    return SCRIPT_RECORD;
+  if (script_header_get_frame (&line->header, &line->frame) && g_ascii_isxdigit (*own.at))
+    {
+      line->is_padded = text.at[0] == ' ' && is_at_address (columns_at (text.at, text.end));
+      return SCRIPT_FRAME;
+    }
+  if (is_at_address (columns_at (text.at, text.end)) && text.at[0] == ' ')
+    return SCRIPT_EXTRA;
+  return own.at != text.at && parse_source (own, line) ? SCRIPT_SOURCE : SCRIPT_OTHER;
+}
+
+ScriptLineType
+script_line_parse (const char *text, size_t length, ScriptFields usual, ScriptLine *line)
+{
+  const Span whole = { text, text + length };
+  const Span trimmed = span_trim (whole);
+
+  if (span_is_empty (trimmed))
+    return SCRIPT_BLANK;
 
   /* perf starts each frame with a tab. Where that is lost, headers go first: "dd" is a number too. */
-  if (text[0] == '\t' && parse_frame (whole, &line->frame))
+  const bool has_tab = text[0] == '\t';
+
+  line->is_padded = has_tab && fills_address_column (whole, trimmed.at);
+  if (line->is_padded && parse_frame (trimmed, &line->frame))
     return SCRIPT_FRAME;
+  if (is_source_code (whole))
+    return SCRIPT_EXTRA;
 
-  const ScriptLineType type = parse_header (whole, &line->header);
-  const bool has_thread =
-      type == SCRIPT_BARE_HEADER && line->header.tid != PID_UNKNOWN && !span_is_empty (line->header.comm);
+  const bool is_header = script_header_parse (whole, usual, &line->header);
+  const bool is_preferred =
+      is_header && (line->header.fields != 0 || (usual == SCRIPT_NAME_ALONE &&
+                                                 !span_is_empty (span_trim (drop_trailing_fields (whole)))));
 
-  if (type == SCRIPT_HEADER || type == SCRIPT_RECORD || has_thread)
-    return type;
-  if (type == SCRIPT_BARE_HEADER && (!span_is_empty (line->header.event) || whole.at == text))
-    return type;
-  if (parse_convincing_frame (whole, &line->frame))
+  if (has_tab && !(is_preferred && line->header.comm.at == text + 1) && parse_frame (trimmed, &line->frame))
     return SCRIPT_FRAME;
-  if (span_starts_with (whole, "PERF_RECORD_"))
-    {
-      line->header.rest = whole;
-      return SCRIPT_RECORD;
-    }
-
-  /* With no other field, a header is the thread's name and a space. */
-  if (whole.at == text && span_length (whole) <= MAX_COMM_BYTES && text[length - 1] == ' ')
-    {
-      line->header.comm = whole;
-      return SCRIPT_BARE_HEADER;
-    }
-  return whole.at != text && parse_source (whole, line) ? SCRIPT_SOURCE : type;
+  if (is_preferred || (is_header && is_lone_name (whole, &line->header)))
+    return classify_header (whole, &line->header);
+  if (text[0] == '#')
+    return SCRIPT_COMMENT;
+  return classify_other (whole, line);
 }
 
 bool
 script_header_get_frame (const ScriptHeader *self, ScriptFrame *frame)
 {
-  Span after = self->rest;
+  /* With the space before it, a padded address is wider than the numbers that may follow the frame. */
+  const Span text =
+      drop_trailing_fields ((Span){ self->rest.at - (self->rest.at > self->comm.at), self->rest.end });
+  Span after = span_trim (text);
+  bool follows_text = false;
+
+  for (Columns at = columns_at (text.at, text.end); !span_is_empty (at.word);
+       at = columns_at (at.word.end, text.end))
+    if (is_at_address (at) && columns_get_width (at) > ADDRESS_COLUMNS)
+      {
+        follows_text = at.column > text.at;
+        after.at = at.word.at;
+      }
 
   if (span_is_empty (after) || !parse_convincing_frame (after, frame))
     return false;
 
-  /* The `addr` field comes before the frame's own address, which is padded. */
+  /* Words follow a number in `data_src` too, and in the fields of a tracepoint. */
+  if (span_starts_with (frame->symbol, "|") ||
+      (follows_text && span_is_empty (frame->module) && span_find (frame->symbol, " ") != NULL &&
+       span_find (frame->symbol, "::") == NULL))
+    return false;
+
+  /* The `addr` field comes before the frame's own address. */
   const Span first = take_word (&after);
   Span left = after;
 
@@ -388,7 +303,7 @@ script_header_get_frame (const ScriptHeader *self, ScriptFrame *frame)
 uint64_t
 script_header_get_n_lost (const ScriptHeader *self)
 {
-  Span text = self->rest;
+  Span text = span_trim (self->rest);
   uint64_t count;
 
   if (span_equals (take_word (&text), "PERF_RECORD_LOST") && span_equals (take_word (&text), "lost") &&

@@ -2,8 +2,7 @@
  * point into the line, and a field that is not there is empty. Any thread may call it. */
 #pragma once
 
-#include "base/span.h"
-#include "event.h"
+#include "formats/perf-script-header.h"
 
 typedef struct
 {
@@ -12,19 +11,6 @@ typedef struct
   Span module; /* the same */
   bool is_inlined;
 } ScriptFrame;
-
-typedef struct
-{
-  Span comm;
-  int32_t pid; /* each may be unknown */
-  int32_t tid;
-  int32_t cpu;
-  int64_t time_ns;
-  bool has_period;
-  uint64_t period;
-  Span event;
-  Span rest; /* a tracepoint's fields, or the one frame of a sample with no call chain */
-} ScriptHeader;
 
 typedef enum
 {
@@ -35,6 +21,7 @@ typedef enum
   SCRIPT_RECORD,      /* a header for a record that is not a sample; `rest` starts with its type */
   SCRIPT_FRAME,
   SCRIPT_SOURCE, /* where the frame above is in the source */
+  SCRIPT_EXTRA,  /* fields on a line of their own that say nothing of the stack, such as registers */
   SCRIPT_OTHER,
 } ScriptLineType;
 
@@ -44,9 +31,11 @@ typedef struct
   ScriptFrame frame; /* for SCRIPT_SOURCE, just `is_inlined` */
   Span file;         /* for SCRIPT_SOURCE; empty if perf did not know it */
   uint32_t line;
+  bool is_padded; /* for SCRIPT_FRAME: its address has the width that perf gives it */
 } ScriptLine;
 
-ScriptLineType script_line_parse (const char *text, size_t length, ScriptLine *line);
+/* `usual` is for script_header_parse(). */
+ScriptLineType script_line_parse (const char *text, size_t length, ScriptFields usual, ScriptLine *line);
 
 /* The frame at the end of a header. */
 bool script_header_get_frame (const ScriptHeader *self, ScriptFrame *frame);

@@ -5,6 +5,7 @@
 #include "base/id-map.h"
 #include "base/input-limits.h"
 #include "formats/perf-data.h"
+#include "formats/perf-script-sniff.h"
 #include "formats/perf-script-stack.h"
 #include "sources/perf/names.h"
 
@@ -25,6 +26,7 @@ typedef struct
   GHashTable *kinds; /* from its flags and its name to a KindInfo, which points into the key */
   IdMap comm_hashes; /* by the tid of a main thread */
   GString *scratch;
+  ScriptSniff layout;
 
   Event sample; /* the one being read */
   GString *comm;
@@ -159,22 +161,28 @@ open_sample (Reader *self, const ScriptHeader *header, bool is_sure)
   self->sample.tid = header->tid;
   self->sample.cpu = header->cpu;
   self->sample.time_ns = header->time_ns;
-  self->sample.sample.weight = header->has_period ? header->period : 1;
+  self->sample.sample.weight = header->fields & SCRIPT_PERIOD ? header->period : 1;
   self->sample.sample.extras = NULL;
   set_text (self->comm, header->comm);
   set_text (self->event_name, header->event);
-  self->has_period = header->has_period;
+  self->has_period = header->fields & SCRIPT_PERIOD;
   self->is_open = true;
   self->is_sure = is_sure;
   self->has_chain = false;
   script_stack_reset (self->stack);
-  if (script_header_get_frame (header, &frame))
+  if (!span_is_empty (header->rest) && script_header_get_frame (header, &frame))
     script_stack_add (self->stack, &frame);
 }
 
 static void
-read_frame (Reader *self, const ScriptFrame *frame)
+read_frame (Reader *self, const ScriptFrame *frame, bool is_in_chain)
 {
+  static const ScriptHeader no_header = {
+    .pid = PID_UNKNOWN, .tid = PID_UNKNOWN, .cpu = CPU_UNKNOWN, .time_ns = TIME_UNKNOWN
+  };
+
+  if (self->layout.lacks_headers && (!self->is_open || !is_in_chain))
+    open_sample (self, &no_header, true);
   if (!self->is_open)
     {
       skip_line (self);
@@ -182,7 +190,7 @@ read_frame (Reader *self, const ScriptFrame *frame)
     }
   if (!self->has_chain)
     script_stack_reset (self->stack);
-  self->has_chain = true;
+  self->has_chain = is_in_chain || !self->layout.lacks_headers;
   if (!script_stack_add (self->stack, frame))
     self->stop = !fail (&self->error, STASHPROF_ERROR_DAMAGED,
                         "line %" G_GUINT64_FORMAT ": a stack has more than %d frames", self->n_lines,
@@ -241,31 +249,44 @@ read_comment (Reader *self, const char *text, size_t length)
                      g_ascii_strtoull (value, NULL, 10) * 1024);
 }
 
+/* A header with few fields needs no frame under it if the others have the same few. */
+static bool
+is_usual (const Reader *self, const ScriptHeader *header, const char *text)
+{
+  return header->fields == self->layout.fields && text[0] != '#' &&
+         (header->fields != 0 || self->n_samples > 0 || self->is_open || text[0] == ' ');
+}
+
 static void
 read_line (const char *text, size_t length, gpointer data)
 {
   Reader *self = data;
   ScriptLine line;
-  const ScriptLineType type = script_line_parse (text, length, &line);
+  const bool has_names_alone = self->layout.fields == 0 && !self->layout.lacks_headers;
+  const ScriptLineType type =
+      script_line_parse (text, length, has_names_alone ? SCRIPT_NAME_ALONE : self->layout.fields, &line);
 
   self->n_lines++;
   switch (type)
     {
     case SCRIPT_BLANK:
+    case SCRIPT_EXTRA:
+      if (self->layout.lacks_headers && self->has_chain)
+        close_sample (self);
       break;
     case SCRIPT_COMMENT:
       read_comment (self, text, length);
       break;
     case SCRIPT_HEADER:
     case SCRIPT_BARE_HEADER:
-      open_sample (self, &line.header, type == SCRIPT_HEADER);
+      open_sample (self, &line.header, type == SCRIPT_HEADER || is_usual (self, &line.header, text));
       break;
     case SCRIPT_RECORD:
       read_record (self, &line.header);
       break;
     case SCRIPT_FRAME:
       notice_module (self, &line.frame, text, length);
-      read_frame (self, &line.frame);
+      read_frame (self, &line.frame, text[0] == '\t');
       break;
     case SCRIPT_SOURCE:
       if (!self->is_open || !script_stack_add_source (self->stack, &line))
@@ -297,8 +318,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Reader, reader_clear)
 static bool
 read_script (const ReadJob *job, GError **error)
 {
+  size_t size;
+  const uint8_t *start = input_peek (job->input, 1, &size);
   g_auto (Reader) self = {
     .sink = &job->sink,
+    .layout = script_sniff (start, MIN (size, FORMAT_SNIFF_BYTES)),
     .kinds = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free),
     .scratch = g_string_new (NULL),
     .comm = g_string_new (NULL),
@@ -328,57 +352,10 @@ read_script (const ReadJob *job, GError **error)
   return true;
 }
 
-typedef struct
-{
-  bool follows_header;
-  bool is_script;
-} Sniff;
-
-/* Many a text has a line that could be a header, so it takes a whole one, or one with a frame. */
-static bool
-is_convincing (const Sniff *sniff, ScriptLineType type, const ScriptLine *line, const char *text)
-{
-  const ScriptHeader *header = &line->header;
-  ScriptFrame frame;
-
-  if (type == SCRIPT_FRAME)
-    return sniff->follows_header && (text[0] == '\t' || !span_is_empty (line->frame.module));
-  if (type != SCRIPT_HEADER)
-    return false;
-  if (header->tid != PID_UNKNOWN && header->time_ns != TIME_UNKNOWN && !span_is_empty (header->event))
-    return true;
-  return script_header_get_frame (header, &frame) &&
-         !(span_is_empty (frame.symbol) && span_is_empty (frame.module));
-}
-
-static void
-sniff_line (const char *text, size_t length, gpointer data)
-{
-  Sniff *sniff = data;
-  ScriptLine line;
-
-  if (sniff->is_script)
-    return;
-
-  const ScriptLineType type = script_line_parse (text, length, &line);
-
-  sniff->is_script = is_convincing (sniff, type, &line, text);
-  if (type != SCRIPT_BLANK)
-    sniff->follows_header = type == SCRIPT_HEADER || type == SCRIPT_BARE_HEADER;
-}
-
-/* Only the whole lines before a NUL count. */
 static bool
 detect_script (const uint8_t *bytes, size_t size)
 {
-  const size_t text_size = strnlen ((const char *) bytes, size);
-  Sniff sniff = { 0 };
-  g_autoptr (LineSplitter) splitter = line_splitter_new (sniff_line, &sniff);
-
-  line_splitter_feed (splitter, (const char *) bytes, text_size);
-  if (text_size == size)
-    line_splitter_finish (splitter);
-  return sniff.is_script;
+  return script_sniff (bytes, size).is_script;
 }
 
 const Format format_perf_script = {

@@ -65,7 +65,8 @@ START_TEST (each_set_of_fields_is_read)
     { "dd 7 1.5: cycles:\r\t10 f (/x)\r\t20 g (/x)\r", "dd;g;f 1\n" },
     { "# ========\r# hostname : x\rdd 7 1.5: cycles:\r\t10 f (/x)\r", "dd;f 1\n" },
     { "dd 7/8\n\t10 f (/x)\n", "dd;f 1\n" },
-    { "Web Content \n\t10 f\n\t20 main\n\ndd \n\t10 f\n", "Web Content;main;f 1\ndd;f 1\n" },
+    { "Web Content \n\t              10 f\n\t              20 main\n\ndd \n\t              10 f\n",
+      "Web Content;main;f 1\ndd;f 1\n" },
     { "dd 7 cycles:\n\t10 f(int)\n\t20 main", "dd;main;f(int) 1\n" },
     { "dd 7 1.5: cycles:\n\t10 f (/x)\n\nPERF_RECORD_FINISHED_ROUND\n", "dd;f 1\n" },
     { "dd cycles:\n\t10 f (/x)\n", "dd;f 1\n" },
@@ -89,6 +90,66 @@ START_TEST (each_set_of_fields_is_read)
 
       ck_assert_str_eq (folded_of (recording, NULL), cases[i][1]);
       ck_assert_uint_eq (recording_get_n_losses (recording), 0);
+    }
+}
+END_TEST
+
+/* One sample in `f`, in perf's columns. Each bit of `fields` chooses one of them. */
+static void
+print_sample (GString *text, const char *comm, int tid, uint32_t fields, bool has_chain)
+{
+  const char *const columns[] = {
+    textf ("%5d ", tid), "[001] ",      "U     ",      "2026-01-31 10:00:00.123456 ",
+    "   50.000001: ",    "         1 ", "cpu-clock: ", "    7ffc00001000",
+  };
+
+  g_string_append_printf (text, "%*s ", has_chain ? 0 : 16, comm);
+  for (size_t i = 0; i < G_N_ELEMENTS (columns); i++)
+    g_string_append (text, fields & 1U << i ? columns[i] : "");
+  g_string_append (text, has_chain ? "\n\t          401000 f (/x)\n" : "           401000 f (/x)");
+  g_string_append (text, fields & 1U << G_N_ELEMENTS (columns) ? " ABI:2    AX:0x1 \n" : "\n");
+}
+
+START_TEST (any_thread_name_reads_with_any_fields)
+{
+  static const char *const names[] = {
+    "#2 worker",
+    "# tracer: nop",
+    "worker 1",
+    "worker 12345",
+    "tmux: server",
+    "w [3]",
+    "a-1",
+    "12",
+    "\tab",
+    "job 1/8",
+    "U",
+    "x K",
+    "dd",
+    "PERF_RECORD_X",
+    "1.5: x:",
+    "foo:",
+    "sixteen - 1 = f",
+  };
+  g_autoptr (GRand) random = g_rand_new_with_seed (1);
+
+  for (size_t i = 0; i < 40 * G_N_ELEMENTS (names); i++)
+    {
+      const char *name = names[i % G_N_ELEMENTS (names)];
+      const uint32_t fields = g_rand_int (random);
+      const bool has_chain = g_rand_boolean (random);
+      g_autoptr (GString) text = g_string_new (NULL);
+
+      for (int tid = 7; tid < 11; tid++)
+        print_sample (text, tid % 2 != 0 ? name : "zz", tid, fields, has_chain);
+      ck_assert_msg (error_from_bytes (text->str, text->len) == NULL, "refused:\n%s", text->str);
+
+      g_autoptr (Recording) recording = read_text (text->str);
+      const char *folded = folded_of (recording, NULL);
+
+      ck_assert_msg (g_str_equal (folded, textf ("%s;f 2\nzz;f 2\n", name + (name[0] == '\t'))),
+                     "%s\ngave\n%s", text->str, folded);
+      ck_assert_uint_eq (recording_get_n_notes (recording), 0);
     }
 }
 END_TEST
@@ -162,6 +223,51 @@ START_TEST (the_output_of_this_perf_is_read)
       ck_assert_uint_eq (samples_get_weight (samples_of (recording, "cpu-clock:u")), n_samples * 5000000);
       ck_assert_uint_eq (recording_get_n_losses (recording), 0);
       assert_contains (folded_of (recording, NULL), ";spin ");
+    }
+}
+END_TEST
+
+static FunctionCost
+cost_of_spin (const char *options)
+{
+  shell_output ("perf script %s > script.txt", options);
+
+  g_autoptr (Recording) recording = recording_from_file ("script.txt", NULL);
+  g_autoptr (Profile) profile = profile_new (recording, NULL);
+
+  ck_assert_msg (recording_get_n_notes (recording) == 0, "a warning with %s", options);
+  return cost_of (profile, "spin");
+}
+
+START_TEST (any_fields_of_this_perf_give_the_same_counts)
+{
+  static const char *const fields[] = {
+    "",
+    "dso,",
+    "comm,",
+    "tid,",
+    "addr,",
+    "event,",
+    "comm,misc,uregs,",
+    "comm,tid,flags,addr,data_src,weight,",
+    "time,insn,insnlen,srccode,",
+    "cpu,dso,symoff,data_page_size,",
+  };
+
+  require_program ("perf");
+  shell_output (
+      "cc -O1 -g -fno-omit-frame-pointer -pthread %s -o '#2 worker' && perf record -q -N -e cpu-clock:u "
+      "-c 5000000 -g -d -W --sample-cpu --user-regs --data-page-size -o perf.data "
+      "'./#2 worker' aligned",
+      source_path ("tests/workloads/stacks.c"));
+
+  const uint64_t n_samples =
+      g_ascii_strtoull (shell_output ("perf script -G -F ip,sym | grep -c ' spin$'"), NULL, 10);
+
+  for (size_t i = 0; i < G_N_ELEMENTS (fields); i++)
+    {
+      ck_assert_uint_eq (cost_of_spin (textf ("-F %sip,sym", fields[i])).self, n_samples);
+      ck_assert_uint_eq (cost_of_spin (textf ("-G -F %sip,sym", fields[i])).self, n_samples);
     }
 }
 END_TEST
@@ -314,9 +420,11 @@ END_TEST
 
 TEST_MAIN (events_are_kinds_and_periods_are_weights,
            each_set_of_fields_is_read,
+           any_thread_name_reads_with_any_fields,
            untidy_text_reads_like_clean_text,
            losses_and_strange_lines_are_counted,
            a_sample_that_is_cut_in_a_frame_is_left_out_with_a_note,
            damaged_text_is_read_or_refused,
            the_output_of_this_perf_is_read,
+           any_fields_of_this_perf_give_the_same_counts,
            the_corpus_gives_its_figures_and_stacks)
