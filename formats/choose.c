@@ -53,30 +53,35 @@ detect_on_slow_pipe (Input *input)
   return format;
 }
 
-/* What people often take for a profile that we read. NULL if it is none of these. */
+/* What people often take for a profile that we read. A wrong name misleads more than none, so each pattern
+ * holds what only that format has. NULL if it is none of these. */
 static const char *
 describe_lookalike (const char *bytes, size_t size)
 {
   static const struct
   {
-    const char *start;
-    const char *part; /* it may stand anywhere */
+    const char *pattern; /* it matches from the first byte that is not blank */
     const char *message;
   } lookalikes[] = {
-    { "\177ELF", "", "it is a program, not a profile\nTo profile it: stashprof-cli record -- PROGRAM" },
-    { "\3757zXZ", "", "it is compressed with xz\nUnpack it first: xz -dc FILE | stashprof-cli report -" },
-    { "BZh", "", "it is compressed with bzip2\nUnpack it first: bzip2 -dc FILE | stashprof-cli report -" },
-    { "PK\3\4", "", "it is a zip archive\nUnpack it first." },
-    { "<", "<svg", "it is a picture, which holds no samples" },
-    { "<?xml", "", "it is XML, but not a Sysprof 1.x profile" },
-    { "{", "\"traceEvents\"", "it is a Chrome trace, and that format is not read" },
-    { "{", "\"callFrame\"", "it is a V8 profile (.cpuprofile), and that format is not read" },
-    { "{", "\"stackTable\"", "it is a Firefox Profiler file, and that format is not read" },
-    { "{", "", "it is JSON, but neither a speedscope file nor a perfcore" },
-    { "[{", "", "it is JSON, but neither a speedscope file nor a perfcore" },
-    { "#", "\n# Total Lost Samples:",
+    { "\\x7fELF.{12}(\\x04\\0|\\0\\x04)", "it is a core dump, not a profile" },
+    { "\\x7fELF", "it is a program, not a profile\nTo profile it: stashprof-cli record -- PROGRAM" },
+    { "\\xfd7zXZ", "it is compressed with xz\nUnpack it first: xz -dc FILE | stashprof-cli report -" },
+    { "BZh[1-9]1AY&SY",
+      "it is compressed with bzip2\nUnpack it first: bzip2 -dc FILE | stashprof-cli report -" },
+    { "PK\\x03\\x04", "it is a zip archive\nUnpack it first." },
+    { "(<[?!][^>]*+>\\s*+)*+<svg", "it is a picture, which holds no samples" },
+    { "<\\?xml", "it is XML, but not a Sysprof 1.x profile" },
+    { "{\\s*+(?=\").*?\"traceEvents\"\\s*+:\\s*+\\[", "it is a Chrome trace, and that format is not read" },
+    { "{\\s*+\"nodes\"\\s*+:\\s*+\\[\\s*+{[^{]*+(?<=\"callFrame\":|\"callFrame\": )",
+      "it is a V8 profile (.cpuprofile), and that format is not read" },
+    { "{\\s*+\"(meta|threads)\".*?\"stackTable\"\\s*+:",
+      "it is a Firefox Profiler file, and that format is not read" },
+    { "(\\[\\s*+)?{\\s*+(}|\"[^\"]*+\"\\s*+:)", "it is JSON, but not in a format that is read" },
+    { "#.*?\n# Total Lost Samples:",
       "it is the output of perf report, which holds no samples\nOpen the perf.data itself." },
-    { "# callgrind format", "", "it is a Callgrind file, which holds calls and no stacks" },
+    { "# callgrind format", "it is a Callgrind file, which holds calls and no stacks" },
+    { "Analysis of sampling [^\n]*\\(pid \\d+\\) every ",
+      "it is a report of the macOS tool sample, and that format is not read" },
   };
 
   for (; size > 0 && g_ascii_isspace (bytes[0]); size--)
@@ -84,10 +89,13 @@ describe_lookalike (const char *bytes, size_t size)
   if (size == 0)
     return "it has only blank lines";
   for (size_t i = 0; i < G_N_ELEMENTS (lookalikes); i++)
-    if (size >= strlen (lookalikes[i].start) &&
-        memcmp (bytes, lookalikes[i].start, strlen (lookalikes[i].start)) == 0 &&
-        memmem (bytes, size, lookalikes[i].part, strlen (lookalikes[i].part)) != NULL)
-      return lookalikes[i].message;
+    {
+      g_autoptr (GRegex) regex =
+          g_regex_new (lookalikes[i].pattern, G_REGEX_RAW | G_REGEX_ANCHORED | G_REGEX_DOTALL, 0, NULL);
+
+      if (g_regex_match_full (regex, bytes, (gssize) size, 0, 0, NULL, NULL))
+        return lookalikes[i].message;
+    }
   return NULL;
 }
 

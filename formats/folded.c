@@ -8,25 +8,25 @@
 
 #include "base/input-limits.h"
 #include "base/span.h"
+#include "formats/austin.h"
+#include "formats/folded-line.h"
 #include "formats/folded-writer.h"
 
 enum
 {
-  MILLION = 1000000,
-};
+  JUDGED_STACKS = 1000, /* so many are told from prose */
 
-typedef struct
-{
-  uint64_t whole;
-  uint32_t millionths; /* a whole million if it was rounded up to that */
-  bool is_rounded;
-  bool is_too_large;
-} Number;
+  /* How much other text may stand around a few stacks. */
+  MAX_HEADER_LINES = 20,
+  MAX_FOOTER_LINES = 2,
+};
 
 /* The numbers in one place of all lines. */
 typedef struct
 {
   double sum;
+  uint64_t n_negative;
+  uint64_t negative_line; /* the first */
   uint32_t n_decimals;
   bool is_rounded;
 } Column;
@@ -38,11 +38,16 @@ typedef struct
   uint64_t n_stacks;
   uint64_t n_with_calls;
   uint64_t n_with_two_weights;
+  uint64_t n_like_stacks; /* those that do not read like prose */
+  uint64_t n_of_austin;   /* these have units of their own, and are in no column */
   uint64_t n_other;
-  uint64_t odd_line; /* the first whose weight is a number of some other spelling */
+  uint64_t n_other_below; /* the first stack */
+  uint64_t n_odd;         /* other lines, whose weight is a number of some other spelling */
+  uint64_t odd_line;      /* the first of them */
   Column last;
   Column last_but_one; /* weights only if every line has one */
   bool starts_with_process;
+  AustinMode austin;
 
   /* A title may end in a number. It is known by having several words, no semicolon in any line so far,
    * and a blank line under it; or by a colon before the number. */
@@ -57,6 +62,7 @@ typedef struct
   bool has_two_weights;
   KindInfo after;
   KindInfo before;
+  AustinMode austin;
   uint64_t n_lines;
   LineSplitter *preview; /* or NULL */
   uint64_t n_previewed;
@@ -64,95 +70,16 @@ typedef struct
   GArray *frames;
 } Reader;
 
-static bool
-is_blank (char character)
-{
-  return character == ' ' || character == '\t';
-}
-
-/* Takes the last word off a line that has more than one. */
-static bool
-take_last_word (Span *line, Span *word)
-{
-  const char *start = line->end;
-
-  while (start > line->at && !is_blank (start[-1]))
-    start--;
-  if (start == line->at)
-    return false;
-  *word = (Span){ start, line->end };
-  *line = span_trim ((Span){ line->at, start });
-  return true;
-}
-
-static bool
-parse_number (Span word, Number *number)
-{
-  uint32_t place = MILLION;
-  size_t i = 0;
-
-  *number = (Number){ 0 };
-  for (; i < span_length (word) && g_ascii_isdigit (word.at[i]); i++)
-    number->is_too_large |= __builtin_mul_overflow (number->whole, 10, &number->whole) ||
-                            __builtin_add_overflow (number->whole, word.at[i] - '0', &number->whole);
-  if (i == span_length (word) || span_length (word) == 1 || word.at[i] != '.')
-    return i == span_length (word);
-
-  for (; ++i < span_length (word) && g_ascii_isdigit (word.at[i]); place /= 10)
-    {
-      const uint32_t digit = (uint32_t) (word.at[i] - '0');
-
-      number->millionths += place == 1 ? digit >= 5 : place / 10 * digit;
-      number->is_rounded |= place <= 1 && digit != 0;
-    }
-  return i == span_length (word);
-}
-
-static bool
-take_weight (Span *line, Number *number)
-{
-  Span rest = *line;
-  Span word;
-
-  if (!take_last_word (&rest, &word) || !parse_number (word, number))
-    return false;
-  *line = rest;
-  return true;
-}
-
-/* Such as "1,5", "1,234", "-3" and "1e6", but not a date or a range. */
-static bool
-ends_in_odd_number (Span line)
-{
-  bool has_digit = false;
-  Span word;
-
-  if (!take_last_word (&line, &word))
-    return false;
-  for (size_t i = 0; i < span_length (word); i++)
-    {
-      const bool may_be_sign = i == 0 || g_ascii_tolower (word.at[i - 1]) == 'e';
-
-      if (strchr (may_be_sign ? "0123456789,.+-" : "0123456789,.'eE", word.at[i]) == NULL)
-        return false;
-      has_digit |= g_ascii_isdigit (word.at[i]);
-    }
-  return has_digit;
-}
-
-static bool
-is_ignored (Span line)
-{
-  return span_is_empty (line) ||
-         (line.at[0] == '#' && (span_length (line) == 1 ||
-                                memchr (line.at, ';', span_length (line)) == NULL || is_blank (line.at[1])));
-}
-
 static void
-column_add (Column *self, const Number *number)
+column_add (Column *self, const FoldedWeight *number, uint64_t line)
 {
   uint32_t n_decimals = 0;
 
+  if (number->is_negative)
+    {
+      self->negative_line = self->n_negative++ == 0 ? line : self->negative_line;
+      return;
+    }
   for (uint32_t rest = number->millionths % MILLION; rest != 0; rest = rest * 10 % MILLION)
     n_decimals++;
   self->n_decimals = MAX (self->n_decimals, n_decimals);
@@ -165,7 +92,7 @@ static bool
 has_cut_after_first_name (Span stack)
 {
   return span_take_through (&stack, ";") && span_take (&stack, "[truncated]") &&
-         (span_is_empty (stack) || *stack.at == ';' || is_blank (*stack.at));
+         (span_is_empty (stack) || *stack.at == ';' || g_ascii_isspace (*stack.at));
 }
 
 static void
@@ -173,45 +100,82 @@ end_header (Survey *survey)
 {
   *survey = (Survey){ .n_lines = survey->n_lines,
                       .n_other = survey->n_other + survey->n_stacks,
+                      .austin = survey->austin,
                       .n_header_lines = survey->n_lines };
+}
+
+/* False for a line that has no stack. Comments may change `*austin`. */
+static bool
+has_content (Span line, AustinMode *austin)
+{
+  if (!folded_line_is_ignored (line))
+    return true;
+  *austin = austin_read_comment (*austin, line);
+  return false;
+}
+
+static bool
+take_austin_weights (Span *line, AustinMode mode, AustinWeights *weights)
+{
+  Span word;
+
+  return folded_line_take_word (line, &word) && austin_parse_weights (mode, word, weights);
+}
+
+static void
+survey_other (Survey *survey, Span line)
+{
+  survey->n_other++;
+  if (survey->austin <= AUSTIN_NAMED && folded_line_take_odd_number (&line) &&
+      (survey->n_stacks > 0 || span_find (line, ";") != NULL) && folded_line_is_like_stack (line))
+    survey->odd_line = survey->n_odd++ == 0 ? survey->n_lines : survey->odd_line;
+  else
+    survey->n_other_below += survey->n_stacks > 0;
+}
+
+static void
+survey_stack (Survey *survey, Span line, FoldedWeight weight)
+{
+  const bool has_calls = memchr (line.at, ';', span_length (line)) != NULL;
+
+  survey->n_stacks++;
+  if (survey->n_stacks == 1 && !has_calls && line.end[-1] == ':')
+    {
+      end_header (survey);
+      return;
+    }
+  column_add (&survey->last, &weight, survey->n_lines);
+  survey->has_phrase = survey->n_stacks == 1 && memchr (line.at, ' ', span_length (line)) != NULL;
+  survey->n_with_calls += has_calls;
+  survey->starts_with_process |= has_cut_after_first_name (line);
+  survey->n_like_stacks += survey->n_stacks <= JUDGED_STACKS && folded_line_is_like_stack (line);
+  if (folded_line_take_weight (&line, &weight))
+    {
+      survey->n_with_two_weights++;
+      column_add (&survey->last_but_one, &weight, survey->n_lines);
+    }
 }
 
 static void
 survey_line (const char *text, size_t length, gpointer data)
 {
   Survey *survey = data;
-  Span line = span_trim ((Span){ text, text + length });
-  const char *semicolon = memchr (line.at, ';', span_length (line));
-  Number number;
+  const Span line = span_trim ((Span){ text, text + length });
+  Span stack = line;
+  FoldedWeight weight;
+  AustinWeights weights;
 
   survey->n_lines++;
   if (span_is_empty (line) && survey->n_with_calls == 0 && survey->has_phrase && survey->n_header_lines == 0)
     end_header (survey);
-  if (is_ignored (line))
+  if (!has_content (line, &survey->austin))
     return;
-  if (!take_weight (&line, &number))
-    {
-      survey->n_other++;
-      if (survey->odd_line == 0 && (semicolon != NULL || survey->n_stacks > 0) && ends_in_odd_number (line))
-        survey->odd_line = survey->n_lines;
-      return;
-    }
-
-  survey->n_stacks++;
-  if (survey->n_stacks == 1 && semicolon == NULL && line.end[-1] == ':')
-    {
-      end_header (survey);
-      return;
-    }
-  column_add (&survey->last, &number);
-  survey->has_phrase = survey->n_stacks == 1 && memchr (line.at, ' ', span_length (line)) != NULL;
-  survey->n_with_calls += semicolon != NULL;
-  survey->starts_with_process |= has_cut_after_first_name (line);
-  if (take_weight (&line, &number))
-    {
-      survey->n_with_two_weights++;
-      column_add (&survey->last_but_one, &number);
-    }
+  if (survey->austin > AUSTIN_NAMED && take_austin_weights (&stack, survey->austin, &weights))
+    survey->n_of_austin++;
+  else if (survey->austin <= AUSTIN_NAMED && folded_line_take_weight (&stack, &weight))
+    survey_stack (survey, stack, weight);
+  else
+    survey_other (survey, line);
 }
 
 /* Of the whole lines. */
@@ -234,34 +198,50 @@ is_text (const uint8_t *bytes, size_t size)
   return true;
 }
 
+/* Any prose has a line that ends in a number, so there must be more to go by. */
+static bool
+is_convincing (const Survey *survey)
+{
+  if (survey->n_of_austin > 0)
+    return true;
+  if (survey->n_stacks == 0)
+    return survey->odd_line > 0 && 2 * survey->n_odd >= survey->n_other;
+  if (2 * survey->n_like_stacks < MIN (survey->n_stacks, JUDGED_STACKS))
+    return false;
+
+  const uint64_t n_other = survey->n_other - survey->n_odd;
+
+  if (survey->n_with_calls == 0)
+    return n_other <= survey->n_stacks / 4;
+  return n_other <= survey->n_stacks + MAX_HEADER_LINES &&
+         survey->n_other_below <= survey->n_stacks + MAX_FOOTER_LINES;
+}
+
 static bool
 detect (const uint8_t *bytes, size_t size)
 {
   Survey survey = { 0 };
   g_autoptr (LineSplitter) splitter = line_splitter_new (survey_line, &survey);
 
-  if (!is_text (bytes, size))
+  if (!is_text (bytes, size) || (size > 2 && memcmp (bytes, "#!/", 3) == 0))
     return false;
   line_splitter_feed (splitter, (const char *) bytes, size);
   if (size < FORMAT_SNIFF_BYTES)
     line_splitter_finish (splitter);
   /* One very deep stack may fill all that is shown. */
-  else if (survey.n_stacks == 0 && survey.n_other == 0)
+  else if (survey.n_stacks + survey.n_of_austin + survey.n_other == 0)
     return memchr (bytes, ';', size) != NULL && bytes[0] != '{' && bytes[0] != '<';
 
-  /* Any prose has a line that ends in a number, so there must be more to go by. */
-  return survey.odd_line > 0
-             ? survey.n_other + survey.n_stacks == 1 || survey.n_with_calls > 0 ||
-                   memchr (bytes, ';', size) != NULL
-             : survey.n_stacks > 0 &&
-                   survey.n_other <= (survey.n_with_calls > 0 ? survey.n_stacks + 20 : survey.n_stacks / 4);
+  return is_convincing (&survey);
 }
 
 /* A few lines without a semicolon may be the header of anything. */
 static bool
 detect_early (const uint8_t *bytes, size_t size)
 {
-  return survey_bytes ((const char *) bytes, size).n_with_calls > 0;
+  const Survey survey = survey_bytes ((const char *) bytes, size);
+
+  return survey.n_with_calls > 0 || survey.n_of_austin > 0;
 }
 
 static FunctionFlags
@@ -311,12 +291,23 @@ split_stack (Reader *self, Span line, Event *event)
 }
 
 static void
-emit_sample (const Reader *self, Event *event, const KindInfo *kind, const Number *number)
+emit_sample (const Reader *self, Event *event, const KindInfo *kind, const FoldedWeight *number)
 {
   event->sample.kind = kind;
   event->sample.weight = number->whole * kind->scale + number->millionths / (MILLION / kind->scale);
-  if (event->sample.weight != 0)
+  if (event->sample.weight != 0 && !number->is_negative)
     event_emit (self->sink, event);
+}
+
+static void
+read_austin_line (Reader *self, Span line, Event *event)
+{
+  AustinWeights weights;
+
+  if (!take_austin_weights (&line, self->austin, &weights))
+    return;
+  split_stack (self, line, event);
+  austin_emit (self->sink, event, &weights);
 }
 
 static void
@@ -325,14 +316,22 @@ read_line (const char *text, size_t length, gpointer data)
   Reader *self = data;
   Span line = span_trim ((Span){ text, text + length });
   Event event = event_init (EVENT_SAMPLE);
-  Number after;
-  Number before = { 0 };
+  FoldedWeight after;
+  FoldedWeight before = { 0 };
 
-  if (++self->n_lines <= MAX (self->survey.n_header_lines, self->n_previewed) || is_ignored (line) ||
-      !take_weight (&line, &after))
+  self->n_lines++;
+  if (!has_content (line, &self->austin) ||
+      self->n_lines <= MAX (self->survey.n_header_lines, self->n_previewed))
+    return;
+  if (self->austin > AUSTIN_NAMED)
+    {
+      read_austin_line (self, line, &event);
+      return;
+    }
+  if (!folded_line_take_weight (&line, &after))
     return;
   if (self->has_two_weights)
-    take_weight (&line, &before);
+    folded_line_take_weight (&line, &before);
   split_stack (self, line, &event);
   emit_sample (self, &event, &self->after, &after);
   if (self->has_two_weights)
@@ -379,7 +378,8 @@ preview_bytes (const char *bytes, size_t size, gpointer data)
     {
       self->survey = survey_bytes (bytes, size);
       plan (self);
-      event_emit_kind (self->sink, &self->after);
+      if (self->survey.n_of_austin == 0)
+        event_emit_kind (self->sink, &self->after);
       self->preview = line_splitter_new (read_line, self);
     }
   line_splitter_feed (self->preview, bytes, size);
@@ -392,7 +392,11 @@ declare_kind (const Reader *self, const Column *column, const KindInfo *kind, GE
     return fail (error, STASHPROF_ERROR_DAMAGED, "its weights add up to more than 64 bits can hold");
   if (column->is_rounded)
     event_emit_note (self->sink, "The weights of %s were rounded to six decimals.", kind->name);
-  event_emit_kind (self->sink, kind);
+  if (column->n_negative > 0)
+    event_emit_note (self->sink, "Negative weights were left out: %" PRIu64 ", from line %" PRIu64 ".",
+                     column->n_negative, column->negative_line);
+  if (self->survey.n_of_austin == 0)
+    event_emit_kind (self->sink, kind);
   return true;
 }
 
@@ -403,9 +407,11 @@ declare (const Reader *self, GError **error)
 
   if (survey->odd_line != 0)
     return fail (error, STASHPROF_ERROR_DAMAGED,
-                 "the weight on line %" PRIu64
-                 " has a comma, a sign or an exponent\nWrite weights as 1234 or 12.5.",
+                 "the weight on line %" PRIu64 " is not a plain number\nWrite weights as 1234 or 12.5.",
                  survey->odd_line);
+  if (survey->n_stacks > 0 && survey->last.n_negative == survey->n_stacks && !self->has_two_weights)
+    return fail (error, STASHPROF_ERROR_DAMAGED, "all of its weights are negative, from line %" PRIu64,
+                 survey->last.negative_line);
 
   if (!declare_kind (self, &survey->last, &self->after, error) ||
       (self->has_two_weights && !declare_kind (self, &survey->last_but_one, &self->before, error)))
@@ -437,6 +443,7 @@ read_folded (const ReadJob *job, GError **error)
 
   self.survey = (Survey){ 0 };
   self.n_lines = 0;
+  self.austin = AUSTIN_ABSENT;
   if (!is_whole || !input_read_lines (job->input, survey_line, &self.survey, NULL, error))
     return false;
   plan (&self);

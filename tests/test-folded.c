@@ -80,6 +80,88 @@ START_TEST (only_the_whole_marker_shows_that_lines_start_with_a_process)
 }
 END_TEST
 
+START_TEST (a_negative_weight_is_left_out_with_a_note)
+{
+  g_autoptr (Recording) recording = recording_from_text ("main;load 8192\nmain;drop -4096\nmain;save 4096\n");
+
+  ck_assert_str_eq (folded_of (recording, NULL), "main;load 8192\nmain;save 4096\n");
+  ck_assert (has_note (recording, "Negative weights were left out: 1, from line 2."));
+  ck_assert_str_eq (reread ("a;b -1 2\na;c 3 -4\n", NULL), "a;b 2\n");
+  ck_assert_str_eq (reread ("a;b -1 2\na;c 3 -4\n", "before"), "a;c 3\n");
+  ck_assert_str_eq (reread ("a;b 1.5e+06\na;c 25E-2\n", NULL), "a;b 1500000\na;c 0.25\n");
+}
+END_TEST
+
+START_TEST (the_weights_of_austin_have_the_unit_of_its_mode)
+{
+  static const char full[] = "full\n\nP1;a 10,1,0\nP1;b 20,0,4096\nP1;c 30,0,-512\n\n# duration: 70";
+  static const char *const cases[][4] = {
+    { "wall\n\nP1;a 10", "wall", "microseconds", "P1;a 10\n" },
+    { "cpu\n\nP1;a 10", "cpu", "microseconds", "P1;a 10\n" },
+    { "memory\n\nP1;a 8\nP1;b -4", "memory", UNIT_BYTES, "P1;a 8\n" },
+    { full, "wall", "microseconds", "P1;a 10\nP1;b 20\nP1;c 30\n" },
+    { full, "cpu", "microseconds", "P1;b 20\nP1;c 30\n" },
+    { full, "memory", UNIT_BYTES, "P1;b 4096\n" },
+    { full, "freed", UNIT_BYTES, "P1;c 512\n" },
+  };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (cases); i++)
+    {
+      g_autoptr (Recording) recording =
+          recording_from_text (textf ("# austin: 3.7.0\n# interval: 100\n# mode: %s\n", cases[i][0]));
+      const KindId kind = recording_find_kind (recording, cases[i][1]);
+
+      ck_assert_str_eq (folded_of (recording, cases[i][1]), cases[i][3]);
+      ck_assert_str_eq (samples_get_kind (recording_get_samples (recording, kind))->unit, cases[i][2]);
+      ck_assert_uint_eq (recording_get_n_notes (recording), 0);
+    }
+  assert_contains (shell_output ("printf '# austin: 3\\n# mode: wall\\na;b 7\\n' | stashprof-cli report -"),
+                   "7 microseconds (wall)");
+}
+END_TEST
+
+START_TEST (small_files_without_calls_open)
+{
+  static const char *const texts[] = {
+    "main 1\n",
+    "Web Content 2\nbash 1\n",
+    "operator new 5\n",
+    "<module> (job.py:3) 4\n",
+    "void sort(int, int) 7\n",
+    "Web Content;main 3\n",
+    "7z;main 3\n",
+    "main; work 3\n",
+  };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (texts); i++)
+    ck_assert_str_eq (reread (texts[i], NULL), texts[i]);
+}
+END_TEST
+
+START_TEST (text_that_is_no_profile_is_refused_without_a_wrong_name)
+{
+  static const char *const texts[] = {
+    "Starting server on port 8080\nWorkers 4\nrequest took 12\n",
+    "peer is gone; retries 3\nclosed; exit code 0\n",
+    "2026-01-31 10:00:00 GET /a;id=1 200\n2026-01-31 10:00:01 GET /b;id=2 404\n",
+    "\033[1;32mINFO\033[0m took 12\n",
+    "requests{code=\"200\"} 1027\n",
+    "1 2\n3 4\n",
+    "paid; in total 1,234\n",
+    "#!/bin/sh\nexit 1\n",
+    "all:\n\tcc -o app app.c\n",
+    "Call graph:\n    100 Thread_9001   DispatchQueue_1: main  (serial)\n",
+    "{\\rtf1 text}",
+    "BZh is how it starts\n",
+    "<html><body><svg/></body></html>\n",
+  };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (texts); i++)
+    assert_refused (texts[i], "not a profile in any known format");
+  assert_refused ("{\"head\":{\"callFrame\":{}}}", "it is JSON");
+}
+END_TEST
+
 START_TEST (lookalikes_are_refused_by_name)
 {
   assert_refused (" \n\n", "only blank lines");
@@ -91,6 +173,7 @@ START_TEST (lookalikes_are_refused_by_name)
   assert_refused ("[{}]", "it is JSON");
   assert_refused ("#\n# Total Lost Samples: 0\n  60.80%  w  w  [.] leaf\n", "perf report");
   assert_refused ("# callgrind format\nevents: Ir\nfn=main\n", "Callgrind");
+  assert_refused ("Analysis of sampling demo (pid 400) every 1 millisecond\n", "macOS");
 }
 END_TEST
 
@@ -130,15 +213,9 @@ check_corpus_file (const CorpusFile *file)
   g_autoptr (Profile) profile = profile_new (recording, NULL);
   g_autofree char *total = kind_print_weight (profile_get_kind (profile), profile_get_total (profile));
 
-  /* The corpus's own reader took a comment that ends in a number, "# interval: 100", for a stack. */
-  const char *comments = textf ("grep '^# .* [0-9][0-9]*$' %s", file->path);
-
-  ck_assert_str_eq (
-      shell_output ("%s | awk '{ sum += $NF } END { printf \"%%.15g\", sum + %s }'", comments, total),
-      corpus_find (file, "total weight"));
+  ck_assert_str_eq (total, corpus_find (file, "total weight"));
   write_file ("out", folded_of (recording, NULL));
-  corpus_assert (file, g_ascii_strtoull (shell_output ("%s | cat - out | wc -l", comments), NULL, 10),
-                 "distinct stacks");
+  corpus_assert (file, g_ascii_strtoull (shell_output ("wc -l < out"), NULL, 10), "distinct stacks");
   corpus_assert (
       file, g_ascii_strtoull (shell_output ("awk -F';' 'NF > n { n = NF } END { print n }' out"), NULL, 10),
       "deepest stack");
@@ -159,6 +236,10 @@ TEST_MAIN (equal_stacks_add_up_and_come_out_sorted,
            weights_are_rounded_to_six_decimals_with_a_note,
            a_fraction_in_a_name_leaves_the_weights_counts_of_samples,
            only_the_whole_marker_shows_that_lines_start_with_a_process,
+           a_negative_weight_is_left_out_with_a_note,
+           the_weights_of_austin_have_the_unit_of_its_mode,
+           small_files_without_calls_open,
+           text_that_is_no_profile_is_refused_without_a_wrong_name,
            lookalikes_are_refused_by_name,
            what_cannot_be_read_is_named,
            random_recordings_survive_the_round_trip,
