@@ -3,41 +3,40 @@
 #include <inttypes.h>
 
 #include "base/input-limits.h"
+#include "base/memory-room.h"
 
 #define TRUST_VARIABLE "STASHPROF_TRUST_INPUT"
+#define MEMORY_VARIABLE "STASHPROF_MAX_MEMORY_MIB"
 
-static const struct
+/* A third of the room is left for what the estimates miss: threads, the allocator's slack and binaries. */
+static uint64_t
+choose_memory_mib (void)
 {
-  uint64_t base_bytes;
-  uint64_t ratio;
-  const char *excess;
-} limits[N_SPENDINGS] = {
-  [SPEND_UNPACKED] = { LIMIT_UNPACKED_BYTES, LIMIT_UNPACKED_RATIO, "it unpacks to more than" },
-  [SPEND_MEMORY] = { LIMIT_MEMORY_BYTES, LIMIT_MEMORY_RATIO, "it asks for more memory than" },
-};
+  const char *text = g_getenv (MEMORY_VARIABLE);
+  guint64 n_mib;
+
+  if (g_getenv (TRUST_VARIABLE) != NULL)
+    return UINT32_MAX;
+  if (text != NULL && g_ascii_string_to_unsigned (text, 10, 1, UINT32_MAX, &n_mib, NULL))
+    return n_mib;
+  n_mib = memory_room_measure ("/") / 3 * 2 >> 20;
+  return MIN (n_mib, LIMIT_MEMORY_MIB);
+}
 
 void
-allowance_see_file (Allowance *self, uint64_t size)
+allowance_init (Allowance *self)
 {
-  if (size > self->file_bytes)
-    self->file_bytes = size;
+  const uint64_t n_bytes = choose_memory_mib () << 20;
+
+  *self = (Allowance){
+    .limits = { [SPEND_MEMORY] = n_bytes, [SPEND_UNPACKED] = n_bytes * LIMIT_UNPACKED_PER_MEMORY },
+  };
 }
 
 bool
 allowance_covers (const Allowance *self, Spending what, uint64_t n_bytes)
 {
-  if (self == NULL)
-    return true;
-
-  const double limit = (double) limits[what].base_bytes + (double) limits[what].ratio * self->file_bytes;
-
-  return (double) self->spent[what] + (double) n_bytes <= limit || g_getenv (TRUST_VARIABLE) != NULL;
-}
-
-uint64_t
-allowance_get_least_size (Spending what, uint64_t n_bytes)
-{
-  return n_bytes > limits[what].base_bytes ? (n_bytes - limits[what].base_bytes) / limits[what].ratio + 1 : 0;
+  return self == NULL || (n_bytes <= self->limits[what] && self->spent[what] <= self->limits[what] - n_bytes);
 }
 
 bool
@@ -70,11 +69,17 @@ allowance_hold (Allowance *self, uint64_t recording_bytes)
 bool
 allowance_check (const Allowance *self, GError **error)
 {
+  static const char *const excesses[N_SPENDINGS] = {
+    [SPEND_UNPACKED] = "it unpacks to more than",
+    [SPEND_MEMORY] = "it needs more memory than",
+  };
+
   for (Spending what = 0; self != NULL && what < N_SPENDINGS; what++)
     if (self->exceeded & 1U << what)
       return fail (error, STASHPROF_ERROR_DAMAGED,
-                   "%s the limit of %" PRIu64 " MiB plus %" PRIu64 " times its size\n"
-                   "If you trust the file, set " TRUST_VARIABLE "=1.",
-                   limits[what].excess, limits[what].base_bytes >> 20, limits[what].ratio);
+                   "%s the limit of %" PRIu64 " MiB\n"
+                   "The limit follows the memory that this process may take. To read on regardless, "
+                   "set " TRUST_VARIABLE "=1.",
+                   excesses[what], self->limits[what] >> 20);
   return true;
 }

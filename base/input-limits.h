@@ -16,9 +16,7 @@ enum
   LIMIT_FACTS = 1000,
   LIMIT_EXTRAS = 32, /* of one kind */
 
-  /* The allowance of a file: this many bytes, and this many more for each that it has. */
-  LIMIT_UNPACKED_BYTES = 128 << 20,
-  LIMIT_UNPACKED_RATIO = 2048, /* more than gzip can do */
-  LIMIT_MEMORY_BYTES = 256 << 20,
-  LIMIT_MEMORY_RATIO = 4096,
+  /* The allowance of a file, where the process may take that much memory. */
+  LIMIT_MEMORY_MIB = 16 << 10,
+  LIMIT_UNPACKED_PER_MEMORY = 4,
 };

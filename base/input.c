@@ -72,6 +72,7 @@ input_new_for_fd (int fd, Progress *progress)
 
   self->fd = fd;
   self->progress = progress;
+  allowance_init (&self->allowance);
   /* Files in /proc and tracefs are regular, claim no size, and must be read like pipes. */
   if (fstat (fd, &status) == 0 && S_ISREG (status.st_mode) && status.st_size > 0)
     {
@@ -79,7 +80,6 @@ input_new_for_fd (int fd, Progress *progress)
 
       self->is_seekable = position >= 0;
       self->size = (uint64_t) status.st_size;
-      allowance_see_file (&self->allowance, self->size);
       self->offset = self->origin = (uint64_t) CLAMP (position, 0, status.st_size);
     }
   return self;
@@ -91,7 +91,7 @@ input_new_for_bytes (const void *bytes, size_t size)
   Input *self = g_new (Input, 1);
 
   *self = (Input){ .fd = -1, .memory = bytes, .is_seekable = true, .size = size };
-  allowance_see_file (&self->allowance, size);
+  allowance_init (&self->allowance);
   return self;
 }
 
@@ -139,8 +139,8 @@ read_once (const Input *self, uint8_t *bytes, size_t size)
   return -1;
 }
 
-static bool
-may_go_on (Input *self)
+bool
+input_may_go_on (Input *self)
 {
   return self->error == NULL && progress_check (self->progress, &self->error) &&
          allowance_check (&self->allowance, &self->error);
@@ -158,7 +158,7 @@ read_more (Input *self, Layer *layer)
 {
   ssize_t n_read = -1;
 
-  while (n_read < 0 && may_go_on (self))
+  while (n_read < 0 && input_may_go_on (self))
     {
       n_read = read_once (self, layer->buffer + layer->end, READ_BYTES);
       if (n_read < 0 && errno != EINTR && errno != EAGAIN)
@@ -171,8 +171,6 @@ read_more (Input *self, Layer *layer)
     return true;
   layer->end += (size_t) n_read;
   self->offset += (uint64_t) n_read;
-  if (!self->is_seekable)
-    allowance_see_file (&self->allowance, self->offset);
   progress_set (self->progress, self->offset, self->size);
   return true;
 }
@@ -188,7 +186,7 @@ decode_more (Input *self, Layer *layer, Layer *below)
   };
   const size_t offered = buffers.in_size;
 
-  if (!may_go_on (self) || !decoder_step (layer->decoder, &buffers, &self->error))
+  if (!input_may_go_on (self) || !decoder_step (layer->decoder, &buffers, &self->error))
     {
       layer->has_ended = true;
       return;
@@ -215,9 +213,10 @@ make_room (Input *self, Layer *layer)
       layer->end -= layer->start;
       layer->start = 0;
     }
-  if (layer->capacity - layer->end < READ_BYTES)
+  /* If this is refused, so is the read that would need the room. */
+  if (layer->capacity - layer->end < READ_BYTES &&
+      (layer->capacity == 0 || allowance_spend (&self->allowance, SPEND_MEMORY, layer->capacity)))
     {
-      allowance_spend (&self->allowance, SPEND_MEMORY, layer->capacity);
       layer->capacity = 2 * MAX (layer->capacity, (size_t) READ_BYTES);
       layer->buffer = g_realloc (layer->buffer, layer->capacity);
     }

@@ -58,6 +58,9 @@ bool input_read_lines (Input *self, LineFunc func, gpointer data, const bool *st
 typedef size_t (*InputBulkFunc) (const char *text, size_t size, gpointer data);
 bool input_read_lines_in_bulk (Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, GError **error);
 
+/* For long work that reads nothing: false once the stream has failed or was cancelled. */
+bool input_may_go_on (Input *self);
+
 bool input_check (const Input *self, GError **error);
 
 /* For a reader to spend on what it unpacks or keeps. It lasts as long as the input. */

@@ -1,13 +1,12 @@
 #include "formats/named-stacks.h"
 
-#include <inttypes.h>
-
 #include "base/input-limits.h"
 
 enum
 {
   NODE_BYTES = 48,
   UNPACKED_FRAME_BYTES = 4,
+  FRAME_TEXT_BYTES = 256, /* a frame with more text costs as much as several */
 };
 
 struct NamedStacks
@@ -68,7 +67,7 @@ frame_measure_text (const EventFrame *frame)
 uint64_t
 frame_get_cost (const EventFrame *frame)
 {
-  return UNPACKED_FRAME_BYTES * MAX (1, frame_measure_text (frame) / LIMIT_TREE_TEXT_BYTES);
+  return UNPACKED_FRAME_BYTES * MAX (1, frame_measure_text (frame) / FRAME_TEXT_BYTES);
 }
 
 FrameId
@@ -123,28 +122,23 @@ get_frame (const NamedStacks *self, FrameId id)
 }
 
 bool
-named_stacks_check (const NamedStacks *self, uint64_t file_bytes, GError **error)
+named_stacks_check (const NamedStacks *self, GError **error)
 {
-  const uint64_t limit = LIMIT_TREE_FRAMES + LIMIT_TREE_FRAMES_PER_BYTE * file_bytes;
   g_autofree double *frame_costs = g_new (double, self->frames->len);
   g_autofree double *costs = g_new0 (double, self->n_uses->len);
   double total = 0;
 
   for (FrameId id = 0; id < self->frames->len; id++)
-    frame_costs[id] = (double) frame_get_cost (get_frame (self, id)) / UNPACKED_FRAME_BYTES;
+    frame_costs[id] = (double) frame_get_cost (get_frame (self, id));
   for (StackId stack = STACK_ROOT + 1; stack < self->n_uses->len; stack++)
     {
       const StackNode node = stack_stash_get_node (self->stash, stack);
 
-      costs[stack] = costs[node.parent] + (node.frame < self->frames->len ? frame_costs[node.frame] : 1);
+      costs[stack] = costs[node.parent] +
+                     (node.frame < self->frames->len ? frame_costs[node.frame] : UNPACKED_FRAME_BYTES);
       total += costs[stack] * g_array_index (self->n_uses, uint32_t, stack);
     }
-  if (total > (double) limit)
-    return fail (error, STASHPROF_ERROR_DAMAGED,
-                 "the stacks are nested too deeply: together they count as %.0f frames, and the limit for a "
-                 "file of this size is %" PRIu64,
-                 total, limit);
-  allowance_spend (self->allowance, SPEND_UNPACKED, (uint64_t) total * UNPACKED_FRAME_BYTES);
+  allowance_spend (self->allowance, SPEND_UNPACKED, (uint64_t) MIN (total, 0x1p63));
   return allowance_check (self->allowance, error);
 }
 

@@ -6,16 +6,6 @@
 #include "event.h"
 #include "stackstash.h"
 
-/* A tree can stand for far more frames than it has bytes. The stacks of one file may together have
- * this many frames, and this many more for each byte of the file. A frame with long text counts as one
- * for each LIMIT_TREE_TEXT_BYTES of it. */
-enum
-{
-  LIMIT_TREE_FRAMES = 1 << 25,
-  LIMIT_TREE_FRAMES_PER_BYTE = 32,
-  LIMIT_TREE_TEXT_BYTES = 256,
-};
-
 typedef struct NamedStacks NamedStacks;
 
 /* It spends what it keeps and what it expands from `allowance`, which outlives it. */
@@ -33,8 +23,8 @@ StackNode named_stacks_get_node (const NamedStacks *self, StackId stack);
 /* Announces one call of named_stacks_expand(). */
 void named_stacks_plan (NamedStacks *self, StackId stack);
 
-/* Whether what was planned is within the limits. */
-bool named_stacks_check (const NamedStacks *self, uint64_t file_bytes, GError **error);
+/* Spends what was planned, since a tree can stand for far more frames than it has bytes. */
+bool named_stacks_check (const NamedStacks *self, GError **error);
 
 /* Valid until the next call. A frame that was never added is `[unknown]`. */
 EventStack named_stacks_expand (NamedStacks *self, StackId stack);

@@ -24,6 +24,7 @@ typedef struct
   IdMap named_pids;
   GPtrArray *other_labels;
   uint64_t n_negative;
+  uint64_t n_uneven; /* samples with more or fewer values than there are kinds */
 } Reader;
 
 static void
@@ -252,15 +253,13 @@ read_sample (Reader *self, const PprofField *field, GError **error)
 
   if (sample == NULL)
     return false;
-  if (sample->n_values != self->kinds->len)
-    return fail (error, STASHPROF_ERROR_DAMAGED, "a pprof sample has %zu values for %u sample types",
-                 sample->n_values, self->kinds->len);
+  self->n_uneven += sample->n_values != self->kinds->len;
   event.sample.extras = NULL;
   read_labels (self, sample, &event);
   if (!read_stack (self, sample, &event.sample.stack, error) || !pprof_tables_check (self->tables, error))
     return false;
 
-  for (size_t i = 0; i < sample->n_values; i++)
+  for (size_t i = 0; i < MIN (sample->n_values, self->kinds->len); i++)
     {
       event.sample.kind = &g_array_index (self->kinds, KindInfo, i);
       event.sample.weight = (uint64_t) sample->values[i];
@@ -274,6 +273,12 @@ read_sample (Reader *self, const PprofField *field, GError **error)
 static void
 note_what_was_left (Reader *self)
 {
+  pprof_tables_note_flaws (self->tables, self->sink);
+  if (self->n_uneven > 0)
+    event_emit_note (self->sink,
+                     "pprof samples do not have one value for each sample type (%" G_GUINT64_FORMAT
+                     "): surplus values were left out, and missing ones count as 0",
+                     self->n_uneven);
   if (self->n_negative > 0)
     event_emit_note (self->sink,
                      "left out the negative values of a pprof difference (%" G_GUINT64_FORMAT
@@ -300,7 +305,7 @@ pprof_read (const ReadJob *job, GError **error)
     return false;
   if (pprof_is_legacy (bytes, size))
     return fail (error, STASHPROF_ERROR_UNSUPPORTED,
-                 "it is in the older format of gperftools, not pprof's protobuf\n"
+                 "it is in an older format of gperftools or Go, not pprof's protobuf\n"
                  "Convert it first: pprof -proto -output NEW.pb.gz PROGRAM FILE");
   if (size > MAX_PROFILE_BYTES)
     return fail (error, STASHPROF_ERROR_DAMAGED, "the pprof profile is larger than %d MB",
@@ -318,7 +323,7 @@ pprof_read (const ReadJob *job, GError **error)
 
   if (self.tables == NULL || !read_header (&self, cursor, error))
     return false;
-  while (pprof_next_field (&cursor, &field))
+  while (input_may_go_on (job->input) && pprof_next_field (&cursor, &field))
     if (field.number == PPROF_SAMPLE && !read_sample (&self, &field, error))
       return false;
   note_what_was_left (&self);

@@ -38,6 +38,8 @@ typedef struct
   const char *noun;
   GArray *rows;
   IdMap ids;
+  uint64_t n_repeated; /* rows whose id an earlier one has */
+  bool has_zero;       /* that id is defined or used, though it is reserved */
 } Table;
 
 struct PprofTables
@@ -117,9 +119,12 @@ check_room (guint n_rows, const char *noun, GError **error)
 static bool
 table_add (Table *self, uint64_t id, gconstpointer row, GError **error)
 {
+  self->has_zero |= id == 0;
   if (id_map_lookup (&self->ids, id) != ID_NONE)
-    return fail (error, STASHPROF_ERROR_DAMAGED, "the pprof profile has %s %" G_GUINT64_FORMAT " twice",
-                 self->noun, id);
+    {
+      self->n_repeated++;
+      return true;
+    }
   id_map_insert (&self->ids, id, self->rows->len);
   g_array_append_vals (self->rows, row, 1);
   return check_room (self->rows->len, self->noun, error);
@@ -329,12 +334,32 @@ pprof_tables_free (PprofTables *self)
 const EventFrame *
 pprof_tables_get_frames (PprofTables *self, uint64_t id, uint32_t *n_frames, uint64_t *cost)
 {
+  static const EventFrame unknown = { 0 };
   const LocationRow *row = table_find (&self->locations, id);
 
-  *cost += row != NULL ? row->cost : 0;
-  *n_frames = row != NULL ? row->n_frames : 0;
+  *cost += row != NULL ? row->cost : frame_get_cost (&unknown);
+  *n_frames = row != NULL ? row->n_frames : 1;
   if (row != NULL)
     return &g_array_index (self->frames, EventFrame, row->first_frame);
-  note_missing (self, self->locations.noun, id);
-  return NULL;
+  if (id == 0)
+    self->locations.has_zero = true;
+  else
+    note_missing (self, self->locations.noun, id);
+  return &unknown;
+}
+
+void
+pprof_tables_note_flaws (const PprofTables *self, const EventSink *sink)
+{
+  const Table *const tables[] = { &self->mappings, &self->functions, &self->locations };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (tables); i++)
+    {
+      if (tables[i]->n_repeated > 0)
+        event_emit_note (sink, "left out pprof %ss that repeat the id of an earlier one: %" G_GUINT64_FORMAT,
+                         tables[i]->noun, tables[i]->n_repeated);
+      if (tables[i]->has_zero)
+        event_emit_note (sink, "a pprof %s has the reserved id 0: some frames may be wrong or unknown",
+                         tables[i]->noun);
+    }
 }

@@ -31,6 +31,9 @@ pprof_message_free (gpointer message)
   protobuf_c_message_free_unpacked (message, NULL);
 }
 
+/* Tells of the ids that were repeated or zero. */
+void pprof_tables_note_flaws (const PprofTables *self, const EventSink *sink);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (PprofTables, pprof_tables_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Pprof__SampleType, pprof_message_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Pprof__Sample, pprof_message_free)

@@ -13,30 +13,35 @@ enum
 {
   TRACK_BYTES = 512, /* these two with room to grow */
   CELL_BYTES = 32,
+  STEP_BYTES = 4, /* what a step along a stack counts as, unpacked */
 };
 
-typedef struct
+/* Records that are off, and that the reader gets past. */
+typedef enum
 {
-  const char *name; /* speedscope's */
-  const char *kind;
-  const char *unit;
-  uint32_t factor;
-} Unit;
+  FLAW_CLOSED_EARLY,
+  FLAW_NOT_OPEN,
+  FLAW_BACK_IN_TIME,
+  FLAW_NEGATIVE,
+  FLAW_SURPLUS_WEIGHT,
+  FLAW_NO_WEIGHT,
+  N_FLAWS,
+} Flaw;
 
-static const Unit units[] = {
-  { "none", "cpu", UNIT_SAMPLES, 1 },
-  { "bytes", "bytes", UNIT_BYTES, 1 },
-  { "nanoseconds", "time", UNIT_NANOSECONDS, 1 },
-  { "microseconds", "time", UNIT_NANOSECONDS, 1000 },
-  { "milliseconds", "time", UNIT_NANOSECONDS, 1000000 },
-  { "seconds", "time", UNIT_NANOSECONDS, NS_PER_SECOND },
+static const char *const flaw_notes[N_FLAWS] = {
+  [FLAW_CLOSED_EARLY] = "Frames that are closed before those inside them were taken out of their stacks",
+  [FLAW_NOT_OPEN] = "Events that close a frame which is not open were skipped",
+  [FLAW_BACK_IN_TIME] = "Events that go back in time were moved to the time of the one before",
+  [FLAW_NEGATIVE] = "Samples with a negative weight were left out",
+  [FLAW_SURPLUS_WEIGHT] = "Weights that have no sample were left out",
+  [FLAW_NO_WEIGHT] = "Samples that have no weight were left out",
 };
 
 /* One of the file's profiles. Text is NULL where the file has none. */
 typedef struct
 {
   const char *name;
-  const Unit *unit;
+  const SpeedscopeUnit *unit;
   const char *kind_name;
   const char *kind_unit;
   const char *process;
@@ -53,13 +58,16 @@ typedef struct
 
 typedef struct
 {
+  Input *input;
   JsonReader *json;
   const EventSink *sink;
   NamedStacks *stacks;
   GStringChunk *texts;
   GArray *tracks;
-  GHashTable *kinds; /* from a description to a KindInfo */
+  GHashTable *kinds;    /* from a description to a KindInfo */
+  GArray *inner_frames; /* of FrameId */
   uint64_t n_frames_used;
+  uint64_t n_flaws[N_FLAWS];
 } Reader;
 
 static void
@@ -80,6 +88,7 @@ reader_clear (Reader *self)
   g_string_chunk_free (self->texts);
   g_array_unref (self->tracks);
   g_hash_table_unref (self->kinds);
+  g_array_unref (self->inner_frames);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Reader, reader_clear)
@@ -159,8 +168,7 @@ read_weights (Reader *self, Track *track)
     {
       const long double weight = json_read_real (self->json);
 
-      if (weight < 0)
-        json_reject (self->json, "a weight is negative");
+      self->n_flaws[FLAW_NEGATIVE] += weight < 0;
       json_spend (self->json, CELL_BYTES);
       g_array_append_val (track->weights, weight);
     }
@@ -194,6 +202,38 @@ read_event (Reader *self)
   return event;
 }
 
+/* The stack without its innermost call of `frame`. */
+static StackId
+close_frame (Reader *self, StackId stack, FrameId frame)
+{
+  GArray *inner = g_array_set_size (self->inner_frames, 0);
+  StackId outer = stack;
+
+  while (outer != STACK_ROOT)
+    {
+      const StackNode node = named_stacks_get_node (self->stacks, outer);
+
+      if (node.frame == frame)
+        break;
+      g_array_append_val (inner, node.frame);
+      outer = node.parent;
+    }
+  if (inner->len > 0 && !allowance_spend (input_get_allowance (self->input), SPEND_UNPACKED,
+                                          (uint64_t) inner->len * STEP_BYTES))
+    json_reject (self->json, "too many frames are closed out of order");
+  if (outer == STACK_ROOT)
+    {
+      self->n_flaws[FLAW_NOT_OPEN]++;
+      return stack;
+    }
+
+  self->n_flaws[FLAW_CLOSED_EARLY] += inner->len > 0;
+  outer = named_stacks_get_node (self->stacks, outer).parent;
+  for (guint i = inner->len; i-- > 0;)
+    outer = named_stacks_push (self->stacks, outer, g_array_index (inner, FrameId, i));
+  return outer;
+}
+
 /* The time between two events is one row, of the stack that was open then. */
 static void
 read_events (Reader *self, Track *track)
@@ -205,15 +245,11 @@ read_events (Reader *self, Track *track)
   for (json_enter_array (self->json); json_next_item (self->json);)
     {
       const FrameEvent event = read_event (self);
-      const StackNode top = named_stacks_get_node (self->stacks, stack);
       const long double weight = event.at - since;
 
-      if (weight < 0)
-        json_reject (self->json, "the events of a profile go back in time");
-      if (event.type == 'C' && (stack == STACK_ROOT || top.frame != event.frame))
-        json_reject (self->json, "frame %u is closed while it is not the innermost open one", event.frame);
       if (!json_is_sound (self->json))
         return;
+      self->n_flaws[FLAW_BACK_IN_TIME] += weight < 0;
       if (stack != STACK_ROOT && weight > 0)
         {
           json_spend (self->json, 2 * CELL_BYTES + 2 * sizeof stack);
@@ -221,24 +257,24 @@ read_events (Reader *self, Track *track)
           g_array_append_val (track->weights, weight);
           g_array_append_val (track->starts, since);
         }
-      stack = event.type == 'O' ? named_stacks_push (self->stacks, stack, event.frame) : top.parent;
-      since = event.at;
+      stack = event.type == 'O' ? named_stacks_push (self->stacks, stack, event.frame)
+                                : close_frame (self, stack, event.frame);
+      since = MAX (since, event.at);
     }
   if (stack != STACK_ROOT && json_is_sound (self->json))
     event_emit_note (self->sink, "Some frames are never closed: they count up to the last event.");
 }
 
-static const Unit *
+static const SpeedscopeUnit *
 read_unit (JsonReader *json)
 {
   const char *name = json_read_text (json);
+  const SpeedscopeUnit *unit = speedscope_find_unit (name != NULL ? name : SPEEDSCOPE_NO_UNIT);
 
-  for (size_t i = 0; name != NULL && i < G_N_ELEMENTS (units); i++)
-    if (strcmp (name, units[i].name) == 0)
-      return &units[i];
-  if (name != NULL)
-    json_reject (json, "\"%.40s\" is not one of speedscope's units", name);
-  return &units[0];
+  if (unit != NULL)
+    return unit;
+  json_reject (json, "\"%.40s\" is not one of speedscope's units", name);
+  return speedscope_find_unit (SPEEDSCOPE_NO_UNIT);
 }
 
 static void
@@ -263,11 +299,30 @@ read_origin (Reader *self, Track *track)
 }
 
 static void
+match_weights (Reader *self, Track *track)
+{
+  const guint n_stacks = track->stacks->len;
+  const guint n_weights = track->weights->len;
+  const guint n_rows = MIN (n_stacks, n_weights);
+
+  if (track->is_evented && (track->starts->len != n_stacks || n_weights != n_stacks))
+    json_reject (self->json, "profile %u has both samples and events", self->tracks->len);
+  if (n_weights == 0 && n_stacks > 0)
+    json_reject (self->json, "profile %u has %u samples and no weights", self->tracks->len, n_stacks);
+  if (json_is_sound (self->json))
+    {
+      self->n_flaws[FLAW_SURPLUS_WEIGHT] += n_weights - n_rows;
+      self->n_flaws[FLAW_NO_WEIGHT] += n_stacks - n_rows;
+    }
+  g_array_set_size (track->stacks, track->is_evented ? MIN (n_rows, track->starts->len) : n_rows);
+}
+
+static void
 read_profile (Reader *self)
 {
   JsonReader *json = self->json;
   Track track = {
-    .unit = &units[0],
+    .unit = speedscope_find_unit (SPEEDSCOPE_NO_UNIT),
     .pid = PID_UNKNOWN,
     .tid = PID_UNKNOWN,
     .stacks = g_array_new (FALSE, FALSE, sizeof (StackId)),
@@ -289,13 +344,10 @@ read_profile (Reader *self)
     else if (json_key_is (json, "events"))
       read_events (self, &track);
 
-  if (track.stacks->len != track.weights->len)
-    json_reject (json, "profile %u has %u samples and %u weights", self->tracks->len, track.stacks->len,
-                 track.weights->len);
-  if (track.is_evented && track.starts->len != track.stacks->len)
-    json_reject (json, "profile %u has both samples and events", self->tracks->len);
-  g_array_set_size (track.stacks,
-                    MIN (track.stacks->len, (track.is_evented ? track.starts : track.weights)->len));
+  /* Our own file states the unit that its weights had. */
+  if (track.kind_unit != NULL && !g_str_equal (track.kind_unit, track.unit->unit))
+    track.unit = speedscope_find_unit (SPEEDSCOPE_NO_UNIT);
+  match_weights (self, &track);
   json_spend (json, TRACK_BYTES);
   g_array_append_val (self->tracks, track);
 }
@@ -357,7 +409,7 @@ assign_kind (Reader *self, Track *track)
     }
   track->kind->flags &= wanted.flags;
   for (guint row = 0; row < track->stacks->len && !is_time; row++)
-    track->kind->scale = widen_scale (track->kind->scale, track_get_weight (track, row));
+    track->kind->scale = widen_scale (track->kind->scale, MAX (track_get_weight (track, row), 0));
 }
 
 static bool
@@ -409,8 +461,10 @@ emit_track (Reader *self, const Track *track)
 {
   Event event = introduce_track (self, track);
 
-  for (guint row = 0; row < track->stacks->len; row++)
+  for (guint row = 0; row < track->stacks->len && input_may_go_on (self->input); row++)
     {
+      if (track_get_weight (track, row) < 0)
+        continue;
       if (track->kind->flags & KIND_HAS_TIME)
         event.time_ns = llroundl (g_array_index (track->starts, long double, row) * track->unit->factor);
       event.sample.weight = (uint64_t) roundl (track_get_weight (track, row) * track->kind->scale);
@@ -425,6 +479,8 @@ bool
 speedscope_read (const ReadJob *job, GError **error)
 {
   g_auto (Reader) self = {
+    .input = job->input,
+    .inner_frames = g_array_new (FALSE, FALSE, sizeof (FrameId)),
     .json = json_reader_new (job->input),
     .sink = &job->sink,
     .stacks = named_stacks_new (input_get_allowance (job->input)),
@@ -444,8 +500,11 @@ speedscope_read (const ReadJob *job, GError **error)
   for (guint i = 0; i < self.tracks->len; i++)
     if (!plan_track (&self, &g_array_index (self.tracks, Track, i), error))
       return false;
-  if (!named_stacks_check (self.stacks, input_tell (job->input), error))
+  if (!named_stacks_check (self.stacks, error))
     return false;
+  for (Flaw flaw = 0; flaw < N_FLAWS; flaw++)
+    if (self.n_flaws[flaw] > 0)
+      event_emit_note (self.sink, "%s: %" PRIu64 ".", flaw_notes[flaw], self.n_flaws[flaw]);
   for (guint i = 0; i < self.tracks->len; i++)
     emit_track (&self, &g_array_index (self.tracks, Track, i));
   return true;

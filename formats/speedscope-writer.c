@@ -114,15 +114,14 @@ write_heading (const Writer *self, const KindInfo *kind, ThreadId id, uint64_t t
 {
   const RecordedThread thread = recording_get_thread (self->recording, id);
   const RecordedProcess process = recording_get_process (self->recording, thread.process);
-  const bool is_known_unit =
-      strcmp (kind->unit, UNIT_NANOSECONDS) == 0 || strcmp (kind->unit, UNIT_BYTES) == 0;
+  const bool is_known_unit = speedscope_find_unit (kind->unit) != NULL;
   g_autofree char *title = describe_thread (self, kind, id);
   g_autofree char *kind_name = text_json (kind->name);
   g_autofree char *end_value = kind_print_weight (kind, total);
 
   output_puts (self->output, "{\"type\":\"sampled\"");
   write_text_member (self->output, "name", title);
-  write_text_member (self->output, "unit", is_known_unit ? kind->unit : "none");
+  write_text_member (self->output, "unit", is_known_unit ? kind->unit : SPEEDSCOPE_NO_UNIT);
   output_printf (self->output, ",\"startValue\":0,\"endValue\":%s,\n\"stashprof\":{\"kind\":%s", end_value,
                  kind_name);
   write_text_member (self->output, "unit", kind->unit);

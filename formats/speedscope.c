@@ -2,6 +2,24 @@
 
 #include "formats/json-sniff.h"
 
+const SpeedscopeUnit *
+speedscope_find_unit (const char *name)
+{
+  static const SpeedscopeUnit units[] = {
+    { SPEEDSCOPE_NO_UNIT, "cpu", UNIT_SAMPLES, 1 },
+    { "bytes", "bytes", UNIT_BYTES, 1 },
+    { "nanoseconds", "time", UNIT_NANOSECONDS, 1 },
+    { "microseconds", "time", UNIT_NANOSECONDS, 1000 },
+    { "milliseconds", "time", UNIT_NANOSECONDS, 1000000 },
+    { "seconds", "time", UNIT_NANOSECONDS, NS_PER_SECOND },
+  };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (units); i++)
+    if (g_str_equal (name, units[i].name))
+      return &units[i];
+  return NULL;
+}
+
 /* Members come in any order, and one long list may fill all the bytes that are looked at. */
 static bool
 detect (const uint8_t *bytes, size_t size)

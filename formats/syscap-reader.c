@@ -13,11 +13,8 @@ enum
 {
   BATCH_BYTES = 8 << 20,
   PIECE_BYTES = 16 << 10,
-  COPIES = 4, /* of what is kept: room to grow, to sort it and to parse it */
-
-  /* An embedded file may be this large, and this many times its gzipped size. */
-  LIMIT_EMBEDDED_BYTES = 1 << 30,
-  LIMIT_EMBEDDED_RATIO = 100,
+  COPIES = 4,                     /* of what is kept: room to grow, to sort it and to parse it */
+  LIMIT_EMBEDDED_BYTES = 1 << 30, /* of one file, unpacked */
 };
 
 typedef struct
@@ -136,12 +133,11 @@ static bool
 gunzip (Embedded *file, Allowance *allowance)
 {
   g_autoptr (GByteArray) packed = file->bytes;
-  const uint64_t limit = MIN ((uint64_t) packed->len * LIMIT_EMBEDDED_RATIO, LIMIT_EMBEDDED_BYTES);
   z_stream stream = { .next_in = packed->data, .avail_in = packed->len };
   int status = inflateInit2 (&stream, MAX_WBITS + 16);
 
   file->bytes = g_byte_array_new ();
-  while (status == Z_OK && file->bytes->len <= limit &&
+  while (status == Z_OK && file->bytes->len <= LIMIT_EMBEDDED_BYTES &&
          allowance_spend (allowance, SPEND_MEMORY, PIECE_BYTES * COPIES))
     {
       uint8_t piece[PIECE_BYTES];

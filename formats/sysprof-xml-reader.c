@@ -61,6 +61,9 @@ typedef struct
   IdMap node_indexes;
   GStringChunk *names;
   NamedStacks *stacks;
+  uint64_t n_repeated;       /* records whose id an earlier one has */
+  uint64_t n_without_object; /* nodes */
+  Object no_object;
   uint64_t stated_size;
   SampleWorth worth;
 
@@ -182,8 +185,8 @@ end_record (Reader *self, const char *element, GError **error)
   if (!is_node && strcmp (element, "object") != 0)
     fail (error, STASHPROF_ERROR_DAMAGED, "<%.40s> is neither an object nor a node", element);
   else if (id_map_lookup (indexes, id) != ID_NONE)
-    fail (error, STASHPROF_ERROR_DAMAGED, "two records have the id %u", id);
-  else if (id != 0)
+    self->n_repeated++;
+  else if (id != 0 || !is_node)
     id_map_insert (indexes, id, records->len);
   allowance_spend (self->allowance, SPEND_MEMORY, 2 * sizeof (Node));
   g_array_append_vals (records, is_node ? (const void *) &self->node : &self->object, 1);
@@ -319,10 +322,13 @@ place_node (Reader *self, Node *node, GPtrArray *chain, GError **error)
       Node *next = g_ptr_array_steal_index (chain, chain->len - 1);
       const uint32_t object = id_map_lookup (&self->object_indexes, next->object);
 
-      if (object == ID_NONE)
+      if (object == ID_NONE && next->object != 0)
         return fail (error, STASHPROF_ERROR_DAMAGED, "a node's object is %u, and no object has that id",
                      next->object);
-      path = extend_path (self, path, &g_array_index (self->objects, Object, object), next->parent == 0);
+      self->n_without_object += object == ID_NONE;
+      path = extend_path (
+          self, path, object != ID_NONE ? &g_array_index (self->objects, Object, object) : &self->no_object,
+          next->parent == 0);
       next->path = path;
       next->state = NODE_PLACED;
     }
@@ -330,7 +336,7 @@ place_node (Reader *self, Node *node, GPtrArray *chain, GError **error)
 }
 
 static void
-emit_nodes (Reader *self)
+emit_nodes (Reader *self, Input *input)
 {
   const EventSink *sink = self->sink;
   Event event = event_init (EVENT_SAMPLE);
@@ -339,7 +345,7 @@ emit_nodes (Reader *self)
   event_emit_kind (sink, &self->worth.kind);
   event.sample.kind = &self->worth.kind;
   event.sample.extras = NULL;
-  for (guint i = 0; i < self->nodes->len; i++)
+  for (guint i = 0; i < self->nodes->len && input_may_go_on (input); i++)
     {
       const Node *node = &g_array_index (self->nodes, Node, i);
 
@@ -352,6 +358,11 @@ emit_nodes (Reader *self)
       event_emit (sink, &event);
       total += node->self;
     }
+  if (self->n_repeated > 0)
+    event_emit_note (sink, "Records repeat the id of an earlier one, which keeps it: %" PRIu64 ".",
+                     self->n_repeated);
+  if (self->n_without_object > 0)
+    event_emit_note (sink, "Nodes whose object is 0 have no name: %" PRIu64 ".", self->n_without_object);
   if (total != self->stated_size)
     event_emit_note (sink, "The file says that it has %" PRIu64 " samples, and its nodes have %" PRIu64 ".",
                      self->stated_size, total);
@@ -364,6 +375,7 @@ sysprof_xml_read (const ReadJob *job, GError **error)
   g_auto (Reader) self = {
     .sink = &job->sink,
     .allowance = input_get_allowance (job->input),
+    .no_object = { .name = "", .frames = { ID_NONE, ID_NONE } },
     .worth = sample_worth_init (KIND_HAS_WEIGHT),
     .objects = g_array_new (FALSE, FALSE, sizeof (Object)),
     .nodes = g_array_new (FALSE, FALSE, sizeof (Node)),
@@ -383,8 +395,8 @@ sysprof_xml_read (const ReadJob *job, GError **error)
       if (node->self > 0)
         named_stacks_plan (self.stacks, node->path.stack);
     }
-  if (!named_stacks_check (self.stacks, input_tell (job->input), error))
+  if (!named_stacks_check (self.stacks, error))
     return false;
-  emit_nodes (&self);
+  emit_nodes (&self, job->input);
   return true;
 }

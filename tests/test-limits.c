@@ -1,10 +1,12 @@
 /* Small files that stand for a great deal. Each is refused under the caps, with its cause. */
 #include <elf.h>
 #include <sys/resource.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #include "base/allowance.h"
 #include "base/input-limits.h"
+#include "base/memory-room.h"
 #include "formats/pprof.h"
 #include "formats/stashprof/chunk-writer.h"
 #include "formats/syscap.h"
@@ -12,8 +14,8 @@
 #include "tests/support/perf-bytes.h"
 #include "tests/support/stashprof-bytes.h"
 
-#define UNPACKS "it unpacks to more than the limit of 128 MiB plus 2048 times its size"
-#define MEMORY "it asks for more memory than the limit of 256 MiB plus 4096 times its size"
+#define UNPACKS "it unpacks to more than the limit of "
+#define MEMORY "it needs more memory than the limit of "
 
 #define SPEEDSCOPE "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
 #define XML "<?xml version=\"1.0\"?><profile><size>1</size>"
@@ -76,10 +78,12 @@ save_small (Piece file)
   ck_assert (g_file_set_contents ("small", file.bytes, (gssize) file.size, NULL));
 }
 
+/* Low limits are reached sooner: 64 MiB of memory, and so 256 MiB unpacked. */
 static void
 assert_small_file_refused (Piece file, const char *cause)
 {
   save_small (file);
+  g_setenv ("STASHPROF_MAX_MEMORY_MIB", "64", FALSE);
   assert_capped_fails ("report small", cause);
 }
 
@@ -134,7 +138,7 @@ START_TEST (compression_bombs_are_refused_in_every_format)
   assert_bomb_refused (PIECE ("PERFILE2\x68"), PIECE ("\0"), UNPACKS);
   assert_bomb_refused (piece_of (perf.bytes), piece_of (filler.bytes), UNPACKS);
   assert_bomb_refused (PIECE ("{\"strings\":[],\"events\":["), PIECE ("{},"), UNPACKS);
-  assert_bomb_refused (PIECE ("\x0a\x02\x08\x00"), PIECE ("\x32\x00"), UNPACKS);
+  assert_bomb_refused (PIECE ("\x0a\x02\x08\x00"), PIECE ("\x32\x00"), MEMORY);
 }
 END_TEST
 
@@ -159,7 +163,7 @@ START_TEST (compression_inside_a_format_is_counted_too)
   append (table, PIECE ("\0"), PIECE_BYTES);
   stashprof_add_chunk (chunk, CHUNK_DATA, table->data, table->len);
   append (ours, piece_of (chunk), 50);
-  assert_small_file_refused (piece_of (ours), UNPACKS);
+  assert_small_file_refused (piece_of (ours), UNPACKS "256 MiB");
 
   /* The same file opens for one who vouches for it. */
   assert_contains (shell_output ("STASHPROF_TRUST_INPUT=1 stashprof-cli info small --json"), "\"samples\"");
@@ -442,16 +446,59 @@ END_TEST
 
 START_TEST (growth_is_charged_once_in_whatever_order_it_is_seen)
 {
-  Allowance allowance = { 0 };
+  const uint64_t limit = 1 << 20;
+  Allowance allowance = { .limits[SPEND_MEMORY] = limit };
 
-  ck_assert (allowance_hold (&allowance, LIMIT_MEMORY_BYTES));
-  ck_assert (allowance_hold (&allowance, LIMIT_MEMORY_BYTES / 2));
-  ck_assert (allowance_hold (&allowance, LIMIT_MEMORY_BYTES));
-  ck_assert (!allowance_hold (&allowance, LIMIT_MEMORY_BYTES + 1));
+  ck_assert (allowance_hold (&allowance, limit));
+  ck_assert (allowance_hold (&allowance, limit / 2));
+  ck_assert (allowance_hold (&allowance, limit));
+  ck_assert (!allowance_hold (&allowance, limit + 1));
 }
 END_TEST
 
-TEST_MAIN (losses_do_not_add_up_to_none,
+START_TEST (a_cap_on_the_process_lowers_the_limit_to_what_fits)
+{
+  /* A sanitizer's cap is none that the process can see. */
+  g_setenv ("STASHPROF_MAX_MEMORY_MIB", strstr (shell_caps (), "ulimit -v") != NULL ? "" : "256", TRUE);
+  assert_rows_refused (TABLE_NODES, NODES_FRAME, 1);
+  assert_rows_refused (TABLE_SAMPLES, SAMPLES_STACK, 2 << 1);
+}
+END_TEST
+
+START_TEST (the_tightest_cgroup_bounds_the_room_for_memory)
+{
+  const uint64_t resident_bytes = 10 * (uint64_t) sysconf (_SC_PAGESIZE);
+
+  shell_output ("mkdir -p proc/self sys/fs/cgroup/a/b sys/fs/cgroup/memory");
+  write_file ("proc/self/statm", "100 10 5 1 0 20 0\n");
+  write_file ("proc/self/cgroup", "0::/a/b\n");
+  write_file ("sys/fs/cgroup/a/b/memory.max", "max\n");
+  write_file ("sys/fs/cgroup/a/memory.max", "9000000\n");
+  ck_assert_uint_eq (memory_room_measure ("."), 9000000 - resident_bytes);
+
+  /* Version 1 in a container, which sees its own group at the top. */
+  write_file ("proc/self/cgroup", "5:cpu,cpuacct:/a\n4:memory:/docker/12ab\n0::/\n");
+  write_file ("sys/fs/cgroup/memory/memory.limit_in_bytes", "20000000\n");
+  ck_assert_uint_eq (memory_room_measure ("."), 20000000 - resident_bytes);
+}
+END_TEST
+
+START_TEST (a_file_opens_however_well_it_packs)
+{
+  g_autoptr (GByteArray) file = g_byte_array_new ();
+  const char *comment = textf ("#%*s\n", 4094, "padding");
+
+  append_packed (file, PIECE ("app 7 [000] 1.000001: 1 cycles:\n\t10 main (/app)\n\n"), 1);
+  append_repeats (file, (Piece){ comment, strlen (comment) }, 200);
+  save_small (piece_of (file));
+  ck_assert_str_eq (capped_output ("convert small --to folded -o -"), "app;main 1");
+}
+END_TEST
+
+TEST_MAIN (a_cap_on_the_process_lowers_the_limit_to_what_fits,
+           the_tightest_cgroup_bounds_the_room_for_memory,
+           a_file_opens_however_well_it_packs,
+           losses_do_not_add_up_to_none,
            growth_is_charged_once_in_whatever_order_it_is_seen,
            a_binary_cannot_have_its_bytes_read_without_end,
            compression_bombs_are_refused_in_every_format,

@@ -121,12 +121,25 @@ START_TEST (negative_values_are_left_out_with_a_note)
 }
 END_TEST
 
+START_TEST (a_few_records_that_are_off_get_a_note)
+{
+  g_autoptr (Recording) repeated = read_literal (SMALL_TABLES SAMPLE_OF_5 "\x2a\x04\x08\x01\x10\x02");
+  g_autoptr (Recording) zero = read_literal (SMALL_TABLES "\x12\x06\x08\x00\x08\x01\x10\x05");
+  g_autoptr (Recording) uneven = read_literal (SMALL_TABLES "\x12\x06\x08\x01\x10\x05\x10\x07"
+                                                            "\x12\x02\x08\x01");
+
+  ck_assert_str_eq (folded_of (repeated, NULL), "f 5\n");
+  ck_assert (has_note (repeated, "functions that repeat the id of an earlier one: 1"));
+  ck_assert_str_eq (folded_of (zero, NULL), "f;[unknown] 5\n");
+  ck_assert (has_note (zero, "location has the reserved id 0"));
+  ck_assert_str_eq (folded_of (uneven, NULL), "f 5\n");
+  ck_assert (has_note (uneven, "one value for each sample type (2)"));
+}
+END_TEST
+
 START_TEST (faults_are_named)
 {
   assert_contains (error_from_literal (SMALL_TABLES "\x12\x04\x08\x09\x10\x05"), "lacks its location 9");
-  assert_contains (error_from_literal (SMALL_TABLES "\x12\x04\x10\x01\x10\x05"),
-                   "2 values for 1 sample types");
-  assert_contains (error_from_literal (SMALL_TABLES "\x2a\x02\x08\x01"), "function 1 twice");
   assert_contains (error_from_literal ("\x0a\x04\x08\x01\x10\x02" SAMPLE_OF_5), "cut short");
   assert_contains (error_from_literal ("\0\0\0\0\3\0\0\0\0\0\0\0\x10\x27\0\0\0\0\0\0"), "gperftools");
   assert_contains (error_from_literal ("heap profile:  1:  8 [ 1:  8] @ heapprofile\n"), "gperftools");
@@ -193,6 +206,7 @@ TEST_MAIN (stacks_kinds_and_weights_survive_the_round_trip,
            googles_pprof_sees_lines_inlining_and_build_ids,
            a_file_cut_after_its_tables_gives_its_whole_samples,
            negative_values_are_left_out_with_a_note,
+           a_few_records_that_are_off_get_a_note,
            faults_are_named,
            damaged_files_are_read_or_refused,
            the_corpus_gives_its_figures)

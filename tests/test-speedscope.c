@@ -117,21 +117,52 @@ START_TEST (profiles_of_different_units_are_different_kinds)
 }
 END_TEST
 
+START_TEST (a_few_records_that_are_off_get_a_note)
+{
+  const char *const cases[][3] = {
+    { evented ("O0@0 O1@1 C0@3 C1@7"), "p;a 1000000\np;a;b 2000000\np;b 4000000\n", "closed before" },
+    { evented ("O0@0 C1@1 C0@3 C0@4"), "p;a 3000000\n", "not open were skipped: 2." },
+    { evented ("O0@0 O1@5 C1@4 C0@6"), "p;a 6000000\n", "back in time" },
+    { sampled ("none", "[0], [1]", "1, 2, 3"), "p;a 1\np;b 2\n", "have no sample were left out: 1." },
+    { sampled ("none", "[0], [1]", "1"), "p;a 1\n", "have no weight were left out: 1." },
+    { sampled ("none", "[0], [0], [1]", "1, -0.5, 2"), "p;a 1\np;b 2\n", "negative weight" },
+  };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (cases); i++)
+    {
+      g_autoptr (Recording) recording = recording_from_text (cases[i][0]);
+
+      ck_assert_str_eq (folded_of (recording, NULL), cases[i][1]);
+      ck_assert (has_note (recording, cases[i][2]));
+      ck_assert_uint_eq (recording_get_n_notes (recording), 1);
+    }
+}
+END_TEST
+
+START_TEST (microseconds_are_written_as_such_and_come_back)
+{
+  g_autoptr (Recording) before = recording_from_text ("# austin: 3.7.0\n# mode: cpu\na;b 1500\n");
+  g_autoptr (GByteArray) file = bytes_of (before, &format_speedscope);
+  g_autoptr (Recording) after = recording_from_bytes (file->data, file->len);
+
+  assert_contains (textf ("%.*s", (int) file->len, file->data), "\"unit\":\"microseconds\",\"startValue\"");
+  ck_assert_str_eq (samples_get_kind (recording_get_samples (after, 0))->unit, "microseconds");
+  ck_assert_uint_eq (weight_of (after, "cpu"), 1500);
+}
+END_TEST
+
 START_TEST (damage_is_refused_with_its_cause)
 {
   assert_refused (sampled ("none", "[0], [2]", "1, 1"), "frame 2 is used, and the file has only 2 frames");
   assert_refused (json_text ("{'shared': {'frames': []}}"), "it has no \"profiles\"");
   assert_refused (sampled ("none", "[-1]", "1"), "there is no frame -1");
   assert_refused (sampled ("none", "[0.5]", "1"), "0.5 is not a whole number");
-  assert_refused (sampled ("none", "[0], [1]", "1"), "2 samples and 1 weights");
-  assert_refused (sampled ("none", "[0]", "-1"), "negative");
+  assert_refused (sampled ("none", "[0], [1]", ""), "2 samples and no weights");
   assert_refused (sampled ("none", "[0]", "1e999"), "too large");
   assert_refused (sampled ("seconds", "[0]", "1e30"), "too large for 64 bits");
   assert_refused (sampled ("none", "[0]", "'1'"), "a number was expected in or after \"weights\"");
   assert_refused (sampled ("none", "[0]", "1,, 2"), "after byte");
   assert_refused (sampled ("furlongs", "[0]", "1"), "\"furlongs\" is not one of speedscope's units");
-  assert_refused (evented ("O0@0 O1@1 C0@2"), "frame 0 is closed while");
-  assert_refused (evented ("O0@5 C0@2"), "back in time");
   assert_refused (evented ("X0@5"), "the type \"O\" or \"C\"");
 }
 END_TEST
@@ -145,9 +176,11 @@ START_TEST (nesting_and_length_are_limited)
   assert_refused (file_of (textf ("{'unit': 'none', 'other': %s", opened)), "more than 64 levels deep");
   assert_refused (file_of (textf ("{'unit': 'none', 'name': '%s'}", name)), "longer than 4 MiB");
 
+  g_setenv ("STASHPROF_MAX_MEMORY_MIB", "64", TRUE);
   for (int i = 0; i < 30000; i++)
     g_string_append_printf (ladder, "{'type':'O','frame':0,'at':%d},", i);
-  assert_refused (file_of (textf ("%s{'type':'C','frame':0,'at':1e6}]}", ladder->str)), "nested too deeply");
+  assert_refused (file_of (textf ("%s{'type':'C','frame':0,'at':1e6}]}", ladder->str)),
+                  "unpacks to more than the limit of 256 MiB");
 }
 END_TEST
 
@@ -260,6 +293,8 @@ TEST_MAIN (corpus_files_give_their_figures,
            an_evented_profile_gives_the_time_between_its_events,
            a_frame_left_open_gets_a_note,
            profiles_of_different_units_are_different_kinds,
+           a_few_records_that_are_off_get_a_note,
+           microseconds_are_written_as_such_and_come_back,
            damage_is_refused_with_its_cause,
            nesting_and_length_are_limited,
            text_after_the_file_gets_a_note,

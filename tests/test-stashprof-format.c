@@ -102,16 +102,9 @@ START_TEST (tables_go_on_across_chunks)
 }
 END_TEST
 
-static bool
-has_padding (const GByteArray *file)
-{
-  return memmem (file->data, MIN (file->len, 1 << 16), CHUNK_PADDING, TAG_BYTES) != NULL;
-}
-
 START_TEST (a_profile_that_packs_to_almost_nothing_still_opens)
 {
   g_autoptr (Recording) recording = recording_from_bytes ("main;work 1\n", 12);
-  g_autoptr (GByteArray) ordinary = bytes_of (recording, &format_stashprof);
   const Sample sample = samples_get (recording_get_samples (recording, 0), 0);
 
   for (int i = 1; i < 12000000; i++)
@@ -121,8 +114,18 @@ START_TEST (a_profile_that_packs_to_almost_nothing_still_opens)
   g_autoptr (Recording) opened = recording_from_bytes (file->data, file->len);
 
   ck_assert_uint_eq (count_rows (opened), 12000000);
-  ck_assert_uint_lt (file->len, 200 << 10);
-  ck_assert (has_padding (file) && !has_padding (ordinary));
+  ck_assert_uint_lt (file->len, 20 << 10);
+}
+END_TEST
+
+START_TEST (the_padding_of_older_files_is_skipped)
+{
+  const char *path = source_path ("tests/data/padded.stashprof");
+  g_autoptr (Recording) recording = recording_from_file (path, NULL);
+
+  shell_output ("grep -q FILL %s", path);
+  ck_assert_str_eq (folded_of (recording, NULL), "main;work 5200000\n");
+  ck_assert_uint_eq (recording_get_n_notes (recording), 0);
 }
 END_TEST
 
@@ -381,6 +384,7 @@ END_TEST
 TEST_MAIN (random_recordings_survive_whole,
            tables_go_on_across_chunks,
            a_profile_that_packs_to_almost_nothing_still_opens,
+           the_padding_of_older_files_is_skipped,
            a_long_text_on_every_sample_still_opens,
            damage_in_a_large_chunk_is_told_before_what_follows,
            a_file_cut_at_any_byte_opens_up_to_its_last_whole_chunk,

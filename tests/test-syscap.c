@@ -246,16 +246,15 @@ START_TEST (what_is_left_out_is_counted_or_named)
 }
 END_TEST
 
-START_TEST (a_small_embedded_file_cannot_unpack_to_a_huge_one)
+START_TEST (an_embedded_file_unpacks_within_the_limit_on_memory)
 {
   g_auto (Capture) capture = capture_new (false);
   g_autofree char *blank_lines = g_strnfill (8 << 20, '\n');
 
   add_gzipped (&capture, "/proc/kallsyms.gz", blank_lines, 8 << 20);
-
-  g_autoptr (Recording) recording = read_capture (&capture);
-
-  ck_assert (has_note (recording, "/proc/kallsyms is incomplete, damaged or too large"));
+  ck_assert_ptr_null (error_from_bytes (capture.bytes->data, capture.bytes->len));
+  g_setenv ("STASHPROF_MAX_MEMORY_MIB", "8", TRUE);
+  assert_contains (error_from_bytes (capture.bytes->data, capture.bytes->len), "the limit of 8 MiB");
 }
 END_TEST
 
@@ -362,7 +361,7 @@ TEST_MAIN (the_corpus_file_gives_its_figures,
            a_sample_takes_the_mapping_of_its_time_or_else_the_first,
            frames_are_sorted_across_batches,
            what_is_left_out_is_counted_or_named,
-           a_small_embedded_file_cannot_unpack_to_a_huge_one,
+           an_embedded_file_unpacks_within_the_limit_on_memory,
            a_bad_header_is_refused_with_its_cause,
            a_round_trip_keeps_stacks_and_weights,
            a_round_trip_keeps_times_threads_marks_and_counters,

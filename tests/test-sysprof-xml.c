@@ -85,6 +85,18 @@ START_TEST (a_size_that_the_nodes_do_not_give_gets_a_note)
 }
 END_TEST
 
+START_TEST (a_repeated_or_zero_id_gets_a_note)
+{
+  g_autoptr (Recording) recording =
+      recording_from_text (document (5, textf ("%s%s", object (9, "f"), object (9, "g")),
+                                     textf ("%s%s", node (1, 9, 0, 2), node (2, 0, 1, 3))));
+
+  ck_assert_str_eq (folded_of (recording, NULL), "f 2\nf;[unknown] 3\n");
+  ck_assert (has_note (recording, "repeat the id of an earlier one, which keeps it: 1."));
+  ck_assert (has_note (recording, "object is 0 have no name: 1."));
+}
+END_TEST
+
 START_TEST (damage_is_refused_with_its_cause)
 {
   const char *f = object (9, "f");
@@ -93,7 +105,6 @@ START_TEST (damage_is_refused_with_its_cause)
   assert_refused (document (1, f, node (1, 9, 7, 1)), "parent is 7, and no node has that id");
   assert_refused (document (1, f, node (1, 8, 0, 1)), "object is 8, and no object has that id");
   assert_refused (document (1, f, node (1, 9, 0, -1)), "<self> is \"-1\"");
-  assert_refused (document (1, textf ("%s%s", f, f), ""), "two records have the id 9");
   assert_refused (document (1, "<object><name>f</name></object>", ""), "not between quotes");
   assert_refused (document (1, "<object><name><b/></name></object>", ""), "more than 4 levels deep");
   assert_refused (document (1, "<object></node>", ""), "line 5");
@@ -106,12 +117,15 @@ START_TEST (a_small_file_cannot_stand_for_endless_stacks)
   g_autofree char *long_name = g_strnfill (60000, 'x');
   int id = 1;
 
+  g_setenv ("STASHPROF_MAX_MEMORY_MIB", "64", TRUE);
   for (; id <= 2000; id++)
     g_string_append (ladder, node (id, 99999, id - 1, 1));
-  assert_refused (document (2000, object (99999, long_name), ladder->str), "nested too deeply");
+  assert_refused (document (2000, object (99999, long_name), ladder->str),
+                  "unpacks to more than the limit of 256 MiB");
   for (; id <= 30000; id++)
     g_string_append (ladder, node (id, 99999, id - 1, 1));
-  assert_refused (document (30000, object (99999, "f"), ladder->str), "nested too deeply");
+  assert_refused (document (30000, object (99999, "f"), ladder->str),
+                  "unpacks to more than the limit of 256 MiB");
 }
 END_TEST
 
@@ -201,6 +215,7 @@ END_TEST
 TEST_MAIN (the_corpus_file_gives_its_figures,
            the_rows_of_sysprof_become_processes_and_kernel_frames,
            a_size_that_the_nodes_do_not_give_gets_a_note,
+           a_repeated_or_zero_id_gets_a_note,
            damage_is_refused_with_its_cause,
            a_small_file_cannot_stand_for_endless_stacks,
            any_spelling_reads_the_same,

@@ -4,8 +4,6 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "base/allowance.h"
-
 enum
 {
   FULL_BYTES = 1 << 20, /* of a table, and of a chunk */
@@ -18,8 +16,6 @@ struct ChunkWriter
   ZSTD_CCtx *zstd;
   const char *tag;
   GString *chunk;
-  uint64_t packed_bytes; /* of all chunks so far */
-  uint64_t plain_bytes;
   TableId table;
   uint64_t n_rows;
   size_t table_bytes;
@@ -84,44 +80,22 @@ chunk_writer_free (ChunkWriter *self)
 }
 
 static void
-write_packed (ChunkWriter *self, const char *tag, const uint8_t *packed, size_t size, size_t plain_size)
-{
-  uint8_t header[CHUNK_HEADER_BYTES];
-
-  memcpy (header, tag, TAG_BYTES);
-  store_u32 (header + 4, (uint32_t) size);
-  store_u32 (header + 8, (uint32_t) plain_size);
-  store_u32 (header + 12, (uint32_t) crc32_z (0, packed, size));
-  write_header (self->output, header, sizeof header);
-  output_write (self->output, packed, size);
-  self->packed_bytes += sizeof header + size;
-}
-
-void
-chunk_writer_pad (ChunkWriter *self, uint64_t size_bytes)
-{
-  while (self->packed_bytes < size_bytes)
-    {
-      const size_t size = (size_t) MIN (size_bytes - self->packed_bytes, FULL_BYTES);
-      g_autofree uint8_t *zeros = g_malloc0 (size);
-
-      write_packed (self, CHUNK_PADDING, zeros, size, 0);
-    }
-}
-
-static void
 write_chunk (ChunkWriter *self)
 {
   const size_t room = ZSTD_compressBound (self->chunk->len);
   g_autofree uint8_t *packed = g_malloc (room);
   const size_t size =
       ZSTD_compressCCtx (self->zstd, packed, room, self->chunk->str, self->chunk->len, COMPRESSION_LEVEL);
+  uint8_t header[CHUNK_HEADER_BYTES];
 
   if (ZSTD_isError (size))
     g_error ("zstd: %s", ZSTD_getErrorName (size));
-  self->plain_bytes += self->chunk->len;
-  chunk_writer_pad (self, allowance_get_least_size (SPEND_UNPACKED, self->plain_bytes));
-  write_packed (self, self->tag, packed, size, self->chunk->len);
+  memcpy (header, self->tag, TAG_BYTES);
+  store_u32 (header + 4, (uint32_t) size);
+  store_u32 (header + 8, (uint32_t) self->chunk->len);
+  store_u32 (header + 12, (uint32_t) crc32_z (0, packed, size));
+  write_header (self->output, header, sizeof header);
+  output_write (self->output, packed, size);
   g_string_truncate (self->chunk, 0);
 }
 

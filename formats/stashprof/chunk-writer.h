@@ -29,9 +29,6 @@ void chunk_writer_put_text (ChunkWriter *self, uint32_t column, const char *text
 /* Writes out the rows so far. */
 void chunk_writer_flush (ChunkWriter *self);
 
-/* Brings the segment to that size, if it is smaller. */
-void chunk_writer_pad (ChunkWriter *self, uint64_t size_bytes);
-
 /* After a flush: writes a chunk that says nothing. */
 void chunk_writer_keep_alive (ChunkWriter *self);
 

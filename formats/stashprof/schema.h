@@ -7,7 +7,6 @@
 #define CHUNK_DATA "DATA"
 #define CHUNK_NAMES "NAME"
 #define CHUNK_IDLE "IDLE"
-#define CHUNK_PADDING "FILL"
 #define CHUNK_DONE "DONE"
 
 enum

@@ -2,10 +2,8 @@
 
 #include <string.h>
 
-#include "base/allowance.h"
 #include "base/sort.h"
 #include "formats/stashprof/chunk-writer.h"
-#include "store/footprint.h"
 
 enum
 {
@@ -437,15 +435,6 @@ measure (const SegmentWriter *self, GArray *n_samples)
   return now;
 }
 
-/* A very regular profile packs so well that a reader would take it for an attack on its memory. Twice the
- * footprint covers what a reader charges for its lists of ids. */
-static uint64_t
-get_least_size (const SegmentWriter *self, uint64_t inlined_bytes)
-{
-  return allowance_get_least_size (SPEND_MEMORY,
-                                   2 * footprint_of_recording (self->recording) + inlined_bytes);
-}
-
 void
 segment_writer_update (SegmentWriter *self)
 {
@@ -453,7 +442,6 @@ segment_writer_update (SegmentWriter *self)
   const Extent now = measure (self, n_samples);
   const uint64_t size_before = output_tell (self->output);
 
-  chunk_writer_pad (self->chunks, get_least_size (self, 0));
   write_remarks (self, &now);
   for (KindId kind = self->written.n_kinds; kind < now.n_kinds; kind++)
     write_kind (self->chunks, samples_get_kind (recording_get_samples (self->recording, kind)));
@@ -488,7 +476,5 @@ void
 segment_writer_finish (SegmentWriter *self)
 {
   segment_writer_update (self);
-  if (get_least_size (self, footprint_bound_inlined (self->recording)) > output_tell (self->output))
-    chunk_writer_pad (self->chunks, get_least_size (self, footprint_of_inlined (self->recording)));
   chunk_writer_finish (self->chunks);
 }

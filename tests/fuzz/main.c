@@ -30,6 +30,8 @@ LLVMFuzzerInitialize (G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
 {
   g_log_set_always_fatal (G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
   signal (SIGTRAP, on_trap);
+  /* Below the memory at which libFuzzer gives up, which the program cannot see. */
+  g_setenv ("STASHPROF_MAX_MEMORY_MIB", "256", FALSE);
   target = fuzz_targets_find (g_getenv ("FUZZ_TARGET"));
   if (target != NULL)
     return 0;
