@@ -263,6 +263,7 @@ typedef struct
       const ExtraValue *extras;
       const char *comm; /* the thread's name, if the producer has it on each sample; or NULL */
       EventStack stack;
+      uint64_t n_late; /* the ticks that its timer skipped just before; LOSS_LATE reports them, later */
     } sample;
     EventMap map;
     struct

@@ -12,11 +12,13 @@ build (const char *flags)
   shell_output ("cc -O2 -pthread %s %s -o stacks", flags, source_path ("tests/workloads/stacks.c"));
 }
 
+/* Without the time that no sample caught, which has no stack to unwind. */
 static const char *
 record (const char *arguments)
 {
   return shell_output ("stashprof-cli record --engine perf -F 2000 -o out.stashprof %s > /dev/null && "
-                       "stashprof-cli convert out.stashprof --to folded -o -",
+                       "stashprof-cli convert out.stashprof --to folded -o - | grep -vF ';" UNSAMPLED_BRIEF
+                       " '",
                        arguments);
 }
 

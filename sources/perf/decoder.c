@@ -317,7 +317,8 @@ decode_sample (PerfDecoder *self, const PerfRecord *record, PerfEvent *source)
   if (G_UNLIKELY (!self->has_sampled))
     begin_samples (self);
 
-  self->n_skipped_ticks = sum_capped (self->n_skipped_ticks, count_skipped_ticks (attr, sample.period));
+  event->sample.n_late = count_skipped_ticks (attr, sample.period);
+  self->n_skipped_ticks = sum_capped (self->n_skipped_ticks, event->sample.n_late);
   if (self->n_skipped_ticks > self->n_told_ticks)
     tell_skipped_ticks (self, sample.stamp.time_ns);
   apply_stamp (event, &sample.stamp);

@@ -65,7 +65,7 @@ struct PerfUnsampled
   int64_t n_cpus;
   bool sees_kernel;
   GHashTable *accounts; /* by pid */
-  int64_t lost_ns;      /* that reported losses explain, and that no account has used yet */
+  int64_t lost_ns;      /* that throttling explains, and that no account has used yet */
   int64_t remainders_ns[N_REMAINDERS];
 
   /* The latest span in which every sample was recorded */
@@ -482,10 +482,11 @@ static void
 take_sample (const PerfUnsampled *self, Account *account, const Event *event)
 {
   gpointer key = timer_key (event->tid, event->cpu);
+  const guint n_ticks = 1 + (guint) event->sample.n_late;
   const guint n_samples = GPOINTER_TO_UINT (g_hash_table_lookup (account->sample_counts, key));
 
-  g_hash_table_insert (account->sample_counts, key, GUINT_TO_POINTER (n_samples + 1));
-  account->covered_ns += self->period_ns;
+  g_hash_table_insert (account->sample_counts, key, GUINT_TO_POINTER (n_samples + n_ticks));
+  account->covered_ns += n_ticks * self->period_ns;
 }
 
 static void
@@ -510,7 +511,7 @@ perf_unsampled_observe (PerfUnsampled *self, const Event *event)
   account = find_account (self, event->pid);
 
   /* An overflow comes with a notice of its gap, in which nothing is filled in. */
-  if (event->type == EVENT_LOST && (event->lost.reason == LOSS_LATE || event->lost.reason == LOSS_THROTTLED))
+  if (event->type == EVENT_LOST && event->lost.reason == LOSS_THROTTLED)
     self->lost_ns += (int64_t) event->lost.n_samples * self->period_ns;
   else if (event->type == EVENT_FORK && is_main_thread)
     take_fork (self, account, event);
