@@ -7,8 +7,6 @@
 
 enum
 {
-  /* A thread is still sampled on its way out, after its exit event, so it is kept for a while. */
-  MAX_ENDED_THREADS = 1024,
   MAX_ANCESTORS = 256,
 };
 

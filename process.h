@@ -6,6 +6,12 @@
 
 typedef struct ProcessTable ProcessTable;
 
+enum
+{
+  /* A thread is still sampled on its way out, after its exit event, so it is kept for a while. */
+  MAX_ENDED_THREADS = 1024,
+};
+
 /* One program that a pid runs: an exec ends a process and starts another. */
 typedef struct
 {

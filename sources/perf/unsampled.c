@@ -7,53 +7,22 @@
  * A poll is compared with the accounts only once the events up to its time have been taken. */
 #include "sources/perf/unsampled.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/thread.h"
 #include "proc/children.h"
 #include "proc/cpu-time.h"
-#include "proc/proc-text.h"
-#include "proc/task-stat.h"
+#include "process.h"
+#include "sources/perf/accounts.h"
 
 #define POLL_NS (NS_PER_SECOND / 50)
 
 enum
 {
-  REST_FACTOR = 200,  /* with many processes, the pause after a poll is this many times its cost */
-  SLACK_PERIODS = 2,  /* a running timer has yet to sample its last part of a period */
-  MAX_REAPED = 256,   /* remembered for each parent */
+  REST_FACTOR = 200, /* with many processes, the pause after a poll is this many times its cost */
+  SLACK_PERIODS = 2, /* a running timer has yet to sample its last part of a period */
+  MAX_LATER_EXITS = MAX_ENDED_THREADS / 2,
   N_REMAINDERS = 256, /* programs whose names collide share a remainder */
-};
-
-typedef struct
-{
-  int32_t pid;
-  char name[TASK_NAME_BYTES]; /* empty until it gets one of its own */
-  bool is_refused;            /* the kernel has removed its events, or it descends from such a process */
-} Program;
-
-typedef struct Account Account;
-
-struct Account
-{
-  Program program;
-  Account *parent;             /* the nearest ancestor with an account, or NULL */
-  GHashTable *sample_counts;   /* by timer_key() */
-  GArray *reaped;              /* of Program: descendants that have gone since the last share-out */
-  int64_t covered_ns;          /* of its CPU clock: sampled, filled in or not to be recorded */
-  int64_t children_covered_ns; /* the same for the time of its reaped children */
-  int64_t ended_threads_ns;
-  int64_t since_ns; /* its start, or the time of the last poll that was applied */
-  int64_t exit_ns;  /* when its main thread's events ended, or INT64_MAX */
-  bool has_forked;
-  bool is_gone;
-
-  /* The poll that waits for its events */
-  bool was_polled;
-  int64_t clock_ns; /* -1 if the process was gone */
-  bool has_stat;
-  TaskStat stat;
 };
 
 struct PerfUnsampled
@@ -66,6 +35,7 @@ struct PerfUnsampled
   bool sees_kernel;
   GHashTable *accounts; /* by pid */
   int64_t lost_ns;      /* that throttling explains, and that no account has used yet */
+  uint64_t n_exits;
   int64_t remainders_ns[N_REMAINDERS];
 
   /* The latest span in which every sample was recorded */
@@ -76,16 +46,6 @@ struct PerfUnsampled
   int64_t polled_ns; /* its end; INT64_MAX if no poll waits */
   int64_t due_ns;
 };
-
-static void
-account_free (gpointer data)
-{
-  Account *account = data;
-
-  g_hash_table_unref (account->sample_counts);
-  g_array_unref (account->reaped);
-  g_free (account);
-}
 
 /* A thread has a timer for each CPU. A tid has 22 bits. */
 static gpointer
@@ -100,38 +60,7 @@ find_account (const PerfUnsampled *self, int32_t pid)
   return g_hash_table_lookup (self->accounts, GINT_TO_POINTER (pid));
 }
 
-static Account *
-add_account (PerfUnsampled *self, int32_t pid, Account *parent, int64_t since_ns)
-{
-  Account *account = g_new (Account, 1);
-
-  *account = (Account){
-    .program = { .pid = pid, .is_refused = parent != NULL && parent->program.is_refused },
-    .parent = parent,
-    .sample_counts = g_hash_table_new (NULL, NULL),
-    .reaped = g_array_new (FALSE, FALSE, sizeof (Program)),
-    .since_ns = since_ns,
-    .exit_ns = INT64_MAX,
-  };
-  if (parent != NULL)
-    parent->has_forked = true;
-  g_hash_table_insert (self->accounts, GINT_TO_POINTER (pid), account);
-  return account;
-}
-
 /* Polls */
-
-static void
-poll_account (Account *account, ProcText *text)
-{
-  const int32_t pid = account->program.pid;
-  const bool needs_stat = account->has_forked || account->exit_ns != INT64_MAX || account->program.is_refused;
-
-  account->was_polled = true;
-  account->has_stat =
-      needs_stat && task_stat_parse (proc_text_read (text, AT_FDCWD, "/proc/%d/stat", pid), &account->stat);
-  account->clock_ns = process_read_cpu_ns (pid);
-}
 
 static void
 poll_accounts (PerfUnsampled *self)
@@ -139,11 +68,10 @@ poll_accounts (PerfUnsampled *self)
   const int64_t cpu_ns = clock_thread_cpu_ns ();
   GHashTableIter iter;
   gpointer account;
-  ProcText text;
 
   self->poll_began_ns = clock_now_ns ();
   for (g_hash_table_iter_init (&iter, self->accounts); g_hash_table_iter_next (&iter, NULL, &account);)
-    poll_account (account, &text);
+    account_poll (account);
   self->polled_ns = clock_now_ns ();
   self->due_ns = self->polled_ns + MAX (POLL_NS, (clock_thread_cpu_ns () - cpu_ns) * REST_FACTOR);
 }
@@ -161,9 +89,6 @@ emit_sample (
   event.tid = tid;
   event.time_ns = time_ns;
   event.sample.stack = (EventStack){ .frames = &frame, .n_frames = 1 };
-
-  /* The process table may have forgotten a process that has gone. */
-  event.sample.comm = find_account (self, program->pid) == NULL ? program->name : NULL;
   for (guint i = 0; i < self->clocks->len; i++)
     {
       event.sample.kind = g_ptr_array_index (self->clocks, i);
@@ -207,6 +132,13 @@ fill_process (PerfUnsampled *self, Account *account, int64_t counted_ns, int64_t
         cover (self, &account->covered_ns, counted_ns), time_ns);
 }
 
+/* A sample of a process that the process table has dropped would make a second one. */
+static bool
+may_be_forgotten (const PerfUnsampled *self, const Program *program)
+{
+  return program->exit_number != 0 && self->n_exits - program->exit_number > MAX_LATER_EXITS;
+}
+
 static bool
 was_recorded (const PerfUnsampled *self, int64_t start_ns, int64_t end_ns)
 {
@@ -242,46 +174,6 @@ perf_unsampled_end_thread (PerfUnsampled *self, const PerfThreadTime *report)
 
 /* Processes that have gone */
 
-static void
-hand_to_parent (const Account *account)
-{
-  Account *parent = account->parent;
-
-  if (parent == NULL)
-    return;
-  parent->children_covered_ns += account->covered_ns + account->children_covered_ns;
-  g_array_append_vals (parent->reaped, account->reaped->data, account->reaped->len);
-  g_array_append_val (parent->reaped, account->program);
-  if (parent->reaped->len > 2 * MAX_REAPED)
-    g_array_remove_range (parent->reaped, 0, parent->reaped->len - MAX_REAPED);
-}
-
-static void
-skip_gone_ancestors (G_GNUC_UNUSED gpointer pid, gpointer value, G_GNUC_UNUSED gpointer data)
-{
-  Account *account = value;
-
-  while (account->parent != NULL && account->parent->is_gone)
-    account->parent = account->parent->parent;
-}
-
-static gboolean
-close_if_gone (G_GNUC_UNUSED gpointer pid, gpointer value, G_GNUC_UNUSED gpointer data)
-{
-  const Account *account = value;
-
-  if (account->is_gone)
-    hand_to_parent (account);
-  return account->is_gone;
-}
-
-static void
-close_gone_accounts (PerfUnsampled *self)
-{
-  g_hash_table_foreach (self->accounts, skip_gone_ancestors, NULL);
-  g_hash_table_foreach_remove (self->accounts, close_if_gone, NULL);
-}
-
 /* The events of a privileged program ended at its exec, so its last moments are the likeliest to be missing.
  */
 static void
@@ -295,7 +187,7 @@ share_among_reaped (PerfUnsampled *self, const Account *account, int64_t amount_
     {
       Program *program = &g_array_index (account->reaped, Program, i);
 
-      if (find_account (self, program->pid) == NULL)
+      if (find_account (self, program->pid) == NULL && !may_be_forgotten (self, program))
         g_ptr_array_add (program->is_refused ? refused : others, program);
     }
   if (refused->len == 0 && others->len == 0)
@@ -331,6 +223,14 @@ fill_children (PerfUnsampled *self, Account *account, int64_t time_ns)
 
 /* Privileged programs */
 
+/* What looked like its exit was an exec. */
+static void
+revive (Account *account)
+{
+  account->exit_ns = INT64_MAX;
+  account->program.exit_number = 0;
+}
+
 static void
 name_refused (PerfUnsampled *self, Account *account, int64_t time_ns)
 {
@@ -361,7 +261,7 @@ follow_refused (PerfUnsampled *self, Account *account, int64_t time_ns)
       fork.time_ns = time_ns;
       if (find_account (self, fork.pid) != NULL)
         continue;
-      add_account (self, fork.pid, account, account->since_ns);
+      accounts_add (self->accounts, fork.pid, account, account->since_ns);
       event_emit (&self->sink, &fork);
     }
 }
@@ -372,13 +272,26 @@ check_if_refused (PerfUnsampled *self, Account *account, int64_t time_ns)
 {
   if (account->exit_ns > self->poll_began_ns || account->stat.is_exiting)
     return;
-  account->exit_ns = INT64_MAX;
+  revive (account);
   account->program.is_refused = true;
   name_refused (self, account, time_ns);
   event_emit_note (&self->sink,
                    "%s is setuid, setgid or unreadable, so the kernel refused to record it and what it "
                    "started. Of those, only the CPU time is known.",
                    account->program.name);
+}
+
+static void
+end_if_refused_and_gone (PerfUnsampled *self, Account *account, int64_t time_ns)
+{
+  Event exit = event_init (EVENT_EXIT);
+
+  if (!account->program.is_refused || !account->is_gone)
+    return;
+  exit.pid = account->program.pid;
+  exit.time_ns = time_ns;
+  account->program.exit_number = ++self->n_exits;
+  event_emit (&self->sink, &exit);
 }
 
 /* Applying a poll */
@@ -400,6 +313,8 @@ apply_own_time (PerfUnsampled *self, Account *account, int64_t time_ns)
   if (account->has_stat && account->program.is_refused)
     follow_refused (self, account, time_ns);
 
+  if (may_be_forgotten (self, &account->program) && account->stat.n_threads <= 1)
+    return;
   if (was_recorded (self, account->since_ns, MIN (account->exit_ns, self->polled_ns)))
     fill_process (self, account, account->clock_ns - SLACK_PERIODS * self->period_ns, time_ns);
   else
@@ -423,7 +338,9 @@ apply_poll (PerfUnsampled *self)
     g_ptr_array_add (accounts, value);
   for (guint i = 0; i < accounts->len; i++)
     apply_own_time (self, g_ptr_array_index (accounts, i), time_ns);
-  close_gone_accounts (self);
+  for (guint i = 0; i < accounts->len; i++)
+    end_if_refused_and_gone (self, g_ptr_array_index (accounts, i), time_ns);
+  accounts_close_gone (self->accounts);
 
   for (g_hash_table_iter_init (&iter, self->accounts); g_hash_table_iter_next (&iter, NULL, &value);)
     {
@@ -495,9 +412,9 @@ take_fork (PerfUnsampled *self, Account *same_pid, const Event *event)
   if (same_pid != NULL)
     {
       same_pid->is_gone = true;
-      close_gone_accounts (self);
+      accounts_close_gone (self->accounts);
     }
-  add_account (self, event->pid, find_account (self, event->fork.parent_pid), event->time_ns);
+  accounts_add (self->accounts, event->pid, find_account (self, event->fork.parent_pid), event->time_ns);
 }
 
 void
@@ -509,6 +426,7 @@ perf_unsampled_observe (PerfUnsampled *self, const Event *event)
   if (event->time_ns > self->polled_ns)
     apply_poll (self);
   account = find_account (self, event->pid);
+  self->n_exits += event->type == EVENT_EXIT;
 
   /* An overflow comes with a notice of its gap, in which nothing is filled in. */
   if (event->type == EVENT_LOST && event->lost.reason == LOSS_THROTTLED)
@@ -521,11 +439,14 @@ perf_unsampled_observe (PerfUnsampled *self, const Event *event)
            event->sample.kind == g_ptr_array_index (self->clocks, 0))
     take_sample (self, account, event);
   else if (event->type == EVENT_EXIT && is_main_thread)
-    account->exit_ns = event->time_ns;
+    {
+      account->exit_ns = event->time_ns;
+      account->program.exit_number = self->n_exits;
+    }
   else if (event->type == EVENT_EXEC || (event->type == EVENT_RENAME && is_main_thread))
     {
       if (event->type == EVENT_EXEC)
-        account->exit_ns = INT64_MAX;
+        revive (account);
       g_strlcpy (account->program.name, event->task.name, sizeof account->program.name);
     }
 }
@@ -542,13 +463,13 @@ perf_unsampled_new (const PerfPlan *plan, const SourceOptions *options, EventSin
     .tick_ns = NS_PER_SECOND / sysconf (_SC_CLK_TCK),
     .n_cpus = MAX (sysconf (_SC_NPROCESSORS_ONLN), 1),
     .sees_kernel = plan->sees_kernel,
-    .accounts = g_hash_table_new_full (NULL, NULL, NULL, account_free),
+    .accounts = accounts_new (),
     .polled_ns = INT64_MAX,
   };
 
   /* They count from their first poll, which also takes the time of their earlier children. */
   for (size_t i = 0; i < options->n_pids; i++)
-    add_account (self, options->pids[i], NULL, -1)->has_forked = true;
+    accounts_add (self->accounts, options->pids[i], NULL, -1)->has_forked = true;
   return self;
 }
 

@@ -13,15 +13,22 @@ count_sample (Probe *self, const Event *event)
       self->other_weight += event->sample.weight;
       return;
     }
-  if (stack->n_frames == 1 && (g_str_equal (stack->frames[0].name, UNSAMPLED_BRIEF) ||
-                               g_str_equal (stack->frames[0].name, UNSAMPLED_KERNEL)))
-    return;
   if (event->sample.weight != 1 || event->cpu < 0 || stack->n_addresses == 0)
     ck_abort_msg ("a sample lacks its weight, CPU or address");
   self->n_samples++;
   self->n_unwindable += stack->user_state != NULL && stack->user_state->stack_size > 0;
   self->n_in_kernel += stack->n_kernel > 0;
   self->n_by_end[stack->end]++;
+}
+
+static bool
+is_unsampled_time (const Event *event)
+{
+  const EventStack *stack = &event->sample.stack;
+
+  return event->type == EVENT_SAMPLE && stack->n_frames == 1 &&
+         (g_str_equal (stack->frames[0].name, UNSAMPLED_BRIEF) ||
+          g_str_equal (stack->frames[0].name, UNSAMPLED_KERNEL));
 }
 
 static void
@@ -32,6 +39,8 @@ on_event (const Event *event, gpointer data)
   if (event->time_ns != TIME_UNKNOWN && event->time_ns < self->latest_ns)
     ck_abort_msg ("events are out of order");
   self->latest_ns = MAX (self->latest_ns, event->time_ns);
+  if (is_unsampled_time (event))
+    return;
   g_array_append_val (self->events, *event);
 
   if (event->type == EVENT_SAMPLE)
