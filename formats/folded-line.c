@@ -125,7 +125,7 @@ starts_like_log (Span text)
          (span_find (text, " ") != NULL || span_find (text, ":") != NULL);
 }
 
-/* One word, or a signature, or a word and its place in parentheses. */
+/* One word, a signature, a stand-in such as "[unknown stack]", or a word and its place in parentheses. */
 static bool
 is_like_function (Span name)
 {
@@ -137,8 +137,8 @@ is_like_function (Span name)
   if (!has_letter || strchr (":,=", name.end[-1]) != NULL || span_find (name, "=\"") != NULL ||
       span_find (name, ": ") != NULL || span_find (name, "\t") != NULL)
     return false;
-  if (first.end == name.end || first.end[1] == '(' || span_equals (first, "operator") ||
-      span_find (name, "::") != NULL)
+  if (first.end == name.end || (name.at[0] == '[' && span_find (name, "]") == name.end - 1) ||
+      first.end[1] == '(' || span_equals (first, "operator") || span_find (name, "::") != NULL)
     return true;
 
   const char *parenthesis = span_find (name, "(");
