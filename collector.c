@@ -48,6 +48,7 @@ struct Collector
   Intake *intake; /* of the last recording, kept for downloading names */
   _Atomic (const Format *) format;
   atomic_int exit_status;
+  RunTarget *spared; /* of a recording that failed while its command ran; or NULL */
 
   pthread_mutex_t recording_lock;
   Recording *recording;
@@ -78,6 +79,7 @@ collector_free (Collector *self)
   if (self == NULL)
     return;
   collector_stop (self, NULL);
+  collector_end_command (self);
   if (self->news_source != NULL)
     g_source_destroy (self->news_source);
   g_clear_pointer (&self->news_source, g_source_unref);
@@ -267,7 +269,8 @@ start_pump (Collector *self, GError **error)
   Run *run = &self->run;
   IntakeSetup setup = { .machine = &self->machine,
                         .is_live = true,
-                        .is_in_pieces = self->cutting.func != NULL };
+                        .is_in_pieces = self->cutting.func != NULL,
+                        .is_one_file = self->cutting.is_one_file };
   Source *source = run_target_open_source (run->target, run->recording, error);
   const GArray *pids = run_target_get_pids (run->target);
   g_autofree char *rate = NULL;
@@ -319,6 +322,7 @@ collector_start (Collector *self, GError **error)
 
   if (!record_options_check (&self->options, error) || !listen_for_news (self, error))
     return false;
+  collector_end_command (self);
   *run = (Run){ .target = run_target_new (&self->options, self->machine.proc_dir),
                 .recording = recording_new () };
   if (!start_pump (self, error) || !run_target_release (run->target, error))
@@ -335,8 +339,8 @@ collector_start (Collector *self, GError **error)
   return true;
 }
 
-bool
-collector_stop (Collector *self, GError **error)
+static bool
+stop (Collector *self, bool spares_command, GError **error)
 {
   Run *run = &self->run;
   bool has_worked;
@@ -350,13 +354,58 @@ collector_stop (Collector *self, GError **error)
 
   if (run->cutter != NULL)
     cover_the_end (run);
-  self->exit_status = run_target_end (run->target, run->recording);
+  if ((spares_command || !has_worked) && run_target_command_goes_on (run->target))
+    self->spared = g_steal_pointer (&run->target);
+  else
+    self->exit_status = run_target_end (run->target, run->recording);
   g_clear_pointer (&run->cutter, cutter_free);
   intake_finish (run->intake, NULL);
   keep_intake (self, g_steal_pointer (&run->intake));
   run_clear (run);
   self->is_running = false;
   return has_worked;
+}
+
+bool
+collector_stop (Collector *self, GError **error)
+{
+  return stop (self, false, error);
+}
+
+bool
+collector_stop_sparing_command (Collector *self, GError **error)
+{
+  return stop (self, true, error);
+}
+
+bool
+collector_has_spared_command (Collector *self)
+{
+  return self->spared != NULL && run_target_command_goes_on (self->spared);
+}
+
+void
+collector_end_command (Collector *self)
+{
+  g_autoptr (Recording) recording = collector_get_recording (self);
+
+  if (self->spared != NULL)
+    self->exit_status = run_target_end (self->spared, recording);
+  g_clear_pointer (&self->spared, run_target_free);
+}
+
+bool
+collector_command_shares_signal (Collector *self)
+{
+  RunTarget *target = self->is_running ? self->run.target : self->spared;
+  g_autoptr (Recording) recording = collector_get_recording (self);
+
+  if (target == NULL || !run_target_shares_signal (target))
+    return false;
+
+  /* The command may now exit with 0, as if its work were done. */
+  recording_add_fact (recording, FACT_EXTENT, EXTENT_OPEN_ENDED);
+  return true;
 }
 
 bool

@@ -37,7 +37,7 @@ void collector_set_cutting (Collector *self, const Cutting *cutting);
 
 /* Has `func` called inside collector_start(), on its thread, once the engine runs and before the command
  * does: the last moment at which a terminal is ours alone. It gets the data of collector_new(). */
-typedef void (*CollectorReadyFunc) (const Recording *recording, gpointer data);
+typedef void (*CollectorReadyFunc) (Recording *recording, gpointer data);
 void collector_set_ready_func (Collector *self, CollectorReadyFunc func);
 
 /* Starts a new recording, and the command if there is one. On failure the old recording stays. Waits
@@ -45,8 +45,20 @@ void collector_set_ready_func (Collector *self, CollectorReadyFunc func);
 bool collector_start (Collector *self, GError **error);
 
 /* Stops sampling, puts the kernel's state back, ends a command that still runs, and waits for the
- * names. It fails if the engine failed at any time; what was recorded stays. */
+ * names. It fails if the engine failed at any time; what was recorded stays, and the command is spared. */
 bool collector_stop (Collector *self, GError **error);
+
+/* For a failure of the caller's. A spared command runs on until collector_end_command(), the next start or
+ * collector_free(). */
+bool collector_stop_sparing_command (Collector *self, GError **error);
+
+/* False once that command has exited, or the recording's time is up. */
+bool collector_has_spared_command (Collector *self);
+void collector_end_command (Collector *self);
+
+/* After a SIGINT, SIGTERM or SIGHUP: whether the command got it too, and should be left to end by itself.
+ * Only the first call for a command can say yes. */
+bool collector_command_shares_signal (Collector *self);
 
 /* Pauses or resumes. */
 bool collector_set_tracing (Collector *self, bool on, GError **error);

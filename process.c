@@ -137,6 +137,22 @@ process_table_get_size (const ProcessTable *self)
               self->n_inherited_bytes);
 }
 
+GList *
+process_table_list_attached (const ProcessTable *self)
+{
+  g_autoptr (GList) threads = list_threads (self);
+  GList *attached = NULL;
+
+  for (const GList *link = threads; link != NULL; link = link->next)
+    {
+      ThreadEntry *entry = link->data;
+
+      if (entry->thread.attachment != NULL && !entry->has_ended)
+        attached = g_list_prepend (attached, &entry->thread);
+    }
+  return attached;
+}
+
 void
 process_table_drop_attachments (ProcessTable *self)
 {

@@ -84,6 +84,9 @@ void process_table_list_binaries (const ProcessTable *self, GHashTable *binaries
 /* An estimate of the memory that it has taken so far. */
 uint64_t process_table_get_size (const ProcessTable *self);
 
+/* The running threads that have an attachment. The caller frees the list. */
+GList *process_table_list_attached (const ProcessTable *self);
+
 void process_table_drop_attachments (ProcessTable *self);
 
 /* Where `address` lies. False outside every mapping; the place is then in an anonymous binary, as it is for

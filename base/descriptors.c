@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum
 {
@@ -27,4 +29,15 @@ descriptors_check_room (int n_wanted, GError **error)
     n_wanted -= fcntl (fd, F_GETFD) < 0;
   return n_wanted == 0 || fail (error, STASHPROF_ERROR_FAILED,
                                 "the limit of %d open files is too low\nRaise it with `ulimit -n`.", limit);
+}
+
+void
+descriptors_close_between (int first, int last)
+{
+#ifdef SYS_close_range
+  if (first > last || syscall (SYS_close_range, first, last, 0) == 0)
+    return;
+#endif
+  for (int fd = MIN (last, descriptors_get_limit ()); fd >= first; fd--)
+    close (fd);
 }

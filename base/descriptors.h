@@ -9,3 +9,6 @@ int descriptors_get_limit (void);
 
 /* Fails unless so many more can be opened now. It opens none itself. */
 bool descriptors_check_room (int n_wanted, GError **error);
+
+/* Closes those from `first` to `last`. It is safe after a fork. */
+void descriptors_close_between (int first, int last);

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -34,17 +33,6 @@ typedef struct
   int lifeline_fd;
   pid_t employer;
 } Duty;
-
-static void
-close_between (int first, int last)
-{
-#ifdef SYS_close_range
-  if (first > last || syscall (SYS_close_range, first, last, 0) == 0)
-    return;
-#endif
-  for (int fd = MIN (last, descriptors_get_limit ()); fd >= first; fd--)
-    close (fd);
-}
 
 static bool
 write_setting (const char *path, const char *text)
@@ -82,10 +70,10 @@ stand_by (const Duty *duty)
   prctl (PR_SET_NAME, "trace-janitor");
   for (guint i = 0; i < duty->kept_fds->len; i++)
     {
-      close_between (first, g_array_index (duty->kept_fds, int, i) - 1);
+      descriptors_close_between (first, g_array_index (duty->kept_fds, int, i) - 1);
       first = g_array_index (duty->kept_fds, int, i) + 1;
     }
-  close_between (first, INT_MAX);
+  descriptors_close_between (first, INT_MAX);
 
   TEMP_FAILURE_RETRY (poll (&(struct pollfd){ .fd = duty->lifeline_fd, .events = POLLIN }, 1, -1));
 

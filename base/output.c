@@ -3,30 +3,26 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/invoker.h"
-#include "base/place.h"
+#include "base/draft.h"
 
 enum
 {
   FLUSH_BYTES = 128 << 10,
-  MAX_NAME_ATTEMPTS = 100,
 };
 
 struct Output
 {
-  int fd; /* -1 for memory, and once closed */
+  int fd; /* -1 for memory and for a draft */
   GByteArray *bytes;
   GString *buffer;
   uint64_t n_flushed;
-  char *name;           /* for messages */
-  Place *place;         /* or NULL */
-  char *temporary_name; /* beside it, until the file takes that place */
-  bool is_stream;
+  char *name;   /* for messages */
+  Draft *draft; /* for a regular file; else NULL */
+  DraftManner manner;
   Progress *progress;
   GError *error;
 };
@@ -57,31 +53,10 @@ output_new_for_bytes (GByteArray *bytes)
   return self;
 }
 
-static bool
-make_temporary_file (Output *self)
-{
-  for (int attempt = 0; attempt < MAX_NAME_ATTEMPTS; attempt++)
-    {
-      g_autofree char *name = g_strdup_printf (".stashprof-%08x", g_random_int ());
-
-      self->fd = openat (self->place->dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-      if (self->fd >= 0)
-        {
-          invoker_give_file (self->fd);
-          self->temporary_name = g_steal_pointer (&name);
-          return true;
-        }
-      if (errno != EEXIST)
-        break;
-    }
-  return false;
-}
-
 /* What is there is looked at again once it is open, since it may have been swapped for a hard link. */
 static bool
-open_in_place (Output *self)
+open_in_place (Output *self, const Place *place)
 {
-  const Place *place = self->place;
   struct stat status;
 
   self->fd = openat (place->dir_fd, place->name,
@@ -95,21 +70,18 @@ open_in_place (Output *self)
 static bool
 open_path (Output *self, const char *path, GError **error)
 {
+  g_autoptr (Place) place = place_find (path, error);
   struct stat status;
 
-  self->place = place_find (path, error);
-  if (self->place == NULL)
+  if (place == NULL)
     {
       g_prefix_error (error, "cannot write %s: ", self->name);
       return false;
     }
-
-  const bool is_special =
-      fstatat (self->place->dir_fd, self->place->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-      !S_ISREG (status.st_mode);
-
-  return (is_special ? open_in_place (self) : make_temporary_file (self)) ||
-         fail_errno (error, "cannot write %s", self->name);
+  if (fstatat (place->dir_fd, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISREG (status.st_mode))
+    return open_in_place (self, place) || fail_errno (error, "cannot write %s", self->name);
+  self->draft = draft_new (path, g_steal_pointer (&place), self->manner, error);
+  return self->draft != NULL;
 }
 
 static bool
@@ -120,14 +92,14 @@ open_standard_output (Output *self, GError **error)
 }
 
 static Output *
-open_beside (const char *path, Progress *progress, bool is_stream, GError **error)
+open_beside (const char *path, Progress *progress, DraftManner manner, GError **error)
 {
   g_autoptr (Output) self = output_new_for_bytes (NULL);
   const bool is_stdout = g_str_equal (path, "-");
 
   self->name = g_strdup (is_stdout ? "standard output" : path);
   self->progress = progress;
-  self->is_stream = is_stream;
+  self->manner = manner;
   if (is_stdout ? open_standard_output (self, error) : open_path (self, path, error))
     return g_steal_pointer (&self);
   return NULL;
@@ -136,13 +108,26 @@ open_beside (const char *path, Progress *progress, bool is_stream, GError **erro
 Output *
 output_replace (const char *path, Progress *progress, GError **error)
 {
-  return open_beside (path, progress, false, error);
+  return open_beside (path, progress, DRAFT_REPLACES, error);
 }
 
 Output *
 output_stream (const char *path, GError **error)
 {
-  return open_beside (path, NULL, true, error);
+  return open_beside (path, NULL, DRAFT_KEEPS_OLDER, error);
+}
+
+void
+output_postpone (Output *self)
+{
+  if (self->draft != NULL)
+    draft_close (self->draft);
+}
+
+Output *
+output_create (const char *path, GError **error)
+{
+  return open_beside (path, NULL, DRAFT_YIELDS, error);
 }
 
 void
@@ -152,30 +137,24 @@ output_free (Output *self)
     return;
   if (self->fd >= 0)
     close (self->fd);
-  if (self->temporary_name != NULL)
-    unlinkat (self->place->dir_fd, self->temporary_name, 0);
-
+  draft_free (self->draft);
   g_string_free (self->buffer, TRUE);
   g_free (self->name);
-  place_free (self->place);
-  g_free (self->temporary_name);
   g_clear_error (&self->error);
   g_free (self);
 }
 
-static bool
-take_place (Output *self, GError **error)
+static void
+write_buffer (Output *self)
 {
-  const int dir_fd = self->place->dir_fd;
-  g_autofree char *old_name = g_strconcat (self->place->name, ".old", NULL);
+  const int fd = self->draft != NULL ? draft_open (self->draft, &self->error) : self->fd;
 
-  /* A rename replaces a link, and never follows one. */
-  if (self->is_stream && renameat (dir_fd, self->place->name, dir_fd, old_name) < 0 && errno != ENOENT)
-    return fail_errno (error, "cannot keep the older %s as %s", self->name, old_name);
-  if (renameat (dir_fd, self->temporary_name, dir_fd, self->place->name) < 0)
-    return fail_errno (error, "cannot write %s", self->name);
-  g_clear_pointer (&self->temporary_name, g_free);
-  return true;
+  if (fd < 0)
+    return;
+  if (!write_all (fd, self->buffer->str, self->buffer->len))
+    fail_errno (&self->error, "cannot write %s", output_get_name (self));
+  else if (self->draft != NULL && self->manner == DRAFT_KEEPS_OLDER)
+    draft_publish (self->draft, &self->error);
 }
 
 static void
@@ -185,10 +164,8 @@ flush (Output *self)
     {
       if (self->bytes != NULL)
         g_byte_array_append (self->bytes, (const guint8 *) self->buffer->str, (guint) self->buffer->len);
-      else if (!write_all (self->fd, self->buffer->str, self->buffer->len))
-        fail_errno (&self->error, "cannot write %s", self->name);
-      else if (self->is_stream && self->temporary_name != NULL)
-        take_place (self, &self->error);
+      else
+        write_buffer (self);
     }
   if (self->error == NULL)
     self->n_flushed += self->buffer->len;
@@ -277,13 +254,19 @@ output_flush (Output *self, GError **error)
 bool
 output_finish (Output *self, GError **error)
 {
-  if (!output_flush (self, error))
-    return false;
-  if (self->temporary_name == NULL)
-    return true;
+  return output_flush (self, error) &&
+         (self->draft == NULL || draft_finish (self->draft, self->n_flushed, error));
+}
 
-  /* Some file systems report a full disk only now. */
-  if (fsync (self->fd) < 0 && errno != EINVAL)
-    return fail_errno (error, "cannot write %s", self->name);
-  return take_place (self, error);
+const char *
+output_get_name (const Output *self)
+{
+  return self->draft != NULL ? draft_get_path (self->draft) : self->name;
+}
+
+void
+output_remove (const Output *self)
+{
+  if (self != NULL && self->draft != NULL)
+    draft_remove (self->draft);
 }

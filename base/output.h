@@ -14,9 +14,16 @@ typedef struct Output Output;
  * output unfinished, leaves an existing file whole. `progress` may be NULL; it can cancel. */
 Output *output_replace (const char *path, Progress *progress, GError **error);
 
-/* For a file that must be readable while it grows. It takes the place of `path` at the first flush,
- * and an older file is kept as PATH.old. */
+/* For a file that must be readable while it grows. It takes the place of `path` at the first flush, and the
+ * file that is there now is kept as PATH.old. It takes another name rather than touch a file that is still
+ * being written or has come since. If it is removed meanwhile, output_finish() writes it again. */
 Output *output_stream (const char *path, GError **error);
+
+/* For a stream whose first write is far off: leaves no empty file on disk meanwhile, for a kill to strand. */
+void output_postpone (Output *self);
+
+/* As output_replace(), but where `path` is taken by then, the file gets another name. */
+Output *output_create (const char *path, GError **error);
 
 /* Appends to `bytes` at each flush. The array outlives the output. */
 Output *output_new_for_bytes (GByteArray *bytes);
@@ -47,6 +54,12 @@ bool output_has_failed (const Output *self);
 
 bool output_flush (Output *self, GError **error);
 bool output_finish (Output *self, GError **error);
+
+/* For a file, the path that it has been given; else "standard output". */
+const char *output_get_name (const Output *self);
+
+/* Deletes the file, unless another has taken its name. Takes NULL. */
+void output_remove (const Output *self);
 
 /* write(2) until all is written. False, with errno set, on failure. */
 bool write_all (int fd, const void *bytes, size_t size);

@@ -181,3 +181,11 @@ place_free (Place *self)
   g_free (self->name);
   g_free (self);
 }
+
+bool
+place_is_unchanged (const struct stat *before, const struct stat *after)
+{
+  return before->st_dev == after->st_dev && before->st_ino == after->st_ino &&
+         before->st_size == after->st_size && before->st_mtim.tv_sec == after->st_mtim.tv_sec &&
+         before->st_mtim.tv_nsec == after->st_mtim.tv_nsec;
+}

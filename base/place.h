@@ -6,6 +6,8 @@
  * that same user's. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/error.h"
 
 typedef struct
@@ -18,5 +20,8 @@ typedef struct
 /* The error's message is only the reason, for the caller to put its own words before. */
 Place *place_find (const char *path, GError **error);
 void place_free (Place *self);
+
+/* Whether two looks show the same file, with nothing written to it in between. */
+bool place_is_unchanged (const struct stat *before, const struct stat *after);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Place, place_free)

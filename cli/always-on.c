@@ -8,7 +8,6 @@ enum
 {
   MIN_RING_BYTES = 64 << 10,
   MAX_RING_BYTES = 1 << 30,
-  DEFAULT_KEPT_PERIODS = 100,
 };
 
 static gboolean
@@ -67,8 +66,8 @@ always_on_get_group (AlwaysOn *self)
       "Keep only the newest events; write them on SIGUSR2 and at exit", "SIZE" },
     { "rotate", 0, bytes, G_OPTION_ARG_CALLBACK, parse_period, "Write one whole file for each period",
       "SECONDS" },
-    { "keep", 0, bytes, G_OPTION_ARG_CALLBACK, parse_keep,
-      "Keep the newest N files (100 periods, every dump)", "N|all" },
+    { "keep", 0, bytes, G_OPTION_ARG_CALLBACK, parse_keep, "Delete all but the newest N files of this run",
+      "N|all" },
     { 0 },
   };
   GOptionGroup *group = g_option_group_new ("always-on", "Always on:", "Show these options", self, NULL);
@@ -78,7 +77,7 @@ always_on_get_group (AlwaysOn *self)
 }
 
 bool
-always_on_check (AlwaysOn *self, const RecordOptions *options, GError **error)
+always_on_check (const AlwaysOn *self, const RecordOptions *options, GError **error)
 {
   const bool is_on = self->ring_bytes > 0 || self->period_ns > 0;
 
@@ -91,7 +90,5 @@ always_on_check (AlwaysOn *self, const RecordOptions *options, GError **error)
       return fail (error, STASHPROF_ERROR_USAGE,
                    "%s cannot know %s, which takes the whole life of every block\nRecord -e alloc instead.",
                    self->ring_bytes > 0 ? "a ring" : "a rotated file", options->events[i]);
-  if (self->period_ns > 0 && !self->has_keep)
-    self->n_kept = DEFAULT_KEPT_PERIODS;
   return true;
 }

@@ -14,5 +14,5 @@ typedef struct
 
 GOptionGroup *always_on_get_group (AlwaysOn *self);
 
-/* Fails with STASHPROF_ERROR_USAGE for options that contradict each other, and fills in the defaults. */
-bool always_on_check (AlwaysOn *self, const RecordOptions *options, GError **error);
+/* Fails with STASHPROF_ERROR_USAGE for options that contradict each other. */
+bool always_on_check (const AlwaysOn *self, const RecordOptions *options, GError **error);

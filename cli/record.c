@@ -5,15 +5,19 @@
 
 #include "base/descriptors.h"
 #include "base/invoker.h"
+#include "base/thread.h"
 #include "cli/cli.h"
 #include "cli/saver.h"
 #include "cli/status-line.h"
+#include "collect/signal-witness.h"
 
 enum
 {
   UPDATE_MS = 400,
   EARLY_DESCRIPTORS = 8, /* up to the last of GLib's main contexts */
   GIVE_UP_S = 3,
+  COMMAND_POLL_MS = 20,
+  EXIT_INTERRUPTED = 128 + SIGINT,
 };
 
 typedef struct
@@ -24,8 +28,11 @@ typedef struct
   Collector *collector;
   Saver *saver;
   StatusLine status;
-  bool drops_root; /* if it has that from sudo */
-  bool is_saved;
+  bool drops_root;  /* if it has that from sudo */
+  bool is_saved;    /* or writing has failed */
+  bool is_stopping; /* a signal has asked for that */
+  bool has_mentioned_shutdown;
+  int64_t shared_signal_ns; /* when a signal came that the command got too; or 0 */
 } Recorder;
 
 static void
@@ -46,24 +53,27 @@ give_up (gpointer data)
   _exit (EXIT_FAILURE);
 }
 
-/* The first signal ends the recording. A later one ends the downloads, and the wait for a reader. */
+/* A command that got the signal too, as with Ctrl-C, is recorded until it has shut down. Any other signal
+ * ends the recording, or after that the downloads and the wait for a reader. */
 static gboolean
 on_signal (gpointer data)
 {
   Recorder *self = data;
 
-  if (collector_is_running (self->collector))
+  if (self->shared_signal_ns > 0 && clock_now_ns () < self->shared_signal_ns + SIGNAL_ECHO_NS)
+    return G_SOURCE_CONTINUE;
+  if (collector_command_shares_signal (self->collector))
+    self->shared_signal_ns = clock_now_ns ();
+  else if (collector_is_running (self->collector) || self->is_saved)
     {
-      g_autoptr (Recording) recording = collector_get_recording (self->collector);
-
-      /* A command that takes the same signal may exit with 0, as if its work were done. */
-      recording_add_fact (recording, FACT_EXTENT, EXTENT_OPEN_ENDED);
+      self->is_stopping = true;
       g_main_loop_quit (self->loop);
     }
   else
     {
       saver_skip_downloads (self->saver);
-      g_timeout_add_seconds (GIVE_UP_S, give_up, self);
+      if (saver_has_reader (self->saver))
+        g_timeout_add_seconds (GIVE_UP_S, give_up, self);
     }
   return G_SOURCE_CONTINUE;
 }
@@ -102,12 +112,26 @@ print_messages (Recorder *self)
   print_messages_of (self, recording);
 }
 
+/* Most commands are gone before that is worth saying. */
+static void
+mention_shutdown (Recorder *self)
+{
+  if (self->shared_signal_ns == 0 || self->has_mentioned_shutdown ||
+      clock_now_ns () < self->shared_signal_ns + SIGNAL_ECHO_NS)
+    return;
+  self->has_mentioned_shutdown = true;
+  status_line_hide (&self->status);
+  cli_warn ("waiting for the command to end; another Ctrl-C gives up");
+}
+
 static gboolean
 show_progress (gpointer data)
 {
   Recorder *self = data;
-  g_autofree char *text = saver_describe_counts (self->saver, "Ctrl-C stops", status_line_get_room ());
+  g_autofree char *text = saver_describe_counts (
+      self->saver, self->shared_signal_ns > 0 ? "Ctrl-C gives up" : "Ctrl-C stops", status_line_get_room ());
 
+  mention_shutdown (self);
   print_messages (self);
   status_line_show (&self->status, text);
   return G_SOURCE_CONTINUE;
@@ -124,13 +148,14 @@ on_saved (G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition, gpointer d
 }
 
 static void
-announce (const Recording *recording, gpointer data)
+announce (Recording *recording, gpointer data)
 {
   Recorder *self = data;
   const char *engine = recording_find_fact (recording, FACT_ENGINE);
   const char *reason = recording_find_fact (recording, FACT_ENGINE_REASON);
   g_autoptr (Invoker) user = self->drops_root ? invoker_find () : NULL;
 
+  saver_begin (self->saver, recording);
   if (g_str_equal (engine, ENGINE_NONE))
     cli_warn ("recording what programs report; the kernel takes no samples");
   else
@@ -185,23 +210,52 @@ wait_until_saved (Recorder *self)
   status_line_hide (&self->status);
 }
 
-static bool
-record (Recorder *self, GError **error)
+static gboolean
+check_command (gpointer data)
 {
+  Recorder *self = data;
+
+  if (!collector_has_spared_command (self->collector))
+    g_main_loop_quit (self->loop);
+  return G_SOURCE_CONTINUE;
+}
+
+/* A failure of ours does not end the command. */
+static int
+fail_and_wait (Recorder *self, const GError *error)
+{
+  const int status = cli_fail (error);
+
+  self->is_saved = true;
+  if (!self->is_stopping && collector_has_spared_command (self->collector))
+    {
+      cli_warn ("the recording has ended, and the command runs on");
+      g_timeout_add (COMMAND_POLL_MS, check_command, self);
+      g_main_loop_run (self->loop);
+    }
+  collector_end_command (self->collector);
+  return collector_get_exit_status (self->collector) != 0 ? collector_get_exit_status (self->collector)
+                                                          : status;
+}
+
+/* A reader that goes away has asked for the end, as in any pipeline. */
+static bool
+record_to_the_end (Recorder *self, GError **error)
+{
+  const int saved_fd = saver_start (self->saver, error);
   g_autoptr (GError) engine_error = NULL;
-  int saved_fd;
 
-  /* Opening a FIFO waits for its reader, and a signal must be able to end that. */
-  self->saver = saver_new (&self->destination, &self->always_on, self->collector, error);
-  if (self->saver == NULL)
-    return false;
-  catch_signals (self);
-  if (!collector_start (self->collector, error) || (saved_fd = saver_start (self->saver, error)) < 0)
-    return false;
-
+  if (saved_fd < 0)
+    {
+      collector_stop_sparing_command (self->collector, NULL);
+      return false;
+    }
   g_unix_fd_add (saved_fd, G_IO_IN, on_saved, self);
   wait_for_the_end (self);
-  collector_stop (self->collector, &engine_error);
+  if (self->is_saved && !saver_has_reader (self->saver))
+    collector_stop_sparing_command (self->collector, &engine_error);
+  else
+    collector_stop (self->collector, &engine_error);
   wait_until_saved (self);
   if (!saver_finish (self->saver, error))
     return false;
@@ -209,6 +263,28 @@ record (Recorder *self, GError **error)
     return true;
   g_propagate_error (error, g_steal_pointer (&engine_error));
   return false;
+}
+
+/* Returns the exit status. */
+static int
+record (Recorder *self)
+{
+  g_autoptr (GError) error = NULL;
+  int status;
+
+  /* Opening a FIFO waits for its reader, and a signal must be able to end that. */
+  self->saver = saver_new (&self->destination, &self->always_on, self->collector, &error);
+  if (self->saver == NULL)
+    return cli_fail (error);
+  catch_signals (self);
+  if (!collector_start (self->collector, &error))
+    return cli_fail (error);
+  if (!record_to_the_end (self, &error))
+    return fail_and_wait (self, error);
+
+  /* A shutdown that was given up on is no success. */
+  status = collector_get_exit_status (self->collector);
+  return status == 0 && self->shared_signal_ns > 0 && self->is_stopping ? EXIT_INTERRUPTED : status;
 }
 
 static bool
@@ -291,5 +367,5 @@ command_record (GStrv arguments)
   collector_set_ready_func (self.collector, announce);
   collector_set_record_options (self.collector, &options);
   collector_set_machine_options (self.collector, &machine);
-  return record (&self, &error) ? collector_get_exit_status (self.collector) : cli_fail (error);
+  return record (&self);
 }

@@ -1,21 +1,26 @@
 #include "cli/saver.h"
 
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "analysis/amounts.h"
 #include "base/input-limits.h"
+#include "base/memory.h"
 #include "base/thread.h"
 #include "cli/cli.h"
-#include "collect/file-series.h"
+#include "cli/series-writer.h"
+#include "collect/live-writer.h"
 #include "collect/piece-ring.h"
-#include "formats/stashprof/writer.h"
-#include "store/fact-time.h"
 #include "symbols/download.h"
 
 enum
 {
-  UPDATE_MS = 400, /* a sample is on disk within a second */
+  SEGMENTS_IN_MEMORY = 64, /* a segment may take this part of the machine's memory */
+  MIN_SEGMENT_BYTES = 256 << 10,
+  MAX_SEGMENT_BYTES = 256 << 20,
+  MAX_WAITING_SEGMENTS = 8, /* as much as these take, for files that wait to be written */
 };
 
 struct Saver
@@ -25,18 +30,19 @@ struct Saver
   Worker *worker;
   Waker ended;
   Progress download;
+  bool has_reader;
 
-  /* The collector's thread for pieces owns these while it records, and the worker otherwise. */
-  Output *output;     /* NULL until it is needed, unless it is a stream */
-  PieceRing *ring;    /* or NULL */
-  FileSeries *series; /* of periods or of the ring's dumps; or NULL */
-  char *result;       /* what was written */
-  uint32_t n_files;
-  uint32_t n_failed;
+  SeriesWriter *series; /* of periods or of the ring's dumps; or NULL */
+  PieceRing *ring;      /* or NULL. The collector's thread for pieces owns it while it records. */
+
+  /* The worker owns these. */
+  Output *output; /* NULL for a rotation */
+  char *result;   /* what was written */
   GError *error;
 
   pthread_mutex_t lock; /* for the rest */
   Amounts *amounts;     /* of the pieces that have ended; or NULL */
+  GQueue segments;      /* the recordings that a growing file still lacks; the last is being filled */
   GPtrArray *messages;
   GHashTable *notes; /* those that have been among the messages */
 };
@@ -59,8 +65,10 @@ saver_describe_counts (Saver *self, const char *ending, size_t max_bytes)
 
 /* Takes the message. */
 static void
-post (Saver *self, char *message)
+post (char *message, gpointer data)
 {
+  Saver *self = data;
+
   HOLD_LOCK (&self->lock);
   g_ptr_array_add (self->messages, message);
 }
@@ -87,56 +95,47 @@ saver_take_messages (Saver *self, const Recording *recording)
 }
 
 static char *
-describe_file (const Saver *self, const char *path, const Output *output)
+describe_file (const Saver *self, const Output *output)
 {
   g_autofree char *size = kind_describe_weight (&(KindInfo){ .unit = UNIT_BYTES }, output_tell (output));
 
   return g_strdup_printf ("wrote %s%s (%s)",
                           self->ring != NULL && piece_ring_has_wrapped (self->ring) ? "the newest events to "
                                                                                     : "",
-                          g_str_equal (path, "-") ? "standard output" : path, size);
+                          output_get_name (output), size);
 }
 
-/* Writes the ring if there is one, and else the recording. */
+static void
+announce_file (const Output *output, gpointer data)
+{
+  post (describe_file (data, output), data);
+}
+
+static void
+note_result (Saver *self)
+{
+  const char *asked = self->destination->path;
+
+  if (!g_str_equal (asked, "-") && !g_str_equal (asked, output_get_name (self->output)))
+    post (g_strdup_printf ("warning: %s was taken by another program, so this recording is %s", asked,
+                           output_get_name (self->output)),
+          self);
+  self->result = describe_file (self, self->output);
+}
+
 static bool
-write_content (const Saver *self, Recording *recording, const Format *format, Output *output, GError **error)
+write_as (const Saver *self, const Format *format, Recording *recording, Output *output, GError **error)
 {
   return self->ring != NULL ? piece_ring_write (self->ring, format, output, error)
                             : format_write (format, recording, NULL, output, error);
 }
 
 static bool
-write_whole (const Saver *self, Recording *recording, const Format *format, Output *output, GError **error)
+write_content (Recording *recording, Output *output, gpointer data, GError **error)
 {
-  return write_content (self, recording, format, output, error) && output_finish (output, error);
-}
+  const Saver *self = data;
 
-/* A failure does not end the recording: the disk may have room again for the next file. */
-static void
-write_to_series (Saver *self, Recording *piece)
-{
-  const int64_t unix_ns = self->ring != NULL ? g_get_real_time () * 1000
-                                             : fact_parse_time (recording_find_fact (piece, FACT_STARTED));
-  g_autofree char *path = file_series_name_next (self->series, unix_ns);
-  g_autoptr (GError) error = NULL;
-  g_autoptr (Output) output = output_replace (path, NULL, &error);
-  const bool is_written =
-      output != NULL && write_content (self, piece, self->destination->format, output, &error);
-
-  /* Folded stacks of an idle period would be an empty file, which nothing opens. */
-  if (is_written && output_tell (output) == 0)
-    return;
-  self->n_files++;
-  if (is_written && output_finish (output, &error))
-    {
-      file_series_add (self->series, path);
-      post (self, describe_file (self, path, output));
-    }
-  else
-    {
-      self->n_failed++;
-      post (self, g_strconcat ("warning: ", error->message, NULL));
-    }
+  return write_as (self, self->destination->format, recording, output, error);
 }
 
 static void
@@ -149,16 +148,13 @@ count_piece (Saver *self, const Recording *piece)
   post_notes_locked (self, piece);
 }
 
-static void
-take_piece (Recording *piece, bool was_asked_for, gpointer data)
+static bool
+is_stream (const Destination *destination)
 {
-  Saver *self = data;
+  struct stat status;
 
-  count_piece (self, piece);
-  if (self->ring != NULL)
-    piece_ring_add (self->ring, piece);
-  if (self->ring == NULL || was_asked_for)
-    write_to_series (self, piece);
+  return destination_is_standard_output (destination) ||
+         (stat (destination->path, &status) == 0 && !S_ISREG (status.st_mode));
 }
 
 static bool
@@ -179,29 +175,82 @@ saver_downloads_names (const Saver *self)
   return self->series == NULL && downloader_has_servers ();
 }
 
-static bool
-write_news (Saver *self, SegmentWriter *writer)
+void
+saver_begin (Saver *self, Recording *recording)
 {
-  segment_writer_update (writer);
-  return output_flush (self->output, &self->error);
+  if (rotates (self))
+    series_writer_begin (self->series, recording);
+  else if (grows (self))
+    {
+      HOLD_LOCK (&self->lock);
+      g_queue_push_tail (&self->segments, recording_ref (recording));
+    }
+}
+
+/* No cut comes while this runs, so the collector is filling the very next piece. */
+static void
+take_piece (Recording *piece, bool was_asked_for, gpointer data)
+{
+  Saver *self = data;
+  g_autoptr (Recording) next = collector_get_recording (self->collector);
+
+  count_piece (self, piece);
+  if (self->ring != NULL)
+    piece_ring_add (self->ring, piece);
+  if (rotates (self) || was_asked_for)
+    series_writer_write (self->series, piece);
+  saver_begin (self, next);
+}
+
+/* A new reference. One that has ended is given only once. */
+static Recording *
+take_segment (Saver *self, bool *has_ended)
+{
+  HOLD_LOCK (&self->lock);
+  *has_ended = self->segments.length > 1;
+  return *has_ended ? g_queue_pop_head (&self->segments)
+                    : recording_ref (g_queue_peek_head (&self->segments));
+}
+
+static bool
+write_news (Saver *self, LiveWriter *writer)
+{
+  uint32_t n_segments = 0;
+
+  for (bool has_ended = true; has_ended; n_segments++)
+    {
+      g_autoptr (Recording) segment = take_segment (self, &has_ended);
+
+      if (!live_writer_update (writer, segment, &self->error))
+        return false;
+    }
+  if (n_segments > 1)
+    memory_give_back ();
+  return true;
+}
+
+static Recording *
+get_last_recording (Saver *self)
+{
+  if (saver_downloads_names (self))
+    collector_download_names (self->collector, &self->download);
+  return collector_get_recording (self->collector);
 }
 
 static void
 save_growing (gpointer data)
 {
   Saver *self = data;
-  g_autoptr (Recording) recording = collector_get_recording (self->collector);
-  g_autoptr (SegmentWriter) writer = segment_writer_new (recording, self->output);
+  g_autoptr (LiveWriter) writer = live_writer_new (self->output);
+  g_autoptr (Recording) recording = NULL;
 
   for (bool has_ended = false; write_news (self, writer) && !has_ended;)
-    has_ended = waker_wait (&self->ended, UPDATE_MS);
+    has_ended = waker_wait (&self->ended, LIVE_WRITER_UPDATE_MS);
   if (self->error != NULL)
     return;
-  if (saver_downloads_names (self))
-    collector_download_names (self->collector, &self->download);
-  segment_writer_finish (writer);
-  if (output_finish (self->output, &self->error))
-    self->result = describe_file (self, self->destination->path, self->output);
+  recording = get_last_recording (self);
+  if (live_writer_finish (writer, recording, &self->error))
+    note_result (self);
 }
 
 /* A recording that the format cannot hold must not be lost. */
@@ -211,24 +260,20 @@ rescue (Saver *self, Recording *recording)
   g_autofree char *path = g_strconcat (self->destination->path, format_stashprof.extensions[0], NULL);
   g_autoptr (Output) output = output_stream (path, NULL);
 
-  if (output != NULL && write_whole (self, recording, &format_stashprof, output, NULL))
-    post (self, describe_file (self, path, output));
+  if (output != NULL && write_as (self, &format_stashprof, recording, output, NULL) &&
+      output_finish (output, NULL))
+    announce_file (output, self);
 }
 
 static void
 write_last (Saver *self, Recording *recording)
 {
-  const bool is_file = self->output == NULL;
-
   if (self->ring != NULL)
     piece_ring_add (self->ring, recording);
-  if (is_file)
-    self->output = output_stream (self->destination->path, &self->error);
-  if (self->output == NULL)
-    return;
-  if (write_whole (self, recording, self->destination->format, self->output, &self->error))
-    self->result = describe_file (self, self->destination->path, self->output);
-  else if (is_file && !output_has_failed (self->output))
+  if (write_content (recording, self->output, self, &self->error) &&
+      output_finish (self->output, &self->error))
+    note_result (self);
+  else if (!is_stream (self->destination) && !output_has_failed (self->output))
     rescue (self, recording);
 }
 
@@ -237,32 +282,37 @@ save_at_the_end (gpointer data)
 {
   Saver *self = data;
   g_autoptr (Recording) recording = NULL;
+  uint32_t n_files = 0;
 
-  while (!waker_wait (&self->ended, self->output != NULL ? UPDATE_MS : -1))
-    if (self->output != NULL && !output_check_reader (self->output, &self->error))
-      return;
-  recording = collector_get_recording (self->collector);
-  if (saver_downloads_names (self))
-    collector_download_names (self->collector, &self->download);
-  if (rotates (self))
+  do
     {
-      write_to_series (self, recording);
-      self->result = g_strdup_printf ("wrote %u file%s", self->n_files, self->n_files == 1 ? "" : "s");
+      if (self->output != NULL && !output_check_reader (self->output, &self->error))
+        return;
+      if (self->series != NULL)
+        series_writer_update (self->series);
     }
+  while (!waker_wait (&self->ended, LIVE_WRITER_UPDATE_MS));
+  recording = get_last_recording (self);
+  if (rotates (self))
+    series_writer_write (self->series, recording);
   else
     write_last (self, recording);
-  if (self->error == NULL && self->n_failed > 0)
-    fail (&self->error, STASHPROF_ERROR_FAILED, "%u of %u files could not be written", self->n_failed,
-          self->n_files);
+  if (self->series != NULL)
+    series_writer_finish (self->series, &n_files, self->error == NULL ? &self->error : NULL);
+  if (rotates (self))
+    self->result = g_strdup_printf ("wrote %u file%s", n_files, n_files == 1 ? "" : "s");
 }
 
-static bool
-is_stream (const Destination *destination)
+/* The kernel does not enforce `ulimit -m`, but whoever sets it says how much memory there is for us. */
+static size_t
+get_segment_bytes (void)
 {
-  struct stat status;
+  const uint64_t machine_bytes = (uint64_t) sysconf (_SC_PHYS_PAGES) * (uint64_t) sysconf (_SC_PAGESIZE);
+  struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
 
-  return destination_is_standard_output (destination) ||
-         (stat (destination->path, &status) == 0 && !S_ISREG (status.st_mode));
+  getrlimit (RLIMIT_RSS, &limit);
+  return (size_t) CLAMP (MIN (machine_bytes, limit.rlim_cur) / SEGMENTS_IN_MEMORY, MIN_SEGMENT_BYTES,
+                         MAX_SEGMENT_BYTES);
 }
 
 static bool
@@ -271,6 +321,9 @@ open_series (Saver *self, const AlwaysOn *always_on, GError **error)
   const bool has_no_place = is_stream (self->destination);
   g_autofree char *default_name = destination_get_default_name (self->destination->format);
   Cutting cutting = { .period_ns = always_on->period_ns, .func = take_piece, .data = self };
+  const SeriesSetup setup = { write_content, post, announce_file, self,
+                              (uint64_t) MAX_WAITING_SEGMENTS * get_segment_bytes () };
+  FileSeries *series;
 
   if (has_no_place && always_on->period_ns > 0)
     return fail (error, STASHPROF_ERROR_USAGE,
@@ -282,21 +335,27 @@ open_series (Saver *self, const AlwaysOn *always_on, GError **error)
       cutting.max_bytes = piece_ring_get_piece_bytes (self->ring);
     }
   collector_set_cutting (self->collector, &cutting);
-  self->series = file_series_new (has_no_place ? default_name : self->destination->path,
-                                  self->destination->format, always_on->n_kept, error);
+  series = file_series_new (has_no_place ? default_name : self->destination->path, self->destination->format,
+                            always_on->n_kept, error);
+  self->series = series != NULL ? series_writer_new (series, &setup) : NULL;
   return self->series != NULL;
 }
 
 static bool
 open_output (Saver *self, GError **error)
 {
+  const Cutting segments = {
+    .max_bytes = get_segment_bytes (), .is_one_file = true, .func = take_piece, .data = self
+  };
+
   self->output = output_stream (self->destination->path, error);
   if (self->output == NULL)
     return false;
-
-  /* That was only a trial: a recorder that is killed would leave its empty file behind. */
-  if (!grows (self) && !is_stream (self->destination))
-    g_clear_pointer (&self->output, output_free);
+  self->has_reader = output_is_pipe (self->output);
+  if (grows (self))
+    collector_set_cutting (self->collector, &segments);
+  else
+    output_postpone (self->output);
   return true;
 }
 
@@ -327,7 +386,8 @@ saver_free (Saver *self)
   waker_clear (&self->ended);
   output_free (self->output);
   piece_ring_free (self->ring);
-  file_series_free (self->series);
+  series_writer_free (self->series);
+  g_queue_clear_full (&self->segments, (GDestroyNotify) recording_unref);
   amounts_free (self->amounts);
   g_free (self->result);
   g_clear_error (&self->error);
@@ -341,6 +401,12 @@ saver_start (Saver *self, GError **error)
 {
   self->worker = worker_start ("stashprof-save", grows (self) ? save_growing : save_at_the_end, self, error);
   return self->worker != NULL ? worker_get_fd (self->worker) : -1;
+}
+
+bool
+saver_has_reader (const Saver *self)
+{
+  return self->has_reader;
 }
 
 void

@@ -1,4 +1,5 @@
 /* Writes what `record` records: as it grows, whole at the end, as one file for each period, or from a ring.
+ * A growing file is cut into segments, so that only the last is in memory.
  * A reader that stalls must not keep a signal from stopping the engine, so the writing is done on other
  * threads. The main thread calls these functions. */
 #pragma once
@@ -14,6 +15,12 @@ typedef struct Saver Saver;
 Saver *
 saver_new (const Destination *destination, const AlwaysOn *always_on, Collector *collector, GError **error);
 void saver_free (Saver *self);
+
+/* From the collector's CollectorReadyFunc. */
+void saver_begin (Saver *self, Recording *recording);
+
+/* Whether it writes to a pipe, whose reader may stall or go away. */
+bool saver_has_reader (const Saver *self);
 
 /* Once the collector runs. Returns a descriptor that becomes readable when all is written or writing has
  * failed; -1 on failure. */

@@ -12,8 +12,9 @@
 enum
 {
   EVENTS_PER_MEASURE = 256,
-  MAX_NEW_BINARIES = 64, /* in a piece of limited size: each takes memory for its symbols until a cut */
-  MAX_OVERSIZE = 4,      /* times the limit, a piece may grow while the one before is being handed over */
+  MAX_NEW_BINARIES = 64,  /* in a piece of limited size: each takes memory for its symbols until a cut */
+  BINARY_BYTES = 8 << 10, /* a segment of a file may have one more for each this much of its limit */
+  MAX_OVERSIZE = 4,       /* times the limit, a piece may grow while the one before is being handed over */
 };
 
 struct Cutter
@@ -34,6 +35,7 @@ struct Cutter
   _Atomic int64_t asked_ns; /* of the latest request since */
   uint32_t n_events;
   uint32_t n_old_binaries;
+  uint64_t n_old_bytes; /* that the piece began with */
 
   /* The piece before. While the closer runs, it owns these. */
   Worker *closer;
@@ -111,7 +113,8 @@ start_piece (const Cutter *self, int64_t time_ns)
   Recording *next = recording_new ();
 
   facts_note_start (next, time_ns);
-  recording_add_fact (next, FACT_EXTENT, EXTENT_OPEN_ENDED);
+  if (!self->cutting.is_one_file)
+    recording_add_fact (next, FACT_EXTENT, EXTENT_OPEN_ENDED);
   for (size_t i = 0; i < recording_get_n_facts (self->piece); i++)
     recording_add_fact (next, recording_get_fact (self->piece, i)->key,
                         recording_get_fact (self->piece, i)->value);
@@ -138,6 +141,7 @@ cut (Cutter *self, int64_t time_ns, bool was_asked_for)
   self->end_ns = INT64_MAX;
   self->wanted_ns = was_asked_for ? INT64_MAX : self->wanted_ns;
   self->n_old_binaries = intake_get_n_binaries (self->intake);
+  self->n_old_bytes = footprint_of_rows (next);
   while (self->cutting.period_ns > 0 && self->due_ns <= time_ns)
     self->due_ns += self->cutting.period_ns;
   self->next_func (next, self->data);
@@ -163,6 +167,21 @@ get_reach (const Cutter *self)
                                                                                       : now_ns;
 }
 
+static bool
+has_many_binaries (const Cutter *self)
+{
+  const size_t n_more = self->cutting.is_one_file ? self->cutting.max_bytes / BINARY_BYTES : 0;
+
+  return intake_get_n_binaries (self->intake) >= self->n_old_binaries + MAX_NEW_BINARIES + n_more;
+}
+
+static bool
+must_stay_whole (const Cutter *self)
+{
+  return self->cutting.is_one_file && (recording_find_kind (self->piece, "alloc") != ID_NONE ||
+                                       recording_find_kind (self->piece, "kmem") != ID_NONE);
+}
+
 static void
 cut_if_full (Cutter *self)
 {
@@ -171,15 +190,14 @@ cut_if_full (Cutter *self)
 
   if (max_bytes == 0 || !self->has_begun)
     return;
-  size = footprint_of_rows (self->piece);
+  size = footprint_of_rows (self->piece) - self->n_old_bytes;
   if (self->closer != NULL)
     {
       /* A request that waits for the closer gets the next cut. */
       if (self->is_closed || size / MAX_OVERSIZE >= max_bytes)
         join_closer (self);
     }
-  else if (size >= max_bytes ||
-           intake_get_n_binaries (self->intake) >= self->n_old_binaries + MAX_NEW_BINARIES)
+  else if ((size >= max_bytes || has_many_binaries (self)) && !must_stay_whole (self))
     cut (self, get_reach (self), false);
 }
 

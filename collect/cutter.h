@@ -13,6 +13,10 @@ typedef struct
 {
   int64_t period_ns; /* or 0 */
   size_t max_bytes;  /* as footprint_of_rows() counts them; or 0 */
+
+  /* The pieces must read like one recording when joined. So one that has allocations is never cut: leaks and
+   * peaks refer to its stacks until the end. */
+  bool is_one_file;
   PieceFunc func;
   gpointer data;
 } Cutting;

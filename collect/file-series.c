@@ -10,11 +10,11 @@
 
 #define NS_PER_MILLISECOND INT64_C (1000000)
 
-typedef struct
+struct FileMark
 {
   char *path;
   struct stat status;
-} Member;
+};
 
 struct FileSeries
 {
@@ -22,15 +22,8 @@ struct FileSeries
   char *extension;
   uint32_t n_kept;
   int64_t last_ms;
-  GQueue members; /* oldest first; empty if all are kept */
+  GQueue members; /* of FileMark, oldest first; empty if all are kept */
 };
-
-static void
-member_free (gpointer data)
-{
-  g_free (((Member *) data)->path);
-  g_free (data);
-}
 
 static const char *
 find_extension (const char *path, const Format *format)
@@ -80,7 +73,7 @@ file_series_free (FileSeries *self)
 {
   if (self == NULL)
     return;
-  g_queue_clear_full (&self->members, member_free);
+  g_queue_clear_full (&self->members, (GDestroyNotify) file_mark_free);
   g_free (self->stem);
   g_free (self->extension);
   g_free (self);
@@ -100,38 +93,50 @@ file_series_name_next (FileSeries *self, int64_t unix_ns)
     }
 }
 
-static bool
-is_same_file (const struct stat *a, const struct stat *b)
+FileMark *
+file_mark_new (const char *path)
 {
-  return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
-         a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+  FileMark self;
+
+  if (lstat (path, &self.status) < 0)
+    return NULL;
+  self.path = g_strdup (path);
+  return g_memdup2 (&self, sizeof self);
+}
+
+void
+file_mark_free (FileMark *self)
+{
+  if (self == NULL)
+    return;
+  g_free (self->path);
+  g_free (self);
 }
 
 /* The path is checked as well as the place, which would follow a link to where the file was moved. */
-static void
-delete_member (const Member *member)
+void
+file_mark_delete (const FileMark *self)
 {
-  g_autoptr (Place) place = place_find (member->path, NULL);
+  g_autoptr (Place) place = self != NULL ? place_find (self->path, NULL) : NULL;
   struct stat status;
 
-  if (place != NULL && lstat (member->path, &status) == 0 && is_same_file (&status, &member->status) &&
+  if (place != NULL && lstat (self->path, &status) == 0 && place_is_unchanged (&status, &self->status) &&
       fstatat (place->dir_fd, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-      is_same_file (&status, &member->status))
+      place_is_unchanged (&status, &self->status))
     unlinkat (place->dir_fd, place->name, 0);
 }
 
 void
 file_series_add (FileSeries *self, const char *path)
 {
-  Member member;
+  FileMark *member = self->n_kept > 0 ? file_mark_new (path) : NULL;
 
-  if (self->n_kept == 0 || lstat (path, &member.status) < 0)
+  if (member == NULL)
     return;
-  member.path = g_strdup (path);
-  g_queue_push_tail (&self->members, g_memdup2 (&member, sizeof member));
+  g_queue_push_tail (&self->members, member);
   if (self->members.length > self->n_kept)
     {
-      delete_member (g_queue_peek_head (&self->members));
-      member_free (g_queue_pop_head (&self->members));
+      file_mark_delete (g_queue_peek_head (&self->members));
+      file_mark_free (g_queue_pop_head (&self->members));
     }
 }

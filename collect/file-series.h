@@ -16,3 +16,11 @@ char *file_series_name_next (FileSeries *self, int64_t unix_ns);
 /* Says that the file has been written, and deletes the oldest beyond the limit. Only a file that was added
  * here and has not changed since is ever deleted. */
 void file_series_add (FileSeries *self, const char *path);
+
+/* A file as it is now, so that it can be deleted later unless it has been changed or replaced. */
+typedef struct FileMark FileMark;
+
+/* NULL if there is no such file. The other two take that. */
+FileMark *file_mark_new (const char *path);
+void file_mark_free (FileMark *self);
+void file_mark_delete (const FileMark *self);

@@ -21,6 +21,7 @@ struct Intake
 {
   NamerPace pace;
   bool is_in_pieces;
+  bool is_one_file;
   bool brings_names;
   bool has_sysroot;
   bool batches; /* nobody waits for a sample, and only events change the maps */
@@ -100,6 +101,7 @@ intake_new (Recording *recording, const IntakeSetup *setup)
     binary_search.kallsyms = copied_kallsyms;
   self->pace = setup->is_live ? NAMER_LIVE : setup->is_stored ? NAMER_FILE : NAMER_PIPE;
   self->is_in_pieces = setup->is_in_pieces;
+  self->is_one_file = setup->is_one_file;
   self->brings_names = setup->brings_names;
   self->batches = !setup->is_live && !setup->lacks_maps && setup->only_pids == NULL;
   self->has_sysroot = machine->sysroot != NULL;
@@ -110,7 +112,7 @@ intake_new (Recording *recording, const IntakeSetup *setup)
   self->processes = process_table_new (self->binaries, &process_search, on_thread_changed, self);
   self->meter =
       (Meter){ .allowance = setup->allowance, .recording = recording, .processes = self->processes };
-  self->heap = heap_new (setup->is_in_pieces, locate_thread, self);
+  self->heap = heap_new (setup->is_in_pieces && !setup->is_one_file, locate_thread, self);
   attach_recording (self, recording);
   return self;
 }
@@ -159,13 +161,19 @@ IntakeTail *
 intake_cut (Intake *self, Recording *recording)
 {
   IntakeTail *tail = g_new0 (IntakeTail, 1);
+  g_autoptr (GList) running = NULL;
 
   if (clock_now_ns () >= self->next_sweep_ns)
     sweep (self, tail);
   tail->namer = g_steal_pointer (&self->namer);
   tail->symbolizer = self->symbolizer;
   self->has_lent_symbolizer = true;
+  running = self->is_one_file ? process_table_list_attached (self->processes) : NULL;
   intake_switch (self, recording);
+
+  /* A thread that is not sampled again needs a row too, for its end and its last name. */
+  for (const GList *link = running; link != NULL; link = link->next)
+    stacker_intern (self->stacker, link->data, &(EventStack){ 0 }, &(Sample){ 0 });
   return tail;
 }
 

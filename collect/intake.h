@@ -18,6 +18,7 @@ typedef struct
   bool lacks_maps;
   bool brings_names;       /* the recording is filled directly, names included */
   bool is_in_pieces;       /* no recording sees the whole run */
+  bool is_one_file;        /* the pieces are read together, and no heap is followed across a cut */
   const GArray *only_pids; /* keeps the samples of these and their descendants; NULL for all */
   Allowance *allowance;    /* of the file that is read, or NULL; it lasts until intake_finish() */
 } IntakeSetup;

@@ -10,11 +10,13 @@
 #include <unistd.h>
 
 #include "base/invoker.h"
+#include "collect/signal-witness.h"
 
 enum
 {
   END_WAIT_MS = 3000,
   END_POLL_MS = 5,
+  GROUP_SIGNAL_WAIT_MS = 50, /* timeout(1) signals us first, and then the group */
   STATUS_NOT_RUN = 127,
 };
 
@@ -23,7 +25,8 @@ struct Launch
   char *name;
   bool drops_root;
   pid_t pid;
-  int gate_fd; /* a byte from us lets the child exec; an errno from it says that it could not */
+  int gate_fd;            /* a byte from us lets the child exec; an errno from it says that it could not */
+  SignalWitness *witness; /* or NULL */
   bool has_exited;
   bool was_signalled;
   int status;
@@ -125,6 +128,8 @@ launch_new (const RecordOptions *options, const Inheritance *inheritance, GError
                     .has_exited = pid < 0 };
   if (pid < 0)
     g_clear_pointer (&self, launch_free);
+  else
+    self->witness = signal_witness_new ();
   return self;
 }
 
@@ -144,6 +149,7 @@ launch_free (Launch *self)
   close_gate (self);
   if (launch_end (self) && self->pid > 0)
     waitpid (self->pid, NULL, 0);
+  signal_witness_finish (self->witness);
   g_free (self->name);
   g_free (self);
 }
@@ -185,6 +191,16 @@ launch_has_exited (Launch *self)
   else if (!self->was_signalled || child.si_status != SIGTERM)
     self->status = 128 + child.si_status;
   return true;
+}
+
+bool
+launch_shares_signal (Launch *self)
+{
+  const pid_t group = getpgid (self->pid);
+
+  if (self->witness != NULL)
+    poll (NULL, 0, GROUP_SIGNAL_WAIT_MS);
+  return signal_witness_finish (g_steal_pointer (&self->witness)) && (group < 0 || group == getpgrp ());
 }
 
 bool

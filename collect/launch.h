@@ -26,6 +26,10 @@ bool launch_release (Launch *self, GError **error);
 
 bool launch_has_exited (Launch *self);
 
+/* After a SIGINT, SIGTERM or SIGHUP: whether the child got it too, as it does Ctrl-C. Only the first call can
+ * say yes. Another thread may call launch_has_exited() meanwhile. */
+bool launch_shares_signal (Launch *self);
+
 /* Sends SIGTERM to a child that still runs and waits a few seconds. False if it outlives that: it is
  * never killed outright, since it may have work to save. */
 bool launch_end (Launch *self);

@@ -171,6 +171,18 @@ run_target_get_deadline (const RunTarget *self)
   return self->deadline_ns;
 }
 
+bool
+run_target_shares_signal (RunTarget *self)
+{
+  return self->launch != NULL && launch_shares_signal (self->launch);
+}
+
+bool
+run_target_command_goes_on (RunTarget *self)
+{
+  return self->launch != NULL && !run_target_is_over (self);
+}
+
 /* A shell gives the signal that ended a command as a status above 128. */
 static bool
 has_finished (Launch *launch)

@@ -27,5 +27,11 @@ bool run_target_release (RunTarget *self, GError **error);
 int64_t run_target_get_deadline (const RunTarget *self);
 bool run_target_is_over (RunTarget *self);
 
+/* False if there is no command; else as launch_shares_signal(). */
+bool run_target_shares_signal (RunTarget *self);
+
+/* Whether there is a command that has neither exited nor run out of time. */
+bool run_target_command_goes_on (RunTarget *self);
+
 /* Ends the command, with a note if it will not, and returns its status as launch_get_status() does. */
 int run_target_end (RunTarget *self, Recording *recording);

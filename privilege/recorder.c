@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/thread.h"
+#include "collect/live-writer.h"
 #include "collector.h"
-#include "formats/stashprof/writer.h"
 #include "privilege/request.h"
 
 enum
@@ -38,28 +38,15 @@ send_stream (gpointer data)
 {
   Recorder *self = data;
   g_autoptr (Output) output = output_stream ("-", &self->send_error);
-  g_autoptr (Recording) sent = NULL;
-  g_autoptr (SegmentWriter) writer = NULL;
+  g_autoptr (LiveWriter) writer = live_writer_new (output);
 
   for (; output != NULL; waker_wait (&self->sender_waker, UPDATE_MS))
     {
       const bool is_last = self->has_stopped;
       g_autoptr (Recording) recording = collector_get_recording (self->collector);
 
-      if (recording != sent)
-        {
-          if (writer != NULL)
-            segment_writer_finish (writer);
-          segment_writer_free (writer);
-          recording_unref (sent);
-          sent = g_steal_pointer (&recording);
-          writer = segment_writer_new (sent, output);
-        }
-      if (is_last)
-        segment_writer_finish (writer);
-      else
-        segment_writer_update (writer);
-      if (!output_flush (output, &self->send_error) || is_last)
+      if (!(is_last ? live_writer_finish : live_writer_update) (writer, recording, &self->send_error) ||
+          is_last)
         return;
     }
 }

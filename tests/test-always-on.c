@@ -10,9 +10,10 @@
   " | stashprof-cli convert - --to folded -o - | awk '/;first;/ { a += $NF } /;middle;/ { b += $NF } "       \
   "/;last;/ { c += $NF } END { print a + 0, b + 0, c + 0 }'"
 
-/* A shell function that waits until its arguments succeed, and one that counts files. */
+/* A shell function that waits until its arguments succeed, and one that counts whole files. */
 #define HELPERS                                                                                              \
-  "await() { until eval \"$*\"; do sleep 0.05; done; }; count() { ls $1 2> /dev/null | wc -l; }; "
+  "await() { until eval \"$*\"; do sleep 0.05; done; }; count() { ls $1 2> /dev/null | grep -v '[.]part$' "  \
+  "| wc -l; }; "
 
 START_TEST (the_sum_over_rotated_files_is_the_samples_taken)
 {
@@ -58,9 +59,18 @@ START_TEST (only_the_oldest_of_our_own_files_are_deleted)
           "1000' "
           "2> log &"
           "await [ -e ready ]; for n in 1 2 3 4; do kill -USR2 $!; await '[ $(grep -c wrote log) = $n ]';"
-          "[ $n != 1 ] || echo edited >> $(ls r-* | tail -1); done; kill $!; wait $!;"
+          "[ $n != 1 ] || echo edited >> $(ls r-*.stashprof | tail -1); done; kill $!; wait $!;"
           "grep -o 'r-[^ ]*' log | while read -r f; do count $f; done | xargs; cat r-2000*"),
       "1 0 0 1 1\nof an earlier run");
+}
+END_TEST
+
+START_TEST (without_keep_no_file_is_deleted)
+{
+  require_private_mounts ();
+  write_file ("script", "until [ $(grep -c wrote log) -gt 101 ]; do kill -USR2 $PPID; tally 1 0 0 0; done\n");
+  shell_output (COUNT_CALLS "--rotate 1000 -o r.stashprof -- sh script 2> log");
+  ck_assert_str_eq (shell_output ("ls r-* | wc -l"), shell_output ("grep -c 'wrote r-' log"));
 }
 END_TEST
 
@@ -100,10 +110,11 @@ START_TEST (a_file_that_cannot_be_written_does_not_end_a_rotation)
   outcome = run_shell (
       HELPERS "mkdir out; stashprof-cli record --rotate 1000 -o out/r -- sh -c 'touch ready; exec sleep "
               "1000' 2> log &"
-              "await [ -e ready ]; rmdir out; kill -USR2 $!; await grep -q \\'cannot write out/r-\\' log;"
-              "mkdir out; kill $!; wait $!; echo $? $(count out); cat log >&2");
-  ck_assert_str_eq (outcome.out, "1 1\n");
-  assert_contains (outcome.err, "1 of 2 files could not be written");
+              "await '[ -e ready -a -e out/*.part ]'; rm -r out; kill -USR2 $!; await grep -q \\'cannot "
+              "write out/r-\\' log;"
+              "kill $!; wait $!; echo $? $(count out); cat log >&2");
+  ck_assert_str_eq (outcome.out, "0 2\n");
+  assert_contains (outcome.err, "wrote 2 files");
 }
 END_TEST
 
@@ -261,6 +272,7 @@ END_TEST
 
 TEST_MAIN (the_sum_over_rotated_files_is_the_samples_taken,
            only_the_oldest_of_our_own_files_are_deleted,
+           without_keep_no_file_is_deleted,
            rotated_pprof_files_say_when_how_long_and_how_often,
            idle_periods_leave_files_that_merge,
            a_file_that_cannot_be_written_does_not_end_a_rotation,

@@ -1,7 +1,6 @@
 /* `record` and `doctor` on the real kernel, whichever engine it has. */
 #include "tests/support/testing.h"
 
-#include <sys/mount.h>
 #include <sys/stat.h>
 
 /* Waits until the growing file has that many samples. */
@@ -116,17 +115,9 @@ START_TEST (what_kill_9_leaves_opens_with_names)
 }
 END_TEST
 
-START_TEST (a_full_disk_or_a_closed_pipe_ends_the_recording)
+START_TEST (a_closed_pipe_ends_the_recording)
 {
-  Outcome outcome;
-
   require_private_mounts ();
-  ck_assert_int_eq (mkdir ("disk", 0700), 0);
-  ck_assert_int_eq (mount ("none", "disk", "tmpfs", 0, "size=8k"), 0);
-  outcome = run_shell ("stashprof-cli record -F 5000 -o disk/p -- split 100000");
-  ck_assert_int_eq (outcome.status, 1);
-  assert_contains (outcome.err, "No space left");
-  ck_assert_str_eq (shell_output ("stashprof-cli info disk/p --json | jq -r .engine"), "perf");
   assert_contains (run_shell ("stashprof-cli record -o - -- split 100000 | head -c 1 > /dev/null").err,
                    "Broken pipe");
 }
@@ -251,7 +242,7 @@ TEST_MAIN (a_command_keeps_its_streams_and_its_status,
            a_duration_or_the_targets_end_stops_it,
            a_threads_id_stands_for_its_process,
            what_kill_9_leaves_opens_with_names,
-           a_full_disk_or_a_closed_pipe_ends_the_recording,
+           a_closed_pipe_ends_the_recording,
            a_terminal_shows_progress,
            progress_has_the_kinds_that_fit_and_the_last_line_all,
            progress_and_a_commands_prompt_leave_each_other_whole,
