@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "base/invoker.h"
+#include "base/thread.h"
+#include "collect/signal-witness.h"
 #include "ui/file-dialogs.h"
 #include "ui/window.h"
 
@@ -26,6 +28,7 @@ typedef struct
   GStrv files;
   gboolean shows_version;
   int exit_status;
+  int64_t signal_ns; /* when the last one came, or 0 */
 } Program;
 
 typedef struct
@@ -237,8 +240,11 @@ on_ending_signal (gpointer data)
 {
   const EndingSignal *ending = data;
 
+  if (clock_now_ns () < ending->program->signal_ns + SIGNAL_ECHO_NS)
+    return G_SOURCE_CONTINUE;
   ending->program->exit_status = EXIT_SIGNALLED + ending->number;
   close_windows (ending->program, false);
+  ending->program->signal_ns = clock_now_ns ();
   return G_SOURCE_CONTINUE;
 }
 

@@ -67,6 +67,10 @@ START_TEST (a_password_lets_a_user_record_roots_process)
   ck_assert_ptr_null (strstr (driver_wait_for (driver, "push button: Start = "), "info bar"));
   ck_assert_int_ne (run_shell ("ls tracing/instances/stashprof-%s-*", recorder).status, 0);
 
+  /* The user keeps what root's recorder sends, and nothing from before the Reset. */
+  driver_wait_until (driver,
+                     run_shell ("stashprof-cli report .local/state/stashprof/* | grep -q heavy").status == 0);
+  ck_assert_str_eq (shell_output ("stat -c '%%U %%a' .local/state/stashprof/*"), "tester 600");
   driver_click (driver, "Save");
   driver_answer_file_dialog (driver, "Save the Profile", "p.stashprof");
   driver_wait_for (driver, "frame: p.stashprof");
@@ -131,6 +135,9 @@ START_TEST (under_sudo_the_command_and_all_files_are_the_users)
   driver_launch_through (driver, AS_USER "sudo -nE env \"PATH=$PATH\" \"HOME=$HOME\"",
                          "-- sh -c 'id -un > who; split 200'");
   driver_wait_for_rows (driver, "Functions", "|heavy|");
+  driver_wait_until (driver, run_shell ("ls .local/state/stashprof/sh-*").status == 0);
+  ck_assert_str_eq (shell_output ("stat -c '%%U %%a' .local/state/stashprof .local/state/stashprof/*"),
+                    "tester 700\ntester 600");
   driver_click (driver, "Save");
   driver_answer_file_dialog (driver, "Save the Profile", "p.stashprof");
   driver_wait_for (driver, "frame: p.stashprof");
@@ -173,6 +180,7 @@ START_TEST (a_remote_view_ends_with_stop_or_with_its_connection)
   wait_until_untraced (shell_output ("cat pid"));
   ck_assert_ptr_null (strstr (driver_wait_for (driver, "push button: Start = "), "truncated"));
   driver_end (driver, SIGTERM);
+  assert_contains (shell_output ("stashprof-cli report .local/state/stashprof/split-*"), "heavy");
 
   connection = view_remotely (driver, ssh);
   signal_and_wait (connection, SIGKILL);

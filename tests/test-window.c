@@ -11,6 +11,8 @@
 /* Runs until it is stopped. */
 #define ENDLESS_WORKLOAD "tests/workloads/split 600000"
 
+#define RUNS ".local/state/stashprof"
+
 enum
 {
   NUDGE_PIXELS = 20,
@@ -136,6 +138,9 @@ START_TEST (start_pause_stop_save_reset_and_open)
   ck_assert_uint_eq (read_n_samples (driver), n_samples);
   driver_press (driver, "ctrl+q");
   ck_assert_int_eq (driver_end (driver, 0), 0);
+
+  /* What was reset or saved is no run. */
+  ck_assert_str_eq (shell_output ("ls -A " RUNS), "");
 }
 END_TEST
 
@@ -153,7 +158,15 @@ START_TEST (a_signal_stops_the_collector_before_the_program_ends)
       const char *pid = shell_output ("cat pid");
       const char *instance = shell_output ("dirname $(grep -lx %s tracing/instances/*/set_event_pid)", pid);
 
+      const uint64_t n_shown = read_n_samples (driver);
+
       ck_assert_int_eq (driver_end (driver, signals[i]), 128 + signals[i]);
+
+      g_autoptr (Recording) kept =
+          recording_from_file (shell_output ("mv " RUNS "/sh-* kept; echo kept"), NULL);
+
+      ck_assert_uint_ge (recording_count_samples (kept, NULL), n_shown);
+      ck_assert (!has_note (kept, "truncated"));
       ck_assert (!g_file_test (instance, G_FILE_TEST_EXISTS));
       ck_assert (!g_file_test (textf ("/proc/%s", pid), G_FILE_TEST_EXISTS));
     }
@@ -176,6 +189,66 @@ START_TEST (it_asks_before_it_discards_a_recording)
   driver_answer_file_dialog (driver, "Save the Profile", "kept.stashprof");
   ck_assert_int_eq (driver_end (driver, 0), 0);
   assert_contains (shell_output ("stashprof-cli report kept.stashprof"), "heavy");
+  ck_assert_str_eq (shell_output ("ls -A " RUNS), "");
+}
+END_TEST
+
+/* Clicks the first button whose name starts so. */
+static void
+click_run (Driver *driver, const char *start)
+{
+  const char *line = strstr (driver_wait_for (driver, start), start);
+  g_auto (GStrv) parts = g_regex_split_simple (" = |\n", line, 0, 0);
+
+  driver_click (driver, parts[0]);
+}
+
+START_TEST (a_crash_leaves_a_run_to_open_save_or_remove)
+{
+  g_autoptr (Driver) driver = driver_for_tracing ();
+
+  driver_launch (driver, "--engine ftrace -- %s 300", built_path ("tests/workloads/split"));
+  driver_wait_until (driver, run_shell ("stashprof-cli report " RUNS "/split-* | grep -q heavy").status == 0);
+
+  /* Another window does not offer what this one holds. */
+  driver_press (driver, "ctrl+n");
+  ck_assert_ptr_null (strstr (driver_wait_for (driver, "See where the time goes"), "Unsaved Recordings"));
+  driver_end (driver, SIGKILL);
+  shell_output ("cd " RUNS "; cp split-* 'whole system-20260301T101500.000Z.stashprof'");
+
+  driver_launch (driver, "%s", "");
+  driver_wait_for (driver, "push button: Open split, ");
+  driver_screenshot (driver, "runs");
+  click_run (driver, "push button: Remove whole system, ");
+  driver_click (driver, "push button: Remove");
+  driver_wait_until_gone (driver, "Open whole system");
+  click_run (driver, "push button: Open split, ");
+  driver_wait_for_rows (driver, "Functions", "|heavy|");
+  driver_wait_for (driver, "frame: Unsaved Profile of split");
+  ck_assert_str_eq (shell_output ("ls -A " RUNS " | tr -d 0-9"), "split-T.Z.stashprof");
+  driver_click (driver, "Save");
+  driver_answer_file_dialog (driver, "Save the Profile", "kept.stashprof");
+  driver_wait_for (driver, "frame: kept.stashprof");
+  ck_assert_str_eq (shell_output ("ls -A " RUNS), "");
+}
+END_TEST
+
+START_TEST (ctrl_c_lets_the_command_shut_down)
+{
+  g_autoptr (Driver) driver = driver_for_tracing ();
+
+  write_file ("command", "trap 'echo signal >> signals' INT TERM; echo $PPID > pid\n"
+                         "until [ -e go ]; do \"$1\" 20; done; echo saved >> signals\n");
+  driver_launch (driver, "--engine ftrace -- sh command %s", built_path ("tests/workloads/split"));
+  driver_wait_for_rows (driver, "Functions", "|heavy|");
+  shell_output ("kill -INT -$(cat pid); until [ -e signals ]; do sleep 0.05; done");
+
+  const uint64_t n_samples = read_n_samples (driver);
+
+  driver_wait_until (driver, read_n_samples (driver) > n_samples + 200);
+  write_file ("go", "");
+  ck_assert_int_eq (driver_end (driver, 0), 128 + SIGINT);
+  ck_assert_str_eq (shell_output ("cat signals; ls " RUNS " | wc -l"), "signal\nsaved\n1");
 }
 END_TEST
 
@@ -379,6 +452,8 @@ END_TEST
 TEST_MAIN (start_pause_stop_save_reset_and_open,
            a_signal_stops_the_collector_before_the_program_ends,
            it_asks_before_it_discards_a_recording,
+           a_crash_leaves_a_run_to_open_save_or_remove,
+           ctrl_c_lets_the_command_shut_down,
            an_error_says_why_and_keeps_the_profile,
            an_open_can_be_cancelled_and_nothing_is_saved_meanwhile,
            export_writes_what_is_shown_and_says_what_it_drops,

@@ -31,6 +31,7 @@ struct Commands
   Goal goal;
   SaveMode save; /* what must be written before the goal */
   bool may_discard;
+  CloseMode closing;
   RecordOptions options; /* to start with */
   GStrv paths;           /* to open */
   Selection *selection;  /* to export */
@@ -137,6 +138,9 @@ save (Commands *self)
 static bool
 should_interrupt (const Commands *self, DocumentState state)
 {
+  if (self->goal == GOAL_CLOSE && self->closing == CLOSE_AFTER_COMMAND &&
+      document_is_recording (self->document))
+    return false;
   if (state == DOCUMENT_DOWNLOADING)
     return self->goal != GOAL_SAVE;
   return state != DOCUMENT_SAVING && state != DOCUMENT_STOPPING;
@@ -157,7 +161,10 @@ reach_goal (Commands *self)
   else if (goal == GOAL_OPEN)
     document_open_many (self->document, (const char *const *) self->paths);
   else if (goal == GOAL_CLOSE)
-    gtk_widget_destroy (GTK_WIDGET (self->window));
+    {
+      document_close (self->document, self->closing != CLOSE_ASKING);
+      gtk_widget_destroy (GTK_WIDGET (self->window));
+    }
 }
 
 /* Takes the next step towards the goal. Each step ends in an answer or a change of the document, which
@@ -244,9 +251,10 @@ commands_export (Commands *self, const Selection *selection)
 }
 
 void
-commands_close (Commands *self, bool asks)
+commands_close (Commands *self, CloseMode mode)
 {
-  pursue (self, GOAL_CLOSE, SAVE_NOT, !asks);
+  self->closing = mode;
+  pursue (self, GOAL_CLOSE, SAVE_NOT, mode != CLOSE_ASKING);
 }
 
 Commands *

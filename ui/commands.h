@@ -9,6 +9,13 @@
 
 typedef struct Commands Commands;
 
+typedef enum
+{
+  CLOSE_ASKING,        /* whether to save or discard the recording */
+  CLOSE_AT_ONCE,       /* an unsaved recording stays among the runs */
+  CLOSE_AFTER_COMMAND, /* the same, once the recorded command has ended by itself */
+} CloseMode;
+
 /* Both outlive the result. */
 Commands *commands_new (GtkWindow *window, Document *document);
 void commands_free (Commands *self);
@@ -27,5 +34,5 @@ void commands_save (Commands *self);
 void commands_save_as (Commands *self);
 void commands_export (Commands *self, const Selection *selection);
 
-/* Destroys the window once the document is idle. Without `asks`, unsaved samples are discarded. */
-void commands_close (Commands *self, bool asks);
+/* Destroys the window once the document is idle. */
+void commands_close (Commands *self, CloseMode mode);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "privilege/recorder-client.h"
+#include "ui/autosave.h"
 #include "ui/background.h"
 #include "ui/document.h"
 
@@ -10,9 +11,11 @@ typedef struct
 {
   Recording *recording;
   char *path;
-  char *title; /* of several files that were opened as one */
+  char *title; /* of a run, or of several files that were opened as one */
   const Format *format;
   bool is_saved;
+  Autosave *autosave; /* while it is unsaved and has samples; else NULL */
+  char *run_path;     /* the run that it was opened from, which a save removes; or NULL */
 } Contents;
 
 struct _Document
@@ -21,6 +24,7 @@ struct _Document
   Collector *collector;
   RecorderClient *recorder; /* set while it does the collector's work */
   bool has_recorded_samples;
+  bool is_closed;
   RecordOptions options; /* of the last start */
   Background *background;
   MachineOptions machine;

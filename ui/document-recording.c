@@ -251,6 +251,13 @@ document_abandon (Document *self)
     progress_cancel (&self->progress);
   background_wait (self->background);
   collector_stop (self->collector, NULL);
+  document_close (self, true);
+}
+
+bool
+document_command_shares_signal (Document *self)
+{
+  return document_is_recording (self) && collector_command_shares_signal (self->collector);
 }
 
 void

@@ -2,9 +2,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/place.h"
 #include "formats/stashprof/reader.h"
 #include "symbols/download.h"
 #include "ui/document-private.h"
+#include "ui/runs.h"
 
 enum
 {
@@ -14,9 +16,12 @@ enum
 
 G_DEFINE_TYPE (Document, document, G_TYPE_OBJECT)
 
+/* The user has agreed to whatever replaces an unsaved recording. */
 static void
 contents_clear (Contents *contents)
 {
+  autosave_discard (contents->autosave);
+  g_free (contents->run_path);
   g_clear_pointer (&contents->recording, recording_unref);
   g_free (contents->path);
   g_free (contents->title);
@@ -48,6 +53,36 @@ has_content (const Recording *recording)
   return recording_count_samples (recording, NULL) > 0 || recording_get_n_marks (recording) > 0;
 }
 
+/* Every unsaved recording goes to disk from its first sample on, however it arrives. */
+static void
+autosave (Document *self)
+{
+  Contents *contents = &self->contents;
+  g_autoptr (GError) error = NULL;
+
+  if (contents->autosave == NULL && !self->is_closed && document_is_unsaved (self))
+    contents->autosave = autosave_new (contents->recording);
+  if (contents->autosave == NULL)
+    return;
+  if (self->state == DOCUMENT_IDLE)
+    autosave_end (contents->autosave);
+  if (!autosave_check (contents->autosave, &error))
+    g_signal_emit_by_name (self, "failed", error);
+}
+
+void
+document_close (Document *self, bool keeps_recording)
+{
+  g_autoptr (GError) error = NULL;
+
+  autosave (self);
+  self->is_closed = true;
+  if (!keeps_recording)
+    g_clear_pointer (&self->contents.autosave, autosave_discard);
+  else if (!autosave_keep (g_steal_pointer (&self->contents.autosave), &error))
+    g_printerr ("stashprof: the recording is not kept whole: %s\n", error->message);
+}
+
 /* A file is shown from its first sample on. */
 static void
 show_what_is_read (Document *self)
@@ -70,6 +105,7 @@ on_tick (gpointer data)
     show_what_is_read (self);
   else if (self->recorder != NULL)
     document_follow_recorder (self);
+  autosave (self);
   g_signal_emit_by_name (self, "tick");
   return G_SOURCE_CONTINUE;
 }
@@ -86,6 +122,7 @@ document_set_state (Document *self, DocumentState state)
     }
   else if (self->tick_source == 0)
     self->tick_source = g_timeout_add (TICK_MS, on_tick, self);
+  autosave (self);
   g_signal_emit_by_name (self, "changed");
 }
 
@@ -191,6 +228,22 @@ hold_merge (Document *self, GStrv paths)
   self->contents.is_saved = true;
 }
 
+/* A run stays where it is until it is saved, and is no file to save to. */
+static void
+hold_opened_file (Document *self, const char *path)
+{
+  g_autofree char *title = runs_get_title (path);
+
+  if (title == NULL)
+    {
+      hold_file (self, path, collector_get_format (self->collector));
+      return;
+    }
+  self->contents.title = g_strdup_printf ("Unsaved Profile of %s", title);
+  self->contents.run_path = g_canonicalize_filename (path, NULL);
+  self->contents.is_saved = true;
+}
+
 static void
 open_work (gpointer data)
 {
@@ -226,7 +279,7 @@ open_done (gpointer data)
   else if (job->error == NULL && !is_stream && job->paths[1] != NULL)
     hold_merge (self, job->paths);
   else if (job->error == NULL && !is_stream)
-    hold_file (self, job->paths[0], collector_get_format (self->collector));
+    hold_opened_file (self, job->paths[0]);
   document_job_finish (job);
 }
 
@@ -284,6 +337,26 @@ save_work (gpointer data)
                &job->error);
 }
 
+static bool
+is_same_file (const char *path, const char *other_path)
+{
+  struct stat file;
+  struct stat other;
+
+  return stat (path, &file) == 0 && stat (other_path, &other) == 0 && place_is_unchanged (&file, &other);
+}
+
+static void
+hold_saved_file (Document *self, const char *path, const Format *format)
+{
+  g_autofree char *run_path = g_steal_pointer (&self->contents.run_path);
+
+  hold_file (self, path, format);
+  g_clear_pointer (&self->contents.autosave, autosave_discard);
+  if (run_path != NULL && !is_same_file (run_path, path))
+    runs_remove (run_path, NULL);
+}
+
 static void
 save_done (gpointer data)
 {
@@ -294,7 +367,7 @@ save_done (gpointer data)
       g_autofree char *drops = format_describe_drops (job->format, job->recording, job->selection);
 
       if (job->selection == NULL && job->format->read != NULL && drops == NULL)
-        hold_file (job->document, job->paths[0], job->format);
+        hold_saved_file (job->document, job->paths[0], job->format);
       else
         g_signal_emit_by_name (job->document, "exported", job->paths[0], drops);
     }
@@ -425,6 +498,7 @@ document_finalize (GObject *object)
   g_clear_handle_id (&self->tick_source, g_source_remove);
   background_free (self->background);
   collector_free (self->collector);
+  autosave_keep (g_steal_pointer (&self->contents.autosave), NULL);
   contents_clear (&self->contents);
   record_options_clear (&self->options);
   machine_options_clear (&self->machine);

@@ -48,14 +48,14 @@ bool document_has_content (Document *self);
 bool document_is_recording (Document *self);
 bool document_is_growing (Document *self);
 
-/* Whether closing it would lose samples. */
+/* Whether it has samples that were recorded here and never saved. */
 bool document_is_unsaved (Document *self);
 
 /* The file that holds the recording, and its format; NULL if none does. */
 const char *document_get_path (Document *self);
 const Format *document_get_format (Document *self);
 
-/* What to call several files that were opened as one; else NULL. */
+/* What to call an unsaved run, or several files that were opened as one; else NULL. */
 const char *document_get_title (Document *self);
 
 /* The file that is being opened or written, or NULL. */
@@ -85,7 +85,14 @@ void document_reset (Document *self);
 /* Ends or cancels whatever it does. */
 void document_stop (Document *self);
 
-/* Stops recording and waits for that, for a program that must exit now. It is of no use afterwards. */
+/* As collector_command_shares_signal(). */
+bool document_command_shares_signal (Document *self);
+
+/* For an idle document, whose window closes: leaves an unsaved recording among the runs, or deletes it. */
+void document_close (Document *self, bool keeps_recording);
+
+/* Stops recording, keeps what it has and waits for that, for a program that must exit now. It is of no use
+ * afterwards. */
 void document_abandon (Document *self);
 
 /* A profile of a recording that it has held, as profile_new_with_tree() makes one. It waits, and any

@@ -3,9 +3,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "base/invoker.h"
-
-#define FILE_NAME "stashprof/window.ini"
+#define FILE_NAME "window.ini"
 #define WINDOW_GROUP "Window"
 #define RECENT_GROUP "Recent"
 #define RECENT_KEY "uris" /* not paths, which need not be UTF-8 */
@@ -15,13 +13,24 @@ enum
   MAX_RECENT_FILES = 8,
 };
 
-/* `user` may be NULL. sudo drops XDG_CONFIG_HOME unless it is told to keep the user's environment. */
+/* sudo drops the variable unless it is told to keep the user's environment. */
+char *
+preferences_find_directory (const Invoker *user, const char *variable, const char *in_home)
+{
+  const char *base = g_getenv (variable);
+
+  if (base != NULL && g_path_is_absolute (base))
+    return g_build_filename (base, PACKAGE_TARNAME, NULL);
+  return g_build_filename (user != NULL && user->home != NULL ? user->home : g_get_home_dir (), in_home,
+                           PACKAGE_TARNAME, NULL);
+}
+
 static char *
 get_path (const Invoker *user)
 {
-  if (user != NULL && user->home != NULL && g_getenv ("XDG_CONFIG_HOME") == NULL)
-    return g_build_filename (user->home, ".config", FILE_NAME, NULL);
-  return g_build_filename (g_get_user_config_dir (), FILE_NAME, NULL);
+  g_autofree char *directory = preferences_find_directory (user, "XDG_CONFIG_HOME", ".config");
+
+  return g_build_filename (directory, FILE_NAME, NULL);
 }
 
 static GKeyFile *

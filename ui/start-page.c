@@ -1,6 +1,7 @@
 #include "ui/start-page.h"
 
 #include "ui/preferences.h"
+#include "ui/run-list.h"
 #include "ui/widgets.h"
 
 enum
@@ -20,6 +21,7 @@ struct _StartPage
   GtkLabel *headline;
   GtkLabel *advice;
   GtkWidget *offers;
+  RunList *runs;
   GtkWidget *recent;
   GtkWidget *recent_files;
   Document *document;
@@ -72,14 +74,22 @@ add_recent_file (StartPage *self, const char *path)
 }
 
 static void
-list_recent_files (StartPage *self)
+list_files (StartPage *self)
 {
   g_auto (GStrv) paths = preferences_get_recent_files ();
 
+  run_list_update (self->runs);
   container_clear (self->recent_files);
   for (size_t i = 0; i < MAX_RECENT_ROWS && paths[i] != NULL; i++)
     add_recent_file (self, paths[i]);
   gtk_widget_set_visible (self->recent, paths[0] != NULL);
+}
+
+void
+start_page_update_runs (StartPage *self)
+{
+  if (gtk_widget_get_mapped (GTK_WIDGET (self)))
+    run_list_update (self->runs);
 }
 
 static void
@@ -117,13 +127,15 @@ start_page_class_init (StartPageClass *class)
   GtkWidgetClass *widget_class = GTK_WIDGET_CLASS (class);
 
   G_OBJECT_CLASS (class)->finalize = start_page_finalize;
+  g_type_ensure (RUN_LIST_TYPE);
   gtk_widget_class_set_template_from_resource (widget_class, "/stashprof/window/start-page.ui");
   gtk_widget_class_bind_template_child (widget_class, StartPage, headline);
   gtk_widget_class_bind_template_child (widget_class, StartPage, advice);
   gtk_widget_class_bind_template_child (widget_class, StartPage, offers);
+  gtk_widget_class_bind_template_child (widget_class, StartPage, runs);
   gtk_widget_class_bind_template_child (widget_class, StartPage, recent);
   gtk_widget_class_bind_template_child (widget_class, StartPage, recent_files);
-  gtk_widget_class_bind_template_callback (widget_class, list_recent_files);
+  gtk_widget_class_bind_template_callback (widget_class, list_files);
 }
 
 static void

@@ -1,5 +1,5 @@
-/* The body of the window while it has no samples: why there are none, what to do, and the recent
- * files. Main thread only. */
+/* The body of the window while it has no samples: why there are none, what to do, and the unsaved
+ * and the recent files. Main thread only. */
 #pragma once
 
 #include <gtk/gtk.h>
@@ -10,3 +10,6 @@
 G_DECLARE_FINAL_TYPE (StartPage, start_page, STASHPROF, START_PAGE, GtkScrolledWindow)
 
 GtkWidget *start_page_new (Document *document);
+
+/* For when another window may have left a recording behind, or taken one. */
+void start_page_update_runs (StartPage *self);

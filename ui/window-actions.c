@@ -160,7 +160,7 @@ open_window (ProfileWindow *self)
 static void
 close_window (ProfileWindow *self)
 {
-  commands_close (self->commands, true);
+  commands_close (self->commands, CLOSE_ASKING);
 }
 
 static void

@@ -119,7 +119,7 @@ window_drag_data_received (GtkWidget *widget,
 static gboolean
 window_delete_event (GtkWidget *widget, G_GNUC_UNUSED GdkEventAny *event)
 {
-  commands_close (STASHPROF_WINDOW (widget)->commands, true);
+  commands_close (STASHPROF_WINDOW (widget)->commands, CLOSE_ASKING);
   return GDK_EVENT_STOP;
 }
 
@@ -176,6 +176,8 @@ window_new (GtkApplication *application, Document *document, const RecordOptions
   window_add_actions (self);
   g_signal_connect_object (document, "changed", G_CALLBACK (on_document_changed), self, G_CONNECT_SWAPPED);
   g_signal_connect_object (self->session, "profile-changed", G_CALLBACK (show_body), self, G_CONNECT_SWAPPED);
+  g_signal_connect_object (self, "notify::is-active", G_CALLBACK (start_page_update_runs), self->start_page,
+                           G_CONNECT_SWAPPED);
   on_document_changed (self);
   return self;
 }
@@ -189,7 +191,11 @@ window_get_session (ProfileWindow *self)
 void
 window_close (ProfileWindow *self, bool asks)
 {
-  commands_close (self->commands, asks);
+  if (asks)
+    commands_close (self->commands, CLOSE_ASKING);
+  else
+    commands_close (self->commands,
+                    document_command_shares_signal (self->document) ? CLOSE_AFTER_COMMAND : CLOSE_AT_ONCE);
 }
 
 void

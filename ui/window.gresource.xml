@@ -7,6 +7,8 @@
     <file>pane.ui</file>
     <file>recent-file.ui</file>
     <file>record-button.ui</file>
+    <file>run-list.ui</file>
+    <file>run-row.ui</file>
     <file>save-form.ui</file>
     <file>shortcuts.ui</file>
     <file>start-page.ui</file>

@@ -11,7 +11,8 @@ ProfileWindow *window_new (GtkApplication *application, Document *document, cons
 
 Session *window_get_session (ProfileWindow *self);
 
-/* Destroys it once its collector has stopped. Without `asks`, unsaved samples are discarded. */
+/* Destroys it once its collector has stopped. Without `asks`, which is for a signal, a command that got the
+ * signal too is waited for, and an unsaved recording stays among the runs. */
 void window_close (ProfileWindow *self, bool asks);
 
 /* As document_abandon(). It does not touch the display. */

@@ -100,6 +100,7 @@ prepare_environment (const char *program)
   g_unsetenv ("SUDO_GID");
   g_unsetenv ("XDG_CONFIG_HOME");
   g_unsetenv ("XDG_DATA_HOME");
+  g_unsetenv ("XDG_STATE_HOME");
   g_log_set_always_fatal (G_LOG_LEVEL_CRITICAL);
 }
 
