@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([Stashprof], [1.0], [], [stashprof])
+AC_INIT([Stashprof], [1.1], [], [stashprof])
 AC_CONFIG_SRCDIR([collector.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([build-aux/m4])
