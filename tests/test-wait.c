@@ -3,8 +3,6 @@
 #include <signal.h>
 
 #include "base/thread.h"
-#include "sources/tracers/held-stack.h"
-#include "sources/tracers/seen-waits.h"
 #include "tests/support/traced.h"
 
 #define MS (NS_PER_SECOND / 1000)
@@ -272,35 +270,18 @@ START_TEST (an_ordinary_user_gets_the_times_and_a_note)
 }
 END_TEST
 
-/* Nearly all of the time, unless a busy machine makes every sleep another length. */
-START_TEST (an_ordinary_user_gets_the_stacks_of_short_sleeps)
+START_TEST (an_ordinary_user_gets_a_short_sleeps_own_stack_or_none)
 {
-  const char *out;
-  g_autoptr (Recording) recording = record_as_nobody ("-e wait", "waits dozes", &out);
+  g_autoptr (Recording) recording = record_as_nobody ("-e wait", "waits dozes", NULL);
+  const Samples *waits = samples_of_kind (recording, "wait");
+  uint64_t repeated_ns = 0;
 
-  ck_assert_uint_gt (weight_under (recording, "wait", "doze_briefly"),
-                     printed_number (out, "doze_briefly") / 4);
-}
-END_TEST
-
-START_TEST (a_sleep_borrows_the_latest_stack_of_its_own_length_for_a_second)
-{
-  EventStack *stacks[3];
-  SeenWaits seen = { 0 };
-
-  for (size_t i = 0; i < G_N_ELEMENTS (stacks); i++)
-    stacks[i] = held_stack_new (&(EventStack){ 0 });
-  seen_waits_add (&seen, stacks[0], 7000, 100);
-  seen_waits_add (&seen, stacks[1], 1000, 200);
-  seen_waits_add (&seen, stacks[2], 1100, 300);
-  ck_assert_ptr_eq (seen_waits_find (&seen, 1000), stacks[2]);
-  ck_assert_ptr_eq (seen_waits_find (&seen, 8000), stacks[0]);
-  ck_assert_ptr_null (seen_waits_find (&seen, 3000));
-  seen_waits_expire (&seen, NS_PER_SECOND + 150);
-  ck_assert_ptr_null (seen_waits_find (&seen, 8000));
-  ck_assert_ptr_eq (seen_waits_find (&seen, 1000), stacks[2]);
-  seen_waits_expire (&seen, INT64_MAX);
-  ck_assert_ptr_null (seen_waits_find (&seen, 1000));
+  for (size_t i = 1; i < samples_get_length (waits); i++)
+    if (samples_get (waits, i).weight >= MS &&
+        samples_get (waits, i).stack == samples_get (waits, i - 1).stack)
+      repeated_ns += samples_get (waits, i).weight;
+  ck_assert_uint_gt (weight_under (recording, "wait", "doze_briefly"), 0);
+  ck_assert_uint_le (repeated_ns, weight_under (recording, "wait", "[unknown stack]"));
 }
 END_TEST
 
@@ -312,5 +293,4 @@ TEST_MAIN (a_sleep_and_a_lock_land_on_their_stacks,
            a_stopped_process_is_told_apart,
            a_loss_is_counted_and_makes_no_false_wait,
            an_ordinary_user_gets_the_times_and_a_note,
-           an_ordinary_user_gets_the_stacks_of_short_sleeps,
-           a_sleep_borrows_the_latest_stack_of_its_own_length_for_a_second)
+           an_ordinary_user_gets_a_short_sleeps_own_stack_or_none)

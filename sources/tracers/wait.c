@@ -6,7 +6,6 @@
 #include "sources/perf/target.h"
 #include "sources/tracers/held-stack.h"
 #include "sources/tracers/scheduler-frames.h"
-#include "sources/tracers/seen-waits.h"
 #include "sources/tracers/sleeper.h"
 #include "sources/tracers/tracer.h"
 
@@ -64,7 +63,6 @@ typedef struct
   bool was_looked_up;
   int64_t looked_ns;
   int64_t sampled_until_ns; /* it has had a sleep that was too short to be looked up, and may have more */
-  SeenWaits seen;
 } Task;
 
 typedef struct
@@ -119,7 +117,6 @@ static void
 task_free (gpointer data)
 {
   task_enter (data, PHASE_DYING, INT64_MAX);
-  seen_waits_expire (&((Task *) data)->seen, INT64_MAX);
   g_free (data);
 }
 
@@ -210,15 +207,6 @@ get_stack (const Waits *self, const Task *task)
   return (EventStack){ .frames = task->began_unseen ? &unseen : &refused, .n_frames = 1 };
 }
 
-static EventStack
-borrow_stack (const Waits *self, Task *task, const WaitSpan *span)
-{
-  const EventStack *alike = seen_waits_find (&task->seen, span->duration_ns);
-
-  task->sampled_until_ns = span->start_ns + NS_PER_SECOND;
-  return alike != NULL ? *alike : get_stack (self, task);
-}
-
 typedef enum
 {
   END_PIECE,
@@ -257,14 +245,11 @@ emit_wait (Waits *self, Task *task, int64_t end_ns, End end)
       return;
     }
 
-  const bool is_sampled = is_whole && !self->sees_stacks && task->phase == PHASE_WAITING &&
-                          !task->began_unseen && span.state != STATE_PREEMPTED;
-  const EventStack stack =
-      is_sampled && task->stack == NULL ? borrow_stack (self, task, &span) : get_stack (self, task);
+  const EventStack stack = get_stack (self, task);
 
   wait_tally_emit (&task->tally, &span, &stack, &self->tracer.sink);
-  if (is_sampled && task->stack != NULL)
-    seen_waits_add (&task->seen, g_steal_pointer (&task->stack), span.duration_ns, end_ns);
+  if (is_whole && !self->sees_stacks && task->stack == NULL && span.state != STATE_PREEMPTED)
+    task->sampled_until_ns = span.start_ns + NS_PER_SECOND;
 }
 
 /* Records */
@@ -422,8 +407,6 @@ waits_observe (Tracer *tracer, const Event *event)
   Task *task = get_task (self, event->pid, event->tid);
 
   wait_tally_flush (&task->tally, INT64_MAX, &tracer->sink);
-  if (event->type != EVENT_RENAME)
-    seen_waits_expire (&task->seen, INT64_MAX);
   if (event->type == EVENT_FORK)
     take_birth (self, task, find_task (self, event->fork.parent_tid), event);
   else if (event->type != EVENT_RENAME)
@@ -512,7 +495,6 @@ waits_tick (Tracer *tracer, int64_t now_ns)
       wait_tally_flush (&task->tally, now_ns, &tracer->sink);
       self->n_waiting += task->phase == PHASE_WAITING;
       self->n_sampled += now_ns < task->sampled_until_ns;
-      seen_waits_expire (&task->seen, now_ns);
       if (self->is_on && needs_look (task, now_ns, sample_ns) && n_looks++ < MAX_LOOKS_PER_TICK)
         {
           task->sleeper = sleeper_look (task->tally.pid, task->tally.tid, self->stack_bytes);
@@ -592,7 +574,7 @@ add_detail (Waits *self, const TracerSetup *setup)
   if (!self->sees_stacks)
     g_ptr_array_add (
         setup->plan->notes,
-        g_strdup ("Waits are timed exactly, but the stacks of short sleeps are sampled, preemptions have "
+        g_strdup ("Waits are timed exactly, but only a few short sleeps have a stack, preemptions have "
                   "none, and no wait says who woke it. Run it with sudo for all of that; "
                   "kernel.perf_event_paranoid at 1 or less gives every stack."));
   else if (!self->sees_wakers)

@@ -142,11 +142,15 @@ stay_on_one_cpu (void)
   sched_setaffinity (0, sizeof cpus, &cpus);
 }
 
+/* Two sleeps in a row never have the same stack. */
 static NOINLINE void
 doze_briefly (void)
 {
-  for (int i = 0; i < 1000; i++)
-    doze (1);
+  for (int i = 0; i < 500; i++)
+    {
+      doze (1);
+      doze (1);
+    }
 }
 
 int
