@@ -40,12 +40,23 @@ is_early (const void *block)
   return (uintptr_t) block - (uintptr_t) early_memory < EARLY_BYTES;
 }
 
+/* LeakSanitizer excuses the loader's blocks, which it knows by the caller of malloc(). That is now a hook. */
+extern void excuse_leak (const void *block) __asm__("__lsan_ignore_object") __attribute__ ((weak));
+
+static inline __attribute__ ((always_inline)) void *
+record_allocation (void *block, size_t size, const Caller *caller)
+{
+  if (UNLIKELY (excuse_leak != NULL) && modules_is_loader (caller->return_address))
+    excuse_leak (block);
+  return record_block (RECORD_ALLOCATE, block, size, caller);
+}
+
 HOOK void *
 malloc (size_t size)
 {
   if (!real_is_ready ())
     return allocate_early (size);
-  return record_block (RECORD_ALLOCATE, IN_ALLOCATOR (real.malloc (size)), size, CALLER);
+  return record_allocation (IN_ALLOCATOR (real.malloc (size)), size, CALLER);
 }
 
 HOOK void *
@@ -53,7 +64,7 @@ calloc (size_t nmemb, size_t size)
 {
   if (!real_is_ready ())
     return allocate_early (nmemb * size);
-  return record_block (RECORD_ALLOCATE, IN_ALLOCATOR (real.calloc (nmemb, size)), nmemb * size, CALLER);
+  return record_allocation (IN_ALLOCATOR (real.calloc (nmemb, size)), nmemb * size, CALLER);
 }
 
 HOOK void
@@ -91,7 +102,7 @@ resize (void *ptr, size_t size, const Caller *caller)
   block = NESTING (real.in_release, real.realloc (ptr, size));
   if (block == NULL && ptr != NULL && size != 0)
     record_release (RECORD_PUT_BACK, NULL, 0);
-  return record_block (RECORD_ALLOCATE, block, size, caller);
+  return record_allocation (block, size, caller);
 }
 
 HOOK void *

@@ -430,9 +430,11 @@ START_TEST (a_program_with_address_sanitizer_runs)
 {
   g_autoptr (Recording) recording = NULL;
 
-  write_file ("main.c",
-              "#include <stdlib.h>\nint main (void) { void *volatile p = malloc (5); free (p); }\n");
-  shell_output ("gcc -fsanitize=address main.c -o main");
+  /* The loader keeps a block for the handle, which only its own memory points to. */
+  write_file ("main.c", "#include <dlfcn.h>\n#include <stdlib.h>\n"
+                        "int main (void) { void *volatile p = malloc (5); free (p);\n"
+                        "  return dlopen (\"libc.so.6\", RTLD_NOW) == NULL; }\n");
+  shell_output ("gcc -fsanitize=address main.c -o main -ldl");
   recording = record ("alloc", "./main");
   assert_bytes (recording, "main", 5, 0);
 }
