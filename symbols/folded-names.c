@@ -5,6 +5,7 @@
 enum
 {
   MAX_SHOWN_NAMES = 3,
+  PREFIX_LETTERS = 2,
 };
 
 bool
@@ -38,15 +39,13 @@ get_source_name (const char *name)
   return g_strndup (name, strcspn (name, "."));
 }
 
-/* As tc_malloc and fopen64 are of malloc and fopen. */
+/* As tc_malloc and fopen64 are of malloc and fopen. A longer prefix is a word, as in fast_read. */
 static bool
 is_variant (const char *name, const char *plain)
 {
-  const size_t length = strlen (name);
-  const size_t plain_length = strlen (plain);
-
-  return (g_str_has_prefix (name, plain) && g_str_equal (name + plain_length, "64")) ||
-         (length > plain_length && g_str_has_suffix (name, plain) && name[length - plain_length - 1] == '_');
+  return (g_str_has_prefix (name, plain) && g_str_equal (name + strlen (plain), "64")) ||
+         (strcspn (name, "_") == PREFIX_LETTERS && name[PREFIX_LETTERS] == '_' &&
+          g_str_equal (name + PREFIX_LETTERS + 1, plain));
 }
 
 static int

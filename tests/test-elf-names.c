@@ -152,6 +152,7 @@ START_TEST (folded_functions_show_all_their_names_and_aliases_one)
               "#define ALIAS(name, ...) int name (int) __attribute__ ((alias (\"get\"), __VA_ARGS__));\n"
               "F (audio, 3) static F (video, 3) F (a, 5) F (b, 5) F (c, 5) F (d, 5) F (e, 5) F (get, 7)\n"
               "ALIAS (__get) ALIAS (get64) ALIAS (my_get) ALIAS (fetch, weak)\n"
+              "F (scan, 11) F (fast_scan, 11)\n"
               "int main (int n, char **v) { return video (n); }\n");
   for (size_t i = 0; i < G_N_ELEMENTS (options); i++)
     {
@@ -160,6 +161,7 @@ START_TEST (folded_functions_show_all_their_names_and_aliases_one)
       ck_assert_str_eq (name_of_symbol ("twins", "audio"), "audio | video");
       ck_assert_str_eq (name_of_symbol ("twins", "e"), "a | b | c | 2 more");
       ck_assert_str_eq (name_of_symbol ("twins", "get"), "get");
+      ck_assert_str_eq (name_of_symbol ("twins", "fast_scan"), "fast_scan | scan");
     }
 
   /* With no DWARF; and as the compiler folds, whatever the linker. */
