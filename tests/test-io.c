@@ -102,7 +102,7 @@ START_TEST (the_time_of_every_sync_goes_to_its_file)
   g_autoptr (Recording) recording = record_traced ("-e io -- files sync", NULL);
   const char *calls = list_calls (recording);
 
-  assert_calls (recording, "log", .n_calls = 13, .written_bytes = 4096);
+  assert_calls (recording, "log", .n_calls = 12, .written_bytes = 4096);
   assert_contains (calls, "fsync log - - - - 0\n");
   assert_contains (calls, "fdatasync log - - - - 0\n");
   assert_contains (calls, "sync_file_range log - - 100 200 0\n");
@@ -153,7 +153,7 @@ START_TEST (calls_by_path_have_that_path)
   g_autoptr (Recording) recording = record_traced ("-e io -- files tidy", NULL);
 
   assert_calls (recording, "sub", .n_calls = 5, .n_errors = 1);
-  assert_calls (recording, "sub/old", .n_calls = 5);
+  assert_calls (recording, "sub/old", .n_calls = 2);
   assert_calls (recording, "sub/new", .n_calls = 3, .n_errors = 1);
   assert_contains (list_calls (recording), "rename old - - - - 0\n");
   assert_contains (list_calls (recording), textf ("unlink sub - - - - %d\n", -ENOTEMPTY));

@@ -48,8 +48,7 @@ caller_is_recorded (const Caller *self)
 bool
 caller_has_path (const Caller *self)
 {
-  return self->syscall->role & SYSCALLS_WITH_PATH &&
-         !syscall_ignores_path (self->syscall, self->arguments[self->syscall->flags]);
+  return (self->syscall->role & SYSCALLS_WITH_PATH) != 0;
 }
 
 int32_t

@@ -150,8 +150,6 @@ take_switch (Attempt *attempt, const PerfSample *sample)
 static Attempt
 describe_attempt (const Syscall *call, const PerfStamp *stamp, const uint64_t *arguments)
 {
-  if (syscall_ignores_path (call, arguments[call->flags]))
-    return (Attempt){ 0 };
   return (Attempt){ stamp->pid, stamp->tid, arguments[call->path],
                     .is_mapping = call->role == SYSCALL_MSYNC };
 }

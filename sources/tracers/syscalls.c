@@ -18,6 +18,8 @@ enum
   FILTER_GROUP = 8,
 };
 
+/* Not stat() and access(): programs make them by the million, and looking up each path would multiply their
+ * cost. */
 static const Syscall syscalls[] = {
   { SYS_read, SYSCALL_TRANSFER, .name = "read", .fd = 1, .size = 3 },
   { SYS_write, SYSCALL_TRANSFER, .name = "write", .fd = 1, .size = 3 },
@@ -54,10 +56,7 @@ static const Syscall syscalls[] = {
   { SYS_recvmmsg, SYSCALL_USE, .name = "recvmmsg", .fd = 1 },
   { SYS_sendmmsg, SYSCALL_USE, .name = "sendmmsg", .fd = 1 },
   { SYS_vmsplice, SYSCALL_USE, .name = "vmsplice", .fd = 1 },
-  { SYS_fstat, SYSCALL_USE, .name = "stat", .fd = 1 },
   { SYS_truncate, SYSCALL_BY_PATH, .name = "truncate", .path = 1, .size = 2 },
-  { SYS_statx, SYSCALL_BY_PATH, .name = "stat", .fd = 1, .path = 2, .flags = 3 },
-  { SYS_faccessat, SYSCALL_BY_PATH, .name = "access", .fd = 1, .path = 2 },
   { SYS_unlinkat, SYSCALL_BY_PATH, .name = "unlink", .fd = 1, .path = 2 },
   { SYS_renameat2, SYSCALL_BY_PATH, .name = "rename", .fd = 1, .path = 2 },
   { SYS_mkdirat, SYSCALL_BY_PATH, .name = "mkdir", .fd = 1, .path = 2 },
@@ -81,9 +80,6 @@ static const Syscall syscalls[] = {
   { SYS_open, SYSCALL_OPEN, .name = "open", .path = 1, .flags = 2, .mode = 3 },
   { SYS_creat, SYSCALL_OPEN, .name = "open", .path = 1, .mode = 2,
     .fixed_flags = O_CREAT | O_WRONLY | O_TRUNC },
-  { SYS_stat, SYSCALL_BY_PATH, .name = "stat", .path = 1 },
-  { SYS_lstat, SYSCALL_BY_PATH, .name = "stat", .path = 1 },
-  { SYS_access, SYSCALL_BY_PATH, .name = "access", .path = 1 },
   { SYS_unlink, SYSCALL_BY_PATH, .name = "unlink", .path = 1 },
   { SYS_rmdir, SYSCALL_BY_PATH, .name = "unlink", .path = 1 },
   { SYS_rename, SYSCALL_BY_PATH, .name = "rename", .path = 1 },
@@ -96,12 +92,6 @@ static const Syscall syscalls[] = {
 #endif
 #ifdef SYS_renameat
   { SYS_renameat, SYSCALL_BY_PATH, .name = "rename", .fd = 1, .path = 2 },
-#endif
-#ifdef SYS_faccessat2
-  { SYS_faccessat2, SYSCALL_BY_PATH, .name = "access", .fd = 1, .path = 2, .flags = 4 },
-#endif
-#ifdef SYS_newfstatat
-  { SYS_newfstatat, SYSCALL_BY_PATH, .name = "stat", .fd = 1, .path = 2, .flags = 4 },
 #endif
 #ifdef SYS_sync_file_range
   { SYS_sync_file_range, SYSCALL_USE, .name = "sync_file_range", .fd = 1, .offset = IF_64_BIT (2),
@@ -120,9 +110,7 @@ static const Syscall syscalls[] = {
   { SYS_fcntl64, SYSCALL_FCNTL, .name = "lock", .fd = 1 },
   COPY (SYS_sendfile64, "sendfile", 2, 1, 4),
   { SYS_ftruncate64, SYSCALL_USE, .name = "truncate", .fd = 1 },
-  { SYS_fstat64, SYSCALL_USE, .name = "stat", .fd = 1 },
   { SYS_truncate64, SYSCALL_BY_PATH, .name = "truncate", .path = 1 },
-  { SYS_fstatat64, SYSCALL_BY_PATH, .name = "stat", .fd = 1, .path = 2, .flags = 4 },
 #endif
 };
 
@@ -150,12 +138,6 @@ syscalls_find (int64_t number)
     if (syscalls[i].number == number)
       return &syscalls[i];
   return NULL;
-}
-
-bool
-syscall_ignores_path (const Syscall *self, uint64_t flags)
-{
-  return self->role == SYSCALL_BY_PATH && self->flags != 0 && flags & AT_EMPTY_PATH;
 }
 
 bool

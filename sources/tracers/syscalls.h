@@ -71,10 +71,6 @@ syscall_fields_init (SyscallFields *self, const Tracepoint *enter, const Tracepo
 /* NULL for a call that we do not follow. */
 const Syscall *syscalls_find (int64_t number);
 
-/* Whether the call, with these flags, is about its descriptor and not about a path from there. It is how the
- * C library asks for fstat(). */
-bool syscall_ignores_path (const Syscall *self, uint64_t flags);
-
 /* Whether a thread with this PERF_SAMPLE_REGS_ABI uses our numbers. */
 bool syscalls_fit_abi (uint64_t abi);
 

@@ -253,7 +253,6 @@ sync_every_way (void)
   must (readahead (fd, 0, 100));
   must (flock (fd, LOCK_EX));
   must (fcntl (fd, F_SETLKW, &(struct flock){ .l_type = F_WRLCK }));
-  must (fstat (fd, &(struct stat){ 0 }));
   must (fcntl (fd, F_GETFL));
 
   /* A real one would wait for the files of every other program. */
@@ -293,16 +292,12 @@ static NOINLINE void
 tidy (void)
 {
   char on_stack[] = "sub/new";
-  struct stat status;
 
   must (mkdir ("sub", 0700));
 
   const int directory = must (open ("sub", O_RDONLY | O_DIRECTORY));
 
   create ("sub/old");
-  must (stat ("sub/old", &status));
-  must (fstatat (directory, "old", &status, 0));
-  must (access ("sub/old", R_OK));
   must (rename ("sub/old", on_stack));
   must (syscall (SYS_getdents64, directory, bytes, sizeof bytes));
   must (-1 - rmdir ("sub"));
