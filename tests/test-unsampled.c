@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "analysis/measure.h"
+#include "sources/perf/accounts.h"
 #include "tests/support/ordinary-user.h"
 
 #define TOLERANCE 0.05
@@ -104,6 +105,37 @@ START_TEST (brief_processes_keep_their_own_time)
       assert_time (&run, "^(brief|other);", run.counted_ms[0] + run.counted_ms[1]);
       assert_time (&run, "^other;", run.counted_ms[1]);
     }
+}
+END_TEST
+
+START_TEST (orphans_count_once_under_a_subreaper)
+{
+  prepare ();
+
+  g_auto (Run) run = record ("", "-- brief adopt 200");
+
+  assert_time (&run, "", run.counted_ms[0]);
+}
+END_TEST
+
+/* Otherwise the parent's later children could miss a whole second unnoticed. */
+START_TEST (a_parent_is_not_credited_with_a_child_that_it_never_reaped)
+{
+  const int64_t tick_ns = NS_PER_SECOND / 100;
+  g_autoptr (GHashTable) accounts = accounts_new ();
+  Account *parent = accounts_add (accounts, 1, NULL, 0);
+  Account *child = accounts_add (accounts, 2, parent, 0);
+
+  parent->was_polled = parent->has_stat = true;
+  child->covered_ns = NS_PER_SECOND;
+  child->is_gone = true;
+  accounts_close_gone (accounts);
+
+  /* This poll may have come just before the parent's wait(). */
+  accounts_settle_unreaped (accounts, tick_ns);
+  ck_assert_int_eq (parent->children_covered_ns, NS_PER_SECOND);
+  accounts_settle_unreaped (accounts, tick_ns);
+  ck_assert_int_le (parent->children_covered_ns, 4 * tick_ns);
 }
 END_TEST
 
@@ -233,6 +265,8 @@ END_TEST
 
 TEST_MAIN (brief_threads_keep_their_half,
            brief_processes_keep_their_own_time,
+           orphans_count_once_under_a_subreaper,
+           a_parent_is_not_credited_with_a_child_that_it_never_reaped,
            a_clock_by_name_is_filled_in_by_its_period,
            a_setuid_program_is_named_with_its_time,
            what_an_unreadable_program_starts_is_counted_too,

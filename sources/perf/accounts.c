@@ -53,6 +53,7 @@ hand_to_parent (const Account *account)
   if (parent == NULL)
     return;
   parent->children_covered_ns += account->covered_ns + account->children_covered_ns;
+  parent->handed_ns += account->covered_ns + account->children_covered_ns;
   g_array_append_vals (parent->reaped, account->reaped->data, account->reaped->len);
   g_array_append_val (parent->reaped, account->program);
   if (parent->reaped->len > 2 * MAX_REAPED)
@@ -83,6 +84,55 @@ accounts_close_gone (GHashTable *accounts)
 {
   g_hash_table_foreach (accounts, skip_gone_ancestors, NULL);
   g_hash_table_foreach_remove (accounts, close_if_gone, NULL);
+}
+
+/* What it has been handed for children, beyond what the kernel says that it has reaped. */
+static int64_t
+get_surplus_ns (const Account *account, int64_t tick_ns)
+{
+  return account->was_polled && account->has_stat
+             ? account->children_covered_ns - account->stat.children_ticks * tick_ns
+             : 0;
+}
+
+/* No event says who reaps an orphan. If it is a subreaper in the target, that one's count has risen. */
+static void
+pass_surplus_up (Account *account, int64_t tick_ns, int64_t rounding_ns)
+{
+  for (Account *ancestor = account->parent;
+       ancestor != NULL && get_surplus_ns (account, tick_ns) > rounding_ns; ancestor = ancestor->parent)
+    {
+      const int64_t adopted_ns =
+          MIN (get_surplus_ns (account, tick_ns) - rounding_ns, -get_surplus_ns (ancestor, tick_ns));
+
+      if (adopted_ns <= 0)
+        continue;
+      account->children_covered_ns -= adopted_ns;
+      ancestor->children_covered_ns += adopted_ns;
+      if (ancestor->reaped->len == 0)
+        g_array_append_vals (ancestor->reaped, account->reaped->data, account->reaped->len);
+    }
+}
+
+void
+accounts_settle_unreaped (GHashTable *accounts, int64_t tick_ns)
+{
+  const int64_t rounding_ns = 2 * tick_ns; /* a count is two sums of whole ticks */
+  GHashTableIter iter;
+  gpointer value;
+
+  for (g_hash_table_iter_init (&iter, accounts); g_hash_table_iter_next (&iter, NULL, &value);)
+    {
+      Account *account = value;
+
+      pass_surplus_up (account, tick_ns, rounding_ns);
+
+      /* What was just handed over may have been reaped after the poll, and a subreaper's count lags by its
+       * own rounding. The rest was reaped outside the target, or by nobody. */
+      account->children_covered_ns -=
+          MAX (get_surplus_ns (account, tick_ns) - account->handed_ns - 2 * rounding_ns, 0);
+      account->handed_ns = 0;
+    }
 }
 
 void

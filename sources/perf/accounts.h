@@ -24,6 +24,7 @@ struct Account
   GArray *reaped;              /* of Program: descendants that have gone since the last share-out */
   int64_t covered_ns;          /* of its CPU clock: sampled, filled in or not to be recorded */
   int64_t children_covered_ns; /* the same for the time of its reaped children */
+  int64_t handed_ns;           /* the part of that which came since the last poll was applied */
   int64_t ended_threads_ns;
   int64_t since_ns; /* its start, or the time of the last poll that was applied */
   int64_t exit_ns;  /* when its main thread's events ended, or INT64_MAX */
@@ -45,6 +46,11 @@ Account *accounts_add (GHashTable *accounts, int32_t pid, Account *parent, int64
 
 /* Removes those that are marked as gone. */
 void accounts_close_gone (GHashTable *accounts);
+
+/* After a poll, takes from each parent the time of children that it did not reap: orphans, and all if it
+ * ignores SIGCHLD. That time would hide what its other children missed, and a subreaper would count it
+ * again. */
+void accounts_settle_unreaped (GHashTable *accounts, int64_t tick_ns);
 
 /* Reads the kernel's counts into the account. */
 void account_poll (Account *account);

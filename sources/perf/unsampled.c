@@ -208,7 +208,7 @@ fill_children (PerfUnsampled *self, Account *account, int64_t time_ns)
   const int64_t missing_ns = counted_ns - account->children_covered_ns;
 
   /* Children were covered up to the last poll, and the count is two sums of whole ticks. Anything more is
-   * the time of a process that is not recorded: a child from before the attach, or an adopted orphan. */
+   * the time of a process that is not recorded: a child from before the attach. */
   const int64_t n_children = account->reaped->len;
   const int64_t most_ns = MIN (n_children, self->n_cpus) * (self->polled_ns - account->since_ns) +
                           n_children * SLACK_PERIODS * self->period_ns + 2 * self->tick_ns;
@@ -300,7 +300,9 @@ static void
 apply_own_time (PerfUnsampled *self, Account *account, int64_t time_ns)
 {
   account->is_gone = account->was_polled && account->clock_ns < 0;
-  if (account->exit_ns != INT64_MAX && !account->is_gone)
+
+  /* It may have been reaped between its own reading and its parent's, which then includes it. */
+  if ((account->exit_ns != INT64_MAX || account->program.is_refused) && !account->is_gone)
     account->is_gone = process_read_cpu_ns (account->program.pid) < 0;
   if (!account->was_polled || account->clock_ns < 0)
     return;
@@ -341,6 +343,7 @@ apply_poll (PerfUnsampled *self)
   for (guint i = 0; i < accounts->len; i++)
     end_if_refused_and_gone (self, g_ptr_array_index (accounts, i), time_ns);
   accounts_close_gone (self->accounts);
+  accounts_settle_unreaped (self->accounts, self->tick_ns);
 
   for (g_hash_table_iter_init (&iter, self->accounts); g_hash_table_iter_next (&iter, NULL, &value);)
     {

@@ -3,12 +3,14 @@
  *
  *   brief spin MICROSECONDS     until the process has used that much
  *   brief threads COUNT         threads of 500 us each, then as much again in one: "BRIEF LONG"
+ *   brief adopt COUNT           as a subreaper, reaps orphans of 5 ms and children in turn: the time of all
  *   brief run COUNT COMMAND...  each command, COUNT times in turn: the time of each, on one line */
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -17,6 +19,7 @@
 enum
 {
   THREAD_US = 500,
+  ORPHAN_US = 5000,
   MAX_COMMANDS = 8,
   MAX_WORDS = 8,
 };
@@ -66,6 +69,58 @@ run_threads (long count)
 }
 
 static int64_t
+get_used_us (const struct rusage *usage)
+{
+  return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000 + usage->ru_utime.tv_usec +
+         usage->ru_stime.tv_usec;
+}
+
+/* One after each byte. */
+static void
+make_orphans (int fd)
+{
+  char byte;
+
+  while (read (fd, &byte, 1) == 1)
+    {
+      if (fork () == 0)
+        {
+          if (fork () == 0)
+            spin_until (CLOCK_PROCESS_CPUTIME_ID, ORPHAN_US);
+          _exit (EXIT_SUCCESS);
+        }
+      wait (NULL);
+    }
+  _exit (EXIT_SUCCESS);
+}
+
+static void
+adopt_orphans (long count)
+{
+  struct rusage usage;
+  int fds[2];
+
+  if (prctl (PR_SET_CHILD_SUBREAPER, 1) != 0 || pipe (fds) != 0)
+    exit (EXIT_FAILURE);
+  if (fork () == 0)
+    {
+      close (fds[1]);
+      make_orphans (fds[0]);
+    }
+  for (long i = 0; i < count; i++)
+    {
+      if (fork () == 0)
+        _exit (EXIT_SUCCESS);
+      if (wait (NULL) < 0 || write (fds[1], "", 1) != 1 || wait (NULL) < 0)
+        exit (EXIT_FAILURE);
+    }
+  close (fds[1]);
+  wait (NULL);
+  getrusage (RUSAGE_CHILDREN, &usage);
+  printf ("%lld\n", (long long) get_used_us (&usage) + read_us (CLOCK_PROCESS_CPUTIME_ID));
+}
+
+static int64_t
 run_command (char *command)
 {
   struct rusage usage;
@@ -82,8 +137,7 @@ run_command (char *command)
     }
   if (wait3 (&status, 0, &usage) < 0 || status != 0)
     exit (EXIT_FAILURE);
-  return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 + usage.ru_utime.tv_usec +
-         usage.ru_stime.tv_usec;
+  return get_used_us (&usage);
 }
 
 static void
@@ -107,6 +161,8 @@ main (int argc, char **argv)
     spin_until (CLOCK_PROCESS_CPUTIME_ID, strtol (argv[2], NULL, 10));
   else if (strcmp (argv[1], "threads") == 0)
     run_threads (strtol (argv[2], NULL, 10));
+  else if (strcmp (argv[1], "adopt") == 0)
+    adopt_orphans (strtol (argv[2], NULL, 10));
   else
     run_commands (strtol (argv[2], NULL, 10), argv + 3, argc - 3);
   return EXIT_SUCCESS;
