@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <math.h>
-#include <stdbool.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -45,4 +44,12 @@ proc_text_find_number (const char *text, const char *key)
     if (at == text || at[-1] == '\n')
       return proc_text_take_number (&(const char *){ at + strlen (key) });
   return NAN;
+}
+
+bool
+proc_has_our_pids (void)
+{
+  ProcText text;
+
+  return proc_text_find_number (proc_text_read (&text, AT_FDCWD, "/proc/self/stat"), "") == getpid ();
 }

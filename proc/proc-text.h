@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 typedef struct
 {
@@ -18,3 +19,6 @@ double proc_text_take_number (const char **cursor);
 
 /* The number after `key` at the start of a line, or NAN. */
 double proc_text_find_number (const char *text, const char *key);
+
+/* False where /proc is missing, or is that of another pid namespace. */
+bool proc_has_our_pids (void);

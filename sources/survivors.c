@@ -20,7 +20,7 @@ typedef struct
 static void
 survivors_aim (Feed *feed, const FeedAim *aim)
 {
-  if (aim->proc_dir == NULL)
+  if (aim->proc_dir == NULL && proc_has_our_pids ())
     g_array_append_vals (((Survivors *) feed)->targets, aim->options->pids, (guint) aim->options->n_pids);
 }
 

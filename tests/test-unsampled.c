@@ -213,6 +213,19 @@ START_TEST (a_child_from_before_the_attach_is_not_counted)
 }
 END_TEST
 
+/* There, the pids of the command are those of kernel threads in /proc. */
+START_TEST (the_proc_of_another_pid_namespace_is_not_believed)
+{
+  prepare ();
+
+  g_auto (Run) run = record ("unshare --pid --fork ", "-- brief run 10 'brief spin 100000'");
+
+  ck_assert (!has_note (run.recording, "setuid"));
+  ck_assert (!has_note (run.recording, "still ran"));
+  assert_time (&run, "^brief;", run.counted_ms[0]);
+}
+END_TEST
+
 START_TEST (a_pause_is_not_filled_in)
 {
   g_autoptr (Collector) collector = collector_new (NULL, NULL);
@@ -272,5 +285,6 @@ TEST_MAIN (brief_threads_keep_their_half,
            what_an_unreadable_program_starts_is_counted_too,
            an_ordinary_user_sees_how_much_was_in_the_kernel,
            a_child_from_before_the_attach_is_not_counted,
+           the_proc_of_another_pid_namespace_is_not_believed,
            a_pause_is_not_filled_in,
            children_that_outlive_the_command_are_named)

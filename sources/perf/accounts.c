@@ -136,7 +136,7 @@ accounts_settle_unreaped (GHashTable *accounts, int64_t tick_ns)
 }
 
 void
-account_poll (Account *account)
+account_poll (Account *account, bool reads_proc)
 {
   ProcText text;
   const int32_t pid = account->program.pid;
@@ -144,6 +144,7 @@ account_poll (Account *account)
 
   account->was_polled = true;
   account->has_stat =
-      needs_stat && task_stat_parse (proc_text_read (&text, AT_FDCWD, "/proc/%d/stat", pid), &account->stat);
+      reads_proc && needs_stat &&
+      task_stat_parse (proc_text_read (&text, AT_FDCWD, "/proc/%d/stat", pid), &account->stat);
   account->clock_ns = process_read_cpu_ns (pid);
 }

@@ -53,4 +53,4 @@ void accounts_close_gone (GHashTable *accounts);
 void accounts_settle_unreaped (GHashTable *accounts, int64_t tick_ns);
 
 /* Reads the kernel's counts into the account. */
-void account_poll (Account *account);
+void account_poll (Account *account, bool reads_proc);

@@ -378,6 +378,8 @@ open_counters (PerfSource *self, const SourceOptions *options, GError **error)
   self->counters = perf_counters_new (self->plan, options, perf_inbox_get_listener (self->inbox), error);
   if (self->counters == NULL)
     return false;
+  if (self->thread_times != NULL && !perf_thread_times_open_rings (self->thread_times, self->plan))
+    g_clear_pointer (&self->thread_times, perf_thread_times_free);
   self->twins = perf_twins_new (self->events, perf_counters_get_late_threads (self->counters));
   return tracers_start (self->tracers, self->counters, error);
 }

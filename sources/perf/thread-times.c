@@ -22,12 +22,18 @@ enum
   RING_BYTES = 64 << 10,
 };
 
+typedef struct
+{
+  int fd;
+  guint ring;
+} Counter;
+
 struct PerfThreadTimes
 {
   PerfAttr layout;
   GPtrArray *rings; /* for each of `cpus` */
   GArray *cpus;
-  GArray *fds;
+  GArray *counters;
 };
 
 /* One pass over one ring. */
@@ -39,9 +45,9 @@ typedef struct
 } Pass;
 
 static void
-close_fd (gpointer data)
+counter_clear (gpointer data)
 {
-  close (*(const int *) data);
+  close (((const Counter *) data)->fd);
 }
 
 static bool
@@ -62,16 +68,13 @@ watch_thread (PerfThreadTimes *self, const struct perf_event_attr *tracker, int 
     .clockid = tracker->clockid,
   };
 
-  for (guint i = 0; i < self->rings->len; i++)
+  for (guint i = 0; i < self->cpus->len; i++)
     {
-      const int fd = perf_kernel_open (&clock, tid, g_array_index (self->cpus, int, i), 0);
+      const Counter counter = { perf_kernel_open (&clock, tid, g_array_index (self->cpus, int, i), 0), i };
 
-      if (fd < 0 && errno != ESRCH && errno != ENODEV)
-        return false;
-      if (fd < 0)
-        continue;
-      g_array_append_val (self->fds, fd);
-      if (ioctl (fd, PERF_EVENT_IOC_SET_OUTPUT, perf_ring_get_fd (g_ptr_array_index (self->rings, i))) != 0)
+      if (counter.fd >= 0)
+        g_array_append_val (self->counters, counter);
+      else if (errno != ESRCH && errno != ENODEV)
         return false;
     }
   return true;
@@ -86,15 +89,6 @@ watch_processes (PerfThreadTimes *self,
   g_autoptr (GHashTable) tids = g_hash_table_new (NULL, NULL);
   GHashTableIter iter;
   gpointer tid;
-
-  for (guint i = 0; i < self->cpus->len; i++)
-    {
-      PerfRing *ring = perf_ring_new (tracker, g_array_index (self->cpus, int, i), RING_BYTES);
-
-      if (ring == NULL)
-        return false;
-      g_ptr_array_add (self->rings, ring);
-    }
 
   /* All are listed first: a thread that started meanwhile could be counted twice. */
   for (size_t i = 0; i < n_pids; i++)
@@ -119,12 +113,36 @@ perf_thread_times_new (const PerfPlan *plan, const int32_t *pids, size_t n_pids)
     .layout = perf_plan_get_layout (plan, PERF_TRACKER),
     .rings = g_ptr_array_new_with_free_func ((GDestroyNotify) perf_ring_free),
     .cpus = perf_kernel_list_cpus (),
-    .fds = g_array_new (FALSE, FALSE, sizeof (int)),
+    .counters = g_array_new (FALSE, FALSE, sizeof (Counter)),
   };
-  g_array_set_clear_func (self->fds, close_fd);
+  g_array_set_clear_func (self->counters, counter_clear);
   if (!watch_processes (self, &perf_plan_get_event (plan, PERF_TRACKER)->attr, pids, n_pids))
     g_clear_pointer (&self, perf_thread_times_free);
   return self;
+}
+
+bool
+perf_thread_times_open_rings (PerfThreadTimes *self, const PerfPlan *plan)
+{
+  const struct perf_event_attr *tracker = &perf_plan_get_event (plan, PERF_TRACKER)->attr;
+
+  for (guint i = 0; i < self->cpus->len; i++)
+    {
+      PerfRing *ring = perf_ring_new (tracker, g_array_index (self->cpus, int, i), RING_BYTES);
+
+      if (ring == NULL)
+        return false;
+      g_ptr_array_add (self->rings, ring);
+    }
+  for (guint i = 0; i < self->counters->len; i++)
+    {
+      const Counter *counter = &g_array_index (self->counters, Counter, i);
+
+      if (ioctl (counter->fd, PERF_EVENT_IOC_SET_OUTPUT,
+                 perf_ring_get_fd (g_ptr_array_index (self->rings, counter->ring))) != 0)
+        return false;
+    }
+  return true;
 }
 
 void
@@ -132,7 +150,7 @@ perf_thread_times_free (PerfThreadTimes *self)
 {
   if (self == NULL)
     return;
-  g_array_unref (self->fds);
+  g_array_unref (self->counters);
   g_ptr_array_unref (self->rings);
   g_array_unref (self->cpus);
   g_free (self);

@@ -18,9 +18,12 @@ typedef struct
 } PerfThreadTime;
 
 /* Call it before any other event is opened on the processes. Of those with many threads, it covers what the
- * first of them start. NULL where descriptors or locked memory run out. */
+ * first of them start. NULL where descriptors run out. */
 PerfThreadTimes *perf_thread_times_new (const PerfPlan *plan, const int32_t *pids, size_t n_pids);
 void perf_thread_times_free (PerfThreadTimes *self);
+
+/* Call it once the rings of samples have taken their locked memory. False if too little is left. */
+bool perf_thread_times_open_rings (PerfThreadTimes *self, const PerfPlan *plan);
 
 /* Moves the reports that have come into the queue. */
 void perf_thread_times_collect (PerfThreadTimes *self, PerfQueue *records);

@@ -12,6 +12,7 @@
 #include "base/thread.h"
 #include "proc/children.h"
 #include "proc/cpu-time.h"
+#include "proc/proc-text.h"
 #include "process.h"
 #include "sources/perf/accounts.h"
 
@@ -33,6 +34,7 @@ struct PerfUnsampled
   int64_t tick_ns;
   int64_t n_cpus;
   bool sees_kernel;
+  bool reads_proc;
   GHashTable *accounts; /* by pid */
   int64_t lost_ns;      /* that throttling explains, and that no account has used yet */
   uint64_t n_exits;
@@ -71,7 +73,7 @@ poll_accounts (PerfUnsampled *self)
 
   self->poll_began_ns = clock_now_ns ();
   for (g_hash_table_iter_init (&iter, self->accounts); g_hash_table_iter_next (&iter, NULL, &account);)
-    account_poll (account);
+    account_poll (account, self->reads_proc);
   self->polled_ns = clock_now_ns ();
   self->due_ns = self->polled_ns + MAX (POLL_NS, (clock_thread_cpu_ns () - cpu_ns) * REST_FACTOR);
 }
@@ -466,9 +468,14 @@ perf_unsampled_new (const PerfPlan *plan, const SourceOptions *options, EventSin
     .tick_ns = NS_PER_SECOND / sysconf (_SC_CLK_TCK),
     .n_cpus = MAX (sysconf (_SC_NPROCESSORS_ONLN), 1),
     .sees_kernel = plan->sees_kernel,
+    .reads_proc = proc_has_our_pids (),
     .accounts = accounts_new (),
     .polled_ns = INT64_MAX,
   };
+
+  /* Half a period rounds each total to the nearest sample. */
+  for (size_t i = 0; i < N_REMAINDERS; i++)
+    self->remainders_ns[i] = self->period_ns / 2;
 
   /* They count from their first poll, which also takes the time of their earlier children. */
   for (size_t i = 0; i < options->n_pids; i++)
