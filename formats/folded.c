@@ -37,7 +37,7 @@ typedef struct
   uint64_t n_lines;
   uint64_t n_stacks;
   uint64_t n_with_calls;
-  uint64_t n_with_two_weights;
+  uint64_t n_with_two_weights; /* before the first that has one */
   uint64_t n_like_stacks; /* those that do not read like prose */
   uint64_t n_of_austin;   /* these have units of their own, and are in no column */
   uint64_t n_other;
@@ -149,7 +149,7 @@ survey_stack (Survey *survey, Span line, FoldedWeight weight)
   survey->n_with_calls += has_calls;
   survey->starts_with_process |= has_cut_after_first_name (line);
   survey->n_like_stacks += survey->n_stacks <= JUDGED_STACKS && folded_line_is_like_stack (line);
-  if (folded_line_take_weight (&line, &weight))
+  if (survey->n_with_two_weights + 1 == survey->n_stacks && folded_line_take_weight (&line, &weight))
     {
       survey->n_with_two_weights++;
       column_add (&survey->last_but_one, &weight, survey->n_lines);

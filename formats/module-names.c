@@ -1,19 +1,19 @@
 #include "formats/module-names.h"
 
-#include <string.h>
+#include "base/span.h"
 
 FunctionFlags
 module_name_classify (const char *path)
 {
   const char *slash = strrchr (path, '/');
-  const char *name = slash != NULL ? slash + 1 : path;
+  const Span name = { slash != NULL ? slash + 1 : path, strchr (path, '\0') };
 
-  if (g_str_has_prefix (name, "[kernel") || g_str_has_prefix (name, "[guest.kernel") ||
-      g_str_has_prefix (name, "vmlinux") || g_str_has_prefix (name, "bpf_prog_") ||
-      g_str_has_suffix (name, ".ko") || strstr (name, ".ko.") != NULL)
+  if (span_starts_with (name, "[kernel") || span_starts_with (name, "[guest.kernel") ||
+      span_starts_with (name, "vmlinux") || span_starts_with (name, "bpf_prog_") ||
+      g_str_has_suffix (name.at, ".ko") || strstr (name.at, ".ko.") != NULL)
     return FUNCTION_KERNEL;
-  if ((g_str_has_prefix (name, "perf-") && g_str_has_suffix (name, ".map")) ||
-      g_str_has_prefix (name, "jitted-"))
+  if ((span_starts_with (name, "perf-") && g_str_has_suffix (name.at, ".map")) ||
+      span_starts_with (name, "jitted-"))
     return FUNCTION_JIT;
   return 0;
 }

@@ -19,7 +19,7 @@ parse_id (Span text, int32_t *id)
   uint64_t number = 0;
   const bool is_unknown = span_equals (text, "-1") || span_equals (text, "-01");
 
-  if (!is_unknown && !parse_number (text, 10, INT32_MAX, &number))
+  if (!is_unknown && !parse_decimal (text, INT32_MAX, &number))
     return false;
   *id = is_unknown ? -1 : (int32_t) number;
   return true;
@@ -56,8 +56,8 @@ parse_time (Span word, int64_t *time_ns)
   uint64_t nanoseconds;
 
   if (!take_suffix (&word, ":") || !split_at_last (word, '.', &whole, &fraction) ||
-      span_length (fraction) > 9 || !parse_number (whole, 10, INT64_MAX / NS_PER_SECOND - 1, &seconds) ||
-      !parse_number (fraction, 10, UINT64_MAX, &nanoseconds))
+      span_length (fraction) > 9 || !parse_decimal (whole, INT64_MAX / NS_PER_SECOND - 1, &seconds) ||
+      !parse_decimal (fraction, UINT64_MAX, &nanoseconds))
     return false;
   for (size_t i = span_length (fraction); i < 9; i++)
     nanoseconds *= 10;
@@ -168,7 +168,7 @@ take_period (Columns *at, ScriptHeader *header)
   const size_t width = columns_get_width (*at);
   uint64_t period;
 
-  if (!parse_number (at->word, 10, UINT64_MAX, &period))
+  if (!parse_decimal (at->word, UINT64_MAX, &period))
     return FIT_NONE;
 
   const Columns next = columns_next (*at);
@@ -296,7 +296,7 @@ script_header_parse (Span text, ScriptFields usual, ScriptHeader *header)
           reach = span_trim (reading.rest).at;
         }
       if (span_is_empty (at.word) || span_equals (at.word, "ilen:") ||
-          (is_at_address (at) && columns_get_width (at) > ADDRESS_COLUMNS) ||
+          (columns_get_width (at) > ADDRESS_COLUMNS && is_at_address (at)) ||
           (reach != NULL && is_settled (header, comm.at, at.word.end)))
         break;
     }

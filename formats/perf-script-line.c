@@ -12,10 +12,8 @@ enum
 static Span
 take_word (Span *text)
 {
-  Span word = { text->at, text->at };
+  const Span word = columns_at (text->at, text->end).word;
 
-  while (word.end < text->end && !g_ascii_isspace (*word.end))
-    word.end++;
   *text = span_trim ((Span){ word.end, text->end });
   return word;
 }
@@ -73,8 +71,9 @@ take_module (Span *text)
   if (!span_is_empty (*text) && text->end[-1] == ')')
     for (size_t i = span_length (*text); i-- > 0;)
       {
-        depth += (text->at[i] == ')') - (size_t) (text->at[i] == '(');
-        if (depth > 0)
+        if (text->at[i] == ')')
+          depth++;
+        if (text->at[i] != '(' || --depth > 0)
           continue;
         if (i > 0 && !g_ascii_isspace (text->at[i - 1]))
           break;
@@ -95,14 +94,14 @@ drop_offset (Span *text)
   uint64_t number;
 
   if (split_at_last (*text, '+', &name, &offset) && span_starts_with (offset, "0x") &&
-      parse_number ((Span){ offset.at + 2, offset.end }, 16, UINT64_MAX, &number))
+      parse_hex ((Span){ offset.at + 2, offset.end }, &number))
     *text = name;
 }
 
 static bool
 parse_frame (Span text, ScriptFrame *frame)
 {
-  if (!parse_number (take_word (&text), 16, UINT64_MAX, &frame->address))
+  if (!parse_hex (take_word (&text), &frame->address))
     return false;
   frame->module = take_module (&text);
   frame->symbol = text;
@@ -122,7 +121,7 @@ is_address (Span word)
 {
   uint64_t address;
 
-  return span_length (word) >= MIN_ADDRESS_DIGITS && parse_number (word, 16, UINT64_MAX, &address);
+  return span_length (word) >= MIN_ADDRESS_DIGITS && parse_hex (word, &address);
 }
 
 /* For text that may be anything: "a" and "bad" are numbers too. */
@@ -141,10 +140,10 @@ parse_source (Span text, ScriptLine *line)
 
   line->frame.is_inlined = take_suffix (&text, " (inlined)");
   line->line = 0;
-  if (split_at_last (text, ':', &line->file, &number) && parse_number (number, 10, UINT32_MAX, &value))
+  if (split_at_last (text, ':', &line->file, &number) && parse_decimal (number, UINT32_MAX, &value))
     line->line = (uint32_t) value;
   else if (!take_suffix (&text, "]") || !split_at_last (text, '[', &line->file, &number) ||
-           !parse_number (number, 16, UINT64_MAX, &value))
+           !parse_hex (number, &value))
     return false;
   if (line->line == 0)
     line->file.end = line->file.at;
@@ -276,7 +275,7 @@ script_header_get_frame (const ScriptHeader *self, ScriptFrame *frame)
 
   for (Columns at = columns_at (text.at, text.end); !span_is_empty (at.word);
        at = columns_at (at.word.end, text.end))
-    if (is_at_address (at) && columns_get_width (at) > ADDRESS_COLUMNS)
+    if (columns_get_width (at) > ADDRESS_COLUMNS && is_at_address (at))
       {
         follows_text = at.column > text.at;
         after.at = at.word.at;
@@ -307,7 +306,7 @@ script_header_get_n_lost (const ScriptHeader *self)
   uint64_t count;
 
   if (span_equals (take_word (&text), "PERF_RECORD_LOST") && span_equals (take_word (&text), "lost") &&
-      parse_number (take_word (&text), 10, UINT64_MAX, &count))
+      parse_decimal (take_word (&text), UINT64_MAX, &count))
     return count;
   return 0;
 }

@@ -36,22 +36,15 @@ split_at_last (Span text, char separator, Span *before, Span *after)
 }
 
 static inline bool
-parse_number (Span text, uint32_t base, uint64_t max, uint64_t *number)
+parse_decimal (Span text, uint64_t max, uint64_t *number)
 {
-  uint64_t value = 0;
+  return span_take_more_digits (&text, text.at, 0, max, number) && span_is_empty (text);
+}
 
-  for (size_t i = 0; i < span_length (text); i++)
-    {
-      const uint32_t digit = (uint32_t) (text.at[i] & 0xf) + (text.at[i] > '9' ? 9 : 0);
-
-      if (!g_ascii_isxdigit (text.at[i]) || digit >= base || __builtin_mul_overflow (value, base, &value) ||
-          __builtin_add_overflow (value, digit, &value))
-        return false;
-    }
-  if (span_is_empty (text) || value > max)
-    return false;
-  *number = value;
-  return true;
+static inline bool
+parse_hex (Span text, uint64_t *number)
+{
+  return span_take_hex (&text, number) && span_is_empty (text);
 }
 
 static inline bool
@@ -78,7 +71,7 @@ columns_at (const char *column, const char *end)
 
   while (word.at < end && g_ascii_isspace (*word.at))
     word.at++;
-  for (word.end = word.at; word.end < end && !g_ascii_isspace (*word.end);)
+  for (word.end = word.at; word.end < end && (*word.end > ' ' || !g_ascii_isspace (*word.end));)
     word.end++;
   return (Columns){ column, word, end };
 }
@@ -112,7 +105,7 @@ is_at_address (Columns at)
 {
   uint64_t address;
 
-  return columns_get_width (at) >= ADDRESS_COLUMNS && parse_number (at.word, 16, UINT64_MAX, &address);
+  return columns_get_width (at) >= ADDRESS_COLUMNS && parse_hex (at.word, &address);
 }
 
 static inline bool

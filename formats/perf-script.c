@@ -23,7 +23,8 @@ static const struct
 typedef struct
 {
   const EventSink *sink;
-  GHashTable *kinds; /* from its flags and its name to a KindInfo, which points into the key */
+  GHashTable *kinds; /* from its flags and the event's name to a KindInfo */
+  GStringChunk *names; /* of the kinds */
   IdMap comm_hashes; /* by the tid of a main thread */
   GString *scratch;
   ScriptSniff layout;
@@ -82,21 +83,21 @@ find_kind (Reader *self)
                           (self->sample.cpu != CPU_UNKNOWN ? KIND_HAS_CPU : 0) |
                           (self->has_period ? KIND_HAS_WEIGHT : 0);
   const char *name = self->event_name->len > 0 ? self->event_name->str : "samples";
-  g_autofree char *plain = perf_name_without_core (name);
 
   g_string_truncate (self->scratch, 0);
   g_string_append_c (self->scratch, (char) ('0' + flags));
-  g_string_append (self->scratch, plain != NULL ? plain : name);
+  g_string_append (self->scratch, name);
 
   KindInfo *kind = g_hash_table_lookup (self->kinds, self->scratch->str);
 
   if (kind == NULL && g_hash_table_size (self->kinds) < LIMIT_KINDS)
     {
-      char *key = g_strdup (self->scratch->str);
+      g_autofree char *plain = perf_name_without_core (name);
 
+      name = g_string_chunk_insert (self->names, plain != NULL ? plain : name);
       kind = g_new (KindInfo, 1);
-      *kind = (KindInfo){ .name = key + 1, .unit = choose_unit (key + 1, self->has_period), .flags = flags };
-      g_hash_table_insert (self->kinds, key, kind);
+      *kind = (KindInfo){ .name = name, .unit = choose_unit (name, self->has_period), .flags = flags };
+      g_hash_table_insert (self->kinds, g_strdup (self->scratch->str), kind);
     }
   return kind;
 }
@@ -305,6 +306,7 @@ static void
 reader_clear (Reader *self)
 {
   g_hash_table_unref (self->kinds);
+  g_string_chunk_free (self->names);
   id_map_clear (&self->comm_hashes);
   g_string_free (self->scratch, TRUE);
   g_string_free (self->comm, TRUE);
@@ -324,6 +326,7 @@ read_script (const ReadJob *job, GError **error)
     .sink = &job->sink,
     .layout = script_sniff (start, MIN (size, FORMAT_SNIFF_BYTES)),
     .kinds = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free),
+    .names = g_string_chunk_new (256),
     .scratch = g_string_new (NULL),
     .comm = g_string_new (NULL),
     .event_name = g_string_new (NULL),
