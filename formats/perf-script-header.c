@@ -259,7 +259,7 @@ parse_fields (Span comm, Columns at, ScriptFields usual, ScriptHeader *header)
 
       /* What the other headers lack is rather the end of the name. */
       if (fit != FIT_NONE && header->fields == 0 && !(usual & field) && may_be_name &&
-          (fit == FIT_LOOSE || (field == SCRIPT_IDS && header->pid == PID_UNKNOWN)))
+          (fit == FIT_LOOSE || field == SCRIPT_CPU || (field == SCRIPT_IDS && header->pid == PID_UNKNOWN)))
         return false;
       header->fields |= fit != FIT_NONE ? field : 0;
       exact |= fit == FIT_EXACT ? field : 0;

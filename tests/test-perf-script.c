@@ -119,6 +119,7 @@ START_TEST (any_thread_name_reads_with_any_fields)
     "worker 12345",
     "tmux: server",
     "w [3]",
+    "w [003]",
     "a-1",
     "12",
     "\tab",
