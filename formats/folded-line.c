@@ -125,6 +125,15 @@ starts_like_log (Span text)
          (span_find (text, " ") != NULL || span_find (text, ":") != NULL);
 }
 
+static bool
+has_later_word (Span text)
+{
+  while (span_take_through (&text, " "))
+    if (!span_is_empty (text) && g_ascii_isalpha (*text.at))
+      return true;
+  return false;
+}
+
 /* One word, a signature, a stand-in such as "[unknown stack]", or a word and its place in parentheses. */
 static bool
 is_like_function (Span name)
@@ -153,7 +162,10 @@ folded_line_is_like_stack (Span stack)
   const Span outermost = { stack.at, semicolon != NULL ? semicolon : stack.end };
 
   /* A terminal's codes for colours have semicolons too. */
-  if (starts_like_log (outermost) || memchr (outermost.at, '\033', span_length (outermost)) != NULL)
+  if (memchr (outermost.at, '\033', span_length (outermost)) != NULL)
+    return false;
+  /* Stacks may be grouped under a time or an address, but then no message follows. */
+  if (starts_like_log (outermost) && (semicolon == NULL || has_later_word (stack)))
     return false;
   if (semicolon == NULL)
     return is_like_function (stack);

@@ -46,6 +46,7 @@ typedef struct
   uint64_t odd_line;      /* the first of them */
   Column last;
   Column last_but_one; /* weights only if every line has one */
+  bool has_clear_calls; /* a line has a semicolon and does not read like prose */
   bool starts_with_process;
   AustinMode austin;
 
@@ -148,7 +149,11 @@ survey_stack (Survey *survey, Span line, FoldedWeight weight)
   survey->has_phrase = survey->n_stacks == 1 && memchr (line.at, ' ', span_length (line)) != NULL;
   survey->n_with_calls += has_calls;
   survey->starts_with_process |= has_cut_after_first_name (line);
-  survey->n_like_stacks += survey->n_stacks <= JUDGED_STACKS && folded_line_is_like_stack (line);
+  if (survey->n_stacks <= JUDGED_STACKS && folded_line_is_like_stack (line))
+    {
+      survey->n_like_stacks++;
+      survey->has_clear_calls |= has_calls;
+    }
   if (survey->n_with_two_weights + 1 == survey->n_stacks && folded_line_take_weight (&line, &weight))
     {
       survey->n_with_two_weights++;
@@ -206,7 +211,11 @@ is_convincing (const Survey *survey)
     return true;
   if (survey->n_stacks == 0)
     return survey->odd_line > 0 && 2 * survey->n_odd >= survey->n_other;
-  if (2 * survey->n_like_stacks < MIN (survey->n_stacks, JUDGED_STACKS))
+
+  /* A lone frame such as "GPU Process" reads like prose, so a text with nothing else against it needs fewer. */
+  const uint64_t factor = survey->has_clear_calls && survey->n_other == 0 ? 4 : 2;
+
+  if (factor * survey->n_like_stacks < MIN (survey->n_stacks, JUDGED_STACKS))
     return false;
 
   const uint64_t n_other = survey->n_other - survey->n_odd;

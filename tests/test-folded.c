@@ -120,7 +120,7 @@ START_TEST (the_weights_of_austin_have_the_unit_of_its_mode)
 }
 END_TEST
 
-START_TEST (small_files_without_calls_open)
+START_TEST (small_files_open)
 {
   static const char *const texts[] = {
     "main 1\n",
@@ -131,6 +131,9 @@ START_TEST (small_files_without_calls_open)
     "Web Content;main 3\n",
     "7z;main 3\n",
     "main; work 3\n",
+    "App;main 3\nGPU Process 7\nSocket Thread 2\n",
+    "10.0.0.1:80;serve 3\n",
+    "2026-01-31 10:00;main;work 3\n",
   };
 
   for (size_t i = 0; i < G_N_ELEMENTS (texts); i++)
@@ -144,6 +147,7 @@ START_TEST (text_that_is_no_profile_is_refused_without_a_wrong_name)
     "Starting server on port 8080\nWorkers 4\nrequest took 12\n",
     "peer is gone; retries 3\nclosed; exit code 0\n",
     "2026-01-31 10:00:00 GET /a;id=1 200\n2026-01-31 10:00:01 GET /b;id=2 404\n",
+    "2026-01-31 10:00:00;INFO;request took 12\n",
     "\033[1;32mINFO\033[0m took 12\n",
     "requests{code=\"200\"} 1027\n",
     "1 2\n3 4\n",
@@ -238,7 +242,7 @@ TEST_MAIN (equal_stacks_add_up_and_come_out_sorted,
            only_the_whole_marker_shows_that_lines_start_with_a_process,
            a_negative_weight_is_left_out_with_a_note,
            the_weights_of_austin_have_the_unit_of_its_mode,
-           small_files_without_calls_open,
+           small_files_open,
            text_that_is_no_profile_is_refused_without_a_wrong_name,
            lookalikes_are_refused_by_name,
            what_cannot_be_read_is_named,
