@@ -38,14 +38,14 @@ typedef struct
   uint64_t n_stacks;
   uint64_t n_with_calls;
   uint64_t n_with_two_weights; /* before the first that has one */
-  uint64_t n_like_stacks; /* those that do not read like prose */
-  uint64_t n_of_austin;   /* these have units of their own, and are in no column */
+  uint64_t n_like_stacks;      /* those that do not read like prose */
+  uint64_t n_of_austin;        /* these have units of their own, and are in no column */
   uint64_t n_other;
   uint64_t n_other_below; /* the first stack */
   uint64_t n_odd;         /* other lines, whose weight is a number of some other spelling */
   uint64_t odd_line;      /* the first of them */
   Column last;
-  Column last_but_one; /* weights only if every line has one */
+  Column last_but_one;  /* weights only if every line has one */
   bool has_clear_calls; /* a line has a semicolon and does not read like prose */
   bool starts_with_process;
   AustinMode austin;
@@ -212,7 +212,8 @@ is_convincing (const Survey *survey)
   if (survey->n_stacks == 0)
     return survey->odd_line > 0 && 2 * survey->n_odd >= survey->n_other;
 
-  /* A lone frame such as "GPU Process" reads like prose, so a text with nothing else against it needs fewer. */
+  /* A lone frame such as "GPU Process" reads like prose, so a text with nothing else against it needs fewer.
+   */
   const uint64_t factor = survey->has_clear_calls && survey->n_other == 0 ? 4 : 2;
 
   if (factor * survey->n_like_stacks < MIN (survey->n_stacks, JUDGED_STACKS))

@@ -23,9 +23,9 @@ static const struct
 typedef struct
 {
   const EventSink *sink;
-  GHashTable *kinds; /* from its flags and the event's name to a KindInfo */
+  GHashTable *kinds;   /* from its flags and the event's name to a KindInfo */
   GStringChunk *names; /* of the kinds */
-  IdMap comm_hashes; /* by the tid of a main thread */
+  IdMap comm_hashes;   /* by the tid of a main thread */
   GString *scratch;
   ScriptSniff layout;
 
