@@ -152,7 +152,7 @@ choose_basis (const ProfileList *list)
     return (Scale){ .basis = BASIS_RUN, .reason = "this is what was held at one moment" };
   if (has_amounts)
     return (Scale){ .basis = BASIS_RUN, .reason = "each command ran to its end" };
-  return (Scale){ .basis = BASIS_SECOND, .reason = "not every profile is of a command's whole run" };
+  return (Scale){ .basis = BASIS_SECOND, .reason = "not every profile is known to be of a whole run" };
 }
 
 static bool

@@ -11,6 +11,8 @@ enum
   LEAST_PERIOD_NS = 10000, /* no kernel samples faster; a smaller divisor is chance */
   EXACT_PARTS = 10000,     /* a total that was not sampled is as certain as this many samples, at least */
   ENOUGH_RUNS = 3,         /* on each side, to tell how single heavy events vary */
+  MIN_ARENA_BYTES = 64 << 10,
+  MAX_ARENA_BYTES = 4 << 20,
   ROOT_PATH = 0,
 };
 
@@ -152,16 +154,48 @@ is_bytes_of_run (const Scale *scale, const Profile *profile)
          recording_find_fact (profile_get_recording (profile), FACT_COMMAND) != NULL;
 }
 
+static bool
+is_repeated (const Comparison *self)
+{
+  return MIN (self->runs.n_runs[SIDE_BEFORE], self->runs.n_runs[SIDE_AFTER]) >= ENOUGH_RUNS;
+}
+
 /* The most weight that counts as one chance event. A heavy allocation or wait may be luck, unless a command
  * makes it in every run: its bytes are taken to repeat, and for the rest several runs show it. */
 static double
 get_heaviest_event (const Comparison *self, const Profile *profile)
 {
-  const bool is_repeated = MIN (self->runs.n_runs[SIDE_BEFORE], self->runs.n_runs[SIDE_AFTER]) >= ENOUGH_RUNS;
-
-  if (profile_is_cpu_time (profile) || !(is_bytes_of_run (&self->scale, profile) || is_repeated))
+  if (profile_is_cpu_time (profile) || !(is_bytes_of_run (&self->scale, profile) || is_repeated (self)))
     return INFINITY;
   return fmax ((double) profile_get_total (profile) / EXACT_PARTS, 1);
+}
+
+/* An allocator such as Python's takes an arena for whichever caller finds the last one full, so arenas do not
+ * repeat from run to run. They are known as round amounts that one function takes on several paths. The
+ * result says for each node whether its weight is such an amount. */
+static bool *
+find_arenas (const Profile *profile)
+{
+  const uint32_t n_nodes = profile_get_n_nodes (profile);
+  bool *is_arena = g_new0 (bool, n_nodes);
+  g_auto (IdMap) first_nodes = { 0 }; /* by FunctionId */
+
+  for (NodeId id = 0; id < n_nodes; id++)
+    {
+      const uint64_t weight = profile_get_node_self (profile, id);
+
+      if (weight == 0 || weight % MIN_ARENA_BYTES != 0)
+        continue;
+
+      const FunctionId function = call_tree_get_node (profile_get_tree (profile), id)->function;
+      const NodeId first = id_map_lookup (&first_nodes, function);
+
+      if (first == ID_NONE)
+        id_map_insert (&first_nodes, function, id);
+      else
+        is_arena[first] = is_arena[id] = true;
+    }
+  return is_arena;
 }
 
 static uint32_t
@@ -186,6 +220,8 @@ weigh_paths (Run *run, const Profile *profile, const double *squares)
   const uint32_t n_nodes = profile_get_n_nodes (profile);
   const double heaviest = get_heaviest_event (self, profile);
   g_autofree uint32_t *paths = g_new (uint32_t, n_nodes);
+  g_autofree bool *is_arena =
+      is_bytes_of_run (&self->scale, profile) && !is_repeated (self) ? find_arenas (profile) : NULL;
 
   g_array_set_size (run->paths, self->paths->len);
   for (NodeId id = 0; id < n_nodes; id++)
@@ -195,6 +231,7 @@ weigh_paths (Run *run, const Profile *profile, const double *squares)
 
       const CallNode *node = call_tree_get_node (profile_get_tree (profile), id);
       const double weight = (double) profile_get_node_self (profile, id);
+      const double event = is_arena != NULL && is_arena[id] ? fmax (heaviest, MAX_ARENA_BYTES) : heaviest;
 
       paths[id] = id == NODE_ROOT
                       ? ROOT_PATH
@@ -203,7 +240,7 @@ weigh_paths (Run *run, const Profile *profile, const double *squares)
       g_array_set_size (run->paths, self->paths->len);
       if (weight > 0)
         sum_add (sum_at (run, paths[id]),
-                 &(Sum){ weight, squares != NULL ? fmin (squares[id], weight * heaviest) : weight });
+                 &(Sum){ weight, squares != NULL ? fmin (squares[id], weight * event) : weight });
     }
 }
 

@@ -214,6 +214,33 @@ START_TEST (the_bytes_of_a_command_are_exact_even_if_few_or_none)
 }
 END_TEST
 
+/* Arenas of 1 MiB under two callers, and a buffer. */
+static Recording *
+record_arenas (uint32_t n_under_parse, uint32_t n_under_emit, uint64_t buffer_bytes)
+{
+  Recording *recording = record_event (&kind_alloc, buffer_bytes);
+  const ThreadId thread = sketch_add_thread (recording, "app", 1, 2);
+
+  for (uint32_t i = 0; i < n_under_parse + n_under_emit; i++)
+    sketch_add_sample (recording, thread, i, i < n_under_parse ? "main;parse;arena" : "main;emit;arena",
+                       1 << 20);
+  return recording;
+}
+
+START_TEST (the_caller_that_gets_an_arena_is_chance)
+{
+  g_autoptr (Recording) first = record_arenas (3, 20, 1 << 20);
+  g_autoptr (Recording) second = record_arenas (8, 19, 1 << 20);
+  g_autoptr (Recording) grown = record_arenas (3, 200, 4 << 20);
+  g_autoptr (Comparison) equal = compare_by (BASIS_AUTO, first, second);
+  g_autoptr (Comparison) unequal = compare_by (BASIS_AUTO, first, grown);
+
+  ck_assert_uint_eq (comparison_get_n_changed (equal), 0);
+  ck_assert (!comparison_get_total (equal)->is_real);
+  ck_assert_str_eq (changes_in (unequal), "arena +783%, once +300%");
+}
+END_TEST
+
 START_TEST (one_long_wait_is_chance_until_repeated_runs_agree)
 {
   const KindInfo kind = { .name = "stall",
@@ -579,6 +606,7 @@ TEST_MAIN (only_the_functions_whose_work_changed_are_reported,
            a_recording_equals_its_folded_copy,
            a_part_of_a_run_is_not_compared_with_a_whole_one,
            the_bytes_of_a_command_are_exact_even_if_few_or_none,
+           the_caller_that_gets_an_arena_is_chance,
            one_long_wait_is_chance_until_repeated_runs_agree,
            a_change_between_two_engines_comes_with_a_doubt,
            lost_samples_come_with_a_doubt,
