@@ -398,14 +398,8 @@ bool
 collector_command_shares_signal (Collector *self)
 {
   RunTarget *target = self->is_running ? self->run.target : self->spared;
-  g_autoptr (Recording) recording = collector_get_recording (self);
 
-  if (target == NULL || !run_target_shares_signal (target))
-    return false;
-
-  /* The command may now exit with 0, as if its work were done. */
-  recording_add_fact (recording, FACT_EXTENT, EXTENT_OPEN_ENDED);
-  return true;
+  return target != NULL && run_target_shares_signal (target);
 }
 
 bool

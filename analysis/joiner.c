@@ -358,7 +358,9 @@ joiner_add_module (Joiner *self, const Module *module)
   const uint32_t boot_owner = get_boot (self)->owner;
   Module copy = *module;
 
-  if (module->owner != 0)
+  if (module_has_lasting_owner (module))
+    copy.owner = module->owner;
+  else if (module->owner != 0)
     copy.owner = catalog_get_n_modules (self->catalog) + 1;
   else if (module->type != BINARY_FILE || module->build_id.size == 0)
     copy.owner = boot_owner;

@@ -236,18 +236,28 @@ publish (Draft *self, GError **error)
   return true;
 }
 
+/* Root must not be led elsewhere by a link that has taken the place of a directory. */
+static void
+make_directory (const char *path)
+{
+  g_autoptr (Invoker) user = invoker_find ();
+  g_autoptr (Place) place = place_find (path, NULL);
+  G_GNUC_UNUSED g_autoptr (InvokerRights) rights = invoker_take_rights (user);
+
+  if (place != NULL)
+    mkdirat (place->dir_fd, place->name, 0777);
+}
+
 void
 draft_make_directories (const char *path)
 {
-  g_autofree char *directory = g_path_get_dirname (path);
+  for (const char *slash = strchr (path, '/'); slash != NULL; slash = strchr (slash + 1, '/'))
+    {
+      g_autofree char *directory = g_strndup (path, (size_t) (slash - path));
 
-  if (access (directory, F_OK) == 0)
-    return;
-
-  g_autoptr (Invoker) user = invoker_find ();
-  G_GNUC_UNUSED g_autoptr (InvokerRights) rights = invoker_take_rights (user);
-
-  g_mkdir_with_parents (directory, 0777);
+      if (slash > path && access (directory, F_OK) < 0)
+        make_directory (directory);
+    }
 }
 
 /* The directories of the path may have been removed, and so may the working directory itself. */

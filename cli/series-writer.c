@@ -199,6 +199,7 @@ write_later (SeriesWriter *self, Recording *piece, const char *cause)
   g_autoptr (Output) output = output_new_for_bytes (bytes);
   const bool is_packed =
       self->setup.write (piece, output, self->setup.data, NULL) && output_finish (output, NULL);
+  g_autofree char *outcome = NULL;
   Waiting file = { 0 };
 
   if (is_packed && bytes->len == 0)
@@ -220,7 +221,8 @@ write_later (SeriesWriter *self, Recording *piece, const char *cause)
   file.part = self->part != NULL ? file_mark_new (output_get_name (self->part)) : NULL;
   g_queue_push_tail (&self->waiting, g_memdup2 (&file, sizeof file));
   self->n_waiting_bytes += bytes->len;
-  warn (self, cause, "it will be tried again");
+  outcome = g_strdup_printf ("it and %u more will be tried again", self->waiting.length - 1);
+  warn (self, cause, self->waiting.length > 1 ? outcome : "it will be tried again");
   while (self->n_waiting_bytes > self->setup.max_waiting_bytes && self->waiting.length > 1)
     give_up_oldest (self, "too many files wait to be written");
 }

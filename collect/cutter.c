@@ -14,6 +14,7 @@ enum
   EVENTS_PER_MEASURE = 256,
   MAX_NEW_BINARIES = 64,  /* in a piece of limited size: each takes memory for its symbols until a cut */
   BINARY_BYTES = 8 << 10, /* a segment of a file may have one more for each this much of its limit */
+  UNNAMED_BYTES = 256,    /* likewise for the frames that it takes over to await their names */
   MAX_OVERSIZE = 4,       /* times the limit, a piece may grow while the one before is being handed over */
 };
 
@@ -133,7 +134,7 @@ cut (Cutter *self, int64_t time_ns, bool was_asked_for)
 {
   Recording *next = start_piece (self, time_ns);
 
-  self->tail = intake_cut (self->intake, next);
+  self->tail = intake_cut (self->intake, next, (uint32_t) (self->cutting.max_bytes / UNNAMED_BYTES));
   self->closed = self->piece;
   self->closed_was_asked_for = was_asked_for;
   self->is_closed = false;

@@ -158,7 +158,7 @@ sweep (Intake *self, IntakeTail *tail)
 }
 
 IntakeTail *
-intake_cut (Intake *self, Recording *recording)
+intake_cut (Intake *self, Recording *recording, uint32_t max_unnamed)
 {
   IntakeTail *tail = g_new0 (IntakeTail, 1);
   g_autoptr (GList) running = NULL;
@@ -170,6 +170,8 @@ intake_cut (Intake *self, Recording *recording)
   self->has_lent_symbolizer = true;
   running = self->is_one_file ? process_table_list_attached (self->processes) : NULL;
   intake_switch (self, recording);
+  if (self->is_one_file)
+    namer_hand_on (tail->namer, self->namer, tail->retired, max_unnamed);
 
   /* A thread that is not sampled again needs a row too, for its end and its last name. */
   for (const GList *link = running; link != NULL; link = link->next)

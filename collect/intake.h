@@ -32,8 +32,9 @@ EventSink intake_get_sink (Intake *self);
 void intake_switch (Intake *self, Recording *recording);
 
 /* The same, but the old recording is to get all its names, and what has ended is let go. The new one gets no
- * names until intake_resume_naming() or intake_finish(). These, and the next cut, wait for the tail. */
-IntakeTail *intake_cut (Intake *self, Recording *recording);
+ * names until intake_resume_naming() or intake_finish(). These, and the next cut, wait for the tail.
+ * In one file, up to `max_unnamed` frames of generated code may still get their names in the new one. */
+IntakeTail *intake_cut (Intake *self, Recording *recording, uint32_t max_unnamed);
 void intake_resume_naming (Intake *self);
 
 /* Any thread, while the intake goes on: waits for the old recording's names, and frees the tail. */

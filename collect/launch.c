@@ -28,7 +28,8 @@ struct Launch
   int gate_fd;            /* a byte from us lets the child exec; an errno from it says that it could not */
   SignalWitness *witness; /* or NULL */
   bool has_exited;
-  bool was_signalled;
+  bool was_interrupted;
+  bool was_signalled; /* by us */
   int status;
 };
 
@@ -194,13 +195,22 @@ launch_has_exited (Launch *self)
 }
 
 bool
-launch_shares_signal (Launch *self)
+launch_was_interrupted (Launch *self)
 {
   const pid_t group = getpgid (self->pid);
 
-  if (self->witness != NULL)
-    poll (NULL, 0, GROUP_SIGNAL_WAIT_MS);
-  return signal_witness_finish (g_steal_pointer (&self->witness)) && (group < 0 || group == getpgrp ());
+  self->was_interrupted |=
+      signal_witness_finish (g_steal_pointer (&self->witness)) && (group < 0 || group == getpgrp ());
+  return self->was_interrupted;
+}
+
+bool
+launch_shares_signal (Launch *self)
+{
+  if (self->witness == NULL)
+    return false;
+  poll (NULL, 0, GROUP_SIGNAL_WAIT_MS);
+  return launch_was_interrupted (self);
 }
 
 bool

@@ -30,6 +30,9 @@ bool launch_has_exited (Launch *self);
  * say yes. Another thread may call launch_has_exited() meanwhile. */
 bool launch_shares_signal (Launch *self);
 
+/* Whether it got such a signal before the first call of this function or the one above. */
+bool launch_was_interrupted (Launch *self);
+
 /* Sends SIGTERM to a child that still runs and waits a few seconds. False if it outlives that: it is
  * never killed outright, since it may have work to save. */
 bool launch_end (Launch *self);

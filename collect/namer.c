@@ -209,6 +209,40 @@ has_real_name (const Namer *self, FrameId frame)
   return !(catalog_get_function (self->catalog, naming->locations[0].function)->flags & FUNCTION_UNNAMED);
 }
 
+/* The same module in the recording of `next`; ID_NONE if it is to get no more names. */
+static ModuleId
+hand_on_module (const Namer *self, Namer *next, GPtrArray *retired, ModuleId id)
+{
+  const Module *module = catalog_get_module (self->catalog, id);
+  Binary *binary = *block_array_at (&self->binaries, _Atomic (Binary *), id);
+  ModuleId copy;
+
+  if (binary == NULL || !module_has_lasting_owner (module) ||
+      (retired != NULL && g_ptr_array_find (retired, binary, NULL)))
+    return ID_NONE;
+  copy = catalog_intern_module (next->catalog, module);
+  namer_bind (next, copy, binary);
+  return copy;
+}
+
+void
+namer_hand_on (const Namer *self, Namer *next, GPtrArray *retired, uint32_t max_frames)
+{
+  const uint32_t n_modules = (uint32_t) block_array_length (&self->binaries);
+  const uint32_t n_frames = catalog_get_n_frames (self->catalog);
+  g_autofree ModuleId *copies = g_new (ModuleId, n_modules + 1);
+
+  for (ModuleId id = 0; id < n_modules; id++)
+    copies[id] = hand_on_module (self, next, retired, id);
+  for (FrameId id = 0; id < n_frames && catalog_get_n_frames (next->catalog) < max_frames; id++)
+    {
+      const Frame *frame = catalog_get_frame (self->catalog, id);
+
+      if (frame->module < n_modules && copies[frame->module] != ID_NONE && !has_real_name (self, id))
+        catalog_intern_frame (next->catalog, &(Frame){ frame->type, copies[frame->module], frame->value });
+    }
+}
+
 static void
 name_frame (Namer *self, FrameId id, ModuleState *state)
 {

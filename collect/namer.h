@@ -25,6 +25,11 @@ void namer_start (Namer *self);
 /* Says which binary a module's names come from, before the module has a frame. */
 void namer_bind (Namer *self, ModuleId module, Binary *binary);
 
+/* Repeats in the recording of `next` up to `max_frames` frames of generated code that have no name yet, but
+ * for those of the `retired` binaries (or NULL). A name that they get there holds for both recordings once
+ * these are joined. */
+void namer_hand_on (const Namer *self, Namer *next, GPtrArray *retired, uint32_t max_frames);
+
 /* Says that there may be new frames. */
 void namer_wake (Namer *self);
 

@@ -162,7 +162,7 @@ module_of_binary (PathBatch *self, Binary *binary)
 
       /* Two builds with no id may have had one path, one after the other. */
       if (module.type == BINARY_ANONYMOUS || (module.type == BINARY_FILE && module.build_id.size == 0))
-        module.owner = ++self->n_owners;
+        module.owner = binary_get_token (binary) != 0 ? binary_get_token (binary) : ++self->n_owners;
       id = catalog_intern_module (self->catalog, &module);
       namer_bind (self->namer, id, binary);
       id_map_insert (&self->modules, (uintptr_t) binary, id);

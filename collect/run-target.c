@@ -183,11 +183,12 @@ run_target_command_goes_on (RunTarget *self)
   return self->launch != NULL && !run_target_is_over (self);
 }
 
-/* A shell gives the signal that ended a command as a status above 128. */
+/* A shell gives the signal that ended a command as a status above 128. One that catches Ctrl-C may exit with
+ * 0, and do so before we have handled the signal. */
 static bool
 has_finished (Launch *launch)
 {
-  return launch_has_exited (launch) &&
+  return launch_has_exited (launch) && !launch_was_interrupted (launch) &&
          (launch_get_status (launch) <= 128 || launch_get_status (launch) >= 128 + NSIG);
 }
 

@@ -146,7 +146,8 @@ module_key (const Module *module)
   g_autofree char *hex = build_id_to_hex (&module->build_id);
   const bool has_identity = module->type == BINARY_FILE && module->build_id.size > 0;
 
-  return g_strdup_printf ("%d %u %s %s", module->type, module->owner, hex, has_identity ? "" : module->path);
+  return g_strdup_printf ("%d %" G_GUINT64_FORMAT " %s %s", module->type, module->owner, hex,
+                          has_identity ? "" : module->path);
 }
 
 ModuleId

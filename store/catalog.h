@@ -26,8 +26,15 @@ typedef struct
   const char *path;
   const char *name; /* the last part of the path */
   BuildId build_id;
-  uint32_t owner; /* tells modules of one path and no build id apart; else 0 */
+  uint64_t owner; /* tells modules of one path and no build id apart; else 0 */
 } Module;
+
+/* Such an owner is random, and stands for the same module in every recording that has it. */
+static inline bool
+module_has_lasting_owner (const Module *self)
+{
+  return self->owner > UINT32_MAX;
+}
 
 /* Saved in files. */
 typedef enum

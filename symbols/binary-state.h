@@ -13,7 +13,8 @@ struct Binary
   const char *path;
   BuildId build_id;
   bool is_our_vdso;
-  int32_t pid; /* these four for an anonymous binary */
+  int32_t pid; /* these five for an anonymous binary */
+  uint64_t token;
   JitOwner jit_owner;
   JitHistory *jit_history;
   JitMap *jit_map;

@@ -288,6 +288,8 @@ binary_store_add_anonymous (BinaryStore *self, int32_t pid)
   Binary *binary = add_binary (self, BINARY_ANONYMOUS, "[anonymous]");
 
   binary->pid = pid;
+  if (self->search.is_live)
+    binary->token = (uint64_t) (g_random_int () | 1) << 32 | g_random_int ();
   binary->jit_history = jit_history_new ();
   binary->jit_map = jit_map_new (binary->jit_history, self->search.is_live);
   find_jit_map (self, binary);

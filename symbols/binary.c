@@ -183,6 +183,12 @@ binary_follow_jit_map (Binary *self, int64_t time_ns)
     binary_read_jit_map (self);
 }
 
+uint64_t
+binary_get_token (const Binary *self)
+{
+  return self->token;
+}
+
 JitHistory *
 binary_get_jit_history (const Binary *self)
 {

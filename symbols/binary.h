@@ -60,6 +60,9 @@ void binary_add_symbol (Binary *self, const EventSymbol *symbol);
 JitHistory *binary_get_jit_history (const Binary *self);
 void binary_follow_jit_map (Binary *self, int64_t time_ns);
 
+/* For the anonymous code of a live process, a random number above UINT32_MAX; else 0. */
+uint64_t binary_get_token (const Binary *self);
+
 BinaryType binary_get_type (const Binary *self);
 
 /* As the process saw it, without " (deleted)"; "[kernel]" and "[anonymous]" for those types. */

@@ -130,6 +130,20 @@ START_TEST (a_removed_file_is_written_again)
 }
 END_TEST
 
+START_TEST (no_directory_is_made_behind_the_link_of_another_user)
+{
+  require_private_mounts ();
+  write_file ("command", HELPERS "await [ -e out/sub/p ]; rm -r out; ln -s ours out; chown -h 4242 out\n");
+
+  const Outcome outcome =
+      run_shell ("mkdir -p ours out/sub; stashprof-cli record -o out/sub/p -- sh command");
+
+  ck_assert_int_eq (outcome.status, 1);
+  assert_contains (outcome.err, "cannot write out/sub/p");
+  ck_assert_str_eq (shell_output ("ls -A ours"), "");
+}
+END_TEST
+
 START_TEST (a_file_that_was_written_into_is_not_called_written)
 {
   require_private_mounts ();
@@ -239,6 +253,50 @@ START_TEST (a_long_recording_is_cut_into_segments_that_read_as_one)
 }
 END_TEST
 
+static void
+assert_extent (const char *path, const char *extent, const char *basis)
+{
+  g_autoptr (Recording) recording = recording_from_file (path, NULL);
+
+  ck_assert_str_eq (recording_find_fact (recording, FACT_EXTENT), extent);
+  ck_assert_str_eq (shell_output ("stashprof-cli diff %s %s --json | jq -r .per", path, path), basis);
+}
+
+START_TEST (segments_make_a_whole_run)
+{
+  require_private_mounts ();
+  write_file ("command", "until [ $(" COUNT_SEGMENTS ") -ge 3 ]; do tally 5000 0 0 1000; done\n");
+  shell_output ("ulimit -m 16384;" COUNT_CALLS "-o p -- sh command");
+  assert_extent ("p", EXTENT_WHOLE_RUN, "run");
+}
+END_TEST
+
+START_TEST (a_command_that_exits_with_0_at_ctrl_c_made_no_whole_run)
+{
+  require_private_mounts ();
+  write_file ("command", "trap 'exit 0' INT; tally 7 0 0 0; kill -INT 0; exit 9\n");
+  shell_output ("setsid -w env --default-signal=INT " COUNT_CALLS "-o p -- sh command");
+  assert_extent ("p", EXTENT_OPEN_ENDED, "second");
+}
+END_TEST
+
+/* The generated code runs in the first segment alone, and is listed in the last. */
+START_TEST (a_late_jit_map_names_the_earlier_segments)
+{
+#ifndef __x86_64__
+  skip_test ("the generated code is for x86-64");
+#endif
+  require_private_mounts ();
+  write_file ("command", "until [ $(" COUNT_SEGMENTS ") -ge 4 ]; do tally 5000 0 0 1000; done\n");
+  shell_output ("ulimit -m 16384;" COUNT_CALLS "-o p -- sh -c 'echo $$ > pid; exec %s sh command' &&"
+                "rm /tmp/perf-$(cat pid).map",
+                built_path ("tests/workloads/late-map"));
+  ck_assert_str_eq (shell_output ("stashprof-cli convert p --to folded -o - |"
+                                  "awk '/;generated[; ]/ { n += $NF } END { print n + 0 }'"),
+                    "7");
+}
+END_TEST
+
 /* The shell holds its blocks while `tally` brings enough samples for several segments. */
 START_TEST (leaks_and_peaks_are_those_of_the_whole_run)
 {
@@ -263,6 +321,7 @@ TEST_MAIN (ctrl_c_lets_the_command_shut_down,
            a_full_disk_does_not_end_the_command,
            a_failed_engine_does_not_end_the_command,
            a_removed_file_is_written_again,
+           no_directory_is_made_behind_the_link_of_another_user,
            a_file_that_was_written_into_is_not_called_written,
            no_recorder_touches_the_file_of_another,
            a_file_that_came_meanwhile_or_grows_as_old_stays,
@@ -270,4 +329,7 @@ TEST_MAIN (ctrl_c_lets_the_command_shut_down,
            a_period_that_cannot_be_written_is_tried_again,
            a_period_that_is_never_written_is_a_failure,
            a_long_recording_is_cut_into_segments_that_read_as_one,
+           segments_make_a_whole_run,
+           a_command_that_exits_with_0_at_ctrl_c_made_no_whole_run,
+           a_late_jit_map_names_the_earlier_segments,
            leaks_and_peaks_are_those_of_the_whole_run)

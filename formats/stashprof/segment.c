@@ -208,7 +208,7 @@ read_module (Segment *self, Table *table)
     .type = table_get_id (table, MODULES_TYPE, BINARY_ANONYMOUS + 1),
     .path = get_required_text (table, MODULES_PATH),
     .build_id = build_id_from_hex (get_required_text (table, MODULES_BUILD_ID)),
-    .owner = table_get (table, MODULES_OWNER) != 0,
+    .owner = table_get (table, MODULES_OWNER),
   };
 
   append_id (self->modules, joiner_add_module (self->joiner, &module));
