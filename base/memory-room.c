@@ -2,8 +2,9 @@
 
 #include <glib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
+
+#include "base/memory.h"
 
 /* The columns of /proc/self/statm. */
 enum
@@ -67,14 +68,6 @@ read_cgroup_limit (const char *root)
   return least;
 }
 
-static uint64_t
-get_resource_limit (int resource)
-{
-  struct rlimit limit;
-
-  return getrlimit (resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : UINT64_MAX;
-}
-
 uint64_t
 memory_room_measure (const char *root)
 {
@@ -86,8 +79,8 @@ memory_room_measure (const char *root)
   } limits[] = {
     { (uint64_t) sysconf (_SC_PHYS_PAGES) * page_bytes, STATM_RESIDENT },
     { read_cgroup_limit (root), STATM_RESIDENT },
-    { get_resource_limit (RLIMIT_DATA), STATM_DATA },
-    { get_resource_limit (RLIMIT_AS), STATM_MAPPED },
+    { memory_read_data_limit (), STATM_DATA },
+    { memory_read_address_limit (), STATM_MAPPED },
   };
   g_autofree char *statm = read_text (root, "proc/self/statm");
   char *next = statm;

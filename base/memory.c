@@ -30,13 +30,26 @@ read_limit (const char *path, const char *label, uint64_t unit)
   return limit > 0 ? limit * unit : UINT64_MAX;
 }
 
-/* glibc's getrlimit() needs Linux 2.6.36. The commit limit counts in every mode of overcommit, since the
- * default mode too refuses large reservations on a small machine. */
+/* glibc's getrlimit() needs Linux 2.6.36. */
+uint64_t
+memory_read_address_limit (void)
+{
+  return read_limit ("/proc/self/limits", "Max address space", 1);
+}
+
+uint64_t
+memory_read_data_limit (void)
+{
+  return read_limit ("/proc/self/limits", "Max data size", 1);
+}
+
+/* The commit limit counts in every mode of overcommit, since the default mode too refuses large reservations
+ * on a small machine. */
 static uint64_t
 read_reserve_limit (void)
 {
-  const uint64_t address_space = read_limit ("/proc/self/limits", "Max address space", 1);
-  const uint64_t data = read_limit ("/proc/self/limits", "Max data size", 1);
+  const uint64_t address_space = memory_read_address_limit ();
+  const uint64_t data = memory_read_data_limit ();
   const uint64_t commit = read_limit ("/proc/meminfo", "CommitLimit:", 1 << 10);
 
   return MIN (MIN (address_space, data), commit);
