@@ -264,7 +264,7 @@ START_TEST (every_changed_byte_is_found)
       bytes->data[at] ^= 0x10;
     }
   bytes->data[MAGIC_BYTES] = 2;
-  assert_contains (error_from_bytes (bytes->data, bytes->len), "version 2.0");
+  assert_contains (error_from_bytes (bytes->data, bytes->len), "version 2.1");
 }
 END_TEST
 
@@ -381,6 +381,18 @@ START_TEST (the_sample_of_version_1_opens_whole)
 }
 END_TEST
 
+/* A real recording in several segments, with CPU time that no sample caught. */
+START_TEST (the_sample_of_version_1_1_opens_whole)
+{
+  const char *stem = source_path ("tests/data/version-1");
+
+  ck_assert_str_eq (shell_output ("%s.sh %s.1.stashprof", stem, stem), shell_output ("cat %s.1.txt", stem));
+  ck_assert_str_eq (
+      shell_output ("stashprof-cli info %s.1.stashprof --json | jq -c '[.outlived, .facts.extent]'", stem),
+      "[1,\"whole run\"]");
+}
+END_TEST
+
 TEST_MAIN (random_recordings_survive_whole,
            tables_go_on_across_chunks,
            a_profile_that_packs_to_almost_nothing_still_opens,
@@ -393,4 +405,5 @@ TEST_MAIN (random_recordings_survive_whole,
            unknown_chunks_tables_and_columns_are_skipped,
            tables_that_lie_are_refused_or_harmless,
            files_joined_with_cat_are_one_file,
-           the_sample_of_version_1_opens_whole)
+           the_sample_of_version_1_opens_whole,
+           the_sample_of_version_1_1_opens_whole)
