@@ -80,6 +80,16 @@ START_TEST (brief_threads_are_sampled_in_their_own_functions)
 }
 END_TEST
 
+START_TEST (the_profilers_child_is_not_sampled_before_its_exec)
+{
+  prepare ();
+  shell_output (RECORD " -F 10000 -- split 20");
+  ck_assert_str_eq (
+      shell_output ("stashprof-cli convert out.stashprof --to folded -o - | cut -d';' -f1 | sort -u"),
+      "split");
+}
+END_TEST
+
 START_TEST (the_tick_drives_it_where_perf_is_refused)
 {
   prepare ();
@@ -298,6 +308,7 @@ END_TEST
 TEST_MAIN (a_three_to_one_split_shows_under_its_call_chain,
            the_rate_is_the_one_asked_for_even_under_another_profiler,
            brief_threads_are_sampled_in_their_own_functions,
+           the_profilers_child_is_not_sampled_before_its_exec,
            the_tick_drives_it_where_perf_is_refused,
            without_high_resolution_timers_the_rate_is_that_of_the_tick,
            children_and_kernel_frames_are_recorded_and_bystanders_are_not,

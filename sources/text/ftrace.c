@@ -232,6 +232,7 @@ set_up (Ftrace *self, const TracingDir *tracing_dir, const SourceOptions *option
   const int64_t period_ns = NS_PER_SECOND / self->pipe.rate_hz;
 
   self->pipe.event_name = "cpu-clock";
+  self->pipe.awaits_exec = options->is_launched;
   self->metronome = metronome_new (period_ns);
   self->instance = instance_new (tracing_dir, error);
   if (self->instance == NULL || !set_options (self->instance->dir, options->rate_hz, error) ||

@@ -113,6 +113,18 @@ emit_on_our_clock (const Event *event, gpointer data)
   event_emit (&self->sink, &moved);
 }
 
+/* Until its exec, a launched command is a copy of the profiler. A loss may have taken the exec. */
+static void
+emit_after_exec (const Event *event, gpointer data)
+{
+  PipeSource *self = data;
+
+  if (event->type == EVENT_EXEC || (event->type == EVENT_LOST && event->lost.reason == LOSS_LOST))
+    self->awaits_exec = false;
+  if (!self->awaits_exec || event->type != EVENT_SAMPLE)
+    event_emit (&self->sink, event);
+}
+
 bool
 pipe_source_open (PipeSource *self, const TracingDir *dir, const TraceOptions *options, GError **error)
 {
@@ -120,8 +132,8 @@ pipe_source_open (PipeSource *self, const TracingDir *dir, const TraceOptions *o
   if (self->fd < 0)
     return false;
   discard (self);
-  self->clock_sink = (EventSink){ emit_on_our_clock, self };
-  self->parser = trace_parser_new (self->source.has_own_clock ? &self->clock_sink : &self->sink, options);
+  self->parser_sink = (EventSink){ self->source.has_own_clock ? emit_on_our_clock : emit_after_exec, self };
+  self->parser = trace_parser_new (&self->parser_sink, options);
   self->splitter = line_splitter_new (trace_parser_add_line, self->parser);
   return true;
 }

@@ -34,8 +34,9 @@ typedef struct
   PipeText batch;          /* this and the rest belong to dispatch */
   int64_t clock_offset_ns; /* for a source with its own clock: from that to CLOCK_MONOTONIC */
   bool is_introduced;
+  bool awaits_exec; /* an engine that sees execs sets it for a launched command */
   EventSink sink;
-  EventSink clock_sink; /* applies the offset on the way to `sink` */
+  EventSink parser_sink; /* applies the offset, or awaits the exec, on the way to `sink` */
   TraceParser *parser;
   LineSplitter *splitter;
 } PipeSource;
