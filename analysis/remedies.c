@@ -7,7 +7,7 @@
 
 #define COPY_LESS "Record with a lower rate (-F), a smaller --stack-size or fewer processes."
 #define AS_ROOT "Record as root, or with kernel.perf_event_paranoid at 1 or less."
-#define CPU_TIMERS "To see their functions, record as root with -a."
+#define CPU_TIMERS "To see their functions, record the whole system (-a) as root."
 
 enum
 {

@@ -278,8 +278,8 @@ check_if_refused (PerfUnsampled *self, Account *account, int64_t time_ns)
   account->program.is_refused = true;
   name_refused (self, account, time_ns);
   event_emit_note (&self->sink,
-                   "%s is setuid, setgid or unreadable, so the kernel refused to record it and what it "
-                   "started. Of those, only the CPU time is known.",
+                   "The program %s is setuid, setgid or unreadable, so the kernel refused to record it and "
+                   "what it started. Of those, only the CPU time is known.",
                    account->program.name);
 }
 
