@@ -15,6 +15,7 @@
 enum
 {
   JUDGED_STACKS = 1000, /* so many are told from prose */
+  TABLE_NUMBERS = 3,    /* no name ends in so many */
 
   /* How much other text may stand around a few stacks. */
   MAX_HEADER_LINES = 20,
@@ -47,6 +48,7 @@ typedef struct
   Column last;
   Column last_but_one;  /* weights only if every line has one */
   bool has_clear_calls; /* a line has a semicolon and does not read like prose */
+  bool has_table_row;
   bool starts_with_process;
   AustinMode austin;
 
@@ -94,6 +96,18 @@ has_cut_after_first_name (Span stack)
 {
   return span_take_through (&stack, ";") && span_take (&stack, "[truncated]") &&
          (span_is_empty (stack) || *stack.at == ';' || g_ascii_isspace (*stack.at));
+}
+
+/* `stack` has no weight. */
+static bool
+is_table_row (Span stack)
+{
+  FoldedWeight number;
+  int n_numbers = 0;
+
+  while (n_numbers < TABLE_NUMBERS && folded_line_take_weight (&stack, &number))
+    n_numbers++;
+  return n_numbers == TABLE_NUMBERS;
 }
 
 static void
@@ -149,6 +163,7 @@ survey_stack (Survey *survey, Span line, FoldedWeight weight)
   survey->has_phrase = survey->n_stacks == 1 && memchr (line.at, ' ', span_length (line)) != NULL;
   survey->n_with_calls += has_calls;
   survey->starts_with_process |= has_cut_after_first_name (line);
+  survey->has_table_row |= survey->n_stacks <= JUDGED_STACKS && is_table_row (line);
   if (survey->n_stacks <= JUDGED_STACKS && folded_line_is_like_stack (line))
     {
       survey->n_like_stacks++;
@@ -222,7 +237,7 @@ is_convincing (const Survey *survey)
   const uint64_t n_other = survey->n_other - survey->n_odd;
 
   if (survey->n_with_calls == 0)
-    return n_other <= survey->n_stacks / 4;
+    return !survey->has_table_row && n_other <= survey->n_stacks / 4;
   return n_other <= survey->n_stacks + MAX_HEADER_LINES &&
          survey->n_other_below <= survey->n_stacks + MAX_FOOTER_LINES;
 }

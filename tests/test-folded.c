@@ -151,6 +151,7 @@ START_TEST (text_that_is_no_profile_is_refused_without_a_wrong_name)
     "\033[1;32mINFO\033[0m took 12\n",
     "requests{code=\"200\"} 1027\n",
     "1 2\n3 4\n",
+    "cpu  40 11 25 33\ncpu0 40 11 25 33\nintr 9 0 0 9\nctxt 812\nbtime 1798\nprocesses 77\nprocs_running 2\n",
     "paid; in total 1,234\n",
     "#!/bin/sh\nexit 1\n",
     "all:\n\tcc -o app app.c\n",
