@@ -27,7 +27,8 @@ typedef struct
   bool has_samples;
   bool has_ended;
   atomic_bool is_released;
-  atomic_bool is_paused;
+  _Atomic int64_t paused_ns; /* when the pause began, or 0 */
+  GAsyncQueue *pauses;       /* of Mark: those that are over, on their way to the worker */
 } Run;
 
 struct Collector
@@ -184,10 +185,52 @@ cover_now (Run *run)
 {
   const int64_t end_ns = run->cutter != NULL ? cutter_get_end (run->cutter) : INT64_MAX;
 
-  if (run->has_own_clock || run->is_paused || run->has_ended)
+  if (run->has_own_clock || run->paused_ns != 0 || run->has_ended)
     return;
   run->sampled_ns = clock_now_ns ();
   recording_cover_time (run->recording, MIN (run->sampled_ns, end_ns));
+}
+
+static void
+end_pause (Run *run, int64_t end_ns)
+{
+  const Mark pause = { PACKAGE_TARNAME,        MARK_PAUSE, NULL, PID_UNKNOWN, PID_UNKNOWN, run->paused_ns,
+                       end_ns - run->paused_ns };
+
+  if (run->paused_ns != 0)
+    g_async_queue_push (run->pauses, g_memdup2 (&pause, sizeof pause));
+  run->paused_ns = 0;
+}
+
+/* What lies before the recording, as after a reset, is left out. */
+static void
+mark_pauses (const Run *run)
+{
+  for (Mark *pause; (pause = g_async_queue_try_pop (run->pauses)) != NULL; g_free (pause))
+    {
+      const int64_t resumed_ns = pause->start_ns + pause->duration_ns;
+      int64_t start_ns;
+      int64_t end_ns;
+
+      if (!recording_get_span (run->recording, &start_ns, &end_ns))
+        continue;
+      pause->start_ns = MAX (pause->start_ns, start_ns);
+      pause->duration_ns = resumed_ns - pause->start_ns;
+      if (pause->duration_ns > 0)
+        recording_add_mark (run->recording, pause);
+    }
+}
+
+/* Processes that come and go widen the span in a pause too. */
+static void
+mark_last_pauses (Run *run)
+{
+  int64_t start_ns;
+  int64_t end_ns;
+
+  recording_get_span (run->recording, &start_ns, &end_ns);
+  end_pause (run, end_ns);
+  mark_pauses (run);
 }
 
 /* A cut that was still to come has held the span back. */
@@ -250,6 +293,7 @@ tick (Pump *pump, gpointer data)
                                              run_target_is_over (run->target));
 
   cover_now (run);
+  mark_pauses (run);
   if (!run->has_samples && recording_count_samples (run->recording, NULL) > 0)
     {
       run->has_samples = true;
@@ -310,6 +354,7 @@ run_clear (Run *run)
   cutter_free (run->cutter);
   intake_free (run->intake);
   recording_unref (run->recording);
+  g_async_queue_unref (run->pauses);
   *run = (Run){ 0 };
 }
 
@@ -324,7 +369,8 @@ collector_start (Collector *self, GError **error)
     return false;
   collector_end_command (self);
   *run = (Run){ .target = run_target_new (&self->options, self->machine.proc_dir),
-                .recording = recording_new () };
+                .recording = recording_new (),
+                .pauses = g_async_queue_new_full (g_free) };
   if (!start_pump (self, error) || !run_target_release (run->target, error))
     {
       run_clear (run);
@@ -354,6 +400,7 @@ stop (Collector *self, bool spares_command, GError **error)
 
   if (run->cutter != NULL)
     cover_the_end (run);
+  mark_last_pauses (run);
   if ((spares_command || !has_worked) && run_target_command_goes_on (run->target))
     self->spared = g_steal_pointer (&run->target);
   else
@@ -407,7 +454,15 @@ collector_set_tracing (Collector *self, bool on, GError **error)
 {
   if (!self->is_running)
     return fail (error, STASHPROF_ERROR_FAILED, "nothing is being recorded");
-  self->run.is_paused = !on;
+  if (on)
+    end_pause (&self->run, clock_now_ns ());
+  else if (self->run.paused_ns == 0)
+    {
+      g_autoptr (Recording) recording = collector_get_recording (self);
+
+      self->run.paused_ns = clock_now_ns ();
+      recording_add_fact (recording, FACT_EXTENT, EXTENT_OPEN_ENDED);
+    }
   return pump_set_sampling (self->run.pump, on, error);
 }
 

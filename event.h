@@ -47,6 +47,9 @@ enum
 #define EXTENT_WHOLE_RUN "whole run"   /* from its start until it exited by itself */
 #define EXTENT_OPEN_ENDED "open-ended" /* it was stopped, or the recording holds only a part */
 
+/* The name of the mark that covers a time in which the user had paused the recording. */
+#define MARK_PAUSE "Recording paused"
+
 /* The engine of a recording that asked nothing of the kernel. */
 #define ENGINE_NONE "none"
 

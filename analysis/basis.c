@@ -20,6 +20,27 @@ profile_is_cpu_time (const Profile *profile)
          recording_find_kind (profile_get_recording (profile), kind_cpu.name);
 }
 
+/* The marks of pauses come in order, and overlap only in a merge. */
+static int64_t
+measure_unpaused (const Recording *recording, int64_t from_ns, int64_t to_ns)
+{
+  int64_t unpaused_ns = MAX (to_ns - from_ns, 0);
+
+  for (size_t i = 0; i < recording_get_n_marks (recording); i++)
+    {
+      const Mark *mark = recording_get_mark (recording, i);
+      const int64_t start_ns = MAX (mark->start_ns, from_ns);
+      const int64_t end_ns = MIN (mark->start_ns + mark->duration_ns, to_ns);
+
+      if (start_ns < end_ns && g_str_equal (mark->name, MARK_PAUSE))
+        {
+          unpaused_ns -= end_ns - start_ns;
+          from_ns = end_ns;
+        }
+    }
+  return unpaused_ns;
+}
+
 double
 profile_get_seconds (const Profile *profile)
 {
@@ -28,7 +49,9 @@ profile_get_seconds (const Profile *profile)
   if (!recording_get_span (profile_get_recording (profile), &start_ns, &end_ns))
     return 0;
   selection_get_range (profile_get_selection (profile), profile_get_recording (profile), &from_ns, &to_ns);
-  return (double) MAX (MIN (end_ns, to_ns) - MAX (start_ns, from_ns), 0) / NS_PER_SECOND;
+  return (double) measure_unpaused (profile_get_recording (profile), MAX (start_ns, from_ns),
+                                    MIN (end_ns, to_ns)) /
+         NS_PER_SECOND;
 }
 
 static bool

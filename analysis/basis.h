@@ -36,5 +36,5 @@ char *scale_describe_amount (const Scale *self, double amount);
 /* Whether its weights stand for CPU time, be they samples, cycles or nanoseconds. */
 bool profile_is_cpu_time (const Profile *profile);
 
-/* How long the selected part of the recording lasted; 0 if the file does not say. */
+/* How long the selected part of the recording lasted, without its pauses; 0 if the file does not say. */
 double profile_get_seconds (const Profile *profile);

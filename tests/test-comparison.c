@@ -126,6 +126,25 @@ START_TEST (the_files_decide_between_amounts_and_amounts_a_second_whatever_their
 }
 END_TEST
 
+START_TEST (a_pause_does_not_lower_the_amount_a_second)
+{
+  g_autoptr (Recording) plain = record_spinner (1, 1000, (const char *const[]){ NULL });
+  g_autoptr (Recording) paused = record_spinner (1, 1000, (const char *const[]){ NULL });
+
+  recording_add_mark (
+      plain, &(Mark){ .name = "work", .start_ns = SKETCH_ORIGIN_NS, .duration_ns = NS_PER_SECOND / 2 });
+  for (int second = 1; second <= 2; second++)
+    recording_add_mark (paused, &(Mark){ .name = MARK_PAUSE,
+                                         .start_ns = SKETCH_ORIGIN_NS + second * NS_PER_SECOND,
+                                         .duration_ns = 2 * NS_PER_SECOND });
+
+  g_autoptr (Comparison) comparison = compare_by (BASIS_SECOND, plain, paused);
+
+  ck_assert_double_eq_tol (comparison_get_total (comparison)->amounts[SIDE_BEFORE], NS_PER_SECOND, 1);
+  ck_assert_double_eq_tol (comparison_get_total (comparison)->amounts[SIDE_AFTER], NS_PER_SECOND, 1);
+}
+END_TEST
+
 START_TEST (a_file_that_does_not_say_is_a_whole_run_if_its_command_was_seen_to_end)
 {
   g_autoptr (Recording) recording =
@@ -602,6 +621,7 @@ END_TEST
 
 TEST_MAIN (only_the_functions_whose_work_changed_are_reported,
            the_files_decide_between_amounts_and_amounts_a_second_whatever_their_rates,
+           a_pause_does_not_lower_the_amount_a_second,
            a_file_that_does_not_say_is_a_whole_run_if_its_command_was_seen_to_end,
            a_recording_equals_its_folded_copy,
            a_part_of_a_run_is_not_compared_with_a_whole_one,

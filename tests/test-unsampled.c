@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "analysis/measure.h"
+#include "base/thread.h"
 #include "sources/perf/accounts.h"
 #include "tests/support/ordinary-user.h"
 
@@ -245,9 +246,21 @@ START_TEST (a_pause_is_not_filled_in)
   double stolen_ms = -read_stolen_ms ();
 
   ck_assert (collector_start (collector, NULL));
+
+  const int64_t pausing_ns = clock_now_ns ();
+
   ck_assert (collector_set_tracing (collector, false, NULL));
+
+  const int64_t paused_ns = clock_now_ns ();
+
   shell_output ("echo > go; read -r _ < done");
+
+  const int64_t resuming_ns = clock_now_ns ();
+
   ck_assert (collector_set_tracing (collector, true, NULL));
+
+  const int64_t resumed_ns = clock_now_ns ();
+
   shell_output ("echo > go; read -r _ < done");
   ck_assert (collector_stop (collector, NULL));
   stolen_ms += read_stolen_ms ();
@@ -256,6 +269,11 @@ START_TEST (a_pause_is_not_filled_in)
 
   ck_assert_double_gt (sum_ms (recording, "^brief;"), 0);
   ck_assert_double_lt (sum_ms (recording, "") - stolen_ms, 150);
+  ck_assert_str_eq (recording_find_fact (recording, FACT_EXTENT), EXTENT_OPEN_ENDED);
+  ck_assert_uint_eq (recording_get_n_marks (recording), 1);
+  ck_assert_str_eq (recording_get_mark (recording, 0)->name, MARK_PAUSE);
+  ck_assert_int_ge (recording_get_mark (recording, 0)->duration_ns, resuming_ns - paused_ns);
+  ck_assert_int_le (recording_get_mark (recording, 0)->duration_ns, resumed_ns - pausing_ns);
 }
 END_TEST
 
