@@ -312,7 +312,7 @@ sync_and_publish (Draft *self, GError **error)
   return (fsync (self->fd) == 0 || errno == EINVAL || fail_to_write (self, error)) && publish (self, error);
 }
 
-/* Our descriptor still reads a file that has lost its name. */
+/* Our descriptor still reads a file that has lost its name, and is kept if no other can be made. */
 static bool
 write_again (Draft *self, GError **error)
 {
@@ -323,7 +323,13 @@ write_again (Draft *self, GError **error)
   is_written = make_hidden_file (self, error) &&
                (copy_file (lost_fd, self->fd) || fail_to_write (self, error)) &&
                sync_and_publish (self, error);
-  close (lost_fd);
+  if (is_written)
+    close (lost_fd);
+  else
+    {
+      draft_close (self);
+      self->fd = lost_fd;
+    }
   return is_written;
 }
 
@@ -343,12 +349,18 @@ draft_publish (Draft *self, GError **error)
   return self->hidden_name == NULL || has_lost_its_name (self) || publish (self, error);
 }
 
-bool
-draft_finish (Draft *self, uint64_t size, GError **error)
+static bool
+has_other_size (const Draft *self, uint64_t size)
 {
   struct stat status;
 
-  if (fstat (self->fd, &status) == 0 && (uint64_t) status.st_size != size)
+  return fstat (self->fd, &status) == 0 && (uint64_t) status.st_size != size;
+}
+
+bool
+draft_finish (Draft *self, uint64_t size, GError **error)
+{
+  if (has_other_size (self, size))
     return fail (error, STASHPROF_ERROR_FAILED, "cannot write %s: another program has written into it",
                  self->path);
   if (has_lost_its_name (self))
@@ -356,6 +368,12 @@ draft_finish (Draft *self, uint64_t size, GError **error)
   if (self->hidden_name == NULL && !find_place_again (self, error))
     return false;
   return has_lost_its_name (self) ? write_again (self, error) : sync_and_publish (self, error);
+}
+
+bool
+draft_copy (const Draft *self, uint64_t size, Draft *to)
+{
+  return !has_other_size (self, size) && copy_file (self->fd, to->fd) && draft_finish (to, size, NULL);
 }
 
 void

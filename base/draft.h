@@ -34,6 +34,9 @@ bool draft_publish (Draft *self, GError **error);
  * that was removed or moved is written again; not sooner, since a program may be emptying its directory. */
 bool draft_finish (Draft *self, uint64_t size, GError **error);
 
+/* Finishes `to`, which is open and empty, as a copy of the `size` bytes that were written. */
+bool draft_copy (const Draft *self, uint64_t size, Draft *to);
+
 /* Deletes the published file, if its name is still its own. */
 void draft_remove (const Draft *self);
 

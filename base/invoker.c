@@ -79,6 +79,18 @@ invoker_free (Invoker *self)
   g_free (self);
 }
 
+/* sudo drops the variable unless it is told to keep the user's environment. */
+char *
+invoker_find_directory (const Invoker *self, const char *variable, const char *in_home)
+{
+  const char *base = g_getenv (variable);
+
+  if (base != NULL && g_path_is_absolute (base))
+    return g_build_filename (base, PACKAGE_TARNAME, NULL);
+  return g_build_filename (self != NULL && self->home != NULL ? self->home : g_get_home_dir (), in_home,
+                           PACKAGE_TARNAME, NULL);
+}
+
 void
 invoker_give_file (int fd)
 {

@@ -20,6 +20,10 @@ typedef struct
 Invoker *invoker_find (void);
 void invoker_free (Invoker *self);
 
+/* Our directory under an XDG base directory, which is `in_home` unless `variable` is set. Takes NULL, for our
+ * own user. The caller frees it. */
+char *invoker_find_directory (const Invoker *self, const char *variable, const char *in_home);
+
 /* Gives a file that we have just made to the invoker, if there is one and the file system has owners. */
 void invoker_give_file (int fd);
 

@@ -258,6 +258,15 @@ output_finish (Output *self, GError **error)
          (self->draft == NULL || draft_finish (self->draft, self->n_flushed, error));
 }
 
+bool
+output_salvage (const Output *self, Output *to)
+{
+  if (self->draft == NULL || to->draft == NULL || !draft_copy (self->draft, self->n_flushed, to->draft))
+    return false;
+  to->n_flushed = self->n_flushed;
+  return true;
+}
+
 const char *
 output_get_name (const Output *self)
 {

@@ -55,6 +55,9 @@ bool output_has_failed (const Output *self);
 bool output_flush (Output *self, GError **error);
 bool output_finish (Output *self, GError **error);
 
+/* For a file that took every write but failed in output_finish(): finishes the new file `to` as its copy. */
+bool output_salvage (const Output *self, Output *to);
+
 /* For a file, the path that it has been given; else "standard output". */
 const char *output_get_name (const Output *self);
 

@@ -13,6 +13,7 @@
 #include "cli/series-writer.h"
 #include "collect/live-writer.h"
 #include "collect/piece-ring.h"
+#include "collect/runs.h"
 #include "symbols/download.h"
 
 enum
@@ -237,6 +238,43 @@ get_last_recording (Saver *self)
   return collector_get_recording (self->collector);
 }
 
+/* Takes the output, which may be NULL. Only its own file has the earlier segments of a growing recording. */
+static bool
+rescue_to (Saver *self, Recording *recording, Output *taken)
+{
+  g_autoptr (Output) output = taken;
+  const bool is_written =
+      output != NULL && (grows (self) ? output_salvage (self->output, output)
+                                      : write_as (self, &format_stashprof, recording, output, NULL) &&
+                                            output_finish (output, NULL));
+
+  if (is_written)
+    announce_file (output, self);
+  else
+    output_remove (output);
+  return is_written;
+}
+
+static void
+rescue_among_runs (Saver *self, Recording *recording)
+{
+  g_autoptr (Invoker) user = invoker_find ();
+  G_GNUC_UNUSED g_autoptr (InvokerRights) rights = invoker_take_rights (user);
+
+  rescue_to (self, recording, runs_create (recording, user, NULL));
+}
+
+/* A recording that the format or the place cannot hold must not be lost. */
+static void
+rescue (Saver *self, Recording *recording)
+{
+  g_autofree char *beside = g_strconcat (self->destination->path, format_stashprof.extensions[0], NULL);
+
+  if (is_stream (self->destination) || output_has_failed (self->output) ||
+      !rescue_to (self, recording, output_stream (beside, NULL)))
+    rescue_among_runs (self, recording);
+}
+
 static void
 save_growing (gpointer data)
 {
@@ -251,18 +289,8 @@ save_growing (gpointer data)
   recording = get_last_recording (self);
   if (live_writer_finish (writer, recording, &self->error))
     note_result (self);
-}
-
-/* A recording that the format cannot hold must not be lost. */
-static void
-rescue (Saver *self, Recording *recording)
-{
-  g_autofree char *path = g_strconcat (self->destination->path, format_stashprof.extensions[0], NULL);
-  g_autoptr (Output) output = output_stream (path, NULL);
-
-  if (output != NULL && write_as (self, &format_stashprof, recording, output, NULL) &&
-      output_finish (output, NULL))
-    announce_file (output, self);
+  else if (!output_has_failed (self->output))
+    rescue_among_runs (self, recording);
 }
 
 static void
@@ -273,7 +301,7 @@ write_last (Saver *self, Recording *recording)
   if (write_content (recording, self->output, self, &self->error) &&
       output_finish (self->output, &self->error))
     note_result (self);
-  else if (!is_stream (self->destination) && !output_has_failed (self->output))
+  else if (!self->has_reader)
     rescue (self, recording);
 }
 

@@ -130,6 +130,32 @@ START_TEST (a_removed_file_is_written_again)
 }
 END_TEST
 
+static void
+assert_rescued (const char *options, const char *harm)
+{
+  write_file ("command", textf (HELPERS "tally 3 0 0 0; %s; tally 4 0 0 0\n", harm));
+
+  const Outcome outcome = run_shell ("XDG_STATE_HOME=$PWD/state " COUNT_CALLS "%s -- sh command", options);
+
+  ck_assert_int_eq (outcome.status, 1);
+  assert_contains (outcome.err, "cannot write");
+  assert_contains (outcome.err, shell_output ("ls state/stashprof/sh-*.stashprof"));
+  ck_assert_str_eq (shell_output (HELPERS "calls state/stashprof/*; rm -r state"), "7");
+}
+
+START_TEST (a_recording_that_has_lost_its_place_is_kept_among_the_unsaved)
+{
+  mount_small_disk ();
+  shell_output ("mkdir a b");
+  assert_rescued ("-o a/p", "await [ -e a/p ]; rm -r a; touch a");
+  assert_rescued ("-o b/p.pprof", "rm -r b; touch b");
+  assert_rescued ("-o disk/p", "await [ -e disk/p ]; mount -t tmpfs -o ro none disk");
+  shell_output ("umount disk; cat /dev/zero > disk/filler; true");
+  assert_rescued ("-o disk/p.pprof", "true");
+  assert_rescued ("--ring 1M -o disk/p", "true");
+}
+END_TEST
+
 START_TEST (no_directory_is_made_behind_the_link_of_another_user)
 {
   require_private_mounts ();
@@ -321,6 +347,7 @@ TEST_MAIN (ctrl_c_lets_the_command_shut_down,
            a_full_disk_does_not_end_the_command,
            a_failed_engine_does_not_end_the_command,
            a_removed_file_is_written_again,
+           a_recording_that_has_lost_its_place_is_kept_among_the_unsaved,
            no_directory_is_made_behind_the_link_of_another_user,
            a_file_that_was_written_into_is_not_called_written,
            no_recorder_touches_the_file_of_another,

@@ -2,7 +2,7 @@
 
 #include "base/thread.h"
 #include "collect/live-writer.h"
-#include "ui/runs.h"
+#include "collect/runs.h"
 
 struct Autosave
 {

@@ -1,5 +1,5 @@
-/* Writes one recording among the runs (ui/runs.h) while it grows, on a thread of its own, so that no end of
- * the program loses it. One thread calls these functions. */
+/* Writes one recording among the runs (collect/runs.h) while it grows, on a thread of its own, so that no end
+ * of the program loses it. One thread calls these functions. */
 #pragma once
 
 #include "base/error.h"

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "base/place.h"
+#include "collect/runs.h"
 #include "formats/stashprof/reader.h"
 #include "symbols/download.h"
 #include "ui/document-private.h"
-#include "ui/runs.h"
 
 enum
 {

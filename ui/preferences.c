@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "base/invoker.h"
+
 #define FILE_NAME "window.ini"
 #define WINDOW_GROUP "Window"
 #define RECENT_GROUP "Recent"
@@ -13,22 +15,10 @@ enum
   MAX_RECENT_FILES = 8,
 };
 
-/* sudo drops the variable unless it is told to keep the user's environment. */
-char *
-preferences_find_directory (const Invoker *user, const char *variable, const char *in_home)
-{
-  const char *base = g_getenv (variable);
-
-  if (base != NULL && g_path_is_absolute (base))
-    return g_build_filename (base, PACKAGE_TARNAME, NULL);
-  return g_build_filename (user != NULL && user->home != NULL ? user->home : g_get_home_dir (), in_home,
-                           PACKAGE_TARNAME, NULL);
-}
-
 static char *
 get_path (const Invoker *user)
 {
-  g_autofree char *directory = preferences_find_directory (user, "XDG_CONFIG_HOME", ".config");
+  g_autofree char *directory = invoker_find_directory (user, "XDG_CONFIG_HOME", ".config");
 
   return g_build_filename (directory, FILE_NAME, NULL);
 }

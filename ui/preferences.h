@@ -3,11 +3,7 @@
  * defaults. Under sudo the file is the invoking user's. Main thread only. */
 #pragma once
 
-#include "base/invoker.h"
-
-/* Our directory under an XDG base directory, which is `in_home` unless `variable` is set. `user` may be NULL.
- * Any thread may call it, and the caller frees it. */
-char *preferences_find_directory (const Invoker *user, const char *variable, const char *in_home);
+#include <glib.h>
 
 /* `fallback` if the key is not set or lies outside 0 to `max`. */
 int preferences_get (const char *key, int fallback, int max);

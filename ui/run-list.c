@@ -1,6 +1,6 @@
 #include "ui/run-list.h"
 
-#include "ui/runs.h"
+#include "collect/runs.h"
 #include "ui/widgets.h"
 
 #define PATH_KEY "run-path"

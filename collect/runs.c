@@ -1,4 +1,4 @@
-#include "ui/runs.h"
+#include "collect/runs.h"
 
 #include <errno.h>
 #include <string.h>
@@ -7,7 +7,6 @@
 
 #include "base/draft.h"
 #include "collect/file-series.h"
-#include "ui/preferences.h"
 
 /* As a FileSeries names them. */
 #define NAME_PATTERN "^(.+)-[0-9]{8}T[0-9]{6}[-.0-9]+Z\\.stashprof$"
@@ -20,7 +19,7 @@ enum
 static char *
 get_directory (const Invoker *user)
 {
-  return preferences_find_directory (user, "XDG_STATE_HOME", ".local/state");
+  return invoker_find_directory (user, "XDG_STATE_HOME", ".local/state");
 }
 
 static char *

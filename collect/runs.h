@@ -1,5 +1,5 @@
-/* The directory in which the window keeps the recordings that were never saved, one file each. Under sudo it
- * is the invoking user's, and is used with that user's rights alone. Any thread may call these. */
+/* The directory of the recordings that the window never saved or `record` could not, one file each. Under
+ * sudo it is the invoking user's, and is used with that user's rights alone. Any thread may call these. */
 #pragma once
 
 #include "base/invoker.h"
