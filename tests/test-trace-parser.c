@@ -234,36 +234,58 @@ START_TEST (chunking_changes_nothing_even_in_damaged_text)
 }
 END_TEST
 
-/* How many samples one second of a thread gives at 1000 Hz, beside another profiler's timer. */
-static int
-count_beside_timer (int64_t other_period_us)
+/* How many samples 1000 Hz gives beside another profiler's timer, as a share of the right number. The target
+ * runs for turns of about `turn_us`, and firings between those are not seen. */
+static double
+count_beside_timer (int64_t other_period_us, int32_t turn_us)
 {
   g_autoptr (GRand) random = g_rand_new_with_seed (3);
   TimerFilter *filter = timer_filter_new (1000000);
   int64_t due_us = 0;
+  int64_t switch_us = turn_us;
+  bool is_seen = true;
+  int n_ours = 0;
   int count = 0;
 
-  for (int64_t us = 0; us < 1000000; us++)
+  for (int64_t us = 0; n_ours < (turn_us > 0 ? 10000 : 1000); us++)
     {
       int64_t time_ns = NS_PER_SECOND + us * 1000;
 
-      if (other_period_us > 0 && us % other_period_us == 0)
-        count += timer_filter_accepts (filter, 2, 0, 7, time_ns);
+      if (turn_us > 0 && us == switch_us)
+        {
+          is_seen = !is_seen;
+          switch_us += g_rand_int_range (random, 1, 2 * turn_us);
+        }
+      if (is_seen && other_period_us > 0 && us % other_period_us == 0)
+        count += timer_filter_accepts (filter, 2, 0, time_ns);
       if (us % 1000 == 100)
         due_us = us + (g_rand_int_range (random, 0, 20) == 0 ? g_rand_int_range (random, 0, 890) : 0);
-      if (us == due_us && us > 0)
-        count += timer_filter_accepts (filter, 1, 0, 7, time_ns);
+      if (is_seen && us == due_us && us > 0)
+        {
+          count += timer_filter_accepts (filter, 1, 0, time_ns);
+          n_ours++;
+        }
     }
   timer_filter_free (filter);
-  return count;
+  return (double) count / n_ours;
 }
 
 START_TEST (other_profilers_timers_add_no_samples)
 {
-  ck_assert_int_eq (count_beside_timer (0), 1000);
-  for (const int64_t *period_us = (const int64_t[]){ 250, 700, 950, 1000, 1003, 1045, 10101, 0 };
-       *period_us > 0; period_us++)
-    ck_assert_double_eq_tol (count_beside_timer (*period_us), 1000, 20);
+  static const int64_t periods_us[] = { 100, 250, 500, 700, 950, 1000, 1003, 1045, 2000, 10101 };
+  static const int32_t turns_us[] = { 0, 300, 3000 };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (turns_us); i++)
+    {
+      ck_assert_double_eq (count_beside_timer (0, turns_us[i]), 1);
+      for (size_t j = 0; j < G_N_ELEMENTS (periods_us); j++)
+        {
+          const double share = count_beside_timer (periods_us[j], turns_us[i]);
+
+          ck_assert_msg (ABS (share - 1) < 0.02, "%.3f beside %d us, in turns of %d us", share,
+                         (int) periods_us[j], turns_us[i]);
+        }
+    }
 }
 END_TEST
 

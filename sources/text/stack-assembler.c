@@ -283,7 +283,7 @@ is_our_sample (const StackAssembler *self, const TraceLine *line, Span fields)
 
   if (self->timers == NULL || !span_take (&fields, "hrtimer=") || !span_take_hex (&fields, &timer))
     return true;
-  return timer_filter_accepts (self->timers, timer, line->cpu, line->tid, line->time_ns);
+  return timer_filter_accepts (self->timers, timer, line->cpu, line->time_ns);
 }
 
 static TraceKind *

@@ -1,7 +1,6 @@
 /* Tells our sampling timers from those of another profiler, which fire the same kernel function.
- * The trace does not say whose a timer is, so this goes by their rhythm: a thread is sampled by one
- * timer at a time, the one nearest to our period, and never by one that is much faster. Use it from one
- * thread. */
+ * The trace does not say whose a timer is, so this goes by their rhythm: each CPU is sampled by one timer,
+ * the one that keeps best to our period. Use it from one thread. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,4 +12,4 @@ TimerFilter *timer_filter_new (int64_t period_ns);
 void timer_filter_free (TimerFilter *self);
 
 /* Takes each firing, in order, and says whether it is a sample. */
-bool timer_filter_accepts (TimerFilter *self, uint64_t timer, int32_t cpu, int32_t tid, int64_t time_ns);
+bool timer_filter_accepts (TimerFilter *self, uint64_t timer, int32_t cpu, int64_t time_ns);
