@@ -62,13 +62,13 @@ timer_filter_free (TimerFilter *self)
 static Timer *
 get_timer (CpuTimers *cpu, uint64_t id)
 {
-  Timer *oldest = NULL;
+  Timer *oldest = cpu->timers + (cpu->sampler == cpu->timers);
 
   for (Timer *timer = cpu->timers; timer < cpu->timers + TIMERS_PER_CPU; timer++)
     {
       if (timer->id == id)
         return timer;
-      if (timer != cpu->sampler && (oldest == NULL || timer->fired_ns < oldest->fired_ns))
+      if (timer != cpu->sampler && timer->fired_ns < oldest->fired_ns)
         oldest = timer;
     }
   *oldest = (Timer){ .id = id };
