@@ -76,14 +76,19 @@ survey_stacks (Recording *recording, uint32_t n_stacks, ModuleUse *uses, uint32_
   const uint32_t n_processes = recording_get_n_processes (recording);
   const Runtime **seen = g_new0 (const Runtime *, n_processes);
   g_autofree ProcessId *processes = memory_new_array (n_stacks, sizeof *processes);
+  const uint32_t n_frames = catalog_get_n_frames (catalog);
+  g_autofree ModuleId *modules = g_new (ModuleId, n_frames);
 
+  /* Stacks visit frames in no order, and this table is small enough for the cache. */
+  for (FrameId frame = 0; frame < n_frames; frame++)
+    modules[frame] = get_module (catalog, frame);
   for (StackId stack = STACK_ROOT + 1; stack < n_stacks; stack++)
     {
       const StackNode node = *block_array_at (nodes, StackNode, stack);
       const ProcessId process = node.parent == STACK_ROOT
                                     ? (ProcessId) catalog_get_frame (catalog, node.frame)->value
                                     : processes[node.parent];
-      const ModuleId module = get_module (catalog, node.frame);
+      const ModuleId module = modules[node.frame];
 
       processes[stack] = process;
       if (module >= n_modules || process >= n_processes)

@@ -61,9 +61,9 @@ static ModuleId
 get_module (const Tally *self, FrameId frame)
 {
   const ModuleId module = catalog_get_frame (self->catalog, frame)->module;
-  const Function *function = get_function (self, frame);
+  const Function *function = module == ID_NONE ? get_function (self, frame) : NULL;
 
-  return module == ID_NONE && function != NULL ? function->module : module;
+  return function != NULL ? function->module : module;
 }
 
 /* Until they are ranked, `blames` has one for no module, then one for each module. */
@@ -91,19 +91,24 @@ find_blame (const Tally *self, GArray *blames, FrameId frame)
 static void
 weigh_lone_frame (Tally *self, FrameId frame, double weight)
 {
+  const Frame *lone = catalog_get_frame (self->catalog, frame);
+
+  if (lone->type != FRAME_NAME)
+    {
+      if (!self->was_unwound && lone->module != ID_NONE)
+        self->faults->stackless[LACK_CALLERS] += weight;
+      return;
+    }
+
   const Function *function = get_function (self, frame);
 
   if (function == NULL)
     return;
-  for (size_t i = 0; i < G_N_ELEMENTS (stand_ins); i++)
+  for (size_t i = 0; i < G_N_ELEMENTS (stand_ins) && function->name[0] == '['; i++)
     if (g_str_equal (function->name, stand_ins[i].name))
       self->faults->stackless[stand_ins[i].lack] += weight;
-  if (self->was_unwound || get_module (self, frame) == ID_NONE)
-    return;
-  if (catalog_get_frame (self->catalog, frame)->type == FRAME_NAME)
+  if (!self->was_unwound && function->module != ID_NONE)
     self->lone_names += weight;
-  else
-    self->faults->stackless[LACK_CALLERS] += weight;
 }
 
 /* For the outermost frame of code, under a base that ends so. */
