@@ -187,6 +187,10 @@ find_newest (const JitHistory *self, uint32_t n_functions, uint64_t address)
 bool
 jit_history_locate (JitHistory *self, uint32_t n_functions, uint64_t address, uint64_t *offset)
 {
+  /* Most addresses outside files are the rubbish of broken stacks, in processes without a JIT. */
+  if (n_functions == 0)
+    return false;
+
   HOLD_LOCK (&self->lock);
   const JitFunction *function = find_newest (self, n_functions, address);
 
