@@ -6,7 +6,7 @@
 # shellcheck source=bench/lib.sh
 . "$(dirname "$0")/lib.sh"
 need stashprof large-recording viewer-timing split xdotool
-export XDG_CONFIG_HOME=$scratch XDG_DATA_HOME=$scratch XDG_STATE_HOME=$scratch NO_AT_BRIDGE=1
+export XDG_CONFIG_HOME=$scratch XDG_DATA_HOME=$scratch XDG_STATE_HOME=$scratch XDG_STATE_HOME=$scratch NO_AT_BRIDGE=1
 
 large-recording 1000000 300000 200 "$scratch/tenth"
 large-recording 10000000 3000000 2000 "$scratch/whole"
