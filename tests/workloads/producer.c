@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,9 +69,24 @@ run_ring (void)
   pthread_join (thread, NULL);
 }
 
+/* The library writes a JIT map in two calls, and another process's write between them would tear it. So the
+ * producers take turns, of which each has several. */
+static void
+take_turn (void)
+{
+  const char *number = getenv ("SYSPROF_TRACE_FD");
+  const int fd = number != NULL ? (int) strtol (number, NULL, 10) : -1;
+
+  fcntl (fd, F_SETLK, &(struct flock){ .l_type = F_UNLCK });
+  sched_yield ();
+  fcntl (fd, F_SETLKW, &(struct flock){ .l_type = F_WRLCK });
+}
+
 static void
 run_trace (void)
 {
+  take_turn ();
+
   SysprofCaptureWriter *writer = sysprof_capture_writer_new_from_env (SMALL_BUFFER_BYTES);
   const int32_t pid = getpid ();
 
@@ -81,9 +97,11 @@ run_trace (void)
   const SysprofCaptureCounter counter = make_counter (id, "");
   const SysprofCaptureAddress function = sysprof_capture_writer_add_jitmap (writer, name);
 
+  take_turn ();
   sysprof_capture_writer_define_counters (writer, NOW, -1, pid, &counter, 1);
   if (count < 100)
     sysprof_capture_writer_flush (writer);
+  take_turn ();
   for (int i = 0; i < count; i++)
     {
       sysprof_capture_writer_add_mark (writer, NOW, -1, pid, 1000, "test", name, "a mark");
