@@ -44,30 +44,28 @@ benchmarks =
 # The spine.
 libcore_a_SOURCES += \
 	collector.c collector.h \
-	event.c event.h \
+	lib/event.c lib/event.h \
 	process.c process.h \
-	profile.c profile.h \
-	recording.c recording.h \
 	stackstash.c stackstash.h
 
-include base/base.am
-include proc/proc.am
-include symbols/symbols.am
-include unwind/unwind.am
-include store/store.am
-include analysis/analysis.am
-include sources/sources.am
-include formats/formats.am
+include lib/util/util.am
+include lib/os/os.am
+include lib/symbols/symbols.am
+include lib/unwind/unwind.am
+include lib/model/model.am
+include lib/analysis/analysis.am
+include lib/formats/formats.am
+include lib/capture/capture.am
+include lib/ingest/ingest.am
 include preload/preload.am
-include collect/collect.am
-include privilege/privilege.am
+include helper/helper.am
 include cli/cli.am
-include static/static.am
+include lib/os/static/static.am
 if ENABLE_GUI
 include ui/ui.am
 endif
 include tests/tests.am
-include bench/bench.am
+include tests/bench/bench.am
 include data/data.am
 
 directories.h: Makefile
@@ -85,7 +83,7 @@ endif
 AM_TESTS_ENVIRONMENT = STASHPROF_SOURCE_DIR='$(abs_srcdir)'; export STASHPROF_SOURCE_DIR;
 
 # A benchmark is a script, run from the build directory. BENCH='perf-data overhead' picks some.
-chosen_benchmarks = $(if $(BENCH),$(BENCH:%=bench/%.sh),$(benchmarks))
+chosen_benchmarks = $(if $(BENCH),$(BENCH:%=tests/bench/%.sh),$(benchmarks))
 bench: all $(bench_programs) $(test_helpers)
 	@for name in $(chosen_benchmarks); do \
 	  echo "== $$name"; $(abs_srcdir)/$$name || failed=1; \

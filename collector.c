@@ -3,24 +3,25 @@
 #include <glib-unix.h>
 #include <string.h>
 
-#include "analysis/merge.h"
-#include "base/memory.h"
-#include "base/thread.h"
-#include "collect/facts.h"
-#include "collect/intake.h"
-#include "collect/pump.h"
-#include "collect/run-target.h"
-#include "formats/perf-data-directory.h"
+#include "lib/analysis/merge.h"
+#include "lib/formats/perf/directory.h"
+#include "lib/ingest/facts.h"
+#include "lib/ingest/intake.h"
+#include "lib/ingest/run-target.h"
+#include "lib/ingest/source-threads.h"
+#include "lib/os/thread.h"
+#include "lib/util/memory.h"
 
 #define NAME_WAIT_NS (NS_PER_SECOND / 10)
 
-/* One live recording, from start to stop. Once the pump runs, the worker owns all but the atomics. */
+/* One live recording, from start to stop. Once the source threads runs, the worker owns all but the atomics.
+ */
 typedef struct
 {
-  Pump *pump;
+  SourceThreads *threads;
   RunTarget *target;
   Intake *intake;
-  Cutter *cutter;       /* or NULL */
+  Segmenter *segmenter; /* or NULL */
   Recording *recording; /* the one being filled, which lags behind a reset */
   int64_t sampled_ns;   /* the latest time at which it was seen to record, or 0 */
   bool has_own_clock;
@@ -183,7 +184,7 @@ post_news (Collector *self, CollectorNews news)
 static void
 cover_now (Run *run)
 {
-  const int64_t end_ns = run->cutter != NULL ? cutter_get_end (run->cutter) : INT64_MAX;
+  const int64_t end_ns = run->segmenter != NULL ? segmenter_get_end (run->segmenter) : INT64_MAX;
 
   if (run->has_own_clock || run->paused_ns != 0 || run->has_ended)
     return;
@@ -255,7 +256,7 @@ show_next_piece (Recording *next, gpointer data)
 }
 
 static void
-switch_recording (G_GNUC_UNUSED Pump *pump, gpointer data)
+switch_recording (G_GNUC_UNUSED SourceThreads *threads, gpointer data)
 {
   Collector *self = data;
   Run *run = &self->run;
@@ -276,7 +277,7 @@ was_reset (Collector *self)
 }
 
 static void
-tick (Pump *pump, gpointer data)
+tick (SourceThreads *threads, gpointer data)
 {
   Collector *self = data;
   Run *run = &self->run;
@@ -284,13 +285,15 @@ tick (Pump *pump, gpointer data)
   if (!run->is_released)
     return;
   if (was_reset (self))
-    pump_flush (pump, switch_recording);
-  if (run->cutter != NULL && !run->has_ended)
-    cutter_tick (run->cutter, pump_get_drain_time (pump), run_target_get_deadline (run->target));
+    source_threads_flush (threads, switch_recording);
+  if (run->segmenter != NULL && !run->has_ended)
+    segmenter_tick (run->segmenter, source_threads_get_drain_time (threads),
+                    run_target_get_deadline (run->target));
 
   /* Before the time is taken, so that the span reaches the end. */
-  const bool is_ending = !run->has_ended && (pump_has_failed (pump) || pump_has_run_dry (pump) ||
-                                             run_target_is_over (run->target));
+  const bool is_ending =
+      !run->has_ended && (source_threads_has_failed (threads) || source_threads_has_run_dry (threads) ||
+                          run_target_is_over (run->target));
 
   cover_now (run);
   mark_pauses (run);
@@ -302,13 +305,13 @@ tick (Pump *pump, gpointer data)
   if (is_ending)
     {
       run->has_ended = true;
-      pump_set_sampling (pump, false, NULL);
+      source_threads_set_sampling (threads, false, NULL);
       post_news (self, COLLECTOR_ENDED);
     }
 }
 
 static bool
-start_pump (Collector *self, GError **error)
+start_threads (Collector *self, GError **error)
 {
   Run *run = &self->run;
   IntakeSetup setup = { .machine = &self->machine,
@@ -329,12 +332,12 @@ start_pump (Collector *self, GError **error)
   run->has_own_clock = source->has_own_clock;
   run->intake = intake_new (run->recording, &setup);
   if (setup.is_in_pieces)
-    run->cutter =
-        cutter_new (&self->cutting, run->intake, run->recording, run->has_own_clock, show_next_piece, self);
-  sink = run->cutter != NULL ? cutter_get_sink (run->cutter) : intake_get_sink (run->intake);
-  run->pump = pump_new (source, &sink, tick, self);
+    run->segmenter = segmenter_new (&self->cutting, run->intake, run->recording, run->has_own_clock,
+                                    show_next_piece, self);
+  sink = run->segmenter != NULL ? segmenter_get_sink (run->segmenter) : intake_get_sink (run->intake);
+  run->threads = source_threads_new (source, &sink, tick, self);
   cover_now (run);
-  if (!pump_start (run->pump, error))
+  if (!source_threads_start (run->threads, error))
     return false;
 
   /* Last, since an engine that could not keep to the rate has said so by now. */
@@ -348,10 +351,10 @@ start_pump (Collector *self, GError **error)
 static void
 run_clear (Run *run)
 {
-  if (run->pump != NULL)
-    pump_finish (run->pump, NULL);
+  if (run->threads != NULL)
+    source_threads_finish (run->threads, NULL);
   run_target_free (run->target);
-  cutter_free (run->cutter);
+  segmenter_free (run->segmenter);
   intake_free (run->intake);
   recording_unref (run->recording);
   g_async_queue_unref (run->pauses);
@@ -371,7 +374,7 @@ collector_start (Collector *self, GError **error)
   *run = (Run){ .target = run_target_new (&self->options, self->machine.proc_dir),
                 .recording = recording_new (),
                 .pauses = g_async_queue_new_full (g_free) };
-  if (!start_pump (self, error) || !run_target_release (run->target, error))
+  if (!start_threads (self, error) || !run_target_release (run->target, error))
     {
       run_clear (run);
       return false;
@@ -393,19 +396,19 @@ stop (Collector *self, bool spares_command, GError **error)
 
   if (!self->is_running)
     return true;
-  has_worked = pump_finish (g_steal_pointer (&run->pump), error);
+  has_worked = source_threads_finish (g_steal_pointer (&run->threads), error);
   self->news = 0;
   if (was_reset (self))
     switch_recording (NULL, self);
 
-  if (run->cutter != NULL)
+  if (run->segmenter != NULL)
     cover_the_end (run);
   mark_last_pauses (run);
   if ((spares_command || !has_worked) && run_target_command_goes_on (run->target))
     self->spared = g_steal_pointer (&run->target);
   else
     self->exit_status = run_target_end (run->target, run->recording);
-  g_clear_pointer (&run->cutter, cutter_free);
+  g_clear_pointer (&run->segmenter, segmenter_free);
   intake_finish (run->intake, NULL);
   keep_intake (self, g_steal_pointer (&run->intake));
   run_clear (run);
@@ -463,14 +466,14 @@ collector_set_tracing (Collector *self, bool on, GError **error)
       self->run.paused_ns = clock_now_ns ();
       recording_add_fact (recording, FACT_EXTENT, EXTENT_OPEN_ENDED);
     }
-  return pump_set_sampling (self->run.pump, on, error);
+  return source_threads_set_sampling (self->run.threads, on, error);
 }
 
 void
 collector_cut (Collector *self)
 {
-  if (self->is_running && self->run.cutter != NULL)
-    cutter_ask (self->run.cutter);
+  if (self->is_running && self->run.segmenter != NULL)
+    segmenter_ask (self->run.segmenter);
 }
 
 void
@@ -489,7 +492,7 @@ collector_reset (Collector *self)
     }
   show_recording (self, fresh, NULL);
   if (self->is_running)
-    pump_wake (self->run.pump);
+    source_threads_wake (self->run.threads);
   else
     keep_intake (self, NULL);
 }
@@ -522,7 +525,7 @@ read_input (Collector *self, Input *input, const PerfDirectory *directory, Progr
   const Format *format;
   g_autoptr (Recording) recording = NULL;
   g_autoptr (GError) failure = NULL;
-  Reading reading = { self, .setup = { .machine = &machine, .allowance = input_get_allowance (input) } };
+  Reading reading = { self, .setup = { .machine = &machine, .budget = input_get_budget (input) } };
   EventSink sink;
   bool has_worked;
 
@@ -549,7 +552,7 @@ read_input (Collector *self, Input *input, const PerfDirectory *directory, Progr
   intake_finish (self->intake, progress);
 
   /* A profile of it would take the memory that was refused. */
-  if (!allowance_check (reading.setup.allowance, NULL))
+  if (!read_budget_check (reading.setup.budget, NULL))
     collector_reset (self);
 
   /* A failure of the stream comes first: whatever the reader made of it is only a consequence. */

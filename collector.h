@@ -5,10 +5,10 @@
  * thread meanwhile. */
 #pragma once
 
-#include "collect/cutter.h"
-#include "collect/options.h"
-#include "formats/format.h"
-#include "profile.h"
+#include "lib/analysis/profile.h"
+#include "lib/formats/format.h"
+#include "lib/ingest/options.h"
+#include "lib/ingest/segmenter.h"
 
 typedef struct Collector Collector;
 
@@ -71,7 +71,7 @@ void collector_reset (Collector *self);
 
 /* Reads a file ("-" for standard input) into a new recording, which grows meanwhile. Waits for the
  * end of the file and for the names. After a failure or a cancel, the recording holds what was read,
- * unless the file overspent its allowance. */
+ * unless the file overspent its budget. */
 bool collector_open (Collector *self, const char *path, Progress *progress, GError **error);
 
 /* The same from a stream of the caller's. */

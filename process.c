@@ -1,9 +1,9 @@
 #include "process.h"
 
-#include "base/thread.h"
-#include "proc/moved-text.h"
-#include "proc/proc-dir.h"
-#include "proc/program-watch.h"
+#include "lib/os/proc-dir.h"
+#include "lib/os/thread.h"
+#include "lib/symbols/moved-text.h"
+#include "lib/symbols/program-watch.h"
 
 enum
 {

@@ -2,7 +2,7 @@
  * One thread owns the table. */
 #pragma once
 
-#include "proc/address-space.h"
+#include "lib/symbols/address-space.h"
 
 typedef struct ProcessTable ProcessTable;
 

@@ -1,6 +1,6 @@
 #include "stackstash.h"
 
-#include "base/trie-index.h"
+#include "lib/util/trie-index.h"
 
 struct StackStash
 {

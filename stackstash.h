@@ -3,8 +3,8 @@
  * One thread adds; any thread may read the nodes below a length that it has loaded. */
 #pragma once
 
-#include "base/block-array.h"
-#include "base/id-map.h"
+#include "lib/util/block-array.h"
+#include "lib/util/id-map.h"
 
 typedef uint32_t StackId;
 typedef uint32_t FrameId;

@@ -8,10 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/invoker.h"
-#include "base/thread.h"
-#include "collect/signal-witness.h"
-#include "ui/file-dialogs.h"
+#include "lib/ingest/group-signal.h"
+#include "lib/os/sudo-user.h"
+#include "lib/os/thread.h"
+#include "ui/common/file-dialogs.h"
 #include "ui/window.h"
 
 enum
@@ -136,7 +136,7 @@ keep_gtk_out_of_the_users_home (void)
     { "XDG_DATA_HOME", ".local/share", g_get_user_data_dir },
     { "XDG_CACHE_HOME", ".cache", g_get_user_cache_dir },
   };
-  g_autoptr (Invoker) user = invoker_find ();
+  g_autoptr (SudoUser) user = sudo_user_find ();
   /* cppcheck-suppress getpwuidCalled ; there is no other thread yet */
   const struct passwd *root = user != NULL ? getpwuid (0) : NULL;
 

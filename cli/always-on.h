@@ -1,7 +1,7 @@
 /* The options of `record` that make it run for good: --ring, --rotate and --keep. */
 #pragma once
 
-#include "collect/options.h"
+#include "lib/ingest/options.h"
 
 /* A zeroed struct has none of them. */
 typedef struct

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "lib/util/text.h"
 
 /* A message may quote a file, so each of its lines is cleaned. */
 static void

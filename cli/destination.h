@@ -1,7 +1,7 @@
 /* Where a command writes a profile, and in which format: -o and --to. */
 #pragma once
 
-#include "formats/format.h"
+#include "lib/formats/format.h"
 
 #define DEFAULT_NAME "profile"
 

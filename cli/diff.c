@@ -2,10 +2,10 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "analysis/comparison-text.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
+#include "lib/analysis/diff/comparison-text.h"
+#include "lib/util/text.h"
 
 enum
 {

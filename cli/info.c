@@ -2,12 +2,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "analysis/hosts.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
 #include "cli/report.h"
 #include "cli/trust.h"
+#include "lib/model/hosts.h"
+#include "lib/util/text.h"
 
 enum
 {

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/thread.h"
 #include "cli/cli.h"
+#include "lib/os/thread.h"
 
 enum
 {

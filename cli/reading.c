@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "analysis/extract.h"
-#include "base/text.h"
 #include "cli/cli.h"
+#include "lib/analysis/extract.h"
+#include "lib/util/text.h"
 
 static const struct
 {

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/descriptors.h"
-#include "base/invoker.h"
-#include "base/thread.h"
 #include "cli/cli.h"
 #include "cli/saver.h"
 #include "cli/status-line.h"
-#include "collect/signal-witness.h"
+#include "lib/ingest/group-signal.h"
+#include "lib/os/descriptors.h"
+#include "lib/os/sudo-user.h"
+#include "lib/os/thread.h"
 
 enum
 {
@@ -153,7 +153,7 @@ announce (Recording *recording, gpointer data)
   Recorder *self = data;
   const char *engine = recording_find_fact (recording, FACT_ENGINE);
   const char *reason = recording_find_fact (recording, FACT_ENGINE_REASON);
-  g_autoptr (Invoker) user = self->drops_root ? invoker_find () : NULL;
+  g_autoptr (SudoUser) user = self->drops_root ? sudo_user_find () : NULL;
 
   saver_begin (self->saver, recording);
   if (g_str_equal (engine, ENGINE_NONE))

@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "analysis/branches.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/report.h"
+#include "lib/analysis/branches.h"
+#include "lib/util/text.h"
 
 #define BRIEF_PERCENT 0.5
 

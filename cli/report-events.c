@@ -4,15 +4,15 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "analysis/breakdown.h"
-#include "analysis/counters.h"
-#include "analysis/fields.h"
-#include "analysis/file-calls.h"
-#include "analysis/marks.h"
-#include "analysis/share.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/report.h"
+#include "lib/analysis/breakdown.h"
+#include "lib/analysis/counters.h"
+#include "lib/analysis/fields.h"
+#include "lib/analysis/file-calls.h"
+#include "lib/analysis/marks.h"
+#include "lib/analysis/share.h"
+#include "lib/util/text.h"
 
 enum
 {

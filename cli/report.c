@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/thread.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
 #include "cli/trust.h"
+#include "lib/os/thread.h"
 
 typedef struct
 {

@@ -1,7 +1,7 @@
 /* The parts of `report`. Each prints text, or with `as_json` further members of the one object. */
 #pragma once
 
-#include "profile.h"
+#include "lib/analysis/profile.h"
 
 typedef struct
 {

@@ -5,16 +5,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/amounts.h"
-#include "base/input-limits.h"
-#include "base/memory.h"
-#include "base/thread.h"
 #include "cli/cli.h"
 #include "cli/series-writer.h"
-#include "collect/live-writer.h"
-#include "collect/piece-ring.h"
-#include "collect/runs.h"
-#include "symbols/download.h"
+#include "lib/analysis/amounts.h"
+#include "lib/ingest/live-writer.h"
+#include "lib/ingest/runs.h"
+#include "lib/ingest/segment-ring.h"
+#include "lib/os/thread.h"
+#include "lib/symbols/download.h"
+#include "lib/util/input-limits.h"
+#include "lib/util/memory.h"
 
 enum
 {
@@ -34,7 +34,7 @@ struct Saver
   bool has_reader;
 
   SeriesWriter *series; /* of periods or of the ring's dumps; or NULL */
-  PieceRing *ring;      /* or NULL. The collector's thread for pieces owns it while it records. */
+  SegmentRing *ring;    /* or NULL. The collector's thread for pieces owns it while it records. */
 
   /* The worker owns these. */
   Output *output; /* NULL for a rotation */
@@ -100,10 +100,10 @@ describe_file (const Saver *self, const Output *output)
 {
   g_autofree char *size = kind_describe_weight (&(KindInfo){ .unit = UNIT_BYTES }, output_tell (output));
 
-  return g_strdup_printf ("wrote %s%s (%s)",
-                          self->ring != NULL && piece_ring_has_wrapped (self->ring) ? "the newest events to "
-                                                                                    : "",
-                          output_get_name (output), size);
+  return g_strdup_printf (
+      "wrote %s%s (%s)",
+      self->ring != NULL && segment_ring_has_wrapped (self->ring) ? "the newest events to " : "",
+      output_get_name (output), size);
 }
 
 static void
@@ -127,7 +127,7 @@ note_result (Saver *self)
 static bool
 write_as (const Saver *self, const Format *format, Recording *recording, Output *output, GError **error)
 {
-  return self->ring != NULL ? piece_ring_write (self->ring, format, output, error)
+  return self->ring != NULL ? segment_ring_write (self->ring, format, output, error)
                             : format_write (format, recording, NULL, output, error);
 }
 
@@ -197,7 +197,7 @@ take_piece (Recording *piece, bool was_asked_for, gpointer data)
 
   count_piece (self, piece);
   if (self->ring != NULL)
-    piece_ring_add (self->ring, piece);
+    segment_ring_add (self->ring, piece);
   if (rotates (self) || was_asked_for)
     series_writer_write (self->series, piece);
   saver_begin (self, next);
@@ -258,8 +258,8 @@ rescue_to (Saver *self, Recording *recording, Output *taken)
 static void
 rescue_among_runs (Saver *self, Recording *recording)
 {
-  g_autoptr (Invoker) user = invoker_find ();
-  G_GNUC_UNUSED g_autoptr (InvokerRights) rights = invoker_take_rights (user);
+  g_autoptr (SudoUser) user = sudo_user_find ();
+  G_GNUC_UNUSED g_autoptr (SudoUserRights) rights = sudo_user_take_rights (user);
 
   rescue_to (self, recording, runs_create (recording, user, NULL));
 }
@@ -297,7 +297,7 @@ static void
 write_last (Saver *self, Recording *recording)
 {
   if (self->ring != NULL)
-    piece_ring_add (self->ring, recording);
+    segment_ring_add (self->ring, recording);
   if (write_content (recording, self->output, self, &self->error) &&
       output_finish (self->output, &self->error))
     note_result (self);
@@ -359,8 +359,8 @@ open_series (Saver *self, const AlwaysOn *always_on, GError **error)
                  self->destination->path);
   if (always_on->ring_bytes > 0)
     {
-      self->ring = piece_ring_new (always_on->ring_bytes);
-      cutting.max_bytes = piece_ring_get_piece_bytes (self->ring);
+      self->ring = segment_ring_new (always_on->ring_bytes);
+      cutting.max_bytes = segment_ring_get_piece_bytes (self->ring);
     }
   collector_set_cutting (self->collector, &cutting);
   series = file_series_new (has_no_place ? default_name : self->destination->path, self->destination->format,
@@ -413,7 +413,7 @@ saver_free (Saver *self)
     return;
   waker_clear (&self->ended);
   output_free (self->output);
-  piece_ring_free (self->ring);
+  segment_ring_free (self->ring);
   series_writer_free (self->series);
   g_queue_clear_full (&self->segments, (GDestroyNotify) recording_unref);
   amounts_free (self->amounts);

@@ -1,9 +1,9 @@
 #include "cli/series-writer.h"
 
-#include "base/draft.h"
-#include "base/thread.h"
-#include "collect/live-writer.h"
-#include "store/fact-time.h"
+#include "lib/ingest/live-writer.h"
+#include "lib/model/fact-time.h"
+#include "lib/os/atomic-file.h"
+#include "lib/os/thread.h"
 
 #define RETRY_NS (2 * NS_PER_SECOND)
 
@@ -251,7 +251,7 @@ series_writer_finish (SeriesWriter *self, uint32_t *n_files, GError **error)
     {
       g_autoptr (GError) failure = NULL;
 
-      draft_make_directories (((const Waiting *) g_queue_peek_head (&self->waiting))->path);
+      atomic_file_make_directories (((const Waiting *) g_queue_peek_head (&self->waiting))->path);
       if (!retry_oldest (self, &failure))
         give_up_oldest (self, failure->message);
     }

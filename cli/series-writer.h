@@ -3,7 +3,7 @@
  * again. Any thread may call these. */
 #pragma once
 
-#include "collect/file-series.h"
+#include "lib/ingest/file-series.h"
 
 typedef struct SeriesWriter SeriesWriter;
 

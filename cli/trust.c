@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "base/text.h"
 #include "cli/cli.h"
+#include "lib/util/text.h"
 
 static const char *const doubt_names[] = { [DOUBT_LOST] = "lost",
                                            [DOUBT_STACKLESS] = "stackless",

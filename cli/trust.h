@@ -1,7 +1,7 @@
 /* Prints how far a profile can be trusted, for `report` and `info`. */
 #pragma once
 
-#include "analysis/trust.h"
+#include "lib/analysis/quality/trust.h"
 
 void print_trust (const Trust *trust);
 

@@ -6,10 +6,10 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "lib/unwind/coroutine.h"
 #include "preload/eh-frame.h"
 #include "preload/modules.h"
 #include "preload/operator-new.h"
-#include "unwind/coroutine.h"
 
 #define ALWAYS_INLINE inline __attribute__ ((always_inline))
 

@@ -1,11 +1,11 @@
 #include "ui/browser.h"
 
-#include "base/text.h"
+#include "lib/util/text.h"
+#include "ui/breadcrumbs.h"
+#include "ui/common/widgets.h"
 #include "ui/pane.h"
 #include "ui/preferences.h"
-#include "ui/trail.h"
 #include "ui/views/views.h"
-#include "ui/widgets.h"
 
 enum
 {
@@ -28,7 +28,7 @@ struct _Browser
 {
   GtkBox parent_instance;
   GtkBox *timeline_slot;
-  GtkBox *trail_slot;
+  GtkBox *breadcrumbs_slot;
   GtkStack *pages;
   GtkPaned *columns;
   GtkPaned *lists;
@@ -236,7 +236,7 @@ add_views (Browser *self)
     gtk_stack_add_titled (self->pages, pages[i].create (self->session), pages[i].name, pages[i].title);
   gtk_box_pack_start (self->timeline_slot, timeline, true, true, 0);
   g_object_bind_property (timeline, "visible", self->timeline_slot, "visible", G_BINDING_SYNC_CREATE);
-  gtk_container_add (GTK_CONTAINER (self->trail_slot), trail_new (self->session));
+  gtk_container_add (GTK_CONTAINER (self->breadcrumbs_slot), breadcrumbs_new (self->session));
 }
 
 Browser *
@@ -271,7 +271,7 @@ browser_class_init (BrowserClass *class)
   G_OBJECT_CLASS (class)->finalize = browser_finalize;
   gtk_widget_class_set_template_from_resource (widget_class, "/stashprof/window/browser.ui");
   gtk_widget_class_bind_template_child (widget_class, Browser, timeline_slot);
-  gtk_widget_class_bind_template_child (widget_class, Browser, trail_slot);
+  gtk_widget_class_bind_template_child (widget_class, Browser, breadcrumbs_slot);
   gtk_widget_class_bind_template_child (widget_class, Browser, pages);
   gtk_widget_class_bind_template_child (widget_class, Browser, columns);
   gtk_widget_class_bind_template_child (widget_class, Browser, lists);

@@ -2,7 +2,7 @@
  * search, the trail, and the pages, of which the three panes are the first. Main thread only. */
 #pragma once
 
-#include "ui/session.h"
+#include "ui/session/session.h"
 
 #define BROWSER_TYPE (browser_get_type ())
 G_DECLARE_FINAL_TYPE (Browser, browser, STASHPROF, BROWSER, GtkBox)

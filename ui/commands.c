@@ -1,6 +1,6 @@
 #include "ui/commands.h"
 
-#include "ui/file-dialogs.h"
+#include "ui/common/file-dialogs.h"
 
 typedef enum
 {

@@ -5,7 +5,7 @@
 
 #include <gtk/gtk.h>
 
-#include "ui/document.h"
+#include "ui/session/document.h"
 
 typedef struct Commands Commands;
 

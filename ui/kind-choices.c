@@ -1,7 +1,7 @@
 #include "ui/kind-choices.h"
 
-#include "base/error.h"
-#include "ui/widgets.h"
+#include "lib/util/error.h"
+#include "ui/common/widgets.h"
 
 static const struct
 {

@@ -1,7 +1,7 @@
 #include "ui/message-bar.h"
 
-#include "base/text.h"
-#include "ui/widgets.h"
+#include "lib/util/text.h"
+#include "ui/common/widgets.h"
 
 enum
 {

@@ -4,7 +4,7 @@
 
 #include <gtk/gtk.h>
 
-#include "ui/document.h"
+#include "ui/session/document.h"
 
 #define MESSAGE_BAR_TYPE (message_bar_get_type ())
 G_DECLARE_FINAL_TYPE (MessageBar, message_bar, STASHPROF, MESSAGE_BAR, GtkInfoBar)

@@ -1,9 +1,9 @@
 #include "ui/pane-menu.h"
 
-#include "ui/background.h"
-#include "ui/function-menu.h"
+#include "ui/common/function-menu.h"
 #include "ui/row-model.h"
 #include "ui/row-text.h"
+#include "ui/session/background.h"
 
 typedef struct
 {

@@ -1,7 +1,7 @@
 /* Gives a pane's tree view its tooltips, its context menu and Ctrl+C. Main thread only. */
 #pragma once
 
-#include "ui/session.h"
+#include "ui/session/session.h"
 
 /* The view's model is a RowModel. What this adds goes with the view. */
 void pane_menu_attach (GtkTreeView *view, Session *session);

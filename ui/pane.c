@@ -1,12 +1,12 @@
 #include "ui/pane.h"
 
-#include "base/text.h"
-#include "ui/background.h"
+#include "lib/util/text.h"
+#include "ui/common/widgets.h"
 #include "ui/pane-layout.h"
 #include "ui/pane-menu.h"
 #include "ui/percent-cell.h"
 #include "ui/row-model.h"
-#include "ui/widgets.h"
+#include "ui/session/background.h"
 
 enum
 {

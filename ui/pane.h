@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ui/rows.h"
-#include "ui/session.h"
+#include "ui/session/session.h"
 
 #define PANE_TYPE (pane_get_type ())
 G_DECLARE_FINAL_TYPE (Pane, pane, STASHPROF, PANE, GtkBox)

@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "base/invoker.h"
+#include "lib/os/sudo-user.h"
 
 #define FILE_NAME "window.ini"
 #define WINDOW_GROUP "Window"
@@ -16,9 +16,9 @@ enum
 };
 
 static char *
-get_path (const Invoker *user)
+get_path (const SudoUser *user)
 {
-  g_autofree char *directory = invoker_find_directory (user, "XDG_CONFIG_HOME", ".config");
+  g_autofree char *directory = sudo_user_find_directory (user, "XDG_CONFIG_HOME", ".config");
 
   return g_build_filename (directory, FILE_NAME, NULL);
 }
@@ -26,8 +26,8 @@ get_path (const Invoker *user)
 static GKeyFile *
 load (void)
 {
-  g_autoptr (Invoker) user = invoker_find ();
-  G_GNUC_UNUSED g_autoptr (InvokerRights) rights = invoker_take_rights (user);
+  g_autoptr (SudoUser) user = sudo_user_find ();
+  G_GNUC_UNUSED g_autoptr (SudoUserRights) rights = sudo_user_take_rights (user);
   g_autofree char *path = get_path (user);
   GKeyFile *file = g_key_file_new ();
 
@@ -38,8 +38,8 @@ load (void)
 static void
 store (GKeyFile *file)
 {
-  g_autoptr (Invoker) user = invoker_find ();
-  G_GNUC_UNUSED g_autoptr (InvokerRights) rights = invoker_take_rights (user);
+  g_autoptr (SudoUser) user = sudo_user_find ();
+  G_GNUC_UNUSED g_autoptr (SudoUserRights) rights = sudo_user_take_rights (user);
   g_autofree char *path = get_path (user);
   g_autofree char *directory = g_path_get_dirname (path);
   g_autofree char *text = g_key_file_to_data (file, NULL, NULL);

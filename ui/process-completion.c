@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "base/text.h"
-#include "proc/proc-dir.h"
-#include "ui/background.h"
+#include "lib/os/proc-dir.h"
+#include "lib/util/text.h"
+#include "ui/session/background.h"
 
 enum
 {

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "ui/common/widgets.h"
 #include "ui/kind-choices.h"
 #include "ui/process-completion.h"
-#include "ui/widgets.h"
 
 #define ENGINE_AUTO "auto"
 

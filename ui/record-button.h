@@ -4,7 +4,7 @@
 
 #include <gtk/gtk.h>
 
-#include "collect/options.h"
+#include "lib/ingest/options.h"
 
 #define RECORD_BUTTON_TYPE (record_button_get_type ())
 G_DECLARE_FINAL_TYPE (RecordButton, record_button, STASHPROF, RECORD_BUTTON, GtkMenuButton)

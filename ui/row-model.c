@@ -1,6 +1,6 @@
 #include "ui/row-model.h"
 
-#include "base/text.h"
+#include "lib/util/text.h"
 #include "ui/row-text.h"
 
 enum

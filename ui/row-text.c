@@ -1,7 +1,7 @@
 #include "ui/row-text.h"
 
-#include "analysis/branches.h"
-#include "base/text.h"
+#include "lib/analysis/branches.h"
+#include "lib/util/text.h"
 
 enum
 {

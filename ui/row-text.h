@@ -2,7 +2,7 @@
  * caller frees every result. */
 #pragma once
 
-#include "profile.h"
+#include "lib/analysis/profile.h"
 
 /* The function's module, "pid 12" for a process, or NULL. */
 char *function_describe_origin (const Profile *profile, FunctionId function);

@@ -3,8 +3,8 @@
  * Any thread may call these. */
 #pragma once
 
-#include "analysis/branches.h"
-#include "analysis/search.h"
+#include "lib/analysis/branches.h"
+#include "lib/analysis/search.h"
 
 typedef enum
 {

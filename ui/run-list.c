@@ -1,7 +1,7 @@
 #include "ui/run-list.h"
 
-#include "collect/runs.h"
-#include "ui/widgets.h"
+#include "lib/ingest/runs.h"
+#include "ui/common/widgets.h"
 
 #define PATH_KEY "run-path"
 

@@ -1,8 +1,8 @@
 #include "ui/start-page.h"
 
+#include "ui/common/widgets.h"
 #include "ui/preferences.h"
 #include "ui/run-list.h"
-#include "ui/widgets.h"
 
 enum
 {

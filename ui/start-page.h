@@ -4,7 +4,7 @@
 
 #include <gtk/gtk.h>
 
-#include "ui/document.h"
+#include "ui/session/document.h"
 
 #define START_PAGE_TYPE (start_page_get_type ())
 G_DECLARE_FINAL_TYPE (StartPage, start_page, STASHPROF, START_PAGE, GtkScrolledWindow)

@@ -1,8 +1,8 @@
 #include "ui/status-bar.h"
 
-#include "analysis/amounts.h"
+#include "lib/analysis/amounts.h"
+#include "ui/common/widgets.h"
 #include "ui/views/trust-label.h"
-#include "ui/widgets.h"
 
 enum
 {

@@ -4,7 +4,7 @@
 
 #include <gtk/gtk.h>
 
-#include "ui/session.h"
+#include "ui/session/session.h"
 
 #define STATUS_BAR_TYPE (status_bar_get_type ())
 G_DECLARE_FINAL_TYPE (StatusBar, status_bar, STASHPROF, STATUS_BAR, GtkBox)

@@ -1,8 +1,8 @@
+#include "ui/common/widgets.h"
 #include "ui/preferences.h"
 #include "ui/start-page.h"
 #include "ui/status-bar.h"
 #include "ui/table-access.h"
-#include "ui/widgets.h"
 #include "ui/window-private.h"
 
 enum

@@ -13,7 +13,7 @@
     <file>shortcuts.ui</file>
     <file>start-page.ui</file>
     <file>status-bar.ui</file>
-    <file>trail.ui</file>
+    <file>breadcrumbs.ui</file>
     <file>window.ui</file>
     <file>style.css</file>
     <file>icons/stashprof.svg</file>

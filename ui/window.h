@@ -1,7 +1,7 @@
 /* The program's window, around one document. Main thread only. */
 #pragma once
 
-#include "ui/session.h"
+#include "ui/session/session.h"
 
 #define WINDOW_TYPE (window_get_type ())
 G_DECLARE_FINAL_TYPE (ProfileWindow, window, STASHPROF, WINDOW, GtkApplicationWindow)

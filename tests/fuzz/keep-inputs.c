@@ -1,6 +1,6 @@
 /* Linked into test programs with the linker's --wrap, it keeps the files and traces that they make
  * and read as seeds, in $FUZZ_SEEDS/TARGET. */
-#include "sources/text/trace-parser.h"
+#include "lib/formats/ftrace/trace-parser.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/stashprof-bytes.h"
 

@@ -1,10 +1,10 @@
 /* The targets for what other programs send while we record. */
-#include "collect/intake.h"
-#include "formats/syscap-stream.h"
-#include "sources/program/parser.h"
-#include "sources/program/ring-reader.h"
-#include "sources/streams/muxer.h"
-#include "sources/text/trace-parser.h"
+#include "lib/capture/program/parser.h"
+#include "lib/capture/program/ring-reader.h"
+#include "lib/capture/streams/muxer.h"
+#include "lib/formats/ftrace/trace-parser.h"
+#include "lib/formats/syscap/stream.h"
+#include "lib/ingest/intake.h"
 #include "tests/fuzz/targets.h"
 
 enum

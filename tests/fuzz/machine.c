@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/cursor.h"
-#include "collect/intake.h"
+#include "lib/ingest/intake.h"
+#include "lib/unwind/unwinder.h"
+#include "lib/util/cursor.h"
 #include "tests/fuzz/targets.h"
-#include "unwind/unwinder.h"
 
 enum
 {

@@ -1,6 +1,6 @@
 #include "tests/fuzz/targets.h"
 
-#include "sources/text/stack-assembler.h"
+#include "lib/formats/ftrace/stack-assembler.h"
 
 const MachineOptions fuzz_machine = { .sysroot = "." };
 

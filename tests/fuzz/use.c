@@ -1,8 +1,8 @@
 /* What the views and the writers do with a recording, however odd it is. */
-#include "analysis/activity.h"
-#include "analysis/file-calls.h"
-#include "analysis/flame.h"
-#include "analysis/summary.h"
+#include "lib/analysis/file-calls.h"
+#include "lib/analysis/flame.h"
+#include "lib/analysis/quality/summary.h"
+#include "lib/analysis/timeline/activity.h"
 #include "tests/fuzz/targets.h"
 
 enum

@@ -15,7 +15,7 @@
  * `load`. The marks are `frame` from 100 to 300, `saved` at 600 and `done` at 1,000. */
 #pragma once
 
-#include "recording.h"
+#include "lib/model/recording.h"
 
 Recording *every_kind_record (void);
 

@@ -1,8 +1,8 @@
-/* What the tests of symbols/ share: programs built in the scratch directory, and answers as text.
+/* What the tests of lib/symbols/ share: programs built in the scratch directory, and answers as text.
  * Text lasts as long as the test. */
 #pragma once
 
-#include "symbols/symbolizer.h"
+#include "lib/symbols/symbolizer.h"
 #include "tests/support/testing.h"
 
 /* A store with its symbolizer. */

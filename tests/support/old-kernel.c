@@ -11,7 +11,7 @@ old_kernel_prepare (void)
   require_private_mounts ();
   if (!g_file_test ("/dev/fuse", G_FILE_TEST_EXISTS))
     skip_test ("there is no /dev/fuse");
-  if (!g_file_test (built_path ("tests/old-kernel"), G_FILE_TEST_EXISTS))
+  if (!g_file_test (built_path ("tests/support/kernel-stand-in"), G_FILE_TEST_EXISTS))
     skip_test ("the stand-in for old kernels was not built: it needs libfuse3");
   shell_output ("mkdir kernel && mount -t tmpfs none /run");
 }
@@ -19,7 +19,8 @@ old_kernel_prepare (void)
 OldKernel
 old_kernel_boot (const char *release)
 {
-  GPid pid = start_shell (textf ("%s %s kernel > ready", built_path ("tests/old-kernel"), release));
+  GPid pid =
+      start_shell (textf ("%s %s kernel > ready", built_path ("tests/support/kernel-stand-in"), release));
 
   wait_for_shell ("test -s ready && rm ready");
   shell_output (

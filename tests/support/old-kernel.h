@@ -1,4 +1,5 @@
-/* Runs tests/old-kernel, the stand-in for a tracing directory with the sysprof tracer, in "kernel". */
+/* Runs tests/support/kernel-stand-in, the stand-in for a tracing directory with the sysprof tracer, in
+ * "kernel". */
 #pragma once
 
 #include "tests/support/tracing.h"

@@ -58,7 +58,7 @@ polkit_start (const char *answer)
       "cp /usr/share/polkit-1/actions/org.freedesktop.policykit.policy /run/actions && "
       "sed \"s|>[^<]*/stashprof-recorder<|>$PWD/bin/stashprof-recorder<|\" '%s' > /run/actions/our.policy && "
       "mount --bind /run/actions /usr/share/polkit-1/actions",
-      built_path ("privilege/org.stashprof.policy"));
+      built_path ("helper/org.stashprof.policy"));
   write_file (
       "/run/rules/00-test.rules",
       textf ("polkit.addAdminRule (function () { return ['unix-user:tester']; });\n"

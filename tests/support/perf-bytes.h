@@ -1,7 +1,7 @@
 /* Makes perf.data by hand, in either byte order, without the writer, and shows what is read from it. */
 #pragma once
 
-#include "formats/perf-data.h"
+#include "lib/formats/perf/perf-data.h"
 #include "tests/support/testing.h"
 
 typedef struct

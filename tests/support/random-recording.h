@@ -2,7 +2,7 @@
  * The same seed gives the same result on every run. */
 #pragma once
 
-#include "formats/format.h"
+#include "lib/formats/format.h"
 #include "tests/support/testing.h"
 
 /* Every recording has several named processes with several threads, and a timed kind `cpu` whose

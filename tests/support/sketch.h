@@ -1,7 +1,7 @@
 /* Builds a recording by hand, with the times, threads, weights and source lines that a test needs. */
 #pragma once
 
-#include "profile.h"
+#include "lib/analysis/profile.h"
 
 #define NS_PER_MS INT64_C (1000000)
 

@@ -3,8 +3,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "base/cursor.h"
-#include "formats/stashprof/schema.h"
+#include "lib/formats/stashprof/schema.h"
+#include "lib/util/cursor.h"
 
 static void
 put_u32 (GByteArray *file, size_t value)

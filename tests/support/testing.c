@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "collect/intake.h"
+#include "lib/ingest/intake.h"
 
 enum
 {
@@ -80,7 +80,7 @@ static void
 prepare_environment (const char *program)
 {
   g_autofree char *path = g_canonicalize_filename (program, NULL);
-  g_autofree char *tests_dir = g_path_get_dirname (path);
+  g_autofree char *tests_dir = g_canonicalize_filename ("../..", path);
 
   build_dir = g_path_get_dirname (tests_dir);
   scratch_dir = g_dir_make_tmp ("stashprof-test-XXXXXX", NULL);

@@ -75,12 +75,12 @@ signal_and_wait (GPid pid, int signal_number)
 }
 
 void
-kill_with_janitor (GPid pid)
+kill_with_cleanup_process (GPid pid)
 {
-  const char *janitor = shell_output ("pgrep -P %d -x trace-janitor", pid);
+  const char *cleanup = shell_output ("pgrep -P %d -x trace-janitor", pid);
 
-  shell_output ("kill -9 %s", janitor);
-  wait_for_shell (textf ("grep -q zombie /proc/%s/status", janitor));
+  shell_output ("kill -9 %s", cleanup);
+  wait_for_shell (textf ("grep -q zombie /proc/%s/status", cleanup));
   signal_and_wait (pid, SIGKILL);
 }
 

@@ -17,8 +17,8 @@ GPid start_shell (const char *line);
 /* Sends a signal to a program from start_shell(), and gives its status as a shell would. */
 int signal_and_wait (GPid pid, int signal_number);
 
-/* Kills a recorder from start_shell() together with its janitor, as the end of a container would. */
-void kill_with_janitor (GPid pid);
+/* Kills a recorder from start_shell() together with its cleanup process, as the end of a container would. */
+void kill_with_cleanup_process (GPid pid);
 
 /* The number of `cpu` samples of a thread. */
 uint64_t count_samples_of (Recording *recording, int32_t tid);

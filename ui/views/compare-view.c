@@ -1,12 +1,12 @@
-#include "analysis/comparison-text.h"
-#include "base/text.h"
-#include "ui/function-menu.h"
+#include "lib/analysis/diff/comparison-text.h"
+#include "lib/util/text.h"
+#include "ui/common/function-menu.h"
+#include "ui/common/widgets.h"
 #include "ui/views/flame-graph.h"
 #include "ui/views/paint.h"
 #include "ui/views/refresher.h"
 #include "ui/views/table-copy.h"
 #include "ui/views/view.h"
-#include "ui/widgets.h"
 
 enum
 {

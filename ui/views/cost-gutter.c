@@ -1,6 +1,6 @@
 #include "ui/views/cost-gutter.h"
 
-#include "analysis/cost-text.h"
+#include "lib/analysis/cost-text.h"
 #include "ui/views/paint.h"
 
 enum

@@ -3,7 +3,7 @@
 
 #include <gtksourceview/gtksource.h>
 
-#include "analysis/line-costs.h"
+#include "lib/analysis/line-costs.h"
 
 typedef struct CostGutter CostGutter;
 

@@ -1,6 +1,6 @@
 /* The samples by the values of one of their fields. Choosing values shows the stacks that had them. */
-#include "analysis/breakdown.h"
-#include "analysis/fields.h"
+#include "lib/analysis/breakdown.h"
+#include "lib/analysis/fields.h"
 #include "ui/views/table-page.h"
 #include "ui/views/view.h"
 

@@ -1,6 +1,6 @@
 /* The file calls by file. Choosing files shows the stacks that used them. */
-#include "analysis/fields.h"
-#include "analysis/file-calls.h"
+#include "lib/analysis/fields.h"
+#include "lib/analysis/file-calls.h"
 #include "ui/views/table-page.h"
 #include "ui/views/view.h"
 

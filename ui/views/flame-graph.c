@@ -1,11 +1,11 @@
 #include "ui/views/flame-graph.h"
 
-#include "base/text.h"
-#include "ui/function-menu.h"
+#include "lib/util/text.h"
+#include "ui/common/function-menu.h"
+#include "ui/common/widgets.h"
 #include "ui/views/flame-painter.h"
 #include "ui/views/refresher.h"
 #include "ui/views/view.h"
-#include "ui/widgets.h"
 
 enum
 {

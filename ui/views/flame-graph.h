@@ -2,8 +2,8 @@
  * or of either side of a comparison. Main thread only. */
 #pragma once
 
-#include "analysis/comparison.h"
-#include "ui/session.h"
+#include "lib/analysis/diff/comparison.h"
+#include "ui/session/session.h"
 
 #define FLAME_GRAPH_TYPE (flame_graph_get_type ())
 G_DECLARE_FINAL_TYPE (FlameGraph, flame_graph, STASHPROF, FLAME_GRAPH, GtkBox)

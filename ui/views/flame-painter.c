@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "analysis/comparison-text.h"
-#include "analysis/cost-text.h"
+#include "lib/analysis/cost-text.h"
+#include "lib/analysis/diff/comparison-text.h"
 
 enum
 {

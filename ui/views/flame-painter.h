@@ -1,8 +1,8 @@
 /* Draws a flame graph and its legend, and puts its boxes into words. Main thread only. */
 #pragma once
 
-#include "analysis/comparison.h"
-#include "analysis/search.h"
+#include "lib/analysis/diff/comparison.h"
+#include "lib/analysis/search.h"
 #include "ui/views/paint.h"
 
 typedef struct

@@ -1,6 +1,6 @@
 /* The marks in a list. Choosing marks selects their time. */
-#include "analysis/marks.h"
-#include "base/text.h"
+#include "lib/analysis/marks.h"
+#include "lib/util/text.h"
 #include "ui/views/table-page.h"
 #include "ui/views/view.h"
 

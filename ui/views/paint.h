@@ -4,7 +4,7 @@
 
 #include <gtk/gtk.h>
 
-#include "analysis/palette.h"
+#include "lib/analysis/palette.h"
 
 typedef struct
 {

@@ -2,8 +2,8 @@
  * mapped, and while recording no more often than keeps the cost small. Main thread only. */
 #pragma once
 
-#include "ui/background.h"
-#include "ui/session.h"
+#include "ui/session/background.h"
+#include "ui/session/session.h"
 
 typedef struct Refresher Refresher;
 

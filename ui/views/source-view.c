@@ -1,13 +1,13 @@
 #include <sys/stat.h>
 
-#include "analysis/source-file.h"
-#include "base/text.h"
-#include "store/fact-time.h"
+#include "lib/analysis/source-file.h"
+#include "lib/model/fact-time.h"
+#include "lib/util/text.h"
+#include "ui/common/widgets.h"
 #include "ui/views/cost-gutter.h"
 #include "ui/views/paint.h"
 #include "ui/views/refresher.h"
 #include "ui/views/view.h"
-#include "ui/widgets.h"
 
 enum
 {

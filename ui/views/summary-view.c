@@ -1,4 +1,4 @@
-#include "analysis/summary.h"
+#include "lib/analysis/quality/summary.h"
 #include "ui/views/refresher.h"
 #include "ui/views/view.h"
 

@@ -1,12 +1,12 @@
 #include "ui/views/table-page.h"
 
-#include "analysis/share.h"
-#include "base/text.h"
+#include "lib/analysis/share.h"
+#include "lib/util/text.h"
+#include "ui/common/widgets.h"
 #include "ui/views/flame-graph.h"
 #include "ui/views/refresher.h"
 #include "ui/views/table-copy.h"
 #include "ui/views/view.h"
-#include "ui/widgets.h"
 
 enum
 {

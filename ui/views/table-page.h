@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "ui/session.h"
+#include "ui/session/session.h"
 
 typedef enum
 {

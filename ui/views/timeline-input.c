@@ -1,7 +1,7 @@
 /* What the pointer and the keys do in a timeline. */
 #include <math.h>
 
-#include "analysis/marks.h"
+#include "lib/analysis/marks.h"
 #include "ui/views/timeline-private.h"
 
 enum

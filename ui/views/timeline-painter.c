@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "analysis/share.h"
-#include "base/text.h"
+#include "lib/analysis/share.h"
+#include "lib/util/text.h"
 
 enum
 {

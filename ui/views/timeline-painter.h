@@ -2,7 +2,7 @@
  * only. */
 #pragma once
 
-#include "analysis/thread-states.h"
+#include "lib/analysis/timeline/thread-states.h"
 #include "ui/views/paint.h"
 
 /* From the left edge: the arrow that opens a track, its tick box, its name, then its activity. */

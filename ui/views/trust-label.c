@@ -1,8 +1,8 @@
 #include "ui/views/trust-label.h"
 
-#include "analysis/trust.h"
+#include "lib/analysis/quality/trust.h"
+#include "ui/common/widgets.h"
 #include "ui/views/refresher.h"
-#include "ui/widgets.h"
 
 /* Nearly every profile has less than this. */
 #define LEAST_PERCENT 1.0

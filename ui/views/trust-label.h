@@ -2,6 +2,6 @@
  * empty while all of these are small. Main thread only. */
 #pragma once
 
-#include "ui/session.h"
+#include "ui/session/session.h"
 
 GtkWidget *trust_label_new (Session *session);

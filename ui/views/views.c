@@ -1,4 +1,4 @@
-#include "ui/file-dialogs.h"
+#include "ui/common/file-dialogs.h"
 #include "ui/views/flame-graph.h"
 #include "ui/views/view.h"
 

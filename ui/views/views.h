@@ -2,7 +2,7 @@
  * does no work while it is not mapped, and is returned floating and shown. Main thread only. */
 #pragma once
 
-#include "ui/session.h"
+#include "ui/session/session.h"
 
 typedef struct
 {

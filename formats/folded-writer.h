@@ -1,6 +1,0 @@
-/* Writes one kind of a recording as folded stacks: sorted, with each distinct line once. */
-#pragma once
-
-#include "formats/format.h"
-
-bool write_folded (const WriteJob *job, GError **error);

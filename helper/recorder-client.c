@@ -1,0 +1,227 @@
+#include "helper/recorder-client.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/formats/stashprof/reader.h"
+#include "lib/ingest/intake.h"
+#include "lib/os/own-files.h"
+#include "lib/os/thread.h"
+
+#define NOT_STARTED "recording this needs root, and "
+
+enum
+{
+  PKEXEC_DISMISSED = 126,
+  PKEXEC_FAILED = 127,
+  MAX_COMPLAINT_BYTES = 2000,
+};
+
+struct RecorderClient
+{
+  const MachineOptions *machine;
+  GPid pid; /* reaped last of all, so that it is never another's */
+  int order_fd;
+  int complaint_fd;
+  Input *stream;
+  Intake *intake; /* improves the names of the last recording */
+  atomic_bool was_stopped;
+
+  pthread_mutex_t lock;
+  Recording *recording;
+};
+
+static GStrv
+make_command (const RecordOptions *options, GError **error)
+{
+  g_autofree char *pkexec = g_find_program_in_path ("pkexec");
+  g_autoptr (GError) problem = NULL;
+  g_autofree char *recorder = own_file_find (OWN_FILE_RECORDER, &problem);
+  g_auto (GStrv) arguments = request_to_arguments (options);
+  g_autoptr (GStrvBuilder) command = g_strv_builder_new ();
+
+  if (pkexec == NULL || recorder == NULL)
+    {
+      fail (error, STASHPROF_ERROR_PERMISSION, NOT_STARTED "%s\nInstall it, or run Stashprof with sudo.",
+            pkexec == NULL ? "polkit's pkexec is not installed" : problem->message);
+      return NULL;
+    }
+  g_strv_builder_add (command, pkexec);
+
+  /* It would ask on a terminal that nobody is looking at. */
+  g_strv_builder_add (command, "--disable-internal-agent");
+  g_strv_builder_add (command, recorder);
+  for (size_t i = 0; arguments[i] != NULL; i++)
+    g_strv_builder_add (command, arguments[i]);
+  return g_strv_builder_end (command);
+}
+
+RecorderClient *
+recorder_client_new (const RecordOptions *options, const MachineOptions *machine, GError **error)
+{
+  g_auto (GStrv) command = make_command (options, error);
+  RecorderClient self = { .machine = machine, .lock = PTHREAD_MUTEX_INITIALIZER };
+  int orders[2];
+  int stream_fd;
+
+  if (command == NULL)
+    return NULL;
+
+  /* A socket, to which an order that comes too late can be sent without a SIGPIPE. */
+  if (socketpair (AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, orders) < 0)
+    {
+      fail_errno (error, "cannot start the recorder");
+      return NULL;
+    }
+
+  const bool is_started = g_spawn_async_with_pipes_and_fds (
+      NULL, (const char *const *) command, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES, NULL,
+      NULL, orders[1], -1, -1, NULL, NULL, 0, &self.pid, NULL, &stream_fd, &self.complaint_fd, error);
+
+  close (orders[1]);
+  if (!is_started)
+    {
+      close (orders[0]);
+      return NULL;
+    }
+  self.order_fd = orders[0];
+  self.stream = input_new_for_fd (stream_fd, NULL);
+  return g_memdup2 (&self, sizeof self);
+}
+
+void
+recorder_client_free (RecorderClient *self)
+{
+  if (self == NULL)
+    return;
+  recorder_client_order (self, ORDER_STOP);
+  close (self->order_fd);
+  close (self->complaint_fd);
+  input_free (self->stream);
+  TEMP_FAILURE_RETRY (waitpid (self->pid, NULL, 0));
+  intake_free (self->intake);
+  recording_unref (self->recording);
+  g_free (self);
+}
+
+void
+recorder_client_order (RecorderClient *self, Order order)
+{
+  g_autofree char *line = g_strconcat (order_get_word (order), "\n", NULL);
+
+  send (self->order_fd, line, strlen (line), MSG_NOSIGNAL | MSG_DONTWAIT);
+  if (order != ORDER_STOP)
+    return;
+  self->was_stopped = true;
+  shutdown (self->order_fd, SHUT_WR);
+
+  /* This reaches pkexec only for as long as it waits for an answer. */
+  HOLD_LOCK (&self->lock);
+  if (self->recording == NULL)
+    kill (self->pid, SIGTERM);
+}
+
+Recording *
+recorder_client_get_recording (RecorderClient *self)
+{
+  HOLD_LOCK (&self->lock);
+  return self->recording != NULL ? recording_ref (self->recording) : NULL;
+}
+
+static void
+begin_recording (RecorderClient *self)
+{
+  g_autoptr (Recording) old = NULL;
+
+  HOLD_LOCK (&self->lock);
+  old = self->recording;
+  self->recording = recording_new ();
+}
+
+static bool
+read_stream (RecorderClient *self, GError **error)
+{
+  size_t size;
+
+  for (input_peek (self->stream, 1, &size); size > 0; input_peek (self->stream, 1, &size))
+    {
+      begin_recording (self);
+      if (!stashprof_read_segment (self->stream, self->recording, error))
+        return false;
+      if (stashprof_was_cut (self->recording))
+        break;
+    }
+  return input_check (self->stream, error);
+}
+
+static char *
+read_complaint (const RecorderClient *self)
+{
+  g_autoptr (GString) text = g_string_new (NULL);
+  char bytes[MAX_COMPLAINT_BYTES];
+
+  for (ssize_t size; (size = TEMP_FAILURE_RETRY (read (self->complaint_fd, bytes, sizeof bytes))) > 0;)
+    g_string_append_len (text, bytes, MIN (size, MAX_COMPLAINT_BYTES - (ssize_t) text->len));
+  return g_strstrip (g_strdup (text->str));
+}
+
+/* pkexec has one status for all of these, and does not translate its messages. */
+static bool
+explain_refusal (int status, const char *complaint, GError **error)
+{
+  if (status == PKEXEC_DISMISSED)
+    return fail (error, STASHPROF_ERROR_PERMISSION, NOT_STARTED "no password was given");
+  if (strstr (complaint, "Not authorized") != NULL)
+    return fail (error, STASHPROF_ERROR_PERMISSION,
+                 NOT_STARTED "polkit refused\nIt takes an administrator's password, or a rule that allows "
+                             "org.stashprof.record.");
+  if (strstr (complaint, "No authentication agent") != NULL)
+    return fail (error, STASHPROF_ERROR_PERMISSION,
+                 NOT_STARTED "nothing here can ask for a password\n"
+                             "Start your desktop's polkit agent, or run Stashprof with sudo.");
+  return fail (error, STASHPROF_ERROR_PERMISSION, NOT_STARTED "polkit cannot be asked\n%s", complaint);
+}
+
+static bool
+check_ending (const RecorderClient *self, GError **error)
+{
+  g_autofree char *complaint = read_complaint (self);
+  siginfo_t ending = { 0 };
+
+  TEMP_FAILURE_RETRY (waitid (P_PID, (id_t) self->pid, &ending, WEXITED | WNOWAIT));
+  if (self->recording == NULL && self->was_stopped)
+    return fail (error, STASHPROF_ERROR_CANCELLED, "cancelled");
+  if (ending.si_code == CLD_KILLED || ending.si_code == CLD_DUMPED)
+    return fail (error, STASHPROF_ERROR_FAILED, "the recorder was ended by a signal: %s%s",
+                 g_strsignal (ending.si_status),
+                 self->recording != NULL ? "\nWhat it had sent is kept." : "");
+  if (ending.si_status == PKEXEC_DISMISSED || ending.si_status == PKEXEC_FAILED)
+    return explain_refusal (ending.si_status, complaint, error);
+  return (ending.si_status == 0 && self->recording != NULL) ||
+         fail (error, STASHPROF_ERROR_FAILED, "%s", complaint[0] != '\0' ? complaint : "the recorder failed");
+}
+
+bool
+recorder_client_read (RecorderClient *self, GError **error)
+{
+  const bool is_read = read_stream (self, error);
+
+  /* After a damaged stream, this is what ends the recorder. */
+  g_clear_pointer (&self->stream, input_free);
+  if (self->recording != NULL)
+    {
+      self->intake =
+          intake_new (self->recording, &(IntakeSetup){ .machine = self->machine, .brings_names = true });
+      intake_finish (self->intake, NULL);
+    }
+  return check_ending (self, is_read ? error : NULL) && is_read;
+}
+
+bool
+recorder_client_download_names (RecorderClient *self, Progress *progress)
+{
+  return self->intake != NULL && intake_download_names (self->intake, progress);
+}

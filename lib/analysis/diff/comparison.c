@@ -1,0 +1,540 @@
+#include "lib/analysis/diff/comparison.h"
+
+#include <math.h>
+
+#include "lib/analysis/diff/pairing.h"
+#include "lib/analysis/sample-iter.h"
+#include "lib/analysis/tree-walk.h"
+
+enum
+{
+  LEAST_PERIOD_NS = 10000, /* no kernel samples faster; a smaller divisor is chance */
+  EXACT_PARTS = 10000,     /* a total that was not sampled is as certain as this many samples, at least */
+  ENOUGH_RUNS = 3,         /* on each side, to tell how single heavy events vary */
+  MIN_ARENA_BYTES = 64 << 10,
+  MAX_ARENA_BYTES = 4 << 20,
+  ROOT_PATH = 0,
+};
+
+/* Of the total: what a function must have for its growth to fail a limit. */
+#define LEAST_GATED_PERCENT 1
+
+/* A call path of any of the profiles. Parents come before their children. */
+typedef struct
+{
+  uint32_t pair; /* ID_NONE for the root */
+  Tally tally;
+} Path;
+
+struct Comparison
+{
+  GPtrArray *profiles[N_SIDES];
+  Scale scale;
+  Runs runs;
+  GArray *pairs;               /* of Pair */
+  IdMap pair_indices[N_SIDES]; /* by the FunctionId in each side's last profile */
+  GArray *selves;              /* of Tally, for each pair, until they are judged */
+  GArray *totals;
+  GArray *paths;      /* of Path */
+  GArray *parents;    /* of uint32_t, for each path */
+  IdMap path_indices; /* by parent and pair */
+  Change total;
+  GArray *functions; /* of ComparedFunction */
+  size_t n_changed;
+};
+
+/* Some samples of one profile. */
+typedef struct
+{
+  double weight;
+  double squares; /* the sum of each sample's weight squared, which is the variance of `weight` */
+} Sum;
+
+typedef struct
+{
+  Sum self;
+  Sum total;
+} FunctionSums;
+
+/* One profile, while it is added. */
+typedef struct
+{
+  Comparison *comparison;
+  Side side;
+  double factor;           /* from weights to amounts */
+  GArray *paths;           /* of Sum, for each path */
+  FunctionSums *functions; /* for each pair */
+  uint32_t *depths;        /* how often each pair is on the stack of the walk */
+} Run;
+
+static Path *
+path_at (const Comparison *self, uint32_t path)
+{
+  return &g_array_index (self->paths, Path, path);
+}
+
+static Sum *
+sum_at (const Run *run, uint32_t path)
+{
+  return &g_array_index (run->paths, Sum, path);
+}
+
+static void
+sum_add (Sum *self, const Sum *other)
+{
+  self->weight += other->weight;
+  self->squares += other->squares;
+}
+
+/* A file without times may sum the samples of each stack, as pprof does. Their period then divides
+ * every sum. 0 if the weights show none. */
+static uint64_t
+find_period (const Samples *samples, size_t length)
+{
+  const KindInfo *kind = samples_get_kind (samples);
+  uint64_t period = 0;
+
+  if (kind->flags & KIND_HAS_TIME || strcmp (kind->unit, UNIT_NANOSECONDS) != 0)
+    return 0;
+  for (size_t i = 0; i < length && period != 1; i++)
+    for (uint64_t other = samples_get (samples, i).weight; other != 0;)
+      {
+        const uint64_t rest = period % other;
+
+        period = other;
+        other = rest;
+      }
+  return period / kind->scale >= LEAST_PERIOD_NS ? period : 0;
+}
+
+/* The sum of the squared weights of the selected events that end in each node. Those that one sample sums
+ * are taken to weigh alike. */
+static double *
+sum_squares (const Profile *profile, CallTree *tree)
+{
+  const Recording *recording = profile_get_recording (profile);
+  const Samples *samples = recording_get_samples (recording, profile_get_kind_id (profile));
+  const uint64_t period = find_period (samples, samples_get_length (samples));
+  const uint32_t n_nodes = profile_get_n_nodes (profile);
+  g_autoptr (SampleIter) iter = sample_iter_new (recording, profile_get_selection (profile));
+  double *squares = g_new0 (double, n_nodes);
+
+  sample_iter_add_leaves (iter);
+  sample_iter_use_tree (iter, tree);
+  for (Pick pick; sample_iter_next (iter, &pick);)
+    if (pick.node < n_nodes)
+      squares[pick.node] +=
+          (double) pick.sample.weight *
+          (period > 0 ? (double) period : (double) pick.sample.weight / (double) MAX (pick.count, 1));
+  return squares;
+}
+
+/* For weighted samples the profile is made anew, since only the owner of a tree may ask which node a sample
+ * ends in, and `squares` gets those of its nodes. */
+static Profile *
+take_profile (Profile *profile, double **squares)
+{
+  g_autoptr (CallTree) tree = NULL;
+
+  if (!(profile_get_kind (profile)->flags & KIND_HAS_WEIGHT) ||
+      kind_weighs_samples (profile_get_kind (profile)))
+    return profile_ref (profile);
+
+  Profile *taken =
+      profile_new_with_tree (profile_get_recording (profile), profile_get_selection (profile), &tree);
+
+  *squares = sum_squares (taken, tree);
+  return taken;
+}
+
+static bool
+is_bytes_of_run (const Scale *scale, const Profile *profile)
+{
+  return scale->basis == BASIS_RUN && g_str_equal (scale->unit, UNIT_BYTES) &&
+         recording_find_fact (profile_get_recording (profile), FACT_COMMAND) != NULL;
+}
+
+static bool
+is_repeated (const Comparison *self)
+{
+  return MIN (self->runs.n_runs[SIDE_BEFORE], self->runs.n_runs[SIDE_AFTER]) >= ENOUGH_RUNS;
+}
+
+/* The most weight that counts as one chance event. A heavy allocation or wait may be luck, unless a command
+ * makes it in every run: its bytes are taken to repeat, and for the rest several runs show it. */
+static double
+get_heaviest_event (const Comparison *self, const Profile *profile)
+{
+  if (profile_is_cpu_time (profile) || !(is_bytes_of_run (&self->scale, profile) || is_repeated (self)))
+    return INFINITY;
+  return fmax ((double) profile_get_total (profile) / EXACT_PARTS, 1);
+}
+
+/* An allocator such as Python's takes an arena for whichever caller finds the last one full, so arenas do not
+ * repeat from run to run. They are known as round amounts that one function takes on several paths. The
+ * result says for each node whether its weight is such an amount. */
+static bool *
+find_arenas (const Profile *profile)
+{
+  const uint32_t n_nodes = profile_get_n_nodes (profile);
+  bool *is_arena = g_new0 (bool, n_nodes);
+  g_auto (IdMap) first_nodes = { 0 }; /* by FunctionId */
+
+  for (NodeId id = 0; id < n_nodes; id++)
+    {
+      const uint64_t weight = profile_get_node_self (profile, id);
+
+      if (weight == 0 || weight % MIN_ARENA_BYTES != 0)
+        continue;
+
+      const FunctionId function = call_tree_get_node (profile_get_tree (profile), id)->function;
+      const NodeId first = id_map_lookup (&first_nodes, function);
+
+      if (first == ID_NONE)
+        id_map_insert (&first_nodes, function, id);
+      else
+        is_arena[first] = is_arena[id] = true;
+    }
+  return is_arena;
+}
+
+static uint32_t
+intern_path (Comparison *self, uint32_t parent, uint32_t pair)
+{
+  const uint32_t known = id_map_lookup (&self->path_indices, id_pair (parent, pair));
+  const Path path = { .pair = pair };
+
+  if (known != ID_NONE)
+    return known;
+  id_map_insert (&self->path_indices, id_pair (parent, pair), self->paths->len);
+  g_array_append_val (self->paths, path);
+  g_array_append_val (self->parents, parent);
+  return self->paths->len - 1;
+}
+
+/* Gives each path its self weight. */
+static void
+weigh_paths (Run *run, const Profile *profile, const double *squares)
+{
+  Comparison *self = run->comparison;
+  const uint32_t n_nodes = profile_get_n_nodes (profile);
+  const double heaviest = get_heaviest_event (self, profile);
+  g_autofree uint32_t *paths = g_new (uint32_t, n_nodes);
+  g_autofree bool *is_arena =
+      is_bytes_of_run (&self->scale, profile) && !is_repeated (self) ? find_arenas (profile) : NULL;
+
+  g_array_set_size (run->paths, self->paths->len);
+  for (NodeId id = 0; id < n_nodes; id++)
+    {
+      if (profile_get_node_total (profile, id) == 0)
+        continue;
+
+      const CallNode *node = call_tree_get_node (profile_get_tree (profile), id);
+      const double weight = (double) profile_get_node_self (profile, id);
+      const double event = is_arena != NULL && is_arena[id] ? fmax (heaviest, MAX_ARENA_BYTES) : heaviest;
+
+      paths[id] = id == NODE_ROOT
+                      ? ROOT_PATH
+                      : intern_path (self, paths[node->parent],
+                                     id_map_lookup (&self->pair_indices[run->side], node->function));
+      g_array_set_size (run->paths, self->paths->len);
+      if (weight > 0)
+        sum_add (sum_at (run, paths[id]),
+                 &(Sum){ weight, squares != NULL ? fmin (squares[id], weight * event) : weight });
+    }
+}
+
+static void
+enter_path (uint32_t path, gpointer data)
+{
+  const Run *run = data;
+  const uint32_t pair = path_at (run->comparison, path)->pair;
+
+  if (path != ROOT_PATH && run->depths[pair]++ == 0)
+    sum_add (&run->functions[pair].total, sum_at (run, path));
+}
+
+static void
+leave_path (uint32_t path, gpointer data)
+{
+  const Run *run = data;
+
+  if (path != ROOT_PATH)
+    run->depths[path_at (run->comparison, path)->pair]--;
+}
+
+/* Turns the self weight of each path into its total, and sums both for each pair. */
+static void
+sum_paths (Run *run)
+{
+  const Comparison *self = run->comparison;
+  const uint32_t *parents = &g_array_index (self->parents, uint32_t, 0);
+
+  for (uint32_t path = ROOT_PATH + 1; path < self->paths->len; path++)
+    sum_add (&run->functions[path_at (self, path)->pair].self, sum_at (run, path));
+  for (uint32_t path = self->paths->len - 1; path > ROOT_PATH; path--)
+    sum_add (sum_at (run, parents[path]), sum_at (run, path));
+  tree_walk (parents, self->paths->len, enter_path, leave_path, run);
+}
+
+static void
+tally_sum (const Run *run, const Sum *sum, Tally *tally)
+{
+  const Sum *whole = sum_at (run, ROOT_PATH);
+  const bool is_share = run->comparison->scale.basis == BASIS_SHARE;
+
+  /* A share varies less with its own samples than an amount does, but also with those of the rest. */
+  const double share = is_share ? sum->weight / whole->weight : 0;
+  const double variance =
+      pow (1 - share, 2) * sum->squares + pow (share, 2) * fmax (whole->squares - sum->squares, 0);
+
+  tally_add_run (tally, run->side, is_share ? 100 * share : run->factor * sum->weight,
+                 pow (run->factor, 2) * variance);
+}
+
+static void
+tally_run (const Run *run, const Profile *profile)
+{
+  Comparison *self = run->comparison;
+  const Sum *whole = sum_at (run, ROOT_PATH);
+
+  /* A timer's samples all weigh about its period. */
+  self->runs.steps[run->side] +=
+      run->factor * (profile_is_cpu_time (profile) && whole->weight > 0 ? whole->squares / whole->weight : 1);
+  for (uint32_t path = 0; path < self->paths->len; path++)
+    tally_sum (run, sum_at (run, path), &path_at (self, path)->tally);
+  g_array_set_size (self->selves, self->pairs->len);
+  g_array_set_size (self->totals, self->pairs->len);
+  for (uint32_t pair = 0; pair < self->pairs->len; pair++)
+    {
+      tally_sum (run, &run->functions[pair].self, &g_array_index (self->selves, Tally, pair));
+      tally_sum (run, &run->functions[pair].total, &g_array_index (self->totals, Tally, pair));
+    }
+}
+
+static void
+add_run (Comparison *self, Side side, Profile *given, double factor)
+{
+  g_autofree double *squares = NULL;
+  Profile *profile = take_profile (given, &squares);
+
+  g_ptr_array_add (self->profiles[side], profile);
+  id_map_clear (&self->pair_indices[side]);
+  pairing_add (self->pairs, profile, side, &self->pair_indices[side]);
+
+  g_autoptr (GArray) paths = g_array_new (false, true, sizeof (Sum));
+  g_autofree FunctionSums *functions = g_new0 (FunctionSums, self->pairs->len);
+  g_autofree uint32_t *depths = g_new0 (uint32_t, self->pairs->len);
+  Run run = { self, side, factor, paths, functions, depths };
+
+  weigh_paths (&run, profile, squares);
+  sum_paths (&run);
+  tally_run (&run, profile);
+}
+
+typedef enum
+{
+  RANK_GREW,
+  RANK_SHRANK,
+  RANK_CALLEES_CHANGED,
+  RANK_UNCHANGED,
+} Rank;
+
+static Rank
+get_rank (const ComparedFunction *function, double *size)
+{
+  if (function->self.is_real)
+    {
+      *size = fabs (function->self.amounts[SIDE_AFTER] - function->self.amounts[SIDE_BEFORE]);
+      return function->self.ratio > 1 ? RANK_GREW : RANK_SHRANK;
+    }
+  if (function->total.is_real)
+    {
+      *size = function->total.score;
+      return RANK_CALLEES_CHANGED;
+    }
+  *size = function->self.percents[SIDE_BEFORE] + function->self.percents[SIDE_AFTER];
+  return RANK_UNCHANGED;
+}
+
+static int
+compare_functions (gconstpointer a, gconstpointer b)
+{
+  const ComparedFunction *first = a;
+  const ComparedFunction *second = b;
+  double first_size, second_size;
+  const Rank first_rank = get_rank (first, &first_size);
+  const Rank second_rank = get_rank (second, &second_size);
+
+  if (first_rank != second_rank)
+    return first_rank < second_rank ? -1 : 1;
+  if (first_size != second_size)
+    return first_size > second_size ? -1 : 1;
+  return strcmp (first->name, second->name);
+}
+
+static void
+judge_functions (Comparison *self)
+{
+  self->runs.whole = path_at (self, ROOT_PATH)->tally;
+  runs_find_typical_spread (&self->runs, (const Tally *) (gconstpointer) self->selves->data,
+                            self->selves->len);
+  self->total = change_measure (&self->runs.whole, &self->runs);
+  for (uint32_t i = 0; i < self->pairs->len; i++)
+    {
+      const Pair *pair = &g_array_index (self->pairs, Pair, i);
+      const ComparedFunction function = {
+        .name = pair->name,
+        .module = pair->module,
+        .functions = { pair->functions[SIDE_BEFORE], pair->functions[SIDE_AFTER] },
+        .self = change_measure (&g_array_index (self->selves, Tally, i), &self->runs),
+        .total = change_measure (&g_array_index (self->totals, Tally, i), &self->runs),
+      };
+
+      /* `[Everything]` is the root, which is on no function's path. */
+      if (function.total.amounts[SIDE_BEFORE] + function.total.amounts[SIDE_AFTER] == 0)
+        continue;
+      g_array_append_val (self->functions, function);
+      self->n_changed += function.self.is_real || function.total.is_real;
+    }
+  g_array_sort (self->functions, compare_functions);
+  g_clear_pointer (&self->selves, g_array_unref);
+  g_clear_pointer (&self->totals, g_array_unref);
+}
+
+Comparison *
+comparison_new (Profile *const *profiles, size_t n_before, size_t n_after, Basis basis, GError **error)
+{
+  g_autofree double *factors = g_new (double, n_before + n_after);
+  Scale scale;
+
+  g_assert (n_before > 0 && n_after > 0);
+  if (!scale_choose (&scale, basis, profiles, n_before + n_after, factors, error))
+    return NULL;
+
+  Comparison *self = g_atomic_rc_box_new (Comparison);
+
+  *self = (Comparison){
+    .scale = scale,
+    .runs = { .n_runs = { n_before, n_after },
+              .drift = is_bytes_of_run (&scale, profiles[0]) ? DRIFT_OF_BYTES : DRIFT_OF_TIMES },
+    .pairs = g_array_new (false, false, sizeof (Pair)),
+    .selves = g_array_new (false, true, sizeof (Tally)),
+    .totals = g_array_new (false, true, sizeof (Tally)),
+    .paths = g_array_new (false, false, sizeof (Path)),
+    .parents = g_array_new (false, false, sizeof (uint32_t)),
+    .functions = g_array_new (false, false, sizeof (ComparedFunction)),
+  };
+  for (Side side = 0; side < N_SIDES; side++)
+    self->profiles[side] = g_ptr_array_new_with_free_func ((GDestroyNotify) profile_unref);
+  intern_path (self, ID_NONE, ID_NONE);
+  for (size_t i = 0; i < n_before + n_after; i++)
+    add_run (self, i < n_before ? SIDE_BEFORE : SIDE_AFTER, profiles[i], factors[i]);
+  judge_functions (self);
+  return self;
+}
+
+Comparison *
+comparison_ref (Comparison *self)
+{
+  return g_atomic_rc_box_acquire (self);
+}
+
+static void
+comparison_clear (gpointer data)
+{
+  Comparison *self = data;
+
+  for (Side side = 0; side < N_SIDES; side++)
+    {
+      g_ptr_array_unref (self->profiles[side]);
+      id_map_clear (&self->pair_indices[side]);
+    }
+  id_map_clear (&self->path_indices);
+  g_array_unref (self->pairs);
+  g_array_unref (self->paths);
+  g_array_unref (self->parents);
+  g_array_unref (self->functions);
+}
+
+void
+comparison_unref (Comparison *self)
+{
+  if (self != NULL)
+    g_atomic_rc_box_release_full (self, comparison_clear);
+}
+
+const GPtrArray *
+comparison_get_profiles (const Comparison *self, Side side)
+{
+  return self->profiles[side];
+}
+
+Profile *
+comparison_get_profile (const Comparison *self, Side side)
+{
+  return g_ptr_array_index (self->profiles[side], self->profiles[side]->len - 1);
+}
+
+const Scale *
+comparison_get_scale (const Comparison *self)
+{
+  return &self->scale;
+}
+
+const Change *
+comparison_get_total (const Comparison *self)
+{
+  return &self->total;
+}
+
+const ComparedFunction *
+comparison_get_functions (const Comparison *self, size_t *n_functions)
+{
+  *n_functions = self->functions->len;
+  return (const ComparedFunction *) self->functions->data;
+}
+
+size_t
+comparison_get_n_changed (const Comparison *self)
+{
+  return self->n_changed;
+}
+
+bool
+change_exceeds (const Change *self, double limit_percent)
+{
+  return self->is_real && self->percents[SIDE_AFTER] >= LEAST_GATED_PERCENT &&
+         self->low > 1 + limit_percent / 100;
+}
+
+Change *
+comparison_measure_flame (const Comparison *self, Side side, const Flame *flame)
+{
+  const uint32_t n_boxes = flame_get_n_boxes (flame);
+  g_autofree uint32_t *paths = g_new (uint32_t, n_boxes);
+  Change *changes = g_new (Change, n_boxes);
+
+  g_assert (flame_get_profile (flame) == comparison_get_profile (self, side));
+  for (uint32_t i = 0; i < n_boxes; i++)
+    {
+      const FlameBox *box = flame_get_box (flame, i);
+      const uint32_t pair = id_map_lookup (&self->pair_indices[side], box->function);
+
+      paths[i] = i == 0 ? ROOT_PATH : id_map_lookup (&self->path_indices, id_pair (paths[box->parent], pair));
+      changes[i] = change_measure (&path_at (self, paths[i])->tally, &self->runs);
+    }
+  return changes;
+}
+
+Selection *
+comparison_carry_selection (const Selection *selection)
+{
+  Selection *carried = selection_copy (selection);
+
+  selection_clear_range (carried);
+  g_array_set_size (carried->filters, 0);
+  for (guint i = 0; i < carried->transforms->len; i++)
+    g_array_index (carried->transforms, Transform, i).function = ID_NONE;
+  return carried;
+}

@@ -1,0 +1,18 @@
+/* Function costs straight from the stash, for a profile with no transforms that nobody will ask for call
+ * paths. It spares the trie of functions, which is larger than the recording itself. Any thread may call it.
+ */
+#pragma once
+
+#include "lib/analysis/profile.h"
+
+/* The StackEnd of each of the first `n_stacks` stacks. The caller frees it. */
+uint8_t *flat_costs_list_ends (const Recording *recording, uint32_t n_stacks);
+
+typedef struct FlatCosts FlatCosts;
+
+/* Starts on what needs no weights, beside the caller, for the first `n_stacks` stacks. */
+FlatCosts *flat_costs_begin (const Recording *recording, uint32_t n_stacks);
+
+/* The self and total of each function, given the weight of each stack. It frees `self`, and the caller frees
+ * the array. */
+FunctionCost *flat_costs_finish (FlatCosts *self, const uint64_t *weights, uint32_t *n_functions);

@@ -1,0 +1,35 @@
+/* How the weight of a profile falls on the lines of the file that a function is written in. Recursion
+ * counts a line once per sample. Any thread may make one; it never changes. */
+#pragma once
+
+#include "lib/analysis/profile.h"
+
+typedef struct
+{
+  uint32_t line;
+  bool is_in_function;
+  uint64_t self;
+  uint64_t total;
+} LineCost;
+
+typedef struct
+{
+  FunctionId function;
+  const char *file;      /* as recorded; NULL if the function has no line with weight */
+  GArray *lines;         /* of LineCost, in order: those with weight, whatever their function */
+  uint32_t hottest_line; /* of the function, by total; 0 without a file */
+  uint64_t greatest_total;
+} LineCosts;
+
+/* FUNCTION_ID_EVERYTHING stands for the function with most self weight among those that have lines, or
+ * where none has any, with most total weight. */
+LineCosts *line_costs_new (const Profile *profile, FunctionId function);
+void line_costs_free (LineCosts *self);
+
+/* NULL for a line with no weight. */
+const LineCost *line_costs_find (const LineCosts *self, uint32_t line);
+
+/* The nearest line with weight after `line`, or before it; NULL if there is none. */
+const LineCost *line_costs_step (const LineCosts *self, uint32_t line, bool forwards);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (LineCosts, line_costs_free)

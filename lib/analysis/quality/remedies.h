@@ -1,0 +1,16 @@
+/* The words of the trust report: what went wrong, and what would help. Each function fills the `cause`
+ * and the `remedy` of a doubt. A remedy names only options of the tool that recorded and of the program that
+ * ran, and only what the recorded machine can do. Any thread may call them. */
+#pragma once
+
+#include "lib/analysis/quality/stack-faults.h"
+#include "lib/analysis/quality/trust.h"
+
+void doubt_explain_loss (Doubt *self, const Recording *recording, const Loss *sum);
+void doubt_explain_lack (Doubt *self, const Profile *profile, Lack lack);
+
+/* Not for STACK_CUT_BROKEN. */
+void doubt_explain_cut (Doubt *self, const Profile *profile, StackEnd end);
+
+void doubt_explain_dead_end (Doubt *self, const Profile *profile, const Blame *blame);
+void doubt_explain_unnamed (Doubt *self, const Profile *profile, const Blame *blame);

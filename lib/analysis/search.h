@@ -1,0 +1,30 @@
+/* The functions of a profile whose name or module holds some text, whatever its case.
+ * It never changes, and any thread may read it. */
+#pragma once
+
+#include "lib/analysis/profile.h"
+
+typedef struct Search Search;
+
+/* Takes one pass over the nodes. */
+Search *search_new (const Profile *profile, const char *text);
+Search *search_ref (Search *self);
+void search_unref (Search *self);
+
+const char *search_get_text (const Search *self);
+bool search_matches (const Search *self, FunctionId function);
+size_t search_get_n_functions (const Search *self);
+
+/* The match with the greatest total; ID_NONE if there is none. */
+FunctionId search_get_heaviest (const Search *self);
+
+/* The weight of the samples with a match anywhere in their stack, each counted once. */
+uint64_t search_get_weight (const Search *self);
+
+/* Whether the text is in a name or a module, either of which may be NULL: for rows of another profile. */
+bool search_matches_names (const Search *self, const char *name, const char *module);
+
+/* Whether each stack so far has a match in it, by StackId. The caller frees it. */
+bool *search_match_stacks (const Search *self, const Recording *recording);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Search, search_unref)

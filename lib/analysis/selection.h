@@ -1,0 +1,125 @@
+/* Which samples of a recording a profile is about, and how their stacks are reshaped.
+ * A plain value: copy it to hand it to another thread. */
+#pragma once
+
+#include "lib/analysis/measure.h"
+
+typedef enum
+{
+  FILTER_PID,
+  FILTER_TID,
+  FILTER_PROCESS, /* a ProcessId */
+  FILTER_THREAD,  /* a ThreadId */
+} FilterType;
+
+/* A thread is selected if no filter drops it, and one keeps it or none keeps anything. */
+typedef struct
+{
+  FilterType type;
+  int64_t id;
+  bool keeps;
+} ThreadFilter;
+
+typedef enum
+{
+  TRANSFORM_FOCUS,              /* only samples in the function, with its outermost call as the root */
+  TRANSFORM_HIDE_FUNCTION,      /* its own time goes to its caller, and its callees move up */
+  TRANSFORM_HIDE_MODULE,        /* the same for each function of the module, by name or path */
+  TRANSFORM_COLLAPSE_RECURSION, /* a call of a function that is on the stack returns to that call */
+  TRANSFORM_HIDE_KERNEL,
+  TRANSFORM_HIDE_INLINED,
+  TRANSFORM_MERGE_PROCESSES, /* of one name */
+} TransformType;
+
+typedef struct
+{
+  TransformType type;
+  char *name;          /* of the function or module; else NULL */
+  FunctionId function; /* ID_NONE for every function called `name` */
+} Transform;
+
+/* A sample is selected if, for each of its fields, no condition drops the value, and one keeps it or none
+ * keeps anything. A condition on a field that the kind lacks has no effect. */
+typedef struct
+{
+  char *field;
+  char *value; /* as field_print() gives it */
+  bool keeps;
+} Condition;
+
+/* For `split`: no marker under any stack. */
+#define SPLIT_NONE "none"
+
+typedef struct
+{
+  char *kind;         /* as for measure_find() */
+  int64_t from_ns;    /* from the start of the recording; INT64_MIN for no bound */
+  int64_t to_ns;      /* not included; INT64_MAX for no bound */
+  GArray *filters;    /* of ThreadFilter */
+  GArray *transforms; /* of Transform, in order, with recursion collapsed last; removing one frees its name */
+  GArray *conditions; /* of Condition; removing one frees its text */
+
+  /* The field whose value stands as a marker under each stack. With NULL, profiles split waits by their
+   * state, and exports split nothing. */
+  char *split;
+} Selection;
+
+/* Everything, of the default kind. */
+Selection *selection_new (void);
+
+/* NULL gives a new one. */
+Selection *selection_copy (const Selection *self);
+void selection_free (Selection *self);
+
+void selection_clear_range (Selection *self);
+void selection_add_filter (Selection *self, FilterType type, int64_t id, bool keeps);
+void selection_add_transform (Selection *self, TransformType type, const char *name, FunctionId function);
+
+void selection_add_condition (Selection *self, const char *field, const char *value, bool keeps);
+void selection_remove_conditions (Selection *self, const char *field);
+
+/* Both take NULL. Another kind leaves behind the conditions and the split that it has no field for. */
+void selection_set_kind (Selection *self, const Recording *recording, const char *kind);
+void selection_set_split (Selection *self, const char *field);
+
+/* With no kind named, a field in its conditions or split picks the kind that has it. */
+Measure selection_find_measure (const Selection *self, const Recording *recording);
+
+/* Whether it is about one kind only, by its name or by a field. */
+bool selection_names_kind (const Selection *self);
+bool selection_has_range (const Selection *self);
+bool selection_has_transform (const Selection *self, TransformType type);
+bool selection_has_condition (const Selection *self, const char *field);
+
+/* Whether the conditions on a field let this value pass. */
+bool selection_has_value (const Selection *self, const char *field, const char *value);
+
+/* Whether it has no range, filter, transform, condition or split. */
+bool selection_is_whole (const Selection *self);
+bool selection_has_thread (const Selection *self, const Recording *recording, ThreadId thread);
+
+/* The same for what has a pid and a tid but no thread, such as a mark. */
+bool selection_has_ids (const Selection *self, int32_t pid, int32_t tid);
+
+/* selection_has_thread() for every thread so far, by ThreadId. The caller frees it. */
+bool *selection_list_threads (const Selection *self, const Recording *recording);
+
+/* Whether the transform focuses on the function or hides it. */
+bool transform_matches (const Transform *self, const Catalog *catalog, FunctionId id);
+
+/* Whether its function has a name such as `[sleeping]`. Those of a split are made only with a profile. */
+bool transform_names_marker (const Transform *self);
+
+/* The range on the recording's own clock. */
+void
+selection_get_range (const Selection *self, const Recording *recording, int64_t *from_ns, int64_t *to_ns);
+
+/* Fails with what the recording does have if the selection names a kind, field, thread, function or module
+ * that it lacks, or has a range while the samples have no times. */
+bool selection_check (const Selection *self, const Recording *recording, GError **error);
+
+/* The same for one field of its kind. */
+bool
+selection_check_field (const Selection *self, const Recording *recording, const char *field, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Selection, selection_free)

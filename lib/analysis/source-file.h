@@ -1,0 +1,19 @@
+/* Finds and reads the source files that a recording names. The names are not to be trusted, so only
+ * plain files of a bounded size are read. Any thread may call these. */
+#pragma once
+
+#include "lib/util/error.h"
+
+enum
+{
+  SOURCE_FILE_MAX_BYTES = 16 << 20,
+  SOURCE_FILE_MAX_LINE_BYTES = 1000, /* the rest of a line gives way to an ellipsis */
+};
+
+/* Tries ever shorter endings of `recorded` under each of `folders` (NULL-terminated), then `recorded`
+ * itself. NULL if it is nowhere. The caller frees the path. */
+char *source_file_find (const char *recorded, const char *const *folders);
+
+/* Valid UTF-8 in which only "\n" ends a line, so that lines are numbered as a compiler numbers them.
+ * The caller frees it. */
+char *source_file_read (const char *path, GError **error);

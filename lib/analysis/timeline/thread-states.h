@@ -1,0 +1,40 @@
+/* What the threads of a timeline's rows were doing, in the bins of an Activity. A thread ran whenever it did
+ * not wait, from the first to the last that is known of it. Any thread may make one; it never changes. */
+#pragma once
+
+#include "lib/analysis/timeline/activity.h"
+
+typedef enum
+{
+  STATE_RUNNING,
+  STATE_RUNNABLE, /* preempted, or woken and still without a CPU */
+  STATE_BLOCKED,
+  STATE_SLEEPING, /* or stopped */
+  N_THREAD_STATES,
+} ThreadState;
+
+typedef struct
+{
+  float shares[N_THREAD_STATES]; /* of the time of the row's threads; together at most 1 */
+  bool has_match;                /* a wait in it has a match of the search in its stack */
+} StateBin;
+
+typedef struct ThreadStates ThreadStates;
+
+/* NULL if the recording has no waits. It borrows all but `search`, which may be NULL. */
+ThreadStates *thread_states_new (const Recording *recording,
+                                 const Tracks *tracks,
+                                 const Activity *activity,
+                                 const Search *search);
+void thread_states_free (ThreadStates *self);
+
+/* One for each bin; NULL for a row that has no threads or lies outside the window. */
+const StateBin *thread_states_get_bins (const ThreadStates *self, uint32_t row);
+
+/* The shares in a bin, and for a single thread its longest wait there: how long, who ran next and who
+ * woke it. NULL where nothing is known. The caller frees it. */
+char *thread_states_describe (const ThreadStates *self, uint32_t row, uint32_t bin);
+
+const char *thread_state_get_title (ThreadState state);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (ThreadStates, thread_states_free)

@@ -1,0 +1,221 @@
+#include "lib/capture/audit/audit.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "lib/capture/target.h"
+#include "lib/os/cpu-time.h"
+#include "lib/os/proc-text.h"
+#include "lib/os/task-stat.h"
+#include "lib/os/thread.h"
+
+#define POLL_NS (NS_PER_SECOND / 4)
+
+/* A comparison starts afresh after this much CPU time, so that a long run does not hide a late loss. */
+#define MAX_WINDOW_NS (60 * NS_PER_SECOND)
+
+typedef struct
+{
+  Feed feed;
+  char *proc_dir; /* NULL if there is nothing to compare */
+  int cgroup_fd;  /* or -1 */
+  GArray *pids;   /* empty for the whole machine */
+  int64_t tick_ns;
+
+  pthread_mutex_t lock; /* for this group */
+  bool is_sampling;
+  bool counts_children;
+  int64_t last_ns;    /* the kernel's count at the last reading, or -1 */
+  int64_t counted_ns; /* its rise while sampling */
+
+  /* The worker's */
+  const KindInfo *clock;
+  int64_t period_ns;
+  uint64_t n_seen;       /* samples, and reported losses */
+  int64_t polled_ns;     /* the time of the reading that waits for its events, or INT64_MAX */
+  int64_t polled_cpu_ns; /* `counted_ns` at that time */
+  int64_t earlier_cpu_ns;
+  int64_t due_ns;
+  int64_t settled_ns; /* the part of the difference that is reported or forgiven */
+  int64_t window_ns;  /* `counted_ns` at that time */
+  bool has_reported;
+} Audit;
+
+/* A lower bound: a child counts once it is reaped. */
+static int64_t
+read_processes (const Audit *self)
+{
+  int64_t ticks = 0;
+  ProcText text;
+  TaskStat stat;
+
+  for (guint i = 0; i < self->pids->len; i++)
+    if (task_stat_parse (proc_text_read (&text, AT_FDCWD, "%s/%d/stat", self->proc_dir,
+                                         g_array_index (self->pids, int32_t, i)),
+                         &stat))
+      ticks += stat.cpu_ticks - (self->counts_children ? 0 : stat.children_ticks);
+  return ticks * self->tick_ns;
+}
+
+static void
+read_locked (Audit *self)
+{
+  const int64_t now_ns = self->pids->len > 0    ? read_processes (self)
+                         : self->cgroup_fd >= 0 ? cgroup_read_cpu_ns (self->cgroup_fd)
+                                                : machine_read_cpu_ns (self->proc_dir);
+
+  if (self->is_sampling && self->last_ns >= 0)
+    self->counted_ns += MAX (now_ns - self->last_ns, 0);
+  self->last_ns = now_ns;
+}
+
+static int64_t
+read_counted (Audit *self)
+{
+  HOLD_LOCK (&self->lock);
+  read_locked (self);
+  return self->counted_ns;
+}
+
+static void
+audit_aim (Feed *feed, const FeedAim *aim)
+{
+  Audit *self = (Audit *) feed;
+  const SourceOptions *options = aim->options;
+
+  if (aim->engine == NULL || aim->engine->fills_in_time)
+    return;
+  self->proc_dir = g_strdup (aim->proc_dir != NULL ? aim->proc_dir : "/proc");
+  self->period_ns = NS_PER_SECOND / options->rate_hz;
+  if (options->cgroup != NULL)
+    self->cgroup_fd = perf_target_open_cgroup (options->cgroup, NULL);
+  if (!aim->engine->ignores_pids)
+    g_array_append_vals (self->pids, options->pids, (guint) options->n_pids);
+
+  /* A process that ran before may reap children that were never recorded. */
+  self->counts_children = options->is_launched;
+}
+
+static void
+audit_set_sampling (Feed *feed, bool on)
+{
+  Audit *self = (Audit *) feed;
+  HOLD_LOCK (&self->lock);
+
+  if (self->proc_dir == NULL)
+    return;
+  read_locked (self);
+  self->is_sampling = on;
+
+  /* A child that is reaped later brings along its time of the pause. */
+  self->counts_children &= on;
+}
+
+static void
+audit_observe (Feed *feed, const Event *event)
+{
+  Audit *self = (Audit *) feed;
+  int64_t rate_hz;
+
+  if (event->type == EVENT_SAMPLE)
+    self->n_seen += event->sample.kind == self->clock;
+  else if (event->type == EVENT_LOST)
+    self->n_seen += event->lost.n_samples;
+  else if (event->type == EVENT_KIND && self->clock == NULL && kind_is_cpu_clock (event->kind))
+    self->clock = event->kind;
+  else if (event->type == EVENT_FACT && g_str_equal (event->fact.key, FACT_RATE_HZ) &&
+           g_ascii_string_to_signed (event->fact.value, 10, 1, MAX_RATE_HZ, &rate_hz, NULL))
+    self->period_ns = NS_PER_SECOND / rate_hz;
+}
+
+static void
+compare (Audit *self, int64_t counted_ns, bool is_last, const EventSink *sink)
+{
+  const int64_t missing_ns = counted_ns - (int64_t) self->n_seen * self->period_ns - self->settled_ns;
+  const int64_t window_ns = counted_ns - self->window_ns;
+  const bool is_loss =
+      is_last && self->has_reported
+          ? missing_ns >= self->period_ns
+          : cpu_time_is_missing ((double) window_ns, (double) missing_ns, (double) self->period_ns);
+
+  if (is_loss)
+    event_emit_loss (sink, LOSS_UNACCOUNTED, CPU_UNKNOWN, TIME_UNKNOWN,
+                     (uint64_t) (missing_ns / self->period_ns), (uint64_t) (missing_ns / self->period_ns));
+  if (is_loss || window_ns > MAX_WINDOW_NS)
+    {
+      self->settled_ns += MAX (missing_ns, 0);
+      self->window_ns = counted_ns;
+      self->has_reported = is_loss;
+    }
+}
+
+/* An engine may report a loss some time after it, so the samples are compared with the reading before. */
+static int64_t
+audit_dispatch (Feed *feed, int64_t until_ns, const EventSink *sink)
+{
+  Audit *self = (Audit *) feed;
+
+  if (self->proc_dir == NULL || self->clock == NULL)
+    return INT64_MAX;
+  if (self->polled_ns == INT64_MAX && clock_now_ns () >= self->due_ns)
+    {
+      self->polled_cpu_ns = read_counted (self);
+      self->polled_ns = clock_now_ns ();
+      self->due_ns = self->polled_ns + POLL_NS;
+    }
+  if (self->polled_ns != INT64_MAX && self->polled_ns <= until_ns)
+    {
+      compare (self, self->earlier_cpu_ns, false, sink);
+      self->earlier_cpu_ns = self->polled_cpu_ns;
+      self->polled_ns = INT64_MAX;
+    }
+  return self->polled_ns;
+}
+
+static void
+audit_finish (Feed *feed, const EventSink *sink)
+{
+  Audit *self = (Audit *) feed;
+
+  if (self->proc_dir != NULL && self->clock != NULL)
+    compare (self, read_counted (self), true, sink);
+}
+
+static void
+audit_free (Feed *feed)
+{
+  Audit *self = (Audit *) feed;
+
+  g_free (self->proc_dir);
+  if (self->cgroup_fd >= 0)
+    close (self->cgroup_fd);
+  g_array_unref (self->pids);
+  g_free (self);
+}
+
+static bool
+audit_open (G_GNUC_UNUSED const FeedSetup *setup, Feed **feed, G_GNUC_UNUSED GError **error)
+{
+  static const FeedClass class = {
+    .aim = audit_aim,
+    .set_sampling = audit_set_sampling,
+    .observe = audit_observe,
+    .dispatch = audit_dispatch,
+    .finish = audit_finish,
+    .free = audit_free,
+  };
+  Audit *self = g_new (Audit, 1);
+
+  *self = (Audit){
+    .feed.class = &class,
+    .cgroup_fd = -1,
+    .pids = g_array_new (FALSE, FALSE, sizeof (int32_t)),
+    .tick_ns = NS_PER_SECOND / sysconf (_SC_CLK_TCK),
+    .lock = PTHREAD_MUTEX_INITIALIZER,
+    .polled_ns = INT64_MAX,
+  };
+  *feed = &self->feed;
+  return true;
+}
+
+const FeedType feed_audit = { .open = audit_open };

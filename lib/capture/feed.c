@@ -1,0 +1,90 @@
+#include "lib/capture/feed.h"
+
+#include <unistd.h>
+
+#include "lib/capture/audit/audit.h"
+#include "lib/capture/audit/surviving-children.h"
+#include "lib/capture/program/feed.h"
+#include "lib/capture/usage/usage.h"
+
+static const FeedType *const feed_types[] = {
+  &feed_usage, &feed_audit, &feed_survivors, &feed_streams, &feed_program, NULL,
+};
+
+static bool
+is_fed (const char *event)
+{
+  for (const FeedType *const *type = feed_types; *type != NULL; type++)
+    if ((*type)->kinds != NULL && g_strv_contains ((*type)->kinds, event))
+      return true;
+  return false;
+}
+
+const char **
+feeds_leave_to_engine (const char *const *events)
+{
+  GPtrArray *left = g_ptr_array_new ();
+
+  for (; *events != NULL; events++)
+    if (!is_fed (*events))
+      g_ptr_array_add (left, (gpointer) *events);
+  g_ptr_array_add (left, NULL);
+  return (const char **) g_ptr_array_free (left, FALSE);
+}
+
+static void
+feed_free (gpointer data)
+{
+  Feed *feed = data;
+
+  feed->class->free (feed);
+}
+
+GPtrArray *
+feeds_open (const FeedSetup *setup, GError **error)
+{
+  g_autoptr (GPtrArray) feeds = g_ptr_array_new_with_free_func (feed_free);
+
+  for (const FeedType *const *type = feed_types; *type != NULL; type++)
+    {
+      Feed *feed = NULL;
+
+      if (!(*type)->open (setup, &feed, error))
+        return NULL;
+      if (feed != NULL)
+        g_ptr_array_add (feeds, feed);
+    }
+  return g_steal_pointer (&feeds);
+}
+
+void
+feeds_aim (const GPtrArray *feeds, const FeedAim *aim)
+{
+  for (guint i = 0; i < feeds->len; i++)
+    {
+      Feed *feed = g_ptr_array_index (feeds, i);
+
+      if (feed->class->aim != NULL)
+        feed->class->aim (feed, aim);
+    }
+}
+
+static void
+close_fd (gpointer data)
+{
+  close (*(const int *) data);
+}
+
+void
+inheritance_init (Inheritance *self)
+{
+  *self = (Inheritance){ g_get_environ (), g_array_new (FALSE, FALSE, sizeof (int)) };
+  g_array_set_clear_func (self->fds, close_fd);
+}
+
+void
+inheritance_clear (Inheritance *self)
+{
+  g_clear_pointer (&self->environment, g_strfreev);
+  g_clear_pointer (&self->fds, g_array_unref);
+}

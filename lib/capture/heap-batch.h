@@ -1,0 +1,48 @@
+/* The contents of EVENT_HEAP: what one thread did to its process's heap, for a producer that sees millions
+ * of calls a second and numbers its own stacks. */
+#pragma once
+
+#include "lib/event.h"
+
+typedef enum
+{
+  HEAP_ALLOCATE, /* address, size and node */
+  HEAP_FREE,     /* address */
+  HEAP_TAKE,     /* the same, for a resize that may yet fail */
+  HEAP_MAP,      /* address, size and node: pages, of which any part may be unmapped */
+  HEAP_UNMAP,    /* address and size */
+  HEAP_TAKE_MAP, /* the same, for a resize that may yet fail */
+  HEAP_REMAP,    /* a HEAP_MAP that counts only if the thread's last take found something */
+  HEAP_PUT_BACK, /* undoes the thread's last take */
+  N_HEAP_ACTIONS,
+} HeapAction;
+
+typedef struct
+{
+  uint64_t address;
+  uint64_t size;
+  uint32_t node;
+  HeapAction action;
+} HeapStep;
+
+#define HEAP_NO_PARENT UINT32_MAX
+
+/* A stack. Its parent has a lower index. */
+typedef struct
+{
+  uint32_t parent;
+  uint32_t frame; /* with no parent, a StackEnd */
+} HeapNode;
+
+/* Indexes keep their meaning: those of nodes for one owner, and those of frames for all. */
+struct HeapBatch
+{
+  uint32_t owner; /* tells the producer's processes apart; 0 in a batch that only says that time has passed */
+  bool is_last;   /* the owner has ended */
+  const HeapStep *steps;
+  uint32_t n_steps;
+  const HeapNode *nodes;
+  uint32_t n_nodes;
+  const EventFrame *frames;
+  uint32_t n_frames;
+};

@@ -1,0 +1,394 @@
+#include "lib/capture/perf-events/plan.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "lib/capture/perf-events/kernel.h"
+#include "lib/capture/time-namespace.h"
+#include "lib/formats/perf/event-names.h"
+
+#ifdef __x86_64__
+/* The general registers and the instruction pointer: a call-frame rule may name any of them. */
+#define USER_REGISTERS UINT64_C (0xff01ff)
+#else
+#define USER_REGISTERS UINT64_C (0)
+#endif
+
+enum
+{
+  STAMP_FIELDS = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
+  SAMPLE_FIELDS = STAMP_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN,
+  PARANOIA_FOR_USER_CODE = 2,
+  PARANOIA_FOR_KERNEL = 1,
+  PARANOIA_FOR_TRACEPOINTS = -1,
+  SMALL_STACK_BYTES = 16 << 10,
+};
+
+/* What each kernel added. We take the newest that works, since distributions backport. */
+typedef enum
+{
+  LINUX_3_12, /* the dummy event, and ids in a fixed place */
+  LINUX_3_16, /* maps with inodes; exec told from rename */
+  LINUX_4_1,  /* a choice of clock */
+  LINUX_5_1,  /* names of BPF programs */
+  LINUX_5_12, /* maps with build ids */
+  LINUX_6_0,  /* counters of lost records */
+} Generation;
+
+static struct perf_event_attr
+make_tracker (Generation generation, bool sees_kernel, bool follows_tasks)
+{
+  return (struct perf_event_attr){
+    .size = sizeof (struct perf_event_attr),
+    .type = PERF_TYPE_SOFTWARE,
+    .config = PERF_COUNT_SW_DUMMY,
+    .sample_type = STAMP_FIELDS,
+    .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | (generation >= LINUX_6_0 ? PERF_READS_LOST : 0),
+    .disabled = 1,
+    .inherit = follows_tasks,
+    .exclude_kernel = !sees_kernel,
+    .exclude_hv = !sees_kernel,
+    .sample_id_all = 1,
+    .task = 1,
+    .comm = 1,
+    .mmap = 1,
+    .mmap2 = generation >= LINUX_3_16,
+    .comm_exec = generation >= LINUX_3_16,
+    .use_clockid = generation >= LINUX_4_1,
+    .clockid = generation >= LINUX_4_1 ? CLOCK_MONOTONIC : 0,
+    .ksymbol = generation >= LINUX_5_1 && sees_kernel,
+    .build_id = generation >= LINUX_5_12,
+  };
+}
+
+static struct perf_event_attr
+make_sampler (const PerfPlan *self, uint32_t type, uint64_t config)
+{
+  const struct perf_event_attr *tracker = &perf_plan_get_event (self, PERF_TRACKER)->attr;
+  const bool copies_stacks = self->stack_bytes > 0;
+
+  return (struct perf_event_attr){
+    .size = sizeof (struct perf_event_attr),
+    .type = type,
+    .config = config,
+    .freq = 1,
+    .sample_freq = self->rate_hz,
+    .sample_type = SAMPLE_FIELDS | (copies_stacks ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER : 0),
+    .sample_regs_user = copies_stacks ? USER_REGISTERS : 0,
+    .sample_stack_user = self->stack_bytes,
+    .read_format = tracker->read_format,
+    .disabled = 1,
+    .inherit = tracker->inherit,
+    .exclude_kernel = tracker->exclude_kernel,
+    .exclude_hv = tracker->exclude_hv,
+    .exclude_callchain_kernel = tracker->exclude_kernel, /* new kernels refuse the event otherwise */
+    .sample_id_all = 1,
+    .use_clockid = tracker->use_clockid,
+    .clockid = tracker->clockid,
+  };
+}
+
+/* 0, or the errno with which the kernel refuses the event on this thread. */
+static int
+try_event (const struct perf_event_attr *attr, int cpu)
+{
+  const int fd = perf_kernel_open (attr, 0, cpu, 0);
+
+  if (fd < 0)
+    return errno;
+  close (fd);
+  return 0;
+}
+
+/* The cores of a hybrid CPU may differ. */
+static int
+try_event_everywhere (const struct perf_event_attr *attr)
+{
+  g_autoptr (GArray) cpus = perf_kernel_list_cpus ();
+  int errnum = try_event (attr, -1);
+
+  for (guint i = 0; errnum == 0 && attr->type != PERF_TYPE_SOFTWARE && i < cpus->len; i++)
+    {
+      errnum = try_event (attr, g_array_index (cpus, int, i));
+      if (errnum == ENODEV)
+        errnum = 0;
+    }
+  return errnum;
+}
+
+static bool
+is_refusal (int errnum)
+{
+  return errnum == EACCES || errnum == EPERM;
+}
+
+static bool
+is_unknown_to_kernel (int errnum)
+{
+  return errnum == EINVAL || errnum == E2BIG || errnum == ENOENT || errnum == ENODEV || errnum == EOPNOTSUPP;
+}
+
+static bool
+may_sample_kernel (void)
+{
+  const struct perf_event_attr clock = {
+    .size = sizeof clock,
+    .type = PERF_TYPE_SOFTWARE,
+    .config = PERF_COUNT_SW_CPU_CLOCK,
+    .sample_period = NS_PER_SECOND,
+    .disabled = 1,
+  };
+
+  return !is_refusal (try_event (&clock, -1));
+}
+
+static bool
+plan_tracker (PerfPlan *self, bool follows_tasks, GError **error)
+{
+  PerfPlannedEvent tracker = { 0 };
+  Generation generation = LINUX_6_0;
+
+  self->sees_kernel = may_sample_kernel ();
+  for (;;)
+    {
+      tracker.attr = make_tracker (generation, self->sees_kernel, follows_tasks);
+
+      const int errnum = try_event (&tracker.attr, -1);
+
+      if (errnum == 0)
+        break;
+      if (is_unknown_to_kernel (errnum) && generation > LINUX_3_12)
+        generation--;
+      else if (is_unknown_to_kernel (errnum))
+        return fail (error, STASHPROF_ERROR_UNSUPPORTED, "the perf engine needs Linux 3.12 or later");
+      else if (errnum == ENOSYS)
+        return fail (error, STASHPROF_ERROR_UNSUPPORTED, "this kernel has no perf_event_open");
+      else
+        return perf_kernel_explain (error, errnum, "with perf", PARANOIA_FOR_USER_CODE);
+    }
+
+  g_array_append_val (self->events, tracker);
+  return true;
+}
+
+static void
+note_sampling_limits (PerfPlan *self)
+{
+  const uint32_t asked_hz = self->rate_hz;
+  const int64_t limit_hz = MAX (perf_kernel_get_setting ("max_sample_rate", asked_hz), 1);
+
+  if (!self->sees_kernel)
+    g_ptr_array_add (self->notes, g_strdup ("Only user space was sampled: time in the kernel needs root, or "
+                                            "kernel.perf_event_paranoid at 1 or less."));
+  self->rate_hz = (uint32_t) MIN (asked_hz, limit_hz);
+  if (self->rate_hz < asked_hz)
+    g_ptr_array_add (self->notes, g_strdup_printf ("Sampled at %" PRIu32 " Hz, not %" PRIu32 ": "
+                                                   "kernel.perf_event_max_sample_rate allows no more.",
+                                                   self->rate_hz, asked_hz));
+}
+
+static bool
+plan_stacks (PerfPlan *self, const SourceOptions *options, GError **error)
+{
+  if (USER_REGISTERS == 0 && options->unwind == UNWIND_DWARF)
+    return fail (error, STASHPROF_ERROR_UNSUPPORTED,
+                 "--unwind dwarf works on x86-64 only.\nUse --unwind fp.");
+  if (USER_REGISTERS != 0 && options->unwind != UNWIND_FP)
+    self->stack_bytes = MIN (options->stack_bytes + 7, MAX_STACK_BYTES) & ~UINT32_C (7);
+  self->small_stack_bytes = self->stack_bytes == DEFAULT_STACK_BYTES ? SMALL_STACK_BYTES : self->stack_bytes;
+  return true;
+}
+
+static bool
+happens_in_kernel (const struct perf_event_attr *attr)
+{
+  return attr->type == PERF_TYPE_SOFTWARE &&
+         (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES || attr->config == PERF_COUNT_SW_CPU_MIGRATIONS);
+}
+
+/* With any period above 1, what a task counts after its last sample is lost when it ends. In frequency mode
+ * it also inherits a period that was tuned for its parent. Short processes are then off many times over. */
+static void
+record_each_time (const PerfPlan *self, PerfPlannedEvent *event)
+{
+  event->is_exact = true;
+  event->attr.freq = 0;
+  event->attr.sample_period = 1;
+  event->attr.sample_stack_user = self->small_stack_bytes;
+  event->probe.lane = PERF_LANE_EVENTS;
+}
+
+static bool
+has_event (const PerfPlan *self, const PerfPlannedEvent *event)
+{
+  for (guint i = 0; i < self->events->len; i++)
+    {
+      const PerfPlannedEvent *other = perf_plan_get_event (self, i);
+
+      if (!other->is_probe && other->is_cpu == event->is_cpu && other->attr.type == event->attr.type &&
+          other->attr.config == event->attr.config)
+        return true;
+    }
+  return false;
+}
+
+bool
+perf_plan_add_sampler (PerfPlan *self, const char *name, GError **error)
+{
+  PerfPlannedEvent event = { .is_cpu = g_str_equal (name, kind_cpu.name) };
+
+  /* `cpu` needs samples of equal time, which cycles are not: the CPU's speed and their period both vary. */
+  uint32_t type = PERF_TYPE_SOFTWARE;
+  uint64_t config = PERF_COUNT_SW_CPU_CLOCK;
+
+  if (!event.is_cpu && !perf_name_parse (name, &type, &config))
+    return fail (
+        error, STASHPROF_ERROR_UNSUPPORTED,
+        "the perf engine has no event called \"%s\".\n"
+        "Record cpu, wait, alloc, kmem, io, a tracepoint such as sched:sched_wakeup, or one of perf's "
+        "generic events, such as page-faults. Views such as wall and io-bytes are chosen when reading.",
+        name);
+
+  if (self->n_samplers == 0)
+    note_sampling_limits (self);
+  event.attr = make_sampler (self, type, config);
+  if (type == PERF_TYPE_SOFTWARE && !perf_is_clock (type, config))
+    record_each_time (self, &event);
+  if (happens_in_kernel (&event.attr) && !self->sees_kernel)
+    return perf_kernel_explain (error, EACCES, name, PARANOIA_FOR_KERNEL);
+
+  const int errnum = try_event_everywhere (&event.attr);
+
+  if (is_unknown_to_kernel (errnum))
+    return fail (error, STASHPROF_ERROR_UNSUPPORTED, "this machine cannot sample %s%s", name,
+                 event.attr.type == PERF_TYPE_SOFTWARE ? "" : ": it has no such hardware counter");
+  if (errnum != 0)
+    return perf_kernel_explain (error, errnum, name, PARANOIA_FOR_USER_CODE);
+
+  if (!has_event (self, &event))
+    {
+      event.name = event.is_cpu ? perf_name_of (event.attr.type, event.attr.config) : g_strdup (name);
+      g_array_append_val (self->events, event);
+      self->n_samplers++;
+    }
+  return true;
+}
+
+static struct perf_event_attr
+make_probe (const PerfPlan *self, const PerfProbe *probe)
+{
+  const bool has_stack = probe->flags & PERF_PROBE_USER_STACK;
+  struct perf_event_attr attr = make_sampler (self, probe->type, probe->config);
+
+  attr.freq = 0;
+  attr.sample_period = 1;
+  attr.wakeup_events = probe->flags & PERF_PROBE_WAKES_READER ? 1 : 0;
+  attr.context_switch = (probe->flags & PERF_PROBE_SWITCHES) != 0;
+  attr.exclude_callchain_kernel = !(probe->flags & PERF_PROBE_KERNEL_STACK);
+  if (!has_stack)
+    {
+      /* Without the period, an event that counts nanoseconds would give a record for each of them. */
+      attr.sample_type = STAMP_FIELDS | PERF_SAMPLE_PERIOD;
+      attr.sample_regs_user = attr.sample_stack_user = 0;
+    }
+  else if (probe->lane == PERF_LANE_STACKS)
+    attr.sample_stack_user = self->small_stack_bytes;
+  if (!(probe->flags & PERF_PROBE_KERNEL_STACK))
+    attr.sample_type &= ~(uint64_t) PERF_SAMPLE_IP;
+  if (probe->flags & PERF_PROBE_ABI)
+    {
+      attr.sample_type |= PERF_SAMPLE_REGS_USER;
+      attr.sample_regs_user |= probe->flags & PERF_PROBE_REGISTERS ? USER_REGISTERS | 1 : 1;
+    }
+  attr.sample_type |= (probe->type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_RAW : 0) |
+                      (probe->flags & PERF_PROBE_STREAM ? PERF_SAMPLE_STREAM_ID : 0);
+  return attr;
+}
+
+bool
+perf_plan_add_probe (PerfPlan *self, const char *name, const PerfProbe *probe, GError **error)
+{
+  PerfPlannedEvent event = { .is_probe = true, .probe = *probe, .attr = make_probe (self, probe) };
+  const int paranoia = probe->type == PERF_TYPE_TRACEPOINT ? PARANOIA_FOR_TRACEPOINTS : PARANOIA_FOR_KERNEL;
+
+  if (!event.attr.use_clockid)
+    return fail (error, STASHPROF_ERROR_UNSUPPORTED, "recording %s needs Linux 4.3 or later", name);
+  if (!self->sees_kernel && !(probe->flags & PERF_PROBE_SWITCHES))
+    return perf_kernel_explain (error, EACCES, name, paranoia);
+
+  const int fd = perf_kernel_open (&event.attr, 0, -1, 0);
+
+  if (fd < 0 && is_unknown_to_kernel (errno))
+    return fail (error, STASHPROF_ERROR_UNSUPPORTED, "this kernel cannot record %s with perf_event_open",
+                 name);
+  if (fd < 0)
+    return perf_kernel_explain (error, errno, name, paranoia);
+
+  /* To close a tracepoint's last event takes the kernel tens of milliseconds, so this one stays open. */
+  g_array_append_val (self->trial_fds, fd);
+  event.name = g_strdup (name);
+  event.probe.filter = g_strdup (probe->filter);
+  g_array_append_val (self->events, event);
+  return true;
+}
+
+bool
+perf_plan_uses_lane (const PerfPlan *self, PerfLane lane)
+{
+  for (guint i = 0; i < self->events->len; i++)
+    if (perf_plan_get_event (self, i)->probe.lane == lane)
+      return true;
+  return false;
+}
+
+static void
+planned_event_clear (gpointer data)
+{
+  PerfPlannedEvent *event = data;
+
+  g_free (event->name);
+  g_free ((char *) event->probe.filter);
+}
+
+PerfPlan *
+perf_plan_new (const SourceOptions *options, GError **error)
+{
+  g_autoptr (PerfPlan) self = g_new0 (PerfPlan, 1);
+
+  self->events = g_array_new (FALSE, FALSE, sizeof (PerfPlannedEvent));
+  g_array_set_clear_func (self->events, planned_event_clear);
+  self->notes = g_ptr_array_new_with_free_func (g_free);
+  self->trial_fds = g_array_new (FALSE, FALSE, sizeof (int));
+  self->rate_hz = options->rate_hz;
+  self->hides_us = options->n_pids == 0;
+  self->time_offset_ns = time_namespace_get_offset_ns ();
+  if (!plan_tracker (self, options->n_pids > 0, error) || !plan_stacks (self, options, error))
+    return NULL;
+  return g_steal_pointer (&self);
+}
+
+void
+perf_plan_free (PerfPlan *self)
+{
+  if (self == NULL)
+    return;
+  for (guint i = 0; i < self->trial_fds->len; i++)
+    close (g_array_index (self->trial_fds, int, i));
+  g_array_unref (self->trial_fds);
+  g_array_unref (self->events);
+  g_ptr_array_unref (self->notes);
+  g_free (self);
+}
+
+PerfAttr
+perf_plan_get_layout (const PerfPlan *self, uint32_t index)
+{
+  const struct perf_event_attr *attr = &perf_plan_get_event (self, index)->attr;
+  PerfAttr layout = perf_attr_parse (cursor_init (attr, sizeof *attr, G_BYTE_ORDER));
+
+  layout.time_offset_ns = self->time_offset_ns;
+  layout.max_stack = (uint32_t) perf_kernel_get_setting ("max_stack", PERF_DEFAULT_MAX_STACK);
+  return layout;
+}

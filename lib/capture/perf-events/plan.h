@@ -1,0 +1,91 @@
+/* What the perf engine asks of the kernel, cut to what this kernel, machine and user allow.
+ * A plan does not change once its events are added, so any thread may use it then. */
+#pragma once
+
+#include "lib/capture/source.h"
+#include "lib/formats/perf/record.h"
+
+enum
+{
+  PERF_TRACKER = 0, /* the event that reports forks, execs and maps; it takes no samples and never pauses */
+};
+
+/* Each CPU has a ring for each lane in use, so that a flood in one loses nothing of another. */
+typedef enum
+{
+  PERF_LANE_MAIN,   /* the tracker, the samplers, and the small records that totals are made of */
+  PERF_LANE_STACKS, /* stacks for those small records; what is lost here costs only detail */
+  PERF_LANE_EVENTS, /* events that are whole in one record */
+  PERF_LANE_ALERTS, /* not drained: a tracer reads it itself, at once */
+  PERF_N_LANES,
+} PerfLane;
+
+typedef enum
+{
+  PERF_PROBE_USER_STACK = 1 << 0,
+  PERF_PROBE_KERNEL_STACK = 1 << 1,
+  PERF_PROBE_ABI = 1 << 2,          /* tells 32-bit code from 64-bit code */
+  PERF_PROBE_STREAM = 1 << 3,       /* tells apart the threads whose events made the records */
+  PERF_PROBE_WAKES_READER = 1 << 4, /* with each record */
+  PERF_PROBE_HEARS_US = 1 << 5,     /* the profiler's own records are kept */
+  PERF_PROBE_SWITCHES = 1 << 6,     /* PERF_RECORD_SWITCH, which goes on during a pause */
+  PERF_PROBE_EVERY_TASK = 1 << 7,   /* whatever the target */
+  PERF_PROBE_REGISTERS = 1 << 8,    /* with PERF_PROBE_ABI: all general ones, on x86-64 */
+} PerfProbeFlags;
+
+/* An event that is recorded each time it happens. */
+typedef struct
+{
+  uint32_t type;
+  uint64_t config;
+  const char *filter; /* in the kernel's language, or NULL */
+  PerfLane lane;
+  PerfProbeFlags flags;
+  int role; /* for its tracer */
+} PerfProbe;
+
+typedef struct
+{
+  char *name;  /* perf's for a sampler, and for a probe what it serves */
+  bool is_cpu; /* its samples are of the kind `cpu` */
+  bool is_probe;
+  bool is_exact;   /* a sampler that takes every event, and whose total is held to the kernel's count */
+  PerfProbe probe; /* a sampler has only a lane */
+  struct perf_event_attr attr;
+} PerfPlannedEvent;
+
+typedef struct
+{
+  GArray *events; /* of PerfPlannedEvent, the tracker first */
+  uint32_t n_samplers;
+  uint32_t rate_hz;
+  uint32_t stack_bytes;       /* 0 if stacks are not copied */
+  uint32_t small_stack_bytes; /* the same for PERF_LANE_STACKS */
+  int64_t time_offset_ns;     /* as in PerfAttr */
+  bool sees_kernel;
+  bool hides_us;    /* the profiler is not a target by name, so probes leave it out */
+  GPtrArray *notes; /* about what was cut */
+  GArray *trial_fds;
+} PerfPlan;
+
+/* It starts with the tracker alone. */
+PerfPlan *perf_plan_new (const SourceOptions *options, GError **error);
+void perf_plan_free (PerfPlan *self);
+
+bool perf_plan_add_sampler (PerfPlan *self, const char *name, GError **error);
+
+/* Fails if the kernel refuses the probe on this thread. */
+bool perf_plan_add_probe (PerfPlan *self, const char *name, const PerfProbe *probe, GError **error);
+
+bool perf_plan_uses_lane (const PerfPlan *self, PerfLane lane);
+
+static inline const PerfPlannedEvent *
+perf_plan_get_event (const PerfPlan *self, uint32_t index)
+{
+  return &g_array_index (self->events, PerfPlannedEvent, index);
+}
+
+/* The layout of an event's records. */
+PerfAttr perf_plan_get_layout (const PerfPlan *self, uint32_t index);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (PerfPlan, perf_plan_free)

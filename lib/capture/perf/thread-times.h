@@ -1,0 +1,32 @@
+/* Has the kernel report the CPU time of each thread and process that the target starts, when that ends.
+ * Use it from one thread at a time. */
+#pragma once
+
+#include "lib/capture/perf-events/plan.h"
+#include "lib/formats/perf/queue.h"
+
+typedef struct PerfThreadTimes PerfThreadTimes;
+
+/* The time that a thread ran on one CPU. */
+typedef struct
+{
+  int32_t pid;
+  int32_t tid;
+  int32_t cpu;
+  int64_t time_ns;
+  int64_t cpu_ns;
+} PerfThreadTime;
+
+/* Call it before any other event is opened on the processes. Of those with many threads, it covers what the
+ * first of them start. NULL where descriptors run out. */
+PerfThreadTimes *perf_thread_times_new (const PerfPlan *plan, const int32_t *pids, size_t n_pids);
+void perf_thread_times_free (PerfThreadTimes *self);
+
+/* Call it once the rings of samples have taken their locked memory. False if too little is left. */
+bool perf_thread_times_open_rings (PerfThreadTimes *self, const PerfPlan *plan);
+
+/* Moves the reports that have come into the queue. */
+void perf_thread_times_collect (PerfThreadTimes *self, PerfQueue *records);
+
+/* False for any other record. */
+bool perf_thread_times_parse (const PerfThreadTimes *self, const PerfRecord *record, PerfThreadTime *report);

@@ -1,0 +1,20 @@
+/* A stack that is kept until the wait or the call that it belongs to is over. Any thread may call these. */
+#pragma once
+
+#include "lib/event.h"
+
+enum
+{
+  PERF_X86_SP = 7, /* perf's register numbers */
+  PERF_X86_IP = 8,
+};
+
+/* A copy of a stack of addresses, in one block for g_free(). */
+EventStack *held_stack_new (const EventStack *stack);
+
+/* The memory that it takes, about. 0 for NULL. */
+size_t held_stack_get_size (const EventStack *self);
+
+/* The thread's memory from `address` to the end of the stack copy; NULL if the address is not in that.
+ * Takes NULL. */
+const uint8_t *held_stack_find (const EventStack *self, uint64_t address, size_t *size);

@@ -1,0 +1,67 @@
+#include "lib/capture/tracers/proc-wait.h"
+
+#include <fcntl.h>
+
+#include "lib/capture/tracers/held-stack.h"
+#include "lib/capture/tracers/live-thread.h"
+#include "lib/os/proc-text.h"
+#include "lib/os/thread.h"
+
+/* The line ends with the stack pointer and the program counter, unless it is "running". The kernel gives no
+ * frame pointer, so the stack ends at the first function that needs one and that has not had it saved. */
+static EventStack *
+read_stack (int32_t pid, int32_t tid, uint32_t stack_bytes)
+{
+  ProcText text;
+  const char *line = proc_text_read (&text, AT_FDCWD, "/proc/%d/task/%d/syscall", pid, tid);
+  g_auto (GStrv) words = g_strsplit (line, " ", -1);
+  const guint n_words = g_strv_length (words);
+
+  if (n_words < 3)
+    return NULL;
+
+  const uint64_t registers[] = { g_ascii_strtoull (words[n_words - 2], NULL, 16),
+                                 g_ascii_strtoull (words[n_words - 1], NULL, 16) };
+  g_autofree uint8_t *bytes = g_malloc (stack_bytes);
+  const size_t size = live_thread_read_memory (tid, registers[0], bytes, stack_bytes);
+  const UserState state = {
+    .arch = ARCH_X86_64,
+    .register_mask = 1U << PERF_X86_SP | 1U << PERF_X86_IP,
+    .registers = registers,
+    .stack = bytes,
+    .stack_size = size,
+    .asked_size = stack_bytes,
+  };
+
+  if (registers[1] == 0)
+    return NULL;
+  return held_stack_new (&(EventStack){ .addresses = &registers[1],
+                                        .n_addresses = 1,
+                                        .user_state = size > 0 ? &state : NULL,
+                                        .end = size > 0 ? STACK_WHOLE : STACK_CUT_UNREAD });
+}
+
+static WaitState
+state_of_letter (char letter)
+{
+  if (letter == 'R')
+    return STATE_PREEMPTED;
+  if (letter == 'D')
+    return STATE_BLOCKED;
+  return letter == 'T' || letter == 't' ? STATE_STOPPED : STATE_SLEEPING;
+}
+
+ProcWait
+proc_wait_read (int32_t pid, int32_t tid, uint32_t stack_bytes)
+{
+  const int64_t from_ns = clock_now_ns ();
+  const char letter = live_thread_read_task (pid, tid).state;
+  ProcWait proc_wait = { .from_ns = from_ns,
+                         .is_gone = letter == 'X' || letter == 'Z',
+                         .state = state_of_letter (letter) };
+
+  if (!proc_wait.is_gone && proc_wait.state != STATE_PREEMPTED)
+    proc_wait.stack = read_stack (pid, tid, stack_bytes);
+  proc_wait.seen_ns = clock_now_ns ();
+  return proc_wait;
+}

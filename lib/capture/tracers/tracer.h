@@ -1,0 +1,75 @@
+/* A tracer makes one kind out of probes: events of the kernel that are recorded each time they happen.
+ * It is made and freed with its source, and all else runs on the worker, in time order. */
+#pragma once
+
+#include "lib/capture/perf-events/inbox.h"
+#include "lib/capture/tracers/tracepoint.h"
+
+typedef struct Tracer Tracer;
+
+/* One record of a probe. */
+typedef struct
+{
+  int role;
+  PerfStamp stamp;
+  uint16_t misc;
+  uint64_t abi;    /* with PERF_PROBE_ABI */
+  uint64_t stream; /* with PERF_PROBE_STREAM */
+  Cursor raw;
+  EventStack stack;
+} Hit;
+
+/* All but take and free may be NULL. */
+typedef struct
+{
+  /* Once the counters are open. They outlive the tracer. */
+  bool (*start) (Tracer *self, const PerfCounters *counters, GError **error);
+
+  /* During a pause, only PERF_PROBE_SWITCHES comes. */
+  void (*take) (Tracer *self, const Hit *hit);
+
+  /* An attach, fork, exec, rename or exit, before it is passed on. */
+  void (*observe) (Tracer *self, const Event *event);
+
+  /* At PERF_NOTICE_OFF, it emits all that it holds. */
+  void (*notify) (Tracer *self, const PerfNotice *notice);
+
+  /* All that happened up to `now_ns` has been taken. */
+  void (*tick) (Tracer *self, int64_t now_ns);
+  void (*free) (Tracer *self);
+} TracerClass;
+
+/* The first member of each tracer. */
+struct Tracer
+{
+  const TracerClass *class;
+  const KindInfo *kind; /* to declare, or NULL */
+  EventSink sink;
+};
+
+typedef struct
+{
+  const char *name; /* as in -e */
+  const SourceOptions *options;
+  PerfPlan *plan; /* to add probes and notes to */
+  EventSink sink;
+} TracerSetup;
+
+Tracer *counted_tracer_new (const TracerSetup *setup, GError **error);
+Tracer *io_tracer_new (const TracerSetup *setup, GError **error);
+Tracer *kmem_tracer_new (const TracerSetup *setup, GError **error);
+Tracer *wait_tracer_new (const TracerSetup *setup, GError **error);
+
+/* Adds `probe`, with the type and the config of `tracepoint`. */
+bool
+tracer_add_probe (const TracerSetup *setup, const Tracepoint *tracepoint, PerfProbe probe, GError **error);
+
+/* An event with the thread, CPU and time of `hit`. */
+Event tracer_init_event (EventType type, const Hit *hit);
+
+/* Counts a sample that a loss has left without its start or its end. */
+void tracer_emit_incomplete (const Tracer *self, int64_t time_ns);
+
+void tracer_free (Tracer *self);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Tracer, tracer_free)

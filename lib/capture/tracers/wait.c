@@ -1,0 +1,615 @@
+/* `wait`: the time from each switch off a CPU to the thread's next switch onto one.
+ *
+ * The times come from PERF_RECORD_SWITCH, which is small, needs no privilege and goes on during a pause. The
+ * stack, the state, the next thread and the waker come from other probes, which may be refused or lost. */
+#include "lib/capture/target.h"
+#include "lib/capture/tracers/held-stack.h"
+#include "lib/capture/tracers/proc-wait.h"
+#include "lib/capture/tracers/scheduler-frames.h"
+#include "lib/capture/tracers/tracer.h"
+#include "lib/os/proc-dir.h"
+
+enum
+{
+  PIECE_NS = 500000000,        /* a longer wait is emitted in pieces, */
+  PIECE_NS_PER_WAIT = 2000000, /* which are longer where many threads wait */
+  STACKLESS_SHORT_NS = 100000, /* a shorter wait that has no stack is summed */
+  LOOK_AFTER_NS = 5000000,     /* a longer one is looked up in /proc */
+  MAX_LOOKS_PER_TICK = 256,
+  SAMPLE_NS = 1000000,               /* between two looks for short sleeps, over all threads */
+  EARLY_WAKING_NS = 100000,          /* a thread may be woken while it is still leaving its CPU */
+  DYING_NS = 1000000000,             /* it may also switch a few times after its exit */
+  IN_INTERRUPT = 0x08 | 0x10 | 0x40, /* the common flags for a hard one, a soft one and an NMI */
+};
+
+/* The bits of sched_switch's prev_state. */
+enum
+{
+  TASK_UNINTERRUPTIBLE = 0x02,
+  TASK_STOPPED_OR_TRACED = 0x0c,
+  TASK_DEAD_OR_ZOMBIE = 0x30,
+  TASK_ANY_STATE = 0xff,
+};
+
+typedef enum
+{
+  ROLE_SWITCH,
+  ROLE_DEPARTURE, /* sched_switch, which comes just before the switch */
+  ROLE_STACK,     /* the same without fields, where tracepoints are closed to us */
+  ROLE_WAKING,
+} Role;
+
+typedef enum
+{
+  PHASE_RUNNING,
+  PHASE_LEAVING,
+  PHASE_WAITING,
+  PHASE_PRESUMED, /* we did not see it leave: it has been waiting if it arrives, or if /proc says so */
+  PHASE_DYING,
+} Phase;
+
+typedef struct
+{
+  WaitTally tally;
+  int32_t global_tid; /* tracepoints' fields ignore pid namespaces */
+  char name[16];
+  Phase phase;
+  int64_t since_ns;  /* in this phase */
+  WaitSpan span;     /* starts where the last piece ended */
+  EventStack *stack; /* held, or NULL */
+  bool began_unseen;
+  int64_t woken_ns;   /* or 0 */
+  ProcWait proc_wait; /* yet to be believed; `seen_ns` is 0 for none */
+  bool was_looked_up;
+  int64_t looked_ns;
+  int64_t sampled_until_ns; /* it has had a sleep that was too short to be looked up, and may have more */
+} Task;
+
+typedef struct
+{
+  Tracer tracer;
+  PerfField prev_name, prev_tid, prev_state, next_name, next_tid, woken_tid, flags;
+  bool sees_stacks;
+  bool sees_wakers;
+  uint32_t stack_bytes;
+  int64_t min_duration_ns;
+
+  GHashTable *tasks;     /* by tid */
+  GHashTable *by_global; /* those whose global tid is another */
+  GHashTable *strangers; /* the names of other wakers, by tid */
+  int64_t strangers_ns;  /* when that was last emptied */
+  GArray *attached_pids; /* whose threads are yet to be listed */
+  ProcDir *proc;
+  SchedulerFrames scheduler;
+  GStringChunk *texts;
+  bool is_on;
+  bool is_in_namespace;
+  int64_t on_ns;
+  int64_t blind_until_ns;
+  guint n_waiting;
+  guint n_sampled;
+} Waits;
+
+/* Tasks */
+
+static void
+task_enter (Task *task, Phase phase, int64_t time_ns)
+{
+  g_clear_pointer (&task->stack, g_free);
+
+  /* The records lag behind the looks. One that began later is about a later phase. */
+  if (task->proc_wait.from_ns <= time_ns)
+    {
+      g_free (task->proc_wait.stack);
+      task->proc_wait = (ProcWait){ 0 };
+    }
+  task->was_looked_up = false;
+  task->began_unseen = phase == PHASE_PRESUMED;
+  task->phase = phase;
+  task->since_ns = time_ns;
+  task->span =
+      (WaitSpan){ .start_ns = time_ns, .cpu = CPU_UNKNOWN, .next = PARTY_UNKNOWN, .waker = task->span.waker };
+  if (task->woken_ns < time_ns - EARLY_WAKING_NS || phase == PHASE_RUNNING)
+    task->woken_ns = 0;
+}
+
+static void
+task_free (gpointer data)
+{
+  task_enter (data, PHASE_DYING, INT64_MAX);
+  g_free (data);
+}
+
+static Task *
+find_task (const Waits *self, int32_t tid)
+{
+  return g_hash_table_lookup (self->tasks, GINT_TO_POINTER (tid));
+}
+
+static Task *
+get_task (Waits *self, int32_t pid, int32_t tid)
+{
+  Task *task = find_task (self, tid);
+
+  if (G_UNLIKELY (task == NULL))
+    {
+      task = g_new0 (Task, 1);
+      task->tally.tid = tid;
+      g_hash_table_insert (self->tasks, GINT_TO_POINTER (tid), task);
+    }
+  task->tally.pid = pid;
+  return task;
+}
+
+/* -1 for a thread that our namespace does not know, or not yet. */
+static int32_t
+localize (const Waits *self, int64_t global_tid)
+{
+  gpointer tid;
+
+  if (!self->is_in_namespace || global_tid == 0)
+    return (int32_t) global_tid;
+  if (!g_hash_table_lookup_extended (self->by_global, GINT_TO_POINTER (global_tid), NULL, &tid))
+    return -1;
+  return GPOINTER_TO_INT (tid);
+}
+
+static const char *
+find_name (Waits *self, int32_t pid, int32_t tid)
+{
+  const Task *task = find_task (self, tid);
+  g_auto (TaskStatus) status = { 0 };
+
+  if (task != NULL && task->name[0] != '\0')
+    return task->name;
+  if (!g_hash_table_contains (self->strangers, GINT_TO_POINTER (tid)))
+    {
+      proc_dir_read_status (self->proc, pid, tid, &status);
+      g_hash_table_insert (self->strangers, GINT_TO_POINTER (tid),
+                           g_strdup (status.name != NULL ? status.name : ""));
+    }
+  return g_hash_table_lookup (self->strangers, GINT_TO_POINTER (tid));
+}
+
+/* Samples */
+
+static void
+believe_proc_wait (Task *task, int64_t now_ns)
+{
+  const ProcWait proc_wait = task->proc_wait;
+
+  if (proc_wait.seen_ns == 0 || proc_wait.seen_ns > now_ns)
+    return;
+  task->proc_wait = (ProcWait){ 0 };
+  if (proc_wait.is_gone)
+    task_enter (task, PHASE_DYING, now_ns);
+  else if (task->stack != NULL || task->span.state == STATE_PREEMPTED ||
+           (task->phase != PHASE_WAITING && task->phase != PHASE_PRESUMED))
+    g_free (proc_wait.stack);
+  else if (proc_wait.state != STATE_PREEMPTED)
+    {
+      task->phase = PHASE_WAITING;
+      task->span.state = proc_wait.state;
+      task->stack = proc_wait.stack;
+    }
+}
+
+static EventStack
+get_stack (const Waits *self, const Task *task)
+{
+  static const EventFrame unseen = { .name = "[already waiting]" };
+  static const EventFrame refused = { .name = "[unknown stack]" };
+
+  if (task->stack != NULL)
+    return *task->stack;
+  if (self->sees_stacks && !task->began_unseen)
+    return (EventStack){ .end = STACK_CUT_BEHIND };
+  return (EventStack){ .frames = task->began_unseen ? &unseen : &refused, .n_frames = 1 };
+}
+
+typedef enum
+{
+  END_PIECE,
+  END_CUT, /* by a pause or a loss */
+  END_ARRIVAL,
+} End;
+
+/* Emits the wait from where its last piece ended. */
+static void
+emit_wait (Waits *self, Task *task, int64_t end_ns, End end)
+{
+  WaitSpan span = task->span;
+  const bool is_woken = task->woken_ns >= task->since_ns || (task->woken_ns > 0 && end == END_ARRIVAL);
+
+  span.start_ns = MAX (span.start_ns, self->on_ns);
+  span.duration_ns = end_ns - span.start_ns;
+  if (!self->is_on || span.duration_ns <= 0)
+    return;
+  span.count = end != END_PIECE;
+  if (span.state == STATE_PREEMPTED)
+    span.runnable_ns = span.duration_ns;
+  else if (is_woken)
+    span.runnable_ns = CLAMP (end_ns - task->woken_ns, 0, span.duration_ns);
+  else
+    span.runnable_ns = self->sees_wakers && end != END_ARRIVAL ? 0 : -1;
+  if (span.state == STATE_PREEMPTED || !is_woken)
+    span.waker = PARTY_UNKNOWN;
+  task->span.start_ns = end_ns;
+
+  const bool is_whole = end == END_ARRIVAL && span.start_ns == task->since_ns;
+
+  if (is_whole &&
+      span.duration_ns < MAX (self->min_duration_ns, task->stack == NULL ? STACKLESS_SHORT_NS : 0))
+    {
+      wait_tally_add (&task->tally, &span, &self->tracer.sink);
+      return;
+    }
+
+  const EventStack stack = get_stack (self, task);
+
+  wait_tally_emit (&task->tally, &span, &stack, &self->tracer.sink);
+  if (is_whole && !self->sees_stacks && task->stack == NULL && span.state != STATE_PREEMPTED)
+    task->sampled_until_ns = span.start_ns + NS_PER_SECOND;
+}
+
+/* Records */
+
+static void
+leave (Waits *self, Task *task, const Hit *hit)
+{
+  if (task->phase == PHASE_WAITING && self->is_on)
+    tracer_emit_incomplete (&self->tracer, hit->stamp.time_ns);
+  task_enter (task, PHASE_LEAVING, hit->stamp.time_ns);
+
+  /* The software event's stack starts above __schedule(). */
+  if (hit->role != ROLE_SWITCH)
+    task->stack =
+        scheduler_frames_hold_without (&self->scheduler, hit->stack, hit->role == ROLE_STACK ? 1 : 2);
+}
+
+static void
+read_name (Waits *self, const PerfField *field, Cursor raw, char *name, size_t size)
+{
+  const char *text = perf_field_read (field, raw, self->texts).text;
+
+  g_strlcpy (name, text != NULL ? text : "", size);
+  g_string_chunk_clear (self->texts);
+}
+
+static void
+take_departure (Waits *self, Task *task, const Hit *hit)
+{
+  const int64_t state = tracepoint_read_number (&self->prev_state, hit->raw);
+  Party *next = &task->span.next;
+
+  leave (self, task, hit);
+  if (state & TASK_DEAD_OR_ZOMBIE)
+    task_enter (task, PHASE_DYING, hit->stamp.time_ns);
+  else if (state & TASK_UNINTERRUPTIBLE)
+    task->span.state = STATE_BLOCKED;
+  else if (state & TASK_STOPPED_OR_TRACED)
+    task->span.state = STATE_STOPPED;
+  else if (!(state & TASK_ANY_STATE))
+    task->span.state = STATE_PREEMPTED;
+
+  task->global_tid = (int32_t) tracepoint_read_number (&self->prev_tid, hit->raw);
+  self->is_in_namespace |= task->global_tid != hit->stamp.tid;
+  if (self->is_in_namespace)
+    g_hash_table_insert (self->by_global, GINT_TO_POINTER (task->global_tid),
+                         GINT_TO_POINTER (hit->stamp.tid));
+  read_name (self, &self->prev_name, hit->raw, task->name, sizeof task->name);
+  next->tid = localize (self, tracepoint_read_number (&self->next_tid, hit->raw));
+  if (next->tid != 0)
+    read_name (self, &self->next_name, hit->raw, next->name, sizeof next->name);
+  else
+    *next = (Party){ 0, "[idle]" };
+}
+
+static void
+take_switch (Waits *self, Task *task, const Hit *hit)
+{
+  const int64_t time_ns = hit->stamp.time_ns;
+
+  if (!(hit->misc & PERF_RECORD_MISC_SWITCH_OUT))
+    {
+      believe_proc_wait (task, time_ns);
+      if (task->phase == PHASE_WAITING || task->phase == PHASE_PRESUMED)
+        emit_wait (self, task, time_ns, END_ARRIVAL);
+      task_enter (task, PHASE_RUNNING, time_ns);
+      return;
+    }
+  if (task->phase != PHASE_LEAVING)
+    leave (self, task, hit);
+  if (hit->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
+    task->span.state = STATE_PREEMPTED;
+  task->phase = PHASE_WAITING;
+  task->began_unseen = !self->is_on;
+  task->span.start_ns = task->since_ns = time_ns;
+  task->span.cpu = hit->stamp.cpu;
+}
+
+/* The record is the waker's, whether or not that is recorded. */
+static void
+take_waking (Waits *self, const Hit *hit)
+{
+  Task *task = find_task (self, localize (self, tracepoint_read_number (&self->woken_tid, hit->raw)));
+
+  if (task == NULL)
+    return;
+
+  Party *waker = &task->span.waker;
+
+  task->woken_ns = hit->stamp.time_ns;
+  *waker = (Party){ .tid = MAX (hit->stamp.tid, -1) };
+  if (tracepoint_read_number (&self->flags, hit->raw) & IN_INTERRUPT)
+    *waker = (Party){ 0, "[interrupt]" };
+  else if (waker->tid == 0 && self->is_in_namespace)
+    waker->tid = -1;
+  if (waker->tid > 0)
+    g_strlcpy (waker->name, find_name (self, hit->stamp.pid, waker->tid), sizeof waker->name);
+}
+
+static void
+waits_take (Tracer *tracer, const Hit *hit)
+{
+  Waits *self = (Waits *) tracer;
+
+  if (hit->role == ROLE_WAKING)
+    {
+      take_waking (self, hit);
+      return;
+    }
+  if (hit->stamp.tid <= 0 || hit->stamp.pid <= 0)
+    return;
+
+  Task *task = get_task (self, hit->stamp.pid, hit->stamp.tid);
+
+  if (task->phase == PHASE_DYING || hit->stamp.time_ns < task->since_ns)
+    return;
+  if (hit->stamp.time_ns <= self->blind_until_ns)
+    task_enter (task, PHASE_PRESUMED, self->blind_until_ns);
+  else if (hit->role == ROLE_SWITCH)
+    take_switch (self, task, hit);
+  else if (hit->role == ROLE_DEPARTURE)
+    take_departure (self, task, hit);
+  else
+    leave (self, task, hit);
+}
+
+/* A new thread is in line for a CPU. That is only presumed, since it may start outside a recorded cgroup. */
+static void
+take_birth (const Waits *self, Task *task, const Task *parent, const Event *event)
+{
+  static const EventFrame frame = { .name = "[starting]" };
+
+  if (parent != task)
+    g_strlcpy (task->name, parent != NULL ? parent->name : "", sizeof task->name);
+  task_enter (task, PHASE_PRESUMED, MAX (event->time_ns, self->blind_until_ns));
+  if (event->time_ns <= self->blind_until_ns)
+    return;
+  task->stack = held_stack_new (&(EventStack){ .frames = &frame, .n_frames = 1 });
+  task->woken_ns = event->time_ns;
+  task->span.waker.tid = event->fork.parent_tid > 0 ? event->fork.parent_tid : -1;
+  g_strlcpy (task->span.waker.name, task->name, sizeof task->span.waker.name);
+}
+
+static void
+waits_observe (Tracer *tracer, const Event *event)
+{
+  Waits *self = (Waits *) tracer;
+
+  if (event->type == EVENT_ATTACH)
+    {
+      g_array_append_val (self->attached_pids, event->pid);
+      return;
+    }
+
+  Task *task = get_task (self, event->pid, event->tid);
+
+  wait_tally_flush (&task->tally, INT64_MAX, &tracer->sink);
+  if (event->type == EVENT_FORK)
+    take_birth (self, task, find_task (self, event->fork.parent_tid), event);
+  else if (event->type != EVENT_RENAME)
+    task_enter (task, event->type == EVENT_EXIT ? PHASE_DYING : PHASE_RUNNING, event->time_ns);
+  if (event->type == EVENT_EXEC || event->type == EVENT_RENAME)
+    g_strlcpy (task->name, event->task.name, sizeof task->name);
+}
+
+/* Time */
+
+static void
+presume_attached (Waits *self, int64_t time_ns)
+{
+  for (guint i = 0; i < self->attached_pids->len; i++)
+    {
+      const int32_t pid = g_array_index (self->attached_pids, int32_t, i);
+      g_autoptr (GArray) tids = perf_target_list_threads (pid);
+
+      for (guint j = 0; j < tids->len; j++)
+        if (find_task (self, g_array_index (tids, int, j)) == NULL)
+          task_enter (get_task (self, pid, g_array_index (tids, int, j)), PHASE_PRESUMED, time_ns);
+    }
+  g_array_set_size (self->attached_pids, 0);
+}
+
+static void
+waits_notify (Tracer *tracer, const PerfNotice *notice)
+{
+  Waits *self = (Waits *) tracer;
+  GHashTableIter tasks;
+  gpointer value;
+
+  if (notice->type == PERF_NOTICE_ON)
+    {
+      self->is_on = true;
+      self->on_ns = notice->time_ns;
+      presume_attached (self, notice->time_ns);
+      return;
+    }
+
+  self->blind_until_ns = MAX (self->blind_until_ns, notice->until_ns);
+  for (g_hash_table_iter_init (&tasks, self->tasks); g_hash_table_iter_next (&tasks, NULL, &value);)
+    {
+      Task *task = value;
+
+      believe_proc_wait (task, notice->time_ns);
+      if (task->phase == PHASE_WAITING)
+        emit_wait (self, task, notice->time_ns, END_CUT);
+      wait_tally_flush (&task->tally, INT64_MAX, &tracer->sink);
+      if (notice->type == PERF_NOTICE_GAP && task->phase != PHASE_DYING)
+        task_enter (task, PHASE_PRESUMED, self->blind_until_ns);
+    }
+  self->is_on &= notice->type != PERF_NOTICE_OFF;
+}
+
+static bool
+needs_look (const Task *task, int64_t now_ns, int64_t sample_ns)
+{
+  if (task->proc_wait.seen_ns != 0 || task->phase == PHASE_DYING)
+    return false;
+  if (!task->was_looked_up && now_ns < task->sampled_until_ns && now_ns - task->looked_ns >= sample_ns)
+    return true;
+  if (task->was_looked_up || task->stack != NULL || now_ns < task->since_ns)
+    return false;
+  return task->phase == PHASE_PRESUMED ||
+         (task->phase == PHASE_WAITING && task->span.state != STATE_PREEMPTED &&
+          now_ns - task->since_ns > LOOK_AFTER_NS);
+}
+
+static void
+waits_tick (Tracer *tracer, int64_t now_ns)
+{
+  Waits *self = (Waits *) tracer;
+  const int64_t piece_ns = MAX (PIECE_NS, (int64_t) self->n_waiting * PIECE_NS_PER_WAIT);
+  const int64_t sample_ns = (int64_t) self->n_sampled * SAMPLE_NS;
+  guint n_looks = 0;
+  GHashTableIter tasks;
+  gpointer value;
+
+  self->n_waiting = self->n_sampled = 0;
+  for (g_hash_table_iter_init (&tasks, self->tasks); g_hash_table_iter_next (&tasks, NULL, &value);)
+    {
+      Task *task = value;
+
+      believe_proc_wait (task, now_ns);
+      wait_tally_flush (&task->tally, now_ns, &tracer->sink);
+      self->n_waiting += task->phase == PHASE_WAITING;
+      self->n_sampled += now_ns < task->sampled_until_ns;
+      if (self->is_on && needs_look (task, now_ns, sample_ns) && n_looks++ < MAX_LOOKS_PER_TICK)
+        {
+          task->proc_wait = proc_wait_read (task->tally.pid, task->tally.tid, self->stack_bytes);
+          task->was_looked_up = true;
+          task->looked_ns = now_ns;
+        }
+      else if (task->phase == PHASE_WAITING && now_ns - MAX (task->span.start_ns, self->on_ns) >= piece_ns)
+        emit_wait (self, task, now_ns, END_PIECE);
+      else if (task->phase == PHASE_DYING && now_ns - task->since_ns > DYING_NS)
+        {
+          g_hash_table_remove (self->by_global, GINT_TO_POINTER (task->global_tid));
+          g_hash_table_iter_remove (&tasks);
+        }
+    }
+  if (now_ns - self->strangers_ns > NS_PER_SECOND)
+    {
+      g_hash_table_remove_all (self->strangers);
+      self->strangers_ns = now_ns;
+    }
+}
+
+/* Setting up */
+
+static void
+waits_free (Tracer *tracer)
+{
+  Waits *self = (Waits *) tracer;
+
+  g_hash_table_unref (self->tasks);
+  g_hash_table_unref (self->by_global);
+  g_hash_table_unref (self->strangers);
+  g_array_unref (self->attached_pids);
+  proc_dir_free (self->proc);
+  g_string_chunk_free (self->texts);
+  g_free (self);
+}
+
+static const PerfProbe stack_probe = { .type = PERF_TYPE_SOFTWARE,
+                                       .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+                                       .lane = PERF_LANE_STACKS,
+                                       .flags = PERF_PROBE_USER_STACK | PERF_PROBE_KERNEL_STACK,
+                                       .role = ROLE_STACK };
+
+static bool
+add_tracepoints (Waits *self, const TracerSetup *setup, GError **error)
+{
+  const bool sees_all = setup->options->all_wakers || setup->options->n_pids == 0;
+  const PerfProbe wakers = { .flags = PERF_PROBE_HEARS_US | (sees_all ? PERF_PROBE_EVERY_TASK : 0),
+                             .role = ROLE_WAKING };
+  const PerfProbe departures = { .lane = stack_probe.lane,
+                                 .flags = stack_probe.flags,
+                                 .role = ROLE_DEPARTURE };
+  g_autoptr (TracingDir) dir = tracepoints_open (setup->options->tracing_dir, "wake-ups", error);
+  g_autoptr (Tracepoint) change = dir != NULL ? tracepoint_load (dir, "sched:sched_switch", error) : NULL;
+  g_autoptr (Tracepoint) waking = change != NULL ? tracepoint_load (dir, "sched:sched_waking", error) : NULL;
+
+  if (waking == NULL)
+    return false;
+  self->flags = waking->flags;
+  return tracepoint_get_field (change, "prev_comm", &self->prev_name, error) &&
+         tracepoint_get_field (change, "prev_pid", &self->prev_tid, error) &&
+         tracepoint_get_field (change, "prev_state", &self->prev_state, error) &&
+         tracepoint_get_field (change, "next_comm", &self->next_name, error) &&
+         tracepoint_get_field (change, "next_pid", &self->next_tid, error) &&
+         tracepoint_get_field (waking, "pid", &self->woken_tid, error) &&
+         tracer_add_probe (setup, waking, wakers, error) &&
+         tracer_add_probe (setup, change, departures, error);
+}
+
+static void
+add_detail (Waits *self, const TracerSetup *setup)
+{
+  g_autoptr (GError) error = NULL;
+
+  self->sees_wakers = add_tracepoints (self, setup, &error);
+  self->sees_stacks = self->sees_wakers || perf_plan_add_probe (setup->plan, setup->name, &stack_probe, NULL);
+  if (!self->sees_stacks)
+    g_ptr_array_add (
+        setup->plan->notes,
+        g_strdup ("Waits are timed exactly, but only a few short sleeps have a stack, preemptions have "
+                  "none, and no wait says who woke it. Run it with sudo for all of that; "
+                  "kernel.perf_event_paranoid at 1 or less gives every stack."));
+  else if (!self->sees_wakers)
+    g_ptr_array_add (setup->plan->notes,
+                     g_strdup_printf ("Waits do not say who woke them or who ran next (%.*s).",
+                                      (int) strcspn (error->message, "\n"), error->message));
+}
+
+Tracer *
+wait_tracer_new (const TracerSetup *setup, GError **error)
+{
+  static const TracerClass class = { .take = waits_take,
+                                     .observe = waits_observe,
+                                     .notify = waits_notify,
+                                     .tick = waits_tick,
+                                     .free = waits_free };
+  const PerfProbe switches = { .type = PERF_TYPE_SOFTWARE,
+                               .config = PERF_COUNT_SW_DUMMY,
+                               .flags = PERF_PROBE_SWITCHES,
+                               .role = ROLE_SWITCH };
+
+  if (!perf_plan_add_probe (setup->plan, setup->name, &switches, error))
+    return NULL;
+
+  Waits *self = g_new0 (Waits, 1);
+
+  self->tracer = (Tracer){ &class, &kind_wait, setup->sink };
+  self->stack_bytes = setup->plan->stack_bytes;
+  self->min_duration_ns = setup->options->min_duration_ns;
+  self->tasks = g_hash_table_new_full (NULL, NULL, NULL, task_free);
+  self->by_global = g_hash_table_new (NULL, NULL);
+  self->strangers = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  self->attached_pids = g_array_new (FALSE, FALSE, sizeof (int32_t));
+  self->proc = proc_dir_new ("/proc");
+  self->texts = g_string_chunk_new (64);
+  add_detail (self, setup);
+  return &self->tracer;
+}

@@ -1,0 +1,161 @@
+/* It polls on the worker: a read of /proc can wait for a lock, which the drain thread must not. */
+#include "lib/capture/usage/usage.h"
+
+#include <math.h>
+#include <stdatomic.h>
+
+#include "lib/capture/usage/gauges.h"
+#include "lib/os/thread.h"
+#include "lib/util/id-map.h"
+
+#define POLL_NS (NS_PER_SECOND / 5)
+
+/* A value that stays is said again this often, for a recording that is reset or keeps only its end. */
+#define REPEAT_NS (5 * NS_PER_SECOND)
+
+enum
+{
+  /* Many processes or CPUs make a poll dear. It then rests this many times as long as it took. */
+  REST_FACTOR = 300,
+};
+
+static const struct
+{
+  const char *group;
+  const char *name;
+  double steps; /* to a unit: finer changes are not worth their bytes */
+  bool is_time; /* what is shown is how fast it rises */
+} tracks[N_GAUGES] = {
+  [GAUGE_TARGET_CPU] = { "target", "CPU (% of one)", 1, true },
+  [GAUGE_TARGET_MEMORY] = { "target", "Memory (MiB)", 4, false },
+  [GAUGE_MACHINE_CPU] = { "machine", "CPU (% of all)", 1, true },
+  [GAUGE_MACHINE_MEMORY] = { "machine", "Memory (MiB)", 1, false },
+  [GAUGE_FREQUENCY] = { "machine", "Frequency (MHz)", 1, false },
+};
+
+typedef struct
+{
+  int64_t time_ns;
+  double values[N_GAUGES];
+} Reading;
+
+typedef struct
+{
+  Feed feed;
+  Gauges *gauges;             /* NULL if it is off */
+  _Atomic int64_t started_ns; /* INT64_MAX while it is stopped */
+  Reading before;
+  Reading last;
+  bool is_unsaid;  /* the last reading waits for the events that came before it */
+  int64_t cost_ns; /* of the last poll */
+  int64_t due_ns;
+  double said[N_GAUGES];
+  int64_t said_ns[N_GAUGES];
+} Usage;
+
+static void
+usage_aim (Feed *feed, const FeedAim *aim)
+{
+  if (aim->proc_dir == NULL && (aim->engine == NULL || !aim->engine->has_own_clock))
+    ((Usage *) feed)->gauges = gauges_new ("/", aim->options);
+}
+
+static void
+usage_set_sampling (Feed *feed, bool on)
+{
+  ((Usage *) feed)->started_ns = on ? clock_now_ns () : INT64_MAX;
+}
+
+static void
+emit_changes (Usage *self, const EventSink *sink)
+{
+  const Reading *before = &self->before;
+  const Reading *now = &self->last;
+  const double seconds = (double) (now->time_ns - before->time_ns) / NS_PER_SECOND;
+
+  for (Gauge gauge = 0; gauge < N_GAUGES; gauge++)
+    {
+      const double exact = tracks[gauge].is_time
+                               ? 100 * (now->values[gauge] - before->values[gauge]) / seconds
+                               : now->values[gauge];
+      const double value = round (exact * tracks[gauge].steps) / tracks[gauge].steps;
+      Event event = event_init (EVENT_COUNTER);
+
+      /* The target's time falls when a process leaves it as an orphan. */
+      if (isnan (value) || value < 0 ||
+          (value == self->said[gauge] && now->time_ns - self->said_ns[gauge] < REPEAT_NS))
+        continue;
+      self->said[gauge] = value;
+      self->said_ns[gauge] = now->time_ns;
+      event.time_ns = now->time_ns;
+      event.counter.id = id_pair (ID_NONE, gauge);
+      event.counter.group = tracks[gauge].group;
+      event.counter.name = tracks[gauge].name;
+      event.counter.value = gauge == GAUGE_MACHINE_CPU ? fmin (value, 100) : value;
+      event_emit (sink, &event);
+    }
+  self->is_unsaid = false;
+}
+
+static void
+poll_if_due (Usage *self)
+{
+  const int64_t started_ns = self->started_ns;
+  Reading now = { .time_ns = clock_now_ns () };
+
+  if (self->gauges == NULL || now.time_ns < started_ns || now.time_ns < self->due_ns)
+    return;
+
+  const int64_t cpu_ns = clock_thread_cpu_ns ();
+
+  gauges_read (self->gauges, now.values);
+
+  const int64_t cost_ns = clock_thread_cpu_ns () - cpu_ns;
+
+  /* One dear poll says little: the first finds every cache cold. */
+  self->due_ns = now.time_ns + MAX (MIN (cost_ns, self->cost_ns) * REST_FACTOR, POLL_NS);
+  self->cost_ns = cost_ns;
+  self->before = self->last;
+  self->last = now;
+  self->is_unsaid = self->before.time_ns >= started_ns;
+}
+
+static int64_t
+usage_dispatch (Feed *feed, int64_t until_ns, const EventSink *sink)
+{
+  Usage *self = (Usage *) feed;
+
+  if (!self->is_unsaid)
+    poll_if_due (self);
+  if (self->is_unsaid && self->last.time_ns <= until_ns)
+    emit_changes (self, sink);
+  return self->is_unsaid ? self->last.time_ns : INT64_MAX;
+}
+
+static void
+usage_free (Feed *feed)
+{
+  gauges_free (((Usage *) feed)->gauges);
+  g_free (feed);
+}
+
+static bool
+usage_open (G_GNUC_UNUSED const FeedSetup *setup, Feed **feed, G_GNUC_UNUSED GError **error)
+{
+  static const FeedClass class = {
+    .aim = usage_aim,
+    .set_sampling = usage_set_sampling,
+    .dispatch = usage_dispatch,
+    .free = usage_free,
+  };
+  Usage *self = g_new0 (Usage, 1);
+
+  self->feed.class = &class;
+  self->started_ns = INT64_MAX;
+  for (Gauge gauge = 0; gauge < N_GAUGES; gauge++)
+    self->said[gauge] = NAN;
+  *feed = &self->feed;
+  return true;
+}
+
+const FeedType feed_usage = { .open = usage_open };

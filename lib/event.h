@@ -1,0 +1,406 @@
+/* What every engine and every file reader says. A producer emits events in time order, from one
+ * thread, except that a wait or a file call bears the time of its start and comes when it is complete.
+ * Everything that an event points to is valid only during the call. Text may hold any bytes. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "lib/util/build-id.h"
+
+#define TIME_UNKNOWN INT64_MIN
+#define NS_PER_SECOND INT64_C (1000000000)
+
+enum
+{
+  PID_UNKNOWN = -1,
+  CPU_UNKNOWN = -1,
+};
+
+/* Units of weight that the views know. Any other text is shown as it is. */
+#define UNIT_SAMPLES "samples"
+#define UNIT_NANOSECONDS "nanoseconds"
+#define UNIT_BYTES "bytes"
+#define UNIT_EVENTS "events"
+
+/* Facts about the machine and the run. Values are text, numbers in decimal. Other keys are kept. */
+#define FACT_ENGINE "engine"
+#define FACT_ENGINE_REASON "engine-reason" /* why `auto` chose it */
+#define FACT_EVENT "event"                 /* what drove the sampling: "cycles", "cpu-clock" */
+#define FACT_RATE_HZ "rate-hz"
+#define FACT_STACK_BYTES "stack-bytes" /* copied for each sample */
+#define FACT_RING "ring"               /* its size, for people */
+#define FACT_COMMAND "command"
+#define FACT_TARGET "target"   /* "whole system", "pid 12" */
+#define FACT_STARTED "started" /* ISO 8601 */
+#define FACT_EXTENT "extent"   /* how much of the command was recorded: see below */
+#define FACT_HOSTNAME "hostname"
+#define FACT_BOOT_ID "boot-id"
+#define FACT_KERNEL "kernel" /* the release */
+#define FACT_ARCH "arch"
+#define FACT_CPUS "cpus" /* online */
+#define FACT_CPU_MODEL "cpu-model"
+#define FACT_MEMORY_BYTES "memory-bytes"
+#define FACT_PERF_VERSION "perf-version" /* of the perf that wrote the file */
+
+#define EXTENT_WHOLE_RUN "whole run"   /* from its start until it exited by itself */
+#define EXTENT_OPEN_ENDED "open-ended" /* it was stopped, or the recording holds only a part */
+
+/* The name of the mark that covers a time in which the user had paused the recording. */
+#define MARK_PAUSE "Recording paused"
+
+/* The engine of a recording that asked nothing of the kernel. */
+#define ENGINE_NONE "none"
+
+/* The enums with numbers are saved in files: add to them, and change none. */
+
+typedef enum
+{
+  EXTRA_NUMBER = 0,
+  EXTRA_ADDRESS = 1,
+  EXTRA_TEXT = 2,
+} ExtraType;
+
+typedef struct
+{
+  const char *name;
+  ExtraType type;
+} ExtraInfo;
+
+typedef union
+{
+  int64_t number;
+  const char *text; /* NULL if unknown */
+} ExtraValue;
+
+typedef enum
+{
+  KIND_HAS_TIME = 1 << 0,
+  KIND_HAS_CPU = 1 << 1,
+  KIND_HAS_WEIGHT = 1 << 2, /* without it, each sample weighs 1 */
+} KindFlags;
+
+#define KIND_MAX_SCALE 1000000000U
+
+/* One kind of sample. Kinds are never added together. */
+typedef struct
+{
+  const char *name;
+  const char *unit;
+  uint32_t scale; /* weights count 1/scale of the unit, for fractions: a power of ten; 0 means 1 */
+  KindFlags flags;
+  uint32_t n_extras;
+  const ExtraInfo *extras;
+} KindInfo;
+
+/* Why a stack lacks its outer frames. */
+typedef enum
+{
+  STACK_WHOLE = 0,
+  STACK_CUT_DEPTH = 1,  /* the kernel or the file keeps no more frames */
+  STACK_CUT_COPY = 2,   /* deeper than the bytes that were copied */
+  STACK_CUT_BROKEN = 3, /* no rule and no frame pointer led further */
+  STACK_CUT_BEHIND = 4, /* unwinding was skipped to keep up */
+  STACK_CUT_UNREAD = 5, /* the copy ended early, at memory that could not be read */
+  STACK_CUT_SWITCH = 6, /* the callers are on another stack, which was not copied */
+  N_STACK_ENDS,
+} StackEnd;
+
+typedef enum
+{
+  FUNCTION_KERNEL = 1 << 0,
+  FUNCTION_INLINED = 1 << 1,
+  FUNCTION_JIT = 1 << 2,
+  FUNCTION_UNNAMED = 1 << 3, /* `module+0xOFFSET` or `[unknown]` */
+  FUNCTION_PROGRAM = 1 << 4, /* in an executable, not in a library */
+  FUNCTION_PROCESS = 1 << 5, /* not code: the row of a process */
+  FUNCTION_MARKER = 1 << 6,  /* not code: `[Everything]`, `[truncated]` */
+} FunctionFlags;
+
+/* A frame from a format that holds more than addresses. With a name it is kept as just that name.
+ * With none it is `offset` in `module`, or `[unknown]` if there is no module either. */
+typedef struct
+{
+  const char *name;
+  const char *module;      /* a path, or NULL */
+  const BuildId *build_id; /* of the module, or NULL */
+  uint64_t offset;         /* in the file; with a name, it tells functions of one name apart */
+  const char *file;        /* source file, or NULL */
+  uint32_t line;
+  FunctionFlags flags; /* KERNEL, INLINED, JIT */
+} EventFrame;
+
+typedef enum
+{
+  ARCH_UNKNOWN,
+  ARCH_X86_64,
+  ARCH_X86,
+  ARCH_ARM64,
+  ARCH_ARM,
+} Arch;
+
+/* A thread's user-mode registers and the top of its stack, as perf_event_open gives them. */
+typedef struct
+{
+  Arch arch;
+  uint64_t register_mask;    /* perf's register numbers */
+  const uint64_t *registers; /* one for each bit of the mask, lowest first */
+  const uint8_t *stack;      /* from the stack pointer upwards; may be unaligned */
+  size_t stack_size;         /* the bytes that are valid */
+  size_t asked_size;         /* the bytes asked for: a smaller `stack_size` met the stack's end */
+} UserState;
+
+/* Either `frames` or `addresses`, innermost first. The first `n_kernel` addresses are the kernel's.
+ * The first address of each half is where execution stood; the others are return addresses. With
+ * `user_state` the user half is unwound from it, and the user addresses, if any, are the kernel's own
+ * walk by frame pointers. */
+typedef struct
+{
+  const uint64_t *addresses;
+  uint32_t n_addresses;
+  uint32_t n_kernel;
+  const UserState *user_state;
+  const EventFrame *frames;
+  uint32_t n_frames;
+  StackEnd end;
+} EventStack;
+
+/* Executable memory. It replaces whatever it overlaps. */
+typedef struct
+{
+  uint64_t start;
+  uint64_t end;
+  uint64_t offset;
+  const char *path; /* as /proc or perf spell it: a file, "[vdso]", "//anon", "" */
+  BuildId build_id;
+  uint64_t device;  /* makedev(); 0 if unknown */
+  uint64_t inode;   /* 0 if unknown */
+  int64_t since_ns; /* set by the process table: a live time at which it was mapped, or 0 */
+  bool is_foreign;  /* of another machine: without a build id, our file of that path is not taken for it */
+} EventMap;
+
+/* What a file says about its kernel, so that this machine's kallsyms is used only if it fits.
+ * Emit it before the samples. Text may be NULL. */
+typedef struct
+{
+  BuildId build_id;
+  const char *hostname;
+  const char *release;
+  const char *anchor; /* a symbol such as "_text" */
+  uint64_t anchor_address;
+} KernelIdentity;
+
+typedef enum
+{
+  SYMBOL_IN_KERNEL,  /* at an address; `module` may name a kernel module, without brackets */
+  SYMBOL_IN_PROCESS, /* at an address of the event's pid */
+  SYMBOL_IN_FILE,    /* at an offset in the file `module` */
+} SymbolScope;
+
+/* A name that the producer knows. It wins over binaries, and may follow the samples that need it. */
+typedef struct
+{
+  SymbolScope scope;
+  uint64_t start;
+  uint64_t size; /* 0: up to the next symbol */
+  const char *name;
+  const char *module;
+} EventSymbol;
+
+typedef enum
+{
+  LOSS_LOST = 0,        /* the kernel's buffer overflowed */
+  LOSS_INCOMPLETE = 1,  /* a sample with a part missing */
+  LOSS_UNPARSED = 2,    /* a line or record that was not understood */
+  LOSS_THROTTLED = 3,   /* the kernel stopped sampling for a while */
+  LOSS_LATE = 4,        /* ticks that a timer skipped, for which the kernel took no sample */
+  LOSS_UNACCOUNTED = 5, /* samples' worth of CPU time that the kernel counted, and no other loss explains */
+  LOSS_OUTLIVED = 6,    /* descendants that still ran when the target's end ended the recording */
+  N_LOSS_REASONS,
+} LossReason;
+
+typedef enum
+{
+  EVENT_KIND,       /* kind: declares one, even if no sample follows */
+  EVENT_SAMPLE,     /* sample */
+  EVENT_MAP,        /* map */
+  EVENT_UNMAP,      /* map: start and end */
+  EVENT_FORK,       /* fork: a new process if pid is tid, else a new thread of pid or of its parent */
+  EVENT_EXEC,       /* task: the address space starts empty */
+  EVENT_RENAME,     /* task: names the thread, and the process if tid is pid or unknown */
+  EVENT_EXIT,       /* of the thread; of the whole process if tid is unknown */
+  EVENT_ATTACH,     /* the process ran before the recording: read it from /proc now */
+  EVENT_ALLOCATION, /* memory */
+  EVENT_FREE,       /* memory: address and is_kernel */
+  EVENT_HEAP,       /* heap: many allocations and frees at once */
+  EVENT_MARK,       /* mark */
+  EVENT_COUNTER,    /* counter */
+  EVENT_LOST,       /* lost */
+  EVENT_SYMBOL,     /* symbol */
+  EVENT_KERNEL,     /* kernel */
+  EVENT_FACT,       /* fact */
+  EVENT_NOTE,       /* note: a warning for the user, kept with the recording; repeats are dropped */
+  EVENT_SPAN,       /* the recording covers the event's time, whether or not it has a sample there */
+} EventType;
+
+typedef struct HeapBatch HeapBatch; /* in lib/capture/heap-batch.h */
+
+/* `pid` may be unknown while `tid` is known: the process is then looked up in /proc, if there is one,
+ * or taken to be the thread itself. With both unknown, a sample belongs to a process called
+ * `sample.comm`, or to a nameless one that no view shows. */
+typedef struct
+{
+  EventType type;
+  int32_t cpu;
+  int32_t pid;
+  int32_t tid;
+  int64_t time_ns;
+  union
+  {
+    const KindInfo *kind;
+    struct
+    {
+      const KindInfo *kind; /* known by its address, which stays valid while the producer runs */
+      uint64_t weight;
+      const ExtraValue *extras;
+      const char *comm; /* the thread's name, if the producer has it on each sample; or NULL */
+      EventStack stack;
+      uint64_t n_late; /* the ticks that its timer skipped just before; LOSS_LATE reports them, later */
+    } sample;
+    EventMap map;
+    struct
+    {
+      int32_t parent_pid;
+      int32_t parent_tid;
+    } fork;
+    struct
+    {
+      const char *name;         /* or NULL */
+      const char *command_line; /* or NULL */
+    } task;
+    struct
+    {
+      uint64_t address;
+      uint64_t size;
+      bool is_kernel;
+      EventStack stack;
+    } memory;
+    const HeapBatch *heap;
+    struct
+    {
+      const char *group;
+      const char *name;
+      const char *message;
+      int64_t duration_ns;
+    } mark;
+    struct
+    {
+      uint64_t id; /* the producer's; the names are read at its first value */
+      const char *group;
+      const char *name;
+      double value;
+    } counter;
+    struct
+    {
+      LossReason reason;
+      uint64_t count;     /* as the kernel or the parser counts: records, lines */
+      uint64_t n_samples; /* the samples that this stands for, as well as can be told */
+    } lost;
+    EventSymbol symbol;
+    KernelIdentity kernel;
+    struct
+    {
+      const char *key;
+      const char *value;
+    } fact;
+    const char *note;
+  };
+} Event;
+
+typedef struct
+{
+  void (*func) (const Event *event, gpointer data);
+  gpointer data;
+} EventSink;
+
+/* An event with no time, CPU or thread. */
+static inline Event
+event_init (EventType type)
+{
+  return (Event){
+    .type = type, .cpu = CPU_UNKNOWN, .pid = PID_UNKNOWN, .tid = PID_UNKNOWN, .time_ns = TIME_UNKNOWN
+  };
+}
+
+static inline void
+event_emit (const EventSink *sink, const Event *event)
+{
+  sink->func (event, sink->data);
+}
+
+void event_emit_kind (const EventSink *sink, const KindInfo *kind);
+void event_emit_span (const EventSink *sink, int64_t time_ns);
+/* `cpu` and `time_ns` may be unknown. */
+void event_emit_loss (const EventSink *sink,
+                      LossReason reason,
+                      int32_t cpu,
+                      int64_t time_ns,
+                      uint64_t count,
+                      uint64_t n_samples);
+void event_emit_fact (const EventSink *sink, const char *key, const char *format, ...) G_GNUC_PRINTF (3, 4);
+void event_emit_note (const EventSink *sink, const char *format, ...) G_GNUC_PRINTF (2, 3);
+
+/* `cpu`: timed samples of weight 1, each with its CPU. */
+extern const KindInfo kind_cpu;
+
+/* Whether a live engine takes one sample of the kind for each period of CPU time. */
+bool kind_is_cpu_clock (const KindInfo *kind);
+
+/* Each is the whole stack of CPU time that the kernel counted for a process and no sample caught. */
+#define UNSAMPLED_BRIEF "[too brief to sample]"
+#define UNSAMPLED_KERNEL "[kernel, not sampled]"
+#define UNSAMPLED_REFUSED "[not allowed to sample]"
+
+/* The same for events that the kernel counted, but whose records did not fit. */
+#define UNSAMPLED_LOST "[lost]"
+
+/* `io`: one sample for each file call, weighing its duration. A number that is unknown is IO_UNKNOWN. */
+extern const KindInfo kind_io;
+
+#define IO_UNKNOWN INT64_MIN
+
+typedef enum
+{
+  IO_EXTRA_CALL, /* text: "open", "close", "read", "pread", "preadv", "write" and so on */
+  IO_EXTRA_PATH, /* text */
+  IO_EXTRA_FD,   /* for "open", the directory's */
+  IO_EXTRA_FLAGS,
+  IO_EXTRA_MODE,
+  IO_EXTRA_OFFSET,
+  IO_EXTRA_SIZE,   /* asked for */
+  IO_EXTRA_RESULT, /* bytes, a descriptor, or minus errno */
+  N_IO_EXTRAS,
+} IoExtra;
+
+/* `wait`: one sample for each time that a thread was off the CPU, on the stack that left it. Its time is
+ * when that began, and it weighs how long it lasted. An id or a duration that is unknown is -1. */
+extern const KindInfo kind_wait;
+
+#define WAIT_SLEEPING "sleeping"   /* it blocked, and a signal could end that */
+#define WAIT_BLOCKED "blocked"     /* it blocked uninterruptibly, as for a disk */
+#define WAIT_PREEMPTED "preempted" /* it could have run on */
+#define WAIT_STOPPED "stopped"     /* by a signal or a debugger */
+
+typedef enum
+{
+  WAIT_EXTRA_STATE,       /* text: one of the above */
+  WAIT_EXTRA_RUNNABLE_NS, /* the last part of the wait, from the wake-up until it had a CPU */
+  WAIT_EXTRA_NEXT_TID,    /* who ran next on its CPU; 0 for nobody */
+  WAIT_EXTRA_NEXT,        /* text: that thread's name */
+  WAIT_EXTRA_WAKER_TID,   /* who woke it; 0 for an interrupt */
+  WAIT_EXTRA_WAKER,       /* text: that thread's name */
+  WAIT_EXTRA_COUNT,       /* above 1 where short waits were summed, which then did not follow each other;
+                           * 0 for a piece of a long wait that goes on in the thread's next sample */
+  N_WAIT_EXTRAS,
+} WaitExtra;

@@ -1,0 +1,210 @@
+/* Chooses a format: to read by a stream's content, and to write by a name. */
+#include <string.h>
+
+#include "lib/formats/format.h"
+
+enum
+{
+  SNIFF_WAIT_MS = 200,
+};
+
+static const Format *
+detect_among (Input *input, bool has_magic)
+{
+  const size_t wanted = has_magic ? FORMAT_MAGIC_BYTES : FORMAT_SNIFF_BYTES;
+  size_t size;
+  const uint8_t *bytes = input_peek (input, wanted, &size);
+
+  size = MIN (size, FORMAT_SNIFF_BYTES);
+  for (const Format *const *format = formats_get_all (); *format != NULL && size > 0; format++)
+    if ((*format)->detect != NULL && (*format)->has_magic == has_magic && (*format)->detect (bytes, size))
+      return *format;
+  return NULL;
+}
+
+/* NULL if there is no telling yet. */
+static const Format *
+detect_in_lines (const uint8_t *bytes, size_t size)
+{
+  const uint8_t *last_end = memrchr (bytes, '\n', size);
+
+  if (last_end == NULL)
+    return NULL;
+  size = (size_t) (last_end + 1 - bytes);
+  for (const Format *const *format = formats_get_all (); *format != NULL; format++)
+    if ((*format)->detect != NULL && !(*format)->has_magic && (*format)->detect (bytes, size))
+      return (*format)->detect_early != NULL && (*format)->detect_early (bytes, size) ? *format : NULL;
+  return NULL;
+}
+
+/* NULL once there is enough for the usual way. */
+static const Format *
+detect_on_slow_pipe (Input *input)
+{
+  const Format *format = NULL;
+  const uint8_t *bytes;
+  size_t size;
+
+  for (size_t n_seen = 0;
+       format == NULL && !input_peek_briefly (input, FORMAT_SNIFF_BYTES, SNIFF_WAIT_MS, &bytes, &size);
+       n_seen = size)
+    if (size > n_seen)
+      format = detect_in_lines (bytes, size);
+  return format;
+}
+
+/* What people often take for a profile that we read. A wrong name misleads more than none, so each pattern
+ * holds what only that format has. NULL if it is none of these. */
+static const char *
+describe_lookalike (const char *bytes, size_t size)
+{
+  static const struct
+  {
+    const char *pattern; /* it matches from the first byte that is not blank */
+    const char *message;
+  } lookalikes[] = {
+    { "\\x7fELF.{12}(\\x04\\0|\\0\\x04)", "it is a core dump, not a profile" },
+    { "\\x7fELF", "it is a program, not a profile\nTo profile it: stashprof-cli record -- PROGRAM" },
+    { "\\xfd7zXZ", "it is compressed with xz\nUnpack it first: xz -dc FILE | stashprof-cli report -" },
+    { "BZh[1-9]1AY&SY",
+      "it is compressed with bzip2\nUnpack it first: bzip2 -dc FILE | stashprof-cli report -" },
+    { "PK\\x03\\x04", "it is a zip archive\nUnpack it first." },
+    { "(<[?!][^>]*+>\\s*+)*+<svg", "it is a picture, which holds no samples" },
+    { "<\\?xml", "it is XML, but not a Sysprof 1.x profile" },
+    { "{\\s*+(?=\").*?\"traceEvents\"\\s*+:\\s*+\\[", "it is a Chrome trace, and that format is not read" },
+    { "{\\s*+\"nodes\"\\s*+:\\s*+\\[\\s*+{[^{]*+(?<=\"callFrame\":|\"callFrame\": )",
+      "it is a V8 profile (.cpuprofile), and that format is not read" },
+    { "{\\s*+\"(meta|threads)\".*?\"stackTable\"\\s*+:",
+      "it is a Firefox Profiler file, and that format is not read" },
+    { "(\\[\\s*+)?{\\s*+(}|\"[^\"]*+\"\\s*+:)", "it is JSON, but not in a format that is read" },
+    { "#.*?\n# Total Lost Samples:",
+      "it is the output of perf report, which holds no samples\nOpen the perf.data itself." },
+    { "# callgrind format", "it is a Callgrind file, which holds calls and no stacks" },
+    { "Analysis of sampling [^\n]*\\(pid \\d+\\) every ",
+      "it is a report of the macOS tool sample, and that format is not read" },
+  };
+
+  for (; size > 0 && g_ascii_isspace (bytes[0]); size--)
+    bytes++;
+  if (size == 0)
+    return "it has only blank lines";
+  for (size_t i = 0; i < G_N_ELEMENTS (lookalikes); i++)
+    {
+      g_autoptr (GRegex) regex =
+          g_regex_new (lookalikes[i].pattern, G_REGEX_RAW | G_REGEX_ANCHORED | G_REGEX_DOTALL, 0, NULL);
+
+      if (g_regex_match_full (regex, bytes, (gssize) size, 0, 0, NULL, NULL))
+        return lookalikes[i].message;
+    }
+  return NULL;
+}
+
+static void
+explain_unknown (Input *input, GError **error)
+{
+  size_t size;
+  const char *bytes = (const char *) input_peek (input, FORMAT_SNIFF_BYTES, &size);
+
+  if (!input_check (input, error))
+    return;
+  if (size == 0)
+    {
+      fail (error, STASHPROF_ERROR_DAMAGED,
+            input_was_cut (input) ? "its compression ends before any content" : "it is empty");
+      return;
+    }
+
+  const char *lookalike = describe_lookalike (bytes, size);
+
+  fail (error, STASHPROF_ERROR_DAMAGED, "%s",
+        lookalike != NULL
+            ? lookalike
+            : "it is not a profile in any known format\n"
+              "These are read: Stashprof, perf.data, perf script, trace_pipe text, Sysprof capture and XML, "
+              "folded stacks, pprof, speedscope and perfcore.");
+}
+
+static const Format *
+check_built (const Format *format, GError **error)
+{
+  if (format->missing_library == NULL)
+    return format;
+  fail (error, STASHPROF_ERROR_UNSUPPORTED, "this build has no support for %s: it was made without %s",
+        format->title, format->missing_library);
+  return NULL;
+}
+
+const Format *
+formats_detect (Input *input, GError **error)
+{
+  const Format *format = detect_among (input, true);
+
+  if (format == NULL)
+    format = detect_on_slow_pipe (input);
+  if (format == NULL)
+    format = detect_among (input, false);
+  if (format != NULL)
+    return check_built (format, error);
+  explain_unknown (input, error);
+  return NULL;
+}
+
+static size_t
+match_extension (const Format *format, const char *path)
+{
+  size_t longest = 0;
+
+  for (const char *const *extension = format->extensions; extension != NULL && *extension != NULL;
+       extension++)
+    if (strlen (path) >= strlen (*extension) &&
+        g_ascii_strcasecmp (path + strlen (path) - strlen (*extension), *extension) == 0)
+      longest = MAX (longest, strlen (*extension));
+  return longest;
+}
+
+static bool
+promises_compression (const char *path)
+{
+  static const char *const endings[] = { ".gz", ".zst", ".xz", ".bz2" };
+  const char *ending = strrchr (path, '.');
+
+  for (size_t i = 0; ending != NULL && i < G_N_ELEMENTS (endings); i++)
+    if (g_ascii_strcasecmp (ending, endings[i]) == 0)
+      return true;
+  return false;
+}
+
+const Format *
+formats_find_writer (const char *name, const char *path, GError **error)
+{
+  g_autoptr (GString) names = g_string_new (NULL);
+  const Format *best = NULL;
+  size_t best_length = 0;
+
+  for (const Format *const *format = formats_get_all (); *format != NULL; format++)
+    {
+      const size_t length =
+          name != NULL ? g_str_equal (name, (*format)->name) : match_extension (*format, path);
+
+      if ((*format)->write == NULL && (*format)->missing_library == NULL)
+        continue;
+      g_string_append_printf (names, "%s%s", names->len > 0 ? ", " : "", (*format)->name);
+      if (length > best_length)
+        {
+          best = *format;
+          best_length = length;
+        }
+    }
+  if (best != NULL)
+    return check_built (best, error);
+  if (name != NULL)
+    fail (error, STASHPROF_ERROR_USAGE, "cannot write the format \"%s\"\nChoose one of: %s.", name,
+          names->str);
+  else if (promises_compression (path))
+    fail (error, STASHPROF_ERROR_UNSUPPORTED,
+          "cannot write \"%s\" compressed\nUse a pipe, such as: --to folded -o - | gzip > FILE", path);
+  else
+    fail (error, STASHPROF_ERROR_USAGE,
+          "the name \"%s\" does not tell which format to write\nGive --to one of: %s.", path, names->str);
+  return NULL;
+}

@@ -1,0 +1,31 @@
+/* Lays the modules of a recording out at addresses again, for formats that hold addresses and no names.
+ *
+ * A file has the same addresses in every process, from 256 MiB upwards. Kernel and anonymous code keep
+ * the addresses that they had. A frame that is just a name gets an address in no mapping, and one
+ * that stands for missing frames gets none. The recording no longer grows and outlives the layout.
+ * Use a layout from one thread. */
+#pragma once
+
+#include "lib/model/recording.h"
+#include "lib/util/error.h"
+
+typedef struct Layout Layout;
+
+/* Refuses a recording whose frames are only names. `format_title` is for the message. */
+Layout *layout_new (const Recording *recording, const char *format_title, GError **error);
+void layout_free (Layout *self);
+
+/* The files that a process's stacks lie in, by rising address. Anonymous code has no mapping.
+ * `offset` is 0 unless the offsets in that file go beyond 4 GiB. */
+const EventMap *layout_get_maps (const Layout *self, ProcessId process, size_t *n_maps);
+
+/* Every file once, by rising address. */
+const EventMap *layout_get_files (const Layout *self, size_t *n_files);
+
+/* 0 for a frame that is not code, or is in no stack. */
+uint64_t layout_get_address (const Layout *self, FrameId frame);
+
+/* A stack as `addresses`, `n_kernel` and `end`; valid until the next call. */
+EventStack layout_get_stack (Layout *self, StackId stack);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Layout, layout_free)

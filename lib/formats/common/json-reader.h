@@ -1,0 +1,72 @@
+/* Reads one JSON object from a stream, value by value, holding only a small piece of it at a time:
+ *
+ *   for (json_enter_object (json); json_next_member (json);)
+ *     if (json_key_is (json, "size"))
+ *       size = json_read_integer (json);
+ *
+ * A member that is not read is skipped, and `null` is an empty value of any type. Damage, a value of
+ * the wrong type or the end of the stream stops the reader: from then on loops end and values are zero.
+ * Use a reader from one thread. */
+#pragma once
+
+#include "lib/event.h"
+#include "lib/os/input.h"
+
+enum
+{
+  LIMIT_JSON_DEPTH = 64,
+  LIMIT_JSON_TOKEN_BYTES = 4 << 20,
+};
+
+typedef struct JsonReader JsonReader;
+
+/* Steps over any header above the object. */
+JsonReader *json_reader_new (Input *input);
+void json_reader_free (JsonReader *self);
+
+void json_enter_object (JsonReader *self);
+
+/* False after the last member, and the object is left. */
+bool json_next_member (JsonReader *self);
+
+/* The key of the latest member. */
+const char *json_get_key (const JsonReader *self);
+bool json_key_is (const JsonReader *self, const char *key);
+
+void json_enter_array (JsonReader *self);
+
+/* False after the last item, and the array is left. The caller reads each item. */
+bool json_next_item (JsonReader *self);
+
+/* Whether the next value is an object, for places that allow two types. */
+bool json_has_object (JsonReader *self);
+
+/* Valid until the next call on the reader; NULL for `null`. */
+const char *json_read_text (JsonReader *self);
+
+/* The same as a copy in `texts`, which equal text shares. */
+const char *json_keep_text (JsonReader *self, GStringChunk *texts);
+bool json_read_boolean (JsonReader *self);
+
+/* Any whole number of 64 bits, signed or not; a negative one wraps around. */
+uint64_t json_read_integer (JsonReader *self);
+
+/* A pid or tid; PID_UNKNOWN for a number that cannot be one. */
+int32_t json_read_id (JsonReader *self);
+
+/* Finite, and exact for whole numbers as far as the type allows. */
+long double json_read_real (JsonReader *self);
+
+/* Stops the reader because the latest value breaks the caller's format. The first reason stays. */
+void json_reject (JsonReader *self, const char *format, ...) G_GNUC_PRINTF (2, 3);
+
+/* Whether all values so far were whole and right. */
+bool json_is_sound (const JsonReader *self);
+
+/* Spends the input's budget on memory that the caller keeps. The reader stops if it runs out. */
+void json_spend (JsonReader *self, uint64_t n_bytes);
+
+/* Call it after the object. Damage is an error; an early end, or text after the object, is a note. */
+bool json_reader_finish (JsonReader *self, const EventSink *sink, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (JsonReader, json_reader_free)

@@ -1,0 +1,169 @@
+#include "lib/formats/common/named-stacks.h"
+
+#include "lib/util/input-limits.h"
+
+enum
+{
+  NODE_BYTES = 48,
+  UNPACKED_FRAME_BYTES = 4,
+  FRAME_TEXT_BYTES = 256, /* a frame with more text costs as much as several */
+};
+
+struct NamedStacks
+{
+  ReadBudget *budget;
+  StackStash *stash;
+  GArray *n_uses; /* of uint32_t, by StackId: the planned expansions */
+  GArray *frames; /* of EventFrame, by FrameId */
+  GStringChunk *texts;
+  GArray *expanded; /* of EventFrame */
+};
+
+NamedStacks *
+named_stacks_new (ReadBudget *budget)
+{
+  NamedStacks *self = g_new0 (NamedStacks, 1);
+
+  self->budget = budget;
+  self->stash = stack_stash_new ();
+  self->n_uses = g_array_new (FALSE, TRUE, sizeof (uint32_t));
+  self->frames = g_array_new (FALSE, FALSE, sizeof (EventFrame));
+  self->texts = g_string_chunk_new (4096);
+  self->expanded = g_array_new (FALSE, FALSE, sizeof (EventFrame));
+  return self;
+}
+
+void
+named_stacks_free (NamedStacks *self)
+{
+  if (self == NULL)
+    return;
+  stack_stash_free (self->stash);
+  g_array_unref (self->n_uses);
+  g_array_unref (self->frames);
+  g_string_chunk_free (self->texts);
+  g_array_unref (self->expanded);
+  g_free (self);
+}
+
+static const char *
+keep_text (NamedStacks *self, const char *text)
+{
+  return text != NULL ? g_string_chunk_insert_const (self->texts, text) : NULL;
+}
+
+static size_t
+measure_text (const char *text)
+{
+  return text != NULL ? strlen (text) : 0;
+}
+
+size_t
+frame_measure_text (const EventFrame *frame)
+{
+  return measure_text (frame->name) + measure_text (frame->module) + measure_text (frame->file);
+}
+
+uint64_t
+frame_get_cost (const EventFrame *frame)
+{
+  return UNPACKED_FRAME_BYTES * MAX (1, frame_measure_text (frame) / FRAME_TEXT_BYTES);
+}
+
+FrameId
+named_stacks_add_frame (NamedStacks *self, const EventFrame *frame)
+{
+  EventFrame copy = *frame;
+
+  read_budget_spend (self->budget, SPEND_MEMORY, 2 * sizeof copy + frame_measure_text (frame));
+  copy.name = keep_text (self, frame->name);
+  copy.module = keep_text (self, frame->module);
+  copy.file = keep_text (self, frame->file);
+  g_array_append_val (self->frames, copy);
+  return self->frames->len - 1;
+}
+
+uint32_t
+named_stacks_get_n_frames (const NamedStacks *self)
+{
+  return self->frames->len;
+}
+
+StackId
+named_stacks_push (NamedStacks *self, StackId parent, FrameId frame)
+{
+  const uint32_t n_nodes = stack_stash_get_n_nodes (self->stash);
+  const StackId stack = stack_stash_intern (self->stash, parent, frame);
+
+  if (stack == n_nodes)
+    read_budget_spend (self->budget, SPEND_MEMORY, NODE_BYTES);
+  return stack;
+}
+
+StackNode
+named_stacks_get_node (const NamedStacks *self, StackId stack)
+{
+  return stack_stash_get_node (self->stash, stack);
+}
+
+void
+named_stacks_plan (NamedStacks *self, StackId stack)
+{
+  g_array_set_size (self->n_uses, MAX (self->n_uses->len, stack + 1));
+  g_array_index (self->n_uses, uint32_t, stack)++;
+}
+
+static const EventFrame *
+get_frame (const NamedStacks *self, FrameId id)
+{
+  static const EventFrame unknown = { 0 };
+
+  return id < self->frames->len ? &g_array_index (self->frames, EventFrame, id) : &unknown;
+}
+
+bool
+named_stacks_check (const NamedStacks *self, GError **error)
+{
+  g_autofree double *frame_costs = g_new (double, self->frames->len);
+  g_autofree double *costs = g_new0 (double, self->n_uses->len);
+  double total = 0;
+
+  for (FrameId id = 0; id < self->frames->len; id++)
+    frame_costs[id] = (double) frame_get_cost (get_frame (self, id));
+  for (StackId stack = STACK_ROOT + 1; stack < self->n_uses->len; stack++)
+    {
+      const StackNode node = stack_stash_get_node (self->stash, stack);
+
+      costs[stack] = costs[node.parent] +
+                     (node.frame < self->frames->len ? frame_costs[node.frame] : UNPACKED_FRAME_BYTES);
+      total += costs[stack] * g_array_index (self->n_uses, uint32_t, stack);
+    }
+  read_budget_spend (self->budget, SPEND_UNPACKED, (uint64_t) MIN (total, 0x1p63));
+  return read_budget_check (self->budget, error);
+}
+
+EventStack
+named_stacks_expand (NamedStacks *self, StackId stack)
+{
+  g_array_set_size (self->expanded, 0);
+  while (stack != STACK_ROOT && self->expanded->len <= LIMIT_STACK_FRAMES)
+    {
+      const StackNode node = stack_stash_get_node (self->stash, stack);
+
+      g_array_append_vals (self->expanded, get_frame (self, node.frame), 1);
+      stack = node.parent;
+    }
+  return stack_of_names ((const EventFrame *) self->expanded->data, self->expanded->len);
+}
+
+EventStack
+stack_of_names (const EventFrame *frames, uint32_t n_frames)
+{
+  const bool is_cut = n_frames > 0 && g_strcmp0 (frames[n_frames - 1].name, "[truncated]") == 0;
+
+  return (EventStack){
+    .frames = frames,
+    .n_frames = n_frames - is_cut,
+    .end = is_cut ? STACK_CUT_DEPTH : STACK_WHOLE,
+  };
+}

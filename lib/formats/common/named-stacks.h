@@ -1,0 +1,40 @@
+/* The call tree of a file that has names and no addresses, kept until the whole file is read: its
+ * frames may be described after the stacks that use them. Use it from one thread. */
+#pragma once
+
+#include "lib/event.h"
+#include "lib/os/read-budget.h"
+#include "stackstash.h"
+
+typedef struct NamedStacks NamedStacks;
+
+/* It spends what it keeps and what it expands from `budget`, which outlives it. */
+NamedStacks *named_stacks_new (ReadBudget *budget);
+void named_stacks_free (NamedStacks *self);
+
+/* Frames are numbered from 0, in the order of these calls. The text is copied. */
+FrameId named_stacks_add_frame (NamedStacks *self, const EventFrame *frame);
+uint32_t named_stacks_get_n_frames (const NamedStacks *self);
+
+/* The stack that is `parent` calling `frame`. */
+StackId named_stacks_push (NamedStacks *self, StackId parent, FrameId frame);
+StackNode named_stacks_get_node (const NamedStacks *self, StackId stack);
+
+/* Announces one call of named_stacks_expand(). */
+void named_stacks_plan (NamedStacks *self, StackId stack);
+
+/* Spends what was planned, since a tree can stand for far more frames than it has bytes. */
+bool named_stacks_check (const NamedStacks *self, GError **error);
+
+/* Valid until the next call. A frame that was never added is `[unknown]`. */
+EventStack named_stacks_expand (NamedStacks *self, StackId stack);
+
+size_t frame_measure_text (const EventFrame *frame);
+
+/* The unpacked bytes that a frame stands for, each time that it is emitted. */
+uint64_t frame_get_cost (const EventFrame *frame);
+
+/* An EventStack of `frames`, in which an outermost `[truncated]` means what it does in our output. */
+EventStack stack_of_names (const EventFrame *frames, uint32_t n_frames);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (NamedStacks, named_stacks_free)

@@ -1,0 +1,40 @@
+/* Joins each event of a trace with the kernel and the user stack trace that follow it. Records of
+ * different CPUs interleave, and an interrupt's come between those of what it interrupted, so one
+ * sample is open for each CPU and context. Use it from one thread. */
+#pragma once
+
+#include "lib/formats/ftrace/trace-line.h"
+
+/* The kernel functions that sampling timers run: the timers's, then the tick's under each name that
+ * it has had. Where a kernel has several of the latter, the first is the one. NULL-terminated. */
+extern const char *const sampling_timer_functions[];
+
+/* Zeroed for a saved trace, in which each event's name is a kind and the kernel's names are kept. */
+typedef struct
+{
+  bool is_live;               /* the trace holds only timers and the tracepoints of task-events.h */
+  const char *timer_function; /* one of the above; NULL for the first that fires */
+  int64_t timer_period_ns;    /* to tell other profilers' timers apart; or 0 */
+  int64_t time_offset_ns;     /* is added to the records' times */
+  bool has_kallsyms;          /* kernel addresses will get names without the trace's help */
+} TraceOptions;
+
+typedef struct StackAssembler StackAssembler;
+
+/* `sink` outlives it. */
+StackAssembler *stack_assembler_new (const EventSink *sink, const TraceOptions *options);
+void stack_assembler_free (StackAssembler *self);
+
+/* Each takes a line of its type. False if it was not understood. */
+bool stack_assembler_add_record (StackAssembler *self, const TraceLine *line);
+bool stack_assembler_add_frame (StackAssembler *self, const TraceLine *line);
+void stack_assembler_add_loss (StackAssembler *self, const TraceLine *line);
+
+/* A line that was not understood may have been the head of the frames after it. */
+void stack_assembler_add_junk (StackAssembler *self);
+
+/* The last record has all its frames, so a sample that it completes need not wait for the next. */
+void stack_assembler_end_record (StackAssembler *self);
+
+/* No more lines follow those so far. Returns the number of samples that this leaves incomplete. */
+uint64_t stack_assembler_finish (StackAssembler *self);

@@ -1,0 +1,28 @@
+/* Turns the kernel's perf records into events, for the engine and for perf.data alike. It takes them in
+ * time order. Use it from one thread. */
+#pragma once
+
+#include "lib/formats/perf/event-table.h"
+
+typedef struct PerfDecoder PerfDecoder;
+
+#define PERF_KERNEL_PATH "[kernel.kallsyms]"
+
+/* `events` outlives the decoder. */
+PerfDecoder *perf_decoder_new (PerfEventTable *events, EventSink sink);
+void perf_decoder_free (PerfDecoder *self);
+
+/* What is known of the recorded machine. Call these before the records that need it. */
+void perf_decoder_set_arch (PerfDecoder *self, Arch arch);
+void perf_decoder_set_hostname (PerfDecoder *self, const char *hostname);
+void perf_decoder_set_release (PerfDecoder *self, const char *release);
+void perf_decoder_add_build_id (PerfDecoder *self, const char *path, const BuildId *build_id);
+
+/* A PerfRecordFunc. What it cannot understand is counted as LOSS_UNPARSED. */
+void perf_decoder_decode (const PerfRecord *record, gpointer decoder);
+
+/* Adds to the losses that the events' own counters show. Most are in LOST records too, and count once.
+ * They are late ticks as far as the samples' periods show, or all of them if every ring always had room. */
+void perf_decoder_add_counted_loss (PerfDecoder *self, uint64_t count, bool may_have_overflowed);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (PerfDecoder, perf_decoder_free)

@@ -1,0 +1,44 @@
+/* The events of one perf recording: how their records are laid out, which ids stand for them, and the
+ * kind of sample that each becomes. Use it from one thread. */
+#pragma once
+
+#include "lib/formats/perf/field.h"
+#include "lib/formats/perf/record.h"
+
+typedef struct PerfEventTable PerfEventTable;
+
+/* The event owns what it points to. Its owner may fill it in until its kind is declared. */
+typedef struct
+{
+  PerfAttr attr;
+  uint32_t index; /* in the table */
+  char *name;     /* NULL for the name that its type and config have */
+  char *unit;     /* likewise */
+  uint32_t scale; /* as in KindInfo */
+  GArray *fields; /* of PerfField, at most LIMIT_EXTRAS */
+  const KindInfo *kind;
+  bool is_declared;
+} PerfEvent;
+
+PerfEventTable *perf_event_table_new (void);
+void perf_event_table_free (PerfEventTable *self);
+
+/* NULL beyond LIMIT_KINDS. */
+PerfEvent *perf_event_table_add (PerfEventTable *self, const PerfAttr *attr);
+void perf_event_table_add_id (PerfEventTable *self, uint32_t index, uint64_t id);
+uint32_t perf_event_table_get_length (const PerfEventTable *self);
+PerfEvent *perf_event_table_get (const PerfEventTable *self, uint32_t index);
+
+/* NULL if no event has that id. */
+PerfEvent *perf_event_table_find_id (const PerfEventTable *self, uint64_t id);
+
+/* The event that made one of the kernel's records. NULL if a sample is of no known event. */
+PerfEvent *perf_event_table_find_record (const PerfEventTable *self, const PerfRecord *record);
+
+/* Gives the event its kind, unless it has one, and emits that, once. */
+void perf_event_table_declare (PerfEventTable *self, PerfEvent *event, const EventSink *sink);
+
+/* The same for each event but those that only track processes. */
+void perf_event_table_declare_all (PerfEventTable *self, const EventSink *sink);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (PerfEventTable, perf_event_table_free)

@@ -1,0 +1,22 @@
+/* The symbols that Android's simpleperf embeds in its perf.data. They are at the addresses that their
+ * files were linked for, so they wait until a map shows how those become offsets.
+ * Use it from one thread. */
+#pragma once
+
+#include "lib/event.h"
+#include "lib/util/cursor.h"
+
+typedef struct SimpleperfSymbols SimpleperfSymbols;
+
+SimpleperfSymbols *simpleperf_symbols_new (EventSink sink);
+void simpleperf_symbols_free (SimpleperfSymbols *self);
+
+/* The old and the new feature with symbols. The cursor fails if they are damaged. */
+void simpleperf_symbols_read_files (SimpleperfSymbols *self, Cursor *bytes);
+void simpleperf_symbols_read_messages (SimpleperfSymbols *self, Cursor *bytes);
+
+/* The kernel's symbols, which some files have in a record. */
+void simpleperf_symbols_read_kallsyms (SimpleperfSymbols *self, Cursor text);
+
+/* Emits the symbols of the mapped file, the first time. */
+void simpleperf_symbols_see_map (SimpleperfSymbols *self, const EventMap *map);

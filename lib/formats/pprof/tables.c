@@ -1,0 +1,365 @@
+#include "lib/formats/pprof/tables.h"
+
+#include "lib/formats/common/module-names.h"
+#include "lib/formats/common/named-stacks.h"
+#include "lib/util/id-map.h"
+#include "lib/util/input-limits.h"
+
+enum
+{
+  MAX_MESSAGE_BYTES = 8 << 20, /* unpacking can take thirty times as much */
+  MAX_ROWS = 16 << 20,
+  ROW_BYTES = 96, /* with its id and room to grow */
+};
+
+typedef struct
+{
+  const char *path; /* or NULL */
+  BuildId build_id;
+  uint64_t bias; /* from an address to an offset */
+  FunctionFlags flags;
+} MappingRow;
+
+typedef struct
+{
+  const char *name; /* either may be NULL */
+  const char *file;
+} FunctionRow;
+
+typedef struct
+{
+  uint32_t first_frame;
+  uint32_t n_frames;
+  uint64_t cost; /* of emitting them once */
+} LocationRow;
+
+typedef struct
+{
+  const char *noun;
+  GArray *rows;
+  IdMap ids;
+  uint64_t n_repeated; /* rows whose id an earlier one has */
+  bool has_zero;       /* that id is defined or used, though it is reserved */
+} Table;
+
+struct PprofTables
+{
+  ReadBudget *budget;
+  GStringChunk *chunk;
+  GPtrArray *texts;
+  Table mappings;
+  Table functions;
+  Table locations;
+  GArray *frames;           /* of EventFrame */
+  const char *missing_noun; /* of the first thing that was asked for and is not there */
+  uint64_t missing_id;
+};
+
+gpointer
+pprof_unpack (const ProtobufCMessageDescriptor *type, const PprofField *field, GError **error)
+{
+  const size_t size = cursor_remaining (&field->bytes);
+
+  if (size > MAX_MESSAGE_BYTES)
+    {
+      fail (error, STASHPROF_ERROR_DAMAGED, "a pprof %s is larger than %d MB", type->short_name,
+            MAX_MESSAGE_BYTES >> 20);
+      return NULL;
+    }
+
+  ProtobufCMessage *message = protobuf_c_message_unpack (type, NULL, size, field->bytes.at);
+
+  if (message == NULL)
+    fail (error, STASHPROF_ERROR_DAMAGED, "a pprof %s is not valid protobuf", type->short_name);
+  return message;
+}
+
+static void
+note_missing (PprofTables *self, const char *noun, uint64_t id)
+{
+  if (self->missing_noun != NULL)
+    return;
+  self->missing_noun = noun;
+  self->missing_id = id;
+}
+
+bool
+pprof_tables_check (const PprofTables *self, GError **error)
+{
+  return self->missing_noun == NULL ||
+         fail (error, STASHPROF_ERROR_DAMAGED,
+               "the pprof profile lacks its %s %" G_GUINT64_FORMAT ": it is damaged or cut short",
+               self->missing_noun, self->missing_id);
+}
+
+const char *
+pprof_tables_get_text (PprofTables *self, uint64_t index)
+{
+  if (index < self->texts->len)
+    return g_ptr_array_index (self->texts, index);
+  note_missing (self, "text", index);
+  return "";
+}
+
+static const char *
+get_text_or_null (PprofTables *self, uint64_t index)
+{
+  const char *text = pprof_tables_get_text (self, index);
+
+  return text[0] != '\0' ? text : NULL;
+}
+
+static bool
+check_room (guint n_rows, const char *noun, GError **error)
+{
+  return n_rows < MAX_ROWS ||
+         fail (error, STASHPROF_ERROR_DAMAGED, "the pprof profile has more than %d %ss", MAX_ROWS, noun);
+}
+
+static bool
+table_add (Table *self, uint64_t id, gconstpointer row, GError **error)
+{
+  self->has_zero |= id == 0;
+  if (id_map_lookup (&self->ids, id) != ID_NONE)
+    {
+      self->n_repeated++;
+      return true;
+    }
+  id_map_insert (&self->ids, id, self->rows->len);
+  g_array_append_vals (self->rows, row, 1);
+  return check_room (self->rows->len, self->noun, error);
+}
+
+static gconstpointer
+table_find (const Table *self, uint64_t id)
+{
+  const uint32_t index = id_map_lookup (&self->ids, id);
+
+  return index != ID_NONE ? self->rows->data + (size_t) index * g_array_get_element_size (self->rows) : NULL;
+}
+
+static void
+table_clear (Table *self)
+{
+  g_array_unref (self->rows);
+  id_map_clear (&self->ids);
+}
+
+static bool
+add_text (PprofTables *self, const PprofField *field, GError **error)
+{
+  const size_t length = MIN (cursor_remaining (&field->bytes), LIMIT_NAME_BYTES);
+
+  read_budget_spend (self->budget, SPEND_MEMORY, length);
+  g_ptr_array_add (self->texts,
+                   g_string_chunk_insert_len (self->chunk, (const char *) field->bytes.at, (gssize) length));
+  return check_room (self->texts->len, "text", error);
+}
+
+static bool
+add_mapping (PprofTables *self, const PprofField *field, GError **error)
+{
+  g_autoptr (Pprof__Mapping) mapping = pprof_unpack (&pprof__mapping__descriptor, field, error);
+
+  if (mapping == NULL)
+    return false;
+
+  MappingRow row = {
+    .path = get_text_or_null (self, mapping->path_text),
+    .build_id = build_id_from_hex (pprof_tables_get_text (self, mapping->build_id_text)),
+    .bias = mapping->offset - mapping->start,
+    .flags = mapping->start >= PPROF_KERNEL_START ? FUNCTION_KERNEL : 0,
+  };
+
+  if (row.path != NULL)
+    row.flags |= module_name_classify (row.path);
+  if (row.flags != 0)
+    row.bias = 0;
+  return table_add (&self->mappings, mapping->id, &row, error);
+}
+
+static bool
+add_function (PprofTables *self, const PprofField *field, GError **error)
+{
+  g_autoptr (Pprof__Function) function = pprof_unpack (&pprof__function__descriptor, field, error);
+
+  if (function == NULL)
+    return false;
+
+  const FunctionRow row = {
+    .name =
+        get_text_or_null (self, function->name_text != 0 ? function->name_text : function->linker_name_text),
+    .file = get_text_or_null (self, function->file_text),
+  };
+
+  return table_add (&self->functions, function->id, &row, error);
+}
+
+/* Whether a writer made the name up, as ours does: "libc.so.6+0x1f00". */
+static bool
+is_made_up (const char *name)
+{
+  const char *plus = strrchr (name, '+');
+
+  return plus != NULL && g_str_has_prefix (plus, "+0x") &&
+         plus[3 + strspn (plus + 3, "0123456789abcdef")] == '\0';
+}
+
+static void
+name_frame (PprofTables *self, const Pprof__Line *line, EventFrame *frame)
+{
+  const FunctionRow *function = table_find (&self->functions, line->function_id);
+
+  if (function == NULL && line->function_id != 0)
+    note_missing (self, self->functions.noun, line->function_id);
+  if (function == NULL || function->name == NULL)
+    return;
+  if (g_str_equal (function->name, "[unknown]"))
+    {
+      *frame = (EventFrame){ 0 };
+      return;
+    }
+  frame->name = function->name;
+  frame->offset = 0;
+  frame->file = function->file;
+  frame->line = line->number > 0 && line->number <= UINT32_MAX ? (uint32_t) line->number : 0;
+  if (is_made_up (function->name))
+    frame->flags |= FUNCTION_UNNAMED;
+}
+
+static bool
+add_location (PprofTables *self, const PprofField *field, GError **error)
+{
+  g_autoptr (Pprof__Location) location = pprof_unpack (&pprof__location__descriptor, field, error);
+
+  if (location == NULL)
+    return false;
+  if (location->n_lines > LIMIT_INLINE_DEPTH)
+    return fail (error, STASHPROF_ERROR_DAMAGED, "a pprof location has more than %d inlined functions",
+                 LIMIT_INLINE_DEPTH);
+
+  /* As in pprof itself, a location with an unknown mapping just has none. */
+  const MappingRow *mapping = table_find (&self->mappings, location->mapping_id);
+  LocationRow row = { self->frames->len, (uint32_t) MAX (location->n_lines, 1), 0 };
+
+  for (uint32_t i = 0; i < row.n_frames; i++)
+    {
+      EventFrame frame = { 0 };
+
+      if (mapping != NULL)
+        frame = (EventFrame){ .module = mapping->path,
+                              .build_id = mapping->build_id.size > 0 ? &mapping->build_id : NULL,
+                              .offset = location->address + mapping->bias,
+                              .flags = mapping->flags };
+      if (i + 1 < row.n_frames)
+        frame.flags |= FUNCTION_INLINED;
+      if (i < location->n_lines)
+        name_frame (self, location->lines[i], &frame);
+      /* The intake keeps the text of each distinct frame. */
+      read_budget_spend (self->budget, SPEND_MEMORY, 2 * sizeof frame + frame_measure_text (&frame));
+      row.cost += frame_get_cost (&frame);
+      g_array_append_val (self->frames, frame);
+    }
+  return check_room (self->frames->len, "frame", error) &&
+         table_add (&self->locations, location->id, &row, error);
+}
+
+typedef bool (*AddFunc) (PprofTables *self, const PprofField *field, GError **error);
+
+static bool
+add_row (PprofTables *self, AddFunc add, const PprofField *field, GError **error)
+{
+  read_budget_spend (self->budget, SPEND_MEMORY, ROW_BYTES);
+  return read_budget_check (self->budget, error) && add (self, field, error);
+}
+
+/* Each table refers only to those before it, whatever their order in the file. */
+static const struct
+{
+  PprofFieldNumber number;
+  AddFunc add;
+} passes[] = {
+  { PPROF_TEXT, add_text },
+  { PPROF_MAPPING, add_mapping },
+  { PPROF_FUNCTION, add_function },
+  { PPROF_LOCATION, add_location },
+};
+
+PprofTables *
+pprof_tables_new (Cursor profile, ReadBudget *budget, GError **error)
+{
+  g_autoptr (PprofTables) self = g_new (PprofTables, 1);
+
+  *self = (PprofTables){
+    .budget = budget,
+    .chunk = g_string_chunk_new (64 << 10),
+    .texts = g_ptr_array_new (),
+    .mappings = { .noun = "mapping", .rows = g_array_new (FALSE, FALSE, sizeof (MappingRow)) },
+    .functions = { .noun = "function", .rows = g_array_new (FALSE, FALSE, sizeof (FunctionRow)) },
+    .locations = { .noun = "location", .rows = g_array_new (FALSE, FALSE, sizeof (LocationRow)) },
+    .frames = g_array_new (FALSE, FALSE, sizeof (EventFrame)),
+  };
+  for (size_t i = 0; i < G_N_ELEMENTS (passes); i++)
+    {
+      Cursor cursor = profile;
+      PprofField field;
+
+      while (pprof_next_field (&cursor, &field))
+        if (field.number == passes[i].number && !add_row (self, passes[i].add, &field, error))
+          return NULL;
+      if (cursor_remaining (&cursor) > 0)
+        {
+          fail (error, STASHPROF_ERROR_DAMAGED, "the pprof profile is damaged at byte %td",
+                cursor.at - profile.at);
+          return NULL;
+        }
+    }
+  return pprof_tables_check (self, error) ? g_steal_pointer (&self) : NULL;
+}
+
+void
+pprof_tables_free (PprofTables *self)
+{
+  if (self == NULL)
+    return;
+  g_string_chunk_free (self->chunk);
+  g_ptr_array_unref (self->texts);
+  table_clear (&self->mappings);
+  table_clear (&self->functions);
+  table_clear (&self->locations);
+  g_array_unref (self->frames);
+  g_free (self);
+}
+
+const EventFrame *
+pprof_tables_get_frames (PprofTables *self, uint64_t id, uint32_t *n_frames, uint64_t *cost)
+{
+  static const EventFrame unknown = { 0 };
+  const LocationRow *row = table_find (&self->locations, id);
+
+  *cost += row != NULL ? row->cost : frame_get_cost (&unknown);
+  *n_frames = row != NULL ? row->n_frames : 1;
+  if (row != NULL)
+    return &g_array_index (self->frames, EventFrame, row->first_frame);
+  if (id == 0)
+    self->locations.has_zero = true;
+  else
+    note_missing (self, self->locations.noun, id);
+  return &unknown;
+}
+
+void
+pprof_tables_note_flaws (const PprofTables *self, const EventSink *sink)
+{
+  const Table *const tables[] = { &self->mappings, &self->functions, &self->locations };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (tables); i++)
+    {
+      if (tables[i]->n_repeated > 0)
+        event_emit_note (sink, "left out pprof %ss that repeat the id of an earlier one: %" G_GUINT64_FORMAT,
+                         tables[i]->noun, tables[i]->n_repeated);
+      if (tables[i]->has_zero)
+        event_emit_note (sink, "a pprof %s has the reserved id 0: some frames may be wrong or unknown",
+                         tables[i]->noun);
+    }
+}

@@ -1,0 +1,76 @@
+/* What segment.c and segment-bulk.c share. */
+#pragma once
+
+#include "lib/formats/stashprof/segment.h"
+#include "lib/util/input-limits.h"
+
+enum
+{
+  BATCH_ROWS = 512,
+};
+
+/* Nodes follow those of earlier segments, so their ids only move up. All else has a list that leads from
+ * the segment's ids to the recording's. */
+struct Segment
+{
+  Joiner *joiner;
+  Recording *recording;
+  Catalog *catalog;
+  StackStash *stash;
+  bool is_first; /* so all its frames are new */
+  StackId node_shift;
+  uint32_t n_nodes;
+  GArray *processes;
+  GArray *threads;
+  GArray *counters;
+  GArray *kinds;
+  GArray *modules;
+  GArray *frames;
+  GByteArray *frame_types; /* by the segment's ids: small enough for the cache, as the frames are not */
+  GArray *functions;
+  GPtrArray *files;
+  GArray *locations; /* room for those of a batch */
+
+  bool has_span;
+  int64_t time_shift_ns;
+};
+
+/* ID_NONE once the table has failed. */
+static inline uint32_t
+segment_translate (const Table *table, const GArray *list, uint32_t id)
+{
+  return id != ID_NONE && !table->failed ? g_array_index (list, uint32_t, id) : ID_NONE;
+}
+
+/* These three take a number as it is stored, and fail the table if it refers to what is not there. */
+static inline uint32_t
+segment_find_listed (Table *table, uint64_t stored, const GArray *list)
+{
+  return segment_translate (table, list, table_check_id (table, stored, list->len));
+}
+
+static inline ModuleId
+segment_find_module (const Segment *self, Table *table, uint64_t stored)
+{
+  return stored != 0 ? segment_find_listed (table, stored - 1, self->modules) : ID_NONE;
+}
+
+static inline const char *
+segment_find_file (const Segment *self, Table *table, uint64_t stored)
+{
+  const uint32_t id_plus_one = table_check_id (table, stored, (uint64_t) self->files->len + 1);
+
+  return id_plus_one != 0 ? g_ptr_array_index (self->files, id_plus_one - 1) : NULL;
+}
+
+static inline int64_t
+segment_shift_time (const Segment *self, uint64_t time_ns)
+{
+  return (int64_t) MIN (time_ns, LIMIT_TIME_NS) + self->time_shift_ns;
+}
+
+/* Each reads the table's next rows, at most BATCH_ROWS of them. */
+void segment_read_frames (Segment *self, Table *table, size_t n_rows);
+void segment_read_nodes (Segment *self, Table *table, size_t n_rows);
+void segment_read_samples (Segment *self, Table *table, size_t n_rows);
+void segment_read_namings (Segment *self, Table *table, size_t n_rows);

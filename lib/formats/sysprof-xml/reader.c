@@ -1,0 +1,402 @@
+/* Each node with a count of its own is one stack, found through the `parent` pointers. The totals and
+ * the other pointers say nothing more. */
+
+#include <inttypes.h>
+
+#include "lib/formats/common/named-stacks.h"
+#include "lib/formats/common/sample-tally.h"
+#include "lib/formats/sysprof-xml/sysprof-xml.h"
+#include "lib/util/input-limits.h"
+#include "lib/util/text.h"
+
+enum
+{
+  CHUNK_BYTES = 64 << 10,
+
+  /* profile, nodes, node, self */
+  DEPTH_SECTION = 2,
+  DEPTH_RECORD = 3,
+  DEPTH_FIELD = 4,
+};
+
+typedef struct
+{
+  uint32_t id;
+  const char *name;
+  FrameId frames[2]; /* outside and inside the kernel; ID_NONE until it is needed */
+} Object;
+
+/* What the path from a root to a node amounts to. */
+typedef struct
+{
+  const char *process; /* or NULL */
+  StackId stack;
+  bool is_in_process;
+  bool is_in_kernel;
+} Path;
+
+typedef enum
+{
+  NODE_NEW,
+  NODE_VISITING,
+  NODE_PLACED,
+} NodeState;
+
+typedef struct
+{
+  uint32_t object; /* ids */
+  uint32_t parent;
+  uint64_t self;
+  NodeState state;
+  Path path;
+} Node;
+
+typedef struct
+{
+  const EventSink *sink;
+  ReadBudget *budget;
+  GArray *objects;
+  GArray *nodes;
+  IdMap object_indexes; /* by id */
+  IdMap node_indexes;
+  GStringChunk *names;
+  NamedStacks *stacks;
+  uint64_t n_repeated;       /* records whose id an earlier one has */
+  uint64_t n_without_object; /* nodes */
+  Object no_object;
+  uint64_t stated_size;
+  SampleWorth worth;
+
+  /* The place in the document, and the record that is open there. */
+  uint32_t depth;
+  uint64_t n_bytes_in_element;
+  GString *text;
+  Object object;
+  Node node;
+  bool is_whole;
+  GError *damage;
+} Reader;
+
+static void
+reader_clear (Reader *self)
+{
+  g_array_unref (self->objects);
+  g_array_unref (self->nodes);
+  id_map_clear (&self->object_indexes);
+  id_map_clear (&self->node_indexes);
+  g_string_chunk_free (self->names);
+  named_stacks_free (self->stacks);
+  g_string_free (self->text, TRUE);
+  sample_worth_clear (&self->worth);
+  g_clear_error (&self->damage);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Reader, reader_clear)
+
+static uint64_t
+parse_number (const char *what, const char *text, uint64_t max, GError **error)
+{
+  guint64 number = 0;
+
+  if (!g_ascii_string_to_unsigned (text, 10, 0, max, &number, NULL))
+    fail (error, STASHPROF_ERROR_DAMAGED, "%s is \"%.40s\", not a number from 0 to %" PRIu64, what, text,
+          max);
+  return number;
+}
+
+static void
+on_start (G_GNUC_UNUSED GMarkupParseContext *context,
+          const char *element,
+          const char **attributes,
+          const char **values,
+          gpointer data,
+          GError **error)
+{
+  Reader *self = data;
+
+  self->n_bytes_in_element = 0;
+  g_string_truncate (self->text, 0);
+  if (self->is_whole || ++self->depth > DEPTH_FIELD)
+    fail (error, STASHPROF_ERROR_DAMAGED, "<%.40s> is nested more than %d levels deep", element, DEPTH_FIELD);
+  else if (self->depth == DEPTH_RECORD)
+    {
+      self->object = (Object){ .name = "", .frames = { ID_NONE, ID_NONE } };
+      self->node = (Node){ 0 };
+      if (g_strcmp0 (attributes[0], "id") == 0)
+        self->object.id = (uint32_t) parse_number ("id", values[0], UINT32_MAX, error);
+    }
+}
+
+static void
+on_text (G_GNUC_UNUSED GMarkupParseContext *context,
+         const char *text,
+         gsize length,
+         gpointer data,
+         G_GNUC_UNUSED GError **error)
+{
+  Reader *self = data;
+
+  g_string_append_len (self->text, text, (gssize) length);
+}
+
+static void
+on_instruction (G_GNUC_UNUSED GMarkupParseContext *context,
+                const char *text,
+                gsize length,
+                gpointer data,
+                G_GNUC_UNUSED GError **error)
+{
+  Reader *self = data;
+  g_autofree char *copy = g_strndup (text, length);
+
+  if (!g_str_has_prefix (copy, SYSPROF_XML_WORTH_START) || !g_str_has_suffix (copy, SYSPROF_XML_WORTH_END))
+    return;
+  copy[strlen (copy) - strlen (SYSPROF_XML_WORTH_END)] = '\0';
+  sample_worth_read (&self->worth, copy + strlen (SYSPROF_XML_WORTH_START), self->sink);
+}
+
+static void
+end_field (Reader *self, const char *element, char *text, GError **error)
+{
+  const size_t length = strlen (text);
+
+  if (strcmp (element, "name") == 0)
+    read_budget_spend (self->budget, SPEND_MEMORY, length);
+  if (strcmp (element, "object") == 0)
+    self->node.object = (uint32_t) parse_number ("<object>", text, UINT32_MAX, error);
+  else if (strcmp (element, "parent") == 0)
+    self->node.parent = (uint32_t) parse_number ("<parent>", text, UINT32_MAX, error);
+  else if (strcmp (element, "self") == 0)
+    self->node.self = parse_number ("<self>", text, UINT32_MAX, error);
+  else if (strcmp (element, "name") == 0 && length >= 2 && text[0] == '"' && text[length - 1] == '"')
+    self->object.name = g_string_chunk_insert_len (self->names, text + 1, (gssize) length - 2);
+  else if (strcmp (element, "name") == 0)
+    fail (error, STASHPROF_ERROR_DAMAGED, "a name is not between quotes");
+}
+
+static void
+end_record (Reader *self, const char *element, GError **error)
+{
+  const uint32_t id = self->object.id;
+  const bool is_node = strcmp (element, "node") == 0;
+  GArray *records = is_node ? self->nodes : self->objects;
+  IdMap *indexes = is_node ? &self->node_indexes : &self->object_indexes;
+
+  if (!is_node && strcmp (element, "object") != 0)
+    fail (error, STASHPROF_ERROR_DAMAGED, "<%.40s> is neither an object nor a node", element);
+  else if (id_map_lookup (indexes, id) != ID_NONE)
+    self->n_repeated++;
+  else if (id != 0 || !is_node)
+    id_map_insert (indexes, id, records->len);
+  read_budget_spend (self->budget, SPEND_MEMORY, 2 * sizeof (Node));
+  g_array_append_vals (records, is_node ? (const void *) &self->node : &self->object, 1);
+}
+
+static void
+on_end (G_GNUC_UNUSED GMarkupParseContext *context, const char *element, gpointer data, GError **error)
+{
+  Reader *self = data;
+
+  if (self->depth == DEPTH_FIELD)
+    end_field (self, element, g_strstrip (self->text->str), error);
+  else if (self->depth == DEPTH_RECORD)
+    end_record (self, element, error);
+  else if (self->depth == DEPTH_SECTION && strcmp (element, "size") == 0)
+    self->stated_size = parse_number ("<size>", g_strstrip (self->text->str), UINT64_MAX, error);
+  g_string_truncate (self->text, 0);
+  self->is_whole = --self->depth == 0;
+}
+
+/* GLib finds two errors in some end tags, and would set the caller's GError twice. */
+static void
+on_error (G_GNUC_UNUSED GMarkupParseContext *context, GError *error, gpointer data)
+{
+  Reader *self = data;
+
+  if (self->damage == NULL)
+    self->damage = g_error_copy (error);
+}
+
+static bool
+parse (Reader *self, const ReadJob *job, GError **error)
+{
+  static const GMarkupParser parser = { on_start, on_end, on_text, on_instruction, on_error };
+  g_autoptr (GMarkupParseContext) context = g_markup_parse_context_new (
+      &parser, G_MARKUP_PREFIX_ERROR_POSITION | G_MARKUP_TREAT_CDATA_AS_TEXT, self, NULL);
+  size_t size;
+  const uint8_t *bytes = input_peek (job->input, FORMAT_SNIFF_BYTES, &size);
+  const uint8_t *start = sysprof_xml_find_start (bytes, size);
+
+  if (start != NULL)
+    input_consume (job->input, (size_t) (start - bytes));
+  while (self->damage == NULL && (bytes = input_peek (job->input, CHUNK_BYTES, &size), size > 0))
+    {
+      size = MIN (size, CHUNK_BYTES);
+      self->n_bytes_in_element += size;
+      if (g_markup_parse_context_parse (context, (const char *) bytes, (gssize) size, NULL) &&
+          self->n_bytes_in_element > LIMIT_LINE_BYTES)
+        fail (&self->damage, STASHPROF_ERROR_DAMAGED, "an element is longer than %d MiB",
+              LIMIT_LINE_BYTES >> 20);
+      input_consume (job->input, size);
+    }
+
+  if (self->damage != NULL && !self->is_whole)
+    {
+      g_autofree char *clean = text_clean (self->damage->message);
+
+      return fail (error, STASHPROF_ERROR_DAMAGED, "the XML cannot be read: %s",
+                   clean != NULL ? clean : self->damage->message);
+    }
+  if (self->damage != NULL)
+    event_emit_note (&job->sink, "Text after the end of the XML was left out.");
+  if (!self->is_whole)
+    event_emit_note (&job->sink, "The file is truncated: its XML ends early. What was whole has been read.");
+  return true;
+}
+
+static FrameId
+frame_of (Reader *self, Object *object, bool is_in_kernel)
+{
+  FrameId *id = &object->frames[is_in_kernel];
+
+  if (*id == ID_NONE)
+    {
+      const bool is_inlined = g_str_has_suffix (object->name, SYSPROF_XML_INLINED);
+      g_autofree char *name =
+          g_strndup (object->name, strlen (object->name) - (is_inlined ? strlen (SYSPROF_XML_INLINED) : 0));
+
+      /* Sysprof 1.0 has one function for the whole kernel. */
+      const bool is_kernel = is_in_kernel || strcmp (name, "in kernel") == 0;
+      const EventFrame frame = {
+        .name = name[0] != '\0' ? name : NULL,
+        .offset = object->id,
+        .flags = (is_kernel ? FUNCTION_KERNEL : 0) | (is_inlined ? FUNCTION_INLINED : 0),
+      };
+
+      *id = named_stacks_add_frame (self->stacks, &frame);
+    }
+  return *id;
+}
+
+static Path
+extend_path (Reader *self, Path path, Object *object, bool is_root)
+{
+  const char *name = object->name;
+
+  if (is_root && (strcmp (name, SYSPROF_XML_ROOT) == 0 || strcmp (name, "Everything") == 0))
+    return path;
+  if (!path.is_in_process && name[0] == '[' && g_str_has_suffix (name, "]"))
+    {
+      g_autofree char *process = g_strndup (name + 1, MIN (strlen (name) - 2, LIMIT_NAME_BYTES));
+
+      path.process = process[0] != '\0' ? g_string_chunk_insert_const (self->names, process) : NULL;
+    }
+  else if (strcmp (name, SYSPROF_XML_KERNEL) == 0 || strcmp (name, SYSPROF_XML_USER) == 0)
+    path.is_in_kernel = strcmp (name, SYSPROF_XML_KERNEL) == 0;
+  else
+    path.stack = named_stacks_push (self->stacks, path.stack, frame_of (self, object, path.is_in_kernel));
+  path.is_in_process = true;
+  return path;
+}
+
+/* Works out the path of a node and of its ancestors, which may stand anywhere in the file. */
+static bool
+place_node (Reader *self, Node *node, GPtrArray *chain, GError **error)
+{
+  while (node != NULL && node->state == NODE_NEW)
+    {
+      const uint32_t parent = id_map_lookup (&self->node_indexes, node->parent);
+
+      if (node->parent != 0 && parent == ID_NONE)
+        return fail (error, STASHPROF_ERROR_DAMAGED, "a node's parent is %u, and no node has that id",
+                     node->parent);
+      node->state = NODE_VISITING;
+      g_ptr_array_add (chain, node);
+      node = node->parent != 0 ? &g_array_index (self->nodes, Node, parent) : NULL;
+    }
+  if (node != NULL && node->state == NODE_VISITING)
+    return fail (error, STASHPROF_ERROR_DAMAGED, "node %u is its own ancestor", node->parent);
+
+  for (Path path = node != NULL ? node->path : (Path){ 0 }; chain->len > 0;)
+    {
+      Node *next = g_ptr_array_steal_index (chain, chain->len - 1);
+      const uint32_t object = id_map_lookup (&self->object_indexes, next->object);
+
+      if (object == ID_NONE && next->object != 0)
+        return fail (error, STASHPROF_ERROR_DAMAGED, "a node's object is %u, and no object has that id",
+                     next->object);
+      self->n_without_object += object == ID_NONE;
+      path = extend_path (
+          self, path, object != ID_NONE ? &g_array_index (self->objects, Object, object) : &self->no_object,
+          next->parent == 0);
+      next->path = path;
+      next->state = NODE_PLACED;
+    }
+  return true;
+}
+
+static void
+emit_nodes (Reader *self, Input *input)
+{
+  const EventSink *sink = self->sink;
+  Event event = event_init (EVENT_SAMPLE);
+  uint64_t total = 0;
+
+  event_emit_kind (sink, &self->worth.kind);
+  event.sample.kind = &self->worth.kind;
+  event.sample.extras = NULL;
+  for (guint i = 0; i < self->nodes->len && input_may_go_on (input); i++)
+    {
+      const Node *node = &g_array_index (self->nodes, Node, i);
+
+      if (node->self == 0)
+        continue;
+      if (__builtin_mul_overflow (node->self, self->worth.weight, &event.sample.weight))
+        event.sample.weight = UINT64_MAX;
+      event.sample.comm = node->path.process;
+      event.sample.stack = named_stacks_expand (self->stacks, node->path.stack);
+      event_emit (sink, &event);
+      total += node->self;
+    }
+  if (self->n_repeated > 0)
+    event_emit_note (sink, "Records repeat the id of an earlier one, which keeps it: %" PRIu64 ".",
+                     self->n_repeated);
+  if (self->n_without_object > 0)
+    event_emit_note (sink, "Nodes whose object is 0 have no name: %" PRIu64 ".", self->n_without_object);
+  if (total != self->stated_size)
+    event_emit_note (sink, "The file says that it has %" PRIu64 " samples, and its nodes have %" PRIu64 ".",
+                     self->stated_size, total);
+}
+
+bool
+sysprof_xml_read (const ReadJob *job, GError **error)
+{
+  g_autoptr (GPtrArray) chain = g_ptr_array_new ();
+  g_auto (Reader) self = {
+    .sink = &job->sink,
+    .budget = input_get_budget (job->input),
+    .no_object = { .name = "", .frames = { ID_NONE, ID_NONE } },
+    .worth = sample_worth_init (KIND_HAS_WEIGHT),
+    .objects = g_array_new (FALSE, FALSE, sizeof (Object)),
+    .nodes = g_array_new (FALSE, FALSE, sizeof (Node)),
+    .names = g_string_chunk_new (4096),
+    .stacks = named_stacks_new (input_get_budget (job->input)),
+    .text = g_string_new (NULL),
+  };
+
+  if (!parse (&self, job, error) || !read_budget_check (self.budget, error))
+    return false;
+  for (guint i = 0; i < self.nodes->len; i++)
+    {
+      Node *node = &g_array_index (self.nodes, Node, i);
+
+      if (!place_node (&self, node, chain, error))
+        return false;
+      if (node->self > 0)
+        named_stacks_plan (self.stacks, node->path.stack);
+    }
+  if (!named_stacks_check (self.stacks, error))
+    return false;
+  emit_nodes (&self, job->input);
+  return true;
+}

@@ -1,0 +1,153 @@
+#include "lib/ingest/given-frames.h"
+
+#include <string.h>
+
+#include "lib/symbols/demangle.h"
+
+/* A frame as it was given, spelt as one run of bytes. */
+typedef struct
+{
+  const char *bytes;
+  size_t size;
+  FrameId frame;
+} Spelling;
+
+struct GivenFrames
+{
+  Catalog *catalog;
+  BinaryStore *binaries;
+  Namer *namer;
+  GString *key;
+  GStringChunk *keys;
+  GArray *spellings;
+  IdMap by_hash; /* a colliding spelling takes the next free hash */
+  IdMap bound_modules;
+};
+
+GivenFrames *
+given_frames_new (Catalog *catalog, BinaryStore *binaries, Namer *namer)
+{
+  GivenFrames *self = g_new (GivenFrames, 1);
+
+  *self = (GivenFrames){
+    .catalog = catalog,
+    .binaries = binaries,
+    .namer = namer,
+    .key = g_string_new (NULL),
+    .keys = g_string_chunk_new (64 << 10),
+    .spellings = g_array_new (FALSE, FALSE, sizeof (Spelling)),
+  };
+  return self;
+}
+
+void
+given_frames_free (GivenFrames *self)
+{
+  if (self == NULL)
+    return;
+  g_string_free (self->key, TRUE);
+  g_string_chunk_free (self->keys);
+  g_array_unref (self->spellings);
+  id_map_clear (&self->by_hash);
+  id_map_clear (&self->bound_modules);
+  g_free (self);
+}
+
+static ModuleId
+intern_module (GivenFrames *self, const EventFrame *frame)
+{
+  const Module module = {
+    .type = frame->flags & FUNCTION_KERNEL ? BINARY_KERNEL : BINARY_FILE,
+    .path = frame->module,
+    .build_id = frame->build_id != NULL ? *frame->build_id : (BuildId){ 0 },
+  };
+
+  return frame->module != NULL ? catalog_intern_module (self->catalog, &module) : ID_NONE;
+}
+
+static FrameId
+intern_offset (GivenFrames *self, const EventFrame *frame, ModuleId id)
+{
+  const Module *module = catalog_get_module (self->catalog, id);
+  const EventMap map = { .path = frame->module, .build_id = module->build_id };
+  FrameId interned;
+
+  if (id_map_lookup (&self->bound_modules, id) == ID_NONE)
+    {
+      namer_bind (self->namer, id,
+                  module->type == BINARY_KERNEL ? binary_store_get_kernel (self->binaries)
+                                                : binary_store_get_file (self->binaries, &map, PID_UNKNOWN));
+      id_map_insert (&self->bound_modules, id, id);
+    }
+  interned = catalog_intern_frame (self->catalog, &(Frame){ FRAME_CODE, id, frame->offset });
+  namer_wake (self->namer);
+  return interned;
+}
+
+static FrameId
+intern_new (GivenFrames *self, const EventFrame *frame)
+{
+  const char *given = frame->name != NULL ? frame->name : "[unknown]";
+  g_autofree char *demangled = demangle (given);
+  Function function = {
+    .name = demangled != NULL ? demangled : given,
+    .module = intern_module (self, frame),
+    .flags = frame->flags & (FUNCTION_KERNEL | FUNCTION_INLINED | FUNCTION_JIT | FUNCTION_UNNAMED),
+    .start = frame->name != NULL ? frame->offset : 0,
+  };
+  Location location = { .line = frame->line, .file = frame->file };
+
+  if (frame->name == NULL && function.module != ID_NONE)
+    return intern_offset (self, frame, function.module);
+
+  if (g_str_equal (function.name, "[unknown]"))
+    function.flags |= FUNCTION_UNNAMED;
+  location.function = catalog_intern_function (self->catalog, &function);
+  return catalog_intern_location (self->catalog, &location);
+}
+
+static void
+spell (GString *key, const EventFrame *frame)
+{
+  const void *const parts[] = { frame->name, frame->module, frame->file,
+                                frame->build_id != NULL ? frame->build_id->bytes : NULL };
+  const size_t sizes[] = {
+    frame->name != NULL ? strlen (frame->name) + 1 : 0,
+    frame->module != NULL ? strlen (frame->module) + 1 : 0,
+    frame->file != NULL ? strlen (frame->file) + 1 : 0,
+    frame->build_id != NULL ? frame->build_id->size : 0,
+  };
+  const uint64_t numbers[] = { frame->offset, id_pair (frame->line, frame->flags),
+                               id_pair ((uint32_t) sizes[0], (uint32_t) sizes[1]), sizes[2] };
+  char *at = g_string_set_size (key, sizeof numbers + sizes[0] + sizes[1] + sizes[2] + sizes[3])->str;
+
+  at = mempcpy (at, numbers, sizeof numbers);
+  for (size_t i = 0; i < G_N_ELEMENTS (parts); i++)
+    if (parts[i] != NULL)
+      at = mempcpy (at, parts[i], sizes[i]);
+}
+
+/* Text formats repeat each frame in full for every sample, so a known one must cost no lock and one hash. */
+FrameId
+given_frames_intern (GivenFrames *self, const EventFrame *frame)
+{
+  const GString *key = self->key;
+  Spelling spelling;
+  uint64_t hash;
+
+  spell (self->key, frame);
+  hash = hash_bytes (0, key->str, key->len);
+  for (uint32_t index; (index = id_map_lookup (&self->by_hash, hash)) != ID_NONE; hash++)
+    {
+      const Spelling *known = &g_array_index (self->spellings, Spelling, index);
+
+      if (known->size == key->len && memcmp (known->bytes, key->str, key->len) == 0)
+        return known->frame;
+    }
+
+  spelling = (Spelling){ g_string_chunk_insert_len (self->keys, key->str, (gssize) key->len), key->len,
+                         intern_new (self, frame) };
+  id_map_insert (&self->by_hash, hash, self->spellings->len);
+  g_array_append_val (self->spellings, spelling);
+  return spelling.frame;
+}

@@ -1,0 +1,14 @@
+/* Interns the frames of formats that give names, or offsets in modules, instead of addresses.
+ * Mangled names are demangled here, for all of those formats.
+ * Use it from the thread that calls the binary store. */
+#pragma once
+
+#include "lib/ingest/namer.h"
+
+typedef struct GivenFrames GivenFrames;
+
+/* The arguments outlive it. */
+GivenFrames *given_frames_new (Catalog *catalog, BinaryStore *binaries, Namer *namer);
+void given_frames_free (GivenFrames *self);
+
+FrameId given_frames_intern (GivenFrames *self, const EventFrame *frame);

@@ -1,0 +1,373 @@
+#include "lib/ingest/heap.h"
+
+#include "lib/capture/heap-batch.h"
+#include "lib/ingest/heap-log.h"
+
+enum
+{
+  PREFETCH_STEPS = 16,
+};
+
+/* What the recording calls a node, and the site that last had it. Zeros if it has not been needed. */
+typedef struct
+{
+  StackId stack;
+  uint32_t site_plus_one;
+} KnownNode;
+
+typedef struct
+{
+  ThreadId thread;
+  Block taken;
+  bool has_taken_mapping;
+} Actor;
+
+/* A process that sends batches. */
+typedef struct
+{
+  HeapAccounts accounts;
+  StackId process_stack;
+  GArray *nodes;      /* of KnownNode */
+  GHashTable *actors; /* by tid */
+} Owner;
+
+struct Heap
+{
+  bool is_in_pieces;
+  HeapLocateFunc locate;
+  gpointer data;
+  GHashTable *owners;
+  uint64_t size; /* of all of them */
+
+  /* For the present recording */
+  Recording *recording;
+  HeapLog *log;
+  GivenFrames *given;
+  GArray *frames;       /* of FrameId plus one, for the frames of batches */
+  GArray *path;         /* scratch */
+  GPtrArray *processes; /* the HeapAccounts of each ProcessId that sends single events, or NULL */
+  HeapAccounts kernel;
+  bool has_kernel_frees;
+};
+
+static void
+owner_free (gpointer data)
+{
+  Owner *owner = data;
+
+  heap_accounts_clear (&owner->accounts);
+  g_array_unref (owner->nodes);
+  g_hash_table_unref (owner->actors);
+  g_free (owner);
+}
+
+static void
+heap_accounts_free (gpointer data)
+{
+  if (data != NULL)
+    heap_accounts_clear (data);
+  g_free (data);
+}
+
+Heap *
+heap_new (bool is_in_pieces, HeapLocateFunc locate, gpointer data)
+{
+  Heap *self = g_new (Heap, 1);
+
+  *self = (Heap){
+    .is_in_pieces = is_in_pieces,
+    .locate = locate,
+    .data = data,
+    .owners = g_hash_table_new_full (NULL, NULL, NULL, owner_free),
+    .frames = g_array_new (FALSE, TRUE, sizeof (FrameId)),
+    .path = g_array_new (FALSE, FALSE, sizeof (uint32_t)),
+    .processes = g_ptr_array_new_with_free_func (heap_accounts_free),
+  };
+  return self;
+}
+
+void
+heap_free (Heap *self)
+{
+  if (self == NULL)
+    return;
+  g_hash_table_unref (self->owners);
+  g_array_unref (self->frames);
+  g_array_unref (self->path);
+  g_ptr_array_unref (self->processes);
+  g_free (self);
+}
+
+void
+heap_attach (Heap *self, Recording *recording, GivenFrames *frames)
+{
+  self->recording = recording;
+  self->log = heap_log_new (recording, self->is_in_pieces);
+  self->given = frames;
+  self->has_kernel_frees = false;
+  heap_accounts_init (&self->kernel);
+}
+
+void
+heap_detach (Heap *self)
+{
+  GHashTableIter owners;
+
+  heap_log_flush (self->log);
+  g_clear_pointer (&self->log, heap_log_free);
+  g_clear_pointer (&self->given, given_frames_free);
+  g_array_set_size (self->frames, 0);
+  g_ptr_array_set_size (self->processes, 0);
+  heap_accounts_clear (&self->kernel);
+  g_hash_table_iter_init (&owners, self->owners);
+  for (gpointer value; g_hash_table_iter_next (&owners, NULL, &value);)
+    {
+      Owner *owner = value;
+
+      heap_accounts_forget_sites (&owner->accounts);
+      g_array_set_size (owner->nodes, 0);
+      g_hash_table_remove_all (owner->actors);
+    }
+}
+
+/* Single events */
+
+static HeapAccounts *
+get_process_accounts (Heap *self, ProcessId process)
+{
+  if (process >= self->processes->len)
+    g_ptr_array_set_size (self->processes, (int) process + 1);
+  if (self->processes->pdata[process] == NULL)
+    heap_accounts_init (self->processes->pdata[process] = g_new (HeapAccounts, 1));
+  return self->processes->pdata[process];
+}
+
+void
+heap_allocate (Heap *self, const Sample *sample, uint64_t address, bool is_kernel)
+{
+  const uint32_t row = heap_log_add (self->log, sample, address, is_kernel);
+  HeapAccounts *accounts = &self->kernel;
+
+  if (row == ID_NONE || self->is_in_pieces)
+    return;
+  if (!is_kernel)
+    accounts = get_process_accounts (self, recording_get_thread (self->recording, sample->thread).process);
+  accounts->now_ns = sample->time_ns;
+  heap_accounts_allocate (
+      accounts, &(Block){ address, sample->weight,
+                          heap_accounts_intern_site (accounts, sample->thread, sample->stack), row });
+}
+
+void
+heap_release (Heap *self, ProcessId process, uint64_t address)
+{
+  if (process < self->processes->len && self->processes->pdata[process] != NULL)
+    heap_accounts_release (self->processes->pdata[process], address);
+}
+
+void
+heap_release_in_kernel (Heap *self, uint64_t address)
+{
+  self->has_kernel_frees = true;
+  heap_accounts_release (&self->kernel, address);
+}
+
+/* Batches */
+
+static FrameId
+intern_frame (Heap *self, const HeapBatch *batch, uint32_t index)
+{
+  FrameId *known;
+
+  if (index >= self->frames->len)
+    g_array_set_size (self->frames, batch->n_frames);
+  known = &g_array_index (self->frames, FrameId, index);
+  if (*known == 0)
+    *known = given_frames_intern (self->given, &batch->frames[index]) + 1;
+  return *known - 1;
+}
+
+static StackId
+intern_root (Heap *self, const Owner *owner, StackEnd end)
+{
+  if (end == STACK_WHOLE)
+    return owner->process_stack;
+  return stack_stash_intern (
+      recording_get_stash (self->recording), owner->process_stack,
+      catalog_intern_frame (recording_get_catalog (self->recording), &(Frame){ FRAME_CUT, ID_NONE, end }));
+}
+
+static StackId
+intern_stack (Heap *self, Owner *owner, const HeapBatch *batch, uint32_t node)
+{
+  KnownNode *known = (KnownNode *) owner->nodes->data;
+  StackId stack;
+
+  g_array_set_size (self->path, 0);
+  for (; known[node].stack == STACK_ROOT && batch->nodes[node].parent != HEAP_NO_PARENT;
+       node = batch->nodes[node].parent)
+    g_array_append_val (self->path, node);
+  if (known[node].stack == STACK_ROOT)
+    known[node].stack = intern_root (self, owner, (StackEnd) batch->nodes[node].frame);
+  stack = known[node].stack;
+  for (guint i = self->path->len; i-- > 0;)
+    {
+      node = g_array_index (self->path, uint32_t, i);
+      stack = known[node].stack = stack_stash_intern (recording_get_stash (self->recording), stack,
+                                                      intern_frame (self, batch, batch->nodes[node].frame));
+    }
+  return stack;
+}
+
+/* Counts a step as an allocation, and returns its block. */
+static inline Block
+count_step (Heap *self, Owner *owner, const Actor *actor, const HeapBatch *batch, const HeapStep *step)
+{
+  KnownNode *known = &g_array_index (owner->nodes, KnownNode, step->node);
+  uint32_t site = known->site_plus_one - 1;
+
+  if (G_UNLIKELY (site == SITE_NONE ||
+                  heap_accounts_get_site (&owner->accounts, site)->thread != actor->thread))
+    {
+      site = heap_accounts_intern_site (&owner->accounts, actor->thread,
+                                        intern_stack (self, owner, batch, step->node));
+      known->site_plus_one = site + 1;
+    }
+  return (Block){ step->address, step->size, site,
+                  heap_log_sum (self->log, heap_accounts_get_site (&owner->accounts, site), step->size) };
+}
+
+static inline void
+take_step (Heap *self, Owner *owner, Actor *actor, const HeapBatch *batch, const HeapStep *step)
+{
+  HeapAccounts *accounts = &owner->accounts;
+  Block block;
+
+  switch (step->action)
+    {
+    case HEAP_ALLOCATE:
+      block = count_step (self, owner, actor, batch, step);
+      heap_accounts_allocate (accounts, &block);
+      break;
+    case HEAP_FREE:
+      heap_accounts_release (accounts, step->address);
+      break;
+    case HEAP_MAP:
+    case HEAP_REMAP:
+      if (step->action == HEAP_REMAP && actor->taken.address == 0)
+        break;
+      block = count_step (self, owner, actor, batch, step);
+      heap_accounts_map (accounts, &block);
+      break;
+    case HEAP_UNMAP:
+      heap_accounts_unmap (accounts, step->address, step->size);
+      break;
+    case HEAP_TAKE:
+    case HEAP_TAKE_MAP:
+      actor->has_taken_mapping = step->action == HEAP_TAKE_MAP;
+      actor->taken = actor->has_taken_mapping ? heap_accounts_unmap (accounts, step->address, step->size)
+                                              : heap_accounts_release (accounts, step->address);
+      break;
+    case HEAP_PUT_BACK:
+      (actor->has_taken_mapping ? heap_accounts_map : heap_accounts_allocate) (accounts, &actor->taken);
+      break;
+    default:
+      g_return_if_reached ();
+    }
+}
+
+static Owner *
+get_owner (Heap *self, uint32_t id)
+{
+  Owner *owner = g_hash_table_lookup (self->owners, GUINT_TO_POINTER (id));
+
+  if (owner == NULL)
+    {
+      owner = g_new0 (Owner, 1);
+      heap_accounts_init (&owner->accounts);
+      owner->nodes = g_array_new (FALSE, TRUE, sizeof (KnownNode));
+      owner->actors = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+      g_hash_table_insert (self->owners, GUINT_TO_POINTER (id), owner);
+    }
+  return owner;
+}
+
+/* Its rows are looked up once, so that a batch which comes after an exec or an exit is still the old
+ * program's. NULL for a thread that is not recorded. */
+static Actor *
+get_actor (Heap *self, Owner *owner, const Event *event)
+{
+  Actor *actor = g_hash_table_lookup (owner->actors, GINT_TO_POINTER (event->tid));
+  Sample sample;
+
+  if (actor != NULL || !self->locate (event, &sample, self->data))
+    return actor;
+  if (g_hash_table_size (owner->actors) == 0)
+    owner->process_stack = sample.stack;
+  actor = g_new0 (Actor, 1);
+  actor->thread = sample.thread;
+  g_hash_table_insert (owner->actors, GINT_TO_POINTER (event->tid), actor);
+  return actor;
+}
+
+static void
+take_steps (Heap *self, Owner *owner, const Event *event)
+{
+  const HeapBatch *batch = event->heap;
+  Actor *actor = get_actor (self, owner, event);
+  HeapAccounts *accounts = &owner->accounts;
+  const uint64_t others_size = self->size - accounts->size;
+
+  if (actor == NULL)
+    return;
+  if (batch->n_nodes > owner->nodes->len)
+    g_array_set_size (owner->nodes, batch->n_nodes);
+  accounts->now_ns = event->time_ns;
+  accounts->highest_size = accounts->size;
+  for (uint32_t i = 0; i < batch->n_steps; i++)
+    {
+      if (i + PREFETCH_STEPS < batch->n_steps)
+        block_table_prefetch (&accounts->blocks, batch->steps[i + PREFETCH_STEPS].address);
+      take_step (self, owner, actor, batch, &batch->steps[i]);
+    }
+  self->size = others_size + accounts->size;
+  heap_log_track (self->log, self->size, others_size + accounts->highest_size);
+}
+
+void
+heap_take_batch (Heap *self, const Event *event)
+{
+  const HeapBatch *batch = event->heap;
+  Owner *owner;
+
+  if (!heap_log_advance (self->log, event->time_ns, self->size) || batch->owner == 0)
+    return;
+  owner = get_owner (self, batch->owner);
+  if (batch->n_steps > 0)
+    take_steps (self, owner, event);
+  if (!batch->is_last)
+    return;
+  heap_log_settle (self->log, &owner->accounts, false);
+  self->size -= owner->accounts.size;
+  heap_log_track (self->log, self->size, self->size);
+  g_hash_table_remove (self->owners, GUINT_TO_POINTER (batch->owner));
+}
+
+void
+heap_finish (Heap *self)
+{
+  GHashTableIter owners;
+
+  heap_log_flush (self->log);
+  g_hash_table_iter_init (&owners, self->owners);
+  for (gpointer owner; g_hash_table_iter_next (&owners, NULL, &owner); g_hash_table_iter_remove (&owners))
+    heap_log_settle (self->log, &((Owner *) owner)->accounts, false);
+  for (guint i = 0; i < self->processes->len; i++)
+    if (self->processes->pdata[i] != NULL)
+      heap_log_settle (self->log, self->processes->pdata[i], false);
+  g_ptr_array_set_size (self->processes, 0);
+
+  /* A file with no frees says nothing of leaks. */
+  if (self->has_kernel_frees)
+    heap_log_settle (self->log, &self->kernel, true);
+}

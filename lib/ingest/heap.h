@@ -1,0 +1,31 @@
+/* Follows the allocations and frees of every process and of the kernel, from one recording into the next.
+ * Use it from the thread that adds to the recording. */
+#pragma once
+
+#include "lib/ingest/given-frames.h"
+
+typedef struct Heap Heap;
+
+/* Sets the thread of the event, and its process's own stack. False if it is not recorded. */
+typedef bool (*HeapLocateFunc) (const Event *event, Sample *sample, gpointer data);
+
+/* With `is_in_pieces` no recording sees the whole run, so none gets leaks or peaks. */
+Heap *heap_new (bool is_in_pieces, HeapLocateFunc locate, gpointer data);
+void heap_free (Heap *self);
+
+/* Events come between these two. The recording outlives the attachment, which takes `frames`. Blocks of
+ * earlier recordings still count for the size of the heap, but are no leaks. */
+void heap_attach (Heap *self, Recording *recording, GivenFrames *frames);
+void heap_detach (Heap *self);
+
+/* `sample->weight` is the size. */
+void heap_allocate (Heap *self, const Sample *sample, uint64_t address, bool is_kernel);
+void heap_release (Heap *self, ProcessId process, uint64_t address);
+void heap_release_in_kernel (Heap *self, uint64_t address);
+
+/* Takes an EVENT_HEAP. */
+void heap_take_batch (Heap *self, const Event *event);
+
+/* Adds `leak`, the blocks never freed, and `peak`, the blocks that each process held at its own peak, for
+ * the processes that were not seen to end. Call it once, after the last event. */
+void heap_finish (Heap *self);

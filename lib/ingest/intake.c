@@ -1,0 +1,462 @@
+#include "lib/ingest/intake.h"
+
+#include "lib/ingest/heap.h"
+#include "lib/ingest/memory-meter.h"
+#include "lib/ingest/stack-interner.h"
+#include "lib/os/thread.h"
+#include "lib/util/input-limits.h"
+
+/* A thread is sampled for a moment after its exit, so two sweeps lie at least this far apart. */
+#define SWEEP_INTERVAL_NS NS_PER_SECOND
+
+struct IntakeTail
+{
+  Namer *namer;
+  Symbolizer *symbolizer;
+  GPtrArray *retired; /* binaries that only the old recording needs; or NULL */
+  Unwinder *unwinder; /* which has their rules; or NULL */
+};
+
+struct Intake
+{
+  NamerPace pace;
+  bool is_in_pieces;
+  bool is_one_file;
+  bool brings_names;
+  bool has_sysroot;
+  bool batches; /* nobody waits for a sample, and only events change the maps */
+  GArray *only_pids;
+  uint64_t n_wanted; /* samples of those, and of the other processes */
+  uint64_t n_unwanted;
+  BinaryStore *binaries;
+  Symbolizer *symbolizer;
+  Unwinder *unwinder;
+  ProcessTable *processes;
+  int64_t next_sweep_ns;
+  bool has_lent_symbolizer; /* to a tail */
+  MemoryMeter meter;
+  Heap *heap;
+
+  /* For the present recording. */
+  Recording *recording;
+  Namer *namer;
+  StackInterner *stack_interner;
+  IdMap kinds; /* by the address of the producer's KindInfo */
+  IdMap counters;
+  bool has_noted_strangers;
+};
+
+static bool locate_thread (const Event *event, Sample *sample, gpointer data);
+
+static void
+on_thread_changed (Thread *thread, gpointer data)
+{
+  stack_interner_update_rows (((Intake *) data)->stack_interner, thread);
+}
+
+static void
+attach_recording (Intake *self, Recording *recording)
+{
+  self->recording = recording_ref (recording);
+  self->namer = namer_new (recording, self->symbolizer, self->pace);
+  self->stack_interner = stack_interner_new (recording, self->binaries, self->unwinder, self->namer);
+  heap_attach (self->heap, recording,
+               given_frames_new (recording_get_catalog (recording), self->binaries, self->namer));
+  self->has_noted_strangers = false;
+  if (!self->brings_names && !self->has_lent_symbolizer)
+    namer_start (self->namer);
+}
+
+static void
+detach_recording (Intake *self)
+{
+  heap_detach (self->heap);
+  stack_interner_free (self->stack_interner);
+  namer_free (self->namer);
+  recording_unref (self->recording);
+  id_map_clear (&self->kinds);
+  id_map_clear (&self->counters);
+}
+
+Intake *
+intake_new (Recording *recording, const IntakeSetup *setup)
+{
+  const MachineOptions *machine = setup->machine;
+  /* With a copy of /proc, even a live engine speaks of another machine. */
+  const bool is_here = setup->is_live && machine->proc_dir == NULL;
+  g_autofree char *copied_kallsyms =
+      machine->proc_dir != NULL ? g_build_filename (machine->proc_dir, "kallsyms", NULL) : NULL;
+  BinarySearch binary_search = { .is_live = is_here,
+                                 .sysroot = machine->sysroot,
+                                 .kallsyms = machine->kallsyms };
+  const ProcessSearch process_search = {
+    .proc_dir = is_here ? "/proc" : machine->proc_dir,
+    .is_live = is_here,
+    .lacks_maps = setup->lacks_maps,
+  };
+  Intake *self = g_new0 (Intake, 1);
+
+  if (machine->kallsyms == NULL && copied_kallsyms != NULL &&
+      g_file_test (copied_kallsyms, G_FILE_TEST_IS_REGULAR))
+    binary_search.kallsyms = copied_kallsyms;
+  self->pace = setup->is_live ? NAMER_LIVE : setup->is_stored ? NAMER_FILE : NAMER_PIPE;
+  self->is_in_pieces = setup->is_in_pieces;
+  self->is_one_file = setup->is_one_file;
+  self->brings_names = setup->brings_names;
+  self->batches = !setup->is_live && !setup->lacks_maps && setup->only_pids == NULL;
+  self->has_sysroot = machine->sysroot != NULL;
+  self->only_pids = setup->only_pids != NULL ? g_array_copy ((GArray *) setup->only_pids) : NULL;
+  self->binaries = binary_store_new (&binary_search);
+  self->symbolizer = symbolizer_new ();
+  self->unwinder = unwinder_new ();
+  self->processes = process_table_new (self->binaries, &process_search, on_thread_changed, self);
+  self->meter =
+      (MemoryMeter){ .budget = setup->budget, .recording = recording, .processes = self->processes };
+  self->heap = heap_new (setup->is_in_pieces && !setup->is_one_file, locate_thread, self);
+  attach_recording (self, recording);
+  return self;
+}
+
+void
+intake_free (Intake *self)
+{
+  if (self == NULL)
+    return;
+  detach_recording (self);
+  heap_free (self->heap);
+  process_table_free (self->processes);
+  unwinder_free (self->unwinder);
+  symbolizer_free (self->symbolizer);
+  binary_store_free (self->binaries);
+  g_clear_pointer (&self->only_pids, g_array_unref);
+  g_free (self);
+}
+
+void
+intake_switch (Intake *self, Recording *recording)
+{
+  for (KindId kind = 0; kind < recording_get_n_kinds (self->recording); kind++)
+    recording_intern_kind (recording, samples_get_kind (recording_get_samples (self->recording, kind)));
+  detach_recording (self);
+  process_table_drop_attachments (self->processes);
+  attach_recording (self, recording);
+}
+
+static void
+sweep (Intake *self, IntakeTail *tail)
+{
+  g_autoptr (GHashTable) mapped = g_hash_table_new (NULL, NULL);
+
+  self->next_sweep_ns = clock_now_ns () + SWEEP_INTERVAL_NS;
+  process_table_sweep (self->processes);
+  process_table_list_binaries (self->processes, mapped);
+  tail->retired = binary_store_retire (self->binaries, mapped);
+  if (tail->retired->len == 0)
+    return;
+  tail->unwinder = self->unwinder;
+  self->unwinder = unwinder_new ();
+}
+
+IntakeTail *
+intake_cut (Intake *self, Recording *recording, uint32_t max_unnamed)
+{
+  IntakeTail *tail = g_new0 (IntakeTail, 1);
+  g_autoptr (GList) running = NULL;
+
+  if (clock_now_ns () >= self->next_sweep_ns)
+    sweep (self, tail);
+  tail->namer = g_steal_pointer (&self->namer);
+  tail->symbolizer = self->symbolizer;
+  self->has_lent_symbolizer = true;
+  running = self->is_one_file ? process_table_list_attached (self->processes) : NULL;
+  intake_switch (self, recording);
+  if (self->is_one_file)
+    namer_hand_on (tail->namer, self->namer, tail->retired, max_unnamed);
+
+  /* A thread that is not sampled again needs a row too, for its end and its last name. */
+  for (const GList *link = running; link != NULL; link = link->next)
+    stack_interner_intern (self->stack_interner, link->data, &(EventStack){ 0 }, &(Sample){ 0 });
+  return tail;
+}
+
+void
+intake_tail_finish (IntakeTail *self)
+{
+  namer_finish (self->namer, NULL);
+  namer_free (self->namer);
+  unwinder_free (self->unwinder);
+  for (guint i = 0; self->retired != NULL && i < self->retired->len; i++)
+    symbolizer_forget (self->symbolizer, g_ptr_array_index (self->retired, i));
+  g_clear_pointer (&self->retired, g_ptr_array_unref);
+  g_free (self);
+}
+
+void
+intake_resume_naming (Intake *self)
+{
+  self->has_lent_symbolizer = false;
+  namer_start (self->namer);
+  namer_wake (self->namer);
+}
+
+uint32_t
+intake_get_n_binaries (const Intake *self)
+{
+  return binary_store_get_n_binaries (self->binaries);
+}
+
+static KindId
+get_kind (Intake *self, const KindInfo *info)
+{
+  KindId kind = id_map_lookup (&self->kinds, (uintptr_t) info);
+
+  if (G_LIKELY (kind != ID_NONE))
+    return kind;
+  kind = recording_intern_kind (self->recording, info);
+  if (kind != ID_NONE)
+    id_map_insert (&self->kinds, (uintptr_t) info, kind);
+  else
+    {
+      const EventSink sink = intake_get_sink (self);
+
+      event_emit_note (&sink, "Only the first %d kinds of sample were kept.", LIMIT_KINDS);
+    }
+  return kind;
+}
+
+static bool
+is_wanted (Intake *self, const Process *process)
+{
+  if (self->only_pids == NULL || stack_interner_find_process (process) != ID_NONE)
+    return true;
+  for (guint i = 0; i < self->only_pids->len; i++)
+    if (process_table_descends_from (self->processes, process, g_array_index (self->only_pids, int32_t, i)))
+      return true;
+
+  if (process->parent_pid == PID_UNKNOWN && !self->has_noted_strangers)
+    {
+      self->has_noted_strangers = true;
+      recording_add_note (
+          self->recording,
+          "Some processes ended before their parents could be looked up, so their samples were "
+          "left out. Record with -a to keep them.");
+    }
+  return false;
+}
+
+/* False for a sample of a process that is not recorded. */
+static bool
+locate_sample (Intake *self, const Event *event, const EventStack *stack, const char *comm, Sample *sample)
+{
+  Thread *thread = process_table_get_thread (self->processes, event, comm);
+
+  if (!is_wanted (self, thread->process))
+    {
+      self->n_unwanted++;
+      return false;
+    }
+  self->n_wanted++;
+  thread = process_table_cover (self->processes, thread, event, stack);
+  stack_interner_intern (self->stack_interner, thread, stack, sample);
+  sample->time_ns = event->time_ns;
+  sample->cpu = event->cpu;
+  return true;
+}
+
+static bool
+locate_thread (const Event *event, Sample *sample, gpointer data)
+{
+  return locate_sample (data, event, &(EventStack){ 0 }, NULL, sample);
+}
+
+static void
+take_sample (Intake *self, const Event *event)
+{
+  const KindId kind = get_kind (self, event->sample.kind);
+  Sample sample = { .weight = event->sample.weight, .time_ns = event->time_ns, .cpu = event->cpu };
+
+  if (kind == ID_NONE)
+    return;
+  if (self->batches && event->sample.stack.n_addresses > 0 && event->sample.kind->n_extras == 0)
+    stack_interner_add_later (self->stack_interner,
+                              process_table_get_thread (self->processes, event, event->sample.comm),
+                              &event->sample.stack, kind, &sample);
+  else if (locate_sample (self, event, &event->sample.stack, event->sample.comm, &sample))
+    recording_add_sample (self->recording, kind, &sample, event->sample.extras);
+}
+
+static void
+take_allocation (Intake *self, const Event *event)
+{
+  Sample sample = { .weight = event->memory.size };
+
+  if (locate_sample (self, event, &event->memory.stack, NULL, &sample))
+    heap_allocate (self->heap, &sample, event->memory.address, event->memory.is_kernel);
+}
+
+static void
+take_free (Intake *self, const Event *event)
+{
+  if (event->memory.is_kernel)
+    heap_release_in_kernel (self->heap, event->memory.address);
+  else
+    heap_release (
+        self->heap,
+        stack_interner_find_process (process_table_get_thread (self->processes, event, NULL)->process),
+        event->memory.address);
+}
+
+static void
+take_counter (Intake *self, const Event *event)
+{
+  CounterId counter = id_map_lookup (&self->counters, event->counter.id);
+
+  if (counter == ID_NONE)
+    {
+      counter =
+          recording_add_counter (self->recording, &(Counter){ event->counter.group, event->counter.name,
+                                                              self->is_in_pieces ? event->counter.id : 0 });
+      id_map_insert (&self->counters, event->counter.id, counter);
+    }
+  recording_add_counter_value (self->recording,
+                               &(CounterValue){ counter, event->time_ns, event->counter.value });
+}
+
+/* An engine that samples every process is compared with the whole machine. The target's part of what is
+ * missing is taken to be its part of the samples. */
+static void
+take_loss (Intake *self, const Event *event)
+{
+  Loss loss = { event->lost.reason, event->cpu, event->time_ns, event->lost.count, event->lost.n_samples };
+
+  if (loss.reason == LOSS_UNACCOUNTED && self->n_unwanted > 0)
+    loss.count = loss.n_samples = (uint64_t) ((double) loss.n_samples * (double) self->n_wanted /
+                                              (double) (self->n_wanted + self->n_unwanted));
+  recording_add_loss (self->recording, &loss);
+}
+
+static void
+take_symbol (Intake *self, const Event *event)
+{
+  EventSymbol symbol = event->symbol;
+  CodePlace place = { .offset = symbol.start };
+
+  if (symbol.scope == SYMBOL_IN_FILE)
+    {
+      binary_store_add_file_symbol (self->binaries, &symbol);
+      return;
+    }
+  if (symbol.scope == SYMBOL_IN_KERNEL)
+    place.binary = binary_store_get_kernel (self->binaries);
+  else
+    process_locate (process_table_get_thread (self->processes, event, NULL)->process, symbol.start, &place);
+  symbol.start = place.offset;
+  binary_add_symbol (place.binary, &symbol);
+}
+
+static void
+take_event (const Event *event, gpointer data)
+{
+  Intake *self = data;
+
+  if (self->meter.budget != NULL && !memory_meter_admit (&self->meter, event))
+    return;
+  if (event->type != EVENT_SAMPLE)
+    stack_interner_flush (self->stack_interner);
+  switch (event->type)
+    {
+    case EVENT_SAMPLE:
+      take_sample (self, event);
+      break;
+    case EVENT_KIND:
+      get_kind (self, event->kind);
+      break;
+    case EVENT_MAP:
+    case EVENT_UNMAP:
+    case EVENT_FORK:
+    case EVENT_EXEC:
+    case EVENT_RENAME:
+    case EVENT_EXIT:
+    case EVENT_ATTACH:
+      process_table_apply (self->processes, event);
+      break;
+    case EVENT_ALLOCATION:
+      take_allocation (self, event);
+      break;
+    case EVENT_FREE:
+      take_free (self, event);
+      break;
+    case EVENT_HEAP:
+      heap_take_batch (self->heap, event);
+      break;
+    case EVENT_MARK:
+      recording_add_mark (self->recording,
+                          &(Mark){ event->mark.group, event->mark.name, event->mark.message, event->pid,
+                                   event->tid, event->time_ns, event->mark.duration_ns });
+      break;
+    case EVENT_COUNTER:
+      take_counter (self, event);
+      break;
+    case EVENT_LOST:
+      take_loss (self, event);
+      break;
+    case EVENT_SYMBOL:
+      take_symbol (self, event);
+      break;
+    case EVENT_KERNEL:
+      binary_store_identify_kernel (self->binaries, &event->kernel);
+      break;
+    case EVENT_FACT:
+      recording_add_fact (self->recording, event->fact.key, event->fact.value);
+      break;
+    case EVENT_NOTE:
+      recording_add_note (self->recording, event->note);
+      break;
+    case EVENT_SPAN:
+      recording_cover_time (self->recording, event->time_ns);
+      break;
+    }
+}
+
+EventSink
+intake_get_sink (Intake *self)
+{
+  return (EventSink){ take_event, self };
+}
+
+/* A path with no build id may hold another build by now, unless the user vouches for it. */
+static void
+bind_saved_modules (Intake *self)
+{
+  const Catalog *catalog = recording_get_catalog (self->recording);
+
+  for (ModuleId id = 0; id < catalog_get_n_modules (catalog); id++)
+    {
+      const Module *module = catalog_get_module (catalog, id);
+      const EventMap map = { .path = module->path, .build_id = module->build_id };
+
+      if (module->type == BINARY_KERNEL)
+        namer_bind (self->namer, id, binary_store_get_kernel (self->binaries));
+      else if (module->type == BINARY_FILE && (module->build_id.size > 0 || self->has_sysroot))
+        namer_bind (self->namer, id, binary_store_get_file (self->binaries, &map, PID_UNKNOWN));
+    }
+}
+
+void
+intake_finish (Intake *self, const Progress *progress)
+{
+  stack_interner_flush (self->stack_interner);
+  if (self->meter.budget != NULL && !memory_meter_finish (&self->meter))
+    return;
+  heap_finish (self->heap);
+  stack_interner_trim (self->stack_interner);
+  if (self->brings_names)
+    bind_saved_modules (self);
+  namer_finish (self->namer, progress);
+}
+
+bool
+intake_download_names (Intake *self, Progress *progress)
+{
+  return namer_download (self->namer, progress);
+}

@@ -1,0 +1,368 @@
+#include "lib/ingest/options.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/capture/feed.h"
+
+/* Arguments are taken as bytes, whatever the locale. */
+#define CALLBACK_OPTION(name, letter, func, help, value)                                                     \
+  {                                                                                                          \
+    name, letter, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, func, help, value                           \
+  }
+
+void
+machine_options_clear (MachineOptions *self)
+{
+  g_clear_pointer (&self->proc_dir, g_free);
+  g_clear_pointer (&self->kallsyms, g_free);
+  g_clear_pointer (&self->sysroot, g_free);
+}
+
+void
+machine_options_copy (MachineOptions *self, const MachineOptions *from)
+{
+  const MachineOptions copy = { g_strdup (from->proc_dir), g_strdup (from->kallsyms),
+                                g_strdup (from->sysroot) };
+
+  machine_options_clear (self);
+  *self = copy;
+}
+
+static bool
+check_path (const char *option, const char *path, bool is_directory, GError **error)
+{
+  struct stat status;
+
+  if (path == NULL)
+    return true;
+  if (stat (path, &status) < 0 || access (path, R_OK) < 0)
+    return fail_errno (error, "cannot read %s %s", option, path);
+  return S_ISDIR (status.st_mode) == is_directory ||
+         fail (error, STASHPROF_ERROR_FAILED, "%s takes a %s, which %s is not", option,
+               is_directory ? "directory" : "file", path);
+}
+
+static gboolean
+check_machine (G_GNUC_UNUSED GOptionContext *context,
+               G_GNUC_UNUSED GOptionGroup *group,
+               gpointer data,
+               GError **error)
+{
+  const MachineOptions *self = data;
+
+  return check_path ("--proc", self->proc_dir, true, error) &&
+         check_path ("--kallsyms", self->kallsyms, false, error) &&
+         check_path ("--sysroot", self->sysroot, true, error);
+}
+
+GOptionGroup *
+machine_options_get_group (MachineOptions *self)
+{
+  const GOptionEntry entries[] = {
+    { "proc", 0, 0, G_OPTION_ARG_FILENAME, &self->proc_dir, "A copy of the recorded machine's /proc", "DIR" },
+    { "kallsyms", 0, 0, G_OPTION_ARG_FILENAME, &self->kallsyms, "Its kernel symbols", "FILE" },
+    { "sysroot", 0, 0, G_OPTION_ARG_FILENAME, &self->sysroot, "Where its binaries are", "DIR" },
+    { 0 },
+  };
+  GOptionGroup *group =
+      g_option_group_new ("names", "Finding names:", "Show the options for finding names", self, NULL);
+
+  g_option_group_add_entries (group, entries);
+  g_option_group_set_parse_hooks (group, NULL, check_machine);
+  return group;
+}
+
+void
+record_options_init (RecordOptions *self)
+{
+  *self = (RecordOptions){
+    .pids = g_array_new (FALSE, FALSE, sizeof (int32_t)),
+    .rate_hz = DEFAULT_RATE_HZ,
+    .stack_bytes = DEFAULT_STACK_BYTES,
+  };
+}
+
+void
+record_options_clear (RecordOptions *self)
+{
+  g_free (self->engine);
+  g_clear_pointer (&self->pids, g_array_unref);
+  g_strfreev (self->command);
+  g_free (self->cgroup);
+  g_strfreev (self->events);
+  g_free (self->tracing_dir);
+  g_strfreev (self->streams);
+  *self = (RecordOptions){ 0 };
+}
+
+void
+record_options_copy (RecordOptions *self, const RecordOptions *from)
+{
+  RecordOptions copy = *from;
+
+  copy.engine = g_strdup (from->engine);
+  copy.pids = g_array_copy (from->pids);
+  copy.command = g_strdupv (from->command);
+  copy.cgroup = g_strdup (from->cgroup);
+  copy.events = g_strdupv (from->events);
+  copy.tracing_dir = g_strdup (from->tracing_dir);
+  copy.streams = g_strdupv (from->streams);
+  record_options_clear (self);
+  *self = copy;
+}
+
+bool
+parse_id_list (const char *text, GArray *ids, GError **error)
+{
+  g_auto (GStrv) words = g_strsplit (text, ",", -1);
+
+  for (size_t i = 0; i == 0 || words[i] != NULL; i++)
+    {
+      guint64 number;
+      int32_t id;
+
+      if (words[i] == NULL ||
+          !g_ascii_string_to_unsigned (g_strstrip (words[i]), 10, 0, INT32_MAX, &number, NULL))
+        return fail (error, STASHPROF_ERROR_USAGE, "\"%s\" is not a list of ids, such as 412 or 412,518",
+                     text);
+      id = (int32_t) number;
+      g_array_append_val (ids, id);
+    }
+  return true;
+}
+
+bool
+parse_seconds (const char *text, double *seconds)
+{
+  char *end;
+
+  *seconds = g_ascii_strtod (text, &end);
+  return end != text && (*end == '\0' || g_str_equal (end, "s")) && *seconds >= 0 && *seconds <= 4e9;
+}
+
+bool
+record_options_add_pids (RecordOptions *self, const char *text, GError **error)
+{
+  return parse_id_list (text, self->pids, error);
+}
+
+static gboolean
+parse_all (G_GNUC_UNUSED const char *option,
+           G_GNUC_UNUSED const char *value,
+           gpointer data,
+           G_GNUC_UNUSED GError **error)
+{
+  ((RecordOptions *) data)->all = true;
+  return TRUE;
+}
+
+static gboolean
+parse_as_root (G_GNUC_UNUSED const char *option,
+               G_GNUC_UNUSED const char *value,
+               gpointer data,
+               G_GNUC_UNUSED GError **error)
+{
+  ((RecordOptions *) data)->keeps_root = true;
+  return TRUE;
+}
+
+static gboolean
+parse_all_wakers (G_GNUC_UNUSED const char *option,
+                  G_GNUC_UNUSED const char *value,
+                  gpointer data,
+                  G_GNUC_UNUSED GError **error)
+{
+  ((RecordOptions *) data)->all_wakers = true;
+  return TRUE;
+}
+
+static gboolean
+parse_pids (G_GNUC_UNUSED const char *option, const char *value, gpointer data, GError **error)
+{
+  return record_options_add_pids (data, value, error);
+}
+
+static gboolean
+parse_engine (const char *option, const char *value, gpointer data, GError **error)
+{
+  RecordOptions *self = data;
+
+  if (!g_str_equal (value, "auto") && !g_str_equal (value, ENGINE_NONE) && engines_find (value) == NULL)
+    return fail (error, STASHPROF_ERROR_USAGE, "%s takes auto, sysprof, ftrace, perf or none, not \"%s\"",
+                 option, value);
+  g_free (self->engine);
+  self->engine = g_str_equal (value, "auto") ? NULL : g_strdup (value);
+  return TRUE;
+}
+
+static gboolean
+parse_rate (const char *option, const char *value, gpointer data, GError **error)
+{
+  guint64 rate_hz;
+
+  if (!g_ascii_string_to_unsigned (value, 10, 1, MAX_RATE_HZ, &rate_hz, NULL))
+    return fail (error, STASHPROF_ERROR_USAGE, "%s takes a whole number of Hz from 1 to %d, not \"%s\"",
+                 option, MAX_RATE_HZ, value);
+  ((RecordOptions *) data)->rate_hz = (uint32_t) rate_hz;
+  return TRUE;
+}
+
+static gboolean
+parse_duration (const char *option, const char *value, gpointer data, GError **error)
+{
+  RecordOptions *self = data;
+
+  return (parse_seconds (value, &self->duration_s) && self->duration_s > 0) ||
+         fail (error, STASHPROF_ERROR_USAGE, "%s takes a number of seconds above 0, not \"%s\"", option,
+               value);
+}
+
+static gboolean
+parse_events (const char *option, const char *value, gpointer data, GError **error)
+{
+  RecordOptions *self = data;
+  g_auto (GStrv) names = g_strsplit (value, ",", -1);
+
+  for (size_t i = 0; i == 0 || names[i] != NULL; i++)
+    {
+      const guint n_events = self->events != NULL ? g_strv_length (self->events) : 0;
+
+      if (names[i] == NULL || g_strstrip (names[i])[0] == '\0')
+        return fail (error, STASHPROF_ERROR_USAGE, "%s takes names such as cpu,page-faults, not \"%s\"",
+                     option, value);
+      if (n_events > 0 && g_strv_contains ((const char *const *) self->events, names[i]))
+        continue;
+      self->events = g_renew (char *, self->events, n_events + 2);
+      self->events[n_events] = g_strdup (names[i]);
+      self->events[n_events + 1] = NULL;
+    }
+  return TRUE;
+}
+
+static gboolean
+parse_unwind (const char *option, const char *value, gpointer data, GError **error)
+{
+  static const char *const names[] = { [UNWIND_AUTO] = "auto", [UNWIND_FP] = "fp", [UNWIND_DWARF] = "dwarf" };
+
+  for (size_t mode = 0; mode < G_N_ELEMENTS (names); mode++)
+    if (g_str_equal (value, names[mode]))
+      {
+        ((RecordOptions *) data)->unwind = (UnwindMode) mode;
+        return TRUE;
+      }
+  return fail (error, STASHPROF_ERROR_USAGE, "%s takes auto, fp or dwarf, not \"%s\"", option, value);
+}
+
+static gboolean
+parse_stack_size (const char *option, const char *value, gpointer data, GError **error)
+{
+  static const char *const kilobytes[] = { "k", "K", "kB", "KB", "KiB", NULL };
+  char *unit;
+  guint64 size = g_ascii_strtoull (value, &unit, 10);
+
+  if (size <= 64 && g_strv_contains (kilobytes, unit))
+    size <<= 10;
+  else if (*unit != '\0')
+    size = 0;
+  if (size < 256 || size > 64 << 10)
+    return fail (error, STASHPROF_ERROR_USAGE, "%s takes a size from 256 to 64K, not \"%s\"", option, value);
+  ((RecordOptions *) data)->stack_bytes = (uint32_t) MIN (size, MAX_STACK_BYTES) / 8 * 8;
+  return TRUE;
+}
+
+static gboolean
+parse_min_duration (const char *option, const char *value, gpointer data, GError **error)
+{
+  guint64 duration_us;
+
+  if (!g_ascii_string_to_unsigned (value, 10, 0, INT32_MAX, &duration_us, NULL))
+    return fail (error, STASHPROF_ERROR_USAGE, "%s takes a whole number of microseconds, not \"%s\"", option,
+                 value);
+  ((RecordOptions *) data)->min_duration_ns = (int64_t) duration_us * 1000;
+  return TRUE;
+}
+
+GOptionGroup *
+record_options_get_group (RecordOptions *self)
+{
+  const GOptionEntry entries[] = {
+    { "all", 'a', G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, parse_all,
+      "Record the whole system (the default)", NULL },
+    CALLBACK_OPTION ("pid", 'p', parse_pids, "Record these processes and what they start", "PID[,PID]"),
+    { "cgroup", 0, 0, G_OPTION_ARG_FILENAME, &self->cgroup, "Record the processes of a cgroup", "NAME" },
+    CALLBACK_OPTION ("engine", 0, parse_engine, "auto (the default), sysprof, ftrace, perf or none",
+                     "ENGINE"),
+    CALLBACK_OPTION ("frequency", 'F', parse_rate, "Samples a second on each CPU (1045)", "HZ"),
+    CALLBACK_OPTION ("duration", 'd', parse_duration, "Stop after this long", "SECONDS"),
+    CALLBACK_OPTION ("event", 'e', parse_events,
+                     "cpu (the default), wait, alloc, kmem, io, SYSTEM:TRACEPOINT, page-faults...",
+                     "KIND[,KIND]"),
+    CALLBACK_OPTION ("unwind", 0, parse_unwind, "auto (the default), fp or dwarf", "METHOD"),
+    CALLBACK_OPTION ("stack-size", 0, parse_stack_size, "Stack to copy for each sample (32K)", "SIZE"),
+    CALLBACK_OPTION ("min-duration", 0, parse_min_duration,
+                     "Count shorter waits and file calls without their stacks (0)", "MICROSECONDS"),
+    { "stream", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->streams,
+      "Take in a Sysprof capture as it is written; may be repeated", "FIFO|FILE|fd:N" },
+    { "all-wakers", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, parse_all_wakers,
+      "With -e wait, also name interrupts and other programs as wakers", NULL },
+    { "tracing-dir", 0, 0, G_OPTION_ARG_FILENAME, &self->tracing_dir, "The tracing directory to use", "DIR" },
+    { "as-root", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, parse_as_root,
+      "Under sudo, run the command as root and not as you", NULL },
+    { 0 },
+  };
+  GOptionGroup *group =
+      g_option_group_new ("record", "Recording:", "Show the options for recording", self, NULL);
+
+  g_option_group_add_entries (group, entries);
+  return group;
+}
+
+static bool
+check_without_engine (const RecordOptions *self, GError **error)
+{
+  g_autofree const char **unfed = feeds_leave_to_engine (record_options_for_source (self).events);
+
+  if (unfed[0] != NULL)
+    return fail (error, STASHPROF_ERROR_USAGE, "-e %s needs an engine, and --engine is none", unfed[0]);
+  if (self->all || self->cgroup != NULL || (self->command == NULL && self->streams == NULL))
+    return fail (error, STASHPROF_ERROR_USAGE,
+                 "--engine none samples nothing itself\nGive it a --stream, or a command that writes marks.");
+  return true;
+}
+
+bool
+record_options_check (const RecordOptions *self, GError **error)
+{
+  if (self->all + (self->pids->len > 0) + (self->cgroup != NULL) > 1)
+    return fail (error, STASHPROF_ERROR_USAGE, "give only one of -a, -p and --cgroup");
+  if (self->pids->len > 0 && self->command != NULL)
+    return fail (error, STASHPROF_ERROR_USAGE,
+                 "give either -p or a command\nTo record processes for a time, add -d SECONDS.");
+  for (guint i = 0; i < self->pids->len; i++)
+    if (g_array_index (self->pids, int32_t, i) == 0)
+      return fail (error, STASHPROF_ERROR_USAGE, "0 is not the id of a process");
+  return g_strcmp0 (self->engine, ENGINE_NONE) != 0 || check_without_engine (self, error);
+}
+
+SourceOptions
+record_options_for_source (const RecordOptions *self)
+{
+  static const char *const cpu_only[] = { "cpu", NULL };
+  static const char *const nothing[] = { NULL };
+  const char *const *usual_events = g_strcmp0 (self->engine, ENGINE_NONE) == 0 ? nothing : cpu_only;
+
+  return (SourceOptions){
+    .pids = (const int32_t *) self->pids->data,
+    .n_pids = self->pids->len,
+    .cgroup = self->cgroup,
+    .rate_hz = self->rate_hz,
+    .events = self->events != NULL ? (const char *const *) self->events : usual_events,
+    .unwind = self->unwind,
+    .stack_bytes = self->stack_bytes,
+    .min_duration_ns = self->min_duration_ns,
+    .all_wakers = self->all_wakers,
+    .tracing_dir = self->tracing_dir,
+    .streams = (const char *const *) self->streams,
+  };
+}

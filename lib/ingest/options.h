@@ -1,0 +1,63 @@
+/* What to record and where to find the recorded machine's files, with the command-line options that
+ * both programs take for them. The structs own what they point to. */
+#pragma once
+
+#include "lib/capture/source.h"
+
+typedef struct
+{
+  char *proc_dir;
+  char *kallsyms;
+  char *sysroot;
+} MachineOptions;
+
+typedef struct
+{
+  char *engine;  /* NULL for `auto`; may be ENGINE_NONE */
+  GArray *pids;  /* of int32_t; never NULL */
+  GStrv command; /* or NULL */
+  char *cgroup;  /* with none of these three, the whole system */
+  bool all;      /* the whole system was asked for; a command then only sets how long */
+  bool command_output_to_stderr;
+  bool keeps_root; /* under sudo, the command runs as root and not as the invoking user */
+  uint32_t rate_hz;
+  double duration_s; /* 0 for no limit */
+  GStrv events;      /* NULL for `cpu` */
+  UnwindMode unwind;
+  uint32_t stack_bytes;
+  int64_t min_duration_ns;
+  bool all_wakers;
+  char *tracing_dir;
+  GStrv streams; /* or NULL */
+} RecordOptions;
+
+void machine_options_clear (MachineOptions *self);
+void machine_options_copy (MachineOptions *self, const MachineOptions *from);
+
+/* --proc, --kallsyms and --sysroot. The group fills `self` and checks that the paths exist. */
+GOptionGroup *machine_options_get_group (MachineOptions *self);
+
+void record_options_init (RecordOptions *self);
+void record_options_clear (RecordOptions *self);
+void record_options_copy (RecordOptions *self, const RecordOptions *from);
+
+/* The options that say what to record and how. The group fills `self`. */
+GOptionGroup *record_options_get_group (RecordOptions *self);
+
+/* Adds the pids in "PID[,PID]". */
+bool record_options_add_pids (RecordOptions *self, const char *text, GError **error);
+
+/* Fails with STASHPROF_ERROR_USAGE for options that contradict each other. */
+bool record_options_check (const RecordOptions *self, GError **error);
+
+/* The engines' view of the options, which borrows from them. */
+SourceOptions record_options_for_source (const RecordOptions *self);
+
+/* Appends the numbers in "ID[,ID]" to an array of int32_t. */
+bool parse_id_list (const char *text, GArray *ids, GError **error);
+
+/* A number of seconds that is not negative, and fits in 64 bits as nanoseconds. */
+bool parse_seconds (const char *text, double *seconds);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (MachineOptions, machine_options_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (RecordOptions, record_options_clear)

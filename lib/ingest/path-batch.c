@@ -1,0 +1,400 @@
+#include "lib/ingest/path-batch.h"
+
+#include "lib/util/memory.h"
+
+enum
+{
+  /* The caches start small, and grow as they are missed. */
+  LEAST_CACHED_FRAMES = 1 << 6,
+  MOST_CACHED_FRAMES = 1 << 15,
+  CACHE_GROWTH = 8,
+  PATHS_PER_FRAME = 4,
+
+  PATH_STRIDE = 4, /* a path is cached at these depths, and at its last two */
+  N_PREFETCHED_PATHS = 6,
+  BATCH_STEPS = 1 << 14,
+  BATCH_FRAMES = 64,
+};
+
+/* An address, and what it means: the layout id of its process (0 for the kernel), times two, plus one
+ * for a return address. */
+typedef struct
+{
+  uint64_t address;
+  uint64_t context;
+} Call;
+
+/* Four fit in a line of the cache. A call with a greater context is not kept. */
+typedef struct
+{
+  uint64_t address;
+  uint32_t context;
+  uint32_t id;
+} KnownCall;
+
+/* A stack, known by a 64-bit hash of its base and its calls. */
+typedef struct __attribute__ ((packed, aligned (4)))
+{
+  uint64_t hash;
+  StackId stack;
+} KnownPath;
+
+/* An address in a path, with the hash of the path down to it. */
+typedef struct
+{
+  uint64_t address;
+  uint64_t hash;
+  FrameId frame; /* set only beyond the known part of the path */
+} Step;
+
+/* A stack on its way into the stash. */
+typedef struct
+{
+  Process *process;
+  uint64_t layout_id;
+  uint64_t exact_bit; /* marks the user addresses that are not return addresses */
+  uint32_t first;     /* in `steps`, outermost first */
+  uint32_t n_user_steps;
+  uint32_t n_steps;
+  uint32_t n_taken; /* the steps that lead to `stack` */
+  StackId stack;
+} Path;
+
+/* A step whose frame the cache lacks. */
+typedef struct
+{
+  Step *step;
+  Call call;
+} Stranger;
+
+/* How far the scouting of a path has come. */
+typedef struct
+{
+  const Step *next;
+  const Step *end;
+  StackId stack;
+} Scout;
+
+struct PathBatch
+{
+  Catalog *catalog;
+  StackStash *stash;
+  BinaryStore *binaries;
+  Namer *namer;
+  IdMap modules; /* by the address of their binary */
+  uint32_t n_owners;
+  KnownCall *known_calls; /* ids plus one */
+  KnownPath *known_paths;
+  uint32_t n_known_calls; /* a power of two */
+  uint64_t n_missed_steps;
+
+  uint32_t n_paths;
+  Path paths[PATH_BATCH_LENGTH];
+  Step *steps;
+  uint32_t n_steps;
+  uint32_t max_steps;
+
+  uint32_t n_strangers;
+  Stranger strangers[BATCH_FRAMES];
+  Frame stranger_frames[BATCH_FRAMES];
+};
+
+/* One allocation, which at its largest is one huge page. */
+static void
+empty_caches (PathBatch *self, uint32_t n_known_calls)
+{
+  g_free (self->known_calls);
+  self->n_known_calls = n_known_calls;
+  self->known_calls =
+      memory_new_table (n_known_calls, sizeof (KnownCall) + PATHS_PER_FRAME * sizeof (KnownPath));
+  self->known_paths = (KnownPath *) (self->known_calls + n_known_calls);
+}
+
+PathBatch *
+path_batch_new (Recording *recording, BinaryStore *binaries, Namer *namer)
+{
+  PathBatch *self = g_new0 (PathBatch, 1);
+
+  self->catalog = recording_get_catalog (recording);
+  self->stash = recording_get_stash (recording);
+  self->binaries = binaries;
+  self->namer = namer;
+  empty_caches (self, LEAST_CACHED_FRAMES);
+  return self;
+}
+
+void
+path_batch_free (PathBatch *self)
+{
+  if (self == NULL)
+    return;
+  id_map_clear (&self->modules);
+  g_free (self->known_calls);
+  g_free (self->steps);
+  g_free (self);
+}
+
+void
+path_batch_trim (PathBatch *self)
+{
+  empty_caches (self, LEAST_CACHED_FRAMES);
+  self->n_missed_steps = 0;
+}
+
+bool
+path_batch_is_full (const PathBatch *self)
+{
+  return self->n_paths == PATH_BATCH_LENGTH || self->n_steps > BATCH_STEPS;
+}
+
+static ModuleId
+module_of_binary (PathBatch *self, Binary *binary)
+{
+  ModuleId id = id_map_lookup (&self->modules, (uintptr_t) binary);
+
+  if (id == ID_NONE)
+    {
+      Module module = {
+        .type = binary_get_type (binary),
+        .path = binary_get_path (binary),
+        .build_id = *binary_get_build_id (binary),
+      };
+
+      /* Two builds with no id may have had one path, one after the other. */
+      if (module.type == BINARY_ANONYMOUS || (module.type == BINARY_FILE && module.build_id.size == 0))
+        module.owner = binary_get_token (binary) != 0 ? binary_get_token (binary) : ++self->n_owners;
+      id = catalog_intern_module (self->catalog, &module);
+      namer_bind (self->namer, id, binary);
+      id_map_insert (&self->modules, (uintptr_t) binary, id);
+    }
+  return id;
+}
+
+static inline KnownCall *
+known_call_of (PathBatch *self, Call call)
+{
+  return &self->known_calls[hash_u64 (call.address + (call.context << 48)) & (self->n_known_calls - 1)];
+}
+
+static Frame
+locate_call (PathBatch *self, Process *process, Call call)
+{
+  const bool is_return = call.context & 1;
+  CodePlace place = { .offset = call.address - is_return };
+
+  if (call.context >> 1 == 0)
+    place.binary = binary_store_get_kernel (self->binaries);
+  else
+    process_locate (process, call.address - is_return, &place);
+  return (Frame){ is_return ? FRAME_RETURN : FRAME_CODE, module_of_binary (self, place.binary),
+                  place.offset + is_return };
+}
+
+static void
+intern_strangers (PathBatch *self)
+{
+  FrameId ids[BATCH_FRAMES];
+
+  if (self->n_strangers == 0)
+    return;
+  catalog_intern_frames (self->catalog, self->stranger_frames, self->n_strangers, ids);
+  for (uint32_t i = 0; i < self->n_strangers; i++)
+    {
+      const Stranger *stranger = &self->strangers[i];
+
+      stranger->step->frame = ids[i];
+      if (stranger->call.context <= UINT32_MAX)
+        *known_call_of (self, stranger->call) =
+            (KnownCall){ stranger->call.address, (uint32_t) stranger->call.context, ids[i] + 1 };
+    }
+  self->n_strangers = 0;
+  namer_wake (self->namer);
+}
+
+static inline Call
+call_at (const PathBatch *self, const Path *path, uint32_t index)
+{
+  const uint64_t marked = self->steps[path->first + index].address;
+
+  if (index >= path->n_user_steps)
+    return (Call){ marked, index + 1 < path->n_steps };
+
+  /* Bit 62 says what the marked bit was: the vsyscall page lies in the upper half. */
+  return (Call){ (marked & ~path->exact_bit) | (marked << 1 & path->exact_bit),
+                 path->layout_id << 1 | (index + 1 < path->n_user_steps && !(marked & path->exact_bit)) };
+}
+
+/* Sets a step's frame, with intern_strangers() at the latest. */
+static inline void
+find_frame (PathBatch *self, const Path *path, uint32_t index)
+{
+  const Call call = call_at (self, path, index);
+  const KnownCall *cached = known_call_of (self, call);
+  Step *step = &self->steps[path->first + index];
+
+  step->frame = cached->id - 1;
+  if (G_LIKELY (cached->address == call.address && cached->context == call.context && cached->id != 0))
+    return;
+  self->stranger_frames[self->n_strangers] = locate_call (self, path->process, call);
+  self->strangers[self->n_strangers++] = (Stranger){ step, call };
+  if (self->n_strangers == BATCH_FRAMES)
+    intern_strangers (self);
+}
+
+/* Each step down the stash waits for the one before, mostly on a cache miss. The hashes of a path need no
+ * memory, so they find its longest known part at once. The rest takes several stages, each of which asks for
+ * the memory of the next: in a batch, that has arrived when its turn comes. */
+
+static inline KnownPath *
+known_path_of (const PathBatch *self, const Step *step)
+{
+  return &self->known_paths[step->hash & (self->n_known_calls * PATHS_PER_FRAME - 1)];
+}
+
+static inline bool
+is_cached_depth (const Path *path, uint32_t depth)
+{
+  return depth % PATH_STRIDE == 0 || depth + 1 >= path->n_steps;
+}
+
+static inline uint32_t
+get_cached_depth_above (const Path *path, uint32_t depth)
+{
+  return depth == path->n_steps ? depth - 1 : (depth - 1) / PATH_STRIDE * PATH_STRIDE;
+}
+
+/* For one half of a stack, innermost first. Returns the hash after its last step. */
+static inline uint64_t
+write_steps (Step *steps, uint64_t hash, const uint64_t *addresses, uint32_t n_addresses)
+{
+  for (uint32_t i = n_addresses; i-- > 0; steps++)
+    {
+      steps->address = addresses[i];
+      steps->hash = hash = hash_u64 (hash + addresses[i]);
+    }
+
+  /* The innermost is no return address. */
+  if (n_addresses > 0)
+    steps[-1].hash = ++hash;
+  return hash;
+}
+
+void
+path_batch_add (PathBatch *self, const Chain *chain)
+{
+  Path *path = &self->paths[self->n_paths++];
+
+  *path = (Path){
+    .process = chain->process,
+    .layout_id = process_get_layout_id (chain->process),
+    .exact_bit = chain->exact_bit,
+    .first = self->n_steps,
+    .n_user_steps = chain->n_user,
+    .n_steps = chain->n_user + chain->n_kernel,
+    .stack = chain->base,
+  };
+  self->n_steps += path->n_steps;
+  if (G_UNLIKELY (self->n_steps >= self->max_steps))
+    {
+      self->max_steps = 2 * self->n_steps + 1;
+      self->steps = g_renew (Step, self->steps, self->max_steps);
+    }
+
+  Step *steps = self->steps + path->first;
+  uint64_t hash = hash_u64 (hash_u64 (path->layout_id + path->exact_bit) + path->stack);
+
+  hash = write_steps (steps, hash, chain->user, chain->n_user);
+  write_steps (steps + path->n_user_steps, ~hash, chain->kernel, chain->n_kernel);
+  for (uint32_t depth = path->n_steps, i = 0; depth > 0 && i < N_PREFETCHED_PATHS; i++)
+    {
+      __builtin_prefetch (known_path_of (self, &steps[depth - 1]));
+      depth = get_cached_depth_above (path, depth);
+    }
+}
+
+static void
+skip_known_steps (PathBatch *self, Path *path)
+{
+  for (uint32_t depth = path->n_steps; depth > 0; depth = get_cached_depth_above (path, depth))
+    {
+      const Step *step = &self->steps[path->first + depth - 1];
+      const KnownPath *known = known_path_of (self, step);
+
+      if (known->hash == step->hash && known->stack != STACK_ROOT)
+        {
+          path->stack = known->stack;
+          path->n_taken = depth;
+          break;
+        }
+    }
+  self->n_missed_steps += path->n_steps - path->n_taken;
+  for (uint32_t i = path->n_taken; i < path->n_steps; i++)
+    __builtin_prefetch (known_call_of (self, call_at (self, path, i)));
+}
+
+/* Goes down all paths side by side, for as far as they are in the stash, only to bring that into the cache.
+ */
+static void
+scout (const PathBatch *self, const Path *paths, uint32_t n_paths)
+{
+  Scout scouts[PATH_BATCH_LENGTH];
+  uint32_t n_scouts = 0;
+
+  for (const Path *path = paths; path < paths + n_paths; path++)
+    if (path->n_taken < path->n_steps)
+      scouts[n_scouts++] = (Scout){ &self->steps[path->first + path->n_taken],
+                                    &self->steps[path->first + path->n_steps], path->stack };
+  while (n_scouts > 1)
+    {
+      uint32_t n_going_on = 0;
+
+      for (uint32_t i = 0; i < n_scouts; i++)
+        stack_stash_prefetch (self->stash, scouts[i].stack, scouts[i].next->frame);
+      for (uint32_t i = 0; i < n_scouts; i++)
+        {
+          const StackId stack = stack_stash_guess (self->stash, scouts[i].stack, scouts[i].next->frame);
+
+          if (stack != ID_NONE && scouts[i].next + 1 < scouts[i].end)
+            scouts[n_going_on++] = (Scout){ scouts[i].next + 1, scouts[i].end, stack };
+          else if (stack != ID_NONE)
+            __builtin_prefetch (block_array_at (stack_stash_get_nodes (self->stash), StackNode, stack));
+        }
+      n_scouts = n_going_on;
+    }
+}
+
+static StackId
+finish_path (PathBatch *self, const Path *path)
+{
+  StackId stack = path->stack;
+
+  for (uint32_t i = path->n_taken; i < path->n_steps; i++)
+    {
+      const Step *step = &self->steps[path->first + i];
+
+      stack = stack_stash_intern (self->stash, stack, step->frame);
+      if (is_cached_depth (path, i + 1))
+        *known_path_of (self, step) = (KnownPath){ step->hash, stack };
+    }
+  return stack;
+}
+
+void
+path_batch_finish (PathBatch *self, Sample *samples)
+{
+  Path *paths = self->paths;
+  const uint32_t n_paths = self->n_paths;
+
+  for (uint32_t i = 0; i < n_paths; i++)
+    skip_known_steps (self, &paths[i]);
+  for (uint32_t i = 0; i < n_paths; i++)
+    for (uint32_t step = paths[i].n_taken; step < paths[i].n_steps; step++)
+      find_frame (self, &paths[i], step);
+  intern_strangers (self);
+  scout (self, paths, n_paths);
+  for (uint32_t i = 0; i < n_paths; i++)
+    samples[i].stack = finish_path (self, &paths[i]);
+  self->n_paths = self->n_steps = 0;
+  if (self->n_known_calls < MOST_CACHED_FRAMES && self->n_missed_steps > self->n_known_calls)
+    empty_caches (self, self->n_known_calls * CACHE_GROWTH);
+}

@@ -1,0 +1,38 @@
+/* Turns chains of addresses into stacks of a recording's stash. That is bound by cache misses, which a batch
+ * lets overlap. Use it from the thread that owns the processes. */
+#pragma once
+
+#include "lib/ingest/namer.h"
+#include "lib/unwind/unwinder.h"
+
+typedef struct PathBatch PathBatch;
+
+enum
+{
+  PATH_BATCH_LENGTH = 32,
+};
+
+/* Addresses are innermost first. */
+typedef struct
+{
+  Process *process; /* it stays, with its maps, until the batch is finished */
+  StackId base;     /* what the outermost call hangs from */
+  const uint64_t *user;
+  uint32_t n_user;
+  uint64_t exact_bit; /* marks the user addresses that are not return addresses; or 0 */
+  const uint64_t *kernel;
+  uint32_t n_kernel;
+} Chain;
+
+/* The arguments outlive it. */
+PathBatch *path_batch_new (Recording *recording, BinaryStore *binaries, Namer *namer);
+void path_batch_free (PathBatch *self);
+
+/* Gives up the memory of its caches, for when no more chains are expected. */
+void path_batch_trim (PathBatch *self);
+
+bool path_batch_is_full (const PathBatch *self);
+void path_batch_add (PathBatch *self, const Chain *chain);
+
+/* Sets the stack of one sample for each chain, and empties the batch. */
+void path_batch_finish (PathBatch *self, Sample *samples);

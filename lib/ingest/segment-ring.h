@@ -1,0 +1,23 @@
+/* Keeps the newest pieces of a recording in a fixed amount of memory, each packed as one segment of our
+ * own format. One thread at a time uses it. */
+#pragma once
+
+#include "lib/formats/format.h"
+
+typedef struct SegmentRing SegmentRing;
+
+SegmentRing *segment_ring_new (size_t size_bytes);
+void segment_ring_free (SegmentRing *self);
+
+/* How large a piece should grow before it is cut. */
+size_t segment_ring_get_piece_bytes (const SegmentRing *self);
+
+/* Drops the oldest pieces to make room, but never the one before this: that may be all but empty. */
+void segment_ring_add (SegmentRing *self, Recording *piece);
+
+/* Whether it has dropped any. */
+bool segment_ring_has_wrapped (const SegmentRing *self);
+
+/* Writes all that it holds, and does not finish the output. Any other format than our own takes the memory
+ * to unpack that. */
+bool segment_ring_write (const SegmentRing *self, const Format *format, Output *output, GError **error);

@@ -1,0 +1,38 @@
+/* Runs a live source on two threads: one that only drains the kernel, so that nothing slow can make it
+ * lose samples, and a worker that dispatches the events. One thread at a time calls these functions. */
+#pragma once
+
+#include "lib/capture/source.h"
+
+typedef struct SourceThreads SourceThreads;
+
+/* Called on the worker after each dispatch, which follows each drain, whether that found anything or not. */
+typedef void (*SourceThreadsFunc) (SourceThreads *threads, gpointer data);
+
+/* It takes the source, which is not sampling yet. */
+SourceThreads *
+source_threads_new (Source *source, const EventSink *sink, SourceThreadsFunc tick, gpointer data);
+
+/* Starts sampling and both threads. The source's first dispatch is done when this returns. */
+bool source_threads_start (SourceThreads *self, GError **error);
+
+/* Stops sampling and the threads, closes the source and frees the source threads. It fails if the source ever
+ * failed. */
+bool source_threads_finish (SourceThreads *self, GError **error);
+
+bool source_threads_set_sampling (SourceThreads *self, bool on, GError **error);
+
+/* Any thread: has the tick called soon. */
+void source_threads_wake (SourceThreads *self);
+
+/* For the tick: when the latest drain began whose events the dispatch before it has seen, or 0. */
+int64_t source_threads_get_drain_time (const SourceThreads *self);
+
+/* For the tick: whether the source has failed, after which it no longer samples. */
+bool source_threads_has_failed (const SourceThreads *self);
+
+/* For the tick: whether the source will bring nothing more. */
+bool source_threads_has_run_dry (const SourceThreads *self);
+
+/* For the tick: dispatches every event so far, calls `between`, and samples on as before. */
+void source_threads_flush (SourceThreads *self, SourceThreadsFunc between);

@@ -1,0 +1,202 @@
+#include "lib/ingest/stack-interner.h"
+
+#include "lib/ingest/given-frames.h"
+#include "lib/ingest/path-batch.h"
+#include "lib/util/input-limits.h"
+
+/* A thread's attachment. */
+typedef struct
+{
+  ThreadId thread;
+  StackId process_stack;
+} ThreadRow;
+
+struct StackInterner
+{
+  Recording *recording;
+  Catalog *catalog;
+  StackStash *stash;
+  Unwinder *unwinder;
+  GivenFrames *given;
+  FrameId cut_frames[N_STACK_ENDS]; /* plus one */
+
+  /* The samples that wait for their stacks. */
+  PathBatch *paths;
+  KindId batch_kind;
+  uint32_t n_batched;
+  Sample batch[PATH_BATCH_LENGTH];
+};
+
+StackInterner *
+stack_interner_new (Recording *recording, BinaryStore *binaries, Unwinder *unwinder, Namer *namer)
+{
+  StackInterner *self = g_new0 (StackInterner, 1);
+
+  self->recording = recording;
+  self->catalog = recording_get_catalog (recording);
+  self->stash = recording_get_stash (recording);
+  self->unwinder = unwinder;
+  self->given = given_frames_new (self->catalog, binaries, namer);
+  self->paths = path_batch_new (recording, binaries, namer);
+  return self;
+}
+
+void
+stack_interner_free (StackInterner *self)
+{
+  if (self == NULL)
+    return;
+  given_frames_free (self->given);
+  path_batch_free (self->paths);
+  g_free (self);
+}
+
+ProcessId
+stack_interner_find_process (const Process *process)
+{
+  return process->attachment != NULL ? *(const ProcessId *) process->attachment : ID_NONE;
+}
+
+static void
+write_process (StackInterner *self, const Process *process)
+{
+  g_autofree char *stand_in =
+      process->name == NULL && process->pid != PID_UNKNOWN ? g_strdup_printf ("pid %d", process->pid) : NULL;
+  const RecordedProcess row = {
+    .host = recording_find_fact (self->recording, FACT_HOSTNAME),
+    .pid = process->pid,
+    .parent_pid = process->parent_pid,
+    .start_ns = process->start_ns,
+    .end_ns = process->end_ns,
+    .name = process->name != NULL ? process->name : stand_in,
+    .command_line = process->command_line,
+  };
+
+  recording_update_process (self->recording, stack_interner_find_process (process), &row);
+}
+
+void
+stack_interner_update_rows (StackInterner *self, const Thread *thread)
+{
+  const ThreadRow *thread_row = thread->attachment;
+  const ProcessId process = stack_interner_find_process (thread->process);
+
+  /* The process may be about to go. */
+  stack_interner_flush (self);
+  if (process != ID_NONE)
+    write_process (self, thread->process);
+  if (thread_row != NULL)
+    recording_update_thread (
+        self->recording, thread_row->thread,
+        &(RecordedThread){ process, thread->tid, thread->start_ns, thread->end_ns, thread->name });
+}
+
+static ThreadRow *
+get_thread_row (StackInterner *self, Thread *thread)
+{
+  ThreadRow *thread_row = thread->attachment;
+
+  if (G_UNLIKELY (thread_row == NULL))
+    {
+      const ProcessId next = recording_get_n_processes (self->recording);
+
+      if (thread->process->attachment == NULL)
+        thread->process->attachment = g_memdup2 (&next, sizeof next);
+      thread->attachment = thread_row = g_new0 (ThreadRow, 1);
+      thread_row->thread = recording_get_n_threads (self->recording);
+      stack_interner_update_rows (self, thread);
+      thread_row->process_stack = stack_stash_intern (
+          self->stash, STACK_ROOT,
+          recording_get_process_frame (self->recording, stack_interner_find_process (thread->process)));
+    }
+  return thread_row;
+}
+
+static StackId
+intern_base (StackInterner *self, const ThreadRow *thread_row, StackEnd end)
+{
+  if (end == STACK_WHOLE)
+    return thread_row->process_stack;
+  if (self->cut_frames[end] == 0)
+    self->cut_frames[end] = catalog_intern_frame (self->catalog, &(Frame){ FRAME_CUT, ID_NONE, end }) + 1;
+  return stack_stash_intern (self->stash, thread_row->process_stack, self->cut_frames[end] - 1);
+}
+
+static StackId
+intern_frames (StackInterner *self, const ThreadRow *thread_row, const EventStack *stack)
+{
+  StackId id =
+      intern_base (self, thread_row, stack->n_frames > LIMIT_STACK_FRAMES ? STACK_CUT_DEPTH : stack->end);
+
+  for (uint32_t i = MIN (stack->n_frames, LIMIT_STACK_FRAMES); i-- > 0;)
+    id = stack_stash_intern (self->stash, id, given_frames_intern (self->given, &stack->frames[i]));
+  return id;
+}
+
+static void
+add_chain (StackInterner *self, Thread *thread, const EventStack *stack)
+{
+  const uint32_t n_kernel = MIN (stack->n_kernel, stack->n_addresses);
+  UnwoundStack user = { stack->addresses + n_kernel, stack->n_addresses - n_kernel, stack->end };
+
+  if (stack->user_state != NULL)
+    user = unwinder_unwind (self->unwinder, thread->process, stack);
+
+  const Chain chain = {
+    .process = thread->process,
+    .base = intern_base (self, thread->attachment, user.end),
+    .user = user.addresses,
+    .n_user = user.n_addresses,
+    .exact_bit = stack->user_state != NULL ? UNWIND_EXACT : 0,
+    .kernel = stack->addresses,
+    .n_kernel = n_kernel,
+  };
+
+  path_batch_add (self->paths, &chain);
+}
+
+void
+stack_interner_intern (StackInterner *self, Thread *thread, const EventStack *stack, Sample *sample)
+{
+  stack_interner_flush (self);
+  sample->thread = get_thread_row (self, thread)->thread;
+  if (stack->n_addresses == 0 && stack->user_state == NULL)
+    {
+      sample->stack = intern_frames (self, thread->attachment, stack);
+      return;
+    }
+  add_chain (self, thread, stack);
+  path_batch_finish (self->paths, sample);
+}
+
+void
+stack_interner_add_later (
+    StackInterner *self, Thread *thread, const EventStack *stack, KindId kind, const Sample *sample)
+{
+  const ThreadId row = get_thread_row (self, thread)->thread;
+
+  if (kind != self->batch_kind || path_batch_is_full (self->paths))
+    stack_interner_flush (self);
+  add_chain (self, thread, stack);
+  self->batch_kind = kind;
+  self->batch[self->n_batched] = *sample;
+  self->batch[self->n_batched++].thread = row;
+}
+
+void
+stack_interner_flush (StackInterner *self)
+{
+  if (self->n_batched == 0)
+    return;
+  path_batch_finish (self->paths, self->batch);
+  recording_add_samples (self->recording, self->batch_kind, self->batch, self->n_batched, NULL);
+  self->n_batched = 0;
+}
+
+void
+stack_interner_trim (StackInterner *self)
+{
+  path_batch_trim (self->paths);
+  stack_stash_trim (self->stash);
+  catalog_trim (self->catalog);
+}

@@ -1,0 +1,32 @@
+/* Turns the stack of an event into one id in a recording's stash, and makes the rows of its thread and
+ * process when they are first needed. Use it from the thread that owns the processes. */
+#pragma once
+
+#include "lib/ingest/namer.h"
+#include "lib/unwind/unwinder.h"
+
+typedef struct StackInterner StackInterner;
+
+/* It keeps its notes in the attachments of threads and processes, which must start empty. The
+ * arguments outlive it. */
+StackInterner *
+stack_interner_new (Recording *recording, BinaryStore *binaries, Unwinder *unwinder, Namer *namer);
+void stack_interner_free (StackInterner *self);
+
+/* Sets `sample->thread` and `sample->stack`. */
+void stack_interner_intern (StackInterner *self, Thread *thread, const EventStack *stack, Sample *sample);
+
+/* Adds a sample with addresses and no extras to the recording, with the next stack_interner_flush() at the
+ * latest. Stacks are interned much faster in batches. Flush before a process changes its maps. */
+void stack_interner_add_later (
+    StackInterner *self, Thread *thread, const EventStack *stack, KindId kind, const Sample *sample);
+void stack_interner_flush (StackInterner *self);
+
+/* Gives up the memory that only makes adding stacks fast: its own, the stash's and the catalog's. */
+void stack_interner_trim (StackInterner *self);
+
+/* Brings the rows of a thread and its process up to date, if they have any. */
+void stack_interner_update_rows (StackInterner *self, const Thread *thread);
+
+/* ID_NONE for a process with no sample yet. */
+ProcessId stack_interner_find_process (const Process *process);

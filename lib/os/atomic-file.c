@@ -1,0 +1,390 @@
+#include "lib/os/atomic-file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/os/output.h"
+#include "lib/os/sudo-user.h"
+
+enum
+{
+  MAX_NAME_ATTEMPTS = 10000,
+  COPY_BYTES = 128 << 10,
+};
+
+struct AtomicFile
+{
+  char *path;
+  char *working_dir; /* at the start; or NULL */
+  OutputPath *place;
+  AtomicFileManner manner;
+  struct stat older; /* the file that may become NAME.old; zeros for none */
+  int fd;            /* or -1 */
+  char *hidden_name; /* until it is published */
+};
+
+static bool
+fail_to_write (const AtomicFile *self, GError **error)
+{
+  return fail_errno (error, "cannot write %s", self->path);
+}
+
+static int
+open_to_lock (int dir_fd, const char *name, int flags)
+{
+  struct stat status;
+
+  if (fstatat (dir_fd, name, &status, flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0) < 0 ||
+      !S_ISREG (status.st_mode))
+    return -1;
+  return openat (dir_fd, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | flags);
+}
+
+/* On a file system that has no locks, nothing counts as held. */
+static bool
+is_held (int fd, int operation)
+{
+  return fd >= 0 && flock (fd, operation | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
+static bool
+is_in_use (int dir_fd, const char *name, int flags)
+{
+  const int fd = open_to_lock (dir_fd, name, flags);
+  const bool is_used = is_held (fd, LOCK_SH);
+
+  if (fd >= 0)
+    close (fd);
+  return is_used;
+}
+
+bool
+atomic_file_is_in_use (const char *path)
+{
+  return is_in_use (AT_FDCWD, path, 0);
+}
+
+static bool
+look_at_place (const OutputPath *place, struct stat *status)
+{
+  return fstatat (place->dir_fd, place->name, status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static bool
+is_at (const AtomicFile *self, const OutputPath *place)
+{
+  struct stat ours;
+  struct stat there;
+
+  return place != NULL && fstat (self->fd, &ours) == 0 && look_at_place (place, &there) &&
+         ours.st_dev == there.st_dev && ours.st_ino == there.st_ino;
+}
+
+static bool
+make_hidden_file (AtomicFile *self, GError **error)
+{
+  for (int attempt = 0; self->fd < 0 && attempt < MAX_NAME_ATTEMPTS; attempt++)
+    {
+      g_autofree char *name = g_strdup_printf (".stashprof-%08x", g_random_int ());
+
+      self->fd = openat (self->place->dir_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+      if (self->fd >= 0)
+        {
+          flock (self->fd, LOCK_EX | LOCK_NB);
+          sudo_user_give_file (self->fd);
+          self->hidden_name = g_steal_pointer (&name);
+        }
+      else if (errno != EEXIST)
+        break;
+    }
+  return self->fd >= 0 || fail_to_write (self, error);
+}
+
+void
+atomic_file_close (AtomicFile *self)
+{
+  if (self->fd >= 0)
+    close (self->fd);
+  if (self->hidden_name != NULL)
+    unlinkat (self->place->dir_fd, self->hidden_name, 0);
+  g_clear_pointer (&self->hidden_name, g_free);
+  self->fd = -1;
+}
+
+AtomicFile *
+atomic_file_new (const char *path, OutputPath *place, AtomicFileManner manner, GError **error)
+{
+  g_autoptr (AtomicFile) self = g_new (AtomicFile, 1);
+
+  *self = (AtomicFile){
+    .path = g_strdup (path), .working_dir = getcwd (NULL, 0), .place = place, .manner = manner, .fd = -1
+  };
+  if (manner == ATOMIC_FILE_KEEPS_OLDER && !is_in_use (place->dir_fd, place->name, O_NOFOLLOW))
+    look_at_place (place, &self->older);
+  return make_hidden_file (self, error) ? g_steal_pointer (&self) : NULL;
+}
+
+void
+atomic_file_free (AtomicFile *self)
+{
+  if (self == NULL)
+    return;
+  atomic_file_close (self);
+  output_path_free (self->place);
+  free (self->working_dir);
+  g_free (self->path);
+  g_free (self);
+}
+
+static bool
+has_older (const AtomicFile *self)
+{
+  struct stat now;
+
+  return self->older.st_nlink > 0 && look_at_place (self->place, &now) &&
+         output_path_is_unchanged (&self->older, &now);
+}
+
+/* The lock keeps a second recorder from finding the same older file, and then moving ours in its stead. A
+ * rename replaces a link, and never follows one. */
+static bool
+keep_older (const AtomicFile *self, GError **error)
+{
+  const OutputPath *place = self->place;
+  g_autofree char *old_name = g_strconcat (place->name, ".old", NULL);
+  const int fd = has_older (self) ? open_to_lock (place->dir_fd, place->name, O_NOFOLLOW) : -1;
+  const bool is_done = is_held (fd, LOCK_EX) || !has_older (self) ||
+                       is_in_use (place->dir_fd, old_name, O_NOFOLLOW) ||
+                       renameat (place->dir_fd, place->name, place->dir_fd, old_name) == 0 ||
+                       fail_errno (error, "cannot keep the older %s as %s", self->path, old_name);
+
+  if (fd >= 0)
+    close (fd);
+  return is_done;
+}
+
+/* Fails with EEXIST if the name is taken. Not every file system has hard links, so an empty file claims it.
+ */
+static bool
+take_free_name (const AtomicFile *self, const char *name)
+{
+  const int dir_fd = self->place->dir_fd;
+  int claim;
+
+  if (linkat (dir_fd, self->hidden_name, dir_fd, name, 0) == 0)
+    return unlinkat (dir_fd, self->hidden_name, 0) == 0 || errno == ENOENT;
+  claim = openat (dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  return claim >= 0 && close (claim) == 0 && renameat (dir_fd, self->hidden_name, dir_fd, name) == 0;
+}
+
+/* Takes the name, which is in the directory that the path leads to. */
+static void
+change_name (AtomicFile *self, char *name)
+{
+  g_autofree char *target =
+      g_file_test (self->path, G_FILE_TEST_IS_SYMLINK) ? realpath (self->path, NULL) : NULL;
+  g_autofree char *asked = g_steal_pointer (&self->path);
+  const char *path = target != NULL ? target : asked;
+  const char *slash = strrchr (path, '/');
+
+  self->path = g_strdup_printf ("%.*s%s", slash != NULL ? (int) (slash + 1 - path) : 0, path, name);
+  g_free (self->place->name);
+  self->place->name = name;
+}
+
+static bool
+take_first_free_name (AtomicFile *self)
+{
+  const char *name = self->place->name;
+  const int n_stem = 1 + (int) strcspn (name + 1, ".");
+
+  if (take_free_name (self, name))
+    return true;
+  for (int number = 2; errno == EEXIST && number < MAX_NAME_ATTEMPTS; number++)
+    {
+      g_autofree char *other = g_strdup_printf ("%.*s-%d%s", n_stem, name, number, name + n_stem);
+
+      if (take_free_name (self, other))
+        {
+          change_name (self, g_steal_pointer (&other));
+          return true;
+        }
+    }
+  return false;
+}
+
+static bool
+publish (AtomicFile *self, GError **error)
+{
+  const OutputPath *place = self->place;
+
+  if (self->hidden_name == NULL)
+    return true;
+  if (!keep_older (self, error))
+    return false;
+  if (self->manner == ATOMIC_FILE_REPLACES
+          ? renameat (place->dir_fd, self->hidden_name, place->dir_fd, place->name) < 0
+          : !take_first_free_name (self))
+    return fail_to_write (self, error);
+  g_clear_pointer (&self->hidden_name, g_free);
+  return true;
+}
+
+/* Root must not be led elsewhere by a link that has taken the place of a directory. */
+static void
+make_directory (const char *path)
+{
+  g_autoptr (SudoUser) user = sudo_user_find ();
+  g_autoptr (OutputPath) place = output_path_find (path, NULL);
+  G_GNUC_UNUSED g_autoptr (SudoUserRights) rights = sudo_user_take_rights (user);
+
+  if (place != NULL)
+    mkdirat (place->dir_fd, place->name, 0777);
+}
+
+void
+atomic_file_make_directories (const char *path)
+{
+  for (const char *slash = strchr (path, '/'); slash != NULL; slash = strchr (slash + 1, '/'))
+    {
+      g_autofree char *directory = g_strndup (path, (size_t) (slash - path));
+
+      if (slash > path && access (directory, F_OK) < 0)
+        make_directory (directory);
+    }
+}
+
+/* The directories of the path may have been removed, and so may the working directory itself. */
+static bool
+find_place_again (AtomicFile *self, GError **error)
+{
+  g_autofree char *here = getcwd (NULL, 0);
+  g_autofree char *path = here == NULL && self->working_dir != NULL && !g_path_is_absolute (self->path)
+                              ? g_build_filename (self->working_dir, self->path, NULL)
+                              : g_strdup (self->path);
+  OutputPath *place;
+
+  atomic_file_make_directories (path);
+  place = output_path_find (path, error);
+  if (place == NULL)
+    {
+      g_prefix_error (error, "cannot write %s: ", self->path);
+      return false;
+    }
+  output_path_free (self->place);
+  self->place = place;
+  return true;
+}
+
+int
+atomic_file_open (AtomicFile *self, GError **error)
+{
+  if (self->fd < 0 && find_place_again (self, error))
+    make_hidden_file (self, error);
+  return self->fd;
+}
+
+static bool
+copy_file (int from_fd, int to_fd)
+{
+  g_autofree char *bytes = g_malloc (COPY_BYTES);
+  ssize_t size = lseek (from_fd, 0, SEEK_SET) < 0 ? -1 : 1;
+
+  while (size > 0)
+    {
+      size = TEMP_FAILURE_RETRY (read (from_fd, bytes, COPY_BYTES));
+      if (size > 0 && !write_all (to_fd, bytes, (size_t) size))
+        return false;
+    }
+  return size == 0;
+}
+
+/* Some file systems report a full disk only now. */
+static bool
+sync_and_publish (AtomicFile *self, GError **error)
+{
+  return (fsync (self->fd) == 0 || errno == EINVAL || fail_to_write (self, error)) && publish (self, error);
+}
+
+/* Our descriptor still reads a file that has lost its name, and is kept if no other can be made. */
+static bool
+write_again (AtomicFile *self, GError **error)
+{
+  const int lost_fd = self->fd;
+  bool is_written;
+
+  self->fd = -1;
+  is_written = make_hidden_file (self, error) &&
+               (copy_file (lost_fd, self->fd) || fail_to_write (self, error)) &&
+               sync_and_publish (self, error);
+  if (is_written)
+    close (lost_fd);
+  else
+    {
+      atomic_file_close (self);
+      self->fd = lost_fd;
+    }
+  return is_written;
+}
+
+static bool
+has_lost_its_name (const AtomicFile *self)
+{
+  struct stat status;
+
+  return self->hidden_name != NULL
+             ? fstatat (self->place->dir_fd, self->hidden_name, &status, AT_SYMLINK_NOFOLLOW) < 0
+             : !is_at (self, self->place);
+}
+
+bool
+atomic_file_publish (AtomicFile *self, GError **error)
+{
+  return self->hidden_name == NULL || has_lost_its_name (self) || publish (self, error);
+}
+
+static bool
+has_other_size (const AtomicFile *self, uint64_t size)
+{
+  struct stat status;
+
+  return fstat (self->fd, &status) == 0 && (uint64_t) status.st_size != size;
+}
+
+bool
+atomic_file_finish (AtomicFile *self, uint64_t size, GError **error)
+{
+  if (has_other_size (self, size))
+    return fail (error, STASHPROF_ERROR_FAILED, "cannot write %s: another program has written into it",
+                 self->path);
+  if (has_lost_its_name (self))
+    g_clear_pointer (&self->hidden_name, g_free);
+  if (self->hidden_name == NULL && !find_place_again (self, error))
+    return false;
+  return has_lost_its_name (self) ? write_again (self, error) : sync_and_publish (self, error);
+}
+
+bool
+atomic_file_copy (const AtomicFile *self, uint64_t size, AtomicFile *to)
+{
+  return !has_other_size (self, size) && copy_file (self->fd, to->fd) && atomic_file_finish (to, size, NULL);
+}
+
+void
+atomic_file_remove (const AtomicFile *self)
+{
+  if (is_at (self, self->place))
+    unlinkat (self->place->dir_fd, self->place->name, 0);
+}
+
+const char *
+atomic_file_get_path (const AtomicFile *self)
+{
+  return self->path;
+}

@@ -1,0 +1,129 @@
+#include "lib/os/crash-cleanup.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/os/descriptors.h"
+
+enum
+{
+  PATIENCE_S = 10,
+  POLL_MS = 5,
+};
+
+struct CrashCleanup
+{
+  pid_t pid;
+  int lifeline_fd; /* a pipe that nobody writes to, and whose end wakes the cleanup process */
+};
+
+typedef struct
+{
+  CrashCleanupFunc func;
+  gpointer data;
+  GArray *kept_fds; /* in order */
+  int lifeline_fd;
+  pid_t employer;
+} Duty;
+
+static bool
+write_setting (const char *path, const char *text)
+{
+  const int fd = open (path, O_WRONLY | O_CLOEXEC);
+  const bool is_written = fd >= 0 && write (fd, text, strlen (text)) > 0;
+
+  if (fd >= 0)
+    close (fd);
+  return is_written;
+}
+
+/* Linux 2.6 kills a child of the largest process before that process itself. The first file came with 2.6.36,
+ * and either takes CAP_SYS_RESOURCE. */
+static void
+hide_from_oom_killer (void)
+{
+  if (!write_setting ("/proc/self/oom_score_adj", "-1000"))
+    write_setting ("/proc/self/oom_adj", "-17");
+}
+
+static G_GNUC_NORETURN void
+stand_by (const Duty *duty)
+{
+  sigset_t signals;
+  int first = 0;
+
+  /* Whatever ends us by our name or our process group must miss it. */
+  sigfillset (&signals);
+  sigdelset (&signals, SIGALRM);
+  sigprocmask (SIG_SETMASK, &signals, NULL);
+  signal (SIGALRM, SIG_DFL);
+  setsid ();
+  hide_from_oom_killer ();
+  prctl (PR_SET_NAME, "trace-janitor");
+  for (guint i = 0; i < duty->kept_fds->len; i++)
+    {
+      descriptors_close_between (first, g_array_index (duty->kept_fds, int, i) - 1);
+      first = g_array_index (duty->kept_fds, int, i) + 1;
+    }
+  descriptors_close_between (first, INT_MAX);
+
+  TEMP_FAILURE_RETRY (poll (&(struct pollfd){ .fd = duty->lifeline_fd, .events = POLLIN }, 1, -1));
+
+  /* We are handed to another parent only once the last of the old one's files is closed. */
+  while (getppid () == duty->employer)
+    poll (NULL, 0, POLL_MS);
+  alarm (PATIENCE_S);
+  duty->func (duty->data);
+  _exit (EXIT_SUCCESS);
+}
+
+static int
+compare_fds (gconstpointer a, gconstpointer b)
+{
+  return *(const int *) a - *(const int *) b;
+}
+
+CrashCleanup *
+crash_cleanup_start (CrashCleanupFunc func, gpointer data, const int *fds, size_t n_fds)
+{
+  g_autoptr (GArray) kept_fds = g_array_new (FALSE, FALSE, sizeof (int));
+  const pid_t employer = getpid ();
+  int lifeline[2];
+  CrashCleanup cleanup;
+
+  if (pipe2 (lifeline, O_CLOEXEC) < 0)
+    return NULL;
+  g_array_append_val (kept_fds, lifeline[0]);
+  for (size_t i = 0; i < n_fds; i++)
+    if (fds[i] >= 0)
+      g_array_append_val (kept_fds, fds[i]);
+  g_array_sort (kept_fds, compare_fds);
+
+  cleanup = (CrashCleanup){ .pid = fork (), .lifeline_fd = lifeline[1] };
+  if (cleanup.pid == 0)
+    stand_by (&(Duty){ func, data, kept_fds, lifeline[0], employer });
+  close (lifeline[0]);
+  if (cleanup.pid > 0)
+    return g_memdup2 (&cleanup, sizeof cleanup);
+  close (lifeline[1]);
+  return NULL;
+}
+
+void
+crash_cleanup_dismiss (CrashCleanup *self)
+{
+  if (self == NULL)
+    return;
+  kill (self->pid, SIGKILL);
+  TEMP_FAILURE_RETRY (waitpid (self->pid, NULL, 0));
+  close (self->lifeline_fd);
+  g_free (self);
+}

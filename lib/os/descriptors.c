@@ -1,0 +1,43 @@
+#include "lib/os/descriptors.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum
+{
+  USUAL_LIMIT = 1024,
+};
+
+/* glibc's getrlimit() needs Linux 2.6.36. */
+int
+descriptors_get_limit (void)
+{
+  struct rlimit limit;
+
+  return getrlimit (RLIMIT_NOFILE, &limit) == 0 ? (int) MIN (limit.rlim_cur, G_MAXINT) : USUAL_LIMIT;
+}
+
+bool
+descriptors_check_room (int n_wanted, GError **error)
+{
+  const int limit = descriptors_get_limit ();
+
+  /* The lowest numbers are given out first. */
+  for (int fd = limit - 1; fd >= 0 && n_wanted > 0; fd--)
+    n_wanted -= fcntl (fd, F_GETFD) < 0;
+  return n_wanted == 0 || fail (error, STASHPROF_ERROR_FAILED,
+                                "the limit of %d open files is too low\nRaise it with `ulimit -n`.", limit);
+}
+
+void
+descriptors_close_between (int first, int last)
+{
+#ifdef SYS_close_range
+  if (first > last || syscall (SYS_close_range, first, last, 0) == 0)
+    return;
+#endif
+  for (int fd = MIN (last, descriptors_get_limit ()); fd >= first; fd--)
+    close (fd);
+}

@@ -1,0 +1,281 @@
+#include "lib/os/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/os/atomic-file.h"
+
+enum
+{
+  FLUSH_BYTES = 128 << 10,
+};
+
+struct Output
+{
+  int fd; /* -1 for memory and for a draft */
+  GByteArray *bytes;
+  GString *buffer;
+  uint64_t n_flushed;
+  char *name;        /* for messages */
+  AtomicFile *draft; /* for a regular file; else NULL */
+  AtomicFileManner manner;
+  Progress *progress;
+  GError *error;
+};
+
+bool
+write_all (int fd, const void *bytes, size_t size)
+{
+  for (size_t done = 0; done < size;)
+    {
+      const ssize_t n_written = write (fd, (const char *) bytes + done, size - done);
+
+      if (n_written >= 0)
+        done += (size_t) n_written;
+      else if (errno == EAGAIN)
+        poll (&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+      else if (errno != EINTR)
+        return false;
+    }
+  return true;
+}
+
+Output *
+output_new_for_bytes (GByteArray *bytes)
+{
+  Output *self = g_new (Output, 1);
+
+  *self = (Output){ .fd = -1, .bytes = bytes, .buffer = g_string_new (NULL) };
+  return self;
+}
+
+/* What is there is looked at again once it is open, since it may have been swapped for a hard link. */
+static bool
+open_in_place (Output *self, const OutputPath *place)
+{
+  struct stat status;
+
+  self->fd = openat (place->dir_fd, place->name,
+                     O_WRONLY | O_CLOEXEC | O_NOCTTY | (place->is_proc_link ? O_APPEND : O_NOFOLLOW));
+  if (self->fd < 0 || fstat (self->fd, &status) < 0)
+    return false;
+  errno = EEXIST;
+  return place->is_proc_link || !S_ISREG (status.st_mode);
+}
+
+static bool
+open_path (Output *self, const char *path, GError **error)
+{
+  g_autoptr (OutputPath) place = output_path_find (path, error);
+  struct stat status;
+
+  if (place == NULL)
+    {
+      g_prefix_error (error, "cannot write %s: ", self->name);
+      return false;
+    }
+  if (fstatat (place->dir_fd, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISREG (status.st_mode))
+    return open_in_place (self, place) || fail_errno (error, "cannot write %s", self->name);
+  self->draft = atomic_file_new (path, g_steal_pointer (&place), self->manner, error);
+  return self->draft != NULL;
+}
+
+static bool
+open_standard_output (Output *self, GError **error)
+{
+  self->fd = fcntl (STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+  return self->fd >= 0 || fail_errno (error, "cannot write %s", self->name);
+}
+
+static Output *
+open_beside (const char *path, Progress *progress, AtomicFileManner manner, GError **error)
+{
+  g_autoptr (Output) self = output_new_for_bytes (NULL);
+  const bool is_stdout = g_str_equal (path, "-");
+
+  self->name = g_strdup (is_stdout ? "standard output" : path);
+  self->progress = progress;
+  self->manner = manner;
+  if (is_stdout ? open_standard_output (self, error) : open_path (self, path, error))
+    return g_steal_pointer (&self);
+  return NULL;
+}
+
+Output *
+output_replace (const char *path, Progress *progress, GError **error)
+{
+  return open_beside (path, progress, ATOMIC_FILE_REPLACES, error);
+}
+
+Output *
+output_stream (const char *path, GError **error)
+{
+  return open_beside (path, NULL, ATOMIC_FILE_KEEPS_OLDER, error);
+}
+
+void
+output_postpone (Output *self)
+{
+  if (self->draft != NULL)
+    atomic_file_close (self->draft);
+}
+
+Output *
+output_create (const char *path, GError **error)
+{
+  return open_beside (path, NULL, ATOMIC_FILE_YIELDS, error);
+}
+
+void
+output_free (Output *self)
+{
+  if (self == NULL)
+    return;
+  if (self->fd >= 0)
+    close (self->fd);
+  atomic_file_free (self->draft);
+  g_string_free (self->buffer, TRUE);
+  g_free (self->name);
+  g_clear_error (&self->error);
+  g_free (self);
+}
+
+static void
+write_buffer (Output *self)
+{
+  const int fd = self->draft != NULL ? atomic_file_open (self->draft, &self->error) : self->fd;
+
+  if (fd < 0)
+    return;
+  if (!write_all (fd, self->buffer->str, self->buffer->len))
+    fail_errno (&self->error, "cannot write %s", output_get_name (self));
+  else if (self->draft != NULL && self->manner == ATOMIC_FILE_KEEPS_OLDER)
+    atomic_file_publish (self->draft, &self->error);
+}
+
+static void
+flush (Output *self)
+{
+  if (self->error == NULL && progress_check (self->progress, &self->error))
+    {
+      if (self->bytes != NULL)
+        g_byte_array_append (self->bytes, (const guint8 *) self->buffer->str, (guint) self->buffer->len);
+      else
+        write_buffer (self);
+    }
+  if (self->error == NULL)
+    self->n_flushed += self->buffer->len;
+  g_string_truncate (self->buffer, 0);
+}
+
+void
+output_write (Output *self, const void *bytes, size_t size)
+{
+  if (size > 0)
+    g_string_append_len (self->buffer, bytes, (gssize) size);
+  if (self->buffer->len >= FLUSH_BYTES)
+    flush (self);
+}
+
+void
+output_puts (Output *self, const char *text)
+{
+  output_write (self, text, strlen (text));
+}
+
+void
+output_printf (Output *self, const char *format, ...)
+{
+  g_autofree char *text = NULL;
+  va_list arguments;
+
+  va_start (arguments, format);
+  text = g_strdup_vprintf (format, arguments);
+  va_end (arguments);
+  output_puts (self, text);
+}
+
+uint64_t
+output_tell (const Output *self)
+{
+  return self->n_flushed + self->buffer->len;
+}
+
+bool
+output_is_pipe (const Output *self)
+{
+  struct stat status;
+
+  return self->fd >= 0 && fstat (self->fd, &status) == 0 &&
+         (S_ISFIFO (status.st_mode) || S_ISSOCK (status.st_mode));
+}
+
+bool
+output_check_reader (const Output *self, GError **error)
+{
+  if (!output_is_pipe (self) || poll (&(struct pollfd){ .fd = self->fd }, 1, 0) <= 0)
+    return true;
+  errno = EPIPE;
+  return fail_errno (error, "cannot write %s", self->name);
+}
+
+void
+output_set_progress (const Output *self, uint64_t done, uint64_t total)
+{
+  progress_set (self->progress, done, total);
+}
+
+bool
+output_wants_row (const Output *self, uint64_t index, uint64_t n_rows)
+{
+  output_set_progress (self, index, n_rows);
+  return index < n_rows && !output_has_failed (self);
+}
+
+bool
+output_has_failed (const Output *self)
+{
+  return self->error != NULL;
+}
+
+bool
+output_flush (Output *self, GError **error)
+{
+  flush (self);
+  if (self->error != NULL)
+    g_propagate_error (error, g_error_copy (self->error));
+  return self->error == NULL;
+}
+
+bool
+output_finish (Output *self, GError **error)
+{
+  return output_flush (self, error) &&
+         (self->draft == NULL || atomic_file_finish (self->draft, self->n_flushed, error));
+}
+
+bool
+output_salvage (const Output *self, Output *to)
+{
+  if (self->draft == NULL || to->draft == NULL || !atomic_file_copy (self->draft, self->n_flushed, to->draft))
+    return false;
+  to->n_flushed = self->n_flushed;
+  return true;
+}
+
+const char *
+output_get_name (const Output *self)
+{
+  return self->draft != NULL ? atomic_file_get_path (self->draft) : self->name;
+}
+
+void
+output_remove (const Output *self)
+{
+  if (self != NULL && self->draft != NULL)
+    atomic_file_remove (self->draft);
+}

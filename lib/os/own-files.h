@@ -1,0 +1,14 @@
+/* Finds the files that come with the programs: in the build tree that they run from, or where they were
+ * installed. Any thread may call it. */
+#pragma once
+
+#include "lib/util/error.h"
+
+typedef enum
+{
+  OWN_FILE_PRELOAD,  /* the library that runs inside profiled programs */
+  OWN_FILE_RECORDER, /* the privileged recorder that polkit starts */
+} OwnFile;
+
+/* An absolute path, which the caller frees; NULL, with the place where it belongs in the error. */
+char *own_file_find (OwnFile file, GError **error);

@@ -1,0 +1,60 @@
+/* Threads, wake-ups and locks that use only what Linux 2.6.27 has. There, glibc's condition variables
+ * and pthread_join() abort, so waiting is done on pipes. ThreadSanitizer sees all of these. */
+#pragma once
+
+#include <pthread.h>
+#include <stdint.h>
+
+#include "lib/util/error.h"
+
+/* Any thread wakes; one thread waits. */
+typedef struct
+{
+  int read_fd; /* readable while a wake-up is pending */
+  int write_fd;
+} Waker;
+
+bool waker_init (Waker *self, GError **error);
+
+/* Takes a zeroed or cleared waker too. */
+void waker_clear (Waker *self);
+void waker_wake (const Waker *self);
+
+/* Takes all pending wake-ups; false if none came in time. A timeout of -1 waits for ever. */
+bool waker_wait (const Waker *self, int timeout_ms);
+
+/* Where memory is scarce, makes all later threads reserve less of it, GLib's too. Call it before the first.
+ */
+void threads_fit_to_memory (void);
+
+/* The stack that a new thread gets. */
+size_t threads_get_stack_bytes (void);
+
+typedef struct Worker Worker;
+typedef void (*WorkerFunc) (gpointer data);
+
+/* Runs `func` on a new thread that takes no asynchronous signal. */
+Worker *worker_start (const char *name, WorkerFunc func, gpointer data, GError **error);
+
+/* Becomes readable when `func` has returned, for a main loop to watch. */
+int worker_get_fd (const Worker *self);
+
+/* Waits for `func` to return and frees the worker. Takes NULL. */
+void worker_join (Worker *self);
+
+static inline void
+mutex_release (pthread_mutex_t *const *mutex)
+{
+  pthread_mutex_unlock (*mutex);
+}
+
+/* Holds `mutex` to the end of the enclosing block. */
+#define HOLD_LOCK(mutex)                                                                                     \
+  pthread_mutex_t *const G_PASTE (held_, __LINE__) __attribute__ ((cleanup (mutex_release), unused)) =       \
+      (pthread_mutex_lock (mutex), (mutex))
+
+/* CLOCK_MONOTONIC, the clock of every live source. */
+int64_t clock_now_ns (void);
+
+/* The CPU time of the calling thread. */
+int64_t clock_thread_cpu_ns (void);

@@ -1,0 +1,364 @@
+#include "lib/symbols/address-space.h"
+
+#include "lib/symbols/jit-history.h"
+#include "lib/symbols/moved-text.h"
+
+enum
+{
+  MAX_INHERITED_CODE = 16, /* from so many ancestors */
+  ANONYMOUS_BINARY_BYTES = 1024,
+};
+
+typedef struct
+{
+  EventMap map; /* its path is a GRefString */
+  Binary *binary;
+  bool is_looked_up;
+  bool has_replaced; /* another, whose remains around it may be stale */
+} Mapping;
+
+/* Sorted and disjoint. A fork shares them until either side changes its own. */
+typedef struct
+{
+  GArray *mappings;
+  uint32_t n_owners;
+} Layout;
+
+/* The anonymous code of a process, at one moment in its history. */
+typedef struct
+{
+  Binary *binary; /* or NULL */
+  uint32_t n_functions;
+} JitCode;
+
+struct AddressSpace
+{
+  SpaceContext *context;
+  int32_t pid;
+  uint64_t layout_id;
+  Layout *layout;
+  bool has_anonymous_map;
+  JitCode own_code;
+  JitCode *inherited_code; /* as it was at each fork, the parent's first */
+  uint32_t n_inherited;
+};
+
+static void
+mapping_clear (gpointer data)
+{
+  g_ref_string_release ((char *) ((Mapping *) data)->map.path);
+}
+
+static Mapping
+mapping_copy (const Mapping *mapping)
+{
+  g_ref_string_acquire ((char *) mapping->map.path);
+  return *mapping;
+}
+
+static Layout *
+layout_new (void)
+{
+  Layout *layout = g_new (Layout, 1);
+
+  layout->mappings = g_array_new (FALSE, FALSE, sizeof (Mapping));
+  layout->n_owners = 1;
+  g_array_set_clear_func (layout->mappings, mapping_clear);
+  return layout;
+}
+
+static JitCode *
+get_own_code (AddressSpace *self)
+{
+  JitCode *code = &self->own_code;
+
+  if (code->binary == NULL)
+    {
+      code->binary = binary_store_add_anonymous (self->context->binaries, self->pid);
+
+      /* Without times, the last name of an address is as good as any. */
+      code->n_functions = self->context->is_live ? 0 : UINT32_MAX;
+      jit_history_advance (binary_get_jit_history (code->binary), TIME_UNKNOWN, &code->n_functions);
+    }
+  return code;
+}
+
+static void
+inherit_code (AddressSpace *self, AddressSpace *parent)
+{
+  self->context->n_bytes += parent->own_code.binary == NULL ? ANONYMOUS_BINARY_BYTES : 0;
+
+  const JitCode *code = get_own_code (parent);
+  const uint32_t n_own = code->n_functions > 0;
+
+  self->n_inherited = MIN (n_own + parent->n_inherited, MAX_INHERITED_CODE);
+  self->inherited_code = g_new (JitCode, self->n_inherited);
+  for (uint32_t i = 0; i < self->n_inherited; i++)
+    self->inherited_code[i] = i < n_own ? *code : parent->inherited_code[i - n_own];
+  self->context->n_bytes += self->n_inherited * sizeof (JitCode);
+}
+
+AddressSpace *
+address_space_new (SpaceContext *context, int32_t pid, AddressSpace *parent)
+{
+  AddressSpace *self = g_new (AddressSpace, 1);
+
+  *self = (AddressSpace){ .context = context, .pid = pid, .layout_id = ++context->last_layout_id };
+  self->layout = parent != NULL ? parent->layout : layout_new ();
+  self->layout->n_owners += parent != NULL;
+  self->has_anonymous_map = parent != NULL && parent->has_anonymous_map;
+  if (self->has_anonymous_map)
+    inherit_code (self, parent);
+  return self;
+}
+
+void
+address_space_free (AddressSpace *self)
+{
+  if (self == NULL)
+    return;
+  if (--self->layout->n_owners == 0)
+    {
+      g_array_unref (self->layout->mappings);
+      g_free (self->layout);
+    }
+  g_free (self->inherited_code);
+  g_free (self);
+}
+
+static Mapping *
+mapping_at (const AddressSpace *self, guint index)
+{
+  return &g_array_index (self->layout->mappings, Mapping, index);
+}
+
+static GArray *
+begin_change (AddressSpace *self)
+{
+  self->layout_id = ++self->context->last_layout_id;
+  if (self->layout->n_owners > 1)
+    {
+      Layout *own = layout_new ();
+
+      for (guint i = 0; i < self->layout->mappings->len; i++)
+        {
+          const Mapping copy = mapping_copy (mapping_at (self, i));
+
+          g_array_append_val (own->mappings, copy);
+        }
+      self->context->n_bytes += own->mappings->len * sizeof (Mapping);
+      self->layout->n_owners--;
+      self->layout = own;
+    }
+  return self->layout->mappings;
+}
+
+/* The index of the first mapping that ends above `address`. */
+static guint
+search (const AddressSpace *self, uint64_t address)
+{
+  guint low = 0;
+  guint high = self->layout->mappings->len;
+
+  while (low < high)
+    {
+      const guint middle = low + (high - low) / 2;
+
+      if (mapping_at (self, middle)->map.end <= address)
+        low = middle + 1;
+      else
+        high = middle;
+    }
+  return low;
+}
+
+/* The lowest mapping that overlaps a range, or NULL. */
+static Mapping *
+find_overlap (const AddressSpace *self, uint64_t start, uint64_t end)
+{
+  const guint index = search (self, start);
+
+  if (index == self->layout->mappings->len || mapping_at (self, index)->map.start >= end)
+    return NULL;
+  return mapping_at (self, index);
+}
+
+static Mapping *
+find (const AddressSpace *self, uint64_t address)
+{
+  return find_overlap (self, address, address + 1);
+}
+
+/* Makes `address` a boundary between mappings, and returns the index of the first above it. */
+static guint
+split_at (AddressSpace *self, uint64_t address)
+{
+  const guint index = search (self, address);
+  Mapping *lower = find (self, address);
+  Mapping upper;
+
+  if (lower == NULL || lower->map.start == address)
+    return index;
+  upper = mapping_copy (lower);
+  upper.map.offset += address - upper.map.start;
+  upper.map.start = lower->map.end = address;
+  g_array_insert_val (self->layout->mappings, index + 1, upper);
+  return index + 1;
+}
+
+void
+address_space_unmap (AddressSpace *self, uint64_t start, uint64_t end)
+{
+  GArray *mappings;
+  guint first;
+  guint last;
+
+  if (start >= end)
+    return;
+  mappings = begin_change (self);
+  first = split_at (self, start);
+  last = split_at (self, end);
+  if (last > first)
+    g_array_remove_range (mappings, first, last - first);
+}
+
+static bool
+is_same_map (const EventMap *old, const EventMap *map, const char *path)
+{
+  return old->start == map->start && old->end == map->end && old->offset == map->offset &&
+         old->inode == map->inode && g_str_equal (old->path, path) &&
+         (map->build_id.size == 0 || build_id_matches (&old->build_id, &map->build_id));
+}
+
+void
+address_space_map (AddressSpace *self, const EventMap *map)
+{
+  const char *path = map->path != NULL ? map->path : "";
+  const Mapping *old = find (self, map->start);
+  Mapping mapping = { .map = *map };
+
+  if (map->start >= map->end || (old != NULL && is_same_map (&old->map, map, path)))
+    return;
+  mapping.map.path = g_ref_string_new (path);
+  self->context->n_bytes += sizeof mapping;
+  self->has_anonymous_map |= binary_path_may_be_anonymous (path) && !g_str_equal (path, "[vsyscall]");
+  mapping.has_replaced = find_overlap (self, map->start, map->end) != NULL;
+  address_space_unmap (self, map->start, map->end);
+  g_array_insert_val (self->layout->mappings, search (self, map->start), mapping);
+}
+
+const EventMap *
+address_space_find (const AddressSpace *self, uint64_t address)
+{
+  const Mapping *mapping = find (self, address);
+
+  return mapping != NULL ? &mapping->map : NULL;
+}
+
+/* For a process that had moved its text before its maps were listed. */
+static void
+restore_moved_text (const AddressSpace *self, Mapping *mapping)
+{
+  EventMap map = mapping->map;
+
+  if (mapping->has_replaced || mapping == mapping_at (self, 0) ||
+      mapping == mapping_at (self, self->layout->mappings->len - 1) ||
+      !moved_text_restore (&mapping[-1].map, &map, &mapping[1].map))
+    return;
+  mapping_clear (mapping);
+  *mapping = mapping_copy (&(Mapping){ .map = map });
+}
+
+static Binary *
+look_up_file (const AddressSpace *self, Mapping *mapping)
+{
+  if (!mapping->is_looked_up)
+    {
+      restore_moved_text (self, mapping);
+      mapping->binary = binary_store_get_file (self->context->binaries, &mapping->map, self->pid);
+      mapping->is_looked_up = true;
+    }
+  return mapping->binary;
+}
+
+const EventMap *
+address_space_find_file (AddressSpace *self, uint64_t start, uint64_t end, Binary **binary)
+{
+  Mapping *mapping = find_overlap (self, start, end);
+
+  *binary = mapping != NULL ? look_up_file (self, mapping) : NULL;
+  return *binary != NULL ? &mapping->map : NULL;
+}
+
+void
+address_space_advance (AddressSpace *self, int64_t time_ns)
+{
+  if (G_LIKELY (!self->has_anonymous_map && self->own_code.binary == NULL))
+    return;
+
+  JitCode *code = get_own_code (self);
+  const uint32_t n_before = code->n_functions;
+
+  binary_follow_jit_map (code->binary, time_ns);
+  if (jit_history_advance (binary_get_jit_history (code->binary), time_ns, &code->n_functions) ||
+      (self->n_inherited > 0 && code->n_functions > n_before))
+    self->layout_id = ++self->context->last_layout_id;
+}
+
+static bool
+locate_in_code (const JitCode *code, uint64_t address, uint64_t *offset)
+{
+  return jit_history_locate (binary_get_jit_history (code->binary), code->n_functions, address, offset);
+}
+
+/* An address that nobody has named yet is the process's own. */
+static Binary *
+locate_anonymous (AddressSpace *self, uint64_t address, uint64_t *offset)
+{
+  const JitCode *own = get_own_code (self);
+
+  *offset = address;
+  if (locate_in_code (own, address, offset))
+    return own->binary;
+  for (uint32_t i = 0; i < self->n_inherited; i++)
+    if (locate_in_code (&self->inherited_code[i], address, offset))
+      return self->inherited_code[i].binary;
+  return own->binary;
+}
+
+bool
+address_space_locate (AddressSpace *self, uint64_t address, Binary **binary, uint64_t *offset)
+{
+  Mapping *mapping = find (self, address);
+
+  if (mapping != NULL && look_up_file (self, mapping) != NULL)
+    {
+      /* The vDSO has no file, and old kernels put an address in its offset column. */
+      const bool is_vdso = g_str_equal (mapping->map.path, "[vdso]");
+
+      *binary = mapping->binary;
+      *offset = address - mapping->map.start + (is_vdso ? 0 : mapping->map.offset);
+      return true;
+    }
+
+  *binary = locate_anonymous (self, address, offset);
+  return mapping != NULL;
+}
+
+uint64_t
+address_space_get_layout_id (const AddressSpace *self)
+{
+  return self->layout_id;
+}
+
+void
+address_space_list_binaries (const AddressSpace *self, GHashTable *binaries)
+{
+  for (guint i = 0; i < self->layout->mappings->len; i++)
+    if (mapping_at (self, i)->binary != NULL)
+      g_hash_table_add (binaries, mapping_at (self, i)->binary);
+  if (self->own_code.binary != NULL)
+    g_hash_table_add (binaries, self->own_code.binary);
+  for (uint32_t i = 0; i < self->n_inherited; i++)
+    g_hash_table_add (binaries, self->inherited_code[i].binary);
+}

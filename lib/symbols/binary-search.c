@@ -1,0 +1,197 @@
+#include "lib/symbols/binary-search.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <link.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "lib/os/thread.h"
+
+void
+found_file_clear (FoundFile *self)
+{
+  if (self->fd >= 0)
+    close (self->fd);
+  g_free (self->path);
+  g_free (self->root);
+  *self = (FoundFile){ .fd = -1 };
+}
+
+char *
+binary_search_get_id_path (const char *directory, const BuildId *id, const char *suffix)
+{
+  if (id->size < 2)
+    return NULL;
+
+  g_autofree char *hex = build_id_to_hex (id);
+
+  return g_strdup_printf ("%s/.build-id/%.2s/%s%s", directory, hex, hex + 2, suffix);
+}
+
+Cursor
+binary_search_get_vdso (void)
+{
+  const ElfW (Ehdr) *header = (const void *) getauxval (AT_SYSINFO_EHDR);
+
+  /* The whole file is mapped, and its section headers come last. */
+  return cursor_init (header,
+                      header != NULL ? header->e_shoff + (size_t) header->e_shnum * header->e_shentsize : 0,
+                      G_BYTE_ORDER);
+}
+
+ElfFile *
+binary_search_open_vdso (void)
+{
+  const Cursor vdso = binary_search_get_vdso ();
+  const size_t size = cursor_remaining (&vdso);
+
+  return elf_file_new_for_bytes (g_memdup2 (vdso.at, size), size);
+}
+
+/* On btrfs and overlayfs, stat() and a mapping give different numbers for one file.
+ * So map the file, and compare like with like. */
+static bool
+maps_like (int fd, const EventMap *map)
+{
+  void *page = mmap (NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+  g_autofree char *maps = NULL;
+
+  if (page == MAP_FAILED)
+    return false;
+
+  const bool has_maps = g_file_get_contents ("/proc/self/maps", &maps, NULL, NULL);
+
+  munmap (page, 1);
+  if (!has_maps)
+    return false;
+
+  g_autofree char *start = g_strdup_printf ("\n%08" PRIxPTR "-", (uintptr_t) page);
+  g_autofree char *numbers =
+      g_strdup_printf (" %02x:%02x %" PRIu64 " ", major (map->device), minor (map->device), map->inode);
+  const char *line = strstr (maps, start);
+
+  return line != NULL && g_strstr_len (line + 1, (gssize) strcspn (line + 1, "\n"), numbers) != NULL;
+}
+
+bool
+binary_search_is_newer (const FileStamp *stamp, const EventMap *map)
+{
+  if (map->since_ns == 0 || map->build_id.size > 0)
+    return false;
+
+  /* The wall clock is read last, so that a delay cannot make an old file seem new. */
+  const int64_t age_ns = clock_now_ns () - map->since_ns;
+  const int64_t now_ns = g_get_real_time () * 1000;
+
+  /* A time in the future is from another machine's clock. */
+  return stamp->modified_ns > now_ns - age_ns && stamp->modified_ns <= now_ns;
+}
+
+static bool
+is_mapped_inode (int fd, const EventMap *map)
+{
+  const FileStamp stamp = file_stamp_of (fd);
+  struct statfs system;
+
+  if (binary_search_is_newer (&stamp, map))
+    return false;
+  if (stamp.inode == map->inode && (map->device == 0 || stamp.device == map->device))
+    return true;
+  if (fstatfs (fd, &system) != 0)
+    return false;
+
+  /* Some kernels give perf the device of the layer, which nothing else shows. */
+  return (system.f_type == OVERLAYFS_SUPER_MAGIC && stamp.inode == map->inode) || maps_like (fd, map);
+}
+
+typedef struct
+{
+  const EventMap *map;
+  bool compares_inodes;
+  FoundFile *found;
+} Search;
+
+static bool
+try_path (const Search *search, const char *root, const char *path)
+{
+  g_auto (FoundFile) candidate = { .fd = file_open_regular (path, 0) };
+
+  if (candidate.fd < 0)
+    return false;
+
+  g_autoptr (ElfFile) file = elf_file_new_for_fd (fcntl (candidate.fd, F_DUPFD_CLOEXEC, 0));
+
+  if (file == NULL)
+    return false;
+
+  const BuildId id = elf_file_read_build_id (file);
+
+  if (search->map->build_id.size > 0
+          ? !build_id_matches (&id, &search->map->build_id)
+          : search->compares_inodes && !is_mapped_inode (candidate.fd, search->map))
+    return false;
+  *search->found =
+      (FoundFile){ .fd = candidate.fd, .path = g_strdup (path), .root = g_strdup (root), .build_id = id };
+  candidate.fd = -1;
+  return true;
+}
+
+static bool
+try_root (const Search *search, const char *root)
+{
+  g_autofree char *path = file_resolve_in_root (root, search->map->path);
+
+  return try_path (search, root, path);
+}
+
+/* These ways lead to deleted files and into other mount namespaces. */
+static bool
+try_process (const Search *search, int32_t pid)
+{
+  const EventMap *map = search->map;
+  g_autofree char *directory = file_find_process_dir (pid);
+
+  if (directory == NULL)
+    return false;
+
+  g_autofree char *root = g_build_filename (directory, "root", NULL);
+  g_autofree char *program = g_build_filename (directory, "exe", NULL);
+  g_autofree char *mapped =
+      g_strdup_printf ("%s/map_files/%" PRIx64 "-%" PRIx64, directory, map->start, map->end);
+  const bool can_verify = map->build_id.size > 0 || search->compares_inodes;
+
+  /* map_files is for root alone; a user can still reach a deleted program through exe. */
+  return (can_verify && try_path (search, root, mapped)) || try_root (search, root) ||
+         (can_verify && try_path (search, root, program));
+}
+
+/* Where distributions and `perf record` keep binaries by their ids. */
+static bool
+try_caches (const Search *search)
+{
+  g_autofree char *perf_cache = g_build_filename (g_get_home_dir (), ".debug", NULL);
+  g_autofree char *installed = binary_search_get_id_path ("/usr/lib", &search->map->build_id, "");
+  g_autofree char *cached = binary_search_get_id_path (perf_cache, &search->map->build_id, "/elf");
+
+  return try_path (search, NULL, installed) || try_path (search, NULL, cached);
+}
+
+bool
+binary_search_find (const BinarySearch *search, const EventMap *map, int32_t pid, FoundFile *found)
+{
+  const Search state = { .map = map, .compares_inodes = search->is_live && map->inode != 0, .found = found };
+
+  if (search->is_live && try_process (&state, pid))
+    return true;
+  if (search->sysroot != NULL && try_root (&state, search->sysroot))
+    return true;
+  if ((search->sysroot != NULL || map->is_foreign) && !search->is_live && map->build_id.size == 0)
+    return false;
+  return try_root (&state, NULL) || try_caches (&state);
+}

@@ -1,0 +1,33 @@
+/* Finds the file behind a mapping, and makes sure that it is the build that ran.
+ * Any thread may call these. */
+#pragma once
+
+#include "lib/symbols/elf-file.h"
+#include "lib/symbols/file-access.h"
+#include "lib/util/cursor.h"
+
+typedef struct
+{
+  int fd;
+  char *path; /* by which we reached it */
+  char *root; /* the directory that the mapping's path starts from, or NULL for ours */
+  BuildId build_id;
+} FoundFile;
+
+/* `map->path` has no " (deleted)". False if there is no such file of that build. */
+bool binary_search_find (const BinarySearch *search, const EventMap *map, int32_t pid, FoundFile *found);
+
+/* Whether a file was written after it was mapped, where no build id tells if that matters. */
+bool binary_search_is_newer (const FileStamp *stamp, const EventMap *map);
+
+/* Closes and frees what is left in it. */
+void found_file_clear (FoundFile *self);
+
+/* "DIRECTORY/.build-id/ab/cdef" and `suffix`; NULL for an unknown id. The caller frees it. */
+char *binary_search_get_id_path (const char *directory, const BuildId *id, const char *suffix);
+
+/* This process's vDSO: its bytes, which may be none, and a handle on a copy of them, or NULL. */
+Cursor binary_search_get_vdso (void);
+ElfFile *binary_search_open_vdso (void);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (FoundFile, found_file_clear)

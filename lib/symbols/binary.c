@@ -1,0 +1,306 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "lib/symbols/binary-state.h"
+
+const char *
+binary_keep_text (GStringChunk *chunk, const char *text)
+{
+  return text != NULL ? g_string_chunk_insert_const (chunk, text) : NULL;
+}
+
+/* Takes `fd`; the lock is held. The oldest holder makes room: it has most likely been read by now, and
+ * can be opened again by its path. */
+static void
+hold_file (Binary *self, int fd)
+{
+  GQueue *holders = &self->store->holders;
+
+  if (self->held_fd >= 0)
+    close (self->held_fd);
+  else
+    g_queue_push_tail (holders, self);
+  self->held_fd = fd;
+  if (holders->length > self->store->max_holders)
+    {
+      Binary *oldest = g_queue_pop_head (holders);
+
+      close (oldest->held_fd);
+      oldest->held_fd = -1;
+    }
+}
+
+static int
+copy_held_fd (Binary *self)
+{
+  HOLD_LOCK (&self->store->lock);
+
+  return self->held_fd >= 0 ? fcntl (self->held_fd, F_DUPFD_CLOEXEC, 0) : -1;
+}
+
+void
+binary_set_file (Binary *self, FoundFile *found)
+{
+  const FileStamp stamp = file_stamp_of (found->fd);
+  HOLD_LOCK (&self->store->lock);
+
+  self->found_path = binary_keep_text (self->text, found->path);
+  self->root = binary_keep_text (self->text, found->root);
+  self->stamp = stamp;
+  self->generation++;
+  hold_file (self, found->fd);
+  found->fd = -1;
+}
+
+Binary
+binary_get_snapshot (Binary *self)
+{
+  HOLD_LOCK (&self->store->lock);
+
+  return *self;
+}
+
+/* Takes `fd`, and gives it back if its file has the stamp; else -1. */
+static int
+check_stamp (int fd, const FileStamp *stamp)
+{
+  if (fd < 0)
+    return -1;
+
+  const FileStamp now = file_stamp_of (fd);
+
+  if (file_stamp_equal (&now, stamp))
+    return fd;
+  close (fd);
+  return -1;
+}
+
+/* The file that was found, if it has not been written to since; else -1. */
+static int
+open_unchanged (Binary *self)
+{
+  const Binary now = binary_get_snapshot (self);
+
+  if (now.found_path == NULL)
+    return -1;
+
+  int fd = check_stamp (copy_held_fd (self), &now.stamp);
+
+  if (fd < 0)
+    fd = check_stamp (file_open_regular (now.found_path, 0), &now.stamp);
+  if (fd < 0)
+    fd = check_stamp (file_open_regular (self->path, 0), &now.stamp);
+  return fd;
+}
+
+bool
+binary_has_unchanged_file (Binary *self)
+{
+  const int fd = open_unchanged (self);
+
+  if (fd >= 0)
+    close (fd);
+  return fd >= 0;
+}
+
+static int
+open_same_build (Binary *self)
+{
+  const int fd = open_unchanged (self);
+  const EventMap map = { .path = self->path, .build_id = self->build_id };
+  g_auto (FoundFile) found = { .fd = -1 };
+
+  /* A file that was only touched, or installed again, is still the same build. */
+  if (fd >= 0 || self->build_id.size == 0 || binary_get_snapshot (self).found_path == NULL ||
+      !binary_search_find (&self->store->search, &map, PID_UNKNOWN, &found))
+    return fd;
+  binary_set_file (self, &found);
+  return open_unchanged (self);
+}
+
+ElfFile *
+elf_file_open (Binary *binary)
+{
+  return binary->is_our_vdso ? binary_search_open_vdso () : elf_file_new_for_fd (open_same_build (binary));
+}
+
+size_t
+binary_read (Binary *self, uint64_t offset, void *bytes, size_t size)
+{
+  if (self->is_our_vdso)
+    {
+      Cursor vdso = binary_search_get_vdso ();
+
+      cursor_bytes (&vdso, offset);
+      size = MIN (size, cursor_remaining (&vdso));
+      memcpy (bytes, vdso.at, size);
+      return size;
+    }
+
+  const int fd = open_same_build (self);
+
+  if (fd < 0)
+    return 0;
+
+  const ssize_t n_read = pread (fd, bytes, size, (off_t) offset);
+
+  close (fd);
+  return MAX (n_read, 0);
+}
+
+/* True for the first caller alone. */
+static bool
+hold_jit_map (Binary *self, int fd)
+{
+  const int copy = fcntl (fd, F_DUPFD_CLOEXEC, 0);
+  HOLD_LOCK (&self->store->lock);
+  const bool is_first = !self->is_watched;
+
+  if (copy >= 0)
+    hold_file (self, copy);
+  self->is_watched = true;
+  return is_first;
+}
+
+uint32_t
+binary_read_jit_map (Binary *self)
+{
+  int fd = copy_held_fd (self);
+
+  if (fd < 0 && (fd = jit_owner_open_map (&self->jit_owner)) >= 0 && hold_jit_map (self, fd) &&
+      self->store->search.is_live)
+    write_watcher_add (self->store->jit_watcher, fd, self);
+  jit_map_read (self->jit_map, fd);
+  if (fd >= 0)
+    close (fd);
+  return jit_map_get_generation (self->jit_map);
+}
+
+void
+binary_follow_jit_map (Binary *self, int64_t time_ns)
+{
+  if (self->store->search.is_live && time_ns >= jit_map_get_read_time (self->jit_map))
+    binary_read_jit_map (self);
+}
+
+uint64_t
+binary_get_token (const Binary *self)
+{
+  return self->token;
+}
+
+JitHistory *
+binary_get_jit_history (const Binary *self)
+{
+  return self->jit_history;
+}
+
+JitMap *
+binary_get_jit_map (const Binary *self)
+{
+  return self->jit_map;
+}
+
+KernelSource
+binary_get_kernel_source (Binary *self)
+{
+  HOLD_LOCK (&self->store->lock);
+
+  return self->store->kernel_source;
+}
+
+EventSymbol
+binary_store_keep_symbol (BinaryStore *self, GStringChunk *chunk, const EventSymbol *symbol)
+{
+  EventSymbol copy = *symbol;
+  HOLD_LOCK (&self->lock);
+
+  copy.name = binary_keep_text (chunk, symbol->name);
+  copy.module = symbol->scope == SYMBOL_IN_KERNEL ? binary_keep_text (chunk, symbol->module) : NULL;
+  return copy;
+}
+
+void
+binary_add_symbol (Binary *self, const EventSymbol *symbol)
+{
+  if (symbol->name == NULL || symbol->name[0] == '\0')
+    return;
+
+  const EventSymbol copy = binary_store_keep_symbol (self->store, self->text, symbol);
+  HOLD_LOCK (&self->store->lock);
+
+  if (self->added == NULL)
+    self->added = g_array_new (FALSE, FALSE, sizeof (EventSymbol));
+  g_array_append_val (self->added, copy);
+}
+
+bool
+binary_get_added_symbol (Binary *self, size_t index, EventSymbol *symbol)
+{
+  HOLD_LOCK (&self->store->lock);
+
+  if (self->added == NULL || index >= self->added->len)
+    return false;
+  *symbol = g_array_index (self->added, EventSymbol, index);
+  return true;
+}
+
+void
+binary_adopt_file (Binary *self, const char *path)
+{
+  g_auto (FoundFile) found = { .fd = file_open_regular (path, 0), .path = g_strdup (path) };
+
+  if (found.fd >= 0)
+    binary_set_file (self, &found);
+}
+
+void
+binary_adopt_debug_file (Binary *self, const char *path)
+{
+  HOLD_LOCK (&self->store->lock);
+
+  self->adopted_debug_file = binary_keep_text (self->text, path);
+  self->generation++;
+}
+
+const char *
+binary_get_adopted_debug_file (Binary *self)
+{
+  return binary_get_snapshot (self).adopted_debug_file;
+}
+
+uint32_t
+binary_get_generation (Binary *self)
+{
+  return binary_get_snapshot (self).generation;
+}
+
+const char *
+binary_get_root (Binary *self)
+{
+  return binary_get_snapshot (self).root;
+}
+
+const BinarySearch *
+binary_get_search (const Binary *self)
+{
+  return &self->store->search;
+}
+
+BinaryType
+binary_get_type (const Binary *self)
+{
+  return self->type;
+}
+
+const char *
+binary_get_path (const Binary *self)
+{
+  return self->path;
+}
+
+const BuildId *
+binary_get_build_id (const Binary *self)
+{
+  return &self->build_id;
+}

@@ -1,0 +1,26 @@
+/* Finds the function, the inlined calls and the source line at an address. Each compilation unit is
+ * indexed once, when an address first falls in it. Use it on the thread of its Dwarf. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "lib/symbols/symbolizer.h"
+
+typedef struct DwarfIndex DwarfIndex;
+
+/* `dwarf` outlives the index, and all the text that it gives lives as long as the index.
+ * `size_bytes`, the size of the DWARF, bounds the memory that the index takes. `path` is that of its file,
+ * from which split units are found; or NULL. */
+DwarfIndex *dwarf_index_new (Dwarf *dwarf, const char *path, uint64_t size_bytes, bool seeks_duplicates);
+void dwarf_index_free (DwarfIndex *self);
+
+/* Appends a Symbol for the function at `address` and one for each call inlined there; nothing if the
+ * address is not described. The first one's `start` is an address, and it has no name if only the line
+ * is known. */
+void dwarf_index_resolve (DwarfIndex *self, uint64_t address, GArray *symbols);
+
+/* Where the function at `address` is written, or NULL. */
+const char *dwarf_index_get_decl_file (DwarfIndex *self, uint64_t address);
+
+/* With `seeks_duplicates`: as folded_names_join(), for the functions that start at `address`. */
+const char *dwarf_index_get_folded_name (DwarfIndex *self, uint64_t address);

@@ -1,0 +1,102 @@
+#include "lib/symbols/dwarf-name.h"
+
+#include <dwarf.h>
+#include <glib.h>
+
+#include "lib/symbols/demangle.h"
+
+enum
+{
+  MAX_REFERENCES = 16,
+  MAX_SCOPES = 64,
+};
+
+static const char *
+get_text (Dwarf_Die *die, unsigned name)
+{
+  Dwarf_Attribute attribute;
+
+  return dwarf_formstring (dwarf_attr_integrate (die, name, &attribute));
+}
+
+static char *
+demangle_linkage_name (Dwarf_Die *die)
+{
+  const char *name = get_text (die, DW_AT_linkage_name);
+
+  if (name == NULL)
+    name = get_text (die, DW_AT_MIPS_linkage_name);
+  return name != NULL ? demangle (name) : NULL;
+}
+
+/* Only a function's first declaration stands inside its namespace or class. */
+static Dwarf_Die
+find_declaration (Dwarf_Die die)
+{
+  Dwarf_Attribute attribute;
+  Dwarf_Die target;
+
+  for (int i = 0; i < MAX_REFERENCES; i++)
+    {
+      if ((dwarf_attr (&die, DW_AT_abstract_origin, &attribute) == NULL &&
+           dwarf_attr (&die, DW_AT_specification, &attribute) == NULL) ||
+          dwarf_formref_die (&attribute, &target) == NULL)
+        break;
+      die = target;
+    }
+  return die;
+}
+
+/* Moves `scope` to its child that is or holds `die`: entries lie in the order of a walk of the tree. */
+static bool
+descend (Dwarf_Die *scope, Dwarf_Die *die)
+{
+  const Dwarf_Off wanted = dwarf_dieoffset (die);
+  Dwarf_Die next;
+
+  if (dwarf_child (scope, &next) != 0)
+    return false;
+  do
+    *scope = next;
+  while (dwarf_dieoffset (scope) < wanted && dwarf_siblingof (scope, &next) == 0 &&
+         dwarf_dieoffset (&next) <= wanted);
+  return true;
+}
+
+/* Spelled as the demangler would. */
+static void
+append_scope (GString *text, Dwarf_Die *scope)
+{
+  const int tag = dwarf_tag (scope);
+  const char *name = get_text (scope, DW_AT_name);
+
+  if (tag == DW_TAG_lexical_block)
+    return;
+  if (name == NULL)
+    name = tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
+  g_string_append_printf (text, "%s::", name);
+}
+
+char *
+dwarf_name_of (Dwarf_Die *die, bool language_has_scopes)
+{
+  char *demangled = demangle_linkage_name (die);
+
+  if (demangled != NULL)
+    return demangled;
+
+  const char *name = get_text (die, DW_AT_name);
+
+  if (name == NULL || !language_has_scopes)
+    return g_strdup (name);
+
+  /* GCC gives no linkage name to what cannot be linked to: lambdas, and all in anonymous namespaces. */
+  GString *text = g_string_new (NULL);
+  Dwarf_Die declaration = find_declaration (*die);
+  Dwarf_Die scope;
+
+  if (dwarf_diecu (&declaration, &scope, NULL, NULL) != NULL)
+    for (int i = 0; i < MAX_SCOPES && descend (&scope, &declaration) && scope.addr != declaration.addr; i++)
+      append_scope (text, &scope);
+  return g_string_free (g_string_append (text, name), FALSE);
+}

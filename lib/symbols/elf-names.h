@@ -1,0 +1,25 @@
+/* All the names of one ELF binary: its symbols, stubs, unwind ranges and DWARF together. It keeps no
+ * descriptor. Use it from one thread. */
+#pragma once
+
+#include "lib/symbols/symbolizer.h"
+
+typedef struct ElfNames ElfNames;
+
+/* NULL if the binary was not found, or was written to while it was read. */
+ElfNames *elf_names_new (Binary *binary);
+void elf_names_free (ElfNames *self);
+
+/* Fills the empty `symbols` as symbolizer_resolve() does, but leaves the first name mangled.
+ * The text lives as long as `self`. */
+void elf_names_resolve (ElfNames *self, uint64_t offset, GArray *symbols);
+
+NameQuality elf_names_get_quality (const ElfNames *self);
+
+/* The quality that elf_names_new() would reach, from the files' headers alone. */
+NameQuality elf_names_probe (Binary *binary);
+
+/* Whether it would read DWARF from a debug file. As quick. */
+bool elf_names_probe_debug_file (Binary *binary);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (ElfNames, elf_names_free)

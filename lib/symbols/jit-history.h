@@ -1,0 +1,33 @@
+/* The functions that one process has generated, in the order and with the times at which they appeared.
+ * Any thread may call anything.
+ *
+ * A runtime uses an address again once the code there is dead, so an address alone does not name a function.
+ * An offset does, for good: the first code at an address has that address for its offset, and code that
+ * replaces other code gets offsets of its own, above all addresses. */
+#pragma once
+
+#include "lib/symbols/symbol-table.h"
+
+typedef struct JitHistory JitHistory;
+
+JitHistory *jit_history_new (void);
+void jit_history_free (JitHistory *self);
+
+/* `name` need not end with a NUL. With TIME_UNKNOWN, the function is as old as the one added before it. */
+void jit_history_add (
+    JitHistory *self, uint64_t start, uint64_t size, const char *name, size_t name_length, int64_t since_ns);
+
+/* Raises `*n_functions`, a moment in the history, to the number that had appeared by `time_ns`. True if any
+ * of the new ones replaced other code. */
+bool jit_history_advance (JitHistory *self, int64_t time_ns, uint32_t *n_functions);
+
+/* The offset of the code that was at `address` after the first `n_functions`. False if there was none. */
+bool jit_history_locate (JitHistory *self, uint32_t n_functions, uint64_t address, uint64_t *offset);
+
+/* The function at an offset, with its addresses. An address that was sampled before it had a name gets its
+ * first one, since some runtimes list their code only afterwards. The name lives as long as the history. */
+bool jit_history_lookup (JitHistory *self, uint64_t offset, TableSymbol *symbol);
+
+uint32_t jit_history_get_length (JitHistory *self);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (JitHistory, jit_history_free)

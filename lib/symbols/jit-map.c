@@ -1,0 +1,303 @@
+#include "lib/symbols/jit-map.h"
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "lib/event.h"
+#include "lib/os/task-stat.h"
+#include "lib/os/thread.h"
+#include "lib/symbols/fields.h"
+#include "lib/symbols/file-access.h"
+#include "lib/util/line-splitter.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum
+{
+  CLOCK_SLACK_S = 2,
+  MAX_MAP_BYTES = 1 << 30,
+};
+
+struct JitMap
+{
+  JitHistory *history;
+  bool is_live;
+  _Atomic int64_t read_ns;
+  _Atomic uint32_t generation;
+
+  pthread_mutex_t lock;
+  FileStamp stamp;
+  uint64_t n_taken_bytes; /* up to the end of the last whole line */
+  uint32_t tail_sum;
+  int64_t written_ns; /* of the lines that are being read */
+  bool is_at_end;     /* what is being read has no line end */
+  SymbolTable unfinished;
+};
+
+static char *
+read_process_file (const char *directory, const char *name)
+{
+  g_autofree char *path = g_build_filename (directory, name, NULL);
+  char *text = NULL;
+
+  return g_file_get_contents (path, &text, NULL, NULL) ? text : g_strdup ("");
+}
+
+/* The last number on a line of /proc/PID/status. */
+static int64_t
+get_last_number (const char *status, const char *key, int64_t fallback)
+{
+  const char *line = strstr (status, key);
+
+  if (line == NULL)
+    return fallback;
+
+  const char *last = memrchr (line, '\t', strcspn (line + 1, "\n") + 1);
+
+  return last != NULL ? g_ascii_strtoll (last, NULL, 10) : fallback;
+}
+
+static int64_t
+read_start_s (int32_t pid, int64_t fallback_s)
+{
+  g_autofree char *directory = g_strdup_printf ("/proc/%d", pid);
+  g_autofree char *stat_text = read_process_file (directory, "stat");
+  g_autofree char *uptime = read_process_file ("/proc", "uptime");
+  TaskStat stat;
+
+  if (!task_stat_parse (stat_text, &stat))
+    return fallback_s;
+  return time (NULL) - g_ascii_strtoll (uptime, NULL, 10) + stat.start_ticks / sysconf (_SC_CLK_TCK);
+}
+
+static bool
+has_our_tmp (const char *root)
+{
+  g_autofree char *path = file_resolve_in_root (root, "/tmp");
+  struct stat ours;
+  struct stat theirs;
+
+  return path != NULL && stat ("/tmp", &ours) == 0 && stat (path, &theirs) == 0 &&
+         ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
+void
+jit_owner_init_live (JitOwner *self, int32_t pid, int64_t since_s)
+{
+  g_autofree char *directory = file_find_process_dir (pid);
+
+  *self = (JitOwner){ .pid = pid, .uid = geteuid (), .not_before_s = since_s - CLOCK_SLACK_S };
+  if (directory == NULL)
+    return;
+
+  g_autofree char *status = read_process_file (directory, "status");
+  g_autofree char *root = g_build_filename (directory, "root", NULL);
+
+  /* The last are the pid in the innermost namespace, and the user that its files get. */
+  self->pid = (int32_t) get_last_number (status, "\nNStgid:", pid);
+  self->uid = (uid_t) get_last_number (status, "\nUid:", self->uid);
+  self->not_before_s = read_start_s (pid, since_s) - CLOCK_SLACK_S;
+
+  /* Our own way to /tmp outlasts the process. */
+  if (!has_our_tmp (root))
+    self->root = g_steal_pointer (&root);
+}
+
+void
+jit_owner_init_recorded (JitOwner *self, int32_t pid, const char *sysroot)
+{
+  *self = (JitOwner){ .pid = pid, .root = g_strdup (sysroot), .uid = geteuid () };
+}
+
+void
+jit_owner_clear (JitOwner *self)
+{
+  g_clear_pointer (&self->root, g_free);
+}
+
+int
+jit_owner_open_map (const JitOwner *self)
+{
+  g_autofree char *directory = self->pid > 0 ? file_resolve_in_root (self->root, "/tmp") : NULL;
+
+  if (directory == NULL)
+    return -1;
+
+  /* Anyone can put a file or a link in /tmp, and what we read ends up in the profile. */
+  g_autofree char *path = g_strdup_printf ("%s/perf-%d.map", directory, self->pid);
+  const int fd = file_open_regular (path, O_NOFOLLOW);
+  struct stat status;
+
+  if (fd >= 0 && (fstat (fd, &status) != 0 || (status.st_uid != self->uid && status.st_uid != 0) ||
+                  status.st_nlink > 1 || status.st_mtime < self->not_before_s))
+    {
+      close (fd);
+      return -1;
+    }
+  return fd;
+}
+
+JitMap *
+jit_map_new (JitHistory *history, bool is_live)
+{
+  JitMap *self = g_new0 (JitMap, 1);
+
+  pthread_mutex_init (&self->lock, NULL);
+  self->history = history;
+  self->is_live = is_live;
+  self->read_ns = TIME_UNKNOWN;
+  return self;
+}
+
+void
+jit_map_free (JitMap *self)
+{
+  if (self == NULL)
+    return;
+  symbol_table_clear (&self->unfinished);
+  pthread_mutex_destroy (&self->lock);
+  g_free (self);
+}
+
+/* START SIZE NAME, where the name may hold blanks. */
+static void
+read_line (const char *text, size_t length, gpointer data)
+{
+  JitMap *self = data;
+  Cursor line = cursor_init (text, length, G_BYTE_ORDER);
+
+  if (length >= strlen (BYTE_ORDER_MARK) && memcmp (text, BYTE_ORDER_MARK, strlen (BYTE_ORDER_MARK)) == 0)
+    cursor_bytes (&line, strlen (BYTE_ORDER_MARK));
+
+  const uint64_t start = field_next_hex (&line);
+  const uint64_t size = field_next_hex (&line);
+
+  field_skip_blanks (&line);
+  while (line.at < line.end && field_is_blank (line.end[-1]))
+    line.end--;
+
+  const char *name = (const char *) line.at;
+  const size_t name_length = cursor_remaining (&line);
+
+  if (name_length == 0)
+    return;
+  if (self->is_at_end)
+    symbol_table_add (&self->unfinished,
+                      &(TableSymbol){ start, range_end (start, size),
+                                      symbol_table_keep_text (&self->unfinished, name, name_length), NULL });
+  else
+    jit_history_add (self->history, start, size, name, name_length, self->written_ns);
+}
+
+/* A checksum of the last lines that were taken. */
+static uint32_t
+sum_tail (const JitMap *self, int fd)
+{
+  uint8_t tail[256];
+  const size_t size = MIN (sizeof tail, self->n_taken_bytes);
+  const ssize_t length = pread (fd, tail, size, (off_t) (self->n_taken_bytes - size));
+
+  return (uint32_t) crc32 (0, tail, MAX (length, 0));
+}
+
+/* The size of the whole lines at the start of a block. */
+static size_t
+measure_lines (const char *block, size_t length)
+{
+  while (length > 0 && block[length - 1] != '\n' && block[length - 1] != '\r' && block[length - 1] != '\0')
+    length--;
+  return length;
+}
+
+static void
+read_lines (JitMap *self, int fd)
+{
+  const uint64_t size = MIN (self->stamp.size, MAX_MAP_BYTES);
+  g_autoptr (LineSplitter) lines = line_splitter_new (read_line, self);
+  char block[64 << 10];
+  ssize_t length;
+
+  /* The JVM writes its map anew each time that it is asked. */
+  if (sum_tail (self, fd) != self->tail_sum)
+    self->n_taken_bytes = 0;
+  self->is_at_end = false;
+  for (uint64_t at = self->n_taken_bytes;
+       at < size && (length = pread (fd, block, MIN (sizeof block, size - at), (off_t) at)) > 0; at += length)
+    {
+      const size_t n_whole = measure_lines (block, length);
+
+      line_splitter_feed (lines, block, length);
+      if (n_whole > 0)
+        self->n_taken_bytes = at + n_whole;
+    }
+  self->is_at_end = true;
+  line_splitter_finish (lines);
+  self->tail_sum = sum_tail (self, fd);
+}
+
+/* The time of the last write on the samples' clock. A file's time is coarse, and its clock can be set, but
+ * the write lies between the last reading and now. */
+static int64_t
+get_write_time (const JitMap *self)
+{
+  const int64_t now_ns = clock_now_ns ();
+  const int64_t real_ns = g_get_real_time () * (NS_PER_SECOND / G_USEC_PER_SEC);
+  const int64_t written_ns = now_ns - (real_ns - CLAMP (self->stamp.modified_ns, 0, real_ns));
+
+  return MAX (written_ns, self->read_ns);
+}
+
+void
+jit_map_read (JitMap *self, int fd)
+{
+  HOLD_LOCK (&self->lock);
+  const int64_t now_ns = clock_now_ns ();
+  const FileStamp stamp = fd >= 0 ? file_stamp_of (fd) : self->stamp;
+
+  if (!file_stamp_equal (&stamp, &self->stamp))
+    {
+      self->stamp = stamp;
+
+      /* At the first look, the lines may be of any age. */
+      self->written_ns =
+          self->is_live && self->read_ns != TIME_UNKNOWN ? get_write_time (self) : TIME_UNKNOWN;
+      read_lines (self, fd);
+      self->generation++;
+    }
+  self->read_ns = now_ns;
+}
+
+int64_t
+jit_map_get_read_time (const JitMap *self)
+{
+  return self->read_ns;
+}
+
+uint32_t
+jit_map_get_generation (const JitMap *self)
+{
+  return self->generation;
+}
+
+bool
+jit_map_has_names (JitMap *self)
+{
+  HOLD_LOCK (&self->lock);
+
+  return jit_history_get_length (self->history) > 0 || self->unfinished.symbols != NULL;
+}
+
+bool
+jit_map_lookup_unfinished (JitMap *self, uint64_t address, TableSymbol *symbol)
+{
+  HOLD_LOCK (&self->lock);
+  const TableSymbol *found = symbol_table_lookup (&self->unfinished, address);
+
+  if (found != NULL)
+    *symbol = *found;
+  return found != NULL;
+}

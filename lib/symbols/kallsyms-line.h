@@ -1,0 +1,37 @@
+/* Takes apart one line of kallsyms text: "ADDRESS TYPE NAME [MODULE]". */
+#pragma once
+
+#include "lib/symbols/fields.h"
+
+typedef struct
+{
+  uint64_t start;
+  bool is_code;
+  Cursor name;
+  Cursor module; /* without its brackets; empty for the kernel itself */
+} KallsymsLine;
+
+/* The result points into `text`. False for a line that gives no address of the kernel. */
+static inline bool
+kallsyms_line_parse (const char *text, size_t length, KallsymsLine *symbol)
+{
+  const uint64_t min_address = 1 << 20; /* below are per-CPU offsets, and the zeros that hide addresses */
+  Cursor line = cursor_init (text, length, G_BYTE_ORDER);
+  const uint64_t start = field_next_hex (&line);
+  const Cursor type = field_next (&line);
+  const Cursor name = field_next (&line);
+  const Cursor module = field_next (&line);
+  const bool in_module = cursor_remaining (&module) > 2 && module.at[0] == '[' && module.end[-1] == ']';
+
+  if (line.failed || start < min_address || cursor_remaining (&type) != 1 || cursor_remaining (&name) == 0)
+    return false;
+  *symbol = (KallsymsLine){
+    .start = start,
+    /* ARM's "$x" and "$d" only mark code and data. */
+    .is_code = strchr ("tTwW", type.at[0]) != NULL && name.at[0] != '$',
+    .name = name,
+    .module =
+        cursor_init (module.at + in_module, in_module ? cursor_remaining (&module) - 2 : 0, G_BYTE_ORDER),
+  };
+  return true;
+}

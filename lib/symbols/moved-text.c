@@ -1,0 +1,62 @@
+#include "lib/symbols/moved-text.h"
+
+#include "lib/symbols/elf-file.h"
+
+static uint64_t
+get_bias (const EventMap *map)
+{
+  return map->start - map->offset;
+}
+
+/* Linkers may shift each segment against the file, so only a hole between equal shifts has a known offset. */
+bool
+moved_text_restore (const EventMap *below, EventMap *map, const EventMap *above)
+{
+  const uint64_t start = map->start;
+  const uint64_t end = map->end;
+
+  if (below->end != start || get_bias (below) != get_bias (above) || below->inode != above->inode ||
+      !g_str_equal (below->path, above->path) || binary_path_may_be_anonymous (below->path) ||
+      !binary_path_may_be_anonymous (map->path))
+    return false;
+  *map = *below;
+  map->start = start;
+  map->end = end;
+  map->offset = start - get_bias (below);
+  return true;
+}
+
+static bool
+is_still_loaded (const EventMap *file, uint64_t address, const ProcDir *proc, int32_t pid)
+{
+  g_autoptr (GArray) maps = proc_dir_read_maps (proc, pid);
+
+  for (guint i = 0; i < maps->len; i++)
+    {
+      const EventMap *map = &g_array_index (maps, EventMap, i);
+
+      if (address >= map->start && address < map->end)
+        return get_bias (map) == get_bias (file) && g_str_equal (map->path, file->path);
+    }
+  return false;
+}
+
+/* No event tells of dlclose(), after which a JIT may get the library's addresses. A program stays. */
+bool
+moved_text_is_announced (AddressSpace *space, const EventMap *map, const ProcDir *proc, int32_t pid)
+{
+  Binary *binary;
+  const EventMap *file = binary_path_may_be_anonymous (map->path)
+                             ? address_space_find_file (space, map->start, map->end, &binary)
+                             : NULL;
+  g_autoptr (ElfFile) elf = file != NULL ? elf_file_open (binary) : NULL;
+
+  if (elf == NULL)
+    return false;
+
+  const uint64_t start = MAX (map->start, file->start);
+
+  /* A file's first mapping may reach over its data, where a JIT can have a buffer. */
+  return elf_file_holds_code (elf, start - get_bias (file), map->end - start) &&
+         (elf_file_is_program (elf) || (proc != NULL && is_still_loaded (file, start, proc, pid)));
+}

@@ -1,0 +1,363 @@
+#include "lib/symbols/symbolizer.h"
+
+#include "lib/os/thread.h"
+#include "lib/symbols/binary-private.h"
+#include "lib/symbols/demangle.h"
+#include "lib/symbols/download.h"
+#include "lib/symbols/elf-names.h"
+
+enum
+{
+  MAX_UNSIZED_BYTES = 1 << 20, /* the reach of an added symbol that has no size and no successor */
+};
+
+/* A kernel's or a file's names, while a thread of their own reads them. */
+typedef struct
+{
+  Worker *worker; /* or NULL */
+  Binary *binary;
+  KernelSource source;
+  KernelSymbols *kernel;
+  ElfNames *elf;
+} Loader;
+
+/* What has been read for one binary. */
+typedef struct
+{
+  SymbolTable added;
+  size_t n_added;
+
+  /* The binary's own names, by its type: read when an offset is first not among the added ones. */
+  bool is_loaded;
+  uint32_t generation;
+  ElfNames *elf;
+  KernelSymbols *kernel;
+  Loader loader;
+  uint32_t jit_generation;
+  GHashTable *demangled; /* by the address of the mangled name; NULL for one that is not mangled */
+} Names;
+
+struct Symbolizer
+{
+  GHashTable *names;         /* by binary */
+  const Binary *last_binary; /* or NULL */
+  Names *last_names;
+  GArray *answer; /* Symbol */
+  Downloader *downloader;
+};
+
+static void
+run_loader (gpointer data)
+{
+  Loader *loader = data;
+
+  if (binary_get_type (loader->binary) == BINARY_KERNEL)
+    loader->kernel = kernel_symbols_new (&loader->source);
+  else
+    loader->elf = elf_names_new (loader->binary);
+}
+
+/* Does nothing unless one was started. */
+static void
+finish_loader (Names *names)
+{
+  if (names->loader.worker == NULL)
+    return;
+  worker_join (g_steal_pointer (&names->loader.worker));
+  names->kernel = names->loader.kernel;
+  names->elf = names->loader.elf;
+  names->is_loaded = true;
+}
+
+static void
+unload (Names *names)
+{
+  finish_loader (names);
+  g_clear_pointer (&names->elf, elf_names_free);
+  g_clear_pointer (&names->kernel, kernel_symbols_free);
+  g_hash_table_remove_all (names->demangled);
+  names->is_loaded = false;
+}
+
+static void
+names_free (gpointer data)
+{
+  Names *names = data;
+
+  unload (names);
+  symbol_table_clear (&names->added);
+  g_hash_table_unref (names->demangled);
+  g_free (names);
+}
+
+Symbolizer *
+symbolizer_new (void)
+{
+  Symbolizer *self = g_new0 (Symbolizer, 1);
+
+  self->names = g_hash_table_new_full (NULL, NULL, NULL, names_free);
+  self->answer = g_array_new (FALSE, FALSE, sizeof (Symbol));
+  return self;
+}
+
+void
+symbolizer_free (Symbolizer *self)
+{
+  if (self == NULL)
+    return;
+  downloader_free (self->downloader);
+  g_hash_table_unref (self->names);
+  g_array_unref (self->answer);
+  g_free (self);
+}
+
+void
+symbolizer_forget (Symbolizer *self, Binary *binary)
+{
+  self->last_binary = NULL;
+  g_hash_table_remove (self->names, binary);
+}
+
+/* Builds the table anew, since a symbol with no size ends at the next, whenever that was added. */
+static bool
+take_added_symbols (Names *names, Binary *binary)
+{
+  EventSymbol added;
+
+  if (!binary_get_added_symbol (binary, names->n_added, &added))
+    return false;
+
+  g_autoptr (GArray) unsized = g_array_new (FALSE, FALSE, sizeof (TableSymbol));
+  g_autoptr (GArray) sized = g_array_new (FALSE, FALSE, sizeof (TableSymbol));
+
+  for (names->n_added = 0; binary_get_added_symbol (binary, names->n_added, &added); names->n_added++)
+    {
+      const TableSymbol symbol = { .start = added.start,
+                                   .end = range_end (added.start, added.size),
+                                   .name = added.name,
+                                   .module = added.module };
+
+      g_array_append_val (added.size > 0 ? sized : unsized, symbol);
+    }
+
+  /* Nameless stand-ins, at which the others end. */
+  for (guint i = 0; unsized->len > 0 && i < sized->len; i++)
+    g_array_append_vals (unsized, &(TableSymbol){ .start = g_array_index (sized, TableSymbol, i).start }, 1);
+  table_symbols_close_gaps (unsized, MAX_UNSIZED_BYTES);
+  g_array_append_vals (unsized, sized->data, sized->len);
+  symbol_table_clear (&names->added);
+  for (guint i = 0; i < unsized->len; i++)
+    if (g_array_index (unsized, TableSymbol, i).name != NULL)
+      symbol_table_add (&names->added, &g_array_index (unsized, TableSymbol, i));
+  return true;
+}
+
+static Names *
+get_names (Symbolizer *self, Binary *binary)
+{
+  Names *names = binary == self->last_binary ? self->last_names : g_hash_table_lookup (self->names, binary);
+
+  if (names == NULL)
+    {
+      names = g_new0 (Names, 1);
+      names->demangled = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+      take_added_symbols (names, binary);
+      g_hash_table_insert (self->names, binary, names);
+    }
+  self->last_binary = binary;
+  self->last_names = names;
+  return names;
+}
+
+static bool
+read_jit_map (Names *names, Binary *binary)
+{
+  const uint32_t before = names->jit_generation;
+
+  names->jit_generation = binary_read_jit_map (binary);
+  return names->jit_generation != before;
+}
+
+static bool
+find_jit_symbol (const Binary *binary, uint64_t offset, TableSymbol *symbol)
+{
+  return binary_get_type (binary) == BINARY_ANONYMOUS &&
+         (jit_history_lookup (binary_get_jit_history (binary), offset, symbol) ||
+          jit_map_lookup_unfinished (binary_get_jit_map (binary), offset, symbol));
+}
+
+static void
+load (Names *names, Binary *binary)
+{
+  finish_loader (names);
+  if (names->is_loaded)
+    return;
+  names->is_loaded = true;
+  names->generation = binary_get_generation (binary);
+  switch (binary_get_type (binary))
+    {
+    case BINARY_FILE:
+      names->elf = elf_names_new (binary);
+      break;
+    case BINARY_KERNEL:
+      {
+        const KernelSource source = binary_get_kernel_source (binary);
+
+        names->kernel = kernel_symbols_new (&source);
+        break;
+      }
+    case BINARY_ANONYMOUS:
+      read_jit_map (names, binary);
+      break;
+    }
+}
+
+void
+symbolizer_expect (Symbolizer *self, Binary *binary)
+{
+  Names *names = get_names (self, binary);
+  const BinaryType type = binary_get_type (binary);
+
+  if (names->is_loaded || names->loader.worker != NULL || names->n_added > 0)
+    return;
+  names->generation = binary_get_generation (binary);
+  names->loader = (Loader){ .binary = binary };
+  if (type == BINARY_KERNEL)
+    names->loader.source = binary_get_kernel_source (binary);
+  if (type == BINARY_FILE || names->loader.source.path != NULL)
+    names->loader.worker = worker_start ("stashprof-names", run_loader, &names->loader, NULL);
+}
+
+static const char *
+get_shown_name (Names *names, const char *name)
+{
+  gpointer demangled;
+
+  if (name == NULL || name[0] != '_')
+    return name;
+  if (!g_hash_table_lookup_extended (names->demangled, name, NULL, &demangled))
+    {
+      demangled = demangle (name);
+      g_hash_table_insert (names->demangled, (gpointer) name, demangled);
+    }
+  return demangled != NULL ? demangled : name;
+}
+
+const Symbol *
+symbolizer_resolve (Symbolizer *self, Binary *binary, uint64_t offset, size_t *n_symbols)
+{
+  Names *names = get_names (self, binary);
+  const TableSymbol *found = symbol_table_lookup (&names->added, offset);
+  TableSymbol generated;
+
+  g_array_set_size (self->answer, 0);
+  if (found == NULL)
+    {
+      load (names, binary);
+      if (names->elf != NULL)
+        elf_names_resolve (names->elf, offset, self->answer);
+      else if (names->kernel != NULL)
+        found = kernel_symbols_lookup (names->kernel, offset);
+      else if (find_jit_symbol (binary, offset, &generated))
+        found = &generated;
+    }
+  if (found != NULL)
+    {
+      const Symbol symbol = {
+        .name = found->name,
+        .start = found->start,
+        .module = found->module,
+        .flags = binary_get_type (binary) == BINARY_ANONYMOUS ? FUNCTION_JIT : 0,
+      };
+
+      g_array_append_val (self->answer, symbol);
+    }
+
+  Symbol *symbols = (Symbol *) self->answer->data;
+
+  *n_symbols = self->answer->len;
+  if (*n_symbols > 0)
+    symbols[0].name = get_shown_name (names, symbols[0].name);
+  return symbols;
+}
+
+static NameQuality
+get_own_quality (Names *names, Binary *binary)
+{
+  if (binary_get_type (binary) == BINARY_ANONYMOUS)
+    {
+      load (names, binary);
+      return jit_map_has_names (binary_get_jit_map (binary)) ? NAMES_SYMBOLS : NAMES_NONE;
+    }
+  if (names->elf != NULL)
+    return elf_names_get_quality (names->elf);
+  if (names->is_loaded)
+    return names->kernel != NULL && kernel_symbols_has_names (names->kernel) ? NAMES_SYMBOLS : NAMES_NONE;
+  if (binary_get_type (binary) == BINARY_KERNEL)
+    return binary_get_kernel_source (binary).path != NULL ? NAMES_SYMBOLS : NAMES_NONE;
+  return elf_names_probe (binary);
+}
+
+NameQuality
+symbolizer_get_quality (Symbolizer *self, Binary *binary)
+{
+  Names *names = get_names (self, binary);
+  const NameQuality own = get_own_quality (names, binary);
+
+  return names->n_added > 0 && own < NAMES_SYMBOLS ? NAMES_SYMBOLS : own;
+}
+
+bool
+symbolizer_has_debug_file (Binary *binary)
+{
+  return binary_get_type (binary) == BINARY_FILE && elf_names_probe_debug_file (binary);
+}
+
+/* Forgets what was read if the binary now has better files to read. */
+static bool
+take_new_files (Names *names, Binary *binary)
+{
+  const uint32_t generation = binary_get_generation (binary);
+
+  if (!names->is_loaded || names->generation == generation)
+    return false;
+  names->generation = generation;
+  if (names->elf != NULL && elf_names_probe (binary) <= elf_names_get_quality (names->elf))
+    return false;
+  unload (names);
+  return true;
+}
+
+bool
+symbolizer_refresh (Symbolizer *self, Binary *binary)
+{
+  Names *names = g_hash_table_lookup (self->names, binary);
+
+  if (names == NULL)
+    return false;
+
+  bool has_changed = take_added_symbols (names, binary);
+
+  has_changed |= take_new_files (names, binary);
+  if (names->kernel != NULL)
+    has_changed |= kernel_symbols_refresh (names->kernel);
+  if (names->is_loaded && binary_get_type (binary) == BINARY_ANONYMOUS)
+    has_changed |= read_jit_map (names, binary);
+  return has_changed;
+}
+
+bool
+symbolizer_download (Symbolizer *self, Binary *binary, Progress *progress)
+{
+  if (binary_get_type (binary) != BINARY_FILE || binary_get_build_id (binary)->size == 0)
+    return false;
+
+  Names *names = get_names (self, binary);
+  const NameQuality before = get_own_quality (names, binary);
+
+  if (before == NAMES_LINES || (self->downloader == NULL && (self->downloader = downloader_new ()) == NULL))
+    return false;
+  downloader_complete (self->downloader, binary, progress);
+  take_new_files (names, binary);
+  return get_own_quality (names, binary) > before;
+}

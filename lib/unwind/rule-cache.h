@@ -1,0 +1,19 @@
+/* Remembers the rule for each code address. A rule is worked out once for each place in a binary,
+ * however many processes map it. Use it from the thread that owns the processes. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "lib/unwind/rule.h"
+#include "process.h"
+
+typedef struct RuleCache RuleCache;
+
+RuleCache *rule_cache_new (void);
+void rule_cache_free (RuleCache *self);
+
+/* `address` has UNWIND_EXACT unless it is a return address. `layout_id` is that of the process. */
+Rule rule_cache_get (RuleCache *self, Process *process, uint64_t layout_id, uint64_t address);
+
+/* The row of the unwind table behind a RULE_DWARF or a RULE_SIGNAL. */
+Dwarf_Frame *rule_cache_get_row (const RuleCache *self, const Rule *rule);

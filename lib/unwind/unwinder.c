@@ -1,0 +1,315 @@
+#include "lib/unwind/unwinder.h"
+
+#include "lib/unwind/frame-chain.h"
+#include "lib/unwind/rule-cache.h"
+#include "lib/unwind/step.h"
+#include "lib/util/input-limits.h"
+
+enum
+{
+  SPARE_FRAMES = 16,              /* for frames that take no room on the stack */
+  LARGEST_FRAME_BYTES = 64 << 20, /* a frame pointer further off than this is just a number */
+  LARGEST_SIGNAL_FRAME_BYTES = 32 << 10,
+  LARGEST_JAVA_LOCALS_BYTES = WORD_BYTES << 16,
+  CALL_ALIGNMENT = 16, /* of the stack pointer, before a call */
+};
+
+struct Unwinder
+{
+  RuleCache *rules;
+  uint64_t *addresses;
+  uint32_t capacity;
+};
+
+typedef struct
+{
+  RuleCache *rules;
+  Process *process;
+  uint64_t layout_id;
+  const EventStack *stack;
+  StackCopy copy;
+  Registers registers; /* of the outermost frame so far */
+  Rule rule;           /* the same */
+  uint64_t *addresses;
+  uint32_t n_addresses;
+  uint32_t max_addresses; /* only a loop can reach it */
+  bool has_switched;      /* a signal's handler ran on a stack of its own */
+  uint32_t n_before_gap;  /* how many frames are right if the program is Java; 0 for all */
+} Walk;
+
+Unwinder *
+unwinder_new (void)
+{
+  Unwinder *self = g_new0 (Unwinder, 1);
+
+  self->rules = rule_cache_new ();
+  return self;
+}
+
+void
+unwinder_free (Unwinder *self)
+{
+  if (self == NULL)
+    return;
+  rule_cache_free (self->rules);
+  g_free (self->addresses);
+  g_free (self);
+}
+
+/* Adds a frame, unless none can have that address. */
+static bool
+enter_frame (Walk *self, uint64_t pc, bool is_exact)
+{
+  if ((pc & UNWIND_EXACT) != 0 || self->n_addresses == self->max_addresses)
+    return false;
+
+  const uint64_t address = is_exact ? pc | UNWIND_EXACT : pc;
+  const Rule rule = rule_cache_get (self->rules, self->process, self->layout_id, address);
+
+  if (rule.is_false && !is_exact)
+    return false;
+
+  self->addresses[self->n_addresses++] = rule.is_planted ? pc | UNWIND_EXACT : address;
+  self->rule = rule;
+  return true;
+}
+
+static bool
+has_return_address_on_top (const Walk *self)
+{
+  uint64_t top;
+
+  return stack_copy_read (&self->copy, self->registers.values[REGISTER_SP], WORD_BYTES, &top) &&
+         (top & UNWIND_EXACT) == 0 &&
+         !rule_cache_get (self->rules, self->process, self->layout_id, top).is_false;
+}
+
+static StepResult
+step_from_entry (Walk *self)
+{
+  const Rule rule = x86_64_get_entry_rule ();
+
+  return step_by_offsets (&self->registers, &self->copy, &rule);
+}
+
+static StepResult
+step (Walk *self)
+{
+  const Rule *rule = &self->rule;
+  uint64_t value;
+
+  switch ((RuleType) rule->type)
+    {
+    case RULE_OFFSETS:
+      return step_by_offsets (&self->registers, &self->copy, rule);
+    case RULE_DWARF:
+    case RULE_SIGNAL:
+      return step_by_row (&self->registers, &self->copy, rule_cache_get_row (self->rules, rule),
+                          rule->type == RULE_SIGNAL);
+    case RULE_FRAMELESS:
+    case RULE_FRAME_POINTER:
+      if (rule->type == RULE_FRAMELESS && has_return_address_on_top (self))
+        return step_from_entry (self);
+      if (rule->ends_at_zero && registers_get (&self->registers, REGISTER_FP, &value) && value == 0)
+        return STEP_OUTERMOST;
+      return step_by_frame_pointer (&self->registers, &self->copy);
+    case RULE_CLONE:
+      if (registers_get (&self->registers, REGISTER_RESULT, &value) && value == 0)
+        return STEP_OUTERMOST;
+      return step_from_entry (self);
+    case RULE_OUTERMOST:
+      return STEP_OUTERMOST;
+    case RULE_NONE:
+      break;
+    }
+  return STEP_FAILED;
+}
+
+/* Whether the frame pointer points at this frame's own record. */
+static bool
+has_frame_record (const Rule *rule)
+{
+  if (rule->type == RULE_OFFSETS)
+    return rule->cfa_register == REGISTER_FP && rule->cfa_offset == FRAME_RECORD_BYTES &&
+           rule->slots[0] == FRAME_RECORD_BYTES / WORD_BYTES;
+  return rule->type == RULE_FRAME_POINTER || rule->type == RULE_FRAMELESS;
+}
+
+static StackEnd
+explain_missing_bytes (const Walk *self)
+{
+  if (self->has_switched)
+    return STACK_CUT_SWITCH;
+  return self->copy.size < self->stack->user_state->asked_size ? STACK_CUT_UNREAD : STACK_CUT_COPY;
+}
+
+/* The kernel's walk is right for as long as each frame is known to keep a frame record. */
+static StackEnd
+walk_beyond_copy (Walk *self)
+{
+  const EventStack *stack = self->stack;
+  const uint64_t record = self->registers.values[REGISTER_FP];
+  const bool is_far = record - self->copy.start > LARGEST_FRAME_BYTES;
+  const uint32_t n_copied = self->n_addresses;
+  const StackEnd end = explain_missing_bytes (self);
+  uint32_t index;
+
+  if (!has_frame_record (&self->rule))
+    return end;
+  if (frame_chain_find_sequel (stack, record, &index))
+    while (index < stack->n_addresses && has_frame_record (&self->rule) &&
+           enter_frame (self, stack->addresses[index], false))
+      index++;
+  if (self->rule.type == RULE_OUTERMOST)
+    return STACK_WHOLE;
+  if (self->n_addresses > n_copied || self->rule.type == RULE_OFFSETS || self->has_switched)
+    return is_far ? STACK_CUT_SWITCH : end;
+
+  /* No table vouches for this frame pointer, so it has to look like one. */
+  return is_far || end == STACK_CUT_UNREAD ? STACK_CUT_BROKEN : end;
+}
+
+/* Below its record, a frame of HotSpot's interpreter has its caller's stack pointer, and then its own, which
+ * is zero unless it is calling a Java method. */
+static bool
+is_interpreter_in_call (const StackCopy *copy, uint64_t record)
+{
+  uint64_t caller_sp;
+  uint64_t own_sp;
+
+  return stack_copy_read (copy, record - WORD_BYTES, WORD_BYTES, &caller_sp) &&
+         caller_sp - record - FRAME_RECORD_BYTES <= LARGEST_JAVA_LOCALS_BYTES &&
+         stack_copy_read (copy, record - 2 * (uint64_t) WORD_BYTES, WORD_BYTES, &own_sp) && own_sp != 0;
+}
+
+/* HotSpot's compiled methods save the frame pointer and, unless told to, set up none. Following it then leads
+ * past them all, to the nearest frame of the interpreter or of the stub through which the VM calls Java.
+ * While those two call Java, their frames hold no stale words, so a saved copy of `record` with a return
+ * address, between `sp` and `record`, belongs to a frame that was skipped. The walk has just stepped over
+ * `record`. */
+static bool
+has_skipped_java_frames (const Walk *self, uint64_t sp, uint64_t record)
+{
+  const uint64_t pc = self->addresses[self->n_addresses - 2] & ~UNWIND_EXACT;
+  uint64_t word;
+
+  if (!self->rule.is_hotspot && !is_interpreter_in_call (&self->copy, record))
+    return false;
+  for (uint64_t at = (record - FRAME_RECORD_BYTES) & -(uint64_t) CALL_ALIGNMENT;
+       at >= sp && stack_copy_read (&self->copy, at, WORD_BYTES, &word); at -= CALL_ALIGNMENT)
+    if (word == record && stack_copy_read (&self->copy, at + WORD_BYTES, WORD_BYTES, &word) && word != pc &&
+        (word & UNWIND_EXACT) == 0 &&
+        rule_cache_get (self->rules, self->process, self->layout_id, word).type == RULE_FRAME_POINTER)
+      return true;
+  return false;
+}
+
+/* Coroutine libraries give their first function a return address of zero. A wrong table may lead to a zero
+ * too, so this one has to describe a frame, and one that is aligned as a call would leave it. */
+static bool
+has_returned_to_zero (const Walk *self)
+{
+  return self->registers.values[REGISTER_PC] == 0 && self->rule.type == RULE_OFFSETS &&
+         self->rule.cfa_offset > WORD_BYTES && self->registers.values[REGISTER_SP] % CALL_ALIGNMENT == 0;
+}
+
+/* A compiled frame may hold the stale words of an interpreted one, so the VM's option overrules them. */
+static bool
+has_gap (const Walk *self)
+{
+  const char *command_line = self->process->command_line;
+
+  return self->n_before_gap > 0 && self->rule.is_hotspot &&
+         (command_line == NULL || strstr (command_line, "-XX:+PreserveFramePointer") == NULL);
+}
+
+static StackEnd
+walk_outwards (Walk *self)
+{
+  const uint64_t *registers = self->registers.values;
+
+  while (!has_gap (self))
+    {
+      const RuleType type = self->rule.type;
+      const uint64_t sp = registers[REGISTER_SP];
+      const uint64_t record = registers[REGISTER_FP];
+      const StepResult result = step (self);
+
+      if (result == STEP_NOT_COPIED)
+        return walk_beyond_copy (self);
+      if (result != STEP_OK)
+        return result == STEP_OUTERMOST ? STACK_WHOLE : STACK_CUT_BROKEN;
+      if (!enter_frame (self, registers[REGISTER_PC], type == RULE_SIGNAL))
+        return has_returned_to_zero (self) ? STACK_WHOLE : STACK_CUT_BROKEN;
+      if (type == RULE_SIGNAL)
+        self->has_switched |= registers[REGISTER_SP] - sp > LARGEST_SIGNAL_FRAME_BYTES;
+      if (type == RULE_FRAME_POINTER && self->n_before_gap == 0 && has_skipped_java_frames (self, sp, record))
+        self->n_before_gap = self->n_addresses - 1;
+    }
+  self->n_addresses = self->n_before_gap;
+  return STACK_CUT_BROKEN;
+}
+
+/* In execve() and exit() the registers outlive the program. Towards its end execve() clears most of them,
+ * and only a place that is no longer mapped tells. */
+static bool
+has_outlived_program (const Walk *self)
+{
+  const UserState *state = self->stack->user_state;
+  CodePlace place;
+  uint64_t pc;
+
+  return state->stack_size == 0 && state->asked_size > 0 && self->stack->n_kernel > 0 &&
+         (x86_64_is_in_system_call (state) || (registers_get (&self->registers, REGISTER_PC, &pc) &&
+                                               !process_locate (self->process, pc, &place)));
+}
+
+static StackEnd
+walk_by_rules (Walk *self)
+{
+  uint64_t pc;
+
+  self->registers.known = x86_64_load_registers (self->stack->user_state, self->registers.values);
+  if (has_outlived_program (self))
+    return STACK_WHOLE; /* the kernel's frames are all there is */
+  if (!registers_get (&self->registers, REGISTER_PC, &pc) || !enter_frame (self, pc, true) ||
+      !registers_get (&self->registers, REGISTER_SP, &self->copy.start))
+    return STACK_CUT_BROKEN;
+  return walk_outwards (self);
+}
+
+UnwoundStack
+unwinder_unwind (Unwinder *self, Process *process, const EventStack *stack)
+{
+  const UserState *state = stack->user_state;
+  const uint32_t max_addresses =
+      MIN (state->stack_size / WORD_BYTES + stack->n_addresses + SPARE_FRAMES, LIMIT_STACK_FRAMES);
+
+  if (self->capacity < max_addresses)
+    {
+      self->capacity = max_addresses;
+      self->addresses = g_renew (uint64_t, self->addresses, self->capacity);
+    }
+
+  UnwoundStack result = { .addresses = self->addresses };
+
+  if (state->arch != ARCH_X86_64)
+    {
+      result.end = frame_chain_walk (process, stack, self->addresses, max_addresses, &result.n_addresses);
+      return result;
+    }
+
+  Walk walk = {
+    .rules = self->rules,
+    .process = process,
+    .layout_id = process_get_layout_id (process),
+    .stack = stack,
+    .copy = { .bytes = state->stack, .size = state->stack_size },
+    .addresses = self->addresses,
+    .max_addresses = max_addresses,
+  };
+
+  result.end = walk_by_rules (&walk);
+  result.n_addresses = walk.n_addresses;
+  return result;
+}

@@ -1,0 +1,23 @@
+/* Turns a sample's registers and stack bytes into a call chain.
+ * Use it from the thread that owns the processes, and free it before their binaries. */
+#pragma once
+
+#include "lib/unwind/rule.h"
+#include "process.h"
+
+typedef struct Unwinder Unwinder;
+
+typedef struct
+{
+  const uint64_t *addresses; /* user addresses, innermost first; valid until the next call */
+  uint32_t n_addresses;
+  StackEnd end;
+} UnwoundStack;
+
+Unwinder *unwinder_new (void);
+void unwinder_free (Unwinder *self);
+
+/* The user half of `stack`, which has a `user_state`. */
+UnwoundStack unwinder_unwind (Unwinder *self, Process *process, const EventStack *stack);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Unwinder, unwinder_free)

@@ -1,0 +1,267 @@
+#include "lib/unwind/x86-64.h"
+
+#include "lib/unwind/coroutine.h"
+#include "lib/unwind/frame.h"
+
+enum
+{
+  REGISTER_RCX = 2,
+  REGISTER_R10 = 10,
+  PLT_ENTRY_BYTES = 16,
+  LONGEST_CALL_BYTES = 7, /* without prefixes */
+  SPLIT_PROLOGUE_BYTES = 16,
+  SPLIT_PROLOGUE_REACH_BYTES = 48,
+};
+
+#define CALL "\xe8"
+#define RET "\xc3"
+#define NOP "\x90"
+#define INT3 "\xcc"
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define SYSCALL "\x0f\x05"
+#define TEST_RAX "\x48\x85\xc0"
+#define PUSH_RBP "\x55"
+#define PUSH_IMM32 "\x68"
+#define MOV_RSP_TO_RBP "\x48\x89\xe5"
+#define ADD_IMM8_TO_RSP "\x48\x83\xc4"
+#define ADD_IMM32_TO_RSP "\x48\x81\xc4"
+#define JUMP "\xe9"
+#define BND_JUMP "\xf2\xe9"
+#define PUSH_FROM_GOT "\xff\x35"
+
+/* GCC keeps the CFA in r10 while it aligns the stack. */
+#define LEA_CFA_TO_R10 "\x4c\x8d\x54\x24\x08"
+#define LEA_RSP_FROM_R10 "\x49\x8d\x62\xf8"
+
+/* Before version 1.21, Go makes room first, then stores the frame pointer and points it there. */
+#define STORE_RBP_DISP8 "\x48\x89\x6c\x24"
+#define STORE_RBP_DISP32 "\x48\x89\xac\x24"
+#define LEA_RBP_DISP8 "\x48\x8d\x6c\x24"
+#define LEA_RBP_DISP32 "\x48\x8d\xac\x24"
+
+/* perf's number for each of DWARF's. */
+static const uint8_t perf_numbers[N_REGISTERS] = {
+  0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8
+};
+
+uint32_t
+x86_64_load_registers (const UserState *state, uint64_t *values)
+{
+  uint32_t known = 0;
+
+  for (uint32_t i = 0; i < N_REGISTERS; i++)
+    if (user_state_get_register (state, perf_numbers[i], &values[i]))
+      known |= 1U << i;
+  return known;
+}
+
+bool
+x86_64_is_in_system_call (const UserState *state)
+{
+  uint64_t pc = 0;
+  uint64_t rcx = 0;
+
+  /* The instruction leaves its return address in rcx. */
+  return user_state_get_register (state, perf_numbers[REGISTER_PC], &pc) &&
+         user_state_get_register (state, perf_numbers[REGISTER_RCX], &rcx) && pc == rcx;
+}
+
+/* The bytes from `distance` after the place; a failed cursor outside the binary. */
+static Cursor
+read_from (Code code, int64_t distance)
+{
+  Cursor cursor = cursor_init (code.bytes, code.size, G_LITTLE_ENDIAN);
+
+  cursor_bytes (&cursor, code.at + (uint64_t) distance);
+  return cursor;
+}
+
+static bool
+has (Code code, int64_t distance, const char *instruction)
+{
+  Cursor cursor = read_from (code, distance);
+  const size_t length = strlen (instruction);
+  const uint8_t *bytes = cursor_bytes (&cursor, length);
+
+  return bytes != NULL && memcmp (bytes, instruction, length) == 0;
+}
+
+static uint32_t
+get_operand (Code code, int64_t distance, bool is_wide)
+{
+  Cursor cursor = read_from (code, distance);
+
+  return is_wide ? cursor_u32 (&cursor) : cursor_u8 (&cursor);
+}
+
+/* The length of the `call *OPERAND` at the cursor, or 0 if it is something else. */
+static uint32_t
+measure_indirect_call (Cursor cursor)
+{
+  const uint8_t opcode = cursor_u8 (&cursor);
+  const uint8_t modrm = cursor_u8 (&cursor);
+  const uint8_t mode = modrm >> 6;
+  const bool has_sib = mode != 3 && (modrm & 7) == 4;
+  const uint8_t base = (has_sib ? cursor_u8 (&cursor) : modrm) & 7;
+
+  if (cursor.failed || opcode != 0xff || (modrm >> 3 & 7) != 2)
+    return 0;
+  if (mode == 2 || (mode == 0 && base == 5))
+    return 6 + has_sib;
+  return 2 + has_sib + (mode == 1);
+}
+
+bool
+x86_64_follows_call (Code code)
+{
+  if (has (code, -5, CALL))
+    return true;
+  for (uint32_t length = 2; length <= LONGEST_CALL_BYTES; length++)
+    if (measure_indirect_call (read_from (code, -(int64_t) length)) == length)
+      return true;
+  return false;
+}
+
+bool
+x86_64_is_coroutine_exit (Code code)
+{
+  Cursor cursor = read_from (code, 0);
+  const uint8_t *bytes = cursor_bytes (&cursor, COROUTINE_EXIT_BYTES);
+
+  return bytes != NULL && coroutine_is_exit (bytes);
+}
+
+bool
+x86_64_is_go_entry (Code code)
+{
+  /* A goroutine returns to the call in runtime.goexit, and makes that call as it ends. */
+  const int64_t depth = (int64_t) (code.at % FUNCTION_ALIGNMENT);
+  const bool is_goexit =
+      (depth == 1 || depth == 6) && has (code, -depth, NOP CALL) && has (code, 6 - depth, NOP);
+  const bool is_mstart =
+      code.at % FUNCTION_ALIGNMENT == 5 && has (code, -6, INT3 CALL) && has (code, 0, RET INT3);
+
+  return is_goexit || is_mstart;
+}
+
+/* The rule where `depth_bytes` lie on top of the return address and no register has changed. */
+static Rule
+rule_at_depth (uint64_t depth_bytes)
+{
+  if (depth_bytes > INT32_MAX - WORD_BYTES)
+    return (Rule){ .type = RULE_NONE };
+  return (Rule){ .type = RULE_OFFSETS, .cfa_register = REGISTER_SP, .cfa_offset = depth_bytes + WORD_BYTES };
+}
+
+Rule
+x86_64_get_entry_rule (void)
+{
+  return rule_at_depth (0);
+}
+
+Rule
+x86_64_get_plt_rule (Code code, uint64_t offset)
+{
+  /* For lazy binding, an entry pushes its number and jumps to the header, which pushes once more. */
+  if (offset < PLT_ENTRY_BYTES && has (code, -(int64_t) offset, PUSH_FROM_GOT))
+    return rule_at_depth (offset == 0 ? WORD_BYTES : 2 * WORD_BYTES);
+  if (has (code, -5, PUSH_IMM32) && (has (code, 0, JUMP) || has (code, 0, BND_JUMP)))
+    return rule_at_depth (WORD_BYTES);
+  return rule_at_depth (0);
+}
+
+/* glibc leaves the system call, and the test and two branches after it, out of its tables. */
+static bool
+is_in_clone (Code code)
+{
+  static const uint8_t starts[] = { 0, 2, 5, 7, 9 };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (starts); i++)
+    if (has (code, -starts[i], SYSCALL TEST_RAX "\x7c") && has (code, 7 - starts[i], "\x74\x01" RET))
+      return true;
+  return false;
+}
+
+static bool
+is_go_prologue_end (Code code)
+{
+  return (has (code, 0, LEA_RBP_DISP8) && has (code, -5, STORE_RBP_DISP8)) ||
+         (has (code, 0, LEA_RBP_DISP32) && has (code, -8, STORE_RBP_DISP32));
+}
+
+static bool
+is_aligning_stack (Code code)
+{
+  /* The alignment, a copy of the return address, and the usual push and move. */
+  static const uint8_t starts[] = { 5, 9, 13, 14 };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (starts); i++)
+    if (has (code, -starts[i], LEA_CFA_TO_R10) && has (code, 13 - starts[i], PUSH_RBP MOV_RSP_TO_RBP))
+      return true;
+  return has (code, 0, LEA_RSP_FROM_R10 RET);
+}
+
+Rule
+x86_64_recognize (Code code)
+{
+  if (is_in_clone (code))
+    return (Rule){ .type = RULE_CLONE };
+  if (is_aligning_stack (code))
+    return (Rule){ .type = RULE_OFFSETS, .cfa_register = REGISTER_R10 };
+  if (has (code, 0, RET) || has (code, 0, LEA_CFA_TO_R10) || has (code, 0, ENDBR64) ||
+      has (code, 0, PUSH_RBP MOV_RSP_TO_RBP))
+    return rule_at_depth (0);
+  if (has (code, -1, PUSH_RBP MOV_RSP_TO_RBP))
+    return rule_at_depth (WORD_BYTES);
+  if (has (code, 0, ADD_IMM8_TO_RSP) && has (code, 4, RET))
+    return rule_at_depth (get_operand (code, 3, false));
+  if (has (code, 0, ADD_IMM32_TO_RSP) && has (code, 7, RET))
+    return rule_at_depth (get_operand (code, 3, true));
+
+  const bool is_store = (has (code, 0, STORE_RBP_DISP8) && has (code, 5, LEA_RBP_DISP8)) ||
+                        (has (code, 0, STORE_RBP_DISP32) && has (code, 8, LEA_RBP_DISP32));
+
+  if (is_store || is_go_prologue_end (code))
+    {
+      const bool is_wide = has (code, 0, STORE_RBP_DISP32) || has (code, 0, LEA_RBP_DISP32);
+
+      return rule_at_depth ((uint64_t) get_operand (code, 4, is_wide) + WORD_BYTES);
+    }
+  return (Rule){ .type = RULE_NONE };
+}
+
+/* GCC schedules other work between the push and the move. Every program has such a prologue in its
+ * start files, so it speaks only for the code right after it. */
+static bool
+is_prologue_end (Code code, size_t distance)
+{
+  const int64_t longest_gap = distance <= SPLIT_PROLOGUE_REACH_BYTES ? SPLIT_PROLOGUE_BYTES : 1;
+
+  if (!has (code, 0, MOV_RSP_TO_RBP))
+    return is_go_prologue_end (code);
+  for (int64_t gap = 1; gap <= longest_gap; gap++)
+    if (has (code, -gap, PUSH_RBP))
+      return true;
+  return false;
+}
+
+bool
+x86_64_find_prologue (Code code, size_t *distance, bool *is_own)
+{
+  const size_t here = code.at;
+
+  *is_own = true;
+  while (code.at > 0)
+    {
+      /* Go, V8 and lld fill the room between functions with int3. */
+      if (code.at % FUNCTION_ALIGNMENT == 0 && (has (code, -2, INT3 INT3) || has (code, -2, RET INT3)))
+        *is_own = false;
+      code.at--;
+      if (has (code, 0, "\x48") && is_prologue_end (code, here - code.at))
+        {
+          *distance = here - code.at;
+          return true;
+        }
+    }
+  return false;
+}

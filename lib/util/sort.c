@@ -1,0 +1,105 @@
+#include "lib/util/sort.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "lib/util/memory.h"
+
+enum
+{
+  DIGIT_BITS = 9,
+  N_DIGITS = 1 << DIGIT_BITS,
+  NEAR_ITEMS = 16,
+};
+
+static uint64_t
+key_at (const char *item)
+{
+  uint64_t key;
+
+  memcpy (&key, item, sizeof key);
+  return key;
+}
+
+static void
+sort_by_digit (const char *from, char *to, size_t n_items, size_t item_size, uint32_t shift)
+{
+  size_t starts[N_DIGITS + 1] = { 0 };
+
+  for (size_t i = 0; i < n_items; i++)
+    starts[(key_at (from + i * item_size) >> shift) % N_DIGITS + 1]++;
+  for (size_t digit = 1; digit < N_DIGITS; digit++)
+    starts[digit] += starts[digit - 1];
+  for (size_t i = 0; i < n_items; i++, from += item_size)
+    {
+      char *item = to + starts[(key_at (from) >> shift) % N_DIGITS]++ * item_size;
+
+      /* Word by word, since a call of memcpy() costs more than all the rest. */
+      for (size_t at = 0; at < item_size; at += sizeof (uint32_t))
+        memcpy (item + at, from + at, sizeof (uint32_t));
+    }
+}
+
+void
+sort_by_leading_u64 (GArray *array)
+{
+  const size_t item_size = g_array_get_element_size (array);
+  char *from = array->data;
+  uint64_t varying = 0;
+  bool is_sorted = true;
+
+  g_return_if_fail (item_size % sizeof (uint32_t) == 0);
+
+  for (size_t i = 1; i < array->len; i++)
+    {
+      varying |= key_at (from + i * item_size) ^ key_at (from);
+      is_sorted &= key_at (from + (i - 1) * item_size) <= key_at (from + i * item_size);
+    }
+  if (is_sorted)
+    return;
+
+  g_autofree char *spare = memory_new_array (array->len, item_size);
+
+  for (uint32_t shift = 0; shift < 64; shift += DIGIT_BITS)
+    if ((varying >> shift) % N_DIGITS != 0)
+      {
+        char *to = from == spare ? array->data : spare;
+
+        sort_by_digit (from, to, array->len, item_size, shift);
+        from = to;
+      }
+  if (from != array->data)
+    memcpy (array->data, from, array->len * item_size);
+}
+
+/* For a key that lies before the item at `low` + `length`, and not before the one below `low`. */
+static guint
+count_within (const GArray *array, size_t item_size, uint64_t key, guint low, guint length)
+{
+  /* It has no branch on the keys, since those cannot be predicted. */
+  for (; length > 1; length -= length / 2)
+    low += key_at (array->data + (low + length / 2) * item_size) <= key ? length / 2 : 0;
+  return low + (key_at (array->data + low * item_size) <= key);
+}
+
+guint
+sorted_count_up_to (const GArray *array, uint64_t key)
+{
+  return array->len > 0
+             ? count_within (array, g_array_get_element_size ((GArray *) array), key, 0, array->len)
+             : 0;
+}
+
+guint
+sorted_count_near (const GArray *array, uint64_t key, guint *last_count)
+{
+  const size_t item_size = g_array_get_element_size ((GArray *) array);
+  const guint low = *last_count - MIN (*last_count, NEAR_ITEMS / 2);
+  const bool is_near = low + (size_t) NEAR_ITEMS < array->len &&
+                       key_at (array->data + low * item_size) <= key &&
+                       key < key_at (array->data + (low + NEAR_ITEMS) * item_size);
+
+  *last_count =
+      is_near ? count_within (array, item_size, key, low, NEAR_ITEMS) : sorted_count_up_to (array, key);
+  return *last_count;
+}

@@ -1,0 +1,645 @@
+#include <math.h>
+
+#include "lib/analysis/diff/comparison-text.h"
+#include "tests/support/sketch.h"
+#include "tests/support/testing.h"
+
+static const KindInfo kind_alloc = { .name = "alloc", .unit = UNIT_BYTES, .flags = KIND_HAS_WEIGHT };
+
+static Comparison *
+compare_by (Basis basis, Recording *earlier, Recording *later)
+{
+  g_autoptr (Profile) before = sketch_profile (earlier);
+  g_autoptr (Profile) after = sketch_profile (later);
+  Comparison *comparison = comparison_new ((Profile *const[]){ before, after }, 1, 1, basis, NULL);
+
+  ck_assert_ptr_nonnull (comparison);
+  return comparison;
+}
+
+static Comparison *
+compare_recordings (Recording *earlier, Recording *later)
+{
+  return compare_by (BASIS_RUN, earlier, later);
+}
+
+static Comparison *
+compare_folded (const char *before, const char *after)
+{
+  g_autoptr (Recording) earlier = recording_from_bytes (before, strlen (before));
+  g_autoptr (Recording) later = recording_from_bytes (after, strlen (after));
+
+  return compare_recordings (earlier, later);
+}
+
+/* "NAME CHANGE, ..." for the functions whose self weight changed, in the table's order. */
+static const char *
+changes_in (const Comparison *comparison)
+{
+  size_t n_functions;
+  const ComparedFunction *functions = comparison_get_functions (comparison, &n_functions);
+  const char *text = "";
+
+  for (size_t i = 0; i < n_functions && functions[i].self.is_real; i++)
+    {
+      g_autofree char *change = change_describe (&functions[i].self);
+
+      text = textf ("%s%s%s %s", text, i > 0 ? ", " : "", functions[i].name, change);
+    }
+  return text;
+}
+
+static const char *
+changes_between (const char *before, const char *after)
+{
+  g_autoptr (Comparison) comparison = compare_folded (before, after);
+
+  return changes_in (comparison);
+}
+
+START_TEST (only_the_functions_whose_work_changed_are_reported)
+{
+  const char *before = "m;a 6000\nm;b 2000\nm;c 1000\nm;d 1000\n";
+
+  ck_assert_str_eq (changes_between (before, before), "");
+  ck_assert_str_eq (changes_between (before, "m;a 12000\nm;b 2000\nm;c 1000\nm;d 1000\n"), "a +100%");
+  ck_assert_str_eq (changes_between (before, "m;a 12000\nm;b 4000\nm;c 2000\nm;d 1000\n"),
+                    "a +100%, b +100%, c +100%");
+  ck_assert_str_eq (changes_between (before, "m;a 18000\nm;b 6000\nm;c 3000\nm;d 3000\n"),
+                    "a +200%, b +200%, c +200%, d +200%");
+  ck_assert_str_eq (changes_between (before, "m;a 2000\nm;b 700\nm;c 1000\nm;d 300\n"),
+                    "a -67%, b -65%, d -70%");
+  ck_assert_str_eq (changes_between (before, "m;a 6000\nm;b 2000\nm;c 1000\nm;e 300\n"), "e new, d gone");
+}
+END_TEST
+
+/* `a` runs all the time, at `rate_hz`. `facts` are keys and values, up to a NULL. */
+static Recording *
+record_spinner (int seconds, int rate_hz, const char *const *facts)
+{
+  Recording *recording = sketch_new (NULL);
+  const ThreadId thread = sketch_add_thread (recording, "spinner", 10, 10);
+
+  for (int ms = 0; ms < seconds * 1000; ms += 1000 / rate_hz)
+    sketch_add_sample (recording, thread, ms, "main;a", 1);
+  recording_cover_time (recording, SKETCH_ORIGIN_NS + seconds * NS_PER_SECOND);
+  recording_add_fact (recording, FACT_RATE_HZ, textf ("%d", rate_hz));
+  for (; *facts != NULL; facts += 2)
+    recording_add_fact (recording, facts[0], facts[1]);
+  return recording;
+}
+
+START_TEST (the_files_decide_between_amounts_and_amounts_a_second_whatever_their_rates)
+{
+  static const struct
+  {
+    Basis basis;
+    const char *facts[7];
+  } cases[] = {
+    { BASIS_RUN, { FACT_TARGET, "command", FACT_COMMAND, "make", FACT_EXTENT, EXTENT_WHOLE_RUN } },
+    { BASIS_RUN, { FACT_TARGET, "whole system", FACT_COMMAND, "make", FACT_EXTENT, EXTENT_WHOLE_RUN } },
+    { BASIS_SECOND, { FACT_TARGET, "whole system", FACT_COMMAND, "sleep 2", FACT_EXTENT, EXTENT_WHOLE_RUN } },
+    { BASIS_SECOND, { FACT_TARGET, "command", FACT_COMMAND, "make", FACT_EXTENT, EXTENT_OPEN_ENDED } },
+    { BASIS_SECOND, { FACT_RING, "1 MiB", FACT_COMMAND, "make", FACT_EXTENT, EXTENT_WHOLE_RUN } },
+    { BASIS_SECOND, { FACT_TARGET, "command", FACT_COMMAND, "make" } },
+    { BASIS_SECOND, { FACT_TARGET, "pid 1" } },
+    { BASIS_SECOND, { NULL } },
+    { BASIS_RUN, { FACT_COMMAND, "./app --flag" } },
+    { BASIS_RUN, { FACT_COMMAND, "/usr/bin/perf record -F 99 -g ./app -p 80" } },
+    { BASIS_RUN, { FACT_COMMAND, "perf_4.9 record --call-graph dwarf -- ./app" } },
+    { BASIS_SECOND, { FACT_COMMAND, "/usr/bin/perf record -F 99 -ag -- /bin/sleep 30" } },
+    { BASIS_SECOND, { FACT_COMMAND, "perf record -ecycles --call-graph fp -gp 12" } },
+    { BASIS_SECOND, { FACT_COMMAND, "perf record" } },
+    { BASIS_SECOND, { FACT_COMMAND, "simpleperf record --duration 3 ./app" } },
+  };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (cases); i++)
+    {
+      g_autoptr (Recording) earlier = record_spinner (1, 1000, cases[i].facts);
+      g_autoptr (Recording) later = record_spinner (2, 250, cases[i].facts);
+      g_autoptr (Comparison) comparison = compare_by (BASIS_AUTO, earlier, later);
+
+      ck_assert_msg (comparison_get_scale (comparison)->basis == cases[i].basis, "case %zu", i);
+      ck_assert_str_eq (changes_in (comparison), cases[i].basis == BASIS_RUN ? "a +100%" : "");
+      ck_assert_double_eq_tol (comparison_get_total (comparison)->amounts[SIDE_BEFORE], NS_PER_SECOND, 1);
+    }
+}
+END_TEST
+
+START_TEST (a_pause_does_not_lower_the_amount_a_second)
+{
+  g_autoptr (Recording) plain = record_spinner (1, 1000, (const char *const[]){ NULL });
+  g_autoptr (Recording) paused = record_spinner (1, 1000, (const char *const[]){ NULL });
+
+  recording_add_mark (
+      plain, &(Mark){ .name = "work", .start_ns = SKETCH_ORIGIN_NS, .duration_ns = NS_PER_SECOND / 2 });
+  for (int second = 1; second <= 2; second++)
+    recording_add_mark (paused, &(Mark){ .name = MARK_PAUSE,
+                                         .start_ns = SKETCH_ORIGIN_NS + second * NS_PER_SECOND,
+                                         .duration_ns = 2 * NS_PER_SECOND });
+
+  g_autoptr (Comparison) comparison = compare_by (BASIS_SECOND, plain, paused);
+
+  ck_assert_double_eq_tol (comparison_get_total (comparison)->amounts[SIDE_BEFORE], NS_PER_SECOND, 1);
+  ck_assert_double_eq_tol (comparison_get_total (comparison)->amounts[SIDE_AFTER], NS_PER_SECOND, 1);
+}
+END_TEST
+
+START_TEST (a_file_that_does_not_say_is_a_whole_run_if_its_command_was_seen_to_end)
+{
+  g_autoptr (Recording) recording =
+      record_spinner (1, 100, (const char *const[]){ FACT_TARGET, "command", FACT_COMMAND, "make", NULL });
+  RecordedProcess process = recording_get_process (recording, 0);
+
+  process.end_ns = SKETCH_ORIGIN_NS + NS_PER_SECOND;
+  recording_update_process (recording, 0, &process);
+  recording_add_process (
+      recording, &(RecordedProcess){ .pid = 11, .parent_pid = 10, .end_ns = TIME_UNKNOWN, .name = "daemon" });
+
+  g_autoptr (Comparison) comparison = compare_by (BASIS_AUTO, recording, recording);
+  ck_assert_int_eq (comparison_get_scale (comparison)->basis, BASIS_RUN);
+}
+END_TEST
+
+START_TEST (a_recording_equals_its_folded_copy)
+{
+  g_autoptr (Recording) recording = record_spinner (1, 1000, (const char *const[]){ NULL });
+  const char *folded = folded_of (recording, NULL);
+  g_autoptr (Recording) copy = recording_from_bytes (folded, strlen (folded));
+  g_autoptr (Comparison) comparison = compare_by (BASIS_AUTO, copy, recording);
+
+  ck_assert_int_eq (comparison_get_scale (comparison)->basis, BASIS_SHARE);
+  ck_assert_uint_eq (comparison_get_n_changed (comparison), 0);
+}
+END_TEST
+
+START_TEST (a_part_of_a_run_is_not_compared_with_a_whole_one)
+{
+  g_autoptr (Recording) recording =
+      record_spinner (4, 250, (const char *const[]){ FACT_COMMAND, "make", NULL });
+  g_autoptr (Profile) whole = sketch_profile (recording);
+
+  for (Basis basis = BASIS_SECOND; basis <= BASIS_SHARE; basis++)
+    {
+      g_autoptr (Selection) selection = selection_new ();
+
+      if (basis == BASIS_SECOND)
+        selection->from_ns = 3 * NS_PER_SECOND;
+      else
+        selection_add_filter (selection, FILTER_PID, 10, true);
+
+      g_autoptr (Profile) part = profile_new (recording, selection);
+      g_autoptr (Comparison) comparison =
+          comparison_new ((Profile *const[]){ whole, part }, 1, 1, BASIS_AUTO, NULL);
+
+      ck_assert_int_eq (comparison_get_scale (comparison)->basis, basis);
+      ck_assert_double_eq_tol (comparison_get_total (comparison)->ratio, 1, 1e-9);
+    }
+}
+END_TEST
+
+/* One sample of that weight, if it is not 0. */
+static Recording *
+record_event (const KindInfo *kind, uint64_t weight)
+{
+  Recording *recording = sketch_new (kind);
+  const ThreadId thread = sketch_add_thread (recording, "app", 1, 1);
+
+  if (weight > 0)
+    sketch_add_sample (recording, thread, 0, "main;once", weight);
+  recording_add_fact (recording, FACT_COMMAND, "app");
+  return recording;
+}
+
+START_TEST (the_bytes_of_a_command_are_exact_even_if_few_or_none)
+{
+  g_autoptr (Recording) none = record_event (&kind_alloc, 0);
+  g_autoptr (Recording) small = record_event (&kind_alloc, 1000 << 10);
+  g_autoptr (Recording) large = record_event (&kind_alloc, 1100 << 10);
+  Recording *const sides[][N_SIDES] = { { small, large }, { none, small }, { small, none }, { none, none } };
+  static const char *const changes[] = { "once +10%", "once new", "once gone", "" };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (sides); i++)
+    {
+      g_autoptr (Comparison) comparison =
+          compare_by (BASIS_AUTO, sides[i][SIDE_BEFORE], sides[i][SIDE_AFTER]);
+      g_autoptr (Flame) flame =
+          flame_new_top_down (comparison_get_profile (comparison, SIDE_AFTER), NULL, 100);
+
+      ck_assert_str_eq (changes_in (comparison), changes[i]);
+      ck_assert (change_exceeds (comparison_get_total (comparison), 5) == (i < 2));
+      g_free (comparison_measure_flame (comparison, SIDE_AFTER, flame));
+    }
+}
+END_TEST
+
+/* Arenas of 1 MiB under two callers, and a buffer. */
+static Recording *
+record_arenas (uint32_t n_under_parse, uint32_t n_under_emit, uint64_t buffer_bytes)
+{
+  Recording *recording = record_event (&kind_alloc, buffer_bytes);
+  const ThreadId thread = sketch_add_thread (recording, "app", 1, 2);
+
+  for (uint32_t i = 0; i < n_under_parse + n_under_emit; i++)
+    sketch_add_sample (recording, thread, i, i < n_under_parse ? "main;parse;arena" : "main;emit;arena",
+                       1 << 20);
+  return recording;
+}
+
+START_TEST (the_caller_that_gets_an_arena_is_chance)
+{
+  g_autoptr (Recording) first = record_arenas (3, 20, 1 << 20);
+  g_autoptr (Recording) second = record_arenas (8, 19, 1 << 20);
+  g_autoptr (Recording) grown = record_arenas (3, 200, 4 << 20);
+  g_autoptr (Comparison) equal = compare_by (BASIS_AUTO, first, second);
+  g_autoptr (Comparison) unequal = compare_by (BASIS_AUTO, first, grown);
+
+  ck_assert_uint_eq (comparison_get_n_changed (equal), 0);
+  ck_assert (!comparison_get_total (equal)->is_real);
+  ck_assert_str_eq (changes_in (unequal), "arena +783%, once +300%");
+}
+END_TEST
+
+START_TEST (one_long_wait_is_chance_until_repeated_runs_agree)
+{
+  const KindInfo kind = { .name = "stall",
+                          .unit = UNIT_NANOSECONDS,
+                          .flags = KIND_HAS_TIME | KIND_HAS_WEIGHT };
+  static const int lengths_ms[] = { 101, 99, 100, 200, 203, 197 };
+  g_autoptr (GPtrArray) profiles = g_ptr_array_new_with_free_func ((GDestroyNotify) profile_unref);
+
+  for (size_t i = 0; i < G_N_ELEMENTS (lengths_ms); i++)
+    {
+      g_autoptr (Recording) recording = record_event (&kind, (uint64_t) (lengths_ms[i] * NS_PER_MS));
+
+      g_ptr_array_add (profiles, sketch_profile (recording));
+    }
+
+  g_autoptr (Comparison) pair =
+      comparison_new ((Profile *const *) profiles->pdata + 2, 1, 1, BASIS_AUTO, NULL);
+  g_autoptr (Comparison) all = comparison_new ((Profile *const *) profiles->pdata, 3, 3, BASIS_AUTO, NULL);
+
+  ck_assert_str_eq (changes_in (pair), "");
+  ck_assert_str_eq (changes_in (all), "once +100%");
+}
+END_TEST
+
+START_TEST (a_change_between_two_engines_comes_with_a_doubt)
+{
+  static const char *const engines[] = { "perf", "ftrace", NULL };
+  const char *before = "start;main;work 1000\n";
+  const char *after = "main;work 1000\n";
+
+  for (size_t i = 0; i < G_N_ELEMENTS (engines); i++)
+    {
+      g_autoptr (Recording) earlier = recording_from_bytes (before, strlen (before));
+      g_autoptr (Recording) later = recording_from_bytes (after, strlen (after));
+
+      recording_add_fact (earlier, FACT_ENGINE, "perf");
+      if (engines[i] != NULL)
+        recording_add_fact (later, FACT_ENGINE, engines[i]);
+
+      g_autoptr (Comparison) comparison = compare_recordings (earlier, later);
+      g_autofree char *text = comparison_describe_functions (comparison);
+
+      ck_assert_str_eq (text, textf ("1 function changed by more than noise.%s",
+                                     i == 1 ? " The engines differ, and so may their stacks." : ""));
+    }
+}
+END_TEST
+
+START_TEST (lost_samples_come_with_a_doubt)
+{
+  g_autoptr (Recording) recording = record_spinner (1, 100, (const char *const[]){ NULL });
+
+  recording_add_loss (recording, &(Loss){ LOSS_LOST, 0, SKETCH_ORIGIN_NS, 10, 10 });
+
+  g_autoptr (Comparison) comparison = compare_recordings (recording, recording);
+  g_autofree char *text = comparison_describe_functions (comparison);
+
+  assert_contains (text, "its amounts may be too low");
+}
+END_TEST
+
+START_TEST (few_samples_and_slight_drift_prove_nothing)
+{
+  ck_assert_str_eq (changes_between ("m;a 50\nm;b 50\nm;c 5\n", "m;a 50\nm;b 50\nm;c 15\n"), "");
+  ck_assert_str_eq (
+      changes_between ("m;a 9000000\nm;b 9000000\nm;c 9000000\n", "m;a 9000000\nm;b 9400000\nm;c 8800000\n"),
+      "");
+}
+END_TEST
+
+START_TEST (much_new_code_in_small_functions_does_not_make_the_rest_shrink)
+{
+  const char *before = "m;a 1000\nm;b 1000\nm;c 1000\n";
+  const char *after = before;
+
+  for (int i = 0; i < 800; i++)
+    after = textf ("%sm;plugin;f%d 3\n", after, i);
+
+  g_autoptr (Comparison) comparison = compare_folded (before, after);
+  size_t n_functions;
+
+  ck_assert_str_eq (changes_in (comparison), "");
+  ck_assert_str_eq (comparison_get_functions (comparison, &n_functions)[0].name, "plugin");
+}
+END_TEST
+
+START_TEST (a_program_with_nothing_in_common_is_all_change)
+{
+  ck_assert_str_eq (changes_between ("m;old 5000\n", "m;fresh 5000\n"), "fresh new, old gone");
+}
+END_TEST
+
+/* Function n gets 1/(n+1) of the samples of function 0. Weighted samples have a long tail. */
+static Recording *
+record_at_random (GRand *rand, bool is_weighted, int n_samples, int doubled)
+{
+  Recording *recording = sketch_new (is_weighted ? &kind_alloc : NULL);
+  const ThreadId thread = sketch_add_thread (recording, "random", 1, 1);
+
+  for (int i = 0; i < n_samples; i++)
+    {
+      const int function = (int) pow (500, g_rand_double (rand)) - 1;
+      char stack[64];
+
+      g_snprintf (stack, sizeof stack, "main;group%d;f%d", function % 7, function);
+      if (function == doubled || g_rand_boolean (rand))
+        sketch_add_sample (recording, thread, i, stack,
+                           is_weighted ? 16U << g_rand_int_range (rand, 0, 12) : 1);
+    }
+  return recording;
+}
+
+START_TEST (random_runs_of_many_functions_differ_only_where_work_doubled)
+{
+  g_autoptr (GRand) rand = g_rand_new_with_seed (4);
+
+  for (int round = 0; round < 16; round++)
+    {
+      const bool is_weighted = round % 2 != 0;
+      g_autoptr (Recording) first = record_at_random (rand, is_weighted, 30000, -1);
+      g_autoptr (Recording) second = record_at_random (rand, is_weighted, 1000 << round / 3, -1);
+      g_autoptr (Recording) third = record_at_random (rand, is_weighted, 30000, 1);
+      g_autoptr (Comparison) same = compare_by (BASIS_SHARE, first, second);
+      g_autoptr (Comparison) doubled = compare_recordings (first, third);
+
+      ck_assert_uint_eq (comparison_get_n_changed (same), 0);
+      ck_assert_msg (g_regex_match_simple ("^f1 \\+[0-9]+%$", changes_in (doubled), 0, 0), "round %d: \"%s\"",
+                     round, changes_in (doubled));
+    }
+}
+END_TEST
+
+START_TEST (one_huge_sample_is_one_sample)
+{
+  g_autoptr (Recording) earlier = sketch_new (&kind_alloc);
+  g_autoptr (Recording) later = sketch_new (&kind_alloc);
+  Recording *const both[] = { earlier, later };
+
+  for (size_t side = 0; side < N_SIDES; side++)
+    {
+      sketch_add_thread (both[side], "heap", 1, 1);
+      for (int i = 0; i < 3000; i++)
+        sketch_add_sample (both[side], 0, i, i % 3 == 0 ? "a" : i % 3 == 1 ? "b" : "c", 100);
+    }
+  sketch_add_sample (later, 0, 0, "once", 1000000);
+  for (int i = 0; i < 1000; i++)
+    sketch_add_sample (later, 0, i, "b", 100);
+
+  g_autoptr (Comparison) comparison = compare_recordings (earlier, later);
+  ck_assert_str_eq (changes_in (comparison), "b +100%");
+}
+END_TEST
+
+START_TEST (times_summed_for_each_stack_count_as_samples_of_their_period)
+{
+  const KindInfo kind = { .name = "cpu", .unit = UNIT_NANOSECONDS, .flags = KIND_HAS_WEIGHT };
+  g_autoptr (Recording) earlier = sketch_new (&kind);
+  g_autoptr (Recording) later = sketch_new (&kind);
+  Recording *const both[] = { earlier, later };
+  const uint64_t period_ns = 10 * NS_PER_MS;
+
+  for (size_t side = 0; side < N_SIDES; side++)
+    {
+      sketch_add_thread (both[side], "summed", 1, 1);
+      sketch_add_sample (both[side], 0, 0, "a", 700 * period_ns);
+      sketch_add_sample (both[side], 0, 0, "b", 301 * (side + 1) * period_ns);
+      sketch_add_sample (both[side], 0, 0, "c", 500 * period_ns);
+      sketch_add_sample (both[side], 0, 0, "rare", 3 * (side + 1) * period_ns);
+    }
+
+  g_autoptr (Comparison) comparison = compare_recordings (earlier, later);
+  ck_assert_msg (g_regex_match_simple ("^b \\+(99|100)%$", changes_in (comparison), 0, 0), "%s",
+                 changes_in (comparison));
+}
+END_TEST
+
+static Recording *
+record_modules (const char *process, const char *const stacks[3], int last_count)
+{
+  Recording *recording = sketch_new (NULL);
+  const ThreadId thread = sketch_add_thread (recording, process, 1, 1);
+
+  for (int i = 0; i < 2000 + last_count; i++)
+    sketch_add_sample (recording, thread, i, stacks[MIN (i / 1000, 2)], 1);
+  return recording;
+}
+
+START_TEST (a_renamed_program_is_still_the_same_and_paths_are_judged_apart)
+{
+  g_autoptr (Recording) earlier = record_modules (
+      "v1", (const char *const[]){ "a@v1;copy@libc", "b@v1;copy@libz", "c@v1;c@v1;copy@libc" }, 1000);
+  g_autoptr (Recording) later = record_modules (
+      "v2", (const char *const[]){ "a@v2;copy@libc", "b@v2;copy@libz", "c@v2;c@v2;copy@libc" }, 3000);
+  g_autoptr (Comparison) comparison = compare_recordings (earlier, later);
+  size_t n_functions;
+  const ComparedFunction *functions = comparison_get_functions (comparison, &n_functions);
+  g_autoptr (Flame) flame = flame_new_top_down (comparison_get_profile (comparison, SIDE_AFTER), NULL, 100);
+  g_autofree Change *changes = comparison_measure_flame (comparison, SIDE_AFTER, flame);
+
+  ck_assert_uint_eq (n_functions, 6);
+  ck_assert_str_eq (changes_in (comparison), "copy +100%");
+  ck_assert_str_eq (functions[0].module, "libc");
+  ck_assert_str_eq (functions[1].name, "c");
+  ck_assert_double_eq_tol (functions[1].total.percents[SIDE_AFTER], 60, 1e-9);
+  ck_assert (!changes[flame_find_at (flame, 3, 0.1)].is_real);
+  ck_assert (changes[flame_find_at (flame, 4, 0.9)].is_real);
+  ck_assert_double_eq_tol (changes[flame_find_at (flame, 4, 0.9)].ratio, 3, 1e-9);
+}
+END_TEST
+
+START_TEST (the_command_prints_the_table_and_json)
+{
+  write_file ("before", "m;a 6000\nm;b 2000\nm;say \"hi\" 2000\n");
+  write_file ("after", "m;a 6000\nm;b 2000\nm;say \"hi\" 6000\n");
+  write_file ("other", "x;y 1\n");
+
+  ck_assert_str_eq (shell_output ("stashprof-cli diff before after --per run"),
+                    "Total per run: +40% (+28% to +53%), from 10,000 samples to 14,000 samples.\n"
+                    "2 functions changed by more than noise.\n"
+                    "Amounts per run are compared.\n\n"
+                    "before  before, 10,000 samples\n"
+                    "after   after, 14,000 samples\n\n"
+                    "In the function's own code (self)\n"
+                    "       Before          After  Change       95% range  Function\n"
+                    "2,000 samples  6,000 samples   +200%  +172% to +231%  say \"hi\"\n\n"
+                    "With all that the function calls (total)\n"
+                    "        Before           After  Change     95% range  Function\n"
+                    "10,000 samples  14,000 samples    +40%  +28% to +53%  m");
+  ck_assert_str_eq (
+      shell_output ("stashprof-cli diff before after --per run --json | jq -c '[.per, .unit, .total.ratio, "
+                    "(.functions[0] | .name, .module, (.self | .before, .after, .amount_before, "
+                    ".amount_after, .ratio, .ratio_low < 3 and 3 < .ratio_high, .changed))]'"),
+      "[\"run\",\"samples\",1.4,\"say \\\"hi\\\"\",null,20,42.8571,2000,6000,3,true,true]");
+  assert_contains (shell_output ("stashprof-cli diff before after"),
+                   "Shares are compared: a file does not tell how long it ran.");
+  ck_assert_str_eq (
+      shell_output ("stashprof-cli diff before after --json | jq -c '[.per, .functions[].self.ratio]'"),
+      "[\"share\",2.14286,0.714286,0.714286]");
+  assert_contains (shell_output ("stashprof-cli diff before before --json"),
+                   "\"changed\": 0, \"functions\": []}");
+  assert_contains (shell_output ("stashprof-cli diff before before --all | grep ' a$'"), "60.00%  60.00%");
+  ck_assert_int_eq (run_shell ("stashprof-cli diff before missing").status, 1);
+  assert_contains (run_shell ("stashprof-cli diff before other --focus a").err, "other: ");
+  assert_contains (run_shell ("stashprof-cli diff before after --per second").err, "does not tell how long");
+}
+END_TEST
+
+START_TEST (wrong_calls_are_refused)
+{
+  static const char *const calls[][2] = {
+    { "a", "takes two files" },
+    { "--before a a", "both --before and --after" },
+    { "a --before a --after a", "every file must follow" },
+    { "--before --after a", "Missing argument for --before" },
+    { "--before a --after", "--after" },
+    { "--before - --after -", "only once" },
+    { "a a --per hour", "run, second or share" },
+    { "a a --fail-over -1", "takes a percentage" },
+    { "a a --fail-over nan", "takes a percentage" },
+    { "a a --fail-over 5x", "takes a percentage" },
+  };
+
+  write_file ("a", "m;a 1\n");
+  for (size_t i = 0; i < G_N_ELEMENTS (calls); i++)
+    {
+      const Outcome outcome = run_shell ("stashprof-cli diff %s", calls[i][0]);
+
+      assert_contains (outcome.err, calls[i][1]);
+      ck_assert_int_eq (outcome.status, 2);
+    }
+}
+END_TEST
+
+static int
+status_of_limit (const char *after, const char *limit)
+{
+  write_file ("before", "m;big 900000\nm;mid 20000\nm;tiny 2000\n");
+  write_file ("after", after);
+  return run_shell ("stashprof-cli diff before after --per run --fail-over %s", limit).status;
+}
+
+START_TEST (a_limit_fails_on_the_total_or_on_a_function_with_one_percent)
+{
+  ck_assert_int_eq (status_of_limit ("m;big 910000\nm;mid 20000\nm;tiny 2000\n", "0"), 0);
+  ck_assert_int_eq (status_of_limit ("m;big 300000\nm;mid 20000\nm;tiny 2000\n", "0"), 0);
+  ck_assert_int_eq (status_of_limit ("m;big 900000\nm;mid 20000\nm;tiny 8000\n", "10"), 0);
+  ck_assert_int_eq (status_of_limit ("m;big 900000\nm;mid 40000\nm;tiny 2000\n", "98"), 0);
+  ck_assert_int_eq (status_of_limit ("m;big 900000\nm;mid 40000\nm;tiny 2000\n", "75%"), 3);
+  assert_contains (run_shell ("stashprof-cli diff before after --per run --fail-over 75").err,
+                   "mid grew by more than 75%: +100% (");
+  ck_assert_int_eq (status_of_limit ("m;big 900000\nm;mid 20000\nm;fresh 20000\n", "1000"), 3);
+  ck_assert_int_eq (status_of_limit ("m;big 1800000\nm;mid 20000\nm;tiny 2000\n", "50 --json"), 3);
+  assert_contains (run_shell ("stashprof-cli diff before after --per run --fail-over 50").err,
+                   "the total grew");
+}
+END_TEST
+
+START_TEST (the_spread_between_repeated_runs_is_noise)
+{
+  static const char *const query = "--per run --json | jq -c '[.total.amount_before, .total.amount_after, "
+                                   "[.functions[] | select(.self.changed).name]]'";
+  static const int moody[] = { 10000, 30000, 20000, 35000, 15000, 25000 };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (moody); i++)
+    write_file (textf ("%s%zu", i < 3 ? "old" : "new", i % 3),
+                textf ("m;moody %d\nm;steady %d\n", moody[i], i < 3 ? 10000 : 12000));
+
+  ck_assert_str_eq (shell_output ("stashprof-cli diff old0 new0 %s", query),
+                    "[20000,47000,[\"moody\",\"steady\"]]");
+  ck_assert_str_eq (shell_output ("stashprof-cli diff --before old* --after new* %s", query),
+                    "[30000,37000,[\"steady\"]]");
+  ck_assert_str_eq (
+      shell_output ("stashprof-cli diff --after new0 --before=old0 old1 --after=new1 --before - "
+                    "--after new2 < old2 %s",
+                    query),
+      "[30000,37000,[\"steady\"]]");
+}
+END_TEST
+
+/* The kernel's part is left out: on a busy machine it does differ from run to run. So does the speed, which
+ * is why only a doubling is asked for. */
+START_TEST (real_runs_grow_only_where_work_doubled)
+{
+  static const char *const query =
+      "--hide-kernel --json | jq -c '[.per, [.functions[] | select(.self.changed and "
+      ".self.ratio > 1.5).name]]'";
+
+  require_root ();
+  shell_output ("stashprof-cli record --engine perf -F 2000 -o first -- stages 400");
+  shell_output (
+      "cp \"$(command -v stages)\" renamed && stashprof-cli record --engine perf -F 5000 -o second -- "
+      "./renamed 400 paint");
+  ck_assert_str_eq (shell_output ("stashprof-cli diff first second %s", query),
+                    "[\"run\",[\"paint_stage\"]]");
+
+  shell_output ("stashprof-cli convert first --time 0.1, -o part.stashprof");
+  ck_assert_str_eq (shell_output ("stashprof-cli info first --json | jq -r .facts.extent"), EXTENT_WHOLE_RUN);
+  ck_assert_str_eq (shell_output ("stashprof-cli diff first part.stashprof --json | jq -r .per"), "second");
+}
+END_TEST
+
+START_TEST (a_command_that_was_stopped_is_open_ended)
+{
+  static const char *const endings[] = {
+    "-d 0.2 -- stages 100000",
+    "-- sh -c 'stages 10; kill $$'",
+    "-- sh -c 'trap \"exit 0\" TERM; stages 10; kill $PPID; for i in $(seq 100); do sleep 0.1; done'",
+  };
+
+  require_root ();
+  for (size_t i = 0; i < G_N_ELEMENTS (endings); i++)
+    {
+      run_shell ("stashprof-cli record --engine perf -o run%zu %s", i, endings[i]);
+      ck_assert_str_eq (shell_output ("stashprof-cli diff run%zu run%zu --json | jq -r .per", i, i),
+                        "second");
+    }
+}
+END_TEST
+
+TEST_MAIN (only_the_functions_whose_work_changed_are_reported,
+           the_files_decide_between_amounts_and_amounts_a_second_whatever_their_rates,
+           a_pause_does_not_lower_the_amount_a_second,
+           a_file_that_does_not_say_is_a_whole_run_if_its_command_was_seen_to_end,
+           a_recording_equals_its_folded_copy,
+           a_part_of_a_run_is_not_compared_with_a_whole_one,
+           the_bytes_of_a_command_are_exact_even_if_few_or_none,
+           the_caller_that_gets_an_arena_is_chance,
+           one_long_wait_is_chance_until_repeated_runs_agree,
+           a_change_between_two_engines_comes_with_a_doubt,
+           lost_samples_come_with_a_doubt,
+           few_samples_and_slight_drift_prove_nothing,
+           much_new_code_in_small_functions_does_not_make_the_rest_shrink,
+           a_program_with_nothing_in_common_is_all_change,
+           random_runs_of_many_functions_differ_only_where_work_doubled,
+           one_huge_sample_is_one_sample,
+           times_summed_for_each_stack_count_as_samples_of_their_period,
+           a_renamed_program_is_still_the_same_and_paths_are_judged_apart,
+           the_command_prints_the_table_and_json,
+           wrong_calls_are_refused,
+           a_limit_fails_on_the_total_or_on_a_function_with_one_percent,
+           the_spread_between_repeated_runs_is_noise,
+           real_runs_grow_only_where_work_doubled,
+           a_command_that_was_stopped_is_open_ended)

@@ -1,0 +1,44 @@
+#include "lib/analysis/search.h"
+#include "tests/support/testing.h"
+
+START_TEST (a_sample_with_several_matches_counts_once)
+{
+  g_autoptr (Profile) profile =
+      profile_of ("main;parse;parse_int", "main;parse", "main;x;parse_int", "main;draw", NULL);
+  g_autoptr (Search) search = search_new (profile, "parse");
+
+  ck_assert_uint_eq (search_get_n_functions (search), 2);
+  ck_assert_uint_eq (search_get_weight (search), 3);
+  ck_assert (search_matches (search, cost_of (profile, "parse_int").function));
+  ck_assert (!search_matches (search, cost_of (profile, "draw").function));
+}
+END_TEST
+
+START_TEST (case_does_not_matter_in_any_script)
+{
+  g_autoptr (Profile) profile = profile_of ("main;ReadFile", "main;Über", "main;other", NULL);
+  g_autoptr (Search) latin = search_new (profile, "rEADf");
+  g_autoptr (Search) accented = search_new (profile, "üBER");
+
+  ck_assert_uint_eq (search_get_heaviest (latin), cost_of (profile, "ReadFile").function);
+  ck_assert_uint_eq (search_get_heaviest (accented), cost_of (profile, "Über").function);
+  ck_assert (search_matches_names (latin, NULL, "libreadfast.so"));
+  ck_assert (!search_matches_names (latin, "read", NULL));
+}
+END_TEST
+
+START_TEST (the_root_is_no_match)
+{
+  g_autoptr (Profile) profile = profile_of ("main;thing", "main;other", NULL);
+  g_autoptr (Search) part = search_new (profile, "thing");
+  g_autoptr (Search) nothing = search_new (profile, "Everything");
+
+  ck_assert_uint_eq (search_get_weight (part), 1);
+  ck_assert_uint_eq (search_get_weight (nothing), 0);
+  ck_assert_uint_eq (search_get_heaviest (nothing), ID_NONE);
+}
+END_TEST
+
+TEST_MAIN (a_sample_with_several_matches_counts_once,
+           case_does_not_matter_in_any_script,
+           the_root_is_no_match)

@@ -1,0 +1,194 @@
+/* Opens a file in the real window with the flame graph showing, works it, and prints in milliseconds:
+ * the times until the first picture and until the whole recording is drawn, the median time until a new
+ * range is drawn, and the longest turn of the main loop over all of that and a visit to every page.
+ * Usage: viewer-timing FILE */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/os/thread.h"
+#include "ui/window.h"
+
+enum
+{
+  N_RANGES = 9,
+  VISIT_MS = 800,
+  PATIENCE_S = 120,
+};
+
+/* A source that is never ready: it only sees the main loop go to sleep and wake. */
+typedef struct
+{
+  GSource source;
+  int64_t woke_ns;
+  int64_t longest_ns;
+} StallWatch;
+
+typedef struct
+{
+  Session *session;
+  GtkWidget *canvas;
+  const Profile *old_profile; /* the one that does not count as an answer */
+  bool is_drawn;
+  int64_t first_drawn_ns; /* of whatever part of the recording had been read */
+} Bench;
+
+static gboolean
+before_sleep (GSource *source, int *timeout)
+{
+  StallWatch *watch = (StallWatch *) source;
+
+  if (watch->woke_ns != 0)
+    watch->longest_ns = MAX (watch->longest_ns, clock_now_ns () - watch->woke_ns);
+  *timeout = -1;
+  return false;
+}
+
+static gboolean
+after_sleep (GSource *source)
+{
+  ((StallWatch *) source)->woke_ns = clock_now_ns ();
+  return false;
+}
+
+static GtkWidget *
+find_widget (GtkWidget *top, const char *name)
+{
+  g_autoptr (GList) left = g_list_prepend (NULL, top);
+
+  for (; left != NULL; left = g_list_delete_link (left, left))
+    {
+      if (GTK_IS_DRAWING_AREA (left->data) &&
+          g_strcmp0 (atk_object_get_name (gtk_widget_get_accessible (left->data)), name) == 0)
+        return left->data;
+      if (GTK_IS_CONTAINER (left->data))
+        left = g_list_concat (left, gtk_container_get_children (left->data));
+    }
+  g_error ("the window has no %s", name);
+}
+
+/* The graph says in its description what it shows. */
+static void
+on_painted (Bench *bench)
+{
+  const Profile *profile = session_get_profile (bench->session);
+  const char *description = atk_object_get_description (gtk_widget_get_accessible (bench->canvas));
+  const Samples *samples;
+
+  if (description == NULL || !gtk_widget_get_mapped (bench->canvas))
+    return;
+  if (bench->first_drawn_ns == 0 && strstr (description, "total 100") != NULL)
+    bench->first_drawn_ns = clock_now_ns ();
+  if (session_is_live (bench->session) || profile == bench->old_profile || profile_get_total (profile) == 0)
+    return;
+  samples = recording_get_samples (profile_get_recording (profile), profile_get_kind_id (profile));
+  if (bench->old_profile == NULL && profile_get_total (profile) != samples_get_weight (samples))
+    return;
+
+  g_autofree char *weight = kind_describe_weight (profile_get_kind (profile), profile_get_total (profile));
+  bench->is_drawn = strstr (description, weight) != NULL;
+}
+
+static double
+wait_for_picture (Bench *bench, int64_t since_ns)
+{
+  for (bench->is_drawn = false; !bench->is_drawn;)
+    g_main_context_iteration (NULL, true);
+  gdk_display_sync (gdk_display_get_default ());
+  return (double) (clock_now_ns () - since_ns) / 1e6;
+}
+
+static gboolean
+set_flag (gpointer flag)
+{
+  *(bool *) flag = true;
+  return G_SOURCE_REMOVE;
+}
+
+static void
+linger (guint time_ms)
+{
+  bool is_over = false;
+
+  g_timeout_add (time_ms, set_flag, &is_over);
+  while (!is_over)
+    g_main_context_iteration (NULL, true);
+}
+
+static int
+compare_doubles (const void *a, const void *b)
+{
+  return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
+}
+
+/* From a tenth of the recording to nine tenths. */
+static double
+time_ranges (Bench *bench)
+{
+  double times_ms[N_RANGES];
+  int64_t start_ns, end_ns;
+
+  recording_get_span (profile_get_recording (session_get_profile (bench->session)), &start_ns, &end_ns);
+  for (int i = 0; i < N_RANGES; i++)
+    {
+      g_autoptr (Selection) selection = selection_new ();
+      g_autoptr (Profile) old_profile = profile_ref (session_get_profile (bench->session));
+
+      selection->from_ns = (end_ns - start_ns) / 20;
+      selection->to_ns = selection->from_ns + (end_ns - start_ns) / 10 * (i + 1);
+      bench->old_profile = old_profile;
+      linger (200);
+
+      const int64_t since_ns = clock_now_ns ();
+      session_set_selection (bench->session, selection);
+      times_ms[i] = wait_for_picture (bench, since_ns);
+    }
+  qsort (times_ms, N_RANGES, sizeof *times_ms, compare_doubles);
+  return times_ms[N_RANGES / 2];
+}
+
+int
+main (int argc, char **argv)
+{
+  static GSourceFuncs watch_funcs = { .prepare = before_sleep, .check = after_sleep };
+
+  if (!gtk_init_check (&argc, &argv) || argc != 2)
+    {
+      fputs ("Usage: viewer-timing FILE, with a display\n", stderr);
+      return 2;
+    }
+  alarm (PATIENCE_S);
+
+  g_autoptr (Document) document = document_new (NULL);
+  g_autoptr (GSource) source = g_source_new (&watch_funcs, sizeof (StallWatch));
+  ProfileWindow *window = window_new (NULL, document, NULL);
+  Bench bench = { .session = window_get_session (window),
+                  .canvas = find_widget (GTK_WIDGET (window), "Flame graph") };
+  GtkStack *stack = GTK_STACK (gtk_widget_get_ancestor (bench.canvas, GTK_TYPE_STACK));
+  g_autoptr (GList) pages = gtk_container_get_children (GTK_CONTAINER (stack));
+
+  gtk_widget_show (GTK_WIDGET (window));
+  gtk_stack_set_visible_child_name (stack, "flame");
+  linger (500);
+  g_source_set_priority (source, G_PRIORITY_HIGH);
+  g_source_attach (source, NULL);
+  g_signal_connect_swapped (gtk_widget_get_frame_clock (GTK_WIDGET (window)), "after-paint",
+                            G_CALLBACK (on_painted), &bench);
+
+  const int64_t since_ns = clock_now_ns ();
+  document_open (document, argv[1]);
+  const double whole_ms = wait_for_picture (&bench, since_ns);
+  const double range_ms = time_ranges (&bench);
+
+  for (const GList *page = pages; page != NULL; page = page->next)
+    {
+      gtk_stack_set_visible_child (stack, page->data);
+      linger (VISIT_MS);
+      session_set_search_text (bench.session, "step_1");
+      linger (VISIT_MS);
+      session_set_search_text (bench.session, "");
+    }
+  printf ("%.1f %.1f %.1f %.1f\n", (double) (bench.first_drawn_ns - since_ns) / 1e6, whole_ms, range_ms,
+          (double) ((StallWatch *) source)->longest_ns / 1e6);
+  return 0;
+}

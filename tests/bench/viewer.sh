@@ -1,0 +1,49 @@
+#!/bin/bash
+# How quick the window is on a large recording, and how little it costs while it records.
+[ -n "${VIEWER_BENCH_DISPLAY:-}" ] ||
+  VIEWER_BENCH_DISPLAY=1 exec xvfb-run --auto-servernum --server-args='-screen 0 1280x860x24' "$0"
+
+# shellcheck source=tests/bench/lib.sh
+. "$(dirname "$0")/lib.sh"
+need stashprof large-recording viewer-timing split xdotool
+export XDG_CONFIG_HOME=$scratch XDG_DATA_HOME=$scratch XDG_STATE_HOME=$scratch XDG_STATE_HOME=$scratch NO_AT_BRIDGE=1
+
+large-recording 1000000 300000 200 "$scratch/tenth"
+large-recording 10000000 3000000 2000 "$scratch/whole"
+viewer-timing "$scratch/tenth" > "$scratch/tenth.ms"
+viewer-timing "$scratch/whole" > "$scratch/whole.ms"
+read -r small_first small_whole small_range small_stall < "$scratch/tenth.ms"
+read -r first whole range stall < "$scratch/whole.ms"
+
+echo "10 million samples, 3 million nodes, 2,000 threads"
+check "from the file to the first picture, ms" "$first" '<=' 1000
+show "from the file to the picture of all of it" "$whole" ms
+check "a new range, median ms" "$range" '<=' 100
+check "the main loop's longest stall, ms" "$stall" '<=' 50
+echo "A tenth of that"
+show "from the file to the first picture" "$small_first" ms
+show "from the file to the picture of all of it" "$small_whole" ms
+show "a new range, median" "$small_range" ms
+show "the main loop's longest stall" "$small_stall" ms
+check "the picture of all of it, whole over tenth" "$(calc "$whole / $small_whole")" '<=' 10
+check "a new range, whole over tenth" "$(calc "$range / $small_range")" '<=' 10
+
+# All threads of the window's process, which also reads and unwinds the samples.
+cpu_ticks() {
+  awk '{ print $14 + $15 }' "/proc/$1/stat"
+}
+
+stashprof -F 1000 -- split 60000 &
+pid=$!
+window=$(timeout 30 xdotool search --sync --onlyvisible --pid "$pid" | head -n 1)
+sleep 2
+xdotool windowfocus --sync "$window" key alt+2
+sleep 1
+ticks=$(cpu_ticks "$pid")
+sleep 10
+ticks=$(($(cpu_ticks "$pid") - ticks))
+kill "$pid"
+wait "$pid" || true
+echo "Recording at 1000 Hz with the flame graph showing"
+check "the window's share of one core, %" "$(calc "100 * $ticks / $(getconf CLK_TCK) / 10")" '<' 10
+finish

@@ -1,0 +1,137 @@
+#include <unistd.h>
+
+#include "lib/capture/audit/audit.h"
+#include "tests/support/testing.h"
+
+typedef struct
+{
+  Feed *feed;
+  uint64_t n_unaccounted;
+} Rig;
+
+static void
+count_loss (const Event *event, gpointer data)
+{
+  ck_assert_int_eq (event->lost.reason, LOSS_UNACCOUNTED);
+  ((Rig *) data)->n_unaccounted += event->lost.n_samples;
+}
+
+/* Process 7 has used a quarter of the machine's time, and its children another. */
+static void
+set_cpu_seconds (long seconds)
+{
+  const long quarter = seconds * sysconf (_SC_CLK_TCK) / 4;
+
+  g_mkdir_with_parents ("7", 0700);
+  write_file ("stat", textf ("cpu  %ld 0 %ld %ld 0 0 0 0\n", 3 * quarter, quarter, 99 * quarter));
+  write_file ("7/stat",
+              textf ("7 (a) R 1 1 1 0 -1 0 7 7 7 7 %ld 0 %ld 0 20 0 1 0 55 99999 256 0\n", quarter, quarter));
+}
+
+static void
+observe (const Event *event, gpointer data)
+{
+  const Rig *rig = data;
+
+  rig->feed->class->observe (rig->feed, event);
+}
+
+static Rig
+start (const Source *engine, SourceOptions options)
+{
+  Rig rig = { 0 };
+
+  options.rate_hz = 1000;
+  set_cpu_seconds (100);
+  ck_assert (feed_audit.open (NULL, &rig.feed, NULL));
+  rig.feed->class->aim (rig.feed, &(FeedAim){ &options, engine, "." });
+  rig.feed->class->set_sampling (rig.feed, true);
+  event_emit_kind (&(EventSink){ observe, &rig }, &kind_cpu);
+  return rig;
+}
+
+/* The count of samples that it finds missing, after `seconds` of CPU time. */
+static uint64_t
+finish (Rig *rig, long seconds, uint64_t n_samples)
+{
+  Event sample = event_init (EVENT_SAMPLE);
+
+  sample.sample.kind = &kind_cpu;
+  for (uint64_t i = 0; i < n_samples; i++)
+    observe (&sample, rig);
+  set_cpu_seconds (100 + seconds);
+  rig->feed->class->set_sampling (rig->feed, false);
+  set_cpu_seconds (900);
+  rig->feed->class->dispatch (rig->feed, INT64_MAX, &(EventSink){ count_loss, rig });
+  rig->feed->class->finish (rig->feed, &(EventSink){ count_loss, rig });
+  rig->feed->class->free (rig->feed);
+  return rig->n_unaccounted;
+}
+
+static const Source engine;
+static const SourceOptions whole_system;
+
+START_TEST (a_silent_loss_is_found_and_noise_is_not)
+{
+  Rig lossy = start (&engine, whole_system);
+
+  ck_assert_uint_eq (finish (&lossy, 10, 7200), 2800);
+
+  Rig noisy = start (&engine, whole_system);
+
+  ck_assert_uint_eq (finish (&noisy, 10, 9600), 0);
+}
+END_TEST
+
+START_TEST (a_reported_loss_is_not_counted_again)
+{
+  Rig rig = start (&engine, whole_system);
+
+  event_emit_loss (&(EventSink){ observe, &rig }, LOSS_LOST, 0, TIME_UNKNOWN, 1, 3000);
+  ck_assert_uint_eq (finish (&rig, 10, 5000), 2000);
+}
+END_TEST
+
+START_TEST (the_rate_that_the_engine_states_counts)
+{
+  Rig rig = start (&engine, whole_system);
+
+  event_emit_fact (&(EventSink){ observe, &rig }, FACT_RATE_HZ, "250");
+  ck_assert_uint_eq (finish (&rig, 10, 2500), 0);
+}
+END_TEST
+
+START_TEST (a_pause_is_no_loss)
+{
+  Rig rig = start (&engine, whole_system);
+
+  set_cpu_seconds (104);
+  rig.feed->class->set_sampling (rig.feed, false);
+  set_cpu_seconds (112);
+  rig.feed->class->set_sampling (rig.feed, true);
+  ck_assert_uint_eq (finish (&rig, 16, 6000), 2000);
+}
+END_TEST
+
+START_TEST (the_count_is_of_what_the_engine_samples)
+{
+  const int32_t pid = 7;
+  Rig attached = start (&engine, (SourceOptions){ .pids = &pid, .n_pids = 1 });
+
+  ck_assert_uint_eq (finish (&attached, 20, 1000), 4000);
+
+  Rig launched = start (&engine, (SourceOptions){ .pids = &pid, .n_pids = 1, .is_launched = true });
+
+  ck_assert_uint_eq (finish (&launched, 20, 1000), 9000);
+
+  Rig unfiltered = start (&(Source){ .ignores_pids = true }, (SourceOptions){ .pids = &pid, .n_pids = 1 });
+
+  ck_assert_uint_eq (finish (&unfiltered, 20, 1000), 19000);
+}
+END_TEST
+
+TEST_MAIN (a_silent_loss_is_found_and_noise_is_not,
+           a_reported_loss_is_not_counted_again,
+           the_rate_that_the_engine_states_counts,
+           a_pause_is_no_loss,
+           the_count_is_of_what_the_engine_samples)

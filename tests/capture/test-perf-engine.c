@@ -1,0 +1,591 @@
+/* The perf engine on the real kernel. Most tests profile their own process and drive the source by hand,
+ * so that they decide when it is drained and dispatched. The program is linked with --wrap=syscall. */
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/capture/perf-events/kernel.h"
+#include "lib/formats/perf/event-names.h"
+#include "lib/formats/perf/record.h"
+#include "lib/os/thread.h"
+#include "tests/support/perf-probe.h"
+
+enum
+{
+  NOBODY = 65534,
+  N_THREADS = 4,
+};
+
+typedef struct
+{
+  Worker *worker;
+  Waker go;
+  int32_t tid;
+} Helper;
+
+/* What stands between the engine and the kernel: it gives an errno to refuse a call with, or 0. */
+static int (*screen) (const struct perf_event_attr *attr, long pid, long cpu, long flags);
+
+long __real_syscall (long number, ...);
+long __wrap_syscall (long number, void *attr, long pid, long cpu, long group, long flags, long last);
+
+long
+__wrap_syscall (long number, void *attr, long pid, long cpu, long group, long flags, long last)
+{
+  const int errnum =
+      number == SYS_perf_event_open && screen != NULL ? screen (attr, (int) pid, (int) cpu, flags) : 0;
+
+  if (errnum == 0)
+    return __real_syscall (number, attr, pid, cpu, group, flags, last);
+  errno = errnum;
+  return -1;
+}
+
+static void
+map_program (void)
+{
+  const int fd = open (built_path ("tests/workloads/split"), O_RDONLY | O_CLOEXEC);
+  char byte;
+
+  /* The kernel finds a build id only in a page that is in memory. */
+  ck_assert_int_eq (read (fd, &byte, 1), 1);
+  ck_assert_ptr_ne (mmap (NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0), MAP_FAILED);
+  close (fd);
+}
+
+static void
+run_helper (gpointer data)
+{
+  Helper *self = data;
+
+  self->tid = gettid ();
+  waker_wait (&self->go, -1);
+  burn (30);
+}
+
+static void
+helper_start (Helper *self, WorkerFunc func)
+{
+  ck_assert (waker_init (&self->go, NULL));
+  self->worker = worker_start ("helper", func, self, NULL);
+}
+
+static void
+helper_finish (Helper *self)
+{
+  waker_wake (&self->go);
+  worker_join (self->worker);
+  waker_clear (&self->go);
+}
+
+static void
+become_nobody (void)
+{
+  require_root ();
+  ck_assert (setgroups (0, NULL) == 0 && setgid (NOBODY) == 0 && setuid (NOBODY) == 0);
+  prctl (PR_SET_DUMPABLE, 1);
+}
+
+static void
+require_stack_copies (void)
+{
+#ifndef __x86_64__
+  skip_test ("stacks are copied on x86-64 only");
+#endif
+}
+
+START_TEST (a_busy_process_is_sampled_as_the_ring_wraps)
+{
+  const SourceOptions options = own_process ();
+  const int64_t start_ns = clock_now_ns ();
+  g_auto (Probe) probe = probe_start (&options);
+
+  probe_work_until (&probe, 1000);
+  probe_stop (&probe);
+  ck_assert_uint_eq (probe.n_lost, 0);
+  ck_assert_uint_eq (probe_count (&probe, EVENT_SAMPLE, getpid ()), probe.n_samples);
+  ck_assert_uint_eq (probe_count (&probe, EVENT_ATTACH, PID_UNKNOWN), 1);
+  ck_assert (probe.latest_ns > start_ns && probe.latest_ns < clock_now_ns ());
+  assert_contains (probe.text->str, "kind cpu in samples\n");
+  assert_contains (probe.text->str, textf ("rate-hz=%d\n", DEFAULT_RATE_HZ));
+#ifdef __x86_64__
+  ck_assert_uint_gt (probe.n_unwindable, probe.n_samples * 9 / 10);
+#endif
+}
+END_TEST
+
+START_TEST (old_and_new_threads_are_sampled)
+{
+  const SourceOptions options = own_process ();
+  Helper helpers[N_THREADS];
+
+  for (size_t i = 0; i < N_THREADS / 2; i++)
+    helper_start (&helpers[i], run_helper);
+
+  g_auto (Probe) probe = probe_start (&options);
+
+  for (size_t i = N_THREADS / 2; i < N_THREADS; i++)
+    helper_start (&helpers[i], run_helper);
+  for (size_t i = 0; i < N_THREADS; i++)
+    {
+      helper_finish (&helpers[i]);
+      while (probe_count (&probe, EVENT_EXIT, helpers[i].tid) == 0)
+        probe_pump (&probe, false);
+      ck_assert_uint_gt (probe_count (&probe, EVENT_SAMPLE, helpers[i].tid), 0);
+      ck_assert_uint_eq (probe_count (&probe, EVENT_FORK, helpers[i].tid), i >= N_THREADS / 2);
+    }
+}
+END_TEST
+
+static Helper late_helper;
+
+static void
+run_late_helper (gpointer data)
+{
+  run_helper (data);
+  map_program ();
+}
+
+/* Starts a thread once this one has its tracker on a CPU, and before it has all its events. */
+static int
+start_thread_midway (const struct perf_event_attr *attr, long pid, long cpu, long flags G_GNUC_UNUSED)
+{
+  g_autoptr (GArray) cpus = perf_kernel_list_cpus ();
+
+  if (late_helper.worker == NULL && pid == getpid () && attr->freq &&
+      cpu == g_array_index (cpus, int, cpus->len - 1))
+    helper_start (&late_helper, run_late_helper);
+  return 0;
+}
+
+START_TEST (a_thread_that_starts_during_the_attach_is_heard_once)
+{
+  const SourceOptions options = own_process ();
+
+  screen = start_thread_midway;
+
+  g_auto (Probe) probe = probe_start (&options);
+
+  helper_finish (&late_helper);
+  probe_stop (&probe);
+  ck_assert_uint_gt (probe_count (&probe, EVENT_SAMPLE, late_helper.tid), 0);
+  assert_contains (probe.text->str, "workloads/split");
+  ck_assert_ptr_eq (strstr (probe.text->str, "workloads/split"),
+                    g_strrstr (probe.text->str, "workloads/split"));
+}
+END_TEST
+
+START_TEST (a_pause_takes_no_samples_but_keeps_maps)
+{
+  const SourceOptions options = own_process ();
+  g_auto (Probe) probe = probe_start (&options);
+
+  probe_work_until (&probe, 10);
+  probe_stop (&probe);
+
+  const uint64_t n_before = probe.n_samples;
+
+  map_program ();
+  burn (30);
+  probe_pump (&probe, true);
+  ck_assert_uint_eq (probe.n_samples, n_before);
+  assert_contains (probe.text->str, "workloads/split with an id of 20 bytes");
+  probe_set_sampling (&probe, true);
+  probe_work_until (&probe, n_before + 10);
+}
+END_TEST
+
+/* Profiles a child that works, and then execs `split`. */
+static Probe
+launch (bool is_paused_at_exec)
+{
+  const char *program = built_path ("tests/workloads/split");
+  SourceOptions options = own_process ();
+  Waker go;
+
+  ck_assert (waker_init (&go, NULL));
+
+  const int32_t pid = fork ();
+
+  if (pid == 0)
+    {
+      waker_wait (&go, -1);
+      burn (20);
+      execl (program, "split", "50", NULL);
+      _exit (1);
+    }
+  options.pids = &pid;
+  options.is_launched = true;
+
+  Probe probe = probe_start (&options);
+
+  probe_set_sampling (&probe, !is_paused_at_exec);
+  waker_wake (&go);
+  ck_assert_int_eq (waitpid (pid, NULL, 0), pid);
+  waker_clear (&go);
+  probe_stop (&probe);
+  return probe;
+}
+
+static void
+assert_starts_at_exec (const Probe *probe)
+{
+  const Event *first = &g_array_index (probe->events, Event, 0);
+
+  assert_contains (probe->text->str, "exec split\n");
+  while (first->time_ns == TIME_UNKNOWN)
+    first++;
+  ck_assert_int_eq (first->type, EVENT_EXEC);
+}
+
+START_TEST (a_command_is_sampled_from_its_exec)
+{
+  g_auto (Probe) running = launch (false);
+  g_auto (Probe) paused = launch (true);
+
+  assert_starts_at_exec (&running);
+  assert_starts_at_exec (&paused);
+  assert_contains (paused.text->str, "workloads/split with an id of 20 bytes");
+  ck_assert_uint_gt (running.n_samples, 0);
+  ck_assert_uint_eq (paused.n_samples, 0);
+}
+END_TEST
+
+START_TEST (other_events_are_kinds_of_their_own)
+{
+  const size_t size = 2000 * (size_t) sysconf (_SC_PAGESIZE);
+  SourceOptions options = own_process ();
+
+  options.events = (const char *const[]){ "page-faults", "cpu", "task-clock", "faults", NULL };
+
+  g_auto (Probe) all = probe_start (&options);
+
+  probe_stop (&all);
+  assert_contains (all.text->str,
+                   "kind page-faults in events\nkind cpu in samples\nkind task-clock in nanoseconds\nevent=");
+
+  options.events = (const char *const[]){ "page-faults", NULL };
+
+  g_auto (Probe) faults = probe_start (&options);
+
+  while (faults.other_weight < 10000)
+    {
+      munmap (memset (mmap (NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, size), size);
+      probe_pump (&faults, false);
+    }
+  ck_assert_uint_eq (faults.n_samples, 0);
+
+  options.events = (const char *const[]){ "cycles:u", NULL };
+  assert_contains (error_of (&options, STASHPROF_ERROR_UNSUPPORTED), "no event called \"cycles:u\"");
+}
+END_TEST
+
+static int
+lack_hardware (const struct perf_event_attr *attr,
+               long pid G_GNUC_UNUSED,
+               long cpu G_GNUC_UNUSED,
+               long flags G_GNUC_UNUSED)
+{
+  return attr->type != PERF_TYPE_SOFTWARE ? ENOENT : 0;
+}
+
+static int
+fail_on_hardware (const struct perf_event_attr *attr,
+                  long pid G_GNUC_UNUSED,
+                  long cpu G_GNUC_UNUSED,
+                  long flags G_GNUC_UNUSED)
+{
+  ck_assert_uint_eq (attr->type, PERF_TYPE_SOFTWARE);
+  return 0;
+}
+
+START_TEST (cpu_is_a_clock_whatever_the_hardware)
+{
+  const SourceOptions options = own_process ();
+
+  screen = fail_on_hardware;
+
+  g_auto (Probe) probe = probe_start (&options);
+
+  probe_work_until (&probe, 1);
+  assert_contains (probe.text->str, "event=cpu-clock\n");
+}
+END_TEST
+
+START_TEST (a_missing_hardware_counter_is_named)
+{
+  SourceOptions options = own_process ();
+  uint32_t type;
+  uint64_t config;
+
+  screen = lack_hardware;
+  options.events = (const char *const[]){ "LLC-store-misses", NULL };
+  assert_contains (error_of (&options, STASHPROF_ERROR_UNSUPPORTED), "no such hardware counter");
+  ck_assert (perf_name_parse (options.events[0], &type, &config));
+  ck_assert_uint_eq (config, PERF_COUNT_HW_CACHE_LL | PERF_COUNT_HW_CACHE_OP_WRITE << 8 |
+                                 PERF_COUNT_HW_CACHE_RESULT_MISS << 16);
+}
+END_TEST
+
+START_TEST (frame_pointers_alone_stop_at_the_kernels_limit)
+{
+  const int64_t depth = perf_kernel_get_setting ("max_stack", PERF_DEFAULT_MAX_STACK);
+  const char *record = "stashprof-cli record --engine perf --unwind fp -o - -- call-paths 100";
+  const char *last = "stashprof-cli convert - --to folded -o -";
+
+  ck_assert_ptr_null (strstr (shell_output ("%s 5 | %s | grep ';main;'", record, last), "[truncated]"));
+  assert_contains (shell_output ("%s %d | %s", record, (int) depth + 50, last),
+                   "call-paths;[truncated];step_");
+}
+END_TEST
+
+START_TEST (an_overflow_is_counted_even_at_the_very_end)
+{
+  SourceOptions options = own_process ();
+
+  options.rate_hz = 5000;
+  options.stack_bytes = MAX_STACK_BYTES;
+
+  g_auto (Probe) probe = probe_start (&options);
+
+  for (int64_t cpu_ms = 200; probe.n_lost == 0; cpu_ms *= 2)
+    {
+      probe_set_sampling (&probe, true);
+      burn (cpu_ms);
+      probe_stop (&probe);
+    }
+
+  /* Now the kernel's own record of that loss arrives. */
+  const uint64_t n_lost = probe.n_lost;
+
+  probe_set_sampling (&probe, true);
+  probe_work_until (&probe, probe.n_samples + 10);
+  probe_stop (&probe);
+  ck_assert_uint_eq (probe.n_lost, n_lost);
+}
+END_TEST
+
+START_TEST (falling_behind_drops_stack_copies_and_no_sample)
+{
+  SourceOptions options = own_process ();
+
+  require_stack_copies ();
+  options.rate_hz = 4000;
+
+  g_auto (Probe) probe = probe_start (&options);
+
+  for (int n_drains = 300; probe.n_by_end[STACK_CUT_BEHIND] == 0; n_drains *= 2)
+    {
+      for (int i = 0; i < n_drains; i++)
+        {
+          burn (3);
+          probe_drain (&probe);
+        }
+      probe_stop (&probe);
+      probe_set_sampling (&probe, true);
+    }
+
+  const uint64_t n_behind = probe.n_by_end[STACK_CUT_BEHIND];
+
+  probe_work_until (&probe, probe.n_samples + 50);
+  ck_assert_uint_eq (probe.n_by_end[STACK_CUT_BEHIND], n_behind);
+  ck_assert_uint_le (probe.n_unwindable + n_behind, probe.n_samples);
+  ck_assert_uint_eq (probe.n_lost, 0);
+}
+END_TEST
+
+START_TEST (without_root_user_space_is_sampled)
+{
+  SourceOptions options = own_process ();
+  const int32_t init = 1;
+
+  become_nobody ();
+  if (perf_kernel_get_setting ("paranoid", 0) < 2)
+    skip_test ("kernel.perf_event_paranoid lets anyone see the kernel");
+
+  g_auto (Probe) probe = probe_start (&options);
+
+  probe_work_until (&probe, 50);
+  ck_assert_uint_eq (probe.n_in_kernel, 0);
+  assert_contains (probe.text->str, "Only user space");
+
+  options.pids = &init;
+  assert_contains (error_of (&options, STASHPROF_ERROR_PERMISSION), "pid 1: it is another user's");
+  options.n_pids = 0;
+  assert_contains (error_of (&options, STASHPROF_ERROR_PERMISSION),
+                   "the whole system: kernel.perf_event_paranoid is");
+  _exit (0); /* LeakSanitizer cannot look into a process that has changed its user */
+}
+END_TEST
+
+START_TEST (rings_shrink_to_the_locked_memory_that_is_left)
+{
+  const SourceOptions options = own_process ();
+  g_autoptr (GError) error = NULL;
+
+  ck_assert_int_eq (setrlimit (RLIMIT_MEMLOCK, &(struct rlimit){ 0, 0 }), 0);
+  become_nobody ();
+
+  g_auto (Probe) probe = probe_start (&options);
+
+  probe_work_until (&probe, 20);
+#ifdef __x86_64__
+  assert_contains (probe.text->str, "locked memory (ulimit -l is 0 KiB");
+#endif
+  while (engine_perf.open (&options, &error) != NULL)
+    continue;
+  assert_contains (error->message, "the limit on locked memory");
+  _exit (0);
+}
+END_TEST
+
+START_TEST (the_limit_on_open_files_is_raised_or_named)
+{
+  const SourceOptions options = own_process ();
+  const int first_free = dup (STDERR_FILENO);
+  struct rlimit limit;
+
+  getrlimit (RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = (rlim_t) first_free + 3;
+  ck_assert_int_eq (setrlimit (RLIMIT_NOFILE, &limit), 0);
+
+  Probe probe = probe_start (&options);
+
+  probe_work_until (&probe, 1);
+  probe_clear (&probe);
+  limit.rlim_max = limit.rlim_cur;
+  ck_assert_int_eq (setrlimit (RLIMIT_NOFILE, &limit), 0);
+  assert_contains (error_of (&options, STASHPROF_ERROR_FAILED),
+                   textf ("limit of %d open files", first_free + 3));
+  ck_assert_int_eq (dup (STDERR_FILENO), first_free + 1);
+}
+END_TEST
+
+START_TEST (the_rate_is_cut_to_the_kernels_limit)
+{
+  SourceOptions options = own_process ();
+
+  options.rate_hz = UINT32_MAX;
+
+  g_auto (Probe) probe = probe_start (&options);
+
+  probe_stop (&probe);
+  assert_contains (probe.text->str, "kernel.perf_event_max_sample_rate allows no more");
+}
+END_TEST
+
+START_TEST (a_missing_target_is_named)
+{
+  SourceOptions options = own_process ();
+  const int32_t missing = INT32_MAX;
+
+  options.pids = &missing;
+  assert_contains (error_of (&options, STASHPROF_ERROR_FAILED), "pid 2147483647: there is no such process");
+  options.n_pids = 0;
+  options.cgroup = "/etc";
+  assert_contains (error_of (&options, STASHPROF_ERROR_FAILED), "cgroup /etc");
+}
+END_TEST
+
+static int
+be_linux_3_12 (const struct perf_event_attr *attr, long pid G_GNUC_UNUSED, long cpu G_GNUC_UNUSED, long flags)
+{
+  return attr->mmap2 || attr->comm_exec || attr->use_clockid || attr->ksymbol || attr->build_id ||
+                 attr->read_format & PERF_READS_LOST || flags & PERF_FLAG_FD_CLOEXEC
+             ? EINVAL
+             : 0;
+}
+
+START_TEST (a_kernel_without_build_ids_or_clocks_works)
+{
+  const int64_t start_ns = clock_now_ns ();
+
+  screen = be_linux_3_12;
+
+  g_auto (Probe) probe = launch (false);
+
+  assert_starts_at_exec (&probe);
+  assert_contains (probe.text->str, "workloads/split with an id of 0 bytes");
+  ck_assert_uint_gt (probe.n_samples, 0);
+  ck_assert (probe.latest_ns > start_ns && probe.latest_ns < clock_now_ns ());
+}
+END_TEST
+
+static int refusal;
+
+static int
+refuse (const struct perf_event_attr *attr G_GNUC_UNUSED,
+        long pid G_GNUC_UNUSED,
+        long cpu G_GNUC_UNUSED,
+        long flags G_GNUC_UNUSED)
+{
+  return refusal;
+}
+
+START_TEST (linux_2_6_is_unsupported)
+{
+  const SourceOptions options = own_process ();
+  g_autoptr (GPtrArray) findings = findings_new ();
+
+  screen = refuse;
+  refusal = ENOSYS;
+  assert_contains (error_of (&options, STASHPROF_ERROR_UNSUPPORTED), "no perf_event_open");
+  refusal = EINVAL;
+  assert_contains (error_of (&options, STASHPROF_ERROR_UNSUPPORTED), "Linux 3.12");
+  engine_perf.examine (&options, findings);
+  ck_assert (!((Finding *) g_ptr_array_index (findings, 0))->is_met);
+}
+END_TEST
+
+START_TEST (auto_goes_on_to_ftrace_only_if_perf_is_absent_or_forbidden)
+{
+  static const int troubles[] = { EMFILE, ENFILE, ENOMEM, EBUSY };
+  const SourceOptions options = own_process ();
+  const Engine *engine = NULL;
+  g_autofree char *reason = NULL;
+
+  require_root ();
+  require_private_mounts ();
+  screen = refuse;
+  for (size_t i = 0; i < G_N_ELEMENTS (troubles); i++)
+    {
+      g_autoptr (GError) error = NULL;
+
+      refusal = troubles[i];
+      ck_assert_ptr_null (engines_open (NULL, &options, &engine, &reason, &error));
+      assert_contains (error->message, "cannot record with perf");
+    }
+  refusal = EACCES;
+
+  Source *source = engines_open (NULL, &options, &engine, &reason, NULL);
+
+  ck_assert_ptr_eq (engine, &engine_ftrace);
+  ck_assert (source->class->close (source, NULL));
+}
+END_TEST
+
+TEST_MAIN (a_busy_process_is_sampled_as_the_ring_wraps,
+           old_and_new_threads_are_sampled,
+           a_thread_that_starts_during_the_attach_is_heard_once,
+           a_pause_takes_no_samples_but_keeps_maps,
+           a_command_is_sampled_from_its_exec,
+           other_events_are_kinds_of_their_own,
+           cpu_is_a_clock_whatever_the_hardware,
+           a_missing_hardware_counter_is_named,
+           frame_pointers_alone_stop_at_the_kernels_limit,
+           an_overflow_is_counted_even_at_the_very_end,
+           falling_behind_drops_stack_copies_and_no_sample,
+           without_root_user_space_is_sampled,
+           rings_shrink_to_the_locked_memory_that_is_left,
+           the_limit_on_open_files_is_raised_or_named,
+           the_rate_is_cut_to_the_kernels_limit,
+           a_missing_target_is_named,
+           a_kernel_without_build_ids_or_clocks_works,
+           linux_2_6_is_unsupported,
+           auto_goes_on_to_ftrace_only_if_perf_is_absent_or_forbidden)

@@ -1,0 +1,296 @@
+/* `wait` on the real kernel, against what the workload measures itself. */
+#include <poll.h>
+#include <signal.h>
+
+#include "lib/os/thread.h"
+#include "tests/support/traced.h"
+
+#define MS (NS_PER_SECOND / 1000)
+
+static void
+assert_as_measured (Recording *recording, const char *out, const char *function)
+{
+  const double measured_ns = (double) printed_number (out, function);
+
+  ck_assert_double_eq_tol ((double) weight_under (recording, "wait", function), measured_ns,
+                           measured_ns / 10);
+}
+
+static bool
+is_of_main_thread (const Recording *recording, const Samples *waits, size_t index)
+{
+  const RecordedThread thread = recording_get_thread (recording, samples_get (waits, index).thread);
+
+  return thread.tid == recording_get_process (recording, thread.process).pid;
+}
+
+/* The main thread's longest wait whose text extra has this value. */
+static size_t
+find_wait (const Recording *recording, WaitExtra extra, const char *text)
+{
+  const Samples *waits = samples_of_kind (recording, "wait");
+  size_t found = SIZE_MAX;
+
+  for (size_t i = 0; i < samples_get_length (waits); i++)
+    if (is_of_main_thread (recording, waits, i) &&
+        g_strcmp0 (samples_get_extra (waits, i, extra).text, text) == 0 &&
+        (found == SIZE_MAX || samples_get (waits, i).weight > samples_get (waits, found).weight))
+      found = i;
+  ck_assert_msg (found != SIZE_MAX, "no wait has %s", text);
+  return found;
+}
+
+static uint64_t
+count_main_waits (const Recording *recording)
+{
+  const Samples *waits = samples_of_kind (recording, "wait");
+  uint64_t count = 0;
+
+  for (size_t i = 0; i < samples_get_length (waits); i++)
+    if (is_of_main_thread (recording, waits, i))
+      count += (uint64_t) samples_get_extra (waits, i, WAIT_EXTRA_COUNT).number;
+  return count;
+}
+
+static GPid
+start_sleeper (void)
+{
+  const GPid pid = start_shell ("waits forever > ready");
+
+  wait_for_shell (textf ("test -s ready && grep -q '^State:.S' /proc/%d/status", pid));
+  return pid;
+}
+
+static int64_t
+sum_waits (Collector *collector)
+{
+  g_autoptr (Recording) recording = collector_get_recording (collector);
+  const KindId kind = recording_find_kind (recording, "wait");
+
+  return kind != ID_NONE ? (int64_t) samples_get_weight (recording_get_samples (recording, kind)) : 0;
+}
+
+START_TEST (a_sleep_and_a_lock_land_on_their_stacks)
+{
+  const char *out;
+
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e wait -- waits", &out);
+  const Samples *waits = samples_of_kind (recording, "wait");
+  const size_t lock = find_wait (recording, WAIT_EXTRA_WAKER, "holder");
+  const int64_t runnable_ns = samples_get_extra (waits, lock, WAIT_EXTRA_RUNNABLE_NS).number;
+
+  ck_assert_int_ge (weight_under (recording, "wait", "take_nap"), 199 * MS);
+  ck_assert_int_ge (weight_under (recording, "wait", "take_lock"), 90 * MS);
+  assert_as_measured (recording, out, "take_nap");
+  assert_as_measured (recording, out, "take_lock");
+  assert_contains (folded_of (recording, "wait"), ";main;measure;take_nap;");
+  assert_contains (folded_of (recording, "wait"), ";do_nanosleep_[k] ");
+  ck_assert_str_eq (samples_get_extra (waits, lock, WAIT_EXTRA_STATE).text, WAIT_SLEEPING);
+  ck_assert (runnable_ns > 0 && (uint64_t) runnable_ns < samples_get (waits, lock).weight);
+}
+END_TEST
+
+START_TEST (preemption_is_told_from_sleep)
+{
+  const char *out;
+
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e wait -- waits compete", &out);
+  const Samples *waits = samples_of_kind (recording, "wait");
+  const size_t turn = find_wait (recording, WAIT_EXTRA_STATE, WAIT_PREEMPTED);
+
+  assert_as_measured (recording, out, "spin");
+  ck_assert_int_eq (samples_get_extra (waits, turn, WAIT_EXTRA_RUNNABLE_NS).number,
+                    samples_get (waits, turn).weight);
+  ck_assert_int_eq (samples_get_extra (waits, turn, WAIT_EXTRA_WAKER_TID).number, -1);
+  ck_assert_int_gt (samples_get_extra (waits, turn, WAIT_EXTRA_NEXT_TID).number, 0);
+  ck_assert_ptr_nonnull (samples_get_extra (waits, turn, WAIT_EXTRA_NEXT).text);
+}
+END_TEST
+
+START_TEST (a_new_thread_waits_for_its_first_turn)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e wait -- waits compete", NULL);
+  const Samples *waits = samples_of_kind (recording, "wait");
+  size_t first = 0;
+
+  while (first < samples_get_length (waits) && is_of_main_thread (recording, waits, first))
+    first++;
+  ck_assert_uint_lt (first, samples_get_length (waits));
+
+  const Sample wait = samples_get (waits, first);
+
+  ck_assert_int_eq (wait.time_ns, recording_get_thread (recording, wait.thread).start_ns);
+  ck_assert_uint_eq (weight_under (recording, "wait", "[starting]"), wait.weight);
+  ck_assert_int_eq (samples_get_extra (waits, first, WAIT_EXTRA_RUNNABLE_NS).number, wait.weight);
+  ck_assert_str_eq (samples_get_extra (waits, first, WAIT_EXTRA_WAKER).text, "waits");
+}
+END_TEST
+
+START_TEST (short_waits_are_summed_and_all_counted)
+{
+  const char *out;
+
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_traced ("-e wait --min-duration 400000 -- waits chat 2000", &out);
+  const uint64_t n_switches = printed_number (out, "switches");
+
+  /* The kernel's count starts before the recording, and ends before the program does. */
+  ck_assert_double_eq_tol ((double) count_main_waits (recording), (double) n_switches, 20);
+  ck_assert_uint_lt (samples_get_length (samples_of_kind (recording, "wait")), n_switches / 2);
+  ck_assert_uint_gt (weight_under (recording, "wait", "[short waits]"), 0);
+}
+END_TEST
+
+START_TEST (an_old_sleeper_counts_live_and_through_pause_and_reset)
+{
+  require_tracepoints ();
+
+  const GPid pid = start_sleeper ();
+  g_autoptr (Collector) collector = collect_traced ("wait", pid);
+
+  while (sum_waits (collector) == 0)
+    poll (NULL, 0, 10);
+
+  const int64_t reset_ns = clock_now_ns ();
+
+  collector_reset (collector);
+
+  g_autoptr (Recording) second = collector_get_recording (collector);
+
+  while (recording_get_n_kinds (second) == 0)
+    poll (NULL, 0, 10);
+  poll (NULL, 0, 50);
+  assert_succeeds (collector_set_tracing (collector, false, &error));
+
+  const int64_t paused_ns = clock_now_ns ();
+
+  poll (NULL, 0, 200);
+
+  const int64_t resumed_ns = clock_now_ns ();
+
+  assert_succeeds (collector_set_tracing (collector, true, &error));
+  poll (NULL, 0, 100);
+  assert_succeeds (collector_stop (collector, &error));
+  signal_and_wait (pid, SIGKILL);
+
+  const Samples *waits = samples_of_kind (second, "wait");
+
+  ck_assert_int_ge (sum_waits (collector), 100 * MS);
+  ck_assert_uint_eq (weight_under (second, "wait", "wait_for_ever"), sum_waits (collector));
+  assert_contains (folded_of (second, "wait"), "waits;_start;");
+  for (size_t i = 0; i < samples_get_length (waits); i++)
+    {
+      const Sample wait = samples_get (waits, i);
+
+      ck_assert_int_ge (wait.time_ns, reset_ns);
+      ck_assert (wait.time_ns + (int64_t) wait.weight <= paused_ns || wait.time_ns >= resumed_ns);
+    }
+}
+END_TEST
+
+START_TEST (a_stopped_process_is_told_apart)
+{
+  require_tracepoints ();
+
+  const GPid pid = start_sleeper ();
+  g_autoptr (Collector) collector = collect_traced ("wait", pid);
+  g_autoptr (Recording) recording = collector_get_recording (collector);
+
+  kill (pid, SIGSTOP);
+  wait_for_shell (textf ("grep -q '^State:.T' /proc/%d/status", pid));
+  kill (pid, SIGCONT);
+  wait_for_shell (textf ("grep -q '^State:.S' /proc/%d/status", pid));
+  assert_succeeds (collector_stop (collector, &error));
+  signal_and_wait (pid, SIGKILL);
+
+  const Samples *waits = samples_of_kind (recording, "wait");
+  size_t n_stops = 0;
+
+  for (size_t i = 0; i < samples_get_length (waits); i++)
+    if (g_str_equal (samples_get_extra (waits, i, WAIT_EXTRA_STATE).text, WAIT_STOPPED))
+      n_stops += (size_t) samples_get_extra (waits, i, WAIT_EXTRA_COUNT).number;
+  ck_assert_uint_eq (n_stops, 1);
+}
+END_TEST
+
+/* Nothing is drained while the workload fills the rings several times over. */
+START_TEST (a_loss_is_counted_and_makes_no_false_wait)
+{
+  require_tracepoints ();
+
+  const char *out;
+  g_autoptr (Recording) recording =
+      record_overflow ("-e wait --unwind fp", "waits chat 15000", "waits", &out);
+  const Samples *waits = samples_of_kind (recording, "wait");
+  g_autofree int64_t *ends_ns = g_new0 (int64_t, recording_get_n_threads (recording));
+
+  ck_assert_uint_gt (recording_sum_losses (recording, LOSS_LOST).count, 0);
+  for (size_t i = 0; i < samples_get_length (waits); i++)
+    {
+      const Sample wait = samples_get (waits, i);
+
+      ends_ns[wait.thread] = MAX (ends_ns[wait.thread], wait.time_ns + (int64_t) wait.weight);
+    }
+
+  /* The threads that chatted were lost from sight, and did not wait on until the end. */
+  for (ThreadId id = 0; id < recording_get_n_threads (recording); id++)
+    if (g_strcmp0 (recording_get_thread (recording, id).name, "answerer") == 0)
+      {
+        int64_t start_ns;
+        int64_t end_ns;
+
+        recording_get_span (recording, &start_ns, &end_ns);
+        ck_assert_int_lt (ends_ns[id], end_ns - (int64_t) printed_number (out, "take_nap"));
+        return;
+      }
+  ck_abort_msg ("the recording has no thread that chatted");
+}
+END_TEST
+
+START_TEST (an_ordinary_user_gets_the_times_and_a_note)
+{
+  const char *out;
+  g_autoptr (Recording) recording = record_as_nobody ("-e wait", "waits", &out);
+  const Samples *waits = samples_of_kind (recording, "wait");
+  const double measured_ns = (double) (printed_number (out, "take_nap") + printed_number (out, "take_lock"));
+  double slept_ns = 0;
+
+  for (size_t i = 0; i < samples_get_length (waits); i++)
+    if (is_of_main_thread (recording, waits, i))
+      slept_ns += (double) samples_get (waits, i).weight;
+  ck_assert_double_ge (slept_ns, measured_ns * 0.9);
+  ck_assert (has_note (recording, "who woke"));
+}
+END_TEST
+
+START_TEST (an_ordinary_user_gets_a_short_sleeps_own_stack_or_none)
+{
+  g_autoptr (Recording) recording = record_as_nobody ("-e wait", "waits dozes", NULL);
+  const Samples *waits = samples_of_kind (recording, "wait");
+  uint64_t repeated_ns = 0;
+
+  for (size_t i = 1; i < samples_get_length (waits); i++)
+    if (samples_get (waits, i).weight >= MS &&
+        samples_get (waits, i).stack == samples_get (waits, i - 1).stack)
+      repeated_ns += samples_get (waits, i).weight;
+  ck_assert_uint_gt (weight_under (recording, "wait", "doze_briefly"), 0);
+  ck_assert_uint_le (repeated_ns, weight_under (recording, "wait", "[unknown stack]"));
+}
+END_TEST
+
+TEST_MAIN (a_sleep_and_a_lock_land_on_their_stacks,
+           preemption_is_told_from_sleep,
+           a_new_thread_waits_for_its_first_turn,
+           short_waits_are_summed_and_all_counted,
+           an_old_sleeper_counts_live_and_through_pause_and_reset,
+           a_stopped_process_is_told_apart,
+           a_loss_is_counted_and_makes_no_false_wait,
+           an_ordinary_user_gets_the_times_and_a_note,
+           an_ordinary_user_gets_a_short_sleeps_own_stack_or_none)

@@ -1,0 +1,98 @@
+/* Names that files give: mangled ones, and those that are not UTF-8. */
+#include "lib/util/text.h"
+#include "tests/support/testing.h"
+
+static const char *
+fold (const char *text)
+{
+  g_autoptr (Recording) recording = recording_from_bytes (text, strlen (text));
+
+  return folded_of (recording, NULL);
+}
+
+START_TEST (mangled_names_are_demangled_in_every_format)
+{
+  static const char pprof[] = "\x0a\x04\x08\x01\x10\x02"         /* the sample type */
+                              "\x12\x04\x08\x01\x10\x01"         /* a sample */
+                              "\x22\x06\x08\x01\x22\x02\x08\x01" /* its location */
+                              "\x2a\x04\x08\x01\x18\x03"         /* a function with only a system name */
+                              "\x32\x00\x32\x07samples\x32\x05"
+                              "count\x32\x0d_ZN3foo3barEi";
+
+  require_optional_libraries ();
+
+  g_autoptr (Recording) recording = recording_from_bytes (pprof, sizeof pprof - 1);
+
+  ck_assert_str_eq (folded_of (recording, NULL), "foo::bar 1\n");
+  ck_assert_str_eq (
+      fold ("{\"$schema\": \"https://www.speedscope.app/file-format-schema.json\", \"shared\": "
+            "{\"frames\": [{\"name\": \"_ZN3foo3barEi\"}]}, \"profiles\": [{\"type\": \"sampled\", "
+            "\"unit\": \"none\", \"samples\": [[0]], \"weights\": [1]}]}"),
+      "foo::bar 1\n");
+  assert_contains (fold ("app 7 1.000001: 1 cycles:\n\t401000 _ZN3foo3barEi+0x10 (/bin/app)\n\n"),
+                   ";foo::bar 1\n");
+  ck_assert_str_eq (
+      fold ("_start;__ZN3foo3barEi;_ZN3foo3bazEv@plt;_ZN4core3fmt5write17h0123456789abcdefE;"
+            "_RNvC3app4work;_D3std5stdio5flushFZv;_Zebra;_Run;_Draw 1\n"),
+      "_start;foo::bar;foo::baz@plt;core::fmt::write;app::work;std.stdio.flush();_Zebra;_Run;_Draw 1\n");
+}
+END_TEST
+
+START_TEST (names_that_differ_in_a_stray_byte_stay_apart_in_every_format)
+{
+  static const char *const formats[] = {
+    "stashprof", "folded", "pprof", "speedscope", "syscap", "sysprof-xml"
+  };
+
+  require_optional_libraries ();
+  write_file ("in", "main;caf\xe9 10\nmain;caf\xe8 30\nmain;caf\xc3\xa9 5\n");
+  for (size_t i = 0; i < G_N_ELEMENTS (formats); i++)
+    ck_assert_str_eq (
+        shell_output ("stashprof-cli convert in --to %s -o - | stashprof-cli report - --json | jq -r "
+                      "'.functions[] | select(.self > 0) | \"\\(.name) \\(.self)\"'",
+                      formats[i]),
+        "caf\\xe8 30\ncaf\\xe9 10\ncaf\xc3\xa9 5");
+  assert_contains (shell_output ("stashprof-cli report in --focus 'caf\xe9'"), "of 10 samples");
+  assert_contains (shell_output ("stashprof-cli report in --focus 'caf\\xe9'"), "of 10 samples");
+}
+END_TEST
+
+START_TEST (so_do_processes_and_modules)
+{
+  write_file ("in", "app\xe9 7 1.000001: 1 cycles:\n\t401000 work+0x10 (/lib/\xe9.so)\n\n"
+                    "app\xe8 8 1.000002: 2 cycles:\n\t401000 work+0x10 (/lib/\xe8.so)\n\n");
+  shell_output ("stashprof-cli convert in -o saved.stashprof");
+  ck_assert_str_eq (shell_output ("stashprof-cli report saved.stashprof --merge-processes --json | jq -r "
+                                  "'.functions[], .processes[] | select(.total < 3) | .module // .name'"),
+                    "\\xe8.so\n\\xe9.so\napp\\xe8\napp\\xe9");
+}
+END_TEST
+
+START_TEST (clean_text_is_valid_final_and_tells_any_two_names_apart)
+{
+  static const char bytes[] = "a\x01\x7f\x80\x9f\xa9\xbf\xc2\xc3\xe2\xed\xef\xf0\xf4\xff";
+  g_autoptr (GRand) rand = g_rand_new_with_seed (3);
+  g_autoptr (GHashTable) origins = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
+
+  for (int round = 0; round < 20000; round++)
+    {
+      char name[6] = { 0 };
+
+      for (int i = g_rand_int_range (rand, 0, sizeof name); i-- > 0;)
+        name[i] = bytes[g_rand_int_range (rand, 0, sizeof bytes - 1)];
+
+      g_autofree char *cleaned = text_clean (name);
+      const char *clean = cleaned != NULL ? cleaned : name;
+      const char *origin = g_hash_table_lookup (origins, clean);
+
+      ck_assert (g_utf8_validate (clean, -1, NULL) && text_clean (clean) == NULL &&
+                 (origin == NULL || g_str_equal (origin, name)));
+      g_hash_table_insert (origins, g_strdup (clean), g_strdup (name));
+    }
+}
+END_TEST
+
+TEST_MAIN (mangled_names_are_demangled_in_every_format,
+           names_that_differ_in_a_stray_byte_stay_apart_in_every_format,
+           so_do_processes_and_modules,
+           clean_text_is_valid_final_and_tells_any_two_names_apart)

@@ -1,0 +1,391 @@
+/* Where a piece ends when events are odd, or threads are held up at the worst moment. */
+#include "tests/support/testing.h"
+
+#include "lib/ingest/source-threads.h"
+#include "lib/os/thread.h"
+
+enum
+{
+  HOLD_UP_US = 400000, /* longer than the segmenter waits for late events */
+  N_REQUESTS = 300,
+  N_BEHIND = 100000,
+  PIECE_BYTES = 32 << 10,
+};
+
+typedef struct
+{
+  int64_t start_ns;
+  int64_t end_ns;
+  uint64_t n_samples;
+  bool was_asked_for;
+} Piece;
+
+/* A source threads and a segmenter, joined as the collector joins them, on a source that has a sample when
+ * told to. */
+typedef struct
+{
+  Source source;
+  Intake *intake;
+  Segmenter *segmenter;
+  EventSink sink; /* the segmenter's */
+  SourceThreads *threads;
+  _Atomic int64_t taken_ns;   /* of the sample that waits for a drain, or 0 */
+  _Atomic int64_t queued_ns;  /* of the one that waits for a dispatch, or 0 */
+  atomic_bool holds_up_drain; /* the next */
+  atomic_bool holds_up_dispatch;
+  atomic_bool is_held_up;
+  atomic_bool is_over;
+  atomic_bool holds_up_closer; /* until it is cleared */
+  GArray *pieces;              /* of Piece; read it once the segmenter is gone */
+  Recording *_Atomic piece;    /* that was asked for */
+} Rig;
+
+static void
+hold_up_if (Rig *rig, atomic_bool *is_wanted)
+{
+  if (!atomic_exchange (is_wanted, false))
+    return;
+  rig->is_held_up = true;
+  g_usleep (HOLD_UP_US);
+}
+
+static bool
+drain (Source *source, G_GNUC_UNUSED GError **error)
+{
+  Rig *rig = (Rig *) source;
+  const int64_t time_ns = atomic_exchange (&rig->taken_ns, 0);
+
+  if (time_ns != 0)
+    rig->queued_ns = time_ns;
+  hold_up_if (rig, &rig->holds_up_drain);
+  return true;
+}
+
+static void
+emit_sample (const EventSink *sink, int64_t time_ns)
+{
+  Event event = event_init (EVENT_SAMPLE);
+
+  event.time_ns = time_ns;
+  event.sample.kind = &kind_cpu;
+  event.sample.weight = 1;
+  event_emit (sink, &event);
+}
+
+static void
+dispatch (Source *source, G_GNUC_UNUSED bool flush, const EventSink *sink)
+{
+  Rig *rig = (Rig *) source;
+  const int64_t time_ns = atomic_exchange (&rig->queued_ns, 0);
+
+  if (time_ns != 0)
+    emit_sample (sink, time_ns);
+  hold_up_if (rig, &rig->holds_up_dispatch);
+}
+
+static bool
+set_sampling (G_GNUC_UNUSED Source *source, G_GNUC_UNUSED bool on, G_GNUC_UNUSED GError **error)
+{
+  return true;
+}
+
+static void
+get_poll_fds (G_GNUC_UNUSED Source *source, G_GNUC_UNUSED GArray *fds)
+{
+}
+
+static bool
+close_source (G_GNUC_UNUSED Source *source, G_GNUC_UNUSED GError **error)
+{
+  return true;
+}
+
+static void
+keep_piece (Recording *piece, bool was_asked_for, gpointer data)
+{
+  Rig *rig = data;
+  Piece seen = { .n_samples = recording_count_samples (piece, NULL), .was_asked_for = was_asked_for };
+
+  while (rig->holds_up_closer)
+    g_usleep (50);
+  recording_get_span (piece, &seen.start_ns, &seen.end_ns);
+  g_array_append_val (rig->pieces, seen);
+  if (was_asked_for)
+    recording_unref (atomic_exchange (&rig->piece, recording_ref (piece)));
+}
+
+static void
+ignore_next (G_GNUC_UNUSED Recording *next, G_GNUC_UNUSED gpointer data)
+{
+}
+
+static void
+rig_init (Rig *rig, size_t max_bytes, int64_t period_ns)
+{
+  static const MachineOptions machine;
+  static const SourceClass class = { set_sampling, get_poll_fds, drain, dispatch, NULL, close_source };
+  g_autoptr (Recording) first = recording_new ();
+
+  *rig = (Rig){ .source = { .class = &class, .drain_interval_ms = 5 },
+                .pieces = g_array_new (FALSE, FALSE, sizeof (Piece)) };
+  rig->intake = intake_new (first, &(IntakeSetup){ .machine = &machine, .is_in_pieces = true });
+  rig->segmenter = segmenter_new (
+      &(Cutting){ .period_ns = period_ns, .max_bytes = max_bytes, .func = keep_piece, .data = rig },
+      rig->intake, first, false, ignore_next, NULL);
+  rig->sink = segmenter_get_sink (rig->segmenter);
+}
+
+static void
+rig_clear (Rig *rig)
+{
+  if (rig->threads != NULL)
+    source_threads_finish (rig->threads, NULL);
+  segmenter_free (rig->segmenter);
+  intake_free (rig->intake);
+  recording_unref (rig->piece);
+  g_array_unref (rig->pieces);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Rig, rig_clear)
+
+static void
+tick (SourceThreads *threads, gpointer rig)
+{
+  segmenter_tick (((Rig *) rig)->segmenter, source_threads_get_drain_time (threads), INT64_MAX);
+}
+
+static Recording *
+await_piece (Rig *rig)
+{
+  while (rig->piece == NULL)
+    g_usleep (50);
+  return atomic_exchange (&rig->piece, NULL);
+}
+
+/* The sample and the request come while a drain is held up, and the worker ticks on and finds nothing. The
+ * next drain brings the sample, but while a dispatch that began before it is held up. */
+START_TEST (a_piece_waits_for_threads_that_are_held_up)
+{
+  g_auto (Rig) rig;
+  g_autoptr (Recording) piece = NULL;
+
+  rig_init (&rig, 0, 0);
+  rig.holds_up_drain = true;
+  rig.threads = source_threads_new (&rig.source, &rig.sink, tick, &rig);
+  ck_assert (source_threads_start (rig.threads, NULL));
+  while (!rig.is_held_up)
+    g_usleep (1000);
+  rig.taken_ns = clock_now_ns ();
+  segmenter_ask (rig.segmenter);
+  source_threads_wake (rig.threads);
+  g_usleep (HOLD_UP_US * 3 / 4);
+  source_threads_wake (rig.threads);
+  g_usleep (HOLD_UP_US / 20);
+  rig.holds_up_dispatch = true;
+  source_threads_wake (rig.threads);
+
+  piece = await_piece (&rig);
+  ck_assert_uint_eq (recording_count_samples (piece, NULL), 1);
+}
+END_TEST
+
+START_TEST (an_event_by_another_clock_ends_no_piece)
+{
+  const int64_t earlier_ns = clock_now_ns ();
+  g_auto (Rig) rig;
+  g_autoptr (Recording) piece = NULL;
+
+  rig_init (&rig, 0, 0);
+  segmenter_ask (rig.segmenter);
+  segmenter_tick (rig.segmenter, earlier_ns, INT64_MAX);
+  emit_sample (&rig.sink, earlier_ns + 3600 * NS_PER_SECOND);
+  emit_sample (&rig.sink, earlier_ns);
+  emit_sample (&rig.sink, segmenter_get_end (rig.segmenter));
+
+  piece = await_piece (&rig);
+  ck_assert_uint_eq (recording_count_samples (piece, NULL), 2);
+}
+END_TEST
+
+/* A worker that is behind takes all of these in one dispatch, with no tick between. */
+START_TEST (a_request_is_served_within_a_long_dispatch)
+{
+  const int64_t earlier_ns = clock_now_ns ();
+  g_auto (Rig) rig;
+
+  rig_init (&rig, PIECE_BYTES, 0);
+  segmenter_tick (rig.segmenter, earlier_ns, INT64_MAX);
+  segmenter_ask (rig.segmenter);
+  for (int i = 0; i < N_BEHIND; i++)
+    emit_sample (&rig.sink, earlier_ns);
+  for (int i = 0; i < N_BEHIND; i++)
+    emit_sample (&rig.sink, clock_now_ns ());
+  g_clear_pointer (&rig.segmenter, segmenter_free);
+
+  const Recording *piece = rig.piece;
+  uint64_t n_before = 0; /* the samples up to its end */
+
+  for (guint i = 0; i < rig.pieces->len; i++)
+    {
+      const Piece *seen = &g_array_index (rig.pieces, Piece, i);
+
+      n_before += seen->n_samples;
+      if (seen->was_asked_for)
+        break;
+    }
+
+  /* The pieces on the way keep to their size. */
+  ck_assert_ptr_nonnull (piece);
+  ck_assert_uint_lt (recording_count_samples (piece, NULL), N_BEHIND / 2);
+  ck_assert_uint_ge (n_before, N_BEHIND);
+  ck_assert_uint_lt (n_before, N_BEHIND * 3 / 2);
+}
+END_TEST
+
+/* Returns the time of the request, which the segmenter has heard. */
+static int64_t
+ask (Rig *rig)
+{
+  segmenter_ask (rig->segmenter);
+  segmenter_tick (rig->segmenter, 0, INT64_MAX);
+  return segmenter_get_end (rig->segmenter);
+}
+
+/* Ends the run. Each piece must start where the one before has ended. */
+static const Piece *
+list_pieces (Rig *rig)
+{
+  g_clear_pointer (&rig->segmenter, segmenter_free);
+
+  const Piece *pieces = (Piece *) rig->pieces->data;
+
+  for (guint i = 1; i < rig->pieces->len; i++)
+    ck_assert_int_eq (pieces[i].start_ns, pieces[i - 1].end_ns);
+  return pieces;
+}
+
+/* On a quiet target, the event that ends the first piece comes after both requests. */
+START_TEST (a_second_request_follows_the_first)
+{
+  g_auto (Rig) rig;
+
+  rig_init (&rig, 0, 0);
+  emit_sample (&rig.sink, clock_now_ns ());
+
+  const int64_t first_ns = ask (&rig);
+
+  g_usleep (100);
+  ask (&rig);
+
+  const int64_t event_ns = clock_now_ns ();
+
+  rig.holds_up_closer = true;
+  emit_sample (&rig.sink, event_ns);
+
+  /* Events do not wait for the piece before. */
+  emit_sample (&rig.sink, event_ns);
+  rig.holds_up_closer = false;
+  while (segmenter_get_end (rig.segmenter) != INT64_MAX)
+    segmenter_tick (rig.segmenter, clock_now_ns (), INT64_MAX);
+
+  const Piece *pieces = list_pieces (&rig);
+
+  ck_assert_uint_eq (rig.pieces->len, 2);
+  ck_assert_int_eq (pieces[0].end_ns, first_ns);
+  ck_assert_uint_eq (pieces[0].n_samples, 1);
+  ck_assert_int_eq (pieces[1].end_ns, event_ns);
+  ck_assert_uint_eq (pieces[1].n_samples, 2);
+}
+END_TEST
+
+START_TEST (pieces_keep_to_the_events_time_when_the_worker_is_behind)
+{
+  const int64_t start_ns = clock_now_ns () - N_BEHIND;
+  g_auto (Rig) rig;
+
+  rig_init (&rig, PIECE_BYTES, 0);
+
+  const int64_t asked_ns = ask (&rig);
+
+  for (int i = 0; i < N_BEHIND; i++)
+    emit_sample (&rig.sink, start_ns + i);
+  while (segmenter_get_end (rig.segmenter) != INT64_MAX)
+    segmenter_tick (rig.segmenter, clock_now_ns (), INT64_MAX);
+
+  const Piece *pieces = list_pieces (&rig);
+
+  ck_assert_uint_gt (rig.pieces->len, 2);
+  ck_assert_int_eq (pieces[0].end_ns, start_ns + (int64_t) pieces[0].n_samples - 1);
+  ck_assert_int_eq (pieces[rig.pieces->len - 1].end_ns, asked_ns);
+}
+END_TEST
+
+START_TEST (a_period_ends_on_time_and_unasked)
+{
+  g_auto (Rig) rig;
+
+  rig_init (&rig, 0, NS_PER_SECOND / 100);
+  segmenter_tick (rig.segmenter, 0, INT64_MAX);
+
+  const int64_t end_ns = segmenter_get_end (rig.segmenter);
+
+  emit_sample (&rig.sink, end_ns - 1);
+  while (clock_now_ns () <= end_ns)
+    g_usleep (1000);
+  emit_sample (&rig.sink, end_ns + 1);
+
+  const Piece *pieces = list_pieces (&rig);
+
+  ck_assert_uint_eq (rig.pieces->len, 1);
+  ck_assert_int_eq (pieces[0].end_ns, end_ns);
+  ck_assert_uint_eq (pieces[0].n_samples, 1);
+  ck_assert (!pieces[0].was_asked_for);
+}
+END_TEST
+
+static void
+tick_busily (gpointer data)
+{
+  Rig *rig = data;
+
+  while (!rig->is_over)
+    {
+      segmenter_tick (rig->segmenter, clock_now_ns (), INT64_MAX);
+      event_emit_span (&rig->sink, MIN (segmenter_get_end (rig->segmenter), clock_now_ns ()));
+    }
+}
+
+/* Each request comes just after the piece before, and so now and then in the midst of a tick. */
+START_TEST (no_piece_ends_before_its_request)
+{
+  g_auto (Rig) rig;
+  Worker *ticker;
+
+  rig_init (&rig, 0, 0);
+  ticker = worker_start ("ticker", tick_busily, &rig, NULL);
+  for (int i = 0; i < N_REQUESTS; i++)
+    {
+      g_autoptr (Recording) piece = NULL;
+      int64_t asked_ns;
+      int64_t start_ns;
+      int64_t end_ns;
+
+      g_usleep (i);
+      asked_ns = clock_now_ns ();
+      segmenter_ask (rig.segmenter);
+      piece = await_piece (&rig);
+      ck_assert (recording_get_span (piece, &start_ns, &end_ns));
+      ck_assert_int_ge (end_ns, asked_ns);
+    }
+  rig.is_over = true;
+  worker_join (ticker);
+}
+END_TEST
+
+TEST_MAIN (a_piece_waits_for_threads_that_are_held_up,
+           an_event_by_another_clock_ends_no_piece,
+           a_request_is_served_within_a_long_dispatch,
+           a_second_request_follows_the_first,
+           pieces_keep_to_the_events_time_when_the_worker_is_behind,
+           a_period_ends_on_time_and_unasked,
+           no_piece_ends_before_its_request)

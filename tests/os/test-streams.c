@@ -1,0 +1,244 @@
+/* Line splitting, input with its wrappings, and output that never harms a file. */
+#include "tests/support/testing.h"
+
+#include <sys/stat.h>
+
+#include "lib/util/cursor.h"
+#include "lib/util/input-limits.h"
+#include "lib/util/text.h"
+#include "lib/util/varints.h"
+
+static void
+collect_line (const char *line, size_t length, gpointer text)
+{
+  g_string_append_c (g_string_append_len (text, line, (gssize) length), '|');
+}
+
+static const char *
+lines_of_file (const char *path)
+{
+  g_autoptr (Input) input = input_open (path, NULL, NULL);
+  g_autoptr (GString) text = g_string_new (NULL);
+  g_autoptr (GError) error = NULL;
+
+  if (input_read_lines (input, collect_line, text, NULL, &error))
+    input_check (input, &error);
+  return error != NULL ? textf ("error: %s", error->message)
+                       : textf ("%s%s", text->str, input_was_cut (input) ? "cut" : "");
+}
+
+START_TEST (lines_are_the_same_in_any_chunking)
+{
+  static const char text[] = "one\r\n\ntwo\0three\rfour\r\nlast";
+
+  for (size_t step = 1; step < sizeof text; step++)
+    {
+      g_autoptr (GString) lines = g_string_new (NULL);
+      g_autoptr (LineSplitter) splitter = line_splitter_new (collect_line, lines);
+
+      for (size_t at = 0; at < sizeof text - 1; at += step)
+        line_splitter_feed (splitter, text + at, MIN (step, sizeof text - 1 - at));
+      line_splitter_finish (splitter);
+      ck_assert_str_eq (lines->str, "one||two|three|four|last|");
+    }
+}
+END_TEST
+
+START_TEST (an_overlong_line_is_dropped_and_counted)
+{
+  g_autoptr (GString) lines = g_string_new (NULL);
+  g_autoptr (LineSplitter) splitter = line_splitter_new (collect_line, lines);
+  g_autofree char *half = g_strnfill (LIMIT_LINE_BYTES / 2 + 1, 'x');
+
+  line_splitter_feed (splitter, half, strlen (half));
+  line_splitter_feed (splitter, half, strlen (half));
+  line_splitter_feed (splitter, "x\nnext\n", 7);
+  ck_assert_str_eq (lines->str, "next|");
+  ck_assert_uint_eq (line_splitter_get_n_overlong (splitter), 1);
+}
+END_TEST
+
+START_TEST (wrappings_come_off)
+{
+  static const char *const filters[] = {
+    "cat",
+    "gzip",
+    "zstd -q",
+    "gzip | zstd -q",
+    "(printf '\\357\\273\\277'; cat)",
+    "iconv -f UTF-8 -t UTF-16",
+    "iconv -f UTF-8 -t UTF-16BE",
+    "iconv -f UTF-8 -t UTF-16LE | gzip",
+    "(gzip; head -c 512 /dev/zero)",
+  };
+
+  require_program ("zstd");
+  write_file ("plain", "main é 😀\nsecond\n");
+  for (size_t i = 0; i < G_N_ELEMENTS (filters); i++)
+    {
+      shell_output ("cat plain | %s > wrapped", filters[i]);
+      ck_assert_str_eq (lines_of_file ("wrapped"), "main é 😀|second|");
+    }
+  shell_output ("(echo a | gzip; echo b | gzip) > members; (echo a | zstd; echo b | zstd) > frames");
+  ck_assert_str_eq (lines_of_file ("members"), "a|b|");
+  ck_assert_str_eq (lines_of_file ("frames"), "a|b|");
+}
+END_TEST
+
+START_TEST (broken_wrappings_are_named)
+{
+  shell_output ("seq 100000 | gzip > whole; head -c 100000 whole > cut");
+  ck_assert (g_str_has_prefix (lines_of_file ("cut"), "1|2|3|"));
+  ck_assert (g_str_has_suffix (lines_of_file ("cut"), "|cut"));
+
+  shell_output ("(head -c -8 whole; echo garbage!) > damaged");
+  assert_contains (lines_of_file ("damaged"), "gzip compression is damaged");
+  shell_output ("echo a | gzip | gzip | gzip | gzip | gzip > deep");
+  assert_contains (lines_of_file ("deep"), "more than 4 times");
+}
+END_TEST
+
+START_TEST (a_compressed_stream_can_be_made_seekable)
+{
+  g_autoptr (Input) input = NULL;
+  uint64_t size;
+
+  shell_output ("seq -w 100000 | gzip > numbers");
+  input = input_open ("numbers", NULL, NULL);
+  ck_assert (input_make_seekable (input, &size, NULL));
+  ck_assert_uint_eq (size, 700000);
+  input_seek (input, 7 * 49999);
+  ck_assert_mem_eq (input_take (input, 7), "050000\n", 7);
+  ck_assert (input_skip (input, 7 * 50000));
+  ck_assert_ptr_null (input_take (input, 1));
+}
+END_TEST
+
+START_TEST (cancelling_ends_the_wait_for_a_silent_pipe)
+{
+  g_autoptr (Input) input = NULL;
+  g_autoptr (GError) error = NULL;
+  Progress progress = { 0 };
+
+  ck_assert_int_eq (mkfifo ("fifo", 0600), 0);
+  input = input_open ("fifo", &progress, NULL);
+  progress_cancel (&progress);
+  ck_assert_ptr_null (input_take (input, 1));
+  ck_assert (!input_check (input, &error));
+  ck_assert_int_eq (error->code, STASHPROF_ERROR_CANCELLED);
+}
+END_TEST
+
+START_TEST (a_file_is_replaced_only_when_finished)
+{
+  Output *output;
+
+  write_file ("target", "old");
+  shell_output ("ln -s target link");
+  output = output_replace ("link", NULL, NULL);
+  output_puts (output, "new");
+  ck_assert (output_flush (output, NULL));
+  output_free (output);
+  ck_assert_str_eq (shell_output ("cat target; ls -A"), "oldlink\ntarget");
+
+  output = output_replace ("link", NULL, NULL);
+  output_puts (output, "new");
+  ck_assert (output_finish (output, NULL));
+  output_free (output);
+  ck_assert_str_eq (shell_output ("cat target; stat -c ' %%a' target; readlink link"), "new 600\ntarget");
+}
+END_TEST
+
+START_TEST (a_save_says_how_far_it_is)
+{
+  g_autoptr (Recording) recording =
+      recording_from_file (source_path ("tests/data/version-1.stashprof"), NULL);
+
+  for (const Format *const *format = formats_get_all (); *format != NULL; format++)
+    {
+      Progress progress = { 0 };
+
+      if ((*format)->write == NULL)
+        continue;
+      ck_assert (format_save (*format, recording, NULL, "out", &progress, NULL));
+      ck_assert_msg (progress_get_fraction (&progress) == 1, "%s stops short", (*format)->name);
+    }
+}
+END_TEST
+
+START_TEST (varints_of_every_length_read_the_same_near_the_end)
+{
+  for (int bits = 0; bits < 64; bits++)
+    for (size_t padding = 0; padding < 10; padding += 9)
+      {
+        const uint64_t value = UINT64_C (0xd3c5a6977e1b4f29) >> bits;
+        uint8_t bytes[20] = { 0 };
+        size_t size = 0;
+        Cursor cursor;
+
+        for (uint64_t rest = value; rest != 0; rest >>= 7)
+          bytes[size++] = (rest & 0x7f) | (rest > 0x7f ? 0x80 : 0);
+        memset (bytes + size, 0xff, padding);
+        cursor = cursor_init (bytes, size + padding, G_LITTLE_ENDIAN);
+        ck_assert_uint_eq (cursor_varint (&cursor), value);
+        ck_assert_uint_eq (cursor_remaining (&cursor), padding);
+        cursor_varint (&cursor);
+        ck_assert (cursor.failed);
+      }
+}
+END_TEST
+
+START_TEST (a_column_of_varints_reads_as_one_by_one)
+{
+  g_autoptr (GRand) random = g_rand_new_with_seed (11);
+
+  for (int round = 0; round < 2000; round++)
+    {
+      const size_t size = g_rand_int_range (random, 1, 700);
+      const size_t n_values = g_rand_int_range (random, 1, 400);
+      const double going_on = round % 10 / 10.0;
+      g_autofree uint8_t *bytes = g_malloc (size);
+      g_autofree uint64_t *values = g_new (uint64_t, n_values);
+      Cursor column = cursor_init (bytes, size, G_LITTLE_ENDIAN);
+      Cursor single = column;
+      size_t n_same = 0;
+
+      for (size_t i = 0; i < size; i++)
+        bytes[i] = g_rand_int_range (random, 0, 0x80) | (g_rand_double (random) < going_on ? 0x80 : 0);
+      cursor_varints (&column, values, n_values);
+      for (size_t i = 0; i < n_values; i++)
+        n_same += values[i] == cursor_varint (&single);
+      ck_assert_uint_eq (n_same, n_values);
+      ck_assert (column.at == single.at && column.failed == single.failed);
+    }
+}
+END_TEST
+
+START_TEST (names_become_harmless_text)
+{
+  g_autofree char *clean = text_clean ("a\033[2J\tb\377");
+  g_autofree char *json = text_json ("</script>\"\\\n");
+  g_autofree char *narrow = text_shorten ("abcdefghijklmnop", 7);
+  g_autofree char *wide = text_shorten ("日本語の関数の名前", 9);
+  g_autofree char *count = text_count (1234567);
+
+  ck_assert_str_eq (clean, "a\\x1b[2J b\\xff");
+  ck_assert_ptr_null (text_clean ("operator<é>"));
+  ck_assert_str_eq (json, "\"\\u003c/script\\u003e\\\"\\\\\\u000a\"");
+  ck_assert_str_eq (narrow, "abc…nop");
+  ck_assert_str_eq (wide, "日本…名前");
+  ck_assert_str_eq (count, "1,234,567");
+}
+END_TEST
+
+TEST_MAIN (lines_are_the_same_in_any_chunking,
+           an_overlong_line_is_dropped_and_counted,
+           wrappings_come_off,
+           broken_wrappings_are_named,
+           a_compressed_stream_can_be_made_seekable,
+           cancelling_ends_the_wait_for_a_silent_pipe,
+           a_file_is_replaced_only_when_finished,
+           a_save_says_how_far_it_is,
+           varints_of_every_length_read_the_same_near_the_end,
+           a_column_of_varints_reads_as_one_by_one,
+           names_become_harmless_text)

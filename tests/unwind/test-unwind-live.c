@@ -1,0 +1,250 @@
+/* Records programs that have no frame pointers with the perf engine, and looks at their stacks. */
+
+#include "tests/support/testing.h"
+
+/* The C library's inner functions have names only where its debug symbols are installed. */
+#define FROM_START "^stacks;_start;.*;main;repeat;"
+#define ANY "([^;]*;)*"
+
+static void
+build (const char *flags)
+{
+  shell_output ("cc -O2 -pthread %s %s -o stacks", flags, source_path ("tests/workloads/stacks.c"));
+}
+
+/* Without the time that no sample caught, which has no stack to unwind. */
+static const char *
+record (const char *arguments)
+{
+  return shell_output ("stashprof-cli record --engine perf -F 2000 -o out.stashprof %s > /dev/null && "
+                       "stashprof-cli convert out.stashprof --to folded -o - | grep -vF ';" UNSAMPLED_BRIEF
+                       " '",
+                       arguments);
+}
+
+/* Of the stacks that match `part`, of which there are some, at least `percent` match `whole`. */
+static void
+assert_share (const char *folded, const char *part, const char *whole, uint32_t percent)
+{
+  g_auto (GStrv) lines = g_strsplit (folded, "\n", -1);
+  const char *odd_line = "";
+  uint64_t n_part = 0;
+  uint64_t n_whole = 0;
+
+  for (size_t i = 0; lines[i] != NULL; i++)
+    if (g_regex_match_simple (part, lines[i], 0, 0))
+      {
+        const uint64_t weight = g_ascii_strtoull (strrchr (lines[i], ' '), NULL, 10);
+
+        n_part += weight;
+        if (g_regex_match_simple (whole, lines[i], 0, 0))
+          n_whole += weight;
+        else
+          odd_line = lines[i];
+      }
+  ck_assert_msg (n_part > 0, "no stack matches %s in:\n%.2000s", part, folded);
+  ck_assert_msg (100 * n_whole >= percent * n_part,
+                 "%" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " match %s; not:\n%.2000s", n_whole, n_part,
+                 whole, odd_line);
+}
+
+static void
+assert_all (const char *folded, const char *part, const char *whole)
+{
+  assert_share (folded, part, whole, 100);
+}
+
+/* The cause and the remedy of the greatest doubt of that type in the last recording. */
+static const char *
+read_doubt (const char *type)
+{
+  return shell_output ("stashprof-cli report --json out.stashprof | "
+                       "jq -r 'first (.trust.doubts[] | select (.type == \"%s\")) | .cause, .remedy'",
+                       type);
+}
+
+START_TEST (stacks_through_libraries_and_the_vdso_reach_the_start)
+{
+  build ("-fomit-frame-pointer");
+  assert_all (record ("-- ./stacks library"), ";compare[; ]", FROM_START "run_library;" ANY "compare");
+  assert_all (record ("-- ./stacks aligned"), ";spin[; ]", FROM_START "run_aligned;spin");
+  assert_all (record ("-- ./stacks vdso"), "clock_gettime", FROM_START);
+}
+END_TEST
+
+START_TEST (a_threads_stacks_reach_clone)
+{
+  build ("-fomit-frame-pointer");
+
+  const char *folded = record ("-- ./stacks thread");
+
+  assert_all (folded, ";spin[; ]", "^stacks;[^;]*(clone|libc\\.so)[^;]*;" ANY "work;spin");
+  assert_share (folded, ".", "^stacks;[^[]", 99);
+}
+END_TEST
+
+START_TEST (a_signal_handler_has_the_interrupted_code_as_its_parent)
+{
+  build ("-fomit-frame-pointer");
+  assert_all (record ("-- ./stacks signal"), ";spin[; ]", FROM_START "run_signal;" ANY "handle_signal;spin");
+
+  /* Only the handler's own stack is copied. */
+  assert_all (record ("-- ./stacks signal-stack"), ";spin[; ]",
+              "^stacks;\\[truncated\\];" ANY "handle_signal;spin");
+  assert_contains (read_doubt ("broken"), "on another stack");
+}
+END_TEST
+
+START_TEST (a_coroutines_stack_is_whole)
+{
+  build ("-fomit-frame-pointer");
+  assert_all (record ("-- ./stacks coroutine"), ";spin[; ]",
+              "^stacks;(__start_context|libc\\.so[^;]*);be_coroutine;spin");
+  assert_all (record ("-- ./stacks fiber"), ";spin[; ]", "^stacks;finish_fiber;be_fiber;spin");
+  assert_all (record ("-- ./stacks bare-fiber"), ";spin[; ]", "^stacks;be_fiber;spin");
+  assert_all (record ("-- ./stacks stray-fiber"), ";spin[; ]", "^stacks;\\[truncated\\];be_fiber;spin");
+  assert_all (record ("-e alloc -- ./stacks coroutine"), "be_coroutine",
+              "^stacks;(__start_context|libc\\.so[^;]*);be_coroutine ");
+}
+END_TEST
+
+START_TEST (an_untouched_page_is_not_taken_for_a_deep_stack)
+{
+  /* Probes would touch the pages. */
+  build ("-fomit-frame-pointer -fno-stack-clash-protection");
+
+  const char *folded = record ("-- ./stacks untouched");
+
+  if (strstr (folded, "[truncated];work_under_buffer") == NULL)
+    skip_test ("this kernel fills threads' stacks with huge pages");
+  assert_contains (read_doubt ("broken"), "not in memory");
+  ck_assert_ptr_null (strstr (read_doubt ("broken"), "--stack-size"));
+}
+END_TEST
+
+static const char *
+record_java (const char *option)
+{
+  /* -Xbatch waits for the compiler, so that a busy machine does not leave the methods to the interpreter. */
+  const char *folded = record (textf (
+      "-- sh -c 'echo $$ > pid; exec java -Xbatch -XX:-UsePerfData -XX:CompileCommand=dontinline,Calls::* "
+      "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit %s Calls'",
+      option));
+
+  shell_output ("rm /tmp/perf-$(cat pid).map");
+  return folded;
+}
+
+START_TEST (a_java_stack_is_whole_only_if_it_has_its_callers)
+{
+  require_program ("javac");
+  shell_output ("javac -d . %s", source_path ("tests/workloads/Calls.java"));
+  assert_share (record_java (""), "Calls\\.leaf", "^java;\\[truncated\\];", 99);
+  assert_contains (read_doubt ("broken"), "Run java with -XX:+PreserveFramePointer");
+  assert_share (record_java ("-XX:+PreserveFramePointer"), "Calls\\.leaf",
+                "^java;[^[].*JavaMain;.*(Interpreter|middle[^;]*);[^;]*Calls\\.leaf", 99);
+}
+END_TEST
+
+START_TEST (samples_in_the_kernel_have_their_user_stacks)
+{
+  require_root ();
+  build ("-fomit-frame-pointer");
+  assert_all (record ("-- ./stacks kernel"), "getppid.*_\\[k\\]", FROM_START "run_kernel;[^;]*getppid");
+}
+END_TEST
+
+START_TEST (processes_are_whole_as_they_exec_and_load)
+{
+  require_root ();
+  build ("-fomit-frame-pointer");
+
+  const char *folded = record ("-- ./stacks exec");
+
+  assert_share (folded, "execve_\\[k\\]", "^[^;]*;[^[]", 98);
+  assert_share (folded, ".", "^[^;]*;[^[]", 97);
+  ck_assert_ptr_null (strstr (folded, ";[truncated];[unknown];entry_SYSCALL_64"));
+}
+END_TEST
+
+START_TEST (generated_code_is_crossed_by_its_frame_pointer)
+{
+  build ("-fomit-frame-pointer");
+  assert_all (record ("-- ./stacks generated"), ";spin[; ]", FROM_START "run_generated;[^;]*;spin");
+}
+END_TEST
+
+START_TEST (a_stack_deeper_than_the_copy_is_truncated_and_explained)
+{
+  build ("-fomit-frame-pointer");
+  assert_all (record ("-- ./stacks deep"), ";spin[; ]", "^stacks;\\[truncated\\];(descend;){15,17}spin");
+  assert_contains (shell_output ("stashprof-cli report out.stashprof 2>&1"), "--stack-size");
+  assert_all (record ("--stack-size 8192 -- ./stacks deep"), ";spin[; ]",
+              "^stacks;\\[truncated\\];(descend;){3,5}spin");
+}
+END_TEST
+
+START_TEST (frame_pointers_continue_a_stack_beyond_the_copy)
+{
+  build ("-O0 -fno-omit-frame-pointer");
+  assert_share (record ("-- ./stacks deep"), ";spin[; ]", ";main;repeat;run_deep;(descend;){40}spin", 99);
+}
+END_TEST
+
+START_TEST (a_32_bit_program_is_whole)
+{
+  shell_output ("as --32 %s -o narrow.o && ld -m elf_i386 narrow.o -o narrow",
+                source_path ("tests/workloads/stacks-32.s"));
+  assert_share (record ("-- ./narrow"), ";inner[; ]", "^narrow;_start;outer;inner", 99);
+}
+END_TEST
+
+START_TEST (goroutines_are_whole)
+{
+  require_program ("go");
+  shell_output ("go build -o goroutines %s", source_path ("tests/workloads/goroutines.go"));
+
+  const char *folded = record ("-- ./goroutines");
+
+  assert_share (folded, "main\\.leaf ",
+                "^goroutines;runtime\\.goexit[^;]*;" ANY "main\\.outer;main\\.middle;main\\.leaf ", 99);
+  assert_share (folded, "main\\.middle ",
+                "^goroutines;runtime\\.goexit[^;]*;" ANY "main\\.outer;main\\.middle ", 99);
+}
+END_TEST
+
+START_TEST (pythons_stacks_reach_the_start)
+{
+  require_program ("/usr/bin/python3");
+  assert_share (record (textf ("-- /usr/bin/python3 %s 0.5", source_path ("tests/bench/workloads/busy.py"))),
+                ".", "^python3;[^[]", 99);
+}
+END_TEST
+
+START_TEST (nodes_stacks_cross_its_jit)
+{
+  require_program ("node");
+
+  const char *folded = record (textf ("-- node %s 1", source_path ("tests/bench/workloads/busy.js")));
+
+  /* With no map, JIT code has no names; in Debian's Node, which is stripped, neither has much else. */
+  assert_share (folded, ";\\[unknown\\]", "^node;[^;]*;__libc_start_main;.*node::Start", 90);
+  assert_contains (shell_output ("stashprof-cli report out.stashprof 2>&1"), "--perf-basic-prof");
+}
+END_TEST
+
+TEST_MAIN (stacks_through_libraries_and_the_vdso_reach_the_start,
+           a_threads_stacks_reach_clone,
+           a_signal_handler_has_the_interrupted_code_as_its_parent,
+           a_coroutines_stack_is_whole,
+           an_untouched_page_is_not_taken_for_a_deep_stack,
+           a_java_stack_is_whole_only_if_it_has_its_callers,
+           samples_in_the_kernel_have_their_user_stacks,
+           processes_are_whole_as_they_exec_and_load,
+           generated_code_is_crossed_by_its_frame_pointer,
+           a_stack_deeper_than_the_copy_is_truncated_and_explained,
+           frame_pointers_continue_a_stack_beyond_the_copy,
+           a_32_bit_program_is_whole,
+           goroutines_are_whole,
+           pythons_stacks_reach_the_start,
+           nodes_stacks_cross_its_jit)

@@ -1,0 +1,165 @@
+#include "ui/common/function-menu.h"
+
+#include "lib/util/text.h"
+
+enum
+{
+  MAX_NAME_CHARS = 40,
+};
+
+static const char *const transform_titles[] = {
+  [TRANSFORM_FOCUS] = "Focus on",
+  [TRANSFORM_HIDE_FUNCTION] = "Hide",
+  [TRANSFORM_HIDE_MODULE] = "Hide Module",
+  [TRANSFORM_COLLAPSE_RECURSION] = "Collapse Recursion",
+  [TRANSFORM_HIDE_KERNEL] = "Hide Kernel Frames",
+  [TRANSFORM_HIDE_INLINED] = "Hide Inlined Frames",
+  [TRANSFORM_MERGE_PROCESSES] = "Merge Processes by Name",
+};
+
+/* What one item does. */
+typedef struct
+{
+  Session *session;
+  Profile *profile; /* which the id and the name belong to */
+  FunctionId function;
+  const char *name;
+  TransformType transform;
+} Choice;
+
+typedef void (*ChoiceFunc) (GtkWidget *item, const Choice *choice);
+
+static void
+choice_free (gpointer data, G_GNUC_UNUSED GClosure *closure)
+{
+  Choice *choice = data;
+
+  g_object_unref (choice->session);
+  profile_unref (choice->profile);
+  g_free (choice);
+}
+
+static bool
+is_current (const Choice *choice)
+{
+  return profile_get_recording (choice->profile) ==
+         profile_get_recording (session_get_profile (choice->session));
+}
+
+static void
+go_to_function (G_GNUC_UNUSED GtkWidget *item, const Choice *choice)
+{
+  if (is_current (choice))
+    session_set_function (choice->session, choice->function);
+}
+
+static void
+apply_transform (G_GNUC_UNUSED GtkWidget *item, const Choice *choice)
+{
+  if (is_current (choice))
+    session_add_transform (choice->session, choice->transform, choice->name, choice->function);
+}
+
+static void
+copy_name (GtkWidget *item, const Choice *choice)
+{
+  gtk_clipboard_set_text (gtk_widget_get_clipboard (item, GDK_SELECTION_CLIPBOARD), choice->name, -1);
+}
+
+static GtkWidget *
+add_item (GtkWidget *menu, const char *label, ChoiceFunc func, const Choice *choice)
+{
+  GtkWidget *item = gtk_menu_item_new_with_label (label);
+
+  g_object_ref (choice->session);
+  profile_ref (choice->profile);
+  g_signal_connect_data (item, "activate", G_CALLBACK (func), g_memdup2 (choice, sizeof *choice), choice_free,
+                         0);
+  gtk_container_add (GTK_CONTAINER (menu), item);
+  return item;
+}
+
+static void
+add_transform (GtkWidget *menu, Session *session, TransformType type, const char *name, FunctionId function)
+{
+  const Choice choice = { session, session_get_profile (session), function, name, type };
+  g_autofree char *label = transform_describe (type, name);
+
+  gtk_widget_set_sensitive (add_item (menu, label, apply_transform, &choice),
+                            name != NULL || !selection_has_transform (session_get_selection (session), type));
+}
+
+static void
+add_separator (GtkWidget *menu)
+{
+  gtk_container_add (GTK_CONTAINER (menu), gtk_separator_menu_item_new ());
+}
+
+static gboolean
+destroy_menu (gpointer menu)
+{
+  gtk_widget_destroy (menu);
+  return G_SOURCE_REMOVE;
+}
+
+/* The chosen item is activated after the menu has closed. */
+static void
+on_deactivate (GtkWidget *menu)
+{
+  g_idle_add_full (G_PRIORITY_DEFAULT_IDLE, destroy_menu, g_object_ref (menu), g_object_unref);
+}
+
+GtkMenu *
+function_menu_new (Session *session, FunctionId function, GtkWidget *widget)
+{
+  Profile *profile = session_get_profile (session);
+  const Catalog *catalog = profile_get_catalog (profile);
+  const Function *details = catalog_get_function (catalog, function);
+  const char *module = catalog_get_module_name (catalog, details);
+  const Choice choice = {
+    .session = session, .profile = profile, .function = function, .name = details->name
+  };
+  GtkWidget *menu = gtk_menu_new ();
+
+  add_item (menu, "Go to Function", go_to_function, &choice);
+  add_separator (menu);
+  if (function != FUNCTION_ID_EVERYTHING)
+    {
+      add_transform (menu, session, TRANSFORM_FOCUS, details->name, function);
+      add_transform (menu, session, TRANSFORM_HIDE_FUNCTION, details->name, function);
+      if (module != NULL)
+        add_transform (menu, session, TRANSFORM_HIDE_MODULE, module, ID_NONE);
+      add_separator (menu);
+    }
+  for (TransformType type = TRANSFORM_COLLAPSE_RECURSION; type <= TRANSFORM_MERGE_PROCESSES; type++)
+    add_transform (menu, session, type, NULL, ID_NONE);
+  add_separator (menu);
+  add_item (menu, "Copy Name", copy_name, &choice);
+
+  gtk_menu_attach_to_widget (GTK_MENU (menu), widget, NULL);
+  g_signal_connect (menu, "deactivate", G_CALLBACK (on_deactivate), NULL);
+  gtk_container_foreach (GTK_CONTAINER (menu), (GtkCallback) (GCallback) gtk_widget_show, NULL);
+  return GTK_MENU (menu);
+}
+
+void
+function_menu_popup (Session *session, FunctionId function, GtkWidget *widget, const GdkEvent *event)
+{
+  GtkMenu *menu = function_menu_new (session, function, widget);
+
+  if (event != NULL)
+    gtk_menu_popup_at_pointer (menu, event);
+  else
+    gtk_menu_popup_at_widget (menu, widget, GDK_GRAVITY_CENTER, GDK_GRAVITY_NORTH_WEST, NULL);
+}
+
+char *
+transform_describe (TransformType type, const char *name)
+{
+  if (name == NULL)
+    return g_strdup (transform_titles[type]);
+
+  g_autofree char *short_name = text_shorten (name, MAX_NAME_CHARS);
+
+  return g_strdup_printf ("%s %s", transform_titles[type], short_name);
+}

@@ -1,0 +1,129 @@
+#include "ui/session/autosave.h"
+
+#include "lib/ingest/live-writer.h"
+#include "lib/ingest/runs.h"
+#include "lib/os/thread.h"
+
+struct Autosave
+{
+  Recording *recording;
+  SudoUser *user; /* or NULL */
+  Worker *worker; /* or NULL */
+  Waker ended;
+  bool has_ended;
+  bool has_reported;
+
+  /* The worker owns these until it is joined, and the error until it has failed. */
+  Output *output; /* or NULL */
+  GError *error;
+  atomic_bool has_failed;
+};
+
+static void
+follow (gpointer data)
+{
+  Autosave *self = data;
+  G_GNUC_UNUSED g_autoptr (SudoUserRights) rights = sudo_user_take_rights (self->user);
+  g_autoptr (LiveWriter) writer = NULL;
+
+  self->output = runs_create (self->recording, self->user, &self->error);
+  writer = live_writer_new (self->output);
+  for (bool has_ended = false; self->error == NULL && !has_ended;)
+    has_ended = live_writer_update (writer, self->recording, &self->error) &&
+                waker_wait (&self->ended, LIVE_WRITER_UPDATE_MS);
+  self->has_failed = self->error != NULL || !live_writer_finish (writer, self->recording, &self->error);
+}
+
+Autosave *
+autosave_new (Recording *recording)
+{
+  Autosave *self = g_new0 (Autosave, 1);
+  g_autoptr (GError) error = NULL;
+
+  self->recording = recording_ref (recording);
+  self->user = sudo_user_find ();
+  if (waker_init (&self->ended, &error))
+    self->worker = worker_start ("stashprof-save", follow, self, &error);
+  if (self->worker == NULL)
+    {
+      self->error = g_steal_pointer (&error);
+      self->has_failed = true;
+    }
+  return self;
+}
+
+void
+autosave_end (Autosave *self)
+{
+  if (self->worker != NULL && !self->has_ended)
+    waker_wake (&self->ended);
+  self->has_ended = true;
+}
+
+bool
+autosave_check (Autosave *self, GError **error)
+{
+  if (!self->has_failed || self->has_reported)
+    return true;
+  self->has_reported = true;
+  return fail (error, STASHPROF_ERROR_FAILED, "%s\nThe recording is only in memory until you save it.",
+               self->error->message);
+}
+
+static void
+join (Autosave *self)
+{
+  autosave_end (self);
+  worker_join (g_steal_pointer (&self->worker));
+}
+
+static void
+autosave_free (Autosave *self)
+{
+  waker_clear (&self->ended);
+  output_free (self->output);
+  g_clear_error (&self->error);
+  sudo_user_free (self->user);
+  recording_unref (self->recording);
+  g_free (self);
+}
+
+/* What the first try left stays until there is something better. */
+static bool
+write_anew (const Autosave *self, GError **error)
+{
+  G_GNUC_UNUSED g_autoptr (SudoUserRights) rights = sudo_user_take_rights (self->user);
+  g_autoptr (Output) output = runs_create (self->recording, self->user, error);
+  g_autoptr (LiveWriter) writer = live_writer_new (output);
+  const bool is_written = output != NULL && live_writer_finish (writer, self->recording, error);
+
+  if (is_written || self->output != NULL)
+    output_remove (is_written ? self->output : output);
+  return is_written;
+}
+
+bool
+autosave_keep (Autosave *self, GError **error)
+{
+  bool is_kept;
+
+  if (self == NULL)
+    return true;
+  join (self);
+  is_kept = !self->has_failed || write_anew (self, error);
+  autosave_free (self);
+  return is_kept;
+}
+
+void
+autosave_discard (Autosave *self)
+{
+  if (self == NULL)
+    return;
+
+  G_GNUC_UNUSED g_autoptr (SudoUserRights) rights = sudo_user_take_rights (self->user);
+
+  join (self);
+  output_remove (self->output);
+  autosave_free (self);
+}

@@ -1,0 +1,272 @@
+/* The document's verbs for recording: with its own collector, or where that lacks the rights, through the
+ * privileged recorder. */
+#include <unistd.h>
+
+#include "helper/own-programs.h"
+#include "ui/session/document-private.h"
+
+void
+document_follow_recorder (Document *self)
+{
+  g_autoptr (Recording) recording = recorder_client_get_recording (self->recorder);
+  const bool is_new = recording != self->contents.recording;
+  const bool had_samples = self->has_recorded_samples;
+
+  if (recording == NULL)
+    return;
+  document_hold_recording (self, recording);
+  self->has_recorded_samples = document_has_content (self);
+  if (is_new || had_samples != self->has_recorded_samples)
+    document_set_state (self, self->state == DOCUMENT_AUTHORIZING ? DOCUMENT_RECORDING : self->state);
+}
+
+static void
+read_recorder_work (gpointer data)
+{
+  DocumentJob *job = data;
+
+  recorder_client_read (job->document->recorder, &job->error);
+}
+
+static void
+finish_with_recorder (gpointer data)
+{
+  DocumentJob *job = data;
+
+  if (job->document->recorder != NULL)
+    document_follow_recorder (job->document);
+  if (g_error_matches (job->error, STASHPROF_ERROR, STASHPROF_ERROR_PERMISSION))
+    {
+      g_signal_emit_by_name (job->document, "refused", job->error);
+      document_set_state (job->document, DOCUMENT_IDLE);
+    }
+  else
+    document_job_finish (job);
+}
+
+static void
+start_recorder (DocumentJob *failed)
+{
+  static const JobClass class = { read_recorder_work, finish_with_recorder, document_job_free };
+  Document *self = failed->document;
+
+  g_clear_error (&failed->error);
+  self->recorder = recorder_client_new (&self->options, &self->machine, &failed->error);
+  if (self->recorder == NULL)
+    finish_with_recorder (failed);
+  else
+    {
+      background_run (self->background, &class, document_job_new (self));
+      document_set_state (self, DOCUMENT_AUTHORIZING);
+    }
+}
+
+static void
+start_work (gpointer data)
+{
+  DocumentJob *job = data;
+
+  if (collector_start (job->document->collector, &job->error))
+    job->recording = collector_get_recording (job->document->collector);
+}
+
+static void
+start_done (gpointer data)
+{
+  const DocumentJob *job = data;
+  Document *self = job->document;
+
+  if (job->recording != NULL)
+    document_hold_recording (self, job->recording);
+  document_job_report_error (data);
+  if (self->state == DOCUMENT_STARTING)
+    document_set_state (self, job->recording != NULL ? DOCUMENT_RECORDING : DOCUMENT_IDLE);
+}
+
+static void
+start_done_or_ask_polkit (gpointer data)
+{
+  DocumentJob *job = data;
+
+  if (g_error_matches (job->error, STASHPROF_ERROR, STASHPROF_ERROR_PERMISSION) && geteuid () != 0 &&
+      job->document->state == DOCUMENT_STARTING && request_is_possible (&job->document->options))
+    start_recorder (job);
+  else
+    start_done (job);
+}
+
+static void
+start (Document *self, const RecordOptions *options, const JobClass *class)
+{
+  g_return_if_fail (self->state == DOCUMENT_IDLE);
+  record_options_copy (&self->options, options);
+  collector_set_record_options (self->collector, options);
+  background_run (self->background, class, document_job_new (self));
+  document_set_state (self, DOCUMENT_STARTING);
+}
+
+void
+document_start (Document *self, const RecordOptions *options)
+{
+  static const JobClass class = { start_work, start_done_or_ask_polkit, document_job_free };
+
+  start (self, options, &class);
+}
+
+static void
+start_own_work (gpointer data)
+{
+  DocumentJob *job = data;
+
+  if (own_programs_start (job->document->collector, &job->document->options, &job->error))
+    job->recording = collector_get_recording (job->document->collector);
+}
+
+void
+document_start_own_programs (Document *self)
+{
+  static const JobClass class = { start_own_work, start_done, document_job_free };
+
+  start (self, &self->options, &class);
+}
+
+static void
+pause_work (gpointer data)
+{
+  DocumentJob *job = data;
+
+  collector_set_tracing (job->document->collector, job->is_on, &job->error);
+}
+
+static void
+pause_done (gpointer data)
+{
+  const DocumentJob *job = data;
+
+  document_job_report_error (data);
+  if (job->error == NULL && document_is_recording (job->document))
+    document_set_state (job->document, job->is_on ? DOCUMENT_RECORDING : DOCUMENT_PAUSED);
+}
+
+void
+document_set_paused (Document *self, bool paused)
+{
+  static const JobClass class = { pause_work, pause_done, document_job_free };
+
+  g_return_if_fail (document_is_recording (self));
+  if (self->recorder != NULL)
+    {
+      recorder_client_order (self->recorder, paused ? ORDER_PAUSE : ORDER_RESUME);
+      document_set_state (self, paused ? DOCUMENT_PAUSED : DOCUMENT_RECORDING);
+      return;
+    }
+
+  DocumentJob *job = document_job_new (self);
+
+  job->is_on = !paused;
+  background_run (self->background, &class, job);
+}
+
+static void
+reset_work (gpointer data)
+{
+  DocumentJob *job = data;
+
+  collector_reset (job->document->collector);
+  job->recording = collector_get_recording (job->document->collector);
+}
+
+static void
+reset_done (gpointer data)
+{
+  const DocumentJob *job = data;
+
+  document_hold_recording (job->document, job->recording);
+  g_signal_emit_by_name (job->document, "changed");
+}
+
+void
+document_reset (Document *self)
+{
+  static const JobClass class = { reset_work, reset_done, document_job_free };
+
+  g_return_if_fail (self->state == DOCUMENT_IDLE || document_is_recording (self));
+  if (self->recorder != NULL)
+    recorder_client_order (self->recorder, ORDER_RESET);
+  else
+    background_run (self->background, &class, document_job_new (self));
+}
+
+static void
+stop_work (gpointer data)
+{
+  DocumentJob *job = data;
+  Collector *collector = job->document->collector;
+
+  /* A start that was still under way may have failed. */
+  if (!collector_is_running (collector) || !collector_stop (collector, &job->error))
+    return;
+  if (collector_get_exit_status (collector) != 0)
+    {
+      g_autoptr (Recording) recording = collector_get_recording (collector);
+      g_autofree char *note =
+          g_strdup_printf ("The command ended with status %d.", collector_get_exit_status (collector));
+
+      recording_add_note (recording, note);
+    }
+}
+
+static void
+stop_done (gpointer data)
+{
+  document_job_finish (data);
+}
+
+void
+document_stop (Document *self)
+{
+  static const JobClass class = { stop_work, stop_done, document_job_free };
+
+  if (self->state != DOCUMENT_STARTING && self->state != DOCUMENT_AUTHORIZING &&
+      !document_is_recording (self))
+    {
+      progress_cancel (&self->progress);
+      return;
+    }
+  if (self->recorder != NULL)
+    recorder_client_order (self->recorder, ORDER_STOP);
+  else
+    background_run (self->background, &class, document_job_new (self));
+  document_set_state (self, DOCUMENT_STOPPING);
+}
+
+void
+document_abandon (Document *self)
+{
+  if (self->recorder != NULL)
+    recorder_client_order (self->recorder, ORDER_STOP);
+
+  /* A file that is being saved is worth the wait. */
+  if (self->state != DOCUMENT_SAVING)
+    progress_cancel (&self->progress);
+  background_wait (self->background);
+  collector_stop (self->collector, NULL);
+  document_close (self, true);
+}
+
+bool
+document_command_shares_signal (Document *self)
+{
+  return document_is_recording (self) && collector_command_shares_signal (self->collector);
+}
+
+void
+document_take_news (CollectorNews news, gpointer data)
+{
+  Document *self = data;
+
+  if (news == COLLECTOR_ENDED && (self->state == DOCUMENT_STARTING || document_is_recording (self)))
+    document_stop (self);
+  else if (news == COLLECTOR_FIRST_SAMPLE)
+    g_signal_emit_by_name (self, "changed");
+}

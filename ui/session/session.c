@@ -1,0 +1,402 @@
+#include "ui/session/session.h"
+
+#include "ui/session/background.h"
+
+#define NS_PER_MS INT64_C (1000000)
+
+enum
+{
+  /* While the recording grows, the wait for the next profile is this many times what the last cost. */
+  REST_FACTOR = 20,
+  MIN_REST_MS = 400,
+  MAX_REST_MS = 5000,
+
+  /* A file disturbs no target, and the tree that grows while it is read is ready when it ends. */
+  OPENING_REST_MS = 50,
+
+  /* Main-thread time beyond this is the user's scrolling or zooming, not the cost of a profile. */
+  MAX_DRAWING_MS = 100,
+
+  /* Changes of the range that follow each other this closely are one drag, and one step of Undo. */
+  DRAG_GAP_MS = 300,
+};
+
+struct _Session
+{
+  GObject parent_instance;
+  Document *document;
+  Background *background;
+  CallTree *tree; /* lent to the running job */
+  Profile *profile;
+  Search *search;
+  char *search_text;
+  History selections;
+  History functions;
+  int64_t recent_span_ns;
+  int64_t range_set_ns;
+  bool needs_profile;
+  bool needs_search;
+  guint rest_source;
+  int64_t main_cpu_ns; /* when the last profile arrived */
+};
+
+G_DEFINE_TYPE (Session, session, G_TYPE_OBJECT)
+
+typedef struct
+{
+  Session *session;
+  Document *document;
+  Recording *recording;
+  Selection *selection;
+  int64_t recent_span_ns;
+  char *search_text;
+  CallTree *tree;
+  Profile *profile; /* given if only the search is new */
+  Search *search;
+  int64_t cpu_ns;
+} Job;
+
+static void run_job_if_due (Session *self);
+
+static void
+free_selection (gpointer selection)
+{
+  selection_free (selection);
+}
+
+static void
+begin_histories (Session *self)
+{
+  history_clear (&self->selections);
+  history_clear (&self->functions);
+  history_init (&self->selections, selection_new (), free_selection);
+  history_init (&self->functions, GUINT_TO_POINTER (FUNCTION_ID_EVERYTHING), NULL);
+}
+
+static void
+request_profile (Session *self)
+{
+  g_clear_handle_id (&self->rest_source, g_source_remove);
+  self->needs_profile = true;
+  run_job_if_due (self);
+}
+
+static gboolean
+on_rested (gpointer data)
+{
+  Session *self = data;
+
+  self->rest_source = 0;
+  request_profile (self);
+  return G_SOURCE_REMOVE;
+}
+
+static void
+rest (Session *self, int64_t profile_cpu_ns)
+{
+  const int64_t main_cpu_ns = clock_thread_cpu_ns ();
+  const int64_t drawing_ms = MIN ((main_cpu_ns - self->main_cpu_ns) / NS_PER_MS, MAX_DRAWING_MS);
+
+  /* The views' own jobs cost about as much again as the profile. */
+  const int64_t rest_ms = (drawing_ms + 2 * profile_cpu_ns / NS_PER_MS) * REST_FACTOR;
+
+  self->main_cpu_ns = main_cpu_ns;
+  g_clear_handle_id (&self->rest_source, g_source_remove);
+  if (document_get_state (self->document) == DOCUMENT_OPENING)
+    self->rest_source = g_timeout_add (OPENING_REST_MS, on_rested, self);
+  else if (session_is_live (self))
+    self->rest_source = g_timeout_add (CLAMP (rest_ms, MIN_REST_MS, MAX_REST_MS), on_rested, self);
+}
+
+static void
+job_work (gpointer data)
+{
+  Job *job = data;
+  int64_t start_ns;
+  int64_t end_ns;
+
+  if (job->recent_span_ns > 0 && recording_get_span (job->recording, &start_ns, &end_ns))
+    job->selection->from_ns = MAX (end_ns - start_ns - job->recent_span_ns, 0);
+  if (job->profile == NULL)
+    job->profile = document_create_profile (job->document, job->recording, job->selection, &job->tree);
+  if (job->search_text != NULL)
+    job->search = search_new (job->profile, job->search_text);
+  job->cpu_ns = clock_thread_cpu_ns ();
+}
+
+bool
+profiles_differ_in_shape (const Profile *before, const Profile *after)
+{
+  return profile_get_kind (before) != profile_get_kind (after) ||
+         profile_get_selection (before)->transforms->len != profile_get_selection (after)->transforms->len;
+}
+
+static void
+job_done (gpointer data)
+{
+  Job *job = data;
+  g_autoptr (Session) self = g_object_ref (job->session);
+  const bool is_other_recording = job->recording != profile_get_recording (self->profile);
+
+  /* Views hold on to these two until they hear of the new ones. */
+  g_autoptr (Profile) old_profile = self->profile;
+  g_autoptr (Search) old_search = self->search;
+
+  self->tree = g_steal_pointer (&job->tree);
+  self->profile = g_steal_pointer (&job->profile);
+  self->search = g_steal_pointer (&job->search);
+  if (is_other_recording)
+    {
+      begin_histories (self);
+      g_signal_emit_by_name (self, "recording-changed");
+      g_signal_emit_by_name (self, "selection-changed");
+      g_signal_emit_by_name (self, "function-changed");
+    }
+  else if (profiles_differ_in_shape (old_profile, self->profile) &&
+           profile_get_cost (self->profile, session_get_function (self)).total == 0)
+    session_set_function (self, FUNCTION_ID_EVERYTHING);
+  if (self->profile != old_profile)
+    {
+      rest (self, job->cpu_ns);
+      g_signal_emit_by_name (self, "profile-changed");
+    }
+  if (self->search != old_search)
+    g_signal_emit_by_name (self, "search-changed");
+  run_job_if_due (self);
+}
+
+static void
+job_free (gpointer data)
+{
+  Job *job = data;
+
+  g_clear_pointer (&job->search, search_unref);
+  g_clear_pointer (&job->profile, profile_unref);
+  g_clear_pointer (&job->tree, call_tree_unref);
+  g_free (job->search_text);
+  selection_free (job->selection);
+  recording_unref (job->recording);
+  g_object_unref (job->document);
+  g_free (job);
+}
+
+static void
+run_job_if_due (Session *self)
+{
+  static const JobClass class = { job_work, job_done, job_free };
+
+  if (background_is_busy (self->background) || !(self->needs_profile || self->needs_search))
+    return;
+
+  Recording *recording = document_get_recording (self->document);
+  const bool is_shown = recording == profile_get_recording (self->profile);
+  Job *job = g_new (Job, 1);
+
+  if (!is_shown && !session_is_live (self))
+    self->recent_span_ns = 0;
+  *job = (Job){
+    .session = self,
+    .document = g_object_ref (self->document),
+    .recording = recording_ref (recording),
+    .selection = is_shown ? selection_copy (session_get_selection (self)) : selection_new (),
+    .recent_span_ns = self->recent_span_ns,
+    .search_text = g_strdup (self->search_text),
+    .tree = g_steal_pointer (&self->tree),
+    .profile = is_shown && !self->needs_profile ? profile_ref (self->profile) : NULL,
+  };
+  self->needs_profile = false;
+  self->needs_search = false;
+  background_run (self->background, &class, job);
+}
+
+Profile *
+session_get_profile (Session *self)
+{
+  return self->profile;
+}
+
+bool
+session_is_live (Session *self)
+{
+  return document_is_growing (self->document);
+}
+
+const MachineOptions *
+session_get_machine_options (Session *self)
+{
+  return document_get_machine_options (self->document);
+}
+
+/* The selection */
+
+static void
+announce_selection (Session *self)
+{
+  if (selection_has_range (session_get_selection (self)))
+    self->recent_span_ns = 0;
+  request_profile (self);
+  g_signal_emit_by_name (self, "selection-changed");
+}
+
+const Selection *
+session_get_selection (Session *self)
+{
+  return history_get (&self->selections);
+}
+
+void
+session_set_selection (Session *self, const Selection *selection)
+{
+  const Selection *old = session_get_selection (self);
+  const bool moves_range = selection_has_range (selection) &&
+                           (selection->from_ns != old->from_ns || selection->to_ns != old->to_ns);
+  const int64_t now_ns = clock_now_ns ();
+  Selection *copy = selection_copy (selection);
+
+  if (moves_range && selection_has_range (old) && now_ns - self->range_set_ns < DRAG_GAP_MS * NS_PER_MS)
+    history_step (&self->selections, STEP_BACK);
+  self->range_set_ns = moves_range ? now_ns : 0;
+  history_push (&self->selections, copy);
+  announce_selection (self);
+}
+
+void
+session_add_transform (Session *self, TransformType type, const char *name, FunctionId function)
+{
+  g_autoptr (Selection) selection = selection_copy (session_get_selection (self));
+
+  selection_add_transform (selection, type, name, function);
+  session_set_selection (self, selection);
+}
+
+bool
+session_can_step_selection (Session *self, StepDirection direction)
+{
+  return history_can_step (&self->selections, direction);
+}
+
+void
+session_step_selection (Session *self, StepDirection direction)
+{
+  if (history_step (&self->selections, direction))
+    announce_selection (self);
+}
+
+int64_t
+session_get_recent_span (Session *self)
+{
+  return self->recent_span_ns;
+}
+
+void
+session_set_recent_span (Session *self, int64_t span_ns)
+{
+  if (span_ns == self->recent_span_ns)
+    return;
+  self->recent_span_ns = span_ns;
+  if (span_ns > 0 && selection_has_range (session_get_selection (self)))
+    {
+      Selection *selection = selection_copy (session_get_selection (self));
+
+      selection_clear_range (selection);
+      history_push (&self->selections, selection);
+    }
+  announce_selection (self);
+}
+
+/* The function */
+
+FunctionId
+session_get_function (Session *self)
+{
+  return GPOINTER_TO_UINT (history_get (&self->functions));
+}
+
+void
+session_set_function (Session *self, FunctionId function)
+{
+  if (function == session_get_function (self))
+    return;
+  history_push (&self->functions, GUINT_TO_POINTER (function));
+  g_signal_emit_by_name (self, "function-changed");
+}
+
+bool
+session_can_step_function (Session *self, StepDirection direction)
+{
+  return history_can_step (&self->functions, direction);
+}
+
+void
+session_step_function (Session *self, StepDirection direction)
+{
+  if (history_step (&self->functions, direction))
+    g_signal_emit_by_name (self, "function-changed");
+}
+
+/* The search */
+
+Search *
+session_get_search (Session *self)
+{
+  return self->search;
+}
+
+void
+session_set_search_text (Session *self, const char *text)
+{
+  g_free (self->search_text);
+  self->search_text = text[0] != '\0' ? g_strdup (text) : NULL;
+  self->needs_search = true;
+  run_job_if_due (self);
+}
+
+Session *
+session_new (Document *document)
+{
+  Session *self = g_object_new (SESSION_TYPE, NULL);
+
+  self->document = g_object_ref (document);
+  g_signal_connect_object (document, "changed", G_CALLBACK (request_profile), self, G_CONNECT_SWAPPED);
+  request_profile (self);
+  return self;
+}
+
+static void
+session_finalize (GObject *object)
+{
+  Session *self = STASHPROF_SESSION (object);
+
+  g_clear_handle_id (&self->rest_source, g_source_remove);
+  background_free (self->background);
+  history_clear (&self->selections);
+  history_clear (&self->functions);
+  g_clear_pointer (&self->search, search_unref);
+  g_clear_pointer (&self->tree, call_tree_unref);
+  profile_unref (self->profile);
+  g_free (self->search_text);
+  g_object_unref (self->document);
+  G_OBJECT_CLASS (session_parent_class)->finalize (object);
+}
+
+static void
+session_class_init (SessionClass *class)
+{
+  static const char *const signals[] = {
+    "recording-changed", "selection-changed", "profile-changed", "function-changed", "search-changed",
+  };
+
+  G_OBJECT_CLASS (class)->finalize = session_finalize;
+  for (size_t i = 0; i < G_N_ELEMENTS (signals); i++)
+    g_signal_new (signals[i], SESSION_TYPE, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 0);
+}
+
+static void
+session_init (Session *self)
+{
+  g_autoptr (Recording) nothing = recording_new ();
+
+  self->background = background_new ();
+  begin_histories (self);
+  self->profile = profile_new (nothing, session_get_selection (self));
+}
