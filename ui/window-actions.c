@@ -1,5 +1,8 @@
+#include "ui/window-actions.h"
+
 #include "ui/preferences.h"
-#include "ui/window-private.h"
+
+#define PARTS_KEY "parts"
 
 enum
 {
@@ -7,7 +10,7 @@ enum
 };
 
 static void
-start (ProfileWindow *self)
+start (const WindowParts *self)
 {
   g_autoptr (GError) error = NULL;
   const RecordOptions *options = record_button_get_options (self->record_button, &error);
@@ -20,109 +23,109 @@ start (ProfileWindow *self)
 }
 
 static void
-start_own_programs (ProfileWindow *self)
+start_own_programs (const WindowParts *self)
 {
   commands_start_own_programs (self->commands);
 }
 
 static void
-toggle_pause (ProfileWindow *self)
+toggle_pause (const WindowParts *self)
 {
   document_set_paused (self->document, document_get_state (self->document) != DOCUMENT_PAUSED);
 }
 
 static void
-stop (ProfileWindow *self)
+stop (const WindowParts *self)
 {
   document_stop (self->document);
 }
 
 static void
-reset (ProfileWindow *self)
+reset (const WindowParts *self)
 {
   commands_reset (self->commands);
 }
 
 static void
-choose_target (ProfileWindow *self)
+choose_target (const WindowParts *self)
 {
   gtk_button_clicked (GTK_BUTTON (self->record_button));
 }
 
 static void
-choose_file (ProfileWindow *self)
+choose_file (const WindowParts *self)
 {
   commands_open (self->commands, NULL);
 }
 
 static void
-save (ProfileWindow *self)
+save (const WindowParts *self)
 {
   commands_save (self->commands);
 }
 
 static void
-save_as (ProfileWindow *self)
+save_as (const WindowParts *self)
 {
   commands_save_as (self->commands);
 }
 
 static void
-export_shown (ProfileWindow *self)
+export_shown (const WindowParts *self)
 {
   commands_export (self->commands, profile_get_selection (session_get_profile (self->session)));
 }
 
 static void
-compare (ProfileWindow *self)
+compare (const WindowParts *self)
 {
   browser_compare (self->browser);
 }
 
 static void
-find (ProfileWindow *self)
+find (const WindowParts *self)
 {
   browser_focus_search (self->browser);
 }
 
 static void
-undo (ProfileWindow *self)
+undo (const WindowParts *self)
 {
   session_step_selection (self->session, STEP_BACK);
 }
 
 static void
-redo (ProfileWindow *self)
+redo (const WindowParts *self)
 {
   session_step_selection (self->session, STEP_FORWARD);
 }
 
 static void
-go_back (ProfileWindow *self)
+go_back (const WindowParts *self)
 {
   session_step_function (self->session, STEP_BACK);
 }
 
 static void
-go_forward (ProfileWindow *self)
+go_forward (const WindowParts *self)
 {
   session_step_function (self->session, STEP_FORWARD);
 }
 
 static void
-go_to_root (ProfileWindow *self)
+go_to_root (const WindowParts *self)
 {
   session_set_function (self->session, FUNCTION_ID_EVERYTHING);
 }
 
 static void
-show_menu (ProfileWindow *self)
+show_menu (const WindowParts *self)
 {
   gtk_button_clicked (GTK_BUTTON (self->menu_button));
 }
 
 static void
-show_dialog (ProfileWindow *self, const char *resource)
+show_dialog (const WindowParts *self, const char *resource)
 {
   g_autoptr (GtkBuilder) builder = gtk_builder_new_from_resource (resource);
   GtkWindow *dialog = GTK_WINDOW (gtk_builder_get_object (builder, "dialog"));
@@ -132,45 +135,42 @@ show_dialog (ProfileWindow *self, const char *resource)
       gtk_about_dialog_set_version (GTK_ABOUT_DIALOG (dialog), PACKAGE_VERSION);
       g_signal_connect (dialog, "response", G_CALLBACK (gtk_widget_destroy), NULL);
     }
-  gtk_window_set_transient_for (dialog, GTK_WINDOW (self));
+  gtk_window_set_transient_for (dialog, self->window);
   gtk_widget_show_all (GTK_WIDGET (dialog));
 }
 
 static void
-show_shortcuts (ProfileWindow *self)
+show_shortcuts (const WindowParts *self)
 {
   show_dialog (self, "/stashprof/window/shortcuts.ui");
 }
 
 static void
-show_about (ProfileWindow *self)
+show_about (const WindowParts *self)
 {
   show_dialog (self, "/stashprof/window/about.ui");
 }
 
 static void
-open_window (ProfileWindow *self)
+open_window (const WindowParts *self)
 {
-  g_autoptr (Document) document = document_new (document_get_machine_options (self->document));
-
-  gtk_widget_show (GTK_WIDGET (window_new (gtk_window_get_application (GTK_WINDOW (self)), document,
-                                           record_button_get_options (self->record_button, NULL))));
+  self->open_another (self->window);
 }
 
 static void
-close_window (ProfileWindow *self)
+close_window (const WindowParts *self)
 {
   commands_close (self->commands, CLOSE_ASKING);
 }
 
 static void
-on_open_file (ProfileWindow *self, GVariant *path)
+on_open_file (const WindowParts *self, GVariant *path)
 {
   commands_open (self->commands, (const char *const[]){ g_variant_get_bytestring (path), NULL });
 }
 
 static void
-on_show_page (ProfileWindow *self, GVariant *position)
+on_show_page (const WindowParts *self, GVariant *position)
 {
   browser_show_page (self->browser, g_variant_get_int32 (position));
 }
@@ -225,14 +225,15 @@ static const struct
 };
 
 static GSimpleAction *
-get_action (ProfileWindow *self, const char *name)
+get_action (const WindowParts *self, const char *name)
 {
-  return G_SIMPLE_ACTION (g_action_map_lookup_action (G_ACTION_MAP (self), name));
+  return G_SIMPLE_ACTION (g_action_map_lookup_action (G_ACTION_MAP (self->window), name));
 }
 
 static void
-update_actions (ProfileWindow *self)
+update_actions (GObject *window)
 {
+  const WindowParts *self = g_object_get_data (window, PARTS_KEY);
   const DocumentState state = document_get_state (self->document);
   const bool is_recording = document_is_recording (self->document);
   const bool is_free = state == DOCUMENT_IDLE || state == DOCUMENT_DOWNLOADING;
@@ -262,7 +263,7 @@ remember_dark (GAction *action)
 }
 
 static void
-add_actions (ProfileWindow *self)
+add_actions (WindowParts *self)
 {
   g_autoptr (GPropertyAction) dark =
       g_property_action_new ("dark", gtk_settings_get_default (), DARK_SETTING);
@@ -275,10 +276,10 @@ add_actions (ProfileWindow *self)
                         actions[i].parameter_type, "state", state, NULL);
 
       g_signal_connect_swapped (action, "activate", actions[i].activate, self);
-      g_action_map_add_action (G_ACTION_MAP (self), G_ACTION (action));
+      g_action_map_add_action (G_ACTION_MAP (self->window), G_ACTION (action));
     }
   g_signal_connect (dark, "notify::state", G_CALLBACK (remember_dark), NULL);
-  g_action_map_add_action (G_ACTION_MAP (self), G_ACTION (dark));
+  g_action_map_add_action (G_ACTION_MAP (self->window), G_ACTION (dark));
 }
 
 static void
@@ -302,17 +303,20 @@ add_keys (GtkApplication *application)
 }
 
 void
-window_add_actions (ProfileWindow *self)
+window_actions_add (const WindowParts *parts)
 {
-  GtkApplication *application = gtk_window_get_application (GTK_WINDOW (self));
+  WindowParts *self = g_memdup2 (parts, sizeof *parts);
+  GObject *window = G_OBJECT (self->window);
+  GtkApplication *application = gtk_window_get_application (self->window);
 
+  g_object_set_data_full (window, PARTS_KEY, self, g_free);
   add_actions (self);
   if (application != NULL)
     add_keys (application);
-  g_signal_connect_object (self->document, "changed", G_CALLBACK (update_actions), self, G_CONNECT_SWAPPED);
-  g_signal_connect_object (self->session, "selection-changed", G_CALLBACK (update_actions), self,
+  g_signal_connect_object (self->document, "changed", G_CALLBACK (update_actions), window, G_CONNECT_SWAPPED);
+  g_signal_connect_object (self->session, "selection-changed", G_CALLBACK (update_actions), window,
                            G_CONNECT_SWAPPED);
-  g_signal_connect_object (self->session, "function-changed", G_CALLBACK (update_actions), self,
+  g_signal_connect_object (self->session, "function-changed", G_CALLBACK (update_actions), window,
                            G_CONNECT_SWAPPED);
-  update_actions (self);
+  update_actions (window);
 }

@@ -1,15 +1,37 @@
+#include "ui/window.h"
+
 #include "ui/common/widgets.h"
 #include "ui/preferences.h"
 #include "ui/start-page.h"
 #include "ui/status-bar.h"
 #include "ui/table-access.h"
-#include "ui/window-private.h"
+#include "ui/window-actions.h"
 
 enum
 {
   DEFAULT_WIDTH = 1280,
   DEFAULT_HEIGHT = 820,
   MAX_SIZE = 16384,
+};
+
+struct _ProfileWindow
+{
+  GtkApplicationWindow parent_instance;
+  GtkHeaderBar *header;
+  RecordButton *record_button;
+  GtkWidget *recent_button;
+  GtkMenuButton *menu_button;
+  GtkBox *content;
+  GtkStack *body;
+  GMenu *recent_menu;
+
+  Document *document;
+  Session *session;
+  Commands *commands;
+  MessageBar *message_bar;
+  GtkWidget *start_page;
+  Browser *browser;
+  char *remembered_path;
 };
 
 G_DEFINE_TYPE (ProfileWindow, window, GTK_TYPE_APPLICATION_WINDOW)
@@ -155,6 +177,16 @@ window_unmap (GtkWidget *widget)
   GTK_WIDGET_CLASS (window_parent_class)->unmap (widget);
 }
 
+static void
+open_another (GtkWindow *window)
+{
+  const ProfileWindow *self = STASHPROF_WINDOW (window);
+  g_autoptr (Document) document = document_new (document_get_machine_options (self->document));
+
+  gtk_widget_show (GTK_WIDGET (window_new (gtk_window_get_application (window), document,
+                                           record_button_get_options (self->record_button, NULL))));
+}
+
 ProfileWindow *
 window_new (GtkApplication *application, Document *document, const RecordOptions *options)
 {
@@ -173,7 +205,9 @@ window_new (GtkApplication *application, Document *document, const RecordOptions
   gtk_box_pack_end (self->content, status_bar_new (document, self->session), false, false, 0);
   if (options != NULL)
     record_button_set_options (self->record_button, options);
-  window_add_actions (self);
+  window_actions_add (&(WindowParts){ GTK_WINDOW (self), document, self->session, self->commands,
+                                      self->message_bar, self->browser, self->record_button,
+                                      self->menu_button, open_another });
   g_signal_connect_object (document, "changed", G_CALLBACK (on_document_changed), self, G_CONNECT_SWAPPED);
   g_signal_connect_object (self->session, "profile-changed", G_CALLBACK (show_body), self, G_CONNECT_SWAPPED);
   g_signal_connect_object (self, "notify::is-active", G_CALLBACK (start_page_update_runs), self->start_page,

@@ -7,6 +7,7 @@
 #include "ui/views/refresher.h"
 #include "ui/views/table-copy.h"
 #include "ui/views/view.h"
+#include "ui/views/views.h"
 
 enum
 {

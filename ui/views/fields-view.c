@@ -3,6 +3,7 @@
 #include "lib/analysis/fields.h"
 #include "ui/views/table-page.h"
 #include "ui/views/view.h"
+#include "ui/views/views.h"
 
 /* The menu of fields and the box that splits by one. It lives as long as its page. */
 typedef struct

@@ -3,6 +3,7 @@
 #include "lib/analysis/file-calls.h"
 #include "ui/views/table-page.h"
 #include "ui/views/view.h"
+#include "ui/views/views.h"
 
 static const TableColumn columns[] = {
   { "Time", CELL_DURATION }, { "Calls", CELL_COUNT }, { "Read", CELL_BYTES },

@@ -3,6 +3,7 @@
 #include "lib/util/text.h"
 #include "ui/views/table-page.h"
 #include "ui/views/view.h"
+#include "ui/views/views.h"
 
 static const TableColumn columns[] = {
   { "Start", CELL_TIME }, { "Duration", CELL_DURATION }, { "Thread", CELL_ID },

@@ -8,6 +8,7 @@
 #include "ui/views/paint.h"
 #include "ui/views/refresher.h"
 #include "ui/views/view.h"
+#include "ui/views/views.h"
 
 enum
 {

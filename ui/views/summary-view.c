@@ -1,6 +1,7 @@
 #include "lib/analysis/quality/summary.h"
 #include "ui/views/refresher.h"
 #include "ui/views/view.h"
+#include "ui/views/views.h"
 
 enum
 {

@@ -2,6 +2,7 @@
 
 #include "ui/views/timeline-private.h"
 #include "ui/views/view.h"
+#include "ui/views/views.h"
 
 enum
 {

@@ -17,6 +17,13 @@ typedef struct
 /* The pages that follow the three panes, in order. Some are hidden while they have nothing to show. */
 const ViewPage *views_get_pages (size_t *n_pages);
 
+GtkWidget *source_view_new (Session *session);
+GtkWidget *compare_view_new (Session *session);
+GtkWidget *summary_view_new (Session *session);
+GtkWidget *fields_view_new (Session *session);
+GtkWidget *files_view_new (Session *session);
+GtkWidget *marks_view_new (Session *session);
+
 /* Goes above the pages. It hides itself, whatever gtk_widget_show_all() says, while the recording has
  * no times, and asks for the height that its tracks need, up to a few rows. */
 GtkWidget *timeline_new (Session *session);

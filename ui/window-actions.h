@@ -1,0 +1,26 @@
+/* The `win.` actions behind the window's buttons, menus and keys. Main thread only. */
+#pragma once
+
+#include "ui/browser.h"
+#include "ui/commands.h"
+#include "ui/message-bar.h"
+#include "ui/record-button.h"
+
+#define DARK_SETTING "gtk-application-prefer-dark-theme"
+
+/* What the actions work on. The window owns all of it. */
+typedef struct
+{
+  GtkWindow *window;
+  Document *document;
+  Session *session;
+  Commands *commands;
+  MessageBar *message_bar;
+  Browser *browser;
+  RecordButton *record_button;
+  GtkMenuButton *menu_button;
+  void (*open_another) (GtkWindow *window);
+} WindowParts;
+
+/* Copies `parts`. The actions are then enabled and disabled as the document and the session change. */
+void window_actions_add (const WindowParts *parts);
