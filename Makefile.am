@@ -31,8 +31,8 @@ stashprof_cli_LDADD = $(core_libs)
 check_LIBRARIES = libtesting.a
 libtesting_a_SOURCES =
 check_DATA =
-BUILT_SOURCES = directories.h
-CLEANFILES = directories.h $(bench_programs)
+BUILT_SOURCES = lib/os/directories.h
+CLEANFILES = lib/os/directories.h $(bench_programs)
 EXTRA_DIST = README.md debian docs scripts tests/data .ci .clang-format .clang-tidy
 
 # Check programs; what they run; and what `make bench` builds and runs.
@@ -68,8 +68,9 @@ include tests/tests.am
 include tests/bench/bench.am
 include data/data.am
 
-directories.h: Makefile
-	$(AM_V_GEN)printf '#define %s "%s"\n' PKGLIBDIR '$(pkglibdir)' PKGLIBEXECDIR '$(pkglibexecdir)' >$@
+lib/os/directories.h: Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+		printf '#define %s "%s"\n' PKGLIBDIR '$(pkglibdir)' PKGLIBEXECDIR '$(pkglibexecdir)' >$@
 
 EXTRA_PROGRAMS = $(bench_programs)
 

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "directories.h"
+#include "lib/os/directories.h"
 
 static const struct
 {
