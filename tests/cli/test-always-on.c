@@ -4,16 +4,15 @@
 #include <inttypes.h>
 
 #define COUNT_CALLS "stashprof-cli record -e syscalls:sys_enter_getppid --unwind fp "
+#define IDLE "sh -c 'touch ready; exec sleep 1000'"
 
 /* Prints the calls from each of the three functions of `tally`, in a profile on standard input. */
 #define PHASES                                                                                               \
   " | stashprof-cli convert - --to folded -o - | awk '/;first;/ { a += $NF } /;middle;/ { b += $NF } "       \
   "/;last;/ { c += $NF } END { print a + 0, b + 0, c + 0 }'"
 
-/* A shell function that waits until its arguments succeed, and one that counts whole files. */
-#define HELPERS                                                                                              \
-  "await() { until eval \"$*\"; do sleep 0.05; done; }; count() { ls $1 2> /dev/null | grep -v '[.]part$' "  \
-  "| wc -l; }; "
+/* `count PATTERN` prints the number of finished files. */
+#define HELPERS AWAIT "count() { ls $1 2> /dev/null | grep -cv '[.]part$'; }; "
 
 START_TEST (the_sum_over_rotated_files_is_the_samples_taken)
 {
@@ -21,7 +20,7 @@ START_TEST (the_sum_over_rotated_files_is_the_samples_taken)
   int64_t n_calls;
 
   require_private_mounts ();
-  /* The program is deleted before the files are read, so the names are each file's own. */
+  /* The program is deleted before the files are read, so each file must carry its own names. */
   n_rounds = shell_output (
       HELPERS "cp %s gone; " COUNT_CALLS "--rotate 0.1 -o r.stashprof -- sh -c "
               "'until [ -e stop ]; do ./gone 500 700 300 5000; echo; done' > rounds &"
@@ -51,13 +50,11 @@ START_TEST (only_the_oldest_of_our_own_files_are_deleted)
 {
   require_private_mounts ();
   write_file ("r-20000101T000000.000Z.stashprof", "of an earlier run");
-  /* With a period this long, only the signal ends a file. */
+  /* The period is so long that only SIGUSR2 rotates the file. */
   ck_assert_str_eq (
       shell_output (
           HELPERS
-          "stashprof-cli record --rotate 1000 --keep 2 -o r.stashprof -- sh -c 'touch ready; exec sleep "
-          "1000' "
-          "2> log &"
+          "stashprof-cli record --rotate 1000 --keep 2 -o r.stashprof -- " IDLE " 2> log &"
           "await [ -e ready ]; for n in 1 2 3 4; do kill -USR2 $!; await '[ $(grep -c wrote log) = $n ]';"
           "[ $n != 1 ] || echo edited >> $(ls r-*.stashprof | tail -1); done; kill $!; wait $!;"
           "grep -o 'r-[^ ]*' log | while read -r f; do count $f; done | xargs; cat r-2000*"),
@@ -95,9 +92,14 @@ END_TEST
 START_TEST (idle_periods_leave_files_that_merge)
 {
   require_private_mounts ();
-  write_file ("script", "sleep 1; split 30\n");
-  shell_output (
-      "for o in r.folded r.pprof; do stashprof-cli record --rotate 0.1 -o $o -- sh script || exit; done");
+  /* Folded stacks leave no file for an idle period, so the pprof files show for both that some have passed.
+   */
+  write_file ("script", "touch $1.ready; read -r line < $1; split 30\n");
+  shell_output (HELPERS "mkfifo a b; stashprof-cli record --rotate 0.1 -o r.folded -- sh script a & first=$!;"
+                        "await [ -e a.ready ]; stashprof-cli record --rotate 0.1 -o r.pprof -- sh script b &"
+                        "await [ -e b.ready ]; n=$(count 'r-*.pprof');"
+                        "await '[ $(count \"r-*.pprof\") -ge $((n + 3)) ]';"
+                        "echo > a; echo > b; wait $first && wait $!");
   assert_contains (shell_output ("stashprof-cli merge r-* --to folded -o -"), ";main;outer;middle;heavy ");
 }
 END_TEST
@@ -107,12 +109,10 @@ START_TEST (a_file_that_cannot_be_written_does_not_end_a_rotation)
   Outcome outcome;
 
   require_private_mounts ();
-  outcome = run_shell (
-      HELPERS "mkdir out; stashprof-cli record --rotate 1000 -o out/r -- sh -c 'touch ready; exec sleep "
-              "1000' 2> log &"
-              "await '[ -e ready -a -e out/*.part ]'; rm -r out; kill -USR2 $!; await grep -q \\'cannot "
-              "write out/r-\\' log;"
-              "kill $!; wait $!; echo $? $(count out); cat log >&2");
+  outcome = run_shell (HELPERS "mkdir out; stashprof-cli record --rotate 1000 -o out/r -- " IDLE " 2> log &"
+                               "await '[ -e ready -a -e out/*.part ]'; rm -r out; kill -USR2 $!;"
+                               "await grep -q cannot.write.out/r- log;"
+                               "kill $!; wait $!; echo $? $(count out); cat log >&2");
   ck_assert_str_eq (outcome.out, "0 2\n");
   assert_contains (outcome.err, "wrote 2 files");
 }
@@ -161,7 +161,7 @@ START_TEST (a_ring_writes_into_a_directory_and_a_merge_of_its_dumps_warns)
 }
 END_TEST
 
-/* Each producer's counter is the first of its name in its file. */
+/* Two processes report a counter of the same name, each into another rotated file. */
 START_TEST (counters_of_one_name_stay_apart_across_files)
 {
   require_private_mounts ();
@@ -176,7 +176,8 @@ START_TEST (counters_of_one_name_stay_apart_across_files)
 }
 END_TEST
 
-/* A long wait is reported in parts that start before their files do. */
+/* The sleep is the wait that is recorded. It spans several files, and each part of it starts before its
+ * file does. */
 START_TEST (the_closing_line_counts_no_time_twice)
 {
   require_private_mounts ();
@@ -189,7 +190,8 @@ START_TEST (the_closing_line_counts_no_time_twice)
 }
 END_TEST
 
-/* The command ends between two readings of the gauges, so no event shows that the signal's time is over. */
+/* The sleeps are the duration that is measured. The command ends between two readings of the system's
+ * counters, so no event has a timestamp after the signal. */
 START_TEST (a_signal_just_before_the_end_takes_no_time_from_the_last_file)
 {
   require_private_mounts ();
@@ -202,11 +204,12 @@ END_TEST
 START_TEST (the_binary_of_an_ended_process_is_let_go)
 {
   require_private_mounts ();
-  write_file ("script", "./brief 50; exec sleep 1000\n");
-  shell_output (
-      HELPERS "cp %s brief; stashprof-cli record --rotate 0.1 -o r.folded -- sh script &"
-              "holds() { ls -l /proc/$!/fd | grep -q /brief; }; await holds; await ! holds; kill $!; wait $!",
-      built_path ("tests/workloads/split"));
+  write_file ("script", "./brief 1000000 & echo $! > pid; wait; exec sleep 1000\n");
+  shell_output (AWAIT "cp %s brief; stashprof-cli record --rotate 0.1 -o r.folded -- sh script &"
+                      "holds() { ls -l /proc/$!/fd | grep -q /brief; };"
+                      "await '[ -s pid ] && holds && grep -qs heavy r-*.folded'; kill $(cat pid);"
+                      "await ! holds; kill $!; wait $!",
+                built_path ("tests/workloads/split"));
   assert_contains (shell_output ("cat r-*"), ";main;outer;middle;heavy ");
 }
 END_TEST

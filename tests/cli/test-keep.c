@@ -8,13 +8,14 @@
 
 #define COUNT_CALLS "stashprof-cli record -e syscalls:sys_enter_getppid --unwind fp "
 
-/* Shell functions: one waits until its arguments succeed, and one prints the calls of `tally` in a file. */
+/* `calls FILE...` prints the number of calls that `tally` made in the recordings. */
 #define HELPERS                                                                                              \
-  "await() { until eval \"$*\"; do sleep 0.05; done; };"                                                     \
+  AWAIT                                                                                                      \
   "calls() { cat \"$@\" 2> /dev/null | stashprof-cli convert - --to folded -o - 2> /dev/null |"              \
   "awk '/;(first|middle|last);/ { n += $NF } END { print n + 0 }'; }; "
 
-/* Its shutdown lasts until the file `go` is there, and it tells of every further signal. */
+/* A command that logs each signal to `signals`, and after the first one runs on until the file `go` exists.
+ */
 #define SLOW_SHUTDOWN                                                                                        \
   HELPERS "trap 'echo signal >> signals' INT TERM HUP; echo $PPID > pid; await [ -e signals ];"              \
           "await [ -e go ]; tally 7 0 0 0; exit 5\n"
@@ -97,15 +98,14 @@ START_TEST (a_failed_engine_does_not_end_the_command)
   record_options_init (&options);
   options.engine = g_strdup ("sysprof");
   options.tracing_dir = g_strdup ("kernel");
-  options.command = g_strsplit ("sh,-c,until [ -e go ]; do sleep 0.05; done; exit 5", ",", -1);
+  options.command = g_strsplit ("sh,-c," AWAIT "await [ -e go ]; exit 5", ",", -1);
   collector_set_record_options (collector, &options);
   ck_assert (collector_start (collector, NULL));
   signal_and_wait (kernel.pid, SIGKILL);
   ck_assert (!collector_stop (collector, NULL));
   ck_assert (collector_has_spared_command (collector));
   write_file ("go", "");
-  while (collector_has_spared_command (collector))
-    g_usleep (G_USEC_PER_SEC / 100);
+  wait_until (!collector_has_spared_command (collector));
   collector_end_command (collector);
   ck_assert_int_eq (collector_get_exit_status (collector), 5);
 }
@@ -185,10 +185,9 @@ END_TEST
 START_TEST (no_recorder_touches_the_file_of_another)
 {
   require_private_mounts ();
-  shell_output (HELPERS COUNT_CALLS "-- sh -c 'tally 1 0 0 0; until [ -e go ]; do sleep 0.05; done' &"
-                                    "await [ -e profile.stashprof ];" COUNT_CALLS
-                                    "-- tally 2 0 0 0 2> log;" COUNT_CALLS
-                                    "-o profile.stashprof -- tally 3 0 0 0; touch go; wait $!");
+  shell_output (AWAIT "mkfifo go;" COUNT_CALLS "-- sh -c 'tally 1 0 0 0; read -r line < go' &"
+                      "await [ -e profile.stashprof ];" COUNT_CALLS "-- tally 2 0 0 0 2> log;" COUNT_CALLS
+                      "-o profile.stashprof -- tally 3 0 0 0; echo > go; wait $!");
   ck_assert_str_eq (shell_output (HELPERS "for f in profile.* profile-*; do echo $f $(calls $f); done"),
                     "profile.stashprof 1\nprofile-2.stashprof 2\nprofile-3.stashprof 3");
   assert_contains (shell_output ("cat log"), "profile.stashprof was taken");
@@ -203,9 +202,8 @@ START_TEST (a_file_that_came_meanwhile_or_grows_as_old_stays)
   write_file ("command", HELPERS "await [ -e b ]; rm b; echo theirs > b; tally 2 0 0 0\n");
   shell_output (COUNT_CALLS "-o b -- sh command");
   write_file ("c", "theirs\n");
-  shell_output (HELPERS COUNT_CALLS
-                "-o c.old -- sh -c 'tally 3 0 0 0; until [ -e go ]; do sleep 0.05; done' &"
-                "await [ -e c.old ];" COUNT_CALLS "-o c -- tally 4 0 0 0; touch go; wait $!");
+  shell_output (AWAIT "mkfifo go;" COUNT_CALLS "-o c.old -- sh -c 'tally 3 0 0 0; read -r line < go' &"
+                      "await [ -e c.old ];" COUNT_CALLS "-o c -- tally 4 0 0 0; echo > go; wait $!");
   ck_assert_str_eq (
       shell_output (HELPERS "echo $(cat a.folded b c; for f in a-2.folded b-2 c.old c-2; do calls $f; done)"),
       "theirs theirs theirs 1 2 3 4");
@@ -217,8 +215,8 @@ START_TEST (a_killed_rotation_leaves_its_period)
   require_private_mounts ();
   ck_assert_str_eq (
       shell_output (HELPERS COUNT_CALLS
-                    "--rotate 1000 -o r.pprof -- sh -c 'tally 7 0 0 0; echo $$ > pid; exec "
-                    "sleep 1000' & await '[ -s pid ] && [ $(calls r-*) = 7 ]'; kill -9 $! $(cat pid); wait;"
+                    "--rotate 1000 -o r.pprof -- sh -c 'tally 7 0 0 0; echo $$ > pid; exec sleep 1000' &"
+                    "await '[ -s pid ] && [ $(calls r-*) = 7 ]'; kill -9 $! $(cat pid); wait;"
                     "echo $(calls r-*) $(ls -A | tr -d 0-9)"),
       "7 pid r-T.Z.pprof.part");
 }
@@ -252,7 +250,7 @@ END_TEST
 
 #define COUNT_SEGMENTS "grep -ao STASH p | wc -l"
 
-/* The sleeper is sampled in the first segment alone, and ends in the last. */
+/* The shell that reads the FIFO is sampled only in the first segment, and exits in the last. */
 START_TEST (a_long_recording_is_cut_into_segments_that_read_as_one)
 {
   require_private_mounts ();
@@ -306,7 +304,7 @@ START_TEST (a_command_that_exits_with_0_at_ctrl_c_made_no_whole_run)
 }
 END_TEST
 
-/* The generated code runs in the first segment alone, and is listed in the last. */
+/* The generated code runs only in the first segment, and its JIT map is written during the last. */
 START_TEST (a_late_jit_map_names_the_earlier_segments)
 {
 #ifndef __x86_64__
@@ -323,7 +321,7 @@ START_TEST (a_late_jit_map_names_the_earlier_segments)
 }
 END_TEST
 
-/* The shell holds its blocks while `tally` brings enough samples for several segments. */
+/* The shell's allocations stay live while `tally` produces enough samples for several segments. */
 START_TEST (leaks_and_peaks_are_those_of_the_whole_run)
 {
   static const char *const record =

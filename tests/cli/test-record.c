@@ -1,11 +1,14 @@
 /* `record` and `doctor` on the real kernel, whichever engine it has. */
 #include "tests/support/testing.h"
 
+#include <signal.h>
 #include <sys/stat.h>
 
-/* Waits until the growing file has that many samples. */
-#define AWAIT_SAMPLES                                                                                        \
-  "until [ \"$(stashprof-cli info p --json 2>/dev/null | jq '.samples > 50')\" = true ]; do sleep 0.1; done"
+/* `await_samples` waits until the growing file `p` has 50 samples more than it has now. */
+#define HELPERS                                                                                              \
+  AWAIT "samples() { stashprof-cli convert p --to folded -o - 2> /dev/null |"                                \
+        "awk '{ n += $NF } END { print n + 0 }'; };"                                                         \
+        "await_samples() { n=$(samples); await '[ $(samples) -gt $((n + 50)) ]'; }; "
 
 START_TEST (a_command_keeps_its_streams_and_its_status)
 {
@@ -23,7 +26,7 @@ START_TEST (a_command_keeps_its_streams_and_its_status)
   ck_assert_int_eq (run_shell ("stashprof-cli record sh -c 'kill -USR1 $$'").status, 138);
   ck_assert_str_eq (shell_output ("stat -c '%%n %%a' *"), "profile.stashprof 600\nprofile.stashprof.old 600");
 
-  /* The only further descriptors are those that its environment names. */
+  /* The command inherits no extra file descriptors but the two that its environment names. */
   write_file ("look", "ls /proc/$$/fd; grep ^Sig[BI] /proc/self/status | sed -E 's/[0-9a-f]{9}(.{7})$/\\1/'\n"
                       "printenv SYSPROF_TRACE_FD SYSPROF_CONTROL_FD > named");
 
@@ -77,24 +80,26 @@ START_TEST (a_duration_or_the_targets_end_stops_it)
   ck_assert_str_eq (shell_output ("stashprof-cli record -d 0.3 -- sleep 1000 && stashprof-cli info "
                                   "profile.stashprof --json | jq '.duration >= 0.3'"),
                     "true");
-  shell_output ("split 100000 & target=$!; stashprof-cli record -o p -p $target & " AWAIT_SAMPLES
-                "; kill $target; wait $!");
+  shell_output (HELPERS "split 1000000 & target=$!; await grep -q split /proc/$target/comm;"
+                        "stashprof-cli record -o p -p $target & await_samples; kill $target; wait $!");
   ck_assert_str_eq (shell_output ("stashprof-cli info p --json | jq -c '[.notes, .processes[].name]'"),
                     "[[],\"split\"]");
 }
 END_TEST
 
+/* The recording outlasts the thread whose id was given: the process uses the CPU only after that has exited.
+ */
 START_TEST (a_threads_id_stands_for_its_process)
 {
   require_private_mounts ();
   write_file ("p.c", "#include <pthread.h>\n#include <stdio.h>\n#include <unistd.h>\n"
-                     "void *helper (void *p) { dprintf (1, \"%d\", gettid ());"
-                     "while (access (\"p\", F_OK)) usleep (1000); return p; }\n"
+                     "void *helper (void *p) { dprintf (1, \"%d\", gettid ()); getchar (); return p; }\n"
                      "int main (void) { pthread_t t; pthread_create (&t, NULL, helper, NULL);"
-                     "pthread_join (t, NULL); sleep (1); for (;;) {} }\n");
-  shell_output (
-      "gcc -D_GNU_SOURCE -pthread p.c -o two; ./two > tid & target=$!; until [ -s tid ]; do sleep 0.1; done;"
-      "stashprof-cli record -o p -p $(cat tid) & " AWAIT_SAMPLES "; kill $target; wait $!");
+                     "pthread_join (t, NULL); for (;;) {} }\n");
+  shell_output (HELPERS
+                "gcc -D_GNU_SOURCE -pthread p.c -o two; mkfifo go; ./two <> go > tid & target=$!;"
+                "await [ -s tid ]; stashprof-cli record -o p -p $(cat tid) & await [ -s p ]; echo > go;"
+                "await_samples; await_samples; kill $target; wait $!");
   assert_contains (shell_output ("stashprof-cli convert p --to folded -o -"), ";main ");
 }
 END_TEST
@@ -104,10 +109,9 @@ START_TEST (what_kill_9_leaves_opens_with_names)
   Outcome outcome;
 
   require_private_mounts ();
-  shell_output (
-      "cp %s gone; ./gone 100000 & target=$!; stashprof-cli record -o p -p $target & " AWAIT_SAMPLES
-      "; until stashprof-cli report p | grep -q heavy; do sleep 0.1; done; kill -9 $! $target; wait; rm gone",
-      built_path ("tests/workloads/split"));
+  shell_output (AWAIT "cp %s gone; ./gone 1000000 & target=$!; stashprof-cli record -o p -p $target &"
+                      "await 'stashprof-cli report p | grep -q heavy'; kill -9 $! $target; wait; rm gone",
+                built_path ("tests/workloads/split"));
   outcome = run_shell ("stashprof-cli report p");
   ck_assert_int_eq (outcome.status, 0);
   assert_contains (outcome.out, "heavy");
@@ -127,8 +131,9 @@ START_TEST (a_terminal_shows_progress)
 {
   require_private_mounts ();
   require_program ("script");
+  write_file ("work", AWAIT "await grep -q Ctrl-C screen\n");
   assert_contains (
-      shell_output ("TERM=xterm script -qec 'stashprof-cli record -- split 600' /dev/null < /dev/null"),
+      shell_output ("TERM=xterm script -qfec 'stashprof-cli record -- sh work' screen < /dev/null"),
       " lost; Ctrl-C stops");
 }
 END_TEST
@@ -137,7 +142,7 @@ START_TEST (progress_has_the_kinds_that_fit_and_the_last_line_all)
 {
   require_private_mounts ();
   require_program ("script");
-  write_file ("work", "sleep 0.1; split 300; until grep -q 'more kind' screen; do sleep 0.1; done\n");
+  write_file ("work", AWAIT "split 300; await grep -q more.kind screen\n");
 
   const char *screen = shell_output ("TERM=xterm script -qfec 'stty cols 76; stashprof-cli record -e "
                                      "cpu,wait,alloc -- sh work' screen < /dev/null");
@@ -153,16 +158,16 @@ START_TEST (progress_and_a_commands_prompt_leave_each_other_whole)
 {
   require_private_mounts ();
   require_program ("tmux");
-  write_file ("ask",
-              "seq 20; printf 'name? '; read -r name; echo \"hi $name\"\n"
-              "stty -icanon; while tmux capture-pane -p | grep -q Ctrl-C; do sleep 0.1; done; stty icanon\n");
+  write_file ("ask", AWAIT "seq 20; printf 'name? '; read -r name; echo \"hi $name\"\n"
+                           "stty -icanon; await '! tmux capture-pane -p | grep -q Ctrl-C'; stty icanon\n");
   write_file ("session", "stashprof-cli record -- sh ask; seq 101 108; read -r end\n");
   ck_assert_str_eq (
-      shell_output ("t() { tmux -S tmux -f /dev/null \"$@\"; };"
-                    "await() { until t capture-pane -p | grep -Eq \"$1\"; do sleep 0.1; done; };"
-                    "t new -d -x 200 -y 8 sh session; await '^name'; t send Al;"
-                    "await ' [1-9][0-9]*\\.. s, (.* late ticks?, )?0 lost; Ctrl-C';"
-                    "t send Enter; await '^108'; t capture-pane -p -S - | grep -v '^stashprof-cli: ' | xargs;"
+      shell_output (AWAIT
+                    "t() { tmux -S tmux -f /dev/null \"$@\"; };"
+                    "see() { text=$1; await 't capture-pane -p | grep -Eq \"$text\"'; };"
+                    "t new -d -x 200 -y 8 sh session; see '^name'; t send Al;"
+                    "see ' [1-9][0-9]*\\.. s, (.* late ticks?, )?0 lost; Ctrl-C';"
+                    "t send Enter; see '^108'; t capture-pane -p -S - | grep -v '^stashprof-cli: ' | xargs;"
                     "t display -p '#{scroll_region_lower}'; t send Enter"),
       textf ("%s name? Al hi Al %s\n7", shell_output ("seq -s ' ' 20"), shell_output ("seq -s ' ' 101 108")));
 }
@@ -188,13 +193,16 @@ START_TEST (a_signal_works_while_the_output_waits_for_a_reader)
 
   require_private_mounts ();
   ck_assert_int_eq (mkfifo ("fifo", 0600), 0);
-  ck_assert_int_eq (run_shell ("timeout -k 60 0.5 stashprof-cli record -o fifo -- true").status, 124);
+
+  /* The recorder first sleeps in open(), since the FIFO has no reader. */
+  outcome = run_shell (AWAIT "stashprof-cli record -o fifo -- true &"
+                             "await grep -q stashprof-cli..S /proc/$!/stat; kill $!; wait $!");
+  ck_assert_int_eq (outcome.status, 128 + SIGTERM);
 
   /* The pipe is full from the start. The command ends only once the engine has been stopped. */
-  outcome = run_shell ("exec 3<> fifo; dd if=/dev/zero of=fifo oflag=nonblock;"
-                       "stashprof-cli record -o fifo -- sh -c 'echo $$ > pid; exec sleep 1000' &"
-                       "until [ -s pid ]; do sleep 0.1; done; kill $!;"
-                       "while kill -0 $(cat pid); do sleep 0.1; done; kill $!; wait $!");
+  outcome = run_shell (AWAIT "exec 3<> fifo; dd if=/dev/zero of=fifo oflag=nonblock;"
+                             "stashprof-cli record -o fifo -- sh -c 'echo $$ > pid; exec sleep 1000' &"
+                             "await [ -s pid ]; kill $!; await ! kill -0 $(cat pid); kill $!; wait $!");
   ck_assert_int_eq (outcome.status, 1);
   assert_contains (outcome.err, "gave up waiting to write fifo");
 }

@@ -3,7 +3,7 @@
 
 #include "tests/support/ordinary-user.h"
 
-/* For the far shell: notes the recorder's pid. */
+/* A command for the remote shell, which leaves the recorder's pid in ./pid. */
 #define RECORD_THERE "'cd $HOME; echo $$ > pid; exec stashprof-cli record --engine ftrace -o - -- %s'"
 
 START_TEST (names_are_those_of_the_far_machine)
@@ -77,7 +77,7 @@ START_TEST (killing_either_end_at_any_moment_leaves_a_file_and_no_tracer)
   user_prepare ();
   shell_output ("mkfifo stream");
 
-  const GPid target = start_shell ("split 100000");
+  const GPid target = start_shell ("split 1000000");
 
   for (size_t round = 0; round < 4 * G_N_ELEMENTS (signals); round++)
     {
@@ -87,7 +87,8 @@ START_TEST (killing_either_end_at_any_moment_leaves_a_file_and_no_tracer)
         start_shell (textf ("stashprof-cli record --engine ftrace -p %d -o - > stream 2> messages", target)),
       };
 
-      /* Half of the rounds fall into the engine's setting up, and half after the first bytes. */
+      /* The random delay is the test's input, and any value must pass. It counts from the recorder's start in
+       * half of the rounds, and from its first output in the others. */
       wait_for_shell (round < 2 * G_N_ELEMENTS (signals) ? "test -e messages" : "test -s out");
       g_usleep ((gulong) g_rand_int_range (random, 0, 1 << g_rand_int_range (random, 10, 19)));
       signal_and_wait (ends[victim], signals[round % G_N_ELEMENTS (signals)]);

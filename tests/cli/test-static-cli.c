@@ -41,11 +41,12 @@ START_TEST (it_records_the_whole_system_and_reads_what_it_wrote)
     {
       const OldKernel kernel = old_kernel_boot (old_releases[i]);
       const char *cli = textf ("%s stashprof-cli", as_on (old_releases[i]));
-      const GPid busy = start_shell ("sleep 200");
+      const GPid busy = start_shell ("sleep 1000");
       const GPid recorder =
           start_shell (textf ("%s record -a --engine sysprof --tracing-dir kernel 2> log", cli));
 
       wait_for_shell ("grep -q 'recording with the sysprof engine' log");
+      wait_for_shell (textf ("grep -q sleep /proc/%d/comm", busy));
       old_kernel_feed (busy, 50);
       wait_for_shell (textf ("%s info --json profile.stashprof | grep -q '\"samples\": 50,'", cli));
       interrupt_and_wait (recorder);

@@ -1,6 +1,6 @@
 /* Text on a pipe shows as it arrives, and ends up as it would from a file. */
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "lib/os/thread.h"
@@ -27,7 +27,15 @@ fold_now (Collector *collector)
   return recording_count_samples (recording, NULL) > 0 ? folded_of (recording, NULL) : "";
 }
 
-/* `shown` must come while the pipe is open and holds only `start`; "" for nothing. */
+static bool
+is_drained (int fd)
+{
+  int n_unread;
+
+  return ioctl (fd, FIONREAD, &n_unread) == 0 && n_unread == 0;
+}
+
+/* Writes `start` to a pipe, expects the stacks `shown` ("" for none) while it is open, then writes `rest`. */
 static void
 assert_live (const char *start, const char *shown, const char *rest)
 {
@@ -40,10 +48,13 @@ assert_live (const char *start, const char *shown, const char *rest)
   const int fd = open ("fifo", O_WRONLY | O_CLOEXEC);
 
   ck_assert (write_all (fd, start, strlen (start)));
+  wait_until (is_drained (fd));
+
+  /* This silence is the input: the reader tries to detect the format once the pipe has been idle for 0.2 s.
+   */
   if (shown[0] == '\0')
     g_usleep (G_USEC_PER_SEC / 2);
-  while (!g_str_equal (fold_now (collector), shown))
-    g_usleep (10000);
+  wait_until (g_str_equal (fold_now (collector), shown));
   ck_assert (write_all (fd, rest, strlen (rest)));
   close (fd);
   worker_join (reader);

@@ -11,7 +11,7 @@ START_TEST (it_takes_no_path_and_no_command)
     "touch", "--event=../x", "--event=..:..",         "--frequency=0", "--engine=other", "--pid=0",
     "--pid", "--help",       "--stream=fd:0",
   };
-  /* If one were taken, no more than a process of the test would be recorded. */
+  /* If an option were wrongly accepted, only this process would be recorded. */
   const GPid target = start_shell ("sleep 1000");
 
   for (size_t i = 0; i < G_N_ELEMENTS (refused); i++)
@@ -77,11 +77,11 @@ START_TEST (the_end_of_either_pipe_stops_it_and_removes_its_instance)
   for (size_t i = 0; i < G_N_ELEMENTS (cases); i++)
     {
       const Outcome outcome =
-          run_shell ("rm -f out; cat stream > out & reader=$!; stashprof-recorder --engine=ftrace --pid=%d < "
-                     "orders > stream &"
-                     "exec 3> orders; until stashprof-cli report out | grep -q heavy; do sleep 0.05; done;"
-                     "ls tracing/instances | grep -c ^stashprof-$!-; %s; wait $!; echo $?;"
-                     "ls tracing/instances | grep -c ^stashprof-$!-; wait",
+          run_shell (AWAIT "rm -f out; cat stream > out & reader=$!;"
+                           "stashprof-recorder --engine=ftrace --pid=%d < orders > stream &"
+                           "exec 3> orders; await 'stashprof-cli report out | grep -q heavy';"
+                           "ls tracing/instances | grep -c ^stashprof-$!-; %s; wait $!; echo $?;"
+                           "ls tracing/instances | grep -c ^stashprof-$!-; wait",
                      target, cases[i].ending);
 
       ck_assert_str_eq (outcome.out, textf ("1\n%d\n0\n", cases[i].status));
