@@ -15,8 +15,7 @@
 
 enum
 {
-  PATIENCE_S = 40,
-  POLL_US = 40 * 1000, /* more than two frames */
+  SETTLE_US = 35 * 1000, /* more than two frames */
   MAX_ROWS = 200,
 };
 
@@ -88,30 +87,34 @@ driver_new (void)
 {
   static const char *const programs[] = { "Xvfb", "dbus-daemon", "openbox", "xclip", "xdotool" };
   Driver *self = g_new0 (Driver, 1);
+  const char *home = g_getenv ("HOME");
   const char *answer;
 
   for (size_t i = 0; i < G_N_ELEMENTS (programs); i++)
     require_program (programs[i]);
+
+  /* Without the long -ardelay, a key repeats if xdotool is preempted between its press and its release. */
   self->display =
-      spawn ("exec Xvfb -displayfd 1 -screen 0 1280x860x24 -nolisten tcp -noreset 2>/dev/null", &answer);
+      spawn ("exec Xvfb -displayfd 1 -screen 0 1280x860x24 -nolisten tcp -noreset -ardelay 60000 2>/dev/null",
+             &answer);
   g_setenv ("DISPLAY", textf (":%s", answer), true);
   g_setenv ("GDK_BACKEND", "x11", true);
-  g_setenv ("XDG_RUNTIME_DIR", shell_output ("pwd"), true);
-  g_setenv ("XDG_CONFIG_HOME", shell_output ("echo \"$PWD/config\""), true);
+  g_setenv ("XDG_RUNTIME_DIR", home, true);
+  g_setenv ("XDG_CONFIG_HOME", textf ("%s/config", home), true);
   g_setenv ("LC_ALL", "C.UTF-8", true);
   g_unsetenv ("DBUS_SESSION_BUS_ADDRESS");
-  g_unsetenv ("DEBUGINFOD_URLS");
   g_unsetenv ("NO_AT_BRIDGE");
 
   /* The libraries have no frame pointers, and the suppressions name their inner functions. */
   shell_output ("install -m 644 '%s' .leaks", source_path ("tests/support/window.supp"));
-  g_setenv ("LSAN_OPTIONS",
-            textf ("suppressions=%s:print_suppressions=0:fast_unwind_on_malloc=0:malloc_context_size=16",
-                   shell_output ("echo \"$PWD/.leaks\"")),
-            true);
-  g_setenv ("AT_SPI_BUS_ADDRESS", shell_output ("echo \"unix:path=$PWD/accessibility-bus\""), true);
+  g_setenv (
+      "LSAN_OPTIONS",
+      textf ("suppressions=%s/.leaks:print_suppressions=0:fast_unwind_on_malloc=0:malloc_context_size=16",
+             home),
+      true);
+  g_setenv ("AT_SPI_BUS_ADDRESS", textf ("unix:path=%s/accessibility-bus", home), true);
 
-  /* The window may be another user's. */
+  /* Some tests run the window as another user. */
   write_file ("bus.conf", "<busconfig><include>/usr/share/defaults/at-spi2/accessibility.conf</include>"
                           "<policy context='default'><allow user='*'/></policy></busconfig>");
   self->bus = spawn ("exec dbus-daemon --nofork --print-address --address=$AT_SPI_BUS_ADDRESS"
@@ -126,7 +129,7 @@ driver_new (void)
   /* Widgets come and go while they are read, which the library warns of. */
   g_log_set_handler ("dbind", G_LOG_LEVEL_WARNING, ignore_message, NULL);
   ck_assert_int_eq (atspi_init (), 0);
-  atspi_set_timeout (PATIENCE_S * 1000, PATIENCE_S * 1000);
+  atspi_set_timeout (WAIT_LIMIT_S * 1000, WAIT_LIMIT_S * 1000);
   return self;
 }
 
@@ -176,8 +179,9 @@ driver_free (Driver *self)
 
 /* Reading */
 
-/* Returns whether to stop at this widget. */
-typedef bool (*VisitFunc) (AtspiAccessible *widget, AtspiStateSet *states, gpointer data);
+/* Returns whether to stop at this widget. Each question about a widget is a D-Bus round trip, so the answers
+ * that the walk has are passed on. */
+typedef bool (*VisitFunc) (AtspiAccessible *widget, AtspiRole role, AtspiStateSet *states, gpointer data);
 
 static void
 add_children (GPtrArray *waiting, AtspiAccessible *parent)
@@ -217,7 +221,7 @@ walk (VisitFunc visit, gpointer data)
 
       if (!is_above_windows && !atspi_state_set_contains (states, ATSPI_STATE_SHOWING))
         continue;
-      if (!is_above_windows && visit (widget, states, data))
+      if (!is_above_windows && visit (widget, role, states, data))
         return g_steal_pointer (&widget);
       if (!is_table (role))
         add_children (waiting, widget);
@@ -250,17 +254,21 @@ get_name (AtspiAccessible *widget)
 }
 
 static const char *
-get_role_and_name (AtspiAccessible *widget)
+with_role (AtspiRole role, const char *name)
 {
-  g_autofree char *role = atspi_role_get_name (atspi_accessible_get_role (widget, NULL));
+  g_autofree char *role_name = atspi_role_get_name (role);
 
-  return textf ("%s: %s", role, get_name (widget));
+  return textf ("%s: %s", role_name, name);
 }
 
 static bool
-describe (AtspiAccessible *widget, AtspiStateSet *states, gpointer data)
+describe (AtspiAccessible *widget, AtspiRole role, AtspiStateSet *states, gpointer data)
 {
-  const AtspiRole role = atspi_accessible_get_role (widget, NULL);
+  const char *name = get_name (widget);
+
+  if ((role == ATSPI_ROLE_FILLER || role == ATSPI_ROLE_PANEL) && name[0] == '\0')
+    return false;
+
   const bool is_window = role == ATSPI_ROLE_FRAME || role == ATSPI_ROLE_DIALOG || role == ATSPI_ROLE_ALERT ||
                          role == ATSPI_ROLE_FILE_CHOOSER;
   g_autoptr (AtspiText) text = role == ATSPI_ROLE_TEXT ? atspi_accessible_get_text_iface (widget) : NULL;
@@ -268,9 +276,7 @@ describe (AtspiAccessible *widget, AtspiStateSet *states, gpointer data)
                                          : fetch_string (atspi_accessible_get_description, widget);
   const bool has_detail = detail != NULL && detail[0] != '\0';
 
-  if ((role == ATSPI_ROLE_FILLER || role == ATSPI_ROLE_PANEL) && get_name (widget)[0] == '\0')
-    return false;
-  g_string_append_printf (data, "%s%s%s%s%s\n", get_role_and_name (widget),
+  g_string_append_printf (data, "%s%s%s%s%s\n", with_role (role, name),
                           is_window && atspi_state_set_contains (states, ATSPI_STATE_ACTIVE) ? " (active)"
                                                                                              : "",
                           atspi_state_set_contains (states, ATSPI_STATE_SENSITIVE) ? "" : " (disabled)",
@@ -288,16 +294,18 @@ driver_read (G_GNUC_UNUSED Driver *self)
 }
 
 static bool
-is_enabled_widget (AtspiAccessible *widget, AtspiStateSet *states, gpointer name)
+is_enabled_widget (AtspiAccessible *widget, AtspiRole role, AtspiStateSet *states, gpointer wanted)
 {
+  const char *name = get_name (widget);
+
   return atspi_state_set_contains (states, ATSPI_STATE_SENSITIVE) &&
-         (g_str_equal (get_name (widget), name) || g_str_equal (get_role_and_name (widget), name));
+         (g_str_equal (name, wanted) || g_str_equal (with_role (role, name), wanted));
 }
 
 static bool
-is_named_table (AtspiAccessible *widget, G_GNUC_UNUSED AtspiStateSet *states, gpointer name)
+is_named_table (AtspiAccessible *widget, AtspiRole role, G_GNUC_UNUSED AtspiStateSet *states, gpointer name)
 {
-  return is_table (atspi_accessible_get_role (widget, NULL)) && g_str_equal (get_name (widget), name);
+  return is_table (role) && g_str_equal (get_name (widget), name);
 }
 
 static bool
@@ -385,13 +393,12 @@ driver_read_clipboard (G_GNUC_UNUSED Driver *self)
 void
 driver_keep_waiting (Driver *self, int64_t since_us, const char *what)
 {
-  if (g_get_monotonic_time () - since_us > PATIENCE_S * G_USEC_PER_SEC)
+  if (!keep_waiting (since_us))
     {
       g_printerr ("The window shows:\n%s\nThe last table:\n%s\nIts errors:\n%s\n", driver_read (self),
                   self->last_table != NULL ? self->last_table : "", run_shell ("cat " ERRORS_FILE).out);
-      ck_abort_msg ("waited in vain for: %.1000s", what);
+      ck_abort_msg ("timed out waiting for: %.1000s", what);
     }
-  g_usleep (POLL_US);
 }
 
 /* With no table it reads the window. */
@@ -419,42 +426,52 @@ driver_wait_for_rows (Driver *self, const char *table, const char *text)
   return wait_for_text (self, table, text, true);
 }
 
+const char *
+driver_read_after (Driver *self, const char *text)
+{
+  driver_wait_for (self, text);
+  return driver_wait_for (self, text);
+}
+
 void
 driver_wait_until_gone (Driver *self, const char *text)
 {
   wait_for_text (self, NULL, text, false);
 }
 
-/* Whether the main thread of a program on the desktop has work to do. */
 static bool
-is_any_program_busy (void)
+is_runnable (GPid pid)
+{
+  g_autofree char *status = NULL;
+
+  return g_file_get_contents (textf ("/proc/%d/status", pid), &status, NULL, NULL) &&
+         g_regex_match_simple ("^State:\t[RD]", status, G_REGEX_MULTILINE, 0);
+}
+
+/* Whether the X server, the window manager or the main thread of a program on the desktop has work to do. */
+static bool
+is_desktop_busy (const Driver *self)
 {
   g_autoptr (AtspiAccessible) desktop = atspi_get_desktop (0);
   g_autoptr (GPtrArray) programs = g_ptr_array_new_with_free_func (g_object_unref);
 
   add_children (programs, desktop);
   for (guint i = 0; i < programs->len; i++)
-    {
-      const char *path =
-          textf ("/proc/%u/status", atspi_accessible_get_process_id (programs->pdata[i], NULL));
-      g_autofree char *status = NULL;
-
-      if (g_file_get_contents (path, &status, NULL, NULL) &&
-          g_regex_match_simple ("^State:\t[RD]", status, G_REGEX_MULTILINE, 0))
-        return true;
-    }
-  return false;
+    if (is_runnable ((GPid) atspi_accessible_get_process_id (programs->pdata[i], NULL)))
+      return true;
+  return is_runnable (self->display) || is_runnable (self->manager);
 }
 
-/* GTK lays widgets out when it has nothing else to do, up to a frame after it shows them. Until then it
- * gives their old places, and a reader that keeps asking keeps it from ever getting there. So this asks
- * nothing for longer than a frame, and until the program sleeps. */
+/* GTK lays widgets out from a low-priority timer, up to a frame after it shows them. Until then it reports
+ * their old positions, and it sends no event afterwards. So this lets that timer expire, and then waits until
+ * all work is done, however long a loaded machine takes. */
 static void
 let_settle (Driver *self, int64_t since_us, const char *what)
 {
+  g_usleep (SETTLE_US);
   do
     driver_keep_waiting (self, since_us, what);
-  while (is_any_program_busy ());
+  while (is_desktop_busy (self));
 }
 
 /* Finds the cell of `table` that holds `name`, or with no table the widget of that name. */
@@ -473,7 +490,7 @@ find_box (const char *table, const char *name, Box *box)
   return get_box (widget, box);
 }
 
-/* A place counts once it is the same before and after the window has settled. */
+/* Accepts a position only if it is the same before and after the window has settled. */
 static Box
 locate (Driver *self, const char *table, const char *name)
 {
@@ -554,8 +571,10 @@ driver_answer_file_dialog (Driver *self, const char *title, const char *name)
 }
 
 void
-driver_screenshot (G_GNUC_UNUSED Driver *self, const char *name)
+driver_screenshot (Driver *self, const char *name)
 {
-  if (g_getenv ("STASHPROF_SCREENSHOTS") != NULL)
-    shell_output ("sleep 0.5; import -window root \"$STASHPROF_SCREENSHOTS/%s.png\"", name);
+  if (g_getenv ("STASHPROF_SCREENSHOTS") == NULL)
+    return;
+  let_settle (self, g_get_monotonic_time (), "the window to be drawn");
+  shell_output ("import -window root \"$STASHPROF_SCREENSHOTS/%s.png\"", name);
 }

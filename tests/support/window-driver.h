@@ -3,7 +3,7 @@
  * started ends with the test, and the text that it returns lasts as long.
  *
  * A widget is named by its accessible name, or as "role: name" where that is not enough. Only widgets
- * that are on the screen count. Every wait fails the test, with what the window shows, if it is in vain. */
+ * that are on the screen count. A wait that times out fails the test and prints what the window shows. */
 #pragma once
 
 #include "tests/support/testing.h"
@@ -81,5 +81,9 @@ void driver_keep_waiting (Driver *self, int64_t since_us, const char *what);
 const char *driver_wait_for (Driver *self, const char *text);
 const char *driver_wait_for_rows (Driver *self, const char *table, const char *text);
 void driver_wait_until_gone (Driver *self, const char *text);
+
+/* A read takes many round trips, so it can show one widget before a change and the next one after it. This
+ * gives a read that began after `text` had appeared. Use it to check other widgets than the one awaited. */
+const char *driver_read_after (Driver *self, const char *text);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Driver, driver_free)

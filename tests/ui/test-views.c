@@ -267,7 +267,7 @@ START_TEST (the_summary_tells_of_the_run_and_a_file_without_times_has_no_timelin
   driver_launch (driver, "plain.folded");
   driver_wait_for (driver, "5 samples");
   driver_press (driver, "alt+2");
-  ck_assert_ptr_null (strstr (driver_wait_for (driver, "Top-down, 3 boxes."), TIMELINE));
+  ck_assert_ptr_null (strstr (driver_read_after (driver, "Top-down, 3 boxes."), TIMELINE));
   driver_press (driver, "alt+3");
   driver_wait_for (driver, "The profile has no line numbers. They need");
   driver_end (driver, SIGTERM);
@@ -382,7 +382,7 @@ START_TEST (tables_of_files_fields_and_marks_lead_to_the_stacks)
   driver_press (driver, "alt+7");
   driver_wait_for_rows (driver, "Files", "2.00 ms|2|||/missing|2 ENOENT");
   driver_click_box (driver, driver_locate_cell (driver, "Files", "/log"), 1, 1);
-  assert_contains (driver_wait_for (driver, "label: 100% is 8.00 ms"), "Only path /log");
+  assert_contains (driver_read_after (driver, "label: 100% is 8.00 ms"), "Only path /log");
   driver_press (driver, "ctrl+c");
   driver_wait_until (driver, strstr (driver_read_clipboard (driver),
                                      "Failed calls\n8.00 ms\t1\t\t50 bytes\t/log\t") != NULL);
@@ -398,7 +398,7 @@ START_TEST (tables_of_files_fields_and_marks_lead_to_the_stacks)
 
   driver_press (driver, "alt+8");
   driver_click_box (driver, driver_locate_cell (driver, "Marks", "frame"), 1, 1);
-  assert_contains (driver_wait_for (driver, "label: 100% is 400 ms"), "0.100 s to 0.300 s");
+  assert_contains (driver_read_after (driver, "label: 100% is 400 ms"), "0.100 s to 0.300 s");
 
   /* The first track has the marks, and `done` stands in the middle of the time. */
   click_at (driver, TIMELINE, (driver_locate (driver, TIMELINE).width + TIMELINE_NAMES_WIDTH) / 2, 8);

@@ -268,32 +268,23 @@ START_TEST (a_growing_pipe_keeps_the_selection_and_the_open_rows)
 
   /* Stop does not wait for the writer, and keeps what was read. */
   driver_click (driver, "push button: Stop");
-  assert_contains (driver_wait_for (driver, "frame: Unsaved Profile"), "label: 398 samples");
+  assert_contains (driver_read_after (driver, "frame: Unsaved Profile"), "label: 398 samples");
   fclose (feed);
 }
 END_TEST
 
-/* GTK takes two clicks for single ones if the machine stalls between them, so it tries until they count. */
-static bool
-double_click_reaches (Driver *driver, Box cell, const char *function)
-{
-  const char *heading = textf ("label: Descendants\nlabel: %s\n", function);
-
-  driver_click_box (driver, cell, 1, 2);
-  for (int i = 0; i < 30; i++, g_usleep (G_USEC_PER_SEC / 10))
-    if (strstr (driver_read (driver), heading) != NULL)
-      return true;
-  return false;
-}
-
 START_TEST (a_double_click_goes_to_the_function)
 {
-  g_autoptr (Driver) driver = open_profile ();
+  g_autoptr (Driver) driver = driver_new ();
 
-  driver_wait_until (
-      driver, double_click_reaches (driver, driver_locate_cell (driver, "Descendants", "draw"), "draw"));
-  driver_wait_until (driver,
-                     double_click_reaches (driver, driver_locate_cell (driver, "Callers", "main"), "main"));
+  /* Two clicks on one spot are then a double click, however long the machine stalls between them. */
+  shell_output ("echo gtk-double-click-time=1000000 >> config/gtk-3.0/settings.ini");
+  write_file ("app.folded", profile_text);
+  driver_launch (driver, "app.folded");
+  driver_click_box (driver, driver_locate_cell (driver, "Descendants", "draw"), 1, 2);
+  driver_wait_for (driver, "label: Descendants\nlabel: draw\n");
+  driver_click_box (driver, driver_locate_cell (driver, "Callers", "main"), 1, 2);
+  driver_wait_for (driver, "label: Descendants\nlabel: main\n");
 }
 END_TEST
 

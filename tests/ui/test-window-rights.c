@@ -13,7 +13,8 @@ driver_for_user (void)
 
   shell_output ("chown -R tester: config");
 
-  /* With nowhere to make a socket that is closed to root, the window lets itself be read through the bus. */
+  /* The user cannot write to /run, so the window makes no private AT-SPI socket, which would refuse root.
+   * It is read through the bus instead. */
   g_setenv ("XDG_RUNTIME_DIR", "/run", true);
   return driver;
 }
@@ -42,7 +43,7 @@ START_TEST (a_password_lets_a_user_record_roots_process)
   driver_launch_through (driver, AS_USER, textf ("--engine ftrace -p %d", target));
   driver_wait_for (driver, "nothing here can ask for a password");
 
-  /* The window answers while the question stands. */
+  /* The window stays responsive during the password prompt. */
   start_agent ();
   driver_click (driver, "push button: Start");
   driver_wait_until (driver, run_shell ("grep -q Password screen").status == 0);
@@ -64,7 +65,7 @@ START_TEST (a_password_lets_a_user_record_roots_process)
   driver_click (driver, "Pause");
   driver_wait_for_rows (driver, "Functions", "|heavy|");
   driver_click (driver, "Stop");
-  ck_assert_ptr_null (strstr (driver_wait_for (driver, "push button: Start = "), "info bar"));
+  ck_assert_ptr_null (strstr (driver_read_after (driver, "push button: Start = "), "info bar"));
   ck_assert_int_ne (run_shell ("ls tracing/instances/stashprof-%s-*", recorder).status, 0);
 
   /* The user keeps what root's recorder sends, and nothing from before the Reset. */
@@ -77,11 +78,11 @@ START_TEST (a_password_lets_a_user_record_roots_process)
   ck_assert_str_eq (shell_output ("stashprof-cli info p.stashprof --json | jq -c '[.engine, .notes]'"),
                     "[\"ftrace\",[]]");
 
-  /* A question can be withdrawn, and the profile stays. */
+  /* Cancelling the password prompt keeps the profile. */
   driver_click (driver, "push button: Start");
   driver_wait_until (driver, run_shell ("test $(grep -c Password screen) = 2").status == 0);
   driver_click (driver, "push button: Cancel");
-  ck_assert_ptr_null (strstr (driver_wait_for (driver, "push button: Start = "), "info bar"));
+  ck_assert_ptr_null (strstr (driver_read_after (driver, "push button: Start = "), "info bar"));
   driver_wait_for (driver, "frame: p.stashprof");
 }
 END_TEST
@@ -115,7 +116,8 @@ START_TEST (a_refusal_offers_the_users_own_programs)
 
   /* There is no system bus yet. */
   driver_launch_through (driver, AS_USER, "-a");
-  assert_contains (driver_wait_for (driver, "polkit cannot be asked"), "push button: Record My Own Programs");
+  assert_contains (driver_read_after (driver, "polkit cannot be asked"),
+                   "push button: Record My Own Programs");
   polkit_start ("NO");
   driver_click (driver, "push button: Start");
   driver_wait_for (driver, "label: Recording this needs root, and polkit refused.");
@@ -151,7 +153,7 @@ START_TEST (under_sudo_the_command_and_all_files_are_the_users)
 }
 END_TEST
 
-/* Gives the ssh, once the window shows the far machine's names. */
+/* Returns the pid of ssh, once the window shows the remote machine's function names. */
 static GPid
 view_remotely (Driver *driver, const char *ssh)
 {
@@ -178,7 +180,7 @@ START_TEST (a_remote_view_ends_with_stop_or_with_its_connection)
   driver_click (driver, "Stop");
   signal_and_wait (connection, 0);
   wait_until_untraced (shell_output ("cat pid"));
-  ck_assert_ptr_null (strstr (driver_wait_for (driver, "push button: Start = "), "truncated"));
+  ck_assert_ptr_null (strstr (driver_read_after (driver, "push button: Start = "), "truncated"));
   driver_end (driver, SIGTERM);
   assert_contains (shell_output ("stashprof-cli report .local/state/stashprof/split-*"), "heavy");
 

@@ -49,16 +49,18 @@ read_n_samples (Driver *driver)
   return g_ascii_strtoull (digits->str, NULL, 10);
 }
 
+/* Waits until the Functions pane has the function's figures in `profile`, and returns its total in percent.
+ */
 static double
-read_total (Driver *driver, const char *function)
+wait_for_function (Driver *driver, const Profile *profile, const char *name)
 {
-  const char *cell = textf ("|%s|", function);
-  const char *rows = driver_wait_for_rows (driver, "Functions", cell);
-  const char *row = strstr (rows, cell);
+  const FunctionCost cost = cost_of (profile, name);
+  const double total = profile_get_percent (profile, cost.total);
 
-  while (row > rows && row[-1] != '\n')
-    row--;
-  return g_ascii_strtod (row, NULL);
+  driver_wait_for_rows (
+      driver, "Functions",
+      textf ("%.2f%%|%.2f%%|%s|split\n", total, profile_get_percent (profile, cost.self), name));
+  return total;
 }
 
 static void
@@ -88,44 +90,36 @@ START_TEST (start_pause_stop_save_reset_and_open)
   g_autoptr (Driver) driver = driver_for_tracing ();
 
   driver_launch (driver, "--engine ftrace");
-  assert_contains (driver_wait_for (driver, "label: See where the time goes"),
+  assert_contains (driver_read_after (driver, "label: See where the time goes"),
                    "push button: Stop (disabled)");
   fill_in_command (driver, built_path (ENDLESS_WORKLOAD));
   driver_press (driver, "Escape");
   driver_click (driver, "push button: Start");
   driver_wait_for (driver, textf ("label: ftrace engine at %d Hz", DEFAULT_RATE_HZ));
   driver_wait_for_rows (driver, "Descendants", "|heavy|");
-  driver_wait_until (driver, read_n_samples (driver) > 1500);
 
   /* Nothing from before a Reset, or from a pause, turns up after it. */
   driver_click (driver, "Pause");
   driver_wait_for (driver, "label: Paused");
   driver_click (driver, "Reset");
   driver_wait_until (driver, read_n_samples (driver) == 0);
-  assert_contains (driver_wait_for (driver, "label: No samples"), "label: Paused\nlabel: 0 samples");
+  assert_contains (driver_read_after (driver, "label: No samples"), "label: Paused\nlabel: 0 samples");
   driver_click (driver, "Pause");
   driver_wait_until (driver, read_n_samples (driver) > 1500);
   driver_click (driver, "Stop");
-  assert_contains (driver_wait_for (driver, "push button: Start = "), "frame: Unsaved Profile");
-
-  const uint64_t n_samples = read_n_samples (driver);
-
-  ck_assert_double_eq_tol (read_total (driver, "heavy"), 75, 5);
-  ck_assert_double_ge (read_total (driver, "middle"), 95);
+  assert_contains (driver_read_after (driver, "push button: Start = "), "frame: Unsaved Profile");
 
   driver_click (driver, "Save");
   driver_answer_file_dialog (driver, "Save the Profile", "split.stashprof");
   driver_wait_for (driver, "frame: split.stashprof");
 
   g_autoptr (Recording) saved = recording_from_file ("split.stashprof", NULL);
-  g_autoptr (Selection) everything = selection_new ();
-  g_autoptr (Profile) profile = profile_new (saved, everything);
-  const FunctionCost heavy = cost_of (profile, "heavy");
-  const char *row = textf ("%.2f%%|%.2f%%|heavy|split\n", profile_get_percent (profile, heavy.total),
-                           profile_get_percent (profile, heavy.self));
+  g_autoptr (Profile) profile = profile_new (saved, NULL);
+  const uint64_t n_samples = profile_get_n_samples (profile);
 
-  ck_assert_uint_eq (profile_get_n_samples (profile), n_samples);
-  driver_wait_for_rows (driver, "Functions", row);
+  ck_assert_double_eq_tol (wait_for_function (driver, profile, "heavy"), 75, 5);
+  ck_assert_double_ge (wait_for_function (driver, profile, "middle"), 95);
+  ck_assert_uint_eq (read_n_samples (driver), n_samples);
 
   driver_click (driver, "Reset");
   driver_wait_for (driver, "label: See where the time goes");
@@ -133,13 +127,13 @@ START_TEST (start_pause_stop_save_reset_and_open)
 
   driver_click (driver, "push button: Open");
   driver_answer_file_dialog (driver, "Open a Profile", "split.stashprof");
-  driver_wait_for_rows (driver, "Functions", row);
+  wait_for_function (driver, profile, "heavy");
   driver_wait_for (driver, "frame: split.stashprof");
   ck_assert_uint_eq (read_n_samples (driver), n_samples);
   driver_press (driver, "ctrl+q");
   ck_assert_int_eq (driver_end (driver, 0), 0);
 
-  /* What was reset or saved is no run. */
+  /* A recording that was reset or saved is not kept among the unsaved ones. */
   ck_assert_str_eq (shell_output ("ls -A " RUNS), "");
 }
 END_TEST
@@ -193,7 +187,7 @@ START_TEST (it_asks_before_it_discards_a_recording)
 }
 END_TEST
 
-/* Clicks the first button whose name starts so. */
+/* Clicks the first button whose name begins with `start`. */
 static void
 click_run (Driver *driver, const char *start)
 {
@@ -210,9 +204,9 @@ START_TEST (a_crash_leaves_a_run_to_open_save_or_remove)
   driver_launch (driver, "--engine ftrace -- %s 300", built_path ("tests/workloads/split"));
   driver_wait_until (driver, run_shell ("stashprof-cli report " RUNS "/split-* | grep -q heavy").status == 0);
 
-  /* Another window does not offer what this one holds. */
+  /* A second window does not offer the recording that the first one has open. */
   driver_press (driver, "ctrl+n");
-  ck_assert_ptr_null (strstr (driver_wait_for (driver, "See where the time goes"), "Unsaved Recordings"));
+  ck_assert_ptr_null (strstr (driver_read_after (driver, "See where the time goes"), "Unsaved Recordings"));
   driver_end (driver, SIGKILL);
   shell_output ("cd " RUNS "; cp split-* 'whole system-20260301T101500.000Z.stashprof'");
 
@@ -241,7 +235,7 @@ START_TEST (ctrl_c_lets_the_command_shut_down)
                          "until [ -e go ]; do \"$1\" 20; done; echo saved >> signals\n");
   driver_launch (driver, "--engine ftrace -- sh command %s", built_path ("tests/workloads/split"));
   driver_wait_for_rows (driver, "Functions", "|heavy|");
-  shell_output ("kill -INT -$(cat pid); until [ -e signals ]; do sleep 0.05; done");
+  shell_output (AWAIT "kill -INT -$(cat pid); await [ -e signals ]");
 
   const uint64_t n_samples = read_n_samples (driver);
 
@@ -263,13 +257,13 @@ START_TEST (an_error_says_why_and_keeps_the_profile)
   driver_press (driver, "ctrl+o");
   driver_answer_file_dialog (driver, "Open a Profile", "letter.txt");
   driver_wait_for (driver, "info bar: Error");
-  assert_contains (driver_wait_for (driver, "frame: good.folded"), "letter.txt");
+  assert_contains (driver_read_after (driver, "frame: good.folded"), "letter.txt");
   ck_assert_uint_eq (read_n_samples (driver), 7);
 
   fill_in_command (driver, "true");
   driver_press (driver, "Return");
   driver_wait_until_gone (driver, "letter.txt");
-  assert_contains (driver_wait_for (driver, "info bar: Error"), "trac");
+  assert_contains (driver_read_after (driver, "info bar: Error"), "trac");
   driver_wait_for_rows (driver, "Functions", "100.00%|100.00%|work|");
 }
 END_TEST
@@ -289,7 +283,7 @@ START_TEST (an_open_can_be_cancelled_and_nothing_is_saved_meanwhile)
   ck_assert_int_eq (symlink (ptsname (terminal), "slow.txt"), 0);
   driver_press (driver, "ctrl+o");
   driver_answer_file_dialog (driver, "Open a Profile", "slow.txt");
-  assert_contains (driver_wait_for (driver, "label: Opening"), "push button: Save (disabled)");
+  assert_contains (driver_read_after (driver, "label: Opening"), "push button: Save (disabled)");
   driver_click (driver, "push button: Cancel");
   driver_wait_for (driver, "frame: good.folded");
   driver_wait_for (driver, "push button: Save = ");
@@ -320,7 +314,7 @@ START_TEST (export_writes_what_is_shown_and_says_what_it_drops)
   driver_wait_for_rows (driver, "Functions", "100.00%|100.00%|c|");
   driver_press (driver, "ctrl+e");
   driver_answer_file_dialog (driver, "Export What Is Shown", "faults.svg");
-  assert_contains (driver_wait_for (driver, "label: Wrote faults.svg."), "frame: timed.txt");
+  assert_contains (driver_read_after (driver, "label: Wrote faults.svg."), "frame: timed.txt");
   assert_contains (shell_output ("cat faults.svg"), "<svg");
 }
 END_TEST
@@ -334,7 +328,7 @@ START_TEST (a_limit_on_file_size_fails_the_export_and_not_the_window)
   driver_wait_for_rows (driver, "Functions", "|main|");
   driver_press (driver, "ctrl+e");
   driver_answer_file_dialog (driver, "Export What Is Shown", "copy.folded");
-  assert_contains (driver_wait_for (driver, "info bar: Error"), "too large");
+  assert_contains (driver_read_after (driver, "info bar: Error"), "too large");
   ck_assert_uint_eq (read_n_samples (driver), 500);
 }
 END_TEST
@@ -363,7 +357,7 @@ START_TEST (it_remembers_its_size_its_dividers_and_its_files)
 
   ck_assert_int_eq (driver_end (driver, SIGTERM), 128 + SIGTERM);
   driver_launch (driver, " ");
-  assert_contains (driver_wait_for (driver, "label: Recent"), "push button: one.folded");
+  assert_contains (driver_read_after (driver, "label: Recent"), "push button: one.folded");
   driver_click (driver, "push button: two_2.folded");
   driver_wait_for_rows (driver, "Functions", "|two|");
   driver_wait_until (driver, ABS (locate_tree (driver).width - moved.width) <= 2);
@@ -389,12 +383,12 @@ START_TEST (several_files_open_as_one_from_the_command_line_the_dialog_or_a_drop
   driver_wait_for_rows (driver, "Functions", "57.14%|57.14%|third|");
   driver_screenshot (driver, "several");
 
-  /* The files hold it all, so nothing is asked. */
+  /* Nothing is unsaved, so closing asks no question. */
   driver_press (driver, "ctrl+w");
   ck_assert_int_eq (driver_end (driver, 0), 0);
 
   driver_launch (driver, "in/c.folded in/d.folded");
-  assert_contains (driver_wait_for (driver, "frame: c.folded and 1 more"), "label: 6 samples");
+  assert_contains (driver_read_after (driver, "frame: c.folded and 1 more"), "label: 6 samples");
   shell_output ("'%s' \"file://$PWD/in/a%%20b.folded\" \"file://$PWD/in/d.folded\" >/dev/null 2>&1 &",
                 built_path ("tests/support/drag-source"));
 
@@ -403,9 +397,9 @@ START_TEST (several_files_open_as_one_from_the_command_line_the_dialog_or_a_drop
   shell_output ("xdotool mousemove %d %d mousedown 1", source.x + 10, source.y + 10);
   for (int moved = 0; moved < source.width + 4 * NUDGE_PIXELS; moved += NUDGE_PIXELS)
     {
-      /* Reading both programs makes sure that they have kept up with the pointer. */
+      /* The source moves the drag on only when the target has answered, so let both handle each move. */
       ck_assert (nudge_pointer ());
-      driver_wait_for (driver, "Drag from here");
+      driver_locate (driver, "Drag from here");
     }
   shell_output ("xdotool mouseup 1");
   driver_wait_for_rows (driver, "Functions", "20.00%|20.00%|first|");
