@@ -1,4 +1,5 @@
-/* Small files that stand for a great deal. Each is refused under the caps, with its cause. */
+/* Small files that expand to huge amounts of data. Each must be refused within the resource limits of
+ * capped.h, with a message that names the cause. */
 #include <elf.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -165,7 +166,7 @@ START_TEST (compression_inside_a_format_is_counted_too)
   append (ours, piece_of (chunk), 50);
   assert_small_file_refused (piece_of (ours), UNPACKS "256 MiB");
 
-  /* The same file opens for one who vouches for it. */
+  /* The same file opens if the user trusts it. */
   assert_contains (shell_output ("STASHPROF_TRUST_INPUT=1 stashprof-cli info small --json"), "\"samples\"");
 }
 END_TEST
@@ -458,7 +459,7 @@ END_TEST
 
 START_TEST (a_cap_on_the_process_lowers_the_limit_to_what_fits)
 {
-  /* A sanitizer's cap is none that the process can see. */
+  /* Under a sanitizer the memory limit is no rlimit, so the process has to be told. */
   g_setenv ("STASHPROF_MAX_MEMORY_MIB", strstr (shell_caps (), "ulimit -v") != NULL ? "" : "256", TRUE);
   assert_rows_refused (TABLE_NODES, NODES_FRAME, 1);
   assert_rows_refused (TABLE_SAMPLES, SAMPLES_STACK, 2 << 1);

@@ -5,8 +5,8 @@
 const char *
 shell_caps (void)
 {
-  /* A sanitizer reserves terabytes of address space, so it has to count for itself. The CPU seconds only
-   * tell a refusal from work without end. */
+  /* A sanitizer reserves terabytes of address space, so its own options replace ulimit -v. The limit on CPU
+   * time is only there to end an endless loop. */
   if (dlsym (RTLD_DEFAULT, "__sanitizer_print_stack_trace") != NULL)
     return "ulimit -s 512; ulimit -t 200; export ASAN_OPTIONS=\"$ASAN_OPTIONS:hard_rss_limit_mb=1024:"
            "max_allocation_size_mb=1024:quarantine_size_mb=16\";";

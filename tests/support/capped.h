@@ -1,4 +1,4 @@
-/* Runs the command line under the caps within which docs/limits.md promises that it stays. */
+/* Runs the command line under the resource limits that docs/limits.md promises to stay within. */
 #pragma once
 
 #include "tests/support/testing.h"
@@ -15,6 +15,7 @@ enum
   DEEP_FRAMES = 100000,
 };
 
-/* Both run `stashprof-cli ARGUMENTS` so. The first gives the output of a run that must succeed. */
+/* Both run `stashprof-cli ARGUMENTS` under those limits. The first gives the output of a run that must
+ * succeed. */
 const char *capped_output (const char *arguments);
 void assert_capped_fails (const char *arguments, const char *cause);
