@@ -92,8 +92,7 @@ END_TEST
 START_TEST (idle_periods_leave_files_that_merge)
 {
   require_private_mounts ();
-  /* Folded stacks leave no file for an idle period, so the pprof files show for both that some have passed.
-   */
+  /* Folded stacks leave no file for an idle period, so count the periods by the pprof files. */
   write_file ("script", "touch $1.ready; read -r line < $1; split 30\n");
   shell_output (HELPERS "mkfifo a b; stashprof-cli record --rotate 0.1 -o r.folded -- sh script a & first=$!;"
                         "await [ -e a.ready ]; stashprof-cli record --rotate 0.1 -o r.pprof -- sh script b &"

@@ -14,8 +14,7 @@
   "calls() { cat \"$@\" 2> /dev/null | stashprof-cli convert - --to folded -o - 2> /dev/null |"              \
   "awk '/;(first|middle|last);/ { n += $NF } END { print n + 0 }'; }; "
 
-/* A command that logs each signal to `signals`, and after the first one runs on until the file `go` exists.
- */
+/* A command that logs each signal to `signals`, and exits once it has had one and `go` exists. */
 #define SLOW_SHUTDOWN                                                                                        \
   HELPERS "trap 'echo signal >> signals' INT TERM HUP; echo $PPID > pid; await [ -e signals ];"              \
           "await [ -e go ]; tally 7 0 0 0; exit 5\n"

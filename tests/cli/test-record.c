@@ -87,8 +87,7 @@ START_TEST (a_duration_or_the_targets_end_stops_it)
 }
 END_TEST
 
-/* The recording outlasts the thread whose id was given: the process uses the CPU only after that has exited.
- */
+/* The recording outlasts the thread whose id was given: the samples come after that has exited. */
 START_TEST (a_threads_id_stands_for_its_process)
 {
   require_private_mounts ();

@@ -50,8 +50,7 @@ assert_live (const char *start, const char *shown, const char *rest)
   ck_assert (write_all (fd, start, strlen (start)));
   wait_until (is_drained (fd));
 
-  /* This silence is the input: the reader tries to detect the format once the pipe has been idle for 0.2 s.
-   */
+  /* This silence is the input: the reader tries to detect the format after 0.2 s of it. */
   if (shown[0] == '\0')
     g_usleep (G_USEC_PER_SEC / 2);
   wait_until (g_str_equal (fold_now (collector), shown));

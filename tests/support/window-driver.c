@@ -348,7 +348,7 @@ scan_table (const char *name, GString *text, const char *wanted, Box *box)
           g_autoptr (AtspiAccessible) cell = atspi_table_get_accessible_at (table, row, column, NULL);
           const char *content = cell != NULL ? get_cell_text (cell) : "";
 
-          if (g_strcmp0 (content, wanted) == 0)
+          if (wanted != NULL && g_str_equal (content, wanted))
             return get_box (cell, box);
           g_string_append_printf (text, "%s%s", column > 0 ? "|" : "", content);
         }

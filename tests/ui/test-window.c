@@ -49,8 +49,7 @@ read_n_samples (Driver *driver)
   return g_ascii_strtoull (digits->str, NULL, 10);
 }
 
-/* Waits until the Functions pane has the function's figures in `profile`, and returns its total in percent.
- */
+/* Waits until the Functions pane has the function's figures in `profile`, and gives its total in percent. */
 static double
 wait_for_function (Driver *driver, const Profile *profile, const char *name)
 {
