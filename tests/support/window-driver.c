@@ -545,10 +545,14 @@ driver_hover (G_GNUC_UNUSED Driver *self, Box box)
 void
 driver_click_box (Driver *self, Box box, int button, int n_clicks)
 {
-  /* A tooltip that covers the place would take the click. It goes when the window has seen the move. */
+  /* Each click waits until the input before it has been handled. A tooltip that covers the position would
+   * take the first, and of two clicks sent at once, GTK sometimes counts only one. */
   driver_hover (self, box);
-  let_settle (self, g_get_monotonic_time (), "the window to follow the pointer");
-  shell_output ("xdotool click --repeat %d --delay 0 %d", n_clicks, button);
+  for (int i = 0; i < n_clicks; i++)
+    {
+      let_settle (self, g_get_monotonic_time (), "the window to handle the pointer");
+      shell_output ("xdotool click --delay 0 %d", button);
+    }
 }
 
 void

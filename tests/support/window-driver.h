@@ -54,7 +54,7 @@ Box driver_locate_cell (Driver *self, const char *table, const char *text);
 /* Leaves the pointer in the middle of the box. */
 void driver_hover (Driver *self, Box box);
 
-/* `button` is 1 for the left and 3 for the right. */
+/* `button` is 1 for the left and 3 for the right. For a double click, raise gtk-double-click-time. */
 void driver_click_box (Driver *self, Box box, int button, int n_clicks);
 
 /* A line "role: name" for each widget, with " (disabled)" after it if it is, and " = " before its
