@@ -1,46 +1,32 @@
 #include "cli/always-on.h"
 
-#include <string.h>
-
-#define MIN_PERIOD_S 0.1
-
 enum
 {
   MIN_RING_BYTES = 64 << 10,
   MAX_RING_BYTES = 1 << 30,
+  MIN_PERIOD_NS = NS_PER_SECOND / 10,
 };
 
 static gboolean
 parse_ring (const char *option, const char *value, gpointer data, GError **error)
 {
-  static const char prefixes[] = "KMG";
-  char *unit;
-  double size = g_ascii_strtod (value, &unit);
-  const char *prefix = unit[0] != '\0' ? strchr (prefixes, g_ascii_toupper (unit[0])) : NULL;
+  uint32_t size;
 
-  if (prefix != NULL)
-    {
-      size *= 1 << 10 * (prefix - prefixes + 1);
-      unit += g_str_equal (unit + 1, "iB") ? 2 : 1;
-    }
-  if (!(size >= MIN_RING_BYTES && size <= MAX_RING_BYTES) ||
-      (unit[0] != '\0' && g_ascii_strcasecmp (unit, "B") != 0))
+  if (!parse_size (value, MIN_RING_BYTES, MAX_RING_BYTES, &size))
     return fail (error, STASHPROF_ERROR_USAGE, "%s takes a size from 64K to 1G, such as 16M, not \"%s\"",
                  option, value);
-  ((AlwaysOn *) data)->ring_bytes = (size_t) size;
+  ((AlwaysOn *) data)->ring_bytes = size;
   return TRUE;
 }
 
 static gboolean
 parse_period (const char *option, const char *value, gpointer data, GError **error)
 {
-  double seconds;
+  AlwaysOn *self = data;
 
-  if (!parse_seconds (value, &seconds) || seconds < MIN_PERIOD_S)
-    return fail (error, STASHPROF_ERROR_USAGE, "%s takes a number of seconds from %.1f up, not \"%s\"",
-                 option, MIN_PERIOD_S, value);
-  ((AlwaysOn *) data)->period_ns = (int64_t) (seconds * NS_PER_SECOND + 0.5);
-  return TRUE;
+  return (parse_seconds (value, &self->period_ns) && self->period_ns >= MIN_PERIOD_NS) ||
+         fail (error, STASHPROF_ERROR_USAGE, "%s takes a number of seconds from 0.1 up, not \"%s\"", option,
+               value);
 }
 
 static gboolean

@@ -47,14 +47,7 @@ parse_ids (const char *option, const char *value, gpointer data, GError **error)
 static bool
 parse_bound (const char *text, int64_t *time_ns)
 {
-  double seconds;
-
-  if (text[0] == '\0')
-    return true;
-  if (!parse_seconds (text, &seconds))
-    return false;
-  *time_ns = (int64_t) (seconds * NS_PER_SECOND + 0.5);
-  return true;
+  return text[0] == '\0' || parse_seconds (text, time_ns);
 }
 
 static gboolean

@@ -206,7 +206,7 @@ read_target (RecordButton *self, GError **error)
       g_auto (GStrv) pids = g_strsplit_set (text, ", ", -1);
 
       for (size_t i = 0; pids[i] != NULL; i++)
-        if (pids[i][0] != '\0' && !record_options_add_pids (options, pids[i], error))
+        if (pids[i][0] != '\0' && !parse_id_list (pids[i], options->pids, error))
           return false;
 
       /* No pids would mean the whole system. */

@@ -1,5 +1,6 @@
 #include "lib/ingest/options.h"
 
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -133,54 +134,40 @@ parse_id_list (const char *text, GArray *ids, GError **error)
 }
 
 bool
-parse_seconds (const char *text, double *seconds)
+parse_seconds (const char *text, int64_t *time_ns)
 {
   char *end;
+  const double seconds = g_ascii_strtod (text, &end);
 
-  *seconds = g_ascii_strtod (text, &end);
-  return end != text && (*end == '\0' || g_str_equal (end, "s")) && *seconds >= 0 && *seconds <= 4e9;
+  if (end == text || (*end != '\0' && !g_str_equal (end, "s")) || !(seconds >= 0 && seconds <= 4e9))
+    return false;
+  *time_ns = (int64_t) (seconds * NS_PER_SECOND + 0.5);
+  return true;
 }
 
 bool
-record_options_add_pids (RecordOptions *self, const char *text, GError **error)
+parse_size (const char *text, uint32_t min_bytes, uint32_t max_bytes, uint32_t *size_bytes)
 {
-  return parse_id_list (text, self->pids, error);
-}
+  static const char prefixes[] = "KMG";
+  char *unit;
+  double size = g_ascii_strtod (text, &unit);
+  const char *prefix = unit[0] != '\0' ? strchr (prefixes, g_ascii_toupper (unit[0])) : NULL;
 
-static gboolean
-parse_all (G_GNUC_UNUSED const char *option,
-           G_GNUC_UNUSED const char *value,
-           gpointer data,
-           G_GNUC_UNUSED GError **error)
-{
-  ((RecordOptions *) data)->all = true;
-  return TRUE;
-}
-
-static gboolean
-parse_as_root (G_GNUC_UNUSED const char *option,
-               G_GNUC_UNUSED const char *value,
-               gpointer data,
-               G_GNUC_UNUSED GError **error)
-{
-  ((RecordOptions *) data)->keeps_root = true;
-  return TRUE;
-}
-
-static gboolean
-parse_all_wakers (G_GNUC_UNUSED const char *option,
-                  G_GNUC_UNUSED const char *value,
-                  gpointer data,
-                  G_GNUC_UNUSED GError **error)
-{
-  ((RecordOptions *) data)->all_wakers = true;
-  return TRUE;
+  if (prefix != NULL)
+    {
+      size *= 1 << 10 * (prefix - prefixes + 1);
+      unit += g_ascii_strcasecmp (unit + 1, "iB") == 0 ? 2 : 1;
+    }
+  if (!(size >= min_bytes && size <= max_bytes) || (unit[0] != '\0' && g_ascii_strcasecmp (unit, "B") != 0))
+    return false;
+  *size_bytes = (uint32_t) size;
+  return true;
 }
 
 static gboolean
 parse_pids (G_GNUC_UNUSED const char *option, const char *value, gpointer data, GError **error)
 {
-  return record_options_add_pids (data, value, error);
+  return parse_id_list (value, ((RecordOptions *) data)->pids, error);
 }
 
 static gboolean
@@ -211,11 +198,13 @@ parse_rate (const char *option, const char *value, gpointer data, GError **error
 static gboolean
 parse_duration (const char *option, const char *value, gpointer data, GError **error)
 {
-  RecordOptions *self = data;
+  int64_t duration_ns;
 
-  return (parse_seconds (value, &self->duration_s) && self->duration_s > 0) ||
-         fail (error, STASHPROF_ERROR_USAGE, "%s takes a number of seconds above 0, not \"%s\"", option,
-               value);
+  if (!parse_seconds (value, &duration_ns) || duration_ns == 0)
+    return fail (error, STASHPROF_ERROR_USAGE, "%s takes a number of seconds above 0, not \"%s\"", option,
+                 value);
+  ((RecordOptions *) data)->duration_s = (double) duration_ns / NS_PER_SECOND;
+  return TRUE;
 }
 
 static gboolean
@@ -257,17 +246,11 @@ parse_unwind (const char *option, const char *value, gpointer data, GError **err
 static gboolean
 parse_stack_size (const char *option, const char *value, gpointer data, GError **error)
 {
-  static const char *const kilobytes[] = { "k", "K", "kB", "KB", "KiB", NULL };
-  char *unit;
-  guint64 size = g_ascii_strtoull (value, &unit, 10);
+  uint32_t size;
 
-  if (size <= 64 && g_strv_contains (kilobytes, unit))
-    size <<= 10;
-  else if (*unit != '\0')
-    size = 0;
-  if (size < 256 || size > 64 << 10)
+  if (!parse_size (value, 256, 64 << 10, &size))
     return fail (error, STASHPROF_ERROR_USAGE, "%s takes a size from 256 to 64K, not \"%s\"", option, value);
-  ((RecordOptions *) data)->stack_bytes = (uint32_t) MIN (size, MAX_STACK_BYTES) / 8 * 8;
+  ((RecordOptions *) data)->stack_bytes = MIN (size, MAX_STACK_BYTES) / 8 * 8;
   return TRUE;
 }
 
@@ -287,8 +270,7 @@ GOptionGroup *
 record_options_get_group (RecordOptions *self)
 {
   const GOptionEntry entries[] = {
-    { "all", 'a', G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, parse_all,
-      "Record the whole system (the default)", NULL },
+    { "all", 'a', 0, G_OPTION_ARG_NONE, &self->all, "Record the whole system (the default)", NULL },
     CALLBACK_OPTION ("pid", 'p', parse_pids, "Record these processes and what they start", "PID[,PID]"),
     { "cgroup", 0, 0, G_OPTION_ARG_FILENAME, &self->cgroup, "Record the processes of a cgroup", "NAME" },
     CALLBACK_OPTION ("engine", 0, parse_engine, "auto (the default), sysprof, ftrace, perf or none",
@@ -304,10 +286,10 @@ record_options_get_group (RecordOptions *self)
                      "Count shorter waits and file calls without their stacks (0)", "MICROSECONDS"),
     { "stream", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->streams,
       "Take in a Sysprof capture as it is written; may be repeated", "FIFO|FILE|fd:N" },
-    { "all-wakers", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, parse_all_wakers,
+    { "all-wakers", 0, 0, G_OPTION_ARG_NONE, &self->all_wakers,
       "With -e wait, also name interrupts and other programs as wakers", NULL },
     { "tracing-dir", 0, 0, G_OPTION_ARG_FILENAME, &self->tracing_dir, "The tracing directory to use", "DIR" },
-    { "as-root", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, parse_as_root,
+    { "as-root", 0, 0, G_OPTION_ARG_NONE, &self->keeps_root,
       "Under sudo, run the command as root and not as you", NULL },
     { 0 },
   };

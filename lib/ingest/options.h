@@ -17,16 +17,16 @@ typedef struct
   GArray *pids;  /* of int32_t; never NULL */
   GStrv command; /* or NULL */
   char *cgroup;  /* with none of these three, the whole system */
-  bool all;      /* the whole system was asked for; a command then only sets how long */
+  gboolean all;  /* the whole system was asked for; a command then only sets how long */
   bool command_output_to_stderr;
-  bool keeps_root; /* under sudo, the command runs as root and not as the invoking user */
+  gboolean keeps_root; /* under sudo, the command runs as root and not as the invoking user */
   uint32_t rate_hz;
   double duration_s; /* 0 for no limit */
   GStrv events;      /* NULL for `cpu` */
   UnwindMode unwind;
   uint32_t stack_bytes;
   int64_t min_duration_ns;
-  bool all_wakers;
+  gboolean all_wakers;
   char *tracing_dir;
   GStrv streams; /* or NULL */
 } RecordOptions;
@@ -44,9 +44,6 @@ void record_options_copy (RecordOptions *self, const RecordOptions *from);
 /* The options that say what to record and how. The group fills `self`. */
 GOptionGroup *record_options_get_group (RecordOptions *self);
 
-/* Adds the pids in "PID[,PID]". */
-bool record_options_add_pids (RecordOptions *self, const char *text, GError **error);
-
 /* Fails with STASHPROF_ERROR_USAGE for options that contradict each other. */
 bool record_options_check (const RecordOptions *self, GError **error);
 
@@ -56,8 +53,11 @@ SourceOptions record_options_for_source (const RecordOptions *self);
 /* Appends the numbers in "ID[,ID]" to an array of int32_t. */
 bool parse_id_list (const char *text, GArray *ids, GError **error);
 
-/* A number of seconds that is not negative, and fits in 64 bits as nanoseconds. */
-bool parse_seconds (const char *text, double *seconds);
+/* Seconds that are not negative, such as "2" or "1.5s". */
+bool parse_seconds (const char *text, int64_t *time_ns);
+
+/* A size within the bounds, such as "4096", "8k", "128kB" or "1.5MiB". K, M and G are powers of 1024. */
+bool parse_size (const char *text, uint32_t min_bytes, uint32_t max_bytes, uint32_t *size_bytes);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (MachineOptions, machine_options_clear)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (RecordOptions, record_options_clear)

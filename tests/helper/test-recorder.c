@@ -40,7 +40,7 @@ START_TEST (every_option_that_it_has_reaches_it)
   sent.all_wakers = true;
   sent.unwind = UNWIND_DWARF;
   sent.stack_bytes = MAX_STACK_BYTES;
-  ck_assert (record_options_add_pids (&sent, "4,9", NULL) && request_is_possible (&sent));
+  ck_assert (parse_id_list ("4,9", sent.pids, NULL) && request_is_possible (&sent));
 
   g_auto (GStrv) arguments = request_to_arguments (&sent);
 
