@@ -3,10 +3,9 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "lib/symbols/moved-text.h"
+#include "lib/os/maps.h"
 #include "lib/util/id-map.h"
 
 enum
@@ -164,38 +163,6 @@ proc_dir_read_program_inode (const ProcDir *self, int32_t pid)
   return stat (path, &status) == 0 ? status.st_ino : 0;
 }
 
-/* Reads a number and the one character after it. */
-static uint64_t
-take_number (char **at, guint base)
-{
-  const uint64_t number = g_ascii_strtoull (*at, at, base);
-
-  *at += **at != '\0';
-  return number;
-}
-
-bool
-proc_parse_executable_map (char *line, EventMap *map)
-{
-  uint64_t device_major;
-
-  *map = (EventMap){ .path = "" };
-  map->start = take_number (&line, 16);
-  map->end = take_number (&line, 16);
-  if (strnlen (line, 5) < 5)
-    return false;
-
-  const bool is_executable = line[2] == 'x';
-
-  line += 5;
-  map->offset = take_number (&line, 16);
-  device_major = take_number (&line, 16);
-  map->device = makedev (device_major, take_number (&line, 16));
-  map->inode = take_number (&line, 10);
-  map->path = g_strstrip (line);
-  return is_executable;
-}
-
 static void
 map_clear (gpointer data)
 {
@@ -227,11 +194,11 @@ proc_dir_read_maps (const ProcDir *self, int32_t pid)
        (line = strtok_r (line, "\n", &rest)) != NULL; line = NULL)
     {
       EventMap above;
-      const bool is_next_executable = proc_parse_executable_map (line, &above);
+      const bool is_next_executable = (maps_parse_line (line, &above) & MAPS_EXECUTABLE) != 0;
 
       if (is_executable)
         {
-          moved_text_restore (&below, &map, &above);
+          maps_restore_moved_text (&below, &map, &above);
           append_map (maps, map);
         }
       below = map;

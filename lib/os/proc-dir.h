@@ -32,9 +32,5 @@ uint64_t proc_dir_read_program_inode (const ProcDir *self, int32_t pid);
  * paths. Text that was moved to huge pages counts as its file's. */
 GArray *proc_dir_read_maps (const ProcDir *self, int32_t pid);
 
-/* One line of `maps`: "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". The path points into it. `map` is set
- * for other mappings too. */
-bool proc_parse_executable_map (char *line, EventMap *map);
-
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (ProcDir, proc_dir_free)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (TaskStatus, task_status_clear)

@@ -1,7 +1,7 @@
 #include "lib/symbols/address-space.h"
 
+#include "lib/os/maps.h"
 #include "lib/symbols/jit-history.h"
-#include "lib/symbols/moved-text.h"
 
 enum
 {
@@ -263,7 +263,7 @@ restore_moved_text (const AddressSpace *self, Mapping *mapping)
 
   if (mapping->has_replaced || mapping == mapping_at (self, 0) ||
       mapping == mapping_at (self, self->layout->mappings->len - 1) ||
-      !moved_text_restore (&mapping[-1].map, &map, &mapping[1].map))
+      !maps_restore_moved_text (&mapping[-1].map, &map, &mapping[1].map))
     return;
   mapping_clear (mapping);
   *mapping = mapping_copy (&(Mapping){ .map = map });

@@ -7,10 +7,10 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "lib/os/maps.h"
 #include "lib/os/thread.h"
 
 void
@@ -60,23 +60,13 @@ static bool
 maps_like (int fd, const EventMap *map)
 {
   void *page = mmap (NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
-  g_autofree char *maps = NULL;
+  EventMap ours;
 
   if (page == MAP_FAILED)
     return false;
-
-  const bool has_maps = g_file_get_contents ("/proc/self/maps", &maps, NULL, NULL);
-
+  maps_find ("/proc/self/maps", (uintptr_t) page, &ours);
   munmap (page, 1);
-  if (!has_maps)
-    return false;
-
-  g_autofree char *start = g_strdup_printf ("\n%08" PRIxPTR "-", (uintptr_t) page);
-  g_autofree char *numbers =
-      g_strdup_printf (" %02x:%02x %" PRIu64 " ", major (map->device), minor (map->device), map->inode);
-  const char *line = strstr (maps, start);
-
-  return line != NULL && g_strstr_len (line + 1, (gssize) strcspn (line + 1, "\n"), numbers) != NULL;
+  return ours.end != 0 && ours.device == map->device && ours.inode == map->inode;
 }
 
 bool

@@ -3,11 +3,10 @@
 #include <unistd.h>
 
 #include "lib/os/descriptors.h"
+#include "lib/os/maps.h"
 #include "lib/symbols/binary-state.h"
 
 #define DELETED_SUFFIX " (deleted)"
-#define MEMFD_PREFIX "/memfd:"
-#define VDSO_PATH "[vdso]"
 
 enum
 {
@@ -127,25 +126,6 @@ binary_store_free (BinaryStore *self)
   g_free (self);
 }
 
-static bool
-is_anonymous (const char *path)
-{
-  static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "anon_inode:" };
-
-  if (path == NULL || path[0] == '\0' || (path[0] == '[' && !g_str_equal (path, VDSO_PATH)))
-    return true;
-  for (size_t i = 0; i < G_N_ELEMENTS (prefixes); i++)
-    if (g_str_has_prefix (path, prefixes[i]))
-      return true;
-  return false;
-}
-
-bool
-binary_path_may_be_anonymous (const char *path)
-{
-  return is_anonymous (path) || g_str_has_prefix (path, MEMFD_PREFIX);
-}
-
 /* The kernel has another vDSO for 32-bit processes. */
 static bool
 is_32_bit (const EventMap *map)
@@ -249,7 +229,7 @@ still_fits (Binary *binary, const EventMap *map)
 Binary *
 binary_store_get_file (BinaryStore *self, const EventMap *map, int32_t pid)
 {
-  if (is_anonymous (map->path))
+  if (binary_path_is_anonymous (map->path))
     return NULL;
 
   g_autofree char *path = g_strdup (map->path);

@@ -33,9 +33,6 @@ void binary_store_free (BinaryStore *self);
  * build, still gives a binary: one without names. */
 Binary *binary_store_get_file (BinaryStore *self, const EventMap *map, int32_t pid);
 
-/* Whether the above can give NULL for a mapping of this path. */
-bool binary_path_may_be_anonymous (const char *path);
-
 /* A new binary for the anonymous code of one process, named from its perf-PID.map. */
 Binary *binary_store_add_anonymous (BinaryStore *self, int32_t pid);
 

@@ -1,30 +1,7 @@
 #include "lib/symbols/moved-text.h"
 
+#include "lib/os/maps.h"
 #include "lib/symbols/elf-file.h"
-
-static uint64_t
-get_bias (const EventMap *map)
-{
-  return map->start - map->offset;
-}
-
-/* Linkers may shift each segment against the file, so only a hole between equal shifts has a known offset. */
-bool
-moved_text_restore (const EventMap *below, EventMap *map, const EventMap *above)
-{
-  const uint64_t start = map->start;
-  const uint64_t end = map->end;
-
-  if (below->end != start || get_bias (below) != get_bias (above) || below->inode != above->inode ||
-      !g_str_equal (below->path, above->path) || binary_path_may_be_anonymous (below->path) ||
-      !binary_path_may_be_anonymous (map->path))
-    return false;
-  *map = *below;
-  map->start = start;
-  map->end = end;
-  map->offset = start - get_bias (below);
-  return true;
-}
 
 static bool
 is_still_loaded (const EventMap *file, uint64_t address, const ProcDir *proc, int32_t pid)
@@ -36,7 +13,7 @@ is_still_loaded (const EventMap *file, uint64_t address, const ProcDir *proc, in
       const EventMap *map = &g_array_index (maps, EventMap, i);
 
       if (address >= map->start && address < map->end)
-        return get_bias (map) == get_bias (file) && g_str_equal (map->path, file->path);
+        return maps_get_bias (map) == maps_get_bias (file) && g_str_equal (map->path, file->path);
     }
   return false;
 }
@@ -57,6 +34,6 @@ moved_text_is_announced (AddressSpace *space, const EventMap *map, const ProcDir
   const uint64_t start = MAX (map->start, file->start);
 
   /* A file's first mapping may reach over its data, where a JIT can have a buffer. */
-  return elf_file_holds_code (elf, start - get_bias (file), map->end - start) &&
+  return elf_file_holds_code (elf, start - maps_get_bias (file), map->end - start) &&
          (elf_file_is_program (elf) || (proc != NULL && is_still_loaded (file, start, proc, pid)));
 }

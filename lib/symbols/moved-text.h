@@ -5,9 +5,5 @@
 #include "lib/os/proc-dir.h"
 #include "lib/symbols/address-space.h"
 
-/* Makes `map` a mapping of its neighbours' file, if it is anonymous and fills a hole in that file's image.
- * It then shares `below`'s path. */
-bool moved_text_restore (const EventMap *below, EventMap *map, const EventMap *above);
-
 /* Whether a new mapping is such a copy of what `space` has there. `proc` is the live /proc, or NULL. */
 bool moved_text_is_announced (AddressSpace *space, const EventMap *map, const ProcDir *proc, int32_t pid);

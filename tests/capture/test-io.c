@@ -488,9 +488,10 @@ START_TEST (only_private_memory_that_cannot_be_written_is_constant)
   for (size_t i = 1; i < n_pages - 1; i += 2)
     ck_assert_int_eq (mprotect (pages + i * page, page, PROT_READ), 0);
   for (size_t i = 0; i < n_pages - 1; i++)
-    ck_assert_uint_eq (peek_constant_size (getpid (), (uintptr_t) pages + i * page + 5), i % 2 * (page - 5));
-  ck_assert_uint_eq (peek_constant_size (getpid (), (uintptr_t) shared), 0);
-  ck_assert_uint_eq (peek_constant_size (getpid (), 1), 0);
+    ck_assert_uint_eq (live_thread_measure_constant (getpid (), (uintptr_t) pages + i * page + 5),
+                       i % 2 * (page - 5));
+  ck_assert_uint_eq (live_thread_measure_constant (getpid (), (uintptr_t) shared), 0);
+  ck_assert_uint_eq (live_thread_measure_constant (getpid (), 1), 0);
   munmap (pages, n_pages * page);
   munmap (shared, page);
 }

@@ -7,16 +7,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "lib/os/maps.h"
 #include "lib/os/proc-text.h"
 
 #define DELETED " (deleted)"
-
-typedef struct
-{
-  uint64_t start;
-  uint64_t end;
-  bool is_constant;
-} Mapping;
 
 TaskStat
 live_thread_read_task (int32_t pid, int32_t tid)
@@ -58,60 +52,30 @@ live_thread_read_link (const char *link, char name[PATH_MAX])
   return true;
 }
 
-static Mapping
-parse_mapping (const char *line)
-{
-  char *at;
-  const uint64_t start = g_ascii_strtoull (line, &at, 16);
-  const uint64_t end = *at == '-' ? g_ascii_strtoull (at + 1, &at, 16) : 0;
-
-  return (Mapping){ start, end, g_str_has_prefix (at, " r--p") || g_str_has_prefix (at, " r-xp") };
-}
-
-/* Zeros if nothing is mapped there. */
-static Mapping
-find_mapping (int32_t tid, uint64_t address)
+static MapsFlags
+find_mapping (int32_t tid, uint64_t address, EventMap *mapping)
 {
   char path[64];
 
   g_snprintf (path, sizeof path, "/proc/%d/maps", tid);
-
-  const int fd = open (path, O_RDONLY | O_CLOEXEC);
-  char bytes[4096];
-  char line[sizeof "0123456789abcdef-0123456789abcdef r--p"];
-  size_t length = 0;
-  Mapping mapping = { 0 };
-
-  if (fd < 0)
-    return mapping;
-  for (ssize_t n_read; mapping.end <= address && (n_read = read (fd, bytes, sizeof bytes)) > 0;)
-    for (ssize_t i = 0; i < n_read && mapping.end <= address; i++)
-      if (bytes[i] == '\n')
-        {
-          line[length] = '\0';
-          length = 0;
-          mapping = parse_mapping (line);
-        }
-      else if (length < sizeof line - 1)
-        line[length++] = bytes[i];
-  close (fd);
-  return mapping.start <= address && address < mapping.end ? mapping : (Mapping){ 0 };
+  return maps_find (path, address, mapping);
 }
 
 bool
 live_thread_read_mapped_file (int32_t tid, uint64_t address, char name[PATH_MAX])
 {
-  const Mapping mapping = find_mapping (tid, address);
+  EventMap mapping;
   char link[80];
 
+  find_mapping (tid, address, &mapping);
   g_snprintf (link, sizeof link, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping.start, mapping.end);
   return live_thread_read_link (link, name);
 }
 
 uint64_t
-peek_constant_size (int32_t tid, uint64_t address)
+live_thread_measure_constant (int32_t tid, uint64_t address)
 {
-  const Mapping mapping = find_mapping (tid, address);
+  EventMap mapping;
 
-  return mapping.is_constant ? mapping.end - address : 0;
+  return find_mapping (tid, address, &mapping) & MAPS_CONSTANT ? mapping.end - address : 0;
 }

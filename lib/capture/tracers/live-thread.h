@@ -24,4 +24,4 @@ bool live_thread_read_link (const char *link, char name[PATH_MAX]);
 bool live_thread_read_mapped_file (int32_t tid, uint64_t address, char name[PATH_MAX]);
 
 /* How many bytes from `address` on are private and cannot be written. */
-uint64_t peek_constant_size (int32_t tid, uint64_t address);
+uint64_t live_thread_measure_constant (int32_t tid, uint64_t address);

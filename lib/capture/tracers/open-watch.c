@@ -88,7 +88,7 @@ read_constant_path (Watcher *self, char path[PATH_MAX])
   if (self->paid_until_ns > start_ns)
     return false;
 
-  const uint64_t size = peek_constant_size (attempt->tid, attempt->path_address);
+  const uint64_t size = live_thread_measure_constant (attempt->tid, attempt->path_address);
 
   self->paid_until_ns = MAX (self->paid_until_ns, start_ns - CONSTANTS_CREDIT_NS) +
                         (clock_now_ns () - start_ns) * CONSTANTS_SHARE;

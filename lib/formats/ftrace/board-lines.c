@@ -4,7 +4,7 @@
 
 #include "lib/capture/source.h"
 #include "lib/os/cpu-time.h"
-#include "lib/os/proc-dir.h"
+#include "lib/os/maps.h"
 #include "lib/symbols/kallsyms-line.h"
 #include "lib/symbols/kernel-symbols.h"
 
@@ -161,7 +161,8 @@ read_map (BoardLines *self, Span line)
 {
   Event event = event_init (EVENT_MAP);
 
-  if (!take_id (&line, &event.pid) || !proc_parse_executable_map (copy_text (self, line), &event.map))
+  if (!take_id (&line, &event.pid) ||
+      !(maps_parse_line (copy_text (self, line), &event.map) & MAPS_EXECUTABLE))
     return false;
   event.map.is_foreign = !self->is_this_machine;
   event_emit (self->sink, &event);
