@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/os/output.h"
+#include "lib/os/descriptors.h"
 #include "lib/os/sudo-user.h"
 
 enum

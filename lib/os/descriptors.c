@@ -1,6 +1,8 @@
 #include "lib/os/descriptors.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -40,4 +42,21 @@ descriptors_close_between (int first, int last)
 #endif
   for (int fd = MIN (last, descriptors_get_limit ()); fd >= first; fd--)
     close (fd);
+}
+
+bool
+write_all (int fd, const void *bytes, size_t size)
+{
+  for (size_t done = 0; done < size;)
+    {
+      const ssize_t n_written = write (fd, (const char *) bytes + done, size - done);
+
+      if (n_written >= 0)
+        done += (size_t) n_written;
+      else if (errno == EAGAIN)
+        poll (&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+      else if (errno != EINTR)
+        return false;
+    }
+  return true;
 }

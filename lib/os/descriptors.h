@@ -1,5 +1,4 @@
-/* Asks for room where running out of descriptors would give no error: GLib aborts when it gets none for a
- * main context, and a binary that cannot be opened passes for missing. Any thread may call it. */
+/* Counts, closes and writes to file descriptors. Any thread may call these. */
 #pragma once
 
 #include "lib/util/error.h"
@@ -7,8 +6,12 @@
 /* How many may be open at once. */
 int descriptors_get_limit (void);
 
-/* Fails unless so many more can be opened now. It opens none itself. */
+/* Fails unless so many more can be opened now; it opens none itself. Call it where running out would give no
+ * error: GLib aborts when a main context gets none, and a binary that cannot be opened seems missing. */
 bool descriptors_check_room (int n_wanted, GError **error);
 
 /* Closes those from `first` to `last`. It is safe after a fork. */
 void descriptors_close_between (int first, int last);
+
+/* write(2) until all is written. False, with errno set, on failure. */
+bool write_all (int fd, const void *bytes, size_t size);

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/os/output.h"
+#include "lib/os/descriptors.h"
 #include "lib/os/thread.h"
 #include "lib/util/decompressor.h"
 #include "lib/util/input-limits.h"

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "lib/os/atomic-file.h"
+#include "lib/os/descriptors.h"
 
 enum
 {
@@ -26,23 +27,6 @@ struct Output
   Progress *progress;
   GError *error;
 };
-
-bool
-write_all (int fd, const void *bytes, size_t size)
-{
-  for (size_t done = 0; done < size;)
-    {
-      const ssize_t n_written = write (fd, (const char *) bytes + done, size - done);
-
-      if (n_written >= 0)
-        done += (size_t) n_written;
-      else if (errno == EAGAIN)
-        poll (&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
-      else if (errno != EINTR)
-        return false;
-    }
-  return true;
-}
 
 Output *
 output_new_for_bytes (GByteArray *bytes)

@@ -64,7 +64,4 @@ const char *output_get_name (const Output *self);
 /* Deletes the file, unless another has taken its name. Takes NULL. */
 void output_remove (const Output *self);
 
-/* write(2) until all is written. False, with errno set, on failure. */
-bool write_all (int fd, const void *bytes, size_t size);
-
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Output, output_free)

@@ -5,6 +5,7 @@
 #include "lib/os/descriptors.h"
 #include "lib/os/maps.h"
 #include "lib/symbols/binary-state.h"
+#include "lib/symbols/binary.h"
 
 #define DELETED_SUFFIX " (deleted)"
 

@@ -1,3 +1,5 @@
+#include "lib/symbols/binary.h"
+
 #include <fcntl.h>
 #include <unistd.h>
 

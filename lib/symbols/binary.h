@@ -3,27 +3,8 @@
  * it. One thread calls the store; any thread may use a binary. */
 #pragma once
 
-#include "lib/event.h"
+#include "lib/symbols/binary-types.h"
 #include "lib/util/error.h"
-
-typedef struct BinaryStore BinaryStore;
-typedef struct Binary Binary;
-typedef struct JitHistory JitHistory; /* in lib/symbols/jit-history.h */
-
-/* Saved in files. */
-typedef enum
-{
-  BINARY_FILE = 0,      /* the vDSO too; offsets are in the file */
-  BINARY_KERNEL = 1,    /* offsets are addresses */
-  BINARY_ANONYMOUS = 2, /* JIT code, and whatever lies in no mapping; offsets are a JitHistory's */
-} BinaryType;
-
-typedef struct
-{
-  bool is_live;         /* pids, inodes and the kernel are those of this machine, now */
-  const char *sysroot;  /* where the recorded machine's files are; NULL for here */
-  const char *kallsyms; /* a file to name the kernel from, or NULL */
-} BinarySearch;
 
 BinaryStore *binary_store_new (const BinarySearch *search);
 void binary_store_free (BinaryStore *self);
@@ -67,6 +48,9 @@ const char *binary_get_path (const Binary *self);
 
 /* The recorded id, or else the one in the file that was found. */
 const BuildId *binary_get_build_id (const Binary *self);
+
+/* The file of the very build that ran, or NULL. The handle does not outlive the store. */
+ElfFile *elf_file_open (Binary *binary);
 
 /* Copies up to `size` bytes from `offset` in the file of the very build that ran, and returns how many.
  * It takes a few system calls. */

@@ -4,7 +4,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "lib/symbols/symbolizer.h"
+#include "lib/symbols/symbol.h"
 
 typedef struct DwarfIndex DwarfIndex;
 

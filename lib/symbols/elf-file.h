@@ -1,5 +1,5 @@
-/* Opens the ELF files of a binary. Debian's libdw is not thread-safe, so each caller gets a handle of
- * its own and keeps it to one thread. The handles do not outlive the binary's store.
+/* Reads an ELF file. Debian's libdw is not thread-safe, so each caller opens a handle of its own and keeps
+ * it to one thread.
  *
  * Sections are read when first asked for, never mapped: a file that shrinks must not raise SIGBUS. */
 #pragma once
@@ -7,22 +7,14 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 
-#include "lib/symbols/binary.h"
+#include "lib/symbols/binary-types.h"
 #include "lib/util/cursor.h"
-
-typedef struct ElfFile ElfFile;
 
 typedef enum
 {
   DWARF_FOR_FRAMES, /* .debug_frame */
   DWARF_FOR_NAMES,  /* functions and lines */
 } DwarfUse;
-
-/* The very build that ran, or NULL. */
-ElfFile *elf_file_open (Binary *binary);
-
-/* Its separate debug file, or NULL. */
-ElfFile *elf_file_open_debug (Binary *binary);
 
 /* Any ELF file; NULL if it is none. The first takes `fd`, which may be -1; the second takes `bytes`. */
 ElfFile *elf_file_new_for_fd (int fd);

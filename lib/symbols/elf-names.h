@@ -2,7 +2,8 @@
  * descriptor. Use it from one thread. */
 #pragma once
 
-#include "lib/symbols/symbolizer.h"
+#include "lib/symbols/binary.h"
+#include "lib/symbols/symbol.h"
 
 typedef struct ElfNames ElfNames;
 

@@ -1,5 +1,6 @@
 #include "lib/symbols/elf-strings.h"
 
+#include "lib/symbols/binary.h"
 #include "lib/util/input-limits.h"
 
 enum

@@ -2,7 +2,7 @@
  * Use a KernelSymbols from one thread. */
 #pragma once
 
-#include "lib/symbols/binary.h"
+#include "lib/symbols/binary-types.h"
 #include "lib/symbols/symbol-table.h"
 
 typedef struct KernelSymbols KernelSymbols;

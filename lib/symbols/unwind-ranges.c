@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "lib/symbols/binary.h"
 #include "lib/util/cursor.h"
 #include "lib/util/id-map.h"
 #include "lib/util/sort.h"

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "lib/symbols/elf-file.h"
+#include "lib/symbols/debug-file.h"
 #include "lib/unwind/x86-64.h"
 
 enum

@@ -5,6 +5,7 @@
 
 #include "lib/capture/streams/capture-source.h"
 #include "lib/capture/streams/muxer.h"
+#include "lib/os/descriptors.h"
 #include "lib/os/thread.h"
 #include "tests/support/capture.h"
 #include "tests/support/foreign.h"

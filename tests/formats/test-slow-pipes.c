@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/os/descriptors.h"
 #include "lib/os/thread.h"
 #include "tests/support/foreign.h"
 #include "tests/support/tracing.h"
