@@ -1,5 +1,6 @@
 #include "lib/symbols/range-map.h"
 
+#include "lib/util/min-heap.h"
 #include "lib/util/sort.h"
 
 void
@@ -22,38 +23,10 @@ range_map_add (RangeMap *self, uint64_t start, uint64_t end, uint32_t id)
   g_array_append_val (self->ranges, range);
 }
 
-/* A heap of ranges, with the one added last on top. */
-typedef struct
+static bool
+is_newer (const void *a, const void *b)
 {
-  const Range **items;
-  size_t length;
-} Heap;
-
-static void
-heap_push (Heap *self, const Range *range)
-{
-  size_t at = self->length++;
-
-  for (; at > 0 && self->items[(at - 1) / 2]->order < range->order; at = (at - 1) / 2)
-    self->items[at] = self->items[(at - 1) / 2];
-  self->items[at] = range;
-}
-
-static void
-heap_pop (Heap *self)
-{
-  const Range *last = self->items[--self->length];
-  size_t at = 0;
-
-  for (size_t child = 1; child < self->length; at = child, child = 2 * at + 1)
-    {
-      if (child + 1 < self->length && self->items[child + 1]->order > self->items[child]->order)
-        child++;
-      if (self->items[child]->order <= last->order)
-        break;
-      self->items[at] = self->items[child];
-    }
-  self->items[at] = last;
+  return ((const Range *) a)->order > ((const Range *) b)->order;
 }
 
 /* Sweeps the addresses upwards, and keeps of each range only the pieces in which it wins. */
@@ -62,28 +35,32 @@ settle (RangeMap *self)
 {
   g_autoptr (GArray) added = g_steal_pointer (&self->ranges);
   const Range *ranges = &g_array_index (added, Range, 0);
-  g_autofree const Range **items = g_new (const Range *, added->len);
-  Heap open = { .items = items };
+  g_autofree Range *open = g_new (Range, added->len); /* a heap of those that have begun, the newest on top */
+  size_t n_open = 0;
   uint64_t at = 0;
 
   sort_by_leading_u64 (added);
   self->ranges = g_array_sized_new (FALSE, FALSE, sizeof (Range), added->len);
-  for (guint next = 0; next < added->len || open.length > 0;)
+  for (guint next = 0; next < added->len || n_open > 0;)
     {
-      if (open.length == 0)
+      if (n_open == 0)
         at = ranges[next].start;
       while (next < added->len && ranges[next].start <= at)
-        heap_push (&open, &ranges[next++]);
+        min_heap_push (open, n_open++, &ranges[next++], sizeof *open, is_newer);
 
-      Range piece = *open.items[0];
+      Range piece = open[0];
 
       piece.start = at;
       if (next < added->len)
         piece.end = MIN (piece.end, ranges[next].start);
       g_array_append_val (self->ranges, piece);
       at = piece.end;
-      while (open.length > 0 && open.items[0]->end <= at)
-        heap_pop (&open);
+      while (n_open > 0 && open[0].end <= at)
+        {
+          const Range last = open[--n_open];
+
+          min_heap_replace_top (open, n_open, &last, sizeof last, is_newer);
+        }
     }
   self->n_settled = self->ranges->len;
 }

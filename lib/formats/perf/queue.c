@@ -1,5 +1,7 @@
 #include "lib/formats/perf/queue.h"
 
+#include "lib/util/min-heap.h"
+
 enum
 {
   CHUNK_BYTES = 256 << 10,
@@ -88,37 +90,19 @@ release_chunk (PerfQueue *self, Chunk *chunk)
 }
 
 static bool
-run_precedes (const Run *a, const Run *b)
+run_precedes (const void *first, const void *second)
 {
+  const Run *a = first;
+  const Run *b = second;
+
   return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->serial < b->serial;
 }
 
 static void
 heap_add (GArray *heap, Run run)
 {
-  size_t at = heap->len;
-  Run *runs = (Run *) g_array_set_size (heap, heap->len + 1)->data;
-
-  for (; at > 0 && run_precedes (&run, &runs[(at - 1) / 2]); at = (at - 1) / 2)
-    runs[at] = runs[(at - 1) / 2];
-  runs[at] = run;
-}
-
-static inline void
-heap_replace_top (GArray *heap, Run run)
-{
-  Run *runs = (Run *) heap->data;
-  size_t at = 0;
-
-  for (size_t child = 1; child < heap->len; at = child, child = 2 * at + 1)
-    {
-      if (child + 1 < heap->len && run_precedes (&runs[child + 1], &runs[child]))
-        child++;
-      if (!run_precedes (&runs[child], &run))
-        break;
-      runs[at] = runs[child];
-    }
-  runs[at] = run;
+  g_array_set_size (heap, heap->len + 1);
+  min_heap_push (heap->data, heap->len - 1, &run, sizeof run, run_precedes);
 }
 
 static void
@@ -241,7 +225,7 @@ perf_queue_pop (PerfQueue *self, int64_t until_ns, PerfRecordFunc func, gpointer
       g_array_set_size (self->runs, self->runs->len - 1);
     }
   if (self->runs->len > 0)
-    heap_replace_top (self->runs, run);
+    min_heap_replace_top (self->runs->data, self->runs->len, &run, sizeof run, run_precedes);
   return true;
 }
 
