@@ -5,7 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "lib/util/text.h"
+
 #define PARAGRAPH_SEPARATOR "\xe2\x80\xa9"
 
 char *
@@ -37,7 +38,7 @@ static char *
 tidy_lines (const char *bytes, size_t size)
 {
   GString *text = g_string_sized_new (size);
-  size_t start = g_str_has_prefix (bytes, BYTE_ORDER_MARK) ? strlen (BYTE_ORDER_MARK) : 0;
+  size_t start = text_measure_bom (bytes, size);
 
   while (start < size)
     {

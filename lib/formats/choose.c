@@ -68,6 +68,8 @@ describe_lookalike (const char *bytes, size_t size)
     { "\\xfd7zXZ", "it is compressed with xz\nUnpack it first: xz -dc FILE | stashprof-cli report -" },
     { "BZh[1-9]1AY&SY",
       "it is compressed with bzip2\nUnpack it first: bzip2 -dc FILE | stashprof-cli report -" },
+    { "\\0?([\\t-~]\\0){8}", "it is UTF-16 without a byte-order mark\n"
+                             "Convert it first: iconv -f UTF-16LE -t UTF-8 FILE (or -f UTF-16BE)" },
     { "PK\\x03\\x04", "it is a zip archive\nUnpack it first." },
     { "(<[?!][^>]*+>\\s*+)*+<svg", "it is a picture, which holds no samples" },
     { "<\\?xml", "it is XML, but not a Sysprof 1.x profile" },

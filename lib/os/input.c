@@ -11,6 +11,7 @@
 #include "lib/os/thread.h"
 #include "lib/util/decompressor.h"
 #include "lib/util/input-limits.h"
+#include "lib/util/text.h"
 
 enum
 {
@@ -248,29 +249,25 @@ fill (Input *self, size_t wanted)
 static void
 unwrap (Input *self)
 {
-  Layer *layer = fill (self, DECODER_MAGIC_BYTES);
+  Layer *layer = fill (self, ENCODING_MAGIC_BYTES);
 
   self->is_unwrapped = true;
-  for (Decompressor *decompressor; (decompressor = decompressor_new (layer->buffer, layer->end)) != NULL;)
+  for (Encoding encoding; (encoding = encoding_from_magic (layer->buffer, layer->end)) != ENCODING_NONE;)
     {
       if (self->top + 1 == MAX_LAYERS)
         {
           if (self->error == NULL)
             fail (&self->error, STASHPROF_ERROR_DAMAGED, "it is compressed more than %d times over",
                   MAX_LAYERS - 1);
-          decompressor_free (decompressor);
           layer->end = 0;
           layer->has_ended = true;
           return;
         }
-      self->layers[++self->top].decompressor = decompressor;
-      layer = fill (self, DECODER_MAGIC_BYTES);
+      self->layers[++self->top].decompressor = decompressor_new (encoding);
+      layer = fill (self, ENCODING_MAGIC_BYTES);
     }
-  if (layer->end >= 3 && memcmp (layer->buffer, "\xef\xbb\xbf", 3) == 0)
-    {
-      layer->start = 3;
-      self->origin += 3;
-    }
+  layer->start = text_measure_bom (layer->buffer, layer->end);
+  self->origin += layer->start;
 }
 
 const uint8_t *

@@ -1,5 +1,5 @@
-/* A buffered byte stream from a file, a pipe or memory. It takes off gzip and zstd, drops a
- * byte-order mark and turns UTF-16 into UTF-8, so a reader sees none of them. Use it from one thread.
+/* A buffered byte stream from a file, a pipe or memory. It decompresses gzip and zstd, drops a byte-order
+ * mark, and turns UTF-16 that has one into UTF-8, so a reader sees none of them. Use it from one thread.
  *
  * A failure (I/O, damaged compression, cancellation, an overspent budget) ends the stream and is kept:
  * a reader just stops at the end, and whoever opened the input calls input_check(). */
@@ -66,7 +66,7 @@ bool input_check (const Input *self, GError **error);
 /* For a reader to spend on what it unpacks or keeps. It lasts as long as the input. */
 ReadBudget *input_get_budget (Input *self);
 
-/* Whether the compression around the stream ended in mid-air. */
+/* Whether the stream ended in the middle of compressed data or of a UTF-16 character. */
 bool input_was_cut (const Input *self);
 
 /* All of it is there, so that its end is not waited for. */

@@ -7,6 +7,7 @@
 
 #include "lib/os/maps.h"
 #include "lib/util/id-map.h"
+#include "lib/util/text.h"
 
 enum
 {
@@ -190,7 +191,7 @@ proc_dir_read_maps (const ProcDir *self, int32_t pid)
   if (text == NULL)
     return maps;
 
-  for (char *line = text->str + (g_str_has_prefix (text->str, "\xef\xbb\xbf") ? 3 : 0);
+  for (char *line = text->str + text_measure_bom (text->str, text->len);
        (line = strtok_r (line, "\n", &rest)) != NULL; line = NULL)
     {
       EventMap above;

@@ -13,8 +13,7 @@
 #include "lib/symbols/fields.h"
 #include "lib/symbols/file-access.h"
 #include "lib/util/line-splitter.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "lib/util/text.h"
 
 enum
 {
@@ -170,8 +169,7 @@ read_line (const char *text, size_t length, gpointer data)
   JitMap *self = data;
   Cursor line = cursor_init (text, length, G_BYTE_ORDER);
 
-  if (length >= strlen (BYTE_ORDER_MARK) && memcmp (text, BYTE_ORDER_MARK, strlen (BYTE_ORDER_MARK)) == 0)
-    cursor_bytes (&line, strlen (BYTE_ORDER_MARK));
+  cursor_bytes (&line, text_measure_bom (text, length));
 
   const uint64_t start = field_next_hex (&line);
   const uint64_t size = field_next_hex (&line);

@@ -7,13 +7,18 @@
 
 #include "lib/util/cursor.h"
 
+enum
+{
+  UTF16_STEP_UNITS = 4096,
+  MAX_UTF8_PER_UNIT = 3,
+};
+
 struct Decompressor
 {
-  bool (*step) (Decompressor *self, DecompressorBuffers *buffers, GError **error);
+  Encoding encoding;
   bool is_at_rest;
-  z_stream *gzip;
+  z_stream gzip;
   ZSTD_DStream *zstd;
-  int byte_order;
 };
 
 static void
@@ -28,7 +33,7 @@ advance (DecompressorBuffers *buffers, size_t n_read, size_t n_written)
 static bool
 step_gzip (Decompressor *self, DecompressorBuffers *buffers, GError **error)
 {
-  z_stream *stream = self->gzip;
+  z_stream *stream = &self->gzip;
   int result;
 
   /* Another member may follow, or the zeros that tape blocks are padded with. */
@@ -69,80 +74,63 @@ step_zstd (Decompressor *self, DecompressorBuffers *buffers, GError **error)
   return true;
 }
 
-/* By hand, since a static program cannot load iconv's modules. */
+/* Not g_convert(), since a static program cannot load iconv's modules. */
 static bool
-step_utf16 (Decompressor *self, DecompressorBuffers *buffers, G_GNUC_UNUSED GError **error)
+step_utf16 (Decompressor *self, DecompressorBuffers *buffers, GError **error)
 {
-  while (buffers->out_size >= 4)
-    {
-      Cursor in = cursor_init (buffers->in, buffers->in_size, self->byte_order);
-      gunichar character = cursor_u16 (&in);
-      size_t n_read = 2;
+  gunichar2 units[UTF16_STEP_UNITS];
+  const size_t n_units =
+      MIN (G_N_ELEMENTS (units), MIN (buffers->in_size / 2, buffers->out_size / MAX_UTF8_PER_UNIT));
+  Cursor in = cursor_init (buffers->in, buffers->in_size,
+                           self->encoding == ENCODING_UTF16_LE ? G_LITTLE_ENDIAN : G_BIG_ENDIAN);
+  glong n_read;
+  glong n_written;
 
-      if ((character & 0xfc00) == 0xd800)
-        {
-          const gunichar low = cursor_u16 (&in);
+  /* GLib would stop at a NUL, which in text input ends a line. */
+  for (size_t i = 0; i < n_units; i++)
+    if ((units[i] = cursor_u16 (&in)) == 0)
+      units[i] = '\n';
 
-          if ((low & 0xfc00) == 0xdc00)
-            {
-              character = 0x10000 + ((character & 0x3ff) << 10 | (low & 0x3ff));
-              n_read = 4;
-            }
-        }
-      if (in.failed)
-        break;
-      if (!g_unichar_validate (character))
-        character = 0xfffd;
-      advance (buffers, n_read, g_unichar_to_utf8 (character, (char *) buffers->out));
-    }
+  g_autofree char *text = g_utf16_to_utf8 (units, (glong) n_units, &n_read, &n_written, NULL);
+
+  if (text == NULL)
+    return fail (error, STASHPROF_ERROR_DAMAGED,
+                 "its UTF-16 text is damaged: half of a surrogate pair is missing");
+  memcpy (buffers->out, text, n_written);
+  advance (buffers, n_read * sizeof *units, n_written);
   self->is_at_rest = buffers->in_size == 0;
   return true;
 }
 
-static bool
-starts_with (const uint8_t *bytes, size_t size, const char *magic)
+Encoding
+encoding_from_magic (const uint8_t *bytes, size_t size)
 {
-  return size >= strlen (magic) && memcmp (bytes, magic, strlen (magic)) == 0;
-}
+  static const struct
+  {
+    const char *magic;
+    Encoding encoding;
+  } magics[] = {
+    { "\x1f\x8b\x08", ENCODING_GZIP },     { "\x28\xb5\x2f\xfd", ENCODING_ZSTD },
+    { "\x50\x2a\x4d\x18", ENCODING_ZSTD }, /* a skippable frame, as pzstd writes */
+    { "\xff\xfe", ENCODING_UTF16_LE },     { "\xfe\xff", ENCODING_UTF16_BE },
+  };
 
-/* With a byte-order mark, or four characters of ASCII. */
-static bool
-is_utf16 (const uint8_t *bytes, size_t size, int byte_order)
-{
-  Cursor in = cursor_init (bytes, size, byte_order);
-
-  for (size_t i = 0; i < DECODER_MAGIC_BYTES / 2; i++)
-    {
-      const uint16_t unit = cursor_u16 (&in);
-
-      if (i == 0 && unit == 0xfeff)
-        return true;
-      if (unit > '~' || !(g_ascii_isprint (unit) || g_ascii_isspace (unit)))
-        return false;
-    }
-  return true;
+  for (size_t i = 0; i < G_N_ELEMENTS (magics); i++)
+    if (size >= strlen (magics[i].magic) && memcmp (bytes, magics[i].magic, strlen (magics[i].magic)) == 0)
+      return magics[i].encoding;
+  return ENCODING_NONE;
 }
 
 Decompressor *
-decompressor_new (const uint8_t *bytes, size_t size)
+decompressor_new (Encoding encoding)
 {
-  Decompressor decompressor;
+  Decompressor *self = g_new0 (Decompressor, 1);
 
-  if (starts_with (bytes, size, "\x1f\x8b\x08"))
-    {
-      decompressor = (Decompressor){ .step = step_gzip, .gzip = g_new0 (z_stream, 1) };
-      if (inflateInit2 (decompressor.gzip, 16 + MAX_WBITS) != Z_OK)
-        g_error ("out of memory for zlib");
-    }
-  else if (starts_with (bytes, size, "\x28\xb5\x2f\xfd") || starts_with (bytes, size, "\x50\x2a\x4d\x18"))
-    decompressor = (Decompressor){ .step = step_zstd, .zstd = ZSTD_createDStream () };
-  else if (is_utf16 (bytes, size, G_LITTLE_ENDIAN))
-    decompressor = (Decompressor){ .step = step_utf16, .byte_order = G_LITTLE_ENDIAN };
-  else if (is_utf16 (bytes, size, G_BIG_ENDIAN))
-    decompressor = (Decompressor){ .step = step_utf16, .byte_order = G_BIG_ENDIAN };
-  else
-    return NULL;
-  return g_memdup2 (&decompressor, sizeof decompressor);
+  self->encoding = encoding;
+  if ((encoding == ENCODING_GZIP && inflateInit2 (&self->gzip, 16 + MAX_WBITS) != Z_OK) ||
+      (encoding == ENCODING_ZSTD && (self->zstd = ZSTD_createDStream ()) == NULL))
+    g_error ("out of memory for decompression");
+  return self;
 }
 
 void
@@ -150,9 +138,8 @@ decompressor_free (Decompressor *self)
 {
   if (self == NULL)
     return;
-  if (self->gzip != NULL)
-    inflateEnd (self->gzip);
-  g_free (self->gzip);
+  if (self->encoding == ENCODING_GZIP)
+    inflateEnd (&self->gzip);
   ZSTD_freeDStream (self->zstd);
   g_free (self);
 }
@@ -160,7 +147,9 @@ decompressor_free (Decompressor *self)
 bool
 decompressor_step (Decompressor *self, DecompressorBuffers *buffers, GError **error)
 {
-  return self->step (self, buffers, error);
+  return self->encoding == ENCODING_GZIP   ? step_gzip (self, buffers, error)
+         : self->encoding == ENCODING_ZSTD ? step_zstd (self, buffers, error)
+                                           : step_utf16 (self, buffers, error);
 }
 
 bool

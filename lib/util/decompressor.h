@@ -1,4 +1,4 @@
-/* The wrappings that an input takes off: gzip, zstd and UTF-16. Use a decompressor from one thread. */
+/* Decodes a stream of gzip, zstd or UTF-16, a buffer at a time. Use a decompressor from one thread. */
 #pragma once
 
 #include <stdint.h>
@@ -7,12 +7,21 @@
 
 typedef struct Decompressor Decompressor;
 
+typedef enum
+{
+  ENCODING_NONE,
+  ENCODING_GZIP,
+  ENCODING_ZSTD,
+  ENCODING_UTF16_LE, /* these two give UTF-8 */
+  ENCODING_UTF16_BE,
+} Encoding;
+
 enum
 {
-  DECODER_MAGIC_BYTES = 8,
+  ENCODING_MAGIC_BYTES = 4,
 };
 
-/* Both sides of one step; the decompressor moves them on. */
+/* The input and the free space for output. A step advances both. */
 typedef struct
 {
   const uint8_t *in;
@@ -21,12 +30,17 @@ typedef struct
   size_t out_size;
 } DecompressorBuffers;
 
-/* NULL if a stream that starts like this is not wrapped. */
-Decompressor *decompressor_new (const uint8_t *bytes, size_t size);
+/* What a stream's first bytes declare: by a magic number or, for UTF-16, a byte-order mark. */
+Encoding encoding_from_magic (const uint8_t *bytes, size_t size);
+
+/* `encoding` is not ENCODING_NONE. */
+Decompressor *decompressor_new (Encoding encoding);
 void decompressor_free (Decompressor *self);
 
-/* It moves nothing only when it needs more input than it was given. */
+/* Given 6 bytes of space or more, it makes no progress only when it needs more input. */
 bool decompressor_step (Decompressor *self, DecompressorBuffers *buffers, GError **error);
 
 /* Whether the stream may end here. */
 bool decompressor_is_at_rest (const Decompressor *self);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Decompressor, decompressor_free)

@@ -53,6 +53,12 @@ text_clean (const char *text)
   return g_str_equal (clean->str, text) ? NULL : g_strdup (clean->str);
 }
 
+size_t
+text_measure_bom (const void *bytes, size_t size)
+{
+  return size >= 3 && memcmp (bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
 static size_t
 width_at (const char *at)
 {

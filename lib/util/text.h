@@ -10,6 +10,9 @@
  * `text` is like that already, as every result is. */
 char *text_clean (const char *text);
 
+/* The size of the UTF-8 byte-order mark that `bytes` start with, or 0. */
+size_t text_measure_bom (const void *bytes, size_t size);
+
 /* The columns that clean text takes on a terminal. */
 size_t text_get_width (const char *text);
 

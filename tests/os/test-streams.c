@@ -67,8 +67,8 @@ START_TEST (wrappings_come_off)
     "gzip | zstd -q",
     "(printf '\\357\\273\\277'; cat)",
     "iconv -f UTF-8 -t UTF-16",
-    "iconv -f UTF-8 -t UTF-16BE",
-    "iconv -f UTF-8 -t UTF-16LE | gzip",
+    "(printf '\\376\\377'; iconv -f UTF-8 -t UTF-16BE)",
+    "(printf '\\377\\376'; iconv -f UTF-8 -t UTF-16LE) | gzip",
     "(gzip; head -c 512 /dev/zero)",
   };
 
@@ -82,6 +82,35 @@ START_TEST (wrappings_come_off)
   shell_output ("(echo a | gzip; echo b | gzip) > members; (echo a | zstd; echo b | zstd) > frames");
   ck_assert_str_eq (lines_of_file ("members"), "a|b|");
   ck_assert_str_eq (lines_of_file ("frames"), "a|b|");
+}
+END_TEST
+
+START_TEST (utf16_is_decoded_across_buffers_and_up_to_a_cut)
+{
+  /* A line is three units long, so that surrogate pairs straddle the ends of buffers. */
+  shell_output ("yes 😀 | head -n 100000 > plain; iconv -f UTF-8 -t UTF-16 plain > wide");
+  ck_assert (g_str_equal (lines_of_file ("wide"), lines_of_file ("plain")));
+  for (int size = 9; size < 12; size++)
+    {
+      shell_output ("head -c %d wide > cut", size);
+      ck_assert_str_eq (lines_of_file ("cut"), "😀|cut");
+    }
+  shell_output ("printf 'a\\0b' | iconv -f UTF-8 -t UTF-16 > nul");
+  ck_assert_str_eq (lines_of_file ("nul"), "a|b|");
+}
+END_TEST
+
+START_TEST (utf16_is_neither_guessed_nor_repaired)
+{
+  static const char *const orders[] = { "LE", "BE" };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (orders); i++)
+    assert_contains (
+        run_shell ("echo 'main;work 12' | iconv -f UTF-8 -t UTF-16%s | stashprof-cli report -", orders[i])
+            .err,
+        "UTF-16 without a byte-order mark");
+  shell_output ("printf '\\377\\376\\075\\330a\\0' > half");
+  assert_contains (lines_of_file ("half"), "UTF-16 text is damaged");
 }
 END_TEST
 
@@ -234,6 +263,8 @@ END_TEST
 TEST_MAIN (lines_are_the_same_in_any_chunking,
            an_overlong_line_is_dropped_and_counted,
            wrappings_come_off,
+           utf16_is_decoded_across_buffers_and_up_to_a_cut,
+           utf16_is_neither_guessed_nor_repaired,
            broken_wrappings_are_named,
            a_compressed_stream_can_be_made_seekable,
            cancelling_ends_the_wait_for_a_silent_pipe,

@@ -1,11 +1,11 @@
 #include "lib/formats/perf/record-reader.h"
 
 #include <inttypes.h>
-#include <zstd.h>
 
 #include "lib/formats/perf/perf-data.h"
 #include "lib/formats/perf/queue.h"
 #include "lib/formats/perf/sink-thread.h"
+#include "lib/util/decompressor.h"
 #include "lib/util/input-limits.h"
 
 enum
@@ -35,7 +35,7 @@ typedef struct
   Step result;
   int64_t previous_ns; /* of the last record that had a time */
 
-  ZSTD_DStream *unpacker; /* all compressed records are one stream */
+  Decompressor *unpacker; /* all compressed records are one stream */
   uint8_t *unpacked;      /* starts with the part of a record that the last one left */
   size_t n_unpacked;
 } Stream;
@@ -320,30 +320,31 @@ static bool
 unpack (PerfRecords *self, Cursor packed)
 {
   Stream *stream = self->stream;
-  ZSTD_inBuffer in = { packed.at, cursor_remaining (&packed), 0 };
+  DecompressorBuffers buffers = { .in = packed.at, .in_size = cursor_remaining (&packed) };
   bool has_more = true;
 
   if (stream->unpacker == NULL)
     {
-      stream->unpacker = ZSTD_createDStream ();
+      stream->unpacker = decompressor_new (ENCODING_ZSTD);
       stream->unpacked = g_malloc (UNPACKED_BYTES);
     }
   while (has_more)
     {
-      ZSTD_outBuffer out = { stream->unpacked, UNPACKED_BYTES, stream->n_unpacked };
+      const size_t room = UNPACKED_BYTES - stream->n_unpacked;
 
-      if (stream->unpacker == NULL || packed.failed || out.pos == out.size ||
-          ZSTD_isError (ZSTD_decompressStream (stream->unpacker, &out, &in)) ||
-          !read_budget_spend (input_get_budget (stream->input), SPEND_UNPACKED, out.pos - stream->n_unpacked))
+      buffers.out = stream->unpacked + stream->n_unpacked;
+      buffers.out_size = room;
+      if (packed.failed || room == 0 || !decompressor_step (stream->unpacker, &buffers, NULL) ||
+          !read_budget_spend (input_get_budget (stream->input), SPEND_UNPACKED, room - buffers.out_size))
         return false;
 
-      Cursor records = cursor_init (stream->unpacked, out.pos, self->byte_order);
+      Cursor records = cursor_init (stream->unpacked, UNPACKED_BYTES - buffers.out_size, self->byte_order);
 
       if (!take_inner_records (self, &records))
         return false;
       stream->n_unpacked = cursor_remaining (&records);
       memmove (stream->unpacked, records.at, stream->n_unpacked);
-      has_more = in.pos < in.size || out.pos == out.size;
+      has_more = buffers.in_size > 0 || buffers.out_size == 0;
     }
   return true;
 }
@@ -451,7 +452,7 @@ stream_clear (gpointer data)
 {
   Stream *stream = data;
 
-  ZSTD_freeDStream (stream->unpacker);
+  decompressor_free (stream->unpacker);
   g_free (stream->unpacked);
 }
 

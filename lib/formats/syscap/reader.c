@@ -3,10 +3,8 @@
 
 #include <inttypes.h>
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include "lib/formats/syscap/decoder.h"
+#include "lib/util/decompressor.h"
 #include "lib/util/input-limits.h"
 
 enum
@@ -133,22 +131,22 @@ static bool
 gunzip (Embedded *file, ReadBudget *budget)
 {
   g_autoptr (GByteArray) packed = file->bytes;
-  z_stream stream = { .next_in = packed->data, .avail_in = packed->len };
-  int status = inflateInit2 (&stream, MAX_WBITS + 16);
+  g_autoptr (Decompressor) gzip = decompressor_new (ENCODING_GZIP);
+  uint8_t piece[PIECE_BYTES];
+  DecompressorBuffers buffers = { .in = packed->data, .in_size = packed->len };
+  bool has_more = true;
 
   file->bytes = g_byte_array_new ();
-  while (status == Z_OK && file->bytes->len <= LIMIT_EMBEDDED_BYTES &&
+  while (has_more && file->bytes->len <= LIMIT_EMBEDDED_BYTES &&
          read_budget_spend (budget, SPEND_MEMORY, PIECE_BYTES * COPIES))
     {
-      uint8_t piece[PIECE_BYTES];
-
-      stream.next_out = piece;
-      stream.avail_out = sizeof piece;
-      status = inflate (&stream, Z_NO_FLUSH);
-      g_byte_array_append (file->bytes, piece, sizeof piece - stream.avail_out);
+      buffers.out = piece;
+      buffers.out_size = sizeof piece;
+      has_more = decompressor_step (gzip, &buffers, NULL) && buffers.out_size == 0 &&
+                 !decompressor_is_at_rest (gzip);
+      g_byte_array_append (file->bytes, piece, sizeof piece - buffers.out_size);
     }
-  inflateEnd (&stream);
-  return status == Z_STREAM_END;
+  return decompressor_is_at_rest (gzip);
 }
 
 static void
