@@ -1,7 +1,6 @@
 #include "cli/saver.h"
 
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +14,7 @@
 #include "lib/symbols/download.h"
 #include "lib/util/input-limits.h"
 #include "lib/util/memory.h"
+#include "lib/util/system.h"
 
 enum
 {
@@ -335,12 +335,9 @@ save_at_the_end (gpointer data)
 static size_t
 get_segment_bytes (void)
 {
-  const uint64_t machine_bytes = (uint64_t) sysconf (_SC_PHYS_PAGES) * (uint64_t) sysconf (_SC_PAGESIZE);
-  struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+  const uint64_t memory_bytes = MIN (system_get_memory_bytes (), system_get_limit (RLIMIT_RSS));
 
-  getrlimit (RLIMIT_RSS, &limit);
-  return (size_t) CLAMP (MIN (machine_bytes, limit.rlim_cur) / SEGMENTS_IN_MEMORY, MIN_SEGMENT_BYTES,
-                         MAX_SEGMENT_BYTES);
+  return (size_t) CLAMP (memory_bytes / SEGMENTS_IN_MEMORY, MIN_SEGMENT_BYTES, MAX_SEGMENT_BYTES);
 }
 
 static bool

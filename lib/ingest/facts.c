@@ -8,6 +8,7 @@
 
 #include "lib/model/fact-time.h"
 #include "lib/os/thread.h"
+#include "lib/util/system.h"
 
 static void
 add_number (Recording *recording, const char *key, int64_t number)
@@ -73,7 +74,7 @@ facts_describe_run (Recording *recording, const RecordOptions *options)
     }
   add_number (recording, FACT_CPUS, sysconf (_SC_NPROCESSORS_ONLN));
   add_line (recording, FACT_CPU_MODEL, "/proc/cpuinfo", "model name");
-  add_number (recording, FACT_MEMORY_BYTES, (int64_t) sysconf (_SC_PHYS_PAGES) * sysconf (_SC_PAGESIZE));
+  add_number (recording, FACT_MEMORY_BYTES, (int64_t) system_get_memory_bytes ());
   add_line (recording, FACT_BOOT_ID, "/proc/sys/kernel/random/boot_id", "");
 }
 

@@ -4,10 +4,10 @@
 #include <math.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "lib/event.h"
 #include "lib/os/proc-text.h"
+#include "lib/util/system.h"
 
 #define TOLERANCE 0.05
 #define LONGEST_TICK_NS 1e7
@@ -53,7 +53,7 @@ machine_read_cpu_ns (const char *proc_dir)
 
       busy_ticks += column != MACHINE_IDLE && column != MACHINE_IOWAIT ? ticks : 0;
     }
-  return to_count (busy_ticks * NS_PER_SECOND / (double) sysconf (_SC_CLK_TCK));
+  return to_count (busy_ticks * (double) system_get_tick_ns ());
 }
 
 int64_t

@@ -3,28 +3,24 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/resource.h>
+#include <sys/select.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum
-{
-  USUAL_LIMIT = 1024,
-};
+#include "lib/util/system.h"
 
-/* glibc's getrlimit() needs Linux 2.6.36. */
-int
-descriptors_get_limit (void)
+static int
+get_limit (void)
 {
-  struct rlimit limit;
+  const uint64_t limit = system_get_limit (RLIMIT_NOFILE);
 
-  return getrlimit (RLIMIT_NOFILE, &limit) == 0 ? (int) MIN (limit.rlim_cur, G_MAXINT) : USUAL_LIMIT;
+  return limit <= G_MAXINT ? (int) limit : FD_SETSIZE;
 }
 
 bool
 descriptors_check_room (int n_wanted, GError **error)
 {
-  const int limit = descriptors_get_limit ();
+  const int limit = get_limit ();
 
   /* The lowest numbers are given out first. */
   for (int fd = limit - 1; fd >= 0 && n_wanted > 0; fd--)
@@ -40,7 +36,7 @@ descriptors_close_between (int first, int last)
   if (first > last || syscall (SYS_close_range, first, last, 0) == 0)
     return;
 #endif
-  for (int fd = MIN (last, descriptors_get_limit ()); fd >= first; fd--)
+  for (int fd = MIN (last, get_limit ()); fd >= first; fd--)
     close (fd);
 }
 

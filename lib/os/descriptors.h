@@ -3,9 +3,6 @@
 
 #include "lib/util/error.h"
 
-/* How many may be open at once. */
-int descriptors_get_limit (void);
-
 /* Fails unless so many more can be opened now; it opens none itself. Call it where running out would give no
  * error: GLib aborts when a main context gets none, and a binary that cannot be opened seems missing. */
 bool descriptors_check_room (int n_wanted, GError **error);

@@ -1,10 +1,10 @@
 #include "lib/os/memory-room.h"
 
-#include <glib.h>
+#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "lib/util/memory.h"
+#include "lib/os/proc-text.h"
+#include "lib/util/system.h"
 
 /* The columns of /proc/self/statm. */
 enum
@@ -15,28 +15,18 @@ enum
   STATM_COLUMNS,
 };
 
-/* Empty if the file cannot be read. */
-static char *
-read_text (const char *directory, const char *name)
-{
-  g_autofree char *path = g_build_filename (directory, name, NULL);
-  char *text;
-
-  return g_file_get_contents (path, &text, NULL, NULL) ? text : g_strdup ("");
-}
-
 /* The limit of any ancestor holds too. In a container, only the top of `group` may be mounted. */
 static uint64_t
 read_group_limit (const char *root, const char *mount, char *group, const char *name)
 {
+  ProcText buffer;
   uint64_t least = UINT64_MAX;
 
   for (char *end = strchr (group, '\0'); end != NULL; end = strrchr (group, '/'))
     {
       *end = '\0';
 
-      g_autofree char *directory = g_build_filename (root, mount, group, NULL);
-      g_autofree char *text = read_text (directory, name);
+      const char *text = proc_text_read (&buffer, AT_FDCWD, "%s/%s/%s/%s", root, mount, group, name);
 
       if (g_ascii_isdigit (text[0]))
         least = MIN (least, g_ascii_strtoull (text, NULL, 10));
@@ -48,8 +38,8 @@ read_group_limit (const char *root, const char *mount, char *group, const char *
 static uint64_t
 read_cgroup_limit (const char *root)
 {
-  g_autofree char *text = read_text (root, "proc/self/cgroup");
-  g_auto (GStrv) lines = g_strsplit (text, "\n", -1);
+  ProcText text;
+  g_auto (GStrv) lines = g_strsplit (proc_text_read (&text, AT_FDCWD, "%s/proc/self/cgroup", root), "\n", -1);
   uint64_t least = UINT64_MAX;
 
   for (size_t i = 0; lines[i] != NULL; i++)
@@ -71,24 +61,24 @@ read_cgroup_limit (const char *root)
 uint64_t
 memory_room_measure (const char *root)
 {
-  const uint64_t page_bytes = (uint64_t) sysconf (_SC_PAGESIZE);
   const struct
   {
     uint64_t n_bytes;
     int column;
   } limits[] = {
-    { (uint64_t) sysconf (_SC_PHYS_PAGES) * page_bytes, STATM_RESIDENT },
+    { system_get_memory_bytes (), STATM_RESIDENT },
     { read_cgroup_limit (root), STATM_RESIDENT },
-    { memory_read_data_limit (), STATM_DATA },
-    { memory_read_address_limit (), STATM_MAPPED },
+    { system_get_limit (RLIMIT_DATA), STATM_DATA },
+    { system_get_limit (RLIMIT_AS), STATM_MAPPED },
   };
-  g_autofree char *statm = read_text (root, "proc/self/statm");
-  char *next = statm;
+  ProcText statm;
+  char *next = statm.bytes;
   uint64_t used_bytes[STATM_COLUMNS];
   uint64_t room = SIZE_MAX / 2; /* what a 32-bit process can count on */
 
+  proc_text_read (&statm, AT_FDCWD, "%s/proc/self/statm", root);
   for (size_t i = 0; i < STATM_COLUMNS; i++)
-    used_bytes[i] = g_ascii_strtoull (next, &next, 10) * page_bytes;
+    used_bytes[i] = g_ascii_strtoull (next, &next, 10) * system_get_page_bytes ();
   for (size_t i = 0; i < G_N_ELEMENTS (limits); i++)
     room = MIN (room, limits[i].n_bytes - MIN (limits[i].n_bytes, used_bytes[limits[i].column]));
   return room;

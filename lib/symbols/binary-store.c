@@ -2,10 +2,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/os/descriptors.h"
 #include "lib/os/maps.h"
 #include "lib/symbols/binary-state.h"
 #include "lib/symbols/binary.h"
+#include "lib/util/system.h"
 
 #define DELETED_SUFFIX " (deleted)"
 
@@ -98,7 +98,7 @@ binary_store_new (const BinarySearch *search)
   BinaryStore *self = g_new0 (BinaryStore, 1);
 
   pthread_mutex_init (&self->lock, NULL);
-  self->max_holders = MIN (descriptors_get_limit () / 4, MAX_HELD_FILES);
+  self->max_holders = MIN (system_get_limit (RLIMIT_NOFILE) / 4, MAX_HELD_FILES);
   self->created_s = g_get_real_time () / G_USEC_PER_SEC;
   self->text = g_string_chunk_new (4096);
   self->search.is_live = search->is_live;

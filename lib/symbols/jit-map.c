@@ -8,11 +8,13 @@
 #include <zlib.h>
 
 #include "lib/event.h"
+#include "lib/os/proc-text.h"
 #include "lib/os/task-stat.h"
 #include "lib/os/thread.h"
 #include "lib/symbols/fields.h"
 #include "lib/symbols/file-access.h"
 #include "lib/util/line-splitter.h"
+#include "lib/util/system.h"
 #include "lib/util/text.h"
 
 enum
@@ -37,20 +39,11 @@ struct JitMap
   SymbolTable unfinished;
 };
 
-static char *
-read_process_file (const char *directory, const char *name)
-{
-  g_autofree char *path = g_build_filename (directory, name, NULL);
-  char *text = NULL;
-
-  return g_file_get_contents (path, &text, NULL, NULL) ? text : g_strdup ("");
-}
-
 /* The last number on a line of /proc/PID/status. */
 static int64_t
 get_last_number (const char *status, const char *key, int64_t fallback)
 {
-  const char *line = strstr (status, key);
+  const char *line = status != NULL ? strstr (status, key) : NULL;
 
   if (line == NULL)
     return fallback;
@@ -63,14 +56,13 @@ get_last_number (const char *status, const char *key, int64_t fallback)
 static int64_t
 read_start_s (int32_t pid, int64_t fallback_s)
 {
-  g_autofree char *directory = g_strdup_printf ("/proc/%d", pid);
-  g_autofree char *stat_text = read_process_file (directory, "stat");
-  g_autofree char *uptime = read_process_file ("/proc", "uptime");
+  ProcText text;
   TaskStat stat;
 
-  if (!task_stat_parse (stat_text, &stat))
+  if (!task_stat_parse (proc_text_read (&text, AT_FDCWD, "/proc/%d/stat", pid), &stat))
     return fallback_s;
-  return time (NULL) - g_ascii_strtoll (uptime, NULL, 10) + stat.start_ticks / sysconf (_SC_CLK_TCK);
+  return time (NULL) - g_ascii_strtoll (proc_text_read (&text, AT_FDCWD, "/proc/uptime"), NULL, 10) +
+         stat.start_ticks / (NS_PER_SECOND / system_get_tick_ns ());
 }
 
 static bool
@@ -93,8 +85,12 @@ jit_owner_init_live (JitOwner *self, int32_t pid, int64_t since_s)
   if (directory == NULL)
     return;
 
-  g_autofree char *status = read_process_file (directory, "status");
+  g_autofree char *status_path = g_build_filename (directory, "status", NULL);
+  g_autofree char *status = NULL;
   g_autofree char *root = g_build_filename (directory, "root", NULL);
+
+  /* With many groups, the file is too long for a ProcText. */
+  g_file_get_contents (status_path, &status, NULL, NULL);
 
   /* The last are the pid in the innermost namespace, and the user that its files get. */
   self->pid = (int32_t) get_last_number (status, "\nNStgid:", pid);

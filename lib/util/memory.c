@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
+
+#include "lib/util/system.h"
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
@@ -19,40 +20,19 @@ enum
   SCARCE_BYTES = 256 << 20,
 };
 
-/* The number after `label` in a file, times `unit`. UINT64_MAX where there is none, as for "unlimited". */
-static uint64_t
-read_limit (const char *path, const char *label, uint64_t unit)
-{
-  g_autofree char *text = NULL;
-  const char *line = g_file_get_contents (path, &text, NULL, NULL) ? strstr (text, label) : NULL;
-  const uint64_t limit = line != NULL ? g_ascii_strtoull (line + strlen (label), NULL, 10) : 0;
-
-  return limit > 0 ? limit * unit : UINT64_MAX;
-}
-
-/* glibc's getrlimit() needs Linux 2.6.36. */
-uint64_t
-memory_read_address_limit (void)
-{
-  return read_limit ("/proc/self/limits", "Max address space", 1);
-}
-
-uint64_t
-memory_read_data_limit (void)
-{
-  return read_limit ("/proc/self/limits", "Max data size", 1);
-}
-
 /* The commit limit counts in every mode of overcommit, since the default mode too refuses large reservations
  * on a small machine. */
 static uint64_t
 read_reserve_limit (void)
 {
-  const uint64_t address_space = memory_read_address_limit ();
-  const uint64_t data = memory_read_data_limit ();
-  const uint64_t commit = read_limit ("/proc/meminfo", "CommitLimit:", 1 << 10);
+  static const char label[] = "CommitLimit:";
+  g_autofree char *text = NULL;
+  const char *line = g_file_get_contents ("/proc/meminfo", &text, NULL, NULL) ? strstr (text, label) : NULL;
+  const uint64_t commit = line != NULL ? g_ascii_strtoull (line + strlen (label), NULL, 10) << 10 : 0;
+  const uint64_t address_space = system_get_limit (RLIMIT_AS);
+  const uint64_t data = system_get_limit (RLIMIT_DATA);
 
-  return MIN (MIN (address_space, data), commit);
+  return MIN (MIN (address_space, data), commit > 0 ? commit : UINT64_MAX);
 }
 
 uint64_t
@@ -104,7 +84,7 @@ memory_new_array (size_t n_items, size_t item_size)
   void *memory = memory_new_slab (size);
 
   if (size >= LEAST_POPULATED_BYTES)
-    advise (memory, size, (size_t) sysconf (_SC_PAGESIZE), MADV_POPULATE_WRITE);
+    advise (memory, size, system_get_page_bytes (), MADV_POPULATE_WRITE);
   return memory;
 }
 
@@ -117,7 +97,7 @@ memory_new_table (size_t n_items, size_t item_size)
 void
 memory_discard (void *memory, size_t size)
 {
-  advise (memory, size, (size_t) sysconf (_SC_PAGESIZE), MADV_DONTNEED);
+  advise (memory, size, system_get_page_bytes (), MADV_DONTNEED);
 }
 
 void

@@ -30,7 +30,3 @@ void memory_discard (void *memory, size_t size);
 
 /* Returns freed memory to the system. What another thread allocated is otherwise kept for that thread. */
 void memory_give_back (void);
-
-/* `ulimit -v` and `ulimit -d` in bytes; UINT64_MAX if there is none. */
-uint64_t memory_read_address_limit (void);
-uint64_t memory_read_data_limit (void);

@@ -8,6 +8,7 @@
 #include "lib/os/proc-text.h"
 #include "lib/os/task-stat.h"
 #include "lib/os/thread.h"
+#include "lib/util/system.h"
 
 #define POLL_NS (NS_PER_SECOND / 4)
 
@@ -210,7 +211,7 @@ audit_open (G_GNUC_UNUSED const FeedSetup *setup, Feed **feed, G_GNUC_UNUSED GEr
     .feed.class = &class,
     .cgroup_fd = -1,
     .pids = g_array_new (FALSE, FALSE, sizeof (int32_t)),
-    .tick_ns = NS_PER_SECOND / sysconf (_SC_CLK_TCK),
+    .tick_ns = system_get_tick_ns (),
     .lock = PTHREAD_MUTEX_INITIALIZER,
     .polled_ns = INT64_MAX,
   };

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "lib/capture/perf-events/kernel.h"
 #include "lib/capture/target.h"
+#include "lib/util/system.h"
 
 enum
 {
@@ -154,7 +154,7 @@ get_bytes_per_second (const PerfPlan *plan)
 static size_t
 choose_ring_size (const PerfPlan *plan, size_t n_cpus)
 {
-  const uint64_t memory = (uint64_t) sysconf (_SC_PHYS_PAGES) * (uint64_t) sysconf (_SC_PAGESIZE);
+  const uint64_t memory = system_get_memory_bytes ();
   const bool may_flood =
       plan->events->len > 1 + plan->n_samplers || perf_plan_uses_lane (plan, PERF_LANE_EVENTS);
   const uint64_t wanted = may_flood ? MAX_RING_BYTES : get_bytes_per_second (plan) * RING_MS / 1000;
@@ -172,12 +172,9 @@ choose_ring_size (const PerfPlan *plan, size_t n_cpus)
 static char *
 describe_locked_memory (void)
 {
-  struct rlimit limit = { 0 };
-
-  getrlimit (RLIMIT_MEMLOCK, &limit);
   return g_strdup_printf ("the limit on locked memory (ulimit -l is %" PRIu64 " KiB, and "
                           "kernel.perf_event_mlock_kb adds %" PRId64 " for each CPU)",
-                          (uint64_t) limit.rlim_cur >> 10, perf_kernel_get_setting ("mlock_kb", 0));
+                          system_get_limit (RLIMIT_MEMLOCK) >> 10, perf_kernel_get_setting ("mlock_kb", 0));
 }
 
 /* The budget is shared by all of the user's programs, so only trying tells what is left of it. */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "lib/capture/perf-events/kernel.h"
+#include "lib/util/system.h"
 
 struct PerfRing
 {
@@ -20,7 +21,7 @@ perf_ring_new_for_mapping (void *memory, size_t size)
 {
   PerfRing *self = g_new (PerfRing, 1);
 
-  *self = (PerfRing){ .fd = -1, .page_size = (size_t) sysconf (_SC_PAGESIZE), .size = size };
+  *self = (PerfRing){ .fd = -1, .page_size = system_get_page_bytes (), .size = size };
   self->control = memory;
   self->joined = g_malloc (PERF_MAX_RECORD_BYTES);
   return self;
@@ -43,7 +44,7 @@ perf_ring_new (const struct perf_event_attr *model, int cpu, size_t size)
     .use_clockid = model->use_clockid,
     .clockid = model->clockid,
   };
-  const size_t page_size = (size_t) sysconf (_SC_PAGESIZE);
+  const size_t page_size = system_get_page_bytes ();
   const int fd = perf_kernel_open (&owner, getpid (), cpu, 0);
 
   if (fd < 0)

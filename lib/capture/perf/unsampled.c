@@ -14,6 +14,7 @@
 #include "lib/os/cpu-time.h"
 #include "lib/os/proc-text.h"
 #include "lib/os/thread.h"
+#include "lib/util/system.h"
 #include "process.h"
 
 #define POLL_NS (NS_PER_SECOND / 50)
@@ -465,7 +466,7 @@ perf_unsampled_new (const PerfPlan *plan, const SourceOptions *options, EventSin
     .sink = sink,
     .clocks = g_ptr_array_new (),
     .period_ns = NS_PER_SECOND / plan->rate_hz,
-    .tick_ns = NS_PER_SECOND / sysconf (_SC_CLK_TCK),
+    .tick_ns = system_get_tick_ns (),
     .n_cpus = MAX (sysconf (_SC_NPROCESSORS_ONLN), 1),
     .sees_kernel = plan->sees_kernel,
     .reads_proc = proc_has_our_pids (),

@@ -8,6 +8,7 @@
 
 #include "lib/capture/streams/shared-file.h"
 #include "lib/formats/syscap/stream.h"
+#include "lib/util/system.h"
 
 enum
 {
@@ -54,7 +55,7 @@ take_frame (const SyscapFrame *frame, gpointer data)
 CaptureRing *
 capture_ring_new (Producer *producer, uint32_t number, int *their_fd)
 {
-  const size_t page_size = (size_t) sysconf (_SC_PAGESIZE);
+  const size_t page_size = system_get_page_bytes ();
   const int fd = shared_file_new ("sysprof-ring", page_size + BODY_BYTES);
   CaptureRing *self;
 

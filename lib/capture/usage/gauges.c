@@ -10,6 +10,7 @@
 #include "lib/os/proc-text.h"
 #include "lib/os/task-stat.h"
 #include "lib/util/id-map.h"
+#include "lib/util/system.h"
 
 #define BYTES_PER_MIB 1048576.0
 
@@ -61,7 +62,7 @@ gauges_free (Gauges *self)
 static double
 ticks_to_seconds (double ticks)
 {
-  return ticks / (double) sysconf (_SC_CLK_TCK);
+  return ticks * (double) system_get_tick_ns () / NS_PER_SECOND;
 }
 
 static double
@@ -128,7 +129,7 @@ read_processes (const Gauges *self, ProcText *text, double values[N_GAUGES])
   if (seen.n_used == 0 || pids->len > MAX_PROCESSES)
     return;
   values[GAUGE_TARGET_CPU] = ticks_to_seconds (ticks);
-  values[GAUGE_TARGET_MEMORY] = n_pages * (double) sysconf (_SC_PAGESIZE) / BYTES_PER_MIB;
+  values[GAUGE_TARGET_MEMORY] = n_pages * (double) system_get_page_bytes () / BYTES_PER_MIB;
 }
 
 static void
