@@ -40,7 +40,6 @@ struct ElfSymbols
   ElfStrings names[MAX_TABLES];
   uint32_t n_tables;
   GArray *entries;
-  guint last_count;
   bool is_settled;
   bool linker_can_fold;
   GString *room;
@@ -290,7 +289,7 @@ static TableSymbol
 choose_alias (ElfSymbols *self, uint64_t start)
 {
   const Entry *all = (const Entry *) self->entries->data;
-  const guint end = sorted_count_near (self->entries, start, &self->last_count);
+  const guint end = sorted_count_up_to (self->entries, start);
   Alias aliases[MAX_OVERLAPS];
   guint n_aliases = 0;
 
@@ -329,7 +328,7 @@ find_last_entry (ElfSymbols *self, uint64_t address)
   if (!self->is_settled)
     settle (self);
 
-  const guint n_below = sorted_count_near (self->entries, address, &self->last_count);
+  const guint n_below = sorted_count_up_to (self->entries, address);
 
   return n_below > 0 ? &g_array_index (self->entries, Entry, n_below - 1) : NULL;
 }

@@ -38,7 +38,6 @@ struct JitHistory
   GArray *functions;
   GTree *pieces;  /* disjoint; not a RangeMap, which would be sorted anew after each addition */
   GArray *reuses; /* sorted */
-  guint last_reuse_count;
   uint64_t next_offset;
   GStringChunk *text;
 };
@@ -216,7 +215,7 @@ find_by_offset (JitHistory *self, uint64_t offset)
   if (offset < FIRST_REUSE_OFFSET || offset >= self->next_offset)
     return find_oldest (self, offset);
 
-  const guint n_below = sorted_count_near (self->reuses, offset, &self->last_reuse_count);
+  const guint n_below = sorted_count_up_to (self->reuses, offset);
 
   return function_at (self, g_array_index (self->reuses, Reuse, n_below - 1).function);
 }

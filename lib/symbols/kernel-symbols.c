@@ -28,7 +28,6 @@ struct KernelSymbols
 {
   KernelSource source;
   GArray *core; /* CoreSymbol, sorted, with aliases in the order of the list */
-  guint last_count;
   GByteArray *core_names;
   uint64_t shift;     /* from a recorded address to the list's */
   SymbolTable loaded; /* modules and BPF programs */
@@ -304,13 +303,13 @@ choose_alias (const KernelSymbols *self, guint first, guint end)
 static const TableSymbol *
 find_core_symbol (KernelSymbols *self, uint64_t address)
 {
-  const guint n_below = sorted_count_near (self->core, address + self->shift, &self->last_count);
+  const guint n_below = sorted_count_up_to (self->core, address + self->shift);
 
   if (n_below == 0)
     return NULL;
 
   const uint64_t start = g_array_index (self->core, CoreSymbol, n_below - 1).start;
-  const guint first_alias = sorted_count_near (self->core, start - 1, &self->last_count);
+  const guint first_alias = sorted_count_up_to (self->core, start - 1);
 
   if (address + self->shift - start >= MAX_SYMBOL_BYTES)
     return NULL;

@@ -73,7 +73,7 @@ range_map_lookup (RangeMap *self, uint64_t address)
   if (self->n_settled < self->ranges->len)
     settle (self);
 
-  const guint n_below = sorted_count_near (self->ranges, address, &self->last_count);
+  const guint n_below = sorted_count_up_to (self->ranges, address);
   const Range *range = n_below > 0 ? &g_array_index (self->ranges, Range, n_below - 1) : NULL;
 
   return range != NULL && address < range->end ? range->id : ID_NONE;

@@ -18,7 +18,6 @@ typedef struct
 {
   GArray *ranges; /* Range: disjoint and sorted up to `n_settled`, then as they were added */
   guint n_settled;
-  guint last_count;
   uint32_t n_added;
 } RangeMap;
 

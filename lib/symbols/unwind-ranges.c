@@ -17,7 +17,6 @@ struct UnwindRanges
 {
   Binary *binary;
   GArray *functions; /* FunctionRange, sorted; NULL until they are read */
-  guint last_count;
 };
 
 /* libdw splits the section into entries, but tells the range of no whole function. */
@@ -148,7 +147,7 @@ unwind_ranges_find_start (UnwindRanges *self, uint64_t address, uint64_t *start)
       sort_by_leading_u64 (self->functions);
     }
 
-  const guint n_below = sorted_count_near (self->functions, address, &self->last_count);
+  const guint n_below = sorted_count_up_to (self->functions, address);
   const FunctionRange *function =
       n_below > 0 ? &g_array_index (self->functions, FunctionRange, n_below - 1) : NULL;
 

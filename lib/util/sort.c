@@ -9,7 +9,6 @@ enum
 {
   DIGIT_BITS = 9,
   N_DIGITS = 1 << DIGIT_BITS,
-  NEAR_ITEMS = 16,
 };
 
 static uint64_t
@@ -72,34 +71,14 @@ sort_by_leading_u64 (GArray *array)
     memcpy (array->data, from, array->len * item_size);
 }
 
-/* For a key that lies before the item at `low` + `length`, and not before the one below `low`. */
-static guint
-count_within (const GArray *array, size_t item_size, uint64_t key, guint low, guint length)
-{
-  /* It has no branch on the keys, since those cannot be predicted. */
-  for (; length > 1; length -= length / 2)
-    low += key_at (array->data + (low + length / 2) * item_size) <= key ? length / 2 : 0;
-  return low + (key_at (array->data + low * item_size) <= key);
-}
-
 guint
 sorted_count_up_to (const GArray *array, uint64_t key)
 {
-  return array->len > 0
-             ? count_within (array, g_array_get_element_size ((GArray *) array), key, 0, array->len)
-             : 0;
-}
-
-guint
-sorted_count_near (const GArray *array, uint64_t key, guint *last_count)
-{
   const size_t item_size = g_array_get_element_size ((GArray *) array);
-  const guint low = *last_count - MIN (*last_count, NEAR_ITEMS / 2);
-  const bool is_near = low + (size_t) NEAR_ITEMS < array->len &&
-                       key_at (array->data + low * item_size) <= key &&
-                       key < key_at (array->data + (low + NEAR_ITEMS) * item_size);
+  guint low = 0;
 
-  *last_count =
-      is_near ? count_within (array, item_size, key, low, NEAR_ITEMS) : sorted_count_up_to (array, key);
-  return *last_count;
+  /* The loop has no branch on the keys, since the processor could not predict it. */
+  for (guint length = array->len; length > 1; length -= length / 2)
+    low += key_at (array->data + (low + length / 2) * item_size) <= key ? length / 2 : 0;
+  return low + (array->len > 0 && key_at (array->data + low * item_size) <= key);
 }

@@ -10,6 +10,3 @@ void sort_by_leading_u64 (GArray *array);
 
 /* How many items of such a sorted array start with `key` or less. */
 guint sorted_count_up_to (const GArray *array, uint64_t key);
-
-/* The same, and sooner if the result is close to `*last_count`, which it then replaces. */
-guint sorted_count_near (const GArray *array, uint64_t key, guint *last_count);

@@ -23,7 +23,6 @@ START_TEST (it_agrees_with_glibs_stable_sort)
     {
       g_autoptr (GArray) ours = g_array_new (FALSE, FALSE, sizeof (Item));
       g_autoptr (GArray) theirs = NULL;
-      guint last_count = bits * bits;
 
       for (uint64_t i = 0; i < 1 + bits * 20; i++)
         {
@@ -43,7 +42,6 @@ START_TEST (it_agrees_with_glibs_stable_sort)
           while (count < ours->len && g_array_index (ours, Item, count).key <= key)
             count++;
           ck_assert_uint_eq (sorted_count_up_to (ours, key), count);
-          ck_assert_uint_eq (sorted_count_near (ours, key, &last_count), count);
         }
     }
 }
