@@ -11,7 +11,7 @@ enum
   MAX_UNSIZED_BYTES = 1 << 20, /* the reach of an added symbol that has no size and no successor */
 };
 
-/* A kernel's or a file's names, while a thread of their own reads them. */
+/* Reads the names of a file or of the kernel. While `worker` runs, it owns the other fields. */
 typedef struct
 {
   Worker *worker; /* or NULL */
@@ -39,10 +39,8 @@ typedef struct
 
 struct Symbolizer
 {
-  GHashTable *names;         /* by binary */
-  const Binary *last_binary; /* or NULL */
-  Names *last_names;
-  GArray *answer; /* Symbol */
+  GHashTable *names; /* by binary */
+  GArray *answer;    /* Symbol */
   Downloader *downloader;
 };
 
@@ -53,16 +51,22 @@ run_loader (gpointer data)
 
   if (binary_get_type (loader->binary) == BINARY_KERNEL)
     loader->kernel = kernel_symbols_new (&loader->source);
-  else
+  else if (binary_get_type (loader->binary) == BINARY_FILE)
     loader->elf = elf_names_new (loader->binary);
 }
 
-/* Does nothing unless one was started. */
+static void
+prepare_loader (Names *names, Binary *binary)
+{
+  names->generation = binary_get_generation (binary);
+  names->loader = (Loader){ .binary = binary };
+  if (binary_get_type (binary) == BINARY_KERNEL)
+    names->loader.source = binary_get_kernel_source (binary);
+}
+
 static void
 finish_loader (Names *names)
 {
-  if (names->loader.worker == NULL)
-    return;
   worker_join (g_steal_pointer (&names->loader.worker));
   names->kernel = names->loader.kernel;
   names->elf = names->loader.elf;
@@ -72,7 +76,8 @@ finish_loader (Names *names)
 static void
 unload (Names *names)
 {
-  finish_loader (names);
+  if (names->loader.worker != NULL)
+    finish_loader (names);
   g_clear_pointer (&names->elf, elf_names_free);
   g_clear_pointer (&names->kernel, kernel_symbols_free);
   g_hash_table_remove_all (names->demangled);
@@ -114,7 +119,6 @@ symbolizer_free (Symbolizer *self)
 void
 symbolizer_forget (Symbolizer *self, Binary *binary)
 {
-  self->last_binary = NULL;
   g_hash_table_remove (self->names, binary);
 }
 
@@ -155,7 +159,7 @@ take_added_symbols (Names *names, Binary *binary)
 static Names *
 get_names (Symbolizer *self, Binary *binary)
 {
-  Names *names = binary == self->last_binary ? self->last_names : g_hash_table_lookup (self->names, binary);
+  Names *names = g_hash_table_lookup (self->names, binary);
 
   if (names == NULL)
     {
@@ -164,8 +168,6 @@ get_names (Symbolizer *self, Binary *binary)
       take_added_symbols (names, binary);
       g_hash_table_insert (self->names, binary, names);
     }
-  self->last_binary = binary;
-  self->last_names = names;
   return names;
 }
 
@@ -189,42 +191,27 @@ find_jit_symbol (const Binary *binary, uint64_t offset, TableSymbol *symbol)
 static void
 load (Names *names, Binary *binary)
 {
-  finish_loader (names);
   if (names->is_loaded)
     return;
-  names->is_loaded = true;
-  names->generation = binary_get_generation (binary);
-  switch (binary_get_type (binary))
+  if (names->loader.worker == NULL)
     {
-    case BINARY_FILE:
-      names->elf = elf_names_new (binary);
-      break;
-    case BINARY_KERNEL:
-      {
-        const KernelSource source = binary_get_kernel_source (binary);
-
-        names->kernel = kernel_symbols_new (&source);
-        break;
-      }
-    case BINARY_ANONYMOUS:
-      read_jit_map (names, binary);
-      break;
+      prepare_loader (names, binary);
+      run_loader (&names->loader);
     }
+  finish_loader (names);
+  if (binary_get_type (binary) == BINARY_ANONYMOUS)
+    read_jit_map (names, binary);
 }
 
 void
 symbolizer_expect (Symbolizer *self, Binary *binary)
 {
   Names *names = get_names (self, binary);
-  const BinaryType type = binary_get_type (binary);
 
   if (names->is_loaded || names->loader.worker != NULL || names->n_added > 0)
     return;
-  names->generation = binary_get_generation (binary);
-  names->loader = (Loader){ .binary = binary };
-  if (type == BINARY_KERNEL)
-    names->loader.source = binary_get_kernel_source (binary);
-  if (type == BINARY_FILE || names->loader.source.path != NULL)
+  prepare_loader (names, binary);
+  if (binary_get_type (binary) == BINARY_FILE || names->loader.source.path != NULL)
     names->loader.worker = worker_start ("stashprof-names", run_loader, &names->loader, NULL);
 }
 
