@@ -3,6 +3,7 @@
 
 #include "lib/event.h"
 
+#define DELETED_SUFFIX " (deleted)"
 #define MEMFD_PREFIX "/memfd:"
 #define VDSO_PATH "[vdso]"
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "lib/os/maps.h"
+#include "lib/os/proc-text.h"
 #include "lib/util/id-map.h"
 #include "lib/util/text.h"
 
@@ -101,16 +102,6 @@ read_memory_file (const ProcDir *self, int32_t pid, const char *name, size_t max
   return text;
 }
 
-/* What follows "KEY:" on its line; "" if there is no such line. */
-static const char *
-find_field (const GString *text, const char *key)
-{
-  for (const char *at = text->str; (at = strstr (at, key)) != NULL; at++)
-    if (at == text->str || at[-1] == '\n')
-      return at + strlen (key) + strspn (at + strlen (key), "\t ");
-  return "";
-}
-
 bool
 proc_dir_read_status (ProcDir *self, int32_t pid, int32_t tid, TaskStatus *status)
 {
@@ -126,11 +117,13 @@ proc_dir_read_status (ProcDir *self, int32_t pid, int32_t tid, TaskStatus *statu
   if (text == NULL)
     return indexed != ID_NONE;
 
-  if (parse_id (find_field (text, "Tgid:")) > 0)
-    status->pid = parse_id (find_field (text, "Tgid:"));
-  status->parent_pid = parse_id (find_field (text, "PPid:"));
-  status->has_ended = *find_field (text, "State:") == 'Z' && parse_id (find_field (text, "Threads:")) <= 1;
-  name = find_field (text, "Name:");
+  pid = parse_id (proc_text_find_field (text->str, "Tgid:"));
+  if (pid > 0)
+    status->pid = pid;
+  status->parent_pid = parse_id (proc_text_find_field (text->str, "PPid:"));
+  status->has_ended = *proc_text_find_field (text->str, "State:") == 'Z' &&
+                      parse_id (proc_text_find_field (text->str, "Threads:")) <= 1;
+  name = proc_text_find_field (text->str, "Name:");
   if (strcspn (name, "\r\n") > 0)
     status->name = g_strndup (name, strcspn (name, "\r\n"));
   return true;

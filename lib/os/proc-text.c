@@ -37,13 +37,19 @@ proc_text_take_number (const char **cursor)
   return is_number ? number : NAN;
 }
 
+const char *
+proc_text_find_field (const char *text, const char *key)
+{
+  for (const char *at = text; (at = strstr (at, key)) != NULL; at++)
+    if (at == text || at[-1] == '\n')
+      return at + strlen (key) + strspn (at + strlen (key), "\t ");
+  return "";
+}
+
 double
 proc_text_find_number (const char *text, const char *key)
 {
-  for (const char *at = strstr (text, key); at != NULL; at = strstr (at + 1, key))
-    if (at == text || at[-1] == '\n')
-      return proc_text_take_number (&(const char *){ at + strlen (key) });
-  return NAN;
+  return proc_text_take_number (&(const char *){ proc_text_find_field (text, key) });
 }
 
 bool

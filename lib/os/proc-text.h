@@ -17,7 +17,10 @@ const char *proc_text_read (ProcText *text, int directory_fd, const char *format
 /* Moves the cursor past a number. NAN, and no step, where none follows. */
 double proc_text_take_number (const char **cursor);
 
-/* The number after `key` at the start of a line, or NAN. */
+/* What follows `key` at the start of a line, without leading blanks; "" if there is no such line. */
+const char *proc_text_find_field (const char *text, const char *key);
+
+/* The same as a number, or NAN. */
 double proc_text_find_number (const char *text, const char *key);
 
 /* False where /proc is missing, or is that of another pid namespace. */

@@ -334,7 +334,7 @@ address_space_locate (AddressSpace *self, uint64_t address, Binary **binary, uin
   if (mapping != NULL && look_up_file (self, mapping) != NULL)
     {
       /* The vDSO has no file, and old kernels put an address in its offset column. */
-      const bool is_vdso = g_str_equal (mapping->map.path, "[vdso]");
+      const bool is_vdso = g_str_equal (mapping->map.path, VDSO_PATH);
 
       *binary = mapping->binary;
       *offset = address - mapping->map.start + (is_vdso ? 0 : mapping->map.offset);

@@ -7,8 +7,6 @@
 #include "lib/symbols/binary.h"
 #include "lib/util/system.h"
 
-#define DELETED_SUFFIX " (deleted)"
-
 enum
 {
   MAX_HELD_FILES = 256,

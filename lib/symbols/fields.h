@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/util/cursor.h"
+#include "lib/util/span.h"
 
 static inline bool
 field_is_blank (uint8_t byte)
@@ -32,20 +33,15 @@ field_next (Cursor *line)
 static inline uint64_t
 field_next_hex (Cursor *line)
 {
-  uint64_t value = 0;
-  size_t length = 0;
-
   field_skip_blanks (line);
-  if (cursor_remaining (line) > 2 && line->at[0] == '0' && line->at[1] == 'x')
-    line->at += 2;
 
-  const uint8_t *digits = line->at;
-  const size_t n_left = cursor_remaining (line);
+  Span rest = { (const char *) line->at, (const char *) line->end };
+  uint64_t value = 0;
 
-  for (; length < n_left && g_ascii_isxdigit (digits[length]); length++)
-    value = value << 4 | ((digits[length] & 0xf) + 9 * (digits[length] >> 6));
-  line->at += length;
-  if (length == 0 || length > 16 || (length < n_left && !field_is_blank (digits[length])))
+  span_take (&rest, "0x");
+  if (span_take_hex (&rest, &value) && (span_is_empty (rest) || field_is_blank (*rest.at)))
+    line->at = (const uint8_t *) rest.at;
+  else
     cursor_fail (line);
   return value;
 }

@@ -43,14 +43,10 @@ struct JitMap
 static int64_t
 get_last_number (const char *status, const char *key, int64_t fallback)
 {
-  const char *line = status != NULL ? strstr (status, key) : NULL;
+  const char *field = proc_text_find_field (status != NULL ? status : "", key);
+  const char *last = memrchr (field, '\t', strcspn (field, "\n"));
 
-  if (line == NULL)
-    return fallback;
-
-  const char *last = memrchr (line, '\t', strcspn (line + 1, "\n") + 1);
-
-  return last != NULL ? g_ascii_strtoll (last, NULL, 10) : fallback;
+  return field[0] != '\0' ? g_ascii_strtoll (last != NULL ? last : field, NULL, 10) : fallback;
 }
 
 static int64_t
@@ -93,8 +89,8 @@ jit_owner_init_live (JitOwner *self, int32_t pid, int64_t since_s)
   g_file_get_contents (status_path, &status, NULL, NULL);
 
   /* The last are the pid in the innermost namespace, and the user that its files get. */
-  self->pid = (int32_t) get_last_number (status, "\nNStgid:", pid);
-  self->uid = (uid_t) get_last_number (status, "\nUid:", self->uid);
+  self->pid = (int32_t) get_last_number (status, "NStgid:", pid);
+  self->uid = (uid_t) get_last_number (status, "Uid:", self->uid);
   self->not_before_s = read_start_s (pid, since_s) - CLOCK_SLACK_S;
 
   /* Our own way to /tmp outlasts the process. */

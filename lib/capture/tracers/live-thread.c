@@ -10,8 +10,6 @@
 #include "lib/os/maps.h"
 #include "lib/os/proc-text.h"
 
-#define DELETED " (deleted)"
-
 TaskStat
 live_thread_read_task (int32_t pid, int32_t tid)
 {
@@ -47,8 +45,8 @@ live_thread_read_link (const char *link, char name[PATH_MAX])
   if (length <= 0 || length == PATH_MAX)
     return false;
   name[length] = '\0';
-  if (g_str_has_suffix (name, DELETED) && lstat (name, &status) != 0)
-    name[length - (ssize_t) strlen (DELETED)] = '\0';
+  if (g_str_has_suffix (name, DELETED_SUFFIX) && lstat (name, &status) != 0)
+    name[length - (ssize_t) strlen (DELETED_SUFFIX)] = '\0';
   return true;
 }
 
