@@ -415,22 +415,6 @@ input_seek (Input *self, uint64_t offset)
   self->offset = self->origin + self->n_consumed;
 }
 
-typedef struct
-{
-  LineFunc func;
-  gpointer data;
-  const bool *stop;
-} StoppableLines;
-
-static void
-pass_line (const char *line, size_t length, gpointer data)
-{
-  const StoppableLines *lines = data;
-
-  if (!*lines->stop)
-    lines->func (line, length, lines->data);
-}
-
 /* How much of `size` bytes to split, so that the rest starts at the start of a line. */
 static size_t
 measure_few_lines (const char *text, size_t size, size_t min_size)
@@ -442,9 +426,9 @@ measure_few_lines (const char *text, size_t size, size_t min_size)
 
 /* `bulk` and `stop` may be NULL. */
 static bool
-read_lines (
-    Input *self, LineSplitter *splitter, InputBulkFunc bulk, gpointer data, const bool *stop, GError **error)
+read_lines (Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, const bool *stop, GError **error)
 {
+  g_autoptr (LineSplitter) splitter = line_splitter_new (func, data);
   bool is_at_line_start = true;
 
   while (stop == NULL || !*stop)
@@ -476,19 +460,13 @@ read_lines (
 bool
 input_read_lines (Input *self, LineFunc func, gpointer data, const bool *stop, GError **error)
 {
-  StoppableLines lines = { .func = func, .data = data, .stop = stop };
-  g_autoptr (LineSplitter) splitter =
-      stop != NULL ? line_splitter_new (pass_line, &lines) : line_splitter_new (func, data);
-
-  return read_lines (self, splitter, NULL, NULL, stop, error);
+  return read_lines (self, NULL, func, data, stop, error);
 }
 
 bool
 input_read_lines_in_bulk (Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, GError **error)
 {
-  g_autoptr (LineSplitter) splitter = line_splitter_new (func, data);
-
-  return read_lines (self, splitter, bulk, data, NULL, error);
+  return read_lines (self, bulk, func, data, NULL, error);
 }
 
 bool

@@ -49,8 +49,8 @@ bool
 input_make_seekable_watched (Input *self, InputBytesFunc func, gpointer data, uint64_t *size, GError **error);
 void input_seek (Input *self, uint64_t offset);
 
-/* Calls `func` for each remaining line, as it arrives, until `*stop` (which may be NULL) is true.
- * Fails on a line longer than LIMIT_LINE_BYTES. */
+/* Calls `func` for each remaining line, as it arrives, until `*stop` (which may be NULL) is true; the lines
+ * that are buffered by then still come. Fails on a line longer than LIMIT_LINE_BYTES. */
 bool input_read_lines (Input *self, LineFunc func, gpointer data, const bool *stop, GError **error);
 
 /* The same with a short cut: `bulk` is offered text that starts at the start of a line, and returns the size

@@ -267,6 +267,8 @@ read_line (const char *text, size_t length, gpointer data)
   const ScriptLineType type =
       script_line_parse (text, length, has_names_alone ? SCRIPT_NAME_ALONE : self->layout.fields, &line);
 
+  if (self->stop)
+    return;
   self->n_lines++;
   switch (type)
     {
