@@ -2,6 +2,7 @@
 
 #include "lib/os/maps.h"
 #include "lib/symbols/jit-history.h"
+#include "lib/util/sort.h"
 
 enum
 {
@@ -16,6 +17,8 @@ typedef struct
   bool is_looked_up;
   bool has_replaced; /* another, whose remains around it may be stale */
 } Mapping;
+
+_Static_assert(offsetof (Mapping, map.start) == 0, "mappings are searched by their leading number");
 
 /* Sorted and disjoint. A fork shares them until either side changes its own. */
 typedef struct
@@ -157,19 +160,9 @@ begin_change (AddressSpace *self)
 static guint
 search (const AddressSpace *self, uint64_t address)
 {
-  guint low = 0;
-  guint high = self->layout->mappings->len;
+  const guint n_begun = sorted_count_up_to (self->layout->mappings, address);
 
-  while (low < high)
-    {
-      const guint middle = low + (high - low) / 2;
-
-      if (mapping_at (self, middle)->map.end <= address)
-        low = middle + 1;
-      else
-        high = middle;
-    }
-  return low;
+  return n_begun - (n_begun > 0 && address < mapping_at (self, n_begun - 1)->map.end);
 }
 
 /* The lowest mapping that overlaps a range, or NULL. */
