@@ -302,9 +302,12 @@ END_TEST
 START_TEST (a_kernel_module_loaded_while_recording_is_named)
 {
   require_program ("qemu-system-x86_64");
+
+  /* A kernel function in the growing file shows that kallsyms was read before the module is loaded. */
   write_file ("script",
               "stashprof-cli record -a --engine perf -F 200 -o out.stashprof -- sh -ec '"
-              "dd if=/dev/zero of=/dev/null bs=1M count=30; sleep 1; insmod /guest/brd.ko;"
+              "until stashprof-cli convert out.stashprof --to folded -o - | grep -q vfs_read; do "
+              "dd if=/dev/zero of=/dev/null bs=1M count=30; done; insmod /guest/brd.ko;"
               "dd if=/dev/zero of=/dev/ram0 bs=1M count=2 oflag=direct;"
               "for i in $(seq 8); do dd if=/dev/ram0 of=/dev/null bs=1M iflag=direct; done' 2> /dev/null");
   shell_output ("%s -m brd script stashprof-cli", source_path ("tests/guest/run"));
