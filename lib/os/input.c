@@ -7,10 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/os/output.h"
+#include "lib/os/descriptors.h"
 #include "lib/os/thread.h"
 #include "lib/util/decompressor.h"
 #include "lib/util/input-limits.h"
+#include "lib/util/text.h"
 
 enum
 {
@@ -248,29 +249,25 @@ fill (Input *self, size_t wanted)
 static void
 unwrap (Input *self)
 {
-  Layer *layer = fill (self, DECODER_MAGIC_BYTES);
+  Layer *layer = fill (self, ENCODING_MAGIC_BYTES);
 
   self->is_unwrapped = true;
-  for (Decompressor *decompressor; (decompressor = decompressor_new (layer->buffer, layer->end)) != NULL;)
+  for (Encoding encoding; (encoding = encoding_from_magic (layer->buffer, layer->end)) != ENCODING_NONE;)
     {
       if (self->top + 1 == MAX_LAYERS)
         {
           if (self->error == NULL)
             fail (&self->error, STASHPROF_ERROR_DAMAGED, "it is compressed more than %d times over",
                   MAX_LAYERS - 1);
-          decompressor_free (decompressor);
           layer->end = 0;
           layer->has_ended = true;
           return;
         }
-      self->layers[++self->top].decompressor = decompressor;
-      layer = fill (self, DECODER_MAGIC_BYTES);
+      self->layers[++self->top].decompressor = decompressor_new (encoding);
+      layer = fill (self, ENCODING_MAGIC_BYTES);
     }
-  if (layer->end >= 3 && memcmp (layer->buffer, "\xef\xbb\xbf", 3) == 0)
-    {
-      layer->start = 3;
-      self->origin += 3;
-    }
+  layer->start = text_measure_bom (layer->buffer, layer->end);
+  self->origin += layer->start;
 }
 
 const uint8_t *
@@ -418,22 +415,6 @@ input_seek (Input *self, uint64_t offset)
   self->offset = self->origin + self->n_consumed;
 }
 
-typedef struct
-{
-  LineFunc func;
-  gpointer data;
-  const bool *stop;
-} StoppableLines;
-
-static void
-pass_line (const char *line, size_t length, gpointer data)
-{
-  const StoppableLines *lines = data;
-
-  if (!*lines->stop)
-    lines->func (line, length, lines->data);
-}
-
 /* How much of `size` bytes to split, so that the rest starts at the start of a line. */
 static size_t
 measure_few_lines (const char *text, size_t size, size_t min_size)
@@ -445,9 +426,9 @@ measure_few_lines (const char *text, size_t size, size_t min_size)
 
 /* `bulk` and `stop` may be NULL. */
 static bool
-read_lines (
-    Input *self, LineSplitter *splitter, InputBulkFunc bulk, gpointer data, const bool *stop, GError **error)
+read_lines (Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, const bool *stop, GError **error)
 {
+  g_autoptr (LineSplitter) splitter = line_splitter_new (func, data);
   bool is_at_line_start = true;
 
   while (stop == NULL || !*stop)
@@ -479,19 +460,13 @@ read_lines (
 bool
 input_read_lines (Input *self, LineFunc func, gpointer data, const bool *stop, GError **error)
 {
-  StoppableLines lines = { .func = func, .data = data, .stop = stop };
-  g_autoptr (LineSplitter) splitter =
-      stop != NULL ? line_splitter_new (pass_line, &lines) : line_splitter_new (func, data);
-
-  return read_lines (self, splitter, NULL, NULL, stop, error);
+  return read_lines (self, NULL, func, data, stop, error);
 }
 
 bool
 input_read_lines_in_bulk (Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, GError **error)
 {
-  g_autoptr (LineSplitter) splitter = line_splitter_new (func, data);
-
-  return read_lines (self, splitter, bulk, data, NULL, error);
+  return read_lines (self, bulk, func, data, NULL, error);
 }
 
 bool

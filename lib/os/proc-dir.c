@@ -3,11 +3,12 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "lib/symbols/moved-text.h"
+#include "lib/os/maps.h"
+#include "lib/os/proc-text.h"
 #include "lib/util/id-map.h"
+#include "lib/util/text.h"
 
 enum
 {
@@ -101,16 +102,6 @@ read_memory_file (const ProcDir *self, int32_t pid, const char *name, size_t max
   return text;
 }
 
-/* What follows "KEY:" on its line; "" if there is no such line. */
-static const char *
-find_field (const GString *text, const char *key)
-{
-  for (const char *at = text->str; (at = strstr (at, key)) != NULL; at++)
-    if (at == text->str || at[-1] == '\n')
-      return at + strlen (key) + strspn (at + strlen (key), "\t ");
-  return "";
-}
-
 bool
 proc_dir_read_status (ProcDir *self, int32_t pid, int32_t tid, TaskStatus *status)
 {
@@ -126,11 +117,13 @@ proc_dir_read_status (ProcDir *self, int32_t pid, int32_t tid, TaskStatus *statu
   if (text == NULL)
     return indexed != ID_NONE;
 
-  if (parse_id (find_field (text, "Tgid:")) > 0)
-    status->pid = parse_id (find_field (text, "Tgid:"));
-  status->parent_pid = parse_id (find_field (text, "PPid:"));
-  status->has_ended = *find_field (text, "State:") == 'Z' && parse_id (find_field (text, "Threads:")) <= 1;
-  name = find_field (text, "Name:");
+  pid = parse_id (proc_text_find_field (text->str, "Tgid:"));
+  if (pid > 0)
+    status->pid = pid;
+  status->parent_pid = parse_id (proc_text_find_field (text->str, "PPid:"));
+  status->has_ended = *proc_text_find_field (text->str, "State:") == 'Z' &&
+                      parse_id (proc_text_find_field (text->str, "Threads:")) <= 1;
+  name = proc_text_find_field (text->str, "Name:");
   if (strcspn (name, "\r\n") > 0)
     status->name = g_strndup (name, strcspn (name, "\r\n"));
   return true;
@@ -164,38 +157,6 @@ proc_dir_read_program_inode (const ProcDir *self, int32_t pid)
   return stat (path, &status) == 0 ? status.st_ino : 0;
 }
 
-/* Reads a number and the one character after it. */
-static uint64_t
-take_number (char **at, guint base)
-{
-  const uint64_t number = g_ascii_strtoull (*at, at, base);
-
-  *at += **at != '\0';
-  return number;
-}
-
-bool
-proc_parse_executable_map (char *line, EventMap *map)
-{
-  uint64_t device_major;
-
-  *map = (EventMap){ .path = "" };
-  map->start = take_number (&line, 16);
-  map->end = take_number (&line, 16);
-  if (strnlen (line, 5) < 5)
-    return false;
-
-  const bool is_executable = line[2] == 'x';
-
-  line += 5;
-  map->offset = take_number (&line, 16);
-  device_major = take_number (&line, 16);
-  map->device = makedev (device_major, take_number (&line, 16));
-  map->inode = take_number (&line, 10);
-  map->path = g_strstrip (line);
-  return is_executable;
-}
-
 static void
 map_clear (gpointer data)
 {
@@ -223,15 +184,15 @@ proc_dir_read_maps (const ProcDir *self, int32_t pid)
   if (text == NULL)
     return maps;
 
-  for (char *line = text->str + (g_str_has_prefix (text->str, "\xef\xbb\xbf") ? 3 : 0);
+  for (char *line = text->str + text_measure_bom (text->str, text->len);
        (line = strtok_r (line, "\n", &rest)) != NULL; line = NULL)
     {
       EventMap above;
-      const bool is_next_executable = proc_parse_executable_map (line, &above);
+      const bool is_next_executable = (maps_parse_line (line, &above) & MAPS_EXECUTABLE) != 0;
 
       if (is_executable)
         {
-          moved_text_restore (&below, &map, &above);
+          maps_restore_moved_text (&below, &map, &above);
           append_map (maps, map);
         }
       below = map;

@@ -1,7 +1,8 @@
 #include "lib/symbols/address-space.h"
 
+#include "lib/os/maps.h"
 #include "lib/symbols/jit-history.h"
-#include "lib/symbols/moved-text.h"
+#include "lib/util/sort.h"
 
 enum
 {
@@ -16,6 +17,8 @@ typedef struct
   bool is_looked_up;
   bool has_replaced; /* another, whose remains around it may be stale */
 } Mapping;
+
+_Static_assert(offsetof (Mapping, map.start) == 0, "mappings are searched by their leading number");
 
 /* Sorted and disjoint. A fork shares them until either side changes its own. */
 typedef struct
@@ -157,19 +160,9 @@ begin_change (AddressSpace *self)
 static guint
 search (const AddressSpace *self, uint64_t address)
 {
-  guint low = 0;
-  guint high = self->layout->mappings->len;
+  const guint n_begun = sorted_count_up_to (self->layout->mappings, address);
 
-  while (low < high)
-    {
-      const guint middle = low + (high - low) / 2;
-
-      if (mapping_at (self, middle)->map.end <= address)
-        low = middle + 1;
-      else
-        high = middle;
-    }
-  return low;
+  return n_begun - (n_begun > 0 && address < mapping_at (self, n_begun - 1)->map.end);
 }
 
 /* The lowest mapping that overlaps a range, or NULL. */
@@ -263,7 +256,7 @@ restore_moved_text (const AddressSpace *self, Mapping *mapping)
 
   if (mapping->has_replaced || mapping == mapping_at (self, 0) ||
       mapping == mapping_at (self, self->layout->mappings->len - 1) ||
-      !moved_text_restore (&mapping[-1].map, &map, &mapping[1].map))
+      !maps_restore_moved_text (&mapping[-1].map, &map, &mapping[1].map))
     return;
   mapping_clear (mapping);
   *mapping = mapping_copy (&(Mapping){ .map = map });
@@ -334,7 +327,7 @@ address_space_locate (AddressSpace *self, uint64_t address, Binary **binary, uin
   if (mapping != NULL && look_up_file (self, mapping) != NULL)
     {
       /* The vDSO has no file, and old kernels put an address in its offset column. */
-      const bool is_vdso = g_str_equal (mapping->map.path, "[vdso]");
+      const bool is_vdso = g_str_equal (mapping->map.path, VDSO_PATH);
 
       *binary = mapping->binary;
       *offset = address - mapping->map.start + (is_vdso ? 0 : mapping->map.offset);

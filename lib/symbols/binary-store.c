@@ -2,12 +2,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/os/descriptors.h"
+#include "lib/os/maps.h"
 #include "lib/symbols/binary-state.h"
-
-#define DELETED_SUFFIX " (deleted)"
-#define MEMFD_PREFIX "/memfd:"
-#define VDSO_PATH "[vdso]"
+#include "lib/symbols/binary.h"
+#include "lib/util/system.h"
 
 enum
 {
@@ -98,7 +96,7 @@ binary_store_new (const BinarySearch *search)
   BinaryStore *self = g_new0 (BinaryStore, 1);
 
   pthread_mutex_init (&self->lock, NULL);
-  self->max_holders = MIN (descriptors_get_limit () / 4, MAX_HELD_FILES);
+  self->max_holders = MIN (system_get_limit (RLIMIT_NOFILE) / 4, MAX_HELD_FILES);
   self->created_s = g_get_real_time () / G_USEC_PER_SEC;
   self->text = g_string_chunk_new (4096);
   self->search.is_live = search->is_live;
@@ -125,25 +123,6 @@ binary_store_free (BinaryStore *self)
   g_string_chunk_free (self->text);
   pthread_mutex_destroy (&self->lock);
   g_free (self);
-}
-
-static bool
-is_anonymous (const char *path)
-{
-  static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "anon_inode:" };
-
-  if (path == NULL || path[0] == '\0' || (path[0] == '[' && !g_str_equal (path, VDSO_PATH)))
-    return true;
-  for (size_t i = 0; i < G_N_ELEMENTS (prefixes); i++)
-    if (g_str_has_prefix (path, prefixes[i]))
-      return true;
-  return false;
-}
-
-bool
-binary_path_may_be_anonymous (const char *path)
-{
-  return is_anonymous (path) || g_str_has_prefix (path, MEMFD_PREFIX);
 }
 
 /* The kernel has another vDSO for 32-bit processes. */
@@ -249,7 +228,7 @@ still_fits (Binary *binary, const EventMap *map)
 Binary *
 binary_store_get_file (BinaryStore *self, const EventMap *map, int32_t pid)
 {
-  if (is_anonymous (map->path))
+  if (binary_path_is_anonymous (map->path))
     return NULL;
 
   g_autofree char *path = g_strdup (map->path);

@@ -8,13 +8,14 @@
 #include <zlib.h>
 
 #include "lib/event.h"
+#include "lib/os/proc-text.h"
 #include "lib/os/task-stat.h"
 #include "lib/os/thread.h"
 #include "lib/symbols/fields.h"
 #include "lib/symbols/file-access.h"
 #include "lib/util/line-splitter.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "lib/util/system.h"
+#include "lib/util/text.h"
 
 enum
 {
@@ -38,40 +39,26 @@ struct JitMap
   SymbolTable unfinished;
 };
 
-static char *
-read_process_file (const char *directory, const char *name)
-{
-  g_autofree char *path = g_build_filename (directory, name, NULL);
-  char *text = NULL;
-
-  return g_file_get_contents (path, &text, NULL, NULL) ? text : g_strdup ("");
-}
-
 /* The last number on a line of /proc/PID/status. */
 static int64_t
 get_last_number (const char *status, const char *key, int64_t fallback)
 {
-  const char *line = strstr (status, key);
+  const char *field = proc_text_find_field (status != NULL ? status : "", key);
+  const char *last = memrchr (field, '\t', strcspn (field, "\n"));
 
-  if (line == NULL)
-    return fallback;
-
-  const char *last = memrchr (line, '\t', strcspn (line + 1, "\n") + 1);
-
-  return last != NULL ? g_ascii_strtoll (last, NULL, 10) : fallback;
+  return field[0] != '\0' ? g_ascii_strtoll (last != NULL ? last : field, NULL, 10) : fallback;
 }
 
 static int64_t
 read_start_s (int32_t pid, int64_t fallback_s)
 {
-  g_autofree char *directory = g_strdup_printf ("/proc/%d", pid);
-  g_autofree char *stat_text = read_process_file (directory, "stat");
-  g_autofree char *uptime = read_process_file ("/proc", "uptime");
+  ProcText text;
   TaskStat stat;
 
-  if (!task_stat_parse (stat_text, &stat))
+  if (!task_stat_parse (proc_text_read (&text, AT_FDCWD, "/proc/%d/stat", pid), &stat))
     return fallback_s;
-  return time (NULL) - g_ascii_strtoll (uptime, NULL, 10) + stat.start_ticks / sysconf (_SC_CLK_TCK);
+  return time (NULL) - g_ascii_strtoll (proc_text_read (&text, AT_FDCWD, "/proc/uptime"), NULL, 10) +
+         stat.start_ticks / (NS_PER_SECOND / system_get_tick_ns ());
 }
 
 static bool
@@ -94,12 +81,16 @@ jit_owner_init_live (JitOwner *self, int32_t pid, int64_t since_s)
   if (directory == NULL)
     return;
 
-  g_autofree char *status = read_process_file (directory, "status");
+  g_autofree char *status_path = g_build_filename (directory, "status", NULL);
+  g_autofree char *status = NULL;
   g_autofree char *root = g_build_filename (directory, "root", NULL);
 
+  /* With many groups, the file is too long for a ProcText. */
+  g_file_get_contents (status_path, &status, NULL, NULL);
+
   /* The last are the pid in the innermost namespace, and the user that its files get. */
-  self->pid = (int32_t) get_last_number (status, "\nNStgid:", pid);
-  self->uid = (uid_t) get_last_number (status, "\nUid:", self->uid);
+  self->pid = (int32_t) get_last_number (status, "NStgid:", pid);
+  self->uid = (uid_t) get_last_number (status, "Uid:", self->uid);
   self->not_before_s = read_start_s (pid, since_s) - CLOCK_SLACK_S;
 
   /* Our own way to /tmp outlasts the process. */
@@ -170,8 +161,7 @@ read_line (const char *text, size_t length, gpointer data)
   JitMap *self = data;
   Cursor line = cursor_init (text, length, G_BYTE_ORDER);
 
-  if (length >= strlen (BYTE_ORDER_MARK) && memcmp (text, BYTE_ORDER_MARK, strlen (BYTE_ORDER_MARK)) == 0)
-    cursor_bytes (&line, strlen (BYTE_ORDER_MARK));
+  cursor_bytes (&line, text_measure_bom (text, length));
 
   const uint64_t start = field_next_hex (&line);
   const uint64_t size = field_next_hex (&line);
