@@ -2,11 +2,6 @@
 
 #include <unistd.h>
 
-#include "lib/capture/audit/audit.h"
-#include "lib/capture/audit/surviving-children.h"
-#include "lib/capture/program/feed.h"
-#include "lib/capture/usage/usage.h"
-
 static const FeedType *const feed_types[] = {
   &feed_usage, &feed_audit, &feed_survivors, &feed_streams, &feed_program, NULL,
 };

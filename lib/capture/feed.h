@@ -71,7 +71,11 @@ typedef struct
   bool (*open) (const FeedSetup *setup, Feed **feed, GError **error);
 } FeedType;
 
+extern const FeedType feed_audit;
+extern const FeedType feed_program;
 extern const FeedType feed_streams;
+extern const FeedType feed_survivors;
+extern const FeedType feed_usage;
 
 /* Those of `events` that no feed records, which may be none. The caller frees the array, not the names. */
 const char **feeds_leave_to_engine (const char *const *events);

@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "lib/capture/audit/audit.h"
+#include "lib/capture/feed.h"
 #include "tests/support/testing.h"
 
 typedef struct

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
+#include "lib/capture/feed.h"
 #include "lib/capture/usage/gauges.h"
-#include "lib/capture/usage/usage.h"
 #include "tests/support/testing.h"
 
 static void

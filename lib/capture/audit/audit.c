@@ -1,8 +1,9 @@
-#include "lib/capture/audit/audit.h"
-
+/* The feed that compares the samples of CPU time with the CPU time that the kernel counted, and reports
+ * what is missing as LOSS_UNACCOUNTED. */
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "lib/capture/feed.h"
 #include "lib/capture/target.h"
 #include "lib/os/cpu-time.h"
 #include "lib/os/proc-text.h"

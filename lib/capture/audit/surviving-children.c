@@ -1,7 +1,7 @@
-#include "lib/capture/audit/surviving-children.h"
-
+/* The feed that tells which descendants still ran when the target's end ended the recording. */
 #include <fcntl.h>
 
+#include "lib/capture/feed.h"
 #include "lib/os/proc-text.h"
 #include "lib/os/task-stat.h"
 

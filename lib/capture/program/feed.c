@@ -1,11 +1,11 @@
-#include "lib/capture/program/feed.h"
-
+/* What a launched command says of itself: its marks and counters, and with `alloc`, its allocations. */
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "lib/capture/feed.h"
 #include "lib/capture/heap-batch.h"
 #include "lib/capture/program/preload-check.h"
 #include "lib/capture/program/shared-buffer.h"
