@@ -1,4 +1,4 @@
-/* The numbers that perf.data adds to the kernel's records, for its reader and its writer. */
+/* What perf.data adds to the kernel's records, for its reader and its writer. Any thread may call these. */
 #pragma once
 
 #include "lib/formats/format.h"
@@ -77,6 +77,3 @@ const char *perf_feature_get_fact (uint32_t feature);
 
 /* Steps over a field of `size` bytes and gives its text, up to a NUL. The caller frees it. */
 char *perf_read_text (Cursor *cursor, uint64_t size);
-
-bool perf_data_write_file (const WriteJob *job, GError **error);
-bool perf_data_write_pipe (const WriteJob *job, GError **error);

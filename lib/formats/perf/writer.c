@@ -1,4 +1,6 @@
 /* Writes a recording as the records that the kernel would have given for it, in either layout. */
+#include "lib/formats/perf/writer.h"
+
 #include <sys/mman.h>
 
 #include "lib/formats/common/task-ids.h"
