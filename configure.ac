@@ -45,7 +45,6 @@ AC_DEFUN([OPTIONAL_MODULE], [
 
 OPTIONAL_MODULE([YAJL], [yajl], [speedscope and perfcore files])
 OPTIONAL_MODULE([PROTOBUF_C], [libprotobuf-c], [pprof files])
-OPTIONAL_MODULE([TRACEEVENT], [libtraceevent], [tracepoints, wait, io and kmem])
 OPTIONAL_MODULE([DEFLATE], [libdeflate], [quicker reading of compressed debug files])
 OPTIONAL_MODULE([LZMA], [liblzma], [MiniDebugInfo])
 dnl A static program cannot load libdebuginfod, so it asks for a module that nobody has.

@@ -177,9 +177,6 @@ assert_traced (void)
 
 START_TEST (waits_and_file_calls_of_the_whole_system)
 {
-#ifndef HAVE_TRACEEVENT
-  skip_test ("this build was made without libtraceevent");
-#endif
   run_in_guest ("cat /proc/mounts > /tmp/mounts\n"
                 "stashprof-cli record -a -e wait,io,kmem -o kinds -- "
                 "sh -ec 'for run in 1 2 3; do rm -f data; files; waits; done' > measured\n"

@@ -3,6 +3,17 @@
 
 #include "tests/support/traced.h"
 
+/* The reads of three bytes among the samples of raw_syscalls:sys_enter. */
+static size_t
+count_short_reads (const Samples *calls)
+{
+  size_t n_reads = 0;
+
+  for (size_t i = 0; i < samples_get_length (calls); i++)
+    n_reads += extra_of (calls, i, "id").number == SYS_read && extra_of (calls, i, "args[2]").number == 3;
+  return n_reads;
+}
+
 START_TEST (a_tracepoint_is_counted_by_stack_with_its_fields)
 {
   require_tracepoints ();
@@ -11,15 +22,48 @@ START_TEST (a_tracepoint_is_counted_by_stack_with_its_fields)
       record_traced ("-e raw_syscalls:sys_enter,sched:sched_process_exit -- files flood 250", NULL);
   const Samples *calls = samples_of_kind (recording, "raw_syscalls:sys_enter");
   const Samples *exits = samples_of_kind (recording, "sched:sched_process_exit");
-  size_t n_reads = 0;
 
-  for (size_t i = 0; i < samples_get_length (calls); i++)
-    n_reads += extra_of (calls, i, "id").number == SYS_read && extra_of (calls, i, "args[2]").number == 3;
-  ck_assert_uint_eq (n_reads, 250);
+  ck_assert_uint_eq (count_short_reads (calls), 250);
   ck_assert_uint_eq (weight_under (recording, "raw_syscalls:sys_enter", "flood"), 252);
   ck_assert_uint_eq (samples_get_length (exits), 1);
   ck_assert_str_eq (extra_of (exits, 0, "comm").text, "files");
   ck_assert_str_eq (samples_get_kind (exits)->unit, UNIT_EVENTS);
+}
+END_TEST
+
+/* "NAME:TYPE " for each field. */
+static const char *
+describe_fields (const Samples *samples)
+{
+  const KindInfo *kind = samples_get_kind (samples);
+  const char *text = "";
+
+  for (uint32_t i = 0; i < kind->n_extras; i++)
+    text = textf ("%s%s:%d ", text, kind->extras[i].name, kind->extras[i].type);
+  return text;
+}
+
+START_TEST (fields_are_the_same_live_and_from_perf_data)
+{
+  /* With an array of numbers, a string in place and a __data_loc string. */
+  static const char *const names[] = { "raw_syscalls:sys_enter", "sched:sched_process_exit",
+                                       "sched:sched_process_exec" };
+  const char *arguments = textf ("-e %s,%s,%s -- files flood 250", names[0], names[1], names[2]);
+
+  require_tracepoints ();
+  require_program ("perf");
+  shell_output ("perf record -q --no-buildid-cache --no-bpf-event -o perf.data %s", arguments);
+
+  g_autoptr (Recording) live = record_traced (arguments, NULL);
+  g_autoptr (Recording) read = recording_from_file ("perf.data", NULL);
+
+  for (size_t i = 0; i < G_N_ELEMENTS (names); i++)
+    ck_assert_str_eq (describe_fields (samples_of_kind (read, names[i])),
+                      describe_fields (samples_of_kind (live, names[i])));
+  ck_assert_uint_eq (count_short_reads (samples_of_kind (read, names[0])), 250);
+  ck_assert_str_eq (extra_of (samples_of_kind (read, names[1]), 0, "comm").text, "files");
+  ck_assert_str_eq (extra_of (samples_of_kind (read, names[2]), 0, "filename").text,
+                    extra_of (samples_of_kind (live, names[2]), 0, "filename").text);
 }
 END_TEST
 
@@ -96,6 +140,7 @@ START_TEST (what_cannot_be_recorded_says_why)
 END_TEST
 
 TEST_MAIN (a_tracepoint_is_counted_by_stack_with_its_fields,
+           fields_are_the_same_live_and_from_perf_data,
            a_wakeup_counts_once,
            all_kinds_work_together,
            what_the_kernel_allocates_for_the_profiler_is_left_out,

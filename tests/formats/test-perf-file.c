@@ -159,7 +159,11 @@ make_tracepoint (int byte_order)
                                "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
                                "\tfield:short result;\toffset:2;\tsize:2;\tsigned:1;\n"
                                "\tfield:char comm[4];\toffset:4;\tsize:4;\tsigned:0;\n"
-                               "\tfield:__data_loc char[] path;\toffset:8;\tsize:4;\tsigned:0;\n\n"
+                               "\tfield:__data_loc char[] path;\toffset:8;\tsize:4;\tsigned:0;\n"
+                               "\tfield:s16 pair[2];\toffset:20;\tsize:4;\tsigned:1;\n"
+                               "\tfield:__data_loc u8[] bytes;\toffset:8;\tsize:4;\tsigned:0;\n"
+                               "\tfield:u8 odd[sizeof(struct odd)];\toffset:20;\tsize:4;\tsigned:0;\n"
+                               "\tfield:int none[0];\toffset:20;\tsize:0;\tsigned:1;\n\n"
                                "print fmt: \"%d\", REC->result\n";
   g_auto (PerfBytes) data = perf_bytes_new (byte_order);
   PerfBytes file = perf_bytes_new_pipe (byte_order);
@@ -185,12 +189,15 @@ make_tracepoint (int byte_order)
   end_record (&file);
   g_byte_array_append (file.bytes, data.bytes->data, data.bytes->len);
   begin_sample (&file, 1, 0x1010, 1, 1);
-  put_number (&file, 20, 4);
+  put_number (&file, 28, 4);
   put_number (&file, 7, 2);
   put_number (&file, (uint16_t) -2, 2);
   g_byte_array_append (file.bytes, (const guint8 *) "bash", 4);
   put_number (&file, 5 << 16 | 12, 4);
-  put_text (&file, "/etc");
+  g_byte_array_append (file.bytes, (const guint8 *) "/etc\0\0\0", 8);
+  put_number (&file, 9, 2);
+  put_number (&file, (uint16_t) -9, 2);
+  put_number (&file, 0, 4);
   end_record (&file);
   return file;
 }
@@ -201,7 +208,8 @@ START_TEST (a_tracepoint_has_its_name_and_fields)
     {
       g_auto (PerfBytes) file = make_tracepoint (byte_orders[i]);
 
-      ck_assert_str_eq (events_of (&file), "fs:open 1 at 1: 1010 result=-2 comm=bash path=/etc\n");
+      ck_assert_str_eq (events_of (&file),
+                        "fs:open 1 at 1: 1010 result=-2 comm=bash path=/etc pair[0]=9 pair[1]=-9\n");
     }
 }
 END_TEST

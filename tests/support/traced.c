@@ -3,9 +3,6 @@
 void
 require_tracepoints (void)
 {
-#ifndef HAVE_TRACEEVENT
-  skip_test ("this build was made without libtraceevent");
-#endif
   require_root ();
   require_private_mounts ();
 }

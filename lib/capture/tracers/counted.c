@@ -1,7 +1,6 @@
 /* Any tracepoint by name: one sample for each time that it fires, with its fields as extras. */
 #include "lib/capture/tracers/tracer.h"
 #include "lib/util/id-map.h"
-#include "lib/util/input-limits.h"
 
 enum
 {
@@ -21,7 +20,6 @@ typedef struct
   Tracer tracer;
   Tracepoint *tracepoint;
   KindInfo kind;
-  ExtraInfo extras[LIMIT_EXTRAS];
   GStringChunk *texts;
   GHashTable *pids; /* that are recorded; NULL for all */
   GArray *latest;   /* of Latest, by CPU */
@@ -62,8 +60,7 @@ counted_take (Tracer *tracer, const Hit *hit)
   if (self->pids != NULL && is_echo (self, hit))
     return;
   for (uint32_t i = 0; i < self->kind.n_extras; i++)
-    extras[i] =
-        perf_field_read (&g_array_index (self->tracepoint->fields, PerfField, i), hit->raw, self->texts);
+    extras[i] = perf_field_read (&self->tracepoint->fields[i], hit->raw, self->texts);
   event.sample.kind = &self->kind;
   event.sample.weight = 1;
   event.sample.extras = extras;
@@ -89,7 +86,7 @@ counted_free (Tracer *tracer)
 {
   Counted *self = (Counted *) tracer;
 
-  tracepoint_free (self->tracepoint);
+  tracepoint_unref (self->tracepoint);
   g_string_chunk_free (self->texts);
   g_clear_pointer (&self->pids, g_hash_table_unref);
   g_array_unref (self->latest);
@@ -114,14 +111,8 @@ counted_tracer_new (const TracerSetup *setup, GError **error)
   self->kind = (KindInfo){ .name = tracepoint->name,
                            .unit = UNIT_EVENTS,
                            .flags = KIND_HAS_TIME | KIND_HAS_CPU,
-                           .n_extras = tracepoint->fields->len,
-                           .extras = self->extras };
-  for (guint i = 0; i < tracepoint->fields->len; i++)
-    {
-      const PerfField *field = &g_array_index (tracepoint->fields, PerfField, i);
-
-      self->extras[i] = (ExtraInfo){ field->name, perf_field_get_extra_type (field) };
-    }
+                           .n_extras = tracepoint->n_fields,
+                           .extras = tracepoint->extras };
   self->tracepoint = g_steal_pointer (&tracepoint);
   self->texts = g_string_chunk_new (1024);
   self->pids = setup->options->n_pids > 0 ? g_hash_table_new (NULL, NULL) : NULL;

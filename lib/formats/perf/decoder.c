@@ -248,7 +248,7 @@ emit_sample (PerfDecoder *self, PerfEvent *source, uint64_t weight, Cursor raw, 
   const KindInfo *kind = source->kind;
 
   for (uint32_t i = 0; i < kind->n_extras; i++)
-    extras[i] = perf_field_read (&g_array_index (source->fields, PerfField, i), raw, self->field_texts);
+    extras[i] = perf_field_read (&source->tracepoint->fields[i], raw, self->field_texts);
   event->sample.kind = kind;
   event->sample.weight = kind->flags & KIND_HAS_WEIGHT ? weight : 1;
   event->sample.extras = kind->n_extras > 0 ? extras : NULL;

@@ -8,7 +8,6 @@ typedef struct
 {
   PerfEvent event;
   KindInfo kind;
-  ExtraInfo *extras;
   bool is_of_one_core; /* it counts on one type of a hybrid CPU's cores */
 } Row;
 
@@ -21,22 +20,15 @@ struct PerfEventTable
 };
 
 static void
-field_clear (gpointer data)
-{
-  g_free (((PerfField *) data)->name);
-}
-
-static void
 row_free (gpointer data)
 {
   Row *row = data;
 
   g_free (row->event.name);
   g_free (row->event.unit);
-  g_array_unref (row->event.fields);
+  tracepoint_unref (row->event.tracepoint);
   g_free ((char *) row->kind.name);
   g_free ((char *) row->kind.unit);
-  g_free (row->extras);
   g_free (row);
 }
 
@@ -73,8 +65,6 @@ perf_event_table_add (PerfEventTable *self, const PerfAttr *attr)
 
   row->event.attr = *attr;
   row->event.index = self->rows->len;
-  row->event.fields = g_array_new (FALSE, FALSE, sizeof (PerfField));
-  g_array_set_clear_func (row->event.fields, field_clear);
   g_ptr_array_add (self->rows, row);
   return &row->event;
 }
@@ -172,20 +162,13 @@ make_kind (PerfEventTable *self, Row *row)
   const PerfAttr *attr = &event->attr;
   const char *usual_unit = perf_is_clock (attr->type, attr->config) ? UNIT_NANOSECONDS : UNIT_EVENTS;
 
-  row->extras = g_new (ExtraInfo, event->fields->len);
-  for (guint i = 0; i < event->fields->len; i++)
-    {
-      const PerfField *field = &g_array_index (event->fields, PerfField, i);
-
-      row->extras[i] = (ExtraInfo){ field->name, perf_field_get_extra_type (field) };
-    }
   row->kind = (KindInfo){
     .unit = g_strdup (event->unit != NULL ? event->unit : usual_unit),
     .scale = event->scale,
     .flags = KIND_HAS_WEIGHT | (attr->sample_type & PERF_SAMPLE_TIME ? KIND_HAS_TIME : 0) |
              (attr->sample_type & PERF_SAMPLE_CPU ? KIND_HAS_CPU : 0),
-    .n_extras = event->fields->len,
-    .extras = row->extras,
+    .n_extras = event->tracepoint != NULL ? event->tracepoint->n_fields : 0,
+    .extras = event->tracepoint != NULL ? event->tracepoint->extras : NULL,
   };
   event->kind = name_kind (self, row);
 }

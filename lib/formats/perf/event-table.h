@@ -2,8 +2,8 @@
  * kind of sample that each becomes. Use it from one thread. */
 #pragma once
 
-#include "lib/formats/perf/field.h"
 #include "lib/formats/perf/record.h"
+#include "lib/formats/perf/tracepoint-format.h"
 
 typedef struct PerfEventTable PerfEventTable;
 
@@ -11,11 +11,11 @@ typedef struct PerfEventTable PerfEventTable;
 typedef struct
 {
   PerfAttr attr;
-  uint32_t index; /* in the table */
-  char *name;     /* NULL for the name that its type and config have */
-  char *unit;     /* likewise */
-  uint32_t scale; /* as in KindInfo */
-  GArray *fields; /* of PerfField, at most LIMIT_EXTRAS */
+  uint32_t index;         /* in the table */
+  char *name;             /* NULL for the name that its type and config have */
+  char *unit;             /* likewise */
+  uint32_t scale;         /* as in KindInfo */
+  Tracepoint *tracepoint; /* describes the raw data of its samples; or NULL */
   const KindInfo *kind;
   bool is_declared;
 } PerfEvent;

@@ -16,7 +16,7 @@ struct PerfFeatures
   EventSink sink;
   GPtrArray *names;            /* by the event's index */
   GHashTable *names_by_config; /* in old files */
-  PerfTracepoints *tracepoints;
+  GHashTable *tracepoints;     /* by id */
   uint32_t n_described;
 };
 
@@ -31,7 +31,8 @@ perf_features_new (PerfEventTable *events, PerfDecoder *decoder, SimpleperfSymbo
   self->sink = sink;
   self->names = g_ptr_array_new_with_free_func (g_free);
   self->names_by_config = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, g_free);
-  self->tracepoints = perf_tracepoints_new ();
+  self->tracepoints =
+      g_hash_table_new_full (g_int64_hash, g_int64_equal, NULL, (GDestroyNotify) tracepoint_unref);
   return self;
 }
 
@@ -42,7 +43,7 @@ perf_features_free (PerfFeatures *self)
     return;
   g_ptr_array_unref (self->names);
   g_hash_table_unref (self->names_by_config);
-  perf_tracepoints_free (self->tracepoints);
+  g_hash_table_unref (self->tracepoints);
   g_free (self);
 }
 
@@ -205,7 +206,7 @@ read_build_ids (PerfFeatures *self, Cursor *bytes)
 static void
 read_tracing_data (PerfFeatures *self, Cursor *bytes)
 {
-  perf_tracepoints_read (self->tracepoints, bytes);
+  perf_tracing_data_read (self->tracepoints, bytes);
 }
 
 static void
@@ -330,18 +331,31 @@ note_sampling (PerfFeatures *self, const PerfEvent *event)
     event_emit_note (&self->sink, "The branch records of this perf.data (perf record -b) are not read.");
 }
 
+static void
+describe_tracepoint (PerfFeatures *self, PerfEvent *event)
+{
+  Tracepoint *tracepoint = g_hash_table_lookup (self->tracepoints, &event->attr.config);
+
+  if (tracepoint != NULL && event->name == NULL)
+    event->name = g_strdup (tracepoint->name);
+  if (tracepoint == NULL || !(event->attr.sample_type & PERF_SAMPLE_RAW))
+    return;
+  event->tracepoint = tracepoint_ref (tracepoint);
+  if (tracepoint->has_damaged_field)
+    event_emit_note (&self->sink, "A field of %s has a damaged format, and is not read.", tracepoint->name);
+}
+
 void
 perf_features_describe_events (PerfFeatures *self)
 {
   for (; self->n_described < perf_event_table_get_length (self->events); self->n_described++)
     {
       PerfEvent *event = perf_event_table_get (self->events, self->n_described);
-      const bool is_tracepoint = event->attr.type == PERF_TYPE_TRACEPOINT;
 
       if (event->name == NULL && self->n_described < self->names->len)
         event->name = g_strdup (g_ptr_array_index (self->names, self->n_described));
-      if (is_tracepoint)
-        perf_tracepoints_describe (self->tracepoints, event, &self->sink);
+      if (event->attr.type == PERF_TYPE_TRACEPOINT)
+        describe_tracepoint (self, event);
 
       /* The old table has no types, so cycles and cpu-clock would share a name. */
       if (event->name == NULL && event->attr.type != PERF_TYPE_HARDWARE &&

@@ -1,15 +1,9 @@
-/* The tracepoint formats that a perf.data file carries. Use it from one thread. */
+/* Reads the block of tracing data in which a perf.data file carries its tracepoints' formats. Any thread may
+ * call it. */
 #pragma once
 
-#include "lib/formats/perf/event-table.h"
+#include "lib/util/cursor.h"
 
-typedef struct PerfTracepoints PerfTracepoints;
-
-PerfTracepoints *perf_tracepoints_new (void);
-void perf_tracepoints_free (PerfTracepoints *self);
-
-/* Keeps the formats in a block of tracing data. The cursor fails if the block is damaged. */
-void perf_tracepoints_read (PerfTracepoints *self, Cursor *bytes);
-
-/* Gives a tracepoint's event its fields, and its name if it has none. */
-void perf_tracepoints_describe (const PerfTracepoints *self, PerfEvent *event, const EventSink *sink);
+/* Adds each Tracepoint to `by_id`, which owns its values and has pointers to their ids for keys. The cursor
+ * fails if the block is damaged. */
+void perf_tracing_data_read (GHashTable *by_id, Cursor *bytes);
