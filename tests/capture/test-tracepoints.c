@@ -99,6 +99,26 @@ START_TEST (all_kinds_work_together)
 }
 END_TEST
 
+START_TEST (every_kind_copies_the_stack_size_that_was_asked_for)
+{
+  static const char *const kinds[] = { "wait", "io", "page-faults" };
+
+#ifndef __x86_64__
+  skip_test ("stacks are copied on x86-64 only");
+#endif
+  require_tracepoints ();
+
+  g_autoptr (Recording) large = record_traced ("-e wait,io,page-faults --stack-size 32K -- waits deep", NULL);
+  g_autoptr (Recording) small = record_traced ("-e wait,io,page-faults --stack-size 16K -- waits deep", NULL);
+
+  for (size_t i = 0; i < G_N_ELEMENTS (kinds); i++)
+    {
+      assert_contains (folded_of (large, kinds[i]), ";main;with_large_frame;wait_and_fault");
+      assert_contains (folded_of (small, kinds[i]), ";[truncated];with_large_frame;wait_and_fault");
+    }
+}
+END_TEST
+
 START_TEST (what_the_kernel_allocates_for_the_profiler_is_left_out)
 {
   require_tracepoints ();
@@ -143,5 +163,6 @@ TEST_MAIN (a_tracepoint_is_counted_by_stack_with_its_fields,
            fields_are_the_same_live_and_from_perf_data,
            a_wakeup_counts_once,
            all_kinds_work_together,
+           every_kind_copies_the_stack_size_that_was_asked_for,
            what_the_kernel_allocates_for_the_profiler_is_left_out,
            what_cannot_be_recorded_says_why)

@@ -153,6 +153,27 @@ doze_briefly (void)
     }
 }
 
+static NOINLINE void
+wait_and_fault (void)
+{
+  static volatile char untouched[1 << 20];
+
+  untouched[sizeof untouched / 2] = 1;
+  pass_byte (pings[0], pings[1]);
+  doze (20);
+}
+
+static NOINLINE void
+with_large_frame (void)
+{
+  volatile char frame[24 << 10];
+
+  /* The kernel's copy of the stack ends at a page that has never been touched. */
+  for (size_t i = 0; i < sizeof frame; i++)
+    frame[i] = 0;
+  wait_and_fault ();
+}
+
 int
 main (int argc, char **argv)
 {
@@ -169,6 +190,8 @@ main (int argc, char **argv)
       start_thread (rival);
       measure ("spin", spin);
     }
+  else if (strcmp (mode, "deep") == 0)
+    with_large_frame ();
   else if (strcmp (mode, "dozes") == 0)
     measure ("doze_briefly", doze_briefly);
   else if (strcmp (mode, "chat") == 0 && argc > 2)

@@ -237,12 +237,9 @@ static void
 explain_short_copy (Doubt *self, const Profile *profile)
 {
   const int64_t size_bytes = recording_find_number (profile_get_recording (profile), FACT_STACK_BYTES);
-
-  /* Waits and file calls may have a smaller copy than the fact says. */
-  char *cause =
-      size_bytes > 0 && !is_of_waits_or_calls (profile)
-          ? g_strdup_printf ("stacks deeper than the %.3g KB that were copied", (double) size_bytes / 1024)
-          : g_strdup ("stacks deeper than the bytes that were copied");
+  char *cause = size_bytes > 0 ? g_strdup_printf ("stacks deeper than the %.3g KB that were copied",
+                                                  (double) size_bytes / 1024)
+                               : g_strdup ("stacks deeper than the bytes that were copied");
 
   if (size_bytes >= LARGEST_COPY_BYTES)
     explain (self, cause,

@@ -23,7 +23,6 @@ enum
   PARANOIA_FOR_USER_CODE = 2,
   PARANOIA_FOR_KERNEL = 1,
   PARANOIA_FOR_TRACEPOINTS = -1,
-  SMALL_STACK_BYTES = 16 << 10,
 };
 
 /* What each kernel added. We take the newest that works, since distributions backport. */
@@ -197,7 +196,6 @@ plan_stacks (PerfPlan *self, const SourceOptions *options, GError **error)
                  "--unwind dwarf works on x86-64 only.\nUse --unwind fp.");
   if (USER_REGISTERS != 0 && options->unwind != UNWIND_FP)
     self->stack_bytes = MIN (options->stack_bytes + 7, MAX_STACK_BYTES) & ~UINT32_C (7);
-  self->small_stack_bytes = self->stack_bytes == DEFAULT_STACK_BYTES ? SMALL_STACK_BYTES : self->stack_bytes;
   return true;
 }
 
@@ -211,12 +209,11 @@ happens_in_kernel (const struct perf_event_attr *attr)
 /* With any period above 1, what a task counts after its last sample is lost when it ends. In frequency mode
  * it also inherits a period that was tuned for its parent. Short processes are then off many times over. */
 static void
-record_each_time (const PerfPlan *self, PerfPlannedEvent *event)
+record_each_time (PerfPlannedEvent *event)
 {
   event->is_exact = true;
   event->attr.freq = 0;
   event->attr.sample_period = 1;
-  event->attr.sample_stack_user = self->small_stack_bytes;
   event->probe.lane = PERF_LANE_EVENTS;
 }
 
@@ -255,7 +252,7 @@ perf_plan_add_sampler (PerfPlan *self, const char *name, GError **error)
     note_sampling_limits (self);
   event.attr = make_sampler (self, type, config);
   if (type == PERF_TYPE_SOFTWARE && !perf_is_clock (type, config))
-    record_each_time (self, &event);
+    record_each_time (&event);
   if (happens_in_kernel (&event.attr) && !self->sees_kernel)
     return perf_kernel_explain (error, EACCES, name, PARANOIA_FOR_KERNEL);
 
@@ -293,8 +290,6 @@ make_probe (const PerfPlan *self, const PerfProbe *probe)
       attr.sample_type = STAMP_FIELDS | PERF_SAMPLE_PERIOD;
       attr.sample_regs_user = attr.sample_stack_user = 0;
     }
-  else if (probe->lane == PERF_LANE_STACKS)
-    attr.sample_stack_user = self->small_stack_bytes;
   if (!(probe->flags & PERF_PROBE_KERNEL_STACK))
     attr.sample_type &= ~(uint64_t) PERF_SAMPLE_IP;
   if (probe->flags & PERF_PROBE_ABI)

@@ -59,9 +59,8 @@ typedef struct
   GArray *events; /* of PerfPlannedEvent, the tracker first */
   uint32_t n_samplers;
   uint32_t rate_hz;
-  uint32_t stack_bytes;       /* 0 if stacks are not copied */
-  uint32_t small_stack_bytes; /* the same for PERF_LANE_STACKS */
-  int64_t time_offset_ns;     /* as in PerfAttr */
+  uint32_t stack_bytes;   /* 0 if stacks are not copied */
+  int64_t time_offset_ns; /* as in PerfAttr */
   bool sees_kernel;
   bool hides_us;    /* the profiler is not a target by name, so probes leave it out */
   GPtrArray *notes; /* about what was cut */
