@@ -304,8 +304,9 @@ typedef struct
     struct
     {
       LossReason reason;
-      uint64_t count;     /* as the kernel or the parser counts: records, lines */
-      uint64_t n_samples; /* the samples that this stands for, as well as can be told */
+      uint64_t count;        /* as the kernel or the parser counts: records, lines */
+      uint64_t n_samples;    /* the samples that this stands for, as well as can be told */
+      bool spares_cpu_clock; /* none of them is a sample of CPU time; false if that is not known */
     } lost;
     EventSymbol symbol;
     KernelIdentity kernel;

@@ -6,11 +6,13 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "lib/os/proc-text.h"
+
 GArray *
 perf_target_list_threads (int pid)
 {
   g_autofree char *path = g_strdup_printf ("/proc/%d/task", pid);
-  g_autoptr (GDir) directory = g_dir_open (path, 0, NULL);
+  g_autoptr (GDir) directory = proc_has_our_pids () ? g_dir_open (path, 0, NULL) : NULL;
   GArray *tids = g_array_new (FALSE, FALSE, sizeof (int));
 
   for (const char *name; directory != NULL && (name = g_dir_read_name (directory)) != NULL;)

@@ -119,6 +119,26 @@ START_TEST (every_kind_copies_the_stack_size_that_was_asked_for)
 }
 END_TEST
 
+/* In the /proc that the profiler sees, the command's pid is that of a process with `decoy` open. */
+START_TEST (proc_of_another_pid_namespace_names_no_file)
+{
+  require_tracepoints ();
+  require_program ("unshare");
+  if (run_shell ("unshare -pf --mount-proc true").status != 0)
+    skip_test ("no pid namespace can be made here");
+  write_file ("script", "exec 3> decoy 4> decoy\n"
+                        "for i in 1 2 3 4 5 6 7 8 9 10 11 12; do sleep 1000 & done\n"
+                        "exec 3>&- 4>&-\n"
+                        "unshare -pf " RECORD_TRACED " -e io -- files\n");
+  shell_output ("unshare -pf --mount-proc sh script");
+
+  const char *files = shell_output ("stashprof-cli report traced --files");
+
+  assert_contains (files, "data");
+  ck_assert_pstr_eq (strstr (files, "decoy"), NULL);
+}
+END_TEST
+
 START_TEST (what_the_kernel_allocates_for_the_profiler_is_left_out)
 {
   require_tracepoints ();
@@ -164,5 +184,6 @@ TEST_MAIN (a_tracepoint_is_counted_by_stack_with_its_fields,
            a_wakeup_counts_once,
            all_kinds_work_together,
            every_kind_copies_the_stack_size_that_was_asked_for,
+           proc_of_another_pid_namespace_names_no_file,
            what_the_kernel_allocates_for_the_profiler_is_left_out,
            what_cannot_be_recorded_says_why)

@@ -32,7 +32,8 @@ typedef struct
   /* The worker's */
   const KindInfo *clock;
   int64_t period_ns;
-  uint64_t n_seen;       /* samples, and reported losses */
+  uint64_t n_seen;       /* samples, and reported losses that have been credited */
+  uint64_t n_lost;       /* reported since the last reading */
   int64_t polled_ns;     /* the time of the reading that waits for its events, or INT64_MAX */
   int64_t polled_cpu_ns; /* `counted_ns` at that time */
   int64_t earlier_cpu_ns;
@@ -86,12 +87,14 @@ audit_aim (Feed *feed, const FeedAim *aim)
 
   if (aim->engine == NULL || aim->engine->fills_in_time)
     return;
+  if (!aim->engine->ignores_pids)
+    g_array_append_vals (self->pids, options->pids, (guint) options->n_pids);
+  if (self->pids->len > 0 && aim->proc_dir == NULL && !proc_has_our_pids ())
+    return;
   self->proc_dir = g_strdup (aim->proc_dir != NULL ? aim->proc_dir : "/proc");
   self->period_ns = NS_PER_SECOND / options->rate_hz;
   if (options->cgroup != NULL)
     self->cgroup_fd = perf_target_open_cgroup (options->cgroup, NULL);
-  if (!aim->engine->ignores_pids)
-    g_array_append_vals (self->pids, options->pids, (guint) options->n_pids);
 
   /* A process that ran before may reap children that were never recorded. */
   self->counts_children = options->is_launched;
@@ -120,13 +123,24 @@ audit_observe (Feed *feed, const Event *event)
 
   if (event->type == EVENT_SAMPLE)
     self->n_seen += event->sample.kind == self->clock;
-  else if (event->type == EVENT_LOST)
-    self->n_seen += event->lost.n_samples;
+  else if (event->type == EVENT_LOST && !event->lost.spares_cpu_clock)
+    self->n_lost += event->lost.n_samples;
   else if (event->type == EVENT_KIND && self->clock == NULL && kind_is_cpu_clock (event->kind))
     self->clock = event->kind;
   else if (event->type == EVENT_FACT && g_str_equal (event->fact.key, FACT_RATE_HZ) &&
            g_ascii_string_to_signed (event->fact.value, 10, 1, MAX_RATE_HZ, &rate_hz, NULL))
     self->period_ns = NS_PER_SECOND / rate_hz;
+}
+
+/* A buffer that overflows may hold other records beside the samples, so a loss is credited only with the CPU
+ * time that is missing when it is reported. The count of processes lags, and cannot set such a limit. */
+static void
+credit_losses (Audit *self, int64_t counted_ns)
+{
+  const int64_t n_missing = (counted_ns - self->settled_ns) / self->period_ns - (int64_t) self->n_seen;
+
+  self->n_seen += self->pids->len > 0 ? self->n_lost : MIN (self->n_lost, (uint64_t) MAX (n_missing, 0));
+  self->n_lost = 0;
 }
 
 static void
@@ -166,6 +180,7 @@ audit_dispatch (Feed *feed, int64_t until_ns, const EventSink *sink)
     }
   if (self->polled_ns != INT64_MAX && self->polled_ns <= until_ns)
     {
+      credit_losses (self, self->polled_cpu_ns);
       compare (self, self->earlier_cpu_ns, false, sink);
       self->earlier_cpu_ns = self->polled_cpu_ns;
       self->polled_ns = INT64_MAX;
@@ -178,8 +193,13 @@ audit_finish (Feed *feed, const EventSink *sink)
 {
   Audit *self = (Audit *) feed;
 
-  if (self->proc_dir != NULL && self->clock != NULL)
-    compare (self, read_counted (self), true, sink);
+  if (self->proc_dir == NULL || self->clock == NULL)
+    return;
+
+  const int64_t counted_ns = read_counted (self);
+
+  credit_losses (self, counted_ns);
+  compare (self, counted_ns, true, sink);
 }
 
 static void

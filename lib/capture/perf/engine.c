@@ -9,6 +9,7 @@
 #include "lib/capture/perf/unsampled.h"
 #include "lib/capture/tracers/tracers.h"
 #include "lib/formats/perf/decoder.h"
+#include "lib/formats/perf/event-names.h"
 #include "lib/os/thread.h"
 
 enum
@@ -39,6 +40,7 @@ typedef struct
   PerfUnsampled *unsampled;      /* NULL unless the source fills in time */
   PerfThreadTimes *thread_times; /* or NULL */
   const EventSink *sink;         /* during a dispatch */
+  const PerfRecord *record;      /* that is being decoded, or NULL */
   bool has_begun;
   bool awaits_exec;
   int64_t clock_offset_ns;
@@ -122,14 +124,30 @@ mark_as_outsider (Event *sample)
   sample->sample.comm = "[outside the container]";
 }
 
+/* An overflow is of a whole ring, and the clocks write only to the main lane. Throttling is of one event. */
+static bool
+spares_cpu_clock (const PerfSource *self, LossReason reason)
+{
+  const PerfEvent *event =
+      self->record != NULL ? perf_event_table_find_record (self->events, self->record) : NULL;
+
+  if (event == NULL)
+    return false;
+  if (reason == LOSS_THROTTLED)
+    return !perf_is_clock (event->attr.type, event->attr.config);
+  return reason == LOSS_LOST && perf_plan_get_event (self->plan, event->index)->probe.lane != PERF_LANE_MAIN;
+}
+
 static void
 forward_event (const Event *event, gpointer data)
 {
   PerfSource *self = data;
   Event copy = *event;
 
+  if (event->type == EVENT_LOST)
+    copy.lost.spares_cpu_clock = spares_cpu_clock (self, event->lost.reason);
   if (self->unsampled != NULL)
-    perf_unsampled_observe (self->unsampled, event);
+    perf_unsampled_observe (self->unsampled, &copy);
   if (event->type == EVENT_SAMPLE &&
       (self->awaits_exec || (is_idle (event) && !keep_work_of_idle_cpu (self, &copy))))
     return;
@@ -164,6 +182,8 @@ forward_traced_event (const Event *event, gpointer data)
 
   if (event->pid == 0 && event->type == EVENT_SAMPLE && !is_idle (event))
     mark_as_outsider (&copy);
+  if (event->type == EVENT_LOST)
+    copy.lost.spares_cpu_clock = true;
   if (!self->awaits_exec || event->type == EVENT_NOTE)
     event_emit (self->sink, &copy);
 }
@@ -214,6 +234,7 @@ decode_record (const PerfRecord *record, gpointer data)
   PerfThreadTime report;
   PerfNotice notice;
 
+  self->record = record;
   if (perf_inbox_read_notice (record, &notice))
     take_notice (self, &notice);
   else if (self->thread_times != NULL && perf_thread_times_parse (self->thread_times, record, &report))
@@ -221,6 +242,7 @@ decode_record (const PerfRecord *record, gpointer data)
   else if (duplicate_filter_accept (self->duplicates, record) &&
            !tracers_take (self->tracers, self->events, record))
     perf_decoder_decode (record, self->decoder);
+  self->record = NULL;
 }
 
 /* In the order of -e. */

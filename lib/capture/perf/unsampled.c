@@ -434,7 +434,7 @@ perf_unsampled_observe (PerfUnsampled *self, const Event *event)
   self->n_exits += event->type == EVENT_EXIT;
 
   /* An overflow comes with a notice of its gap, in which nothing is filled in. */
-  if (event->type == EVENT_LOST && event->lost.reason == LOSS_THROTTLED)
+  if (event->type == EVENT_LOST && event->lost.reason == LOSS_THROTTLED && !event->lost.spares_cpu_clock)
     self->lost_ns += (int64_t) event->lost.n_samples * self->period_ns;
   else if (event->type == EVENT_FORK && is_main_thread)
     take_fork (self, account, event);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "lib/capture/tracers/live-thread.h"
+#include "lib/os/proc-text.h"
 #include "lib/os/thread.h"
 
 enum
@@ -18,6 +19,7 @@ enum
 
 struct FdLookups
 {
+  bool is_proc_ours; /* if not, it describes other processes, and every answer is dropped */
   pthread_mutex_t lock;
   GByteArray *posted; /* each FdLookup is followed by its text, if its pointer is not NULL */
 
@@ -32,6 +34,7 @@ fd_lookups_new (void)
 {
   FdLookups *self = g_new0 (FdLookups, 1);
 
+  self->is_proc_ours = proc_has_our_pids ();
   pthread_mutex_init (&self->lock, NULL);
   self->posted = g_byte_array_sized_new (POST_BYTES);
   self->spare = g_byte_array_sized_new (POST_BYTES);
@@ -56,6 +59,8 @@ fd_lookups_free (FdLookups *self)
 int64_t
 fd_lookups_add (FdLookups *self, FdLookup lookup)
 {
+  if (!self->is_proc_ours)
+    return 0;
   lookup.to_ns = clock_now_ns ();
 
   HOLD_LOCK (&self->lock);

@@ -8,6 +8,7 @@
 #include "lib/capture/tracers/scheduler-frames.h"
 #include "lib/capture/tracers/tracer.h"
 #include "lib/os/proc-dir.h"
+#include "lib/os/proc-text.h"
 
 enum
 {
@@ -79,7 +80,7 @@ typedef struct
   GHashTable *strangers; /* the names of other wakers, by tid */
   int64_t strangers_ns;  /* when that was last emptied */
   GArray *attached_pids; /* whose threads are yet to be listed */
-  ProcDir *proc;
+  ProcDir *proc;         /* NULL if /proc is of another pid namespace */
   SchedulerFrames scheduler;
   GStringChunk *texts;
   bool is_on;
@@ -164,7 +165,8 @@ find_name (Waits *self, int32_t pid, int32_t tid)
     return task->name;
   if (!g_hash_table_contains (self->strangers, GINT_TO_POINTER (tid)))
     {
-      proc_dir_read_status (self->proc, pid, tid, &status);
+      if (self->proc != NULL)
+        proc_dir_read_status (self->proc, pid, tid, &status);
       g_hash_table_insert (self->strangers, GINT_TO_POINTER (tid),
                            g_strdup (status.name != NULL ? status.name : ""));
     }
@@ -495,7 +497,8 @@ waits_tick (Tracer *tracer, int64_t now_ns)
       wait_tally_flush (&task->tally, now_ns, &tracer->sink);
       self->n_waiting += task->phase == PHASE_WAITING;
       self->n_sampled += now_ns < task->sampled_until_ns;
-      if (self->is_on && needs_look (task, now_ns, sample_ns) && n_looks++ < MAX_LOOKS_PER_TICK)
+      if (self->is_on && self->proc != NULL && needs_look (task, now_ns, sample_ns) &&
+          n_looks++ < MAX_LOOKS_PER_TICK)
         {
           task->proc_wait = proc_wait_read (task->tally.pid, task->tally.tid, self->stack_bytes);
           task->was_looked_up = true;
@@ -608,7 +611,7 @@ wait_tracer_new (const TracerSetup *setup, GError **error)
   self->by_global = g_hash_table_new (NULL, NULL);
   self->strangers = g_hash_table_new_full (NULL, NULL, NULL, g_free);
   self->attached_pids = g_array_new (FALSE, FALSE, sizeof (int32_t));
-  self->proc = proc_dir_new ("/proc");
+  self->proc = proc_has_our_pids () ? proc_dir_new ("/proc") : NULL;
   self->texts = g_string_chunk_new (64);
   add_detail (self, setup);
   return &self->tracer;

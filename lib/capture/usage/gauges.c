@@ -148,7 +148,7 @@ gauges_read (const Gauges *self, double values[N_GAUGES])
   values[GAUGE_TARGET_MEMORY] = NAN;
   if (self->cgroup_fd >= 0)
     read_cgroup (self, &text, values);
-  else
+  else if (proc_has_our_pids ())
     read_processes (self, &text, values);
   values[GAUGE_MACHINE_CPU] = to_seconds (machine_read_cpu_ns (self->proc_dir)) / (double) self->n_cpus;
   values[GAUGE_MACHINE_MEMORY] = read_machine_memory (self, &text);
