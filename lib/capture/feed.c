@@ -1,6 +1,6 @@
 #include "lib/capture/feed.h"
 
-#include <unistd.h>
+#include "lib/capture/fd-array.h"
 
 static const FeedType *const feed_types[] = {
   &feed_usage, &feed_audit, &feed_survivors, &feed_streams, &feed_program, NULL,
@@ -64,17 +64,10 @@ feeds_aim (const GPtrArray *feeds, const FeedAim *aim)
     }
 }
 
-static void
-close_fd (gpointer data)
-{
-  close (*(const int *) data);
-}
-
 void
 inheritance_init (Inheritance *self)
 {
-  *self = (Inheritance){ g_get_environ (), g_array_new (FALSE, FALSE, sizeof (int)) };
-  g_array_set_clear_func (self->fds, close_fd);
+  *self = (Inheritance){ g_get_environ (), fd_array_new (sizeof (int)) };
 }
 
 void

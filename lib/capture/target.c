@@ -82,3 +82,13 @@ perf_target_open_cgroup (const char *name, GError **error)
     fail (error, STASHPROF_ERROR_FAILED, "there is no cgroup %s, as a directory or under %s", name, mount);
   return fd;
 }
+
+bool
+target_is_before_exec (bool *awaits_exec, const Event *event)
+{
+  if (event->type == EVENT_EXEC ||
+      (event->type == EVENT_LOST && event->lost.reason == LOSS_LOST && !event->lost.spares_cpu_clock))
+    *awaits_exec = false;
+  return *awaits_exec &&
+         (event->type == EVENT_SAMPLE || event->type == EVENT_ALLOCATION || event->type == EVENT_FREE);
+}

@@ -7,15 +7,8 @@
 
 #include <stdint.h>
 
-typedef struct CpuTimers CpuTimers;
+/* The timers' file descriptors, which the array closes. They start stopped. */
+GArray *cpu_timers_open (int64_t period_ns, GError **error);
 
-/* It starts stopped, and with no timer. */
-CpuTimers *cpu_timers_new (int64_t period_ns);
-void cpu_timers_free (CpuTimers *self);
-
-bool cpu_timers_add_all_cpus (CpuTimers *self, GError **error);
-
-/* After a stop, no firing is under way. */
-void cpu_timers_set_running (const CpuTimers *self, bool is_running);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (CpuTimers, cpu_timers_free)
+/* After a stop, no timer is in the middle of firing. */
+void cpu_timers_set_running (const GArray *timers, bool is_running);

@@ -35,7 +35,7 @@ typedef struct
 {
   PipeSource pipe;
   Instance *instance;
-  CpuTimers *timers; /* NULL when the tick does its job */
+  GArray *timers; /* NULL when the scheduler's tick drives the sampling */
 } Ftrace;
 
 typedef struct
@@ -119,7 +119,6 @@ use_tick (Ftrace *self, const GError *reason)
   clock_getres (CLOCK_MONOTONIC_COARSE, &tick);
   int64_t tick_ns = MAX (tick.tv_nsec, 1);
 
-  g_clear_pointer (&self->timers, cpu_timers_free);
   self->pipe.event_name = "tick";
   self->pipe.rate_hz = (uint32_t) ((NS_PER_SECOND + tick_ns / 2) / tick_ns);
   pipe_source_add_note (&self->pipe,
@@ -167,10 +166,6 @@ follow_process (int filter_fd, int32_t pid, GError **error)
 static bool
 follow_target (Ftrace *self, const SourceOptions *options, GError **error)
 {
-  g_autoptr (GError) refusal = NULL;
-
-  if (!cpu_timers_add_all_cpus (self->timers, &refusal))
-    use_tick (self, refusal);
   if (options->n_pids == 0)
     return true;
 
@@ -230,10 +225,13 @@ set_up (Ftrace *self, const TracingDir *tracing_dir, const SourceOptions *option
   pipe_source_set_period (&self->pipe, NS_PER_SECOND / options->rate_hz);
 
   const int64_t period_ns = NS_PER_SECOND / self->pipe.rate_hz;
+  g_autoptr (GError) refusal = NULL;
 
   self->pipe.event_name = "cpu-clock";
   self->pipe.awaits_exec = options->is_launched;
-  self->timers = cpu_timers_new (period_ns);
+  self->timers = cpu_timers_open (period_ns, &refusal);
+  if (self->timers == NULL)
+    use_tick (self, refusal);
   self->instance = instance_new (tracing_dir, error);
   if (self->instance == NULL || !set_options (self->instance->dir, options->rate_hz, error) ||
       !follow_target (self, options, error))
@@ -254,7 +252,7 @@ set_up (Ftrace *self, const TracingDir *tracing_dir, const SourceOptions *option
   return pipe_source_open (&self->pipe, self->instance->dir, &trace_options, error);
 }
 
-/* The timers runs only while the buffer is open, so that no sample is cut in two. */
+/* The timers run only while the buffer is open, so that no sample is cut in two. */
 static bool
 ftrace_set_sampling (Source *source, bool on, GError **error)
 {
@@ -275,7 +273,7 @@ ftrace_close (Source *source, GError **error)
 {
   Ftrace *self = (Ftrace *) source;
 
-  cpu_timers_free (self->timers);
+  g_clear_pointer (&self->timers, g_array_unref);
   pipe_source_close (&self->pipe);
   pipe_source_clear (&self->pipe);
 
@@ -314,7 +312,6 @@ static void
 ftrace_examine (const SourceOptions *options, GPtrArray *findings)
 {
   g_autoptr (TracingDir) dir = pipe_source_examine_dir (options, findings);
-  g_autoptr (CpuTimers) timers = cpu_timers_new (NS_PER_SECOND / DEFAULT_RATE_HZ);
   GError *error = NULL;
 
   if (dir != NULL)
@@ -325,7 +322,9 @@ ftrace_examine (const SourceOptions *options, GPtrArray *findings)
   check_pid_namespace (&error);
   pipe_source_add_finding (findings, "the host's pid namespace", "yes", &error);
 
-  if (!cpu_timers_add_all_cpus (timers, &error))
+  g_autoptr (GArray) timers = cpu_timers_open (NS_PER_SECOND / DEFAULT_RATE_HZ, &error);
+
+  if (timers == NULL)
     g_prefix_error (&error, "only the scheduler's tick can drive it: ");
   pipe_source_add_finding (findings, "a timer of its own", "any rate works", &error)->is_optional = true;
 }

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "lib/capture/fd-array.h"
 #include "lib/capture/perf-events/kernel.h"
 #include "lib/capture/target.h"
 
@@ -74,12 +75,6 @@ note (const PerfCounters *self, const char *format, ...)
   self->listener.noted (text, self->listener.data);
 }
 
-static void
-descriptor_clear (gpointer data)
-{
-  close (((Descriptor *) data)->fd);
-}
-
 static Reading
 cpu_read_descriptor (const Cpu *cpu, guint index)
 {
@@ -125,8 +120,7 @@ add_cpu (PerfCounters *self, int number)
   const struct perf_event_attr *model = &perf_plan_get_event (self->plan, PERF_TRACKER)->attr;
   Cpu *cpu = g_new (Cpu, 1);
 
-  *cpu = (Cpu){ .number = number, .descriptors = g_array_new (FALSE, FALSE, sizeof (Descriptor)) };
-  g_array_set_clear_func (cpu->descriptors, descriptor_clear);
+  *cpu = (Cpu){ .number = number, .descriptors = fd_array_new (sizeof (Descriptor)) };
   for (PerfLane lane = 0; lane < PERF_N_LANES; lane++)
     {
       if (!perf_plan_uses_lane (self->plan, lane))

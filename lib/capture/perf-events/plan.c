@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "lib/capture/fd-array.h"
 #include "lib/capture/perf-events/kernel.h"
 #include "lib/capture/time-namespace.h"
 #include "lib/formats/perf/event-names.h"
@@ -355,7 +356,10 @@ perf_plan_new (const SourceOptions *options, GError **error)
   self->events = g_array_new (FALSE, FALSE, sizeof (PerfPlannedEvent));
   g_array_set_clear_func (self->events, planned_event_clear);
   self->notes = g_ptr_array_new_with_free_func (g_free);
-  self->trial_fds = g_array_new (FALSE, FALSE, sizeof (int));
+  self->trial_fds = fd_array_new (sizeof (int));
+  self->attached_pids = g_array_new (FALSE, FALSE, sizeof (int32_t));
+  if (!options->is_launched)
+    g_array_append_vals (self->attached_pids, options->pids, options->n_pids);
   self->rate_hz = options->rate_hz;
   self->hides_us = options->n_pids == 0;
   self->time_offset_ns = time_namespace_get_offset_ns ();
@@ -369,10 +373,9 @@ perf_plan_free (PerfPlan *self)
 {
   if (self == NULL)
     return;
-  for (guint i = 0; i < self->trial_fds->len; i++)
-    close (g_array_index (self->trial_fds, int, i));
   g_array_unref (self->trial_fds);
   g_array_unref (self->events);
+  g_array_unref (self->attached_pids);
   g_ptr_array_unref (self->notes);
   g_free (self);
 }

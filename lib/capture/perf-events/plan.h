@@ -56,7 +56,8 @@ typedef struct
 
 typedef struct
 {
-  GArray *events; /* of PerfPlannedEvent, the tracker first */
+  GArray *events;        /* of PerfPlannedEvent, the tracker first */
+  GArray *attached_pids; /* of int32_t: the targets that ran before the recording */
   uint32_t n_samplers;
   uint32_t rate_hz;
   uint32_t stack_bytes;   /* 0 if stacks are not copied */

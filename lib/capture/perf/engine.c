@@ -7,6 +7,7 @@
 #include "lib/capture/perf/duplicate-filter.h"
 #include "lib/capture/perf/softirq-frames.h"
 #include "lib/capture/perf/unsampled.h"
+#include "lib/capture/target.h"
 #include "lib/capture/tracers/tracers.h"
 #include "lib/formats/perf/decoder.h"
 #include "lib/formats/perf/event-names.h"
@@ -22,7 +23,6 @@ typedef struct
 {
   Source source;
   PerfPlan *plan;
-  GArray *attached_pids;
   PerfInbox *inbox;
 
   /* The drain thread's */
@@ -107,13 +107,11 @@ is_idle (const Event *sample)
   return sample->pid == 0 && stack->n_addresses == stack->n_kernel;
 }
 
-/* A clock ticks on an idle CPU too, but any other event there is one that happened. */
+/* A clock ticks on an idle CPU too, and only its softirqs are work. Any other event there did happen. */
 static bool
 keep_work_of_idle_cpu (const PerfSource *self, Event *sample)
 {
-  const KindInfo *kind = sample->sample.kind;
-
-  return (kind != &kind_cpu && !g_str_equal (kind->unit, UNIT_NANOSECONDS)) ||
+  return !kind_is_cpu_clock (sample->sample.kind) ||
          softirq_frames_cut (&self->softirq_frames, &sample->sample.stack);
 }
 
@@ -148,19 +146,16 @@ forward_event (const Event *event, gpointer data)
     copy.lost.spares_cpu_clock = spares_cpu_clock (self, event->lost.reason);
   if (self->unsampled != NULL)
     perf_unsampled_observe (self->unsampled, &copy);
-  if (event->type == EVENT_SAMPLE &&
-      (self->awaits_exec || (is_idle (event) && !keep_work_of_idle_cpu (self, &copy))))
-    return;
 
-  if (event->type != EVENT_SAMPLE)
-    tracers_observe (self->tracers, event);
+  /* At the exec the tracers emit what they hold from before it, which is still dropped here. */
+  tracers_observe (self->tracers, event);
 
   /* Kernels before 3.16 show an exec as a rename. */
-  if (self->awaits_exec && (event->type == EVENT_EXEC || event->type == EVENT_RENAME))
-    {
-      copy.type = EVENT_EXEC;
-      self->awaits_exec = false;
-    }
+  if (self->awaits_exec && event->type == EVENT_RENAME)
+    copy.type = EVENT_EXEC;
+  if (target_is_before_exec (&self->awaits_exec, &copy) ||
+      (event->type == EVENT_SAMPLE && is_idle (event) && !keep_work_of_idle_cpu (self, &copy)))
+    return;
 
   if (event->pid == 0 && event->type == EVENT_SAMPLE && !is_idle (event))
     mark_as_outsider (&copy);
@@ -177,14 +172,14 @@ forward_event (const Event *event, gpointer data)
 static void
 forward_traced_event (const Event *event, gpointer data)
 {
-  const PerfSource *self = data;
+  PerfSource *self = data;
   Event copy = *event;
 
   if (event->pid == 0 && event->type == EVENT_SAMPLE && !is_idle (event))
     mark_as_outsider (&copy);
   if (event->type == EVENT_LOST)
     copy.lost.spares_cpu_clock = true;
-  if (!self->awaits_exec || event->type == EVENT_NOTE)
+  if (!target_is_before_exec (&self->awaits_exec, &copy))
     event_emit (self->sink, &copy);
 }
 
@@ -282,12 +277,11 @@ begin (PerfSource *self, const EventSink *sink)
   for (guint i = 0; i < plan->notes->len; i++)
     event_emit_note (sink, "%s", (const char *) g_ptr_array_index (plan->notes, i));
 
-  for (guint i = 0; i < self->attached_pids->len; i++)
+  for (guint i = 0; i < plan->attached_pids->len; i++)
     {
       Event attach = event_init (EVENT_ATTACH);
 
-      attach.pid = g_array_index (self->attached_pids, int32_t, i);
-      tracers_observe (self->tracers, &attach);
+      attach.pid = g_array_index (plan->attached_pids, int32_t, i);
       event_emit (sink, &attach);
     }
 }
@@ -336,7 +330,6 @@ perf_close (Source *source, GError **error G_GNUC_UNUSED)
   perf_event_table_free (self->events);
   perf_queue_free (self->records);
   perf_inbox_free (self->inbox);
-  g_array_unref (self->attached_pids);
   perf_plan_free (self->plan);
   g_free (self);
   return true;
@@ -424,9 +417,6 @@ perf_open (const SourceOptions *options, GError **error)
   /* enable_on_exec would undo a pause. We sample the waiting child instead, and drop what comes before
    * its exec. */
   self->awaits_exec = options->is_launched;
-  self->attached_pids = g_array_new (FALSE, FALSE, sizeof (int32_t));
-  if (!options->is_launched)
-    g_array_append_vals (self->attached_pids, options->pids, options->n_pids);
 
   if (options->n_pids == 0 && plan->sees_kernel)
     self->softirq_frames = softirq_frames_find ();

@@ -10,8 +10,8 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
+#include "lib/capture/fd-array.h"
 #include "lib/capture/perf-events/kernel.h"
 #include "lib/capture/perf-events/ring.h"
 #include "lib/capture/target.h"
@@ -43,12 +43,6 @@ typedef struct
   PerfQueue *records;
   int cpu;
 } Pass;
-
-static void
-counter_clear (gpointer data)
-{
-  close (((const Counter *) data)->fd);
-}
 
 static bool
 watch_thread (PerfThreadTimes *self, const struct perf_event_attr *tracker, int tid)
@@ -113,9 +107,8 @@ perf_thread_times_new (const PerfPlan *plan, const int32_t *pids, size_t n_pids)
     .layout = perf_plan_get_layout (plan, PERF_TRACKER),
     .rings = g_ptr_array_new_with_free_func ((GDestroyNotify) perf_ring_free),
     .cpus = perf_kernel_list_cpus (),
-    .counters = g_array_new (FALSE, FALSE, sizeof (Counter)),
+    .counters = fd_array_new (sizeof (Counter)),
   };
-  g_array_set_clear_func (self->counters, counter_clear);
   if (!watch_processes (self, &perf_plan_get_event (plan, PERF_TRACKER)->attr, pids, n_pids))
     g_clear_pointer (&self, perf_thread_times_free);
   return self;

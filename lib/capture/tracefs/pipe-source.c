@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "lib/capture/target.h"
 #include "lib/os/proc-text.h"
 
 enum
@@ -113,15 +114,12 @@ emit_on_our_clock (const Event *event, gpointer data)
   event_emit (&self->sink, &moved);
 }
 
-/* Until its exec, a launched command is a copy of the profiler. A loss may have taken the exec. */
 static void
 emit_after_exec (const Event *event, gpointer data)
 {
   PipeSource *self = data;
 
-  if (event->type == EVENT_EXEC || (event->type == EVENT_LOST && event->lost.reason == LOSS_LOST))
-    self->awaits_exec = false;
-  if (!self->awaits_exec || event->type != EVENT_SAMPLE)
+  if (!target_is_before_exec (&self->awaits_exec, event))
     event_emit (&self->sink, event);
 }
 

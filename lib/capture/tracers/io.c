@@ -39,7 +39,7 @@ typedef struct
   IoBacklog backlog;
   GHashTable *callers; /* by tid */
   GHashTable *tables;  /* by pid */
-  GArray *attached_pids;
+  const GArray *attached_pids;
   GStringChunk *texts;
   int64_t blind_until_ns;
   bool has_noted_abi;
@@ -337,9 +337,7 @@ io_observe (Tracer *tracer, const Event *event)
 {
   Io *self = (Io *) tracer;
 
-  if (event->type == EVENT_ATTACH)
-    g_array_append_val (self->attached_pids, event->pid);
-  if (event->type == EVENT_ATTACH || event->type == EVENT_RENAME)
+  if (event->type == EVENT_RENAME)
     return;
 
   advance (self, event->time_ns);
@@ -423,7 +421,6 @@ io_free (Tracer *tracer)
   io_backlog_clear (&self->backlog);
   g_hash_table_unref (self->callers);
   g_hash_table_unref (self->tables);
-  g_array_unref (self->attached_pids);
   g_string_chunk_free (self->texts);
   g_free (self);
 }
@@ -514,7 +511,7 @@ io_tracer_new (const TracerSetup *setup, GError **error)
   self->backlog.sink = setup->sink;
   self->callers = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) caller_free);
   self->tables = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) file_table_free);
-  self->attached_pids = g_array_new (FALSE, FALSE, sizeof (int32_t));
+  self->attached_pids = setup->plan->attached_pids;
   self->texts = g_string_chunk_new (256);
   return add_probes (self, setup, error) ? g_steal_pointer (&tracer) : NULL;
 }

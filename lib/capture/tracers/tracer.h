@@ -28,7 +28,7 @@ typedef struct
   /* During a pause, only PERF_PROBE_SWITCHES comes. */
   void (*take) (Tracer *self, const Hit *hit);
 
-  /* An attach, fork, exec, rename or exit, before it is passed on. */
+  /* A fork, exec, rename or exit, before it is passed on. */
   void (*observe) (Tracer *self, const Event *event);
 
   /* At PERF_NOTICE_OFF, it emits all that it holds. */

@@ -189,8 +189,8 @@ tracers_take (Tracers *self, const PerfEventTable *events, const PerfRecord *rec
 void
 tracers_observe (Tracers *self, const Event *event)
 {
-  if (event->type != EVENT_ATTACH && event->type != EVENT_FORK && event->type != EVENT_EXEC &&
-      event->type != EVENT_RENAME && event->type != EVENT_EXIT)
+  if (event->type != EVENT_FORK && event->type != EVENT_EXEC && event->type != EVENT_RENAME &&
+      event->type != EVENT_EXIT)
     return;
   for (guint i = 0; i < self->tracers->len; i++)
     {

@@ -79,8 +79,8 @@ typedef struct
   GHashTable *by_global; /* those whose global tid is another */
   GHashTable *strangers; /* the names of other wakers, by tid */
   int64_t strangers_ns;  /* when that was last emptied */
-  GArray *attached_pids; /* whose threads are yet to be listed */
-  ProcDir *proc;         /* NULL if /proc is of another pid namespace */
+  const GArray *attached_pids;
+  ProcDir *proc; /* NULL if /proc is of another pid namespace */
   SchedulerFrames scheduler;
   GStringChunk *texts;
   bool is_on;
@@ -399,13 +399,6 @@ static void
 waits_observe (Tracer *tracer, const Event *event)
 {
   Waits *self = (Waits *) tracer;
-
-  if (event->type == EVENT_ATTACH)
-    {
-      g_array_append_val (self->attached_pids, event->pid);
-      return;
-    }
-
   Task *task = get_task (self, event->pid, event->tid);
 
   wait_tally_flush (&task->tally, INT64_MAX, &tracer->sink);
@@ -431,7 +424,6 @@ presume_attached (Waits *self, int64_t time_ns)
         if (find_task (self, g_array_index (tids, int, j)) == NULL)
           task_enter (get_task (self, pid, g_array_index (tids, int, j)), PHASE_PRESUMED, time_ns);
     }
-  g_array_set_size (self->attached_pids, 0);
 }
 
 static void
@@ -443,9 +435,10 @@ waits_notify (Tracer *tracer, const PerfNotice *notice)
 
   if (notice->type == PERF_NOTICE_ON)
     {
+      if (self->on_ns == 0)
+        presume_attached (self, notice->time_ns);
       self->is_on = true;
       self->on_ns = notice->time_ns;
-      presume_attached (self, notice->time_ns);
       return;
     }
 
@@ -529,7 +522,6 @@ waits_free (Tracer *tracer)
   g_hash_table_unref (self->tasks);
   g_hash_table_unref (self->by_global);
   g_hash_table_unref (self->strangers);
-  g_array_unref (self->attached_pids);
   proc_dir_free (self->proc);
   g_string_chunk_free (self->texts);
   g_free (self);
@@ -610,7 +602,7 @@ wait_tracer_new (const TracerSetup *setup, GError **error)
   self->tasks = g_hash_table_new_full (NULL, NULL, NULL, task_free);
   self->by_global = g_hash_table_new (NULL, NULL);
   self->strangers = g_hash_table_new_full (NULL, NULL, NULL, g_free);
-  self->attached_pids = g_array_new (FALSE, FALSE, sizeof (int32_t));
+  self->attached_pids = setup->plan->attached_pids;
   self->proc = proc_has_our_pids () ? proc_dir_new ("/proc") : NULL;
   self->texts = g_string_chunk_new (64);
   add_detail (self, setup);
