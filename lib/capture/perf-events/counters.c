@@ -2,11 +2,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "lib/capture/fd-array.h"
 #include "lib/capture/perf-events/kernel.h"
 #include "lib/capture/target.h"
 
@@ -15,7 +13,6 @@ enum
   RING_MS = 500,      /* a ring is the largest power of two that holds no more than this */
   TIGHT_MS = 50,      /* with less, a busy machine may not drain it in time */
   CHAIN_BYTES = 1024, /* of a sample without its stack bytes, generously */
-  MIN_RING_BYTES = 128 << 10,
   MAX_RING_BYTES = 32 << 20,
   MAX_BYTES_OF_ALL_RINGS = 512 << 20,
   RINGS_SHARE_OF_MEMORY = 16,
@@ -23,28 +20,6 @@ enum
   EVERY_TASK = -1,
   PARANOIA_FOR_CPUS = 0,
 };
-
-typedef struct
-{
-  int fd;
-  const PerfPlannedEvent *event;
-} Descriptor;
-
-/* What read() gives, with the formats that a plan asks for. */
-typedef struct
-{
-  uint64_t value;
-  uint64_t enabled_ns;
-  uint64_t n_lost;
-} Reading;
-
-typedef struct
-{
-  int number;
-  PerfRing *rings[PERF_N_LANES];
-  GArray *descriptors;
-  uint64_t enabled_ns; /* of the first descriptor, when it was last read */
-} Cpu;
 
 struct PerfCounters
 {
@@ -60,55 +35,12 @@ struct PerfCounters
   uint64_t n_lost_by_closed;
 };
 
-static void note (const PerfCounters *self, const char *format, ...) G_GNUC_PRINTF (2, 3);
-
+/* Takes over `text`. */
 static void
-note (const PerfCounters *self, const char *format, ...)
+note (const PerfCounters *self, char *text)
 {
-  va_list arguments;
-
-  va_start (arguments, format);
-
-  g_autofree char *text = g_strdup_vprintf (format, arguments);
-
-  va_end (arguments);
   self->listener.noted (text, self->listener.data);
-}
-
-static Reading
-cpu_read_descriptor (const Cpu *cpu, guint index)
-{
-  Reading reading = { 0 };
-
-  return read (g_array_index (cpu->descriptors, Descriptor, index).fd, &reading, sizeof reading) > 0
-             ? reading
-             : (Reading){ 0 };
-}
-
-static uint64_t
-cpu_count_lost (const Cpu *cpu)
-{
-  uint64_t n_lost = 0;
-
-  for (guint i = 0; i < cpu->descriptors->len; i++)
-    {
-      const PerfLane lane = g_array_index (cpu->descriptors, Descriptor, i).event->probe.lane;
-
-      if (lane == PERF_LANE_MAIN || lane == PERF_LANE_EVENTS)
-        n_lost += cpu_read_descriptor (cpu, i).n_lost;
-    }
-  return n_lost;
-}
-
-static void
-cpu_free (gpointer data)
-{
-  Cpu *cpu = data;
-
-  g_array_unref (cpu->descriptors);
-  for (PerfLane lane = 0; lane < PERF_N_LANES; lane++)
-    perf_ring_free (cpu->rings[lane]);
-  g_free (cpu);
+  g_free (text);
 }
 
 /* Rings */
@@ -117,24 +49,10 @@ cpu_free (gpointer data)
 static int
 add_cpu (PerfCounters *self, int number)
 {
-  const struct perf_event_attr *model = &perf_plan_get_event (self->plan, PERF_TRACKER)->attr;
-  Cpu *cpu = g_new (Cpu, 1);
+  PerfCpu *cpu = perf_cpu_new (self->plan, number, self->ring_size);
 
-  *cpu = (Cpu){ .number = number, .descriptors = fd_array_new (sizeof (Descriptor)) };
-  for (PerfLane lane = 0; lane < PERF_N_LANES; lane++)
-    {
-      if (!perf_plan_uses_lane (self->plan, lane))
-        continue;
-      cpu->rings[lane] =
-          perf_ring_new (model, number, lane == PERF_LANE_ALERTS ? MIN_RING_BYTES : self->ring_size);
-      if (cpu->rings[lane] == NULL)
-        {
-          const int errnum = errno;
-
-          cpu_free (cpu);
-          return errnum;
-        }
-    }
+  if (cpu == NULL)
+    return errno;
   g_ptr_array_add (self->cpus, cpu);
   return 0;
 }
@@ -158,7 +76,7 @@ choose_ring_size (const PerfPlan *plan, size_t n_cpus)
   const uint64_t most = MIN (MAX (wanted, 1 << 20), budget / MAX (n_cpus * n_lanes, 1));
   size_t size = MAX_RING_BYTES;
 
-  while (size > MIN_RING_BYTES && size > most)
+  while (size > PERF_MIN_RING_BYTES && size > most)
     size /= 2;
   return size;
 }
@@ -193,65 +111,47 @@ open_rings (PerfCounters *self, GError **error)
 
       g_free (limit);
       limit = errnum == EPERM ? describe_locked_memory () : g_strdup ("a lack of memory");
-      if (self->ring_size == MIN_RING_BYTES)
+      if (self->ring_size == PERF_MIN_RING_BYTES)
         return fail (error,
                      errnum == EPERM && geteuid () != 0 ? STASHPROF_ERROR_PERMISSION : STASHPROF_ERROR_FAILED,
                      "cannot record with perf: %s leaves no room for a buffer of %d KiB for each CPU.\n"
                      "End your other profilers, raise the limit, or run it with sudo.",
-                     limit, MIN_RING_BYTES >> 10);
+                     limit, PERF_MIN_RING_BYTES >> 10);
       g_ptr_array_set_size (self->cpus, 0);
       self->ring_size /= 2;
     }
 
   if (limit != NULL && self->ring_size < get_bytes_per_second (self->plan) * TIGHT_MS / 1000)
-    note (
-        self,
-        "Each CPU's buffer is only %zu KiB, because of %s. If samples are lost, raise the limit, or lower -F "
-        "or --stack-size.",
-        self->ring_size >> 10, limit);
+    note (self, g_strdup_printf ("Each CPU's buffer is only %zu KiB, because of %s. If samples are lost, "
+                                 "raise the limit, or lower -F "
+                                 "or --stack-size.",
+                                 self->ring_size >> 10, limit));
   return true;
 }
 
 /* Descriptors */
 
-static bool
-pauses (const PerfPlannedEvent *event)
-{
-  return !event->attr.task && !event->attr.context_switch;
-}
-
 static int
-open_event (PerfCounters *self, Cpu *cpu, uint32_t event, int tid)
+open_event (PerfCounters *self, PerfCpu *cpu, uint32_t event, int tid)
 {
   /* The tracker of a cgroup sees every process: one that joins the group has made its maps outside. */
   const PerfPlannedEvent *planned = perf_plan_get_event (self->plan, event);
   const bool is_in_cgroup =
       self->cgroup_fd >= 0 && event != PERF_TRACKER && !(planned->probe.flags & PERF_PROBE_EVERY_TASK);
-  const Descriptor descriptor = {
-    .fd = perf_kernel_open (&planned->attr, is_in_cgroup ? self->cgroup_fd : tid, cpu->number,
-                            is_in_cgroup ? PERF_FLAG_PID_CGROUP : 0),
-    .event = planned,
-  };
   uint64_t id = 0;
 
-  if (descriptor.fd < 0)
-    return errno;
-  g_array_append_val (cpu->descriptors, descriptor);
-  if (ioctl (descriptor.fd, PERF_EVENT_IOC_SET_OUTPUT, perf_ring_get_fd (cpu->rings[planned->probe.lane])) !=
-          0 ||
-      (planned->probe.filter != NULL &&
-       ioctl (descriptor.fd, PERF_EVENT_IOC_SET_FILTER, planned->probe.filter) != 0) ||
-      ioctl (descriptor.fd, PERF_EVENT_IOC_ID, &id) != 0)
+  if (!perf_cpu_open_event (cpu, planned, is_in_cgroup ? self->cgroup_fd : tid,
+                            is_in_cgroup ? PERF_FLAG_PID_CGROUP : 0, &id))
     return errno;
   self->listener.opened (event, id, self->listener.data);
-  if ((pauses (planned) ? self->is_sampling : self->is_tracking) &&
-      ioctl (descriptor.fd, PERF_EVENT_IOC_ENABLE, 0) != 0)
+  if ((perf_planned_event_pauses (planned) ? self->is_sampling : self->is_tracking) &&
+      !perf_cpu_enable_last (cpu))
     return errno;
   return 0;
 }
 
 static int
-open_events (PerfCounters *self, Cpu *cpu, int tid)
+open_events (PerfCounters *self, PerfCpu *cpu, int tid)
 {
   int errnum = 0;
 
@@ -267,13 +167,12 @@ open_events (PerfCounters *self, Cpu *cpu, int tid)
 
 /* An offline CPU is no error, and keeps no descriptor. */
 static int
-attach_cpu (PerfCounters *self, Cpu *cpu)
+attach_cpu (PerfCounters *self, PerfCpu *cpu)
 {
   const int errnum = open_events (self, cpu, EVERY_TASK);
 
-  cpu->enabled_ns = 0;
   if (errnum != 0)
-    g_array_set_size (cpu->descriptors, 0);
+    perf_cpu_close_events (cpu);
   return errnum == ENODEV ? 0 : errnum;
 }
 
@@ -373,7 +272,7 @@ perf_counters_new (const PerfPlan *plan,
 
   self->plan = plan;
   self->listener = listener;
-  self->cpus = g_ptr_array_new_with_free_func (cpu_free);
+  self->cpus = g_ptr_array_new_with_free_func ((GDestroyNotify) perf_cpu_free);
   self->follows_tasks = options->n_pids > 0;
   self->is_tracking = self->follows_tasks;
   self->cgroup_fd = -1;
@@ -403,18 +302,8 @@ static bool
 switch_events (PerfCounters *self, bool trackers, bool on, GError **error)
 {
   for (guint i = 0; i < self->cpus->len; i++)
-    {
-      const GArray *descriptors = ((Cpu *) g_ptr_array_index (self->cpus, i))->descriptors;
-
-      for (guint j = 0; j < descriptors->len; j++)
-        {
-          const Descriptor *descriptor = &g_array_index (descriptors, Descriptor, j);
-
-          if (pauses (descriptor->event) != trackers &&
-              ioctl (descriptor->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) != 0)
-            return fail_errno (error, "cannot %s sampling", on ? "start" : "stop");
-        }
-    }
+    if (!perf_cpu_switch_events (g_ptr_array_index (self->cpus, i), trackers, on))
+      return fail_errno (error, "cannot %s sampling", on ? "start" : "stop");
   return true;
 }
 
@@ -434,7 +323,7 @@ perf_counters_get_poll_fds (const PerfCounters *self, GArray *fds)
   for (guint i = 0; i < self->cpus->len; i++)
     for (PerfLane lane = 0; lane < PERF_LANE_ALERTS; lane++)
       {
-        const PerfRing *ring = perf_counters_get_ring (self, i, lane);
+        const PerfRing *ring = perf_counters_get_cpu (self, i)->rings[lane];
 
         if (ring != NULL)
           g_array_append_vals (fds, &(struct pollfd){ .fd = perf_ring_get_fd (ring), .events = POLLIN }, 1);
@@ -447,16 +336,10 @@ perf_counters_get_n_cpus (const PerfCounters *self)
   return self->cpus->len;
 }
 
-int
-perf_counters_get_cpu_number (const PerfCounters *self, guint index)
+const PerfCpu *
+perf_counters_get_cpu (const PerfCounters *self, guint index)
 {
-  return ((const Cpu *) g_ptr_array_index (self->cpus, index))->number;
-}
-
-PerfRing *
-perf_counters_get_ring (const PerfCounters *self, guint index, PerfLane lane)
-{
-  return ((const Cpu *) g_ptr_array_index (self->cpus, index))->rings[lane];
+  return g_ptr_array_index (self->cpus, index);
 }
 
 /* CPUs that come and go */
@@ -465,7 +348,7 @@ static bool
 has_cpu (const PerfCounters *self, int number)
 {
   for (guint i = 0; i < self->cpus->len; i++)
-    if (((Cpu *) g_ptr_array_index (self->cpus, i))->number == number)
+    if (perf_counters_get_cpu (self, i)->number == number)
       return true;
   return false;
 }
@@ -481,20 +364,9 @@ add_plugged_cpus (PerfCounters *self)
 
       /* The descendants of a task cannot be given events afterwards. */
       if (!has_cpu (self, number) && (self->follows_tasks || add_cpu (self, number) != 0))
-        note (self, "CPU %d was plugged in during the recording, and was not sampled.", number);
+        note (self,
+              g_strdup_printf ("CPU %d was plugged in during the recording, and was not sampled.", number));
     }
-}
-
-/* The kernel detaches a CPU's events for good when it goes offline, and their clocks then stand still. */
-static bool
-cpu_is_attached (Cpu *cpu)
-{
-  const uint64_t before_ns = cpu->enabled_ns;
-
-  if (cpu->descriptors->len == 0)
-    return false;
-  cpu->enabled_ns = cpu_read_descriptor (cpu, 0).enabled_ns;
-  return cpu->enabled_ns > before_ns;
 }
 
 void
@@ -505,20 +377,22 @@ perf_counters_follow_cpus (PerfCounters *self)
   add_plugged_cpus (self);
   for (guint i = 0; !self->follows_tasks && i < self->cpus->len; i++)
     {
-      Cpu *cpu = g_ptr_array_index (self->cpus, i);
+      PerfCpu *cpu = g_ptr_array_index (self->cpus, i);
 
-      if (cpu_is_attached (cpu))
+      if (perf_cpu_is_attached (cpu))
         continue;
-      self->n_lost_by_closed += cpu_count_lost (cpu);
-      g_array_set_size (cpu->descriptors, 0);
+      self->n_lost_by_closed += perf_cpu_count_lost (cpu);
+      perf_cpu_close_events (cpu);
 
       const int errnum = attach_cpu (self, cpu);
 
       if (errnum != 0)
-        note (self, "CPU %d came online and could not be sampled: %s.", cpu->number, g_strerror (errnum));
+        note (self, g_strdup_printf ("CPU %d came online and could not be sampled: %s.", cpu->number,
+                                     g_strerror (errnum)));
       else if (cpu->descriptors->len > 0)
-        note (self, "CPU %d came online during the recording; its first moments were not sampled.",
-              cpu->number);
+        note (self,
+              g_strdup_printf ("CPU %d came online during the recording; its first moments were not sampled.",
+                               cpu->number));
     }
 }
 
@@ -528,7 +402,7 @@ perf_counters_count_lost (const PerfCounters *self)
   uint64_t n_lost = self->n_lost_by_closed;
 
   for (guint i = 0; i < self->cpus->len; i++)
-    n_lost += cpu_count_lost (g_ptr_array_index (self->cpus, i));
+    n_lost += perf_cpu_count_lost (g_ptr_array_index (self->cpus, i));
   return n_lost;
 }
 
@@ -538,13 +412,8 @@ perf_counters_count_events (const PerfCounters *self, uint32_t event)
   uint64_t count = 0;
 
   for (guint i = 0; i < self->cpus->len; i++)
-    {
-      const Cpu *cpu = g_ptr_array_index (self->cpus, i);
-
-      for (guint j = 0; j < cpu->descriptors->len; j++)
-        if (g_array_index (cpu->descriptors, Descriptor, j).event == perf_plan_get_event (self->plan, event))
-          count += cpu_read_descriptor (cpu, j).value;
-    }
+    count +=
+        perf_cpu_count_events (g_ptr_array_index (self->cpus, i), perf_plan_get_event (self->plan, event));
   return count;
 }
 

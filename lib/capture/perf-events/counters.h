@@ -1,9 +1,8 @@
-/* The open descriptors of a plan's events: one for each event, CPU and target, all of one CPU and lane
- * writing to one ring. Use it from one thread at a time. */
+/* Opens a plan's events for the target: on every CPU, and for processes on every thread. It sizes the rings,
+ * and follows CPUs that come online. Use it from one thread at a time. */
 #pragma once
 
-#include "lib/capture/perf-events/plan.h"
-#include "lib/capture/perf-events/ring.h"
+#include "lib/capture/perf-events/cpu.h"
 
 typedef struct PerfCounters PerfCounters;
 
@@ -26,10 +25,9 @@ void perf_counters_free (PerfCounters *self);
 bool perf_counters_set_sampling (PerfCounters *self, bool on, GError **error);
 void perf_counters_get_poll_fds (const PerfCounters *self, GArray *fds);
 
-/* CPUs keep their index, and rings last as long as the counters. A lane that is not in use has NULL. */
+/* CPUs keep their index, and they and their rings last as long as the counters. */
 guint perf_counters_get_n_cpus (const PerfCounters *self);
-int perf_counters_get_cpu_number (const PerfCounters *self, guint index);
-PerfRing *perf_counters_get_ring (const PerfCounters *self, guint index, PerfLane lane);
+const PerfCpu *perf_counters_get_cpu (const PerfCounters *self, guint index);
 
 /* Takes up the CPUs that have come online since the last call, or have been away and back. */
 void perf_counters_follow_cpus (PerfCounters *self);
@@ -41,7 +39,7 @@ uint64_t perf_counters_count_lost (const PerfCounters *self);
 /* How often one of the plan's events has happened while sampling was on, by the kernel's count. */
 uint64_t perf_counters_count_events (const PerfCounters *self, uint32_t event);
 
-/* The threads, as int, that started while we attached: see duplicates.h. */
+/* The threads, as int, that started while we attached: see duplicate-filter.h. */
 const GArray *perf_counters_get_late_threads (const PerfCounters *self);
 
 /* Of each lane that is drained. */

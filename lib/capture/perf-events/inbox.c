@@ -213,7 +213,7 @@ read_rings (PerfInbox *self, const PerfCounters *counters)
   for (guint i = 0; i < self->main_rings->len; i++)
     for (PerfLane lane = 0; lane < PERF_LANE_ALERTS; lane++)
       {
-        PerfRing *ring = perf_counters_get_ring (counters, i, lane);
+        PerfRing *ring = perf_counters_get_cpu (counters, i)->rings[lane];
         Pass pass = { self, lane,
                       lane == PERF_LANE_MAIN ? &g_array_index (self->main_rings, MainRing, i) : NULL, 0 };
 

@@ -85,6 +85,13 @@ perf_plan_get_event (const PerfPlan *self, uint32_t index)
   return &g_array_index (self->events, PerfPlannedEvent, index);
 }
 
+/* False for the events that follow processes and context switches, which stay on during a pause. */
+static inline bool
+perf_planned_event_pauses (const PerfPlannedEvent *event)
+{
+  return !event->attr.task && !event->attr.context_switch;
+}
+
 /* The layout of an event's records. */
 PerfAttr perf_plan_get_layout (const PerfPlan *self, uint32_t index);
 

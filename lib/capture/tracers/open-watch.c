@@ -329,8 +329,8 @@ open_watch_start (OpenWatch *self, const PerfCounters *counters, GError **error)
       Watcher *watcher = g_new0 (Watcher, 1);
 
       watcher->watch = self;
-      watcher->cpu = perf_counters_get_cpu_number (counters, i);
-      watcher->ring = perf_counters_get_ring (counters, i, PERF_LANE_ALERTS);
+      watcher->cpu = perf_counters_get_cpu (counters, i)->number;
+      watcher->ring = perf_counters_get_cpu (counters, i)->rings[PERF_LANE_ALERTS];
       g_ptr_array_add (self->watchers, watcher);
       watcher->worker = worker_start (THREAD_NAME, run_watcher, watcher, error);
       if (watcher->worker == NULL)

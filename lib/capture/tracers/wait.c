@@ -4,22 +4,18 @@
  * stack, the state, the next thread and the waker come from other probes, which may be refused or lost. */
 #include "lib/capture/target.h"
 #include "lib/capture/tracers/held-stack.h"
-#include "lib/capture/tracers/proc-wait.h"
 #include "lib/capture/tracers/scheduler-frames.h"
 #include "lib/capture/tracers/tracer.h"
-#include "lib/os/proc-dir.h"
-#include "lib/os/proc-text.h"
+#include "lib/capture/tracers/wait-tasks.h"
 
 enum
 {
   PIECE_NS = 500000000,        /* a longer wait is emitted in pieces, */
   PIECE_NS_PER_WAIT = 2000000, /* which are longer where many threads wait */
   STACKLESS_SHORT_NS = 100000, /* a shorter wait that has no stack is summed */
-  LOOK_AFTER_NS = 5000000,     /* a longer one is looked up in /proc */
   MAX_LOOKS_PER_TICK = 256,
-  SAMPLE_NS = 1000000,               /* between two looks for short sleeps, over all threads */
-  EARLY_WAKING_NS = 100000,          /* a thread may be woken while it is still leaving its CPU */
-  DYING_NS = 1000000000,             /* it may also switch a few times after its exit */
+  SAMPLE_NS = 1000000,               /* between two reads of /proc for short sleeps, over all threads */
+  DYING_NS = 1000000000,             /* a thread may switch a few times after its exit */
   IN_INTERRUPT = 0x08 | 0x10 | 0x40, /* the common flags for a hard one, a soft one and an NMI */
 };
 
@@ -40,32 +36,6 @@ typedef enum
   ROLE_WAKING,
 } Role;
 
-typedef enum
-{
-  PHASE_RUNNING,
-  PHASE_LEAVING,
-  PHASE_WAITING,
-  PHASE_PRESUMED, /* we did not see it leave: it has been waiting if it arrives, or if /proc says so */
-  PHASE_DYING,
-} Phase;
-
-typedef struct
-{
-  WaitTally tally;
-  int32_t global_tid; /* tracepoints' fields ignore pid namespaces */
-  char name[16];
-  Phase phase;
-  int64_t since_ns;  /* in this phase */
-  WaitSpan span;     /* starts where the last piece ended */
-  EventStack *stack; /* held, or NULL */
-  bool began_unseen;
-  int64_t woken_ns;   /* or 0 */
-  ProcWait proc_wait; /* yet to be believed; `seen_ns` is 0 for none */
-  bool was_looked_up;
-  int64_t looked_ns;
-  int64_t sampled_until_ns; /* it has had a sleep that was too short to be looked up, and may have more */
-} Task;
-
 typedef struct
 {
   Tracer tracer;
@@ -75,129 +45,21 @@ typedef struct
   uint32_t stack_bytes;
   int64_t min_duration_ns;
 
-  GHashTable *tasks;     /* by tid */
-  GHashTable *by_global; /* those whose global tid is another */
-  GHashTable *strangers; /* the names of other wakers, by tid */
-  int64_t strangers_ns;  /* when that was last emptied */
+  WaitTasks tasks;
   const GArray *attached_pids;
-  ProcDir *proc; /* NULL if /proc is of another pid namespace */
   SchedulerFrames scheduler;
   GStringChunk *texts;
   bool is_on;
-  bool is_in_namespace;
   int64_t on_ns;
   int64_t blind_until_ns;
   guint n_waiting;
   guint n_sampled;
 } Waits;
 
-/* Tasks */
-
-static void
-task_enter (Task *task, Phase phase, int64_t time_ns)
-{
-  g_clear_pointer (&task->stack, g_free);
-
-  /* The records lag behind the looks. One that began later is about a later phase. */
-  if (task->proc_wait.from_ns <= time_ns)
-    {
-      g_free (task->proc_wait.stack);
-      task->proc_wait = (ProcWait){ 0 };
-    }
-  task->was_looked_up = false;
-  task->began_unseen = phase == PHASE_PRESUMED;
-  task->phase = phase;
-  task->since_ns = time_ns;
-  task->span =
-      (WaitSpan){ .start_ns = time_ns, .cpu = CPU_UNKNOWN, .next = PARTY_UNKNOWN, .waker = task->span.waker };
-  if (task->woken_ns < time_ns - EARLY_WAKING_NS || phase == PHASE_RUNNING)
-    task->woken_ns = 0;
-}
-
-static void
-task_free (gpointer data)
-{
-  task_enter (data, PHASE_DYING, INT64_MAX);
-  g_free (data);
-}
-
-static Task *
-find_task (const Waits *self, int32_t tid)
-{
-  return g_hash_table_lookup (self->tasks, GINT_TO_POINTER (tid));
-}
-
-static Task *
-get_task (Waits *self, int32_t pid, int32_t tid)
-{
-  Task *task = find_task (self, tid);
-
-  if (G_UNLIKELY (task == NULL))
-    {
-      task = g_new0 (Task, 1);
-      task->tally.tid = tid;
-      g_hash_table_insert (self->tasks, GINT_TO_POINTER (tid), task);
-    }
-  task->tally.pid = pid;
-  return task;
-}
-
-/* -1 for a thread that our namespace does not know, or not yet. */
-static int32_t
-localize (const Waits *self, int64_t global_tid)
-{
-  gpointer tid;
-
-  if (!self->is_in_namespace || global_tid == 0)
-    return (int32_t) global_tid;
-  if (!g_hash_table_lookup_extended (self->by_global, GINT_TO_POINTER (global_tid), NULL, &tid))
-    return -1;
-  return GPOINTER_TO_INT (tid);
-}
-
-static const char *
-find_name (Waits *self, int32_t pid, int32_t tid)
-{
-  const Task *task = find_task (self, tid);
-  g_auto (TaskStatus) status = { 0 };
-
-  if (task != NULL && task->name[0] != '\0')
-    return task->name;
-  if (!g_hash_table_contains (self->strangers, GINT_TO_POINTER (tid)))
-    {
-      if (self->proc != NULL)
-        proc_dir_read_status (self->proc, pid, tid, &status);
-      g_hash_table_insert (self->strangers, GINT_TO_POINTER (tid),
-                           g_strdup (status.name != NULL ? status.name : ""));
-    }
-  return g_hash_table_lookup (self->strangers, GINT_TO_POINTER (tid));
-}
-
 /* Samples */
 
-static void
-believe_proc_wait (Task *task, int64_t now_ns)
-{
-  const ProcWait proc_wait = task->proc_wait;
-
-  if (proc_wait.seen_ns == 0 || proc_wait.seen_ns > now_ns)
-    return;
-  task->proc_wait = (ProcWait){ 0 };
-  if (proc_wait.is_gone)
-    task_enter (task, PHASE_DYING, now_ns);
-  else if (task->stack != NULL || task->span.state == STATE_PREEMPTED ||
-           (task->phase != PHASE_WAITING && task->phase != PHASE_PRESUMED))
-    g_free (proc_wait.stack);
-  else if (proc_wait.state != STATE_PREEMPTED)
-    {
-      task->phase = PHASE_WAITING;
-      task->span.state = proc_wait.state;
-      task->stack = proc_wait.stack;
-    }
-}
-
 static EventStack
-get_stack (const Waits *self, const Task *task)
+get_stack (const Waits *self, const WaitTask *task)
 {
   static const EventFrame unseen = { .name = "[already waiting]" };
   static const EventFrame refused = { .name = "[unknown stack]" };
@@ -218,7 +80,7 @@ typedef enum
 
 /* Emits the wait from where its last piece ended. */
 static void
-emit_wait (Waits *self, Task *task, int64_t end_ns, End end)
+emit_wait (Waits *self, WaitTask *task, int64_t end_ns, End end)
 {
   WaitSpan span = task->span;
   const bool is_woken = task->woken_ns >= task->since_ns || (task->woken_ns > 0 && end == END_ARRIVAL);
@@ -257,11 +119,11 @@ emit_wait (Waits *self, Task *task, int64_t end_ns, End end)
 /* Records */
 
 static void
-leave (Waits *self, Task *task, const Hit *hit)
+leave (Waits *self, WaitTask *task, const Hit *hit)
 {
   if (task->phase == PHASE_WAITING && self->is_on)
     tracer_emit_incomplete (&self->tracer, hit->stamp.time_ns);
-  task_enter (task, PHASE_LEAVING, hit->stamp.time_ns);
+  wait_task_enter (task, PHASE_LEAVING, hit->stamp.time_ns);
 
   /* The software event's stack starts above __schedule(). */
   if (hit->role != ROLE_SWITCH)
@@ -279,14 +141,14 @@ read_name (Waits *self, const PerfField *field, Cursor raw, char *name, size_t s
 }
 
 static void
-take_departure (Waits *self, Task *task, const Hit *hit)
+take_departure (Waits *self, WaitTask *task, const Hit *hit)
 {
   const int64_t state = tracepoint_read_number (&self->prev_state, hit->raw);
   Party *next = &task->span.next;
 
   leave (self, task, hit);
   if (state & TASK_DEAD_OR_ZOMBIE)
-    task_enter (task, PHASE_DYING, hit->stamp.time_ns);
+    wait_task_enter (task, PHASE_DYING, hit->stamp.time_ns);
   else if (state & TASK_UNINTERRUPTIBLE)
     task->span.state = STATE_BLOCKED;
   else if (state & TASK_STOPPED_OR_TRACED)
@@ -294,13 +156,10 @@ take_departure (Waits *self, Task *task, const Hit *hit)
   else if (!(state & TASK_ANY_STATE))
     task->span.state = STATE_PREEMPTED;
 
-  task->global_tid = (int32_t) tracepoint_read_number (&self->prev_tid, hit->raw);
-  self->is_in_namespace |= task->global_tid != hit->stamp.tid;
-  if (self->is_in_namespace)
-    g_hash_table_insert (self->by_global, GINT_TO_POINTER (task->global_tid),
-                         GINT_TO_POINTER (hit->stamp.tid));
+  wait_tasks_set_global_tid (&self->tasks, task,
+                             (int32_t) tracepoint_read_number (&self->prev_tid, hit->raw));
   read_name (self, &self->prev_name, hit->raw, task->name, sizeof task->name);
-  next->tid = localize (self, tracepoint_read_number (&self->next_tid, hit->raw));
+  next->tid = wait_tasks_localize (&self->tasks, tracepoint_read_number (&self->next_tid, hit->raw));
   if (next->tid != 0)
     read_name (self, &self->next_name, hit->raw, next->name, sizeof next->name);
   else
@@ -308,16 +167,16 @@ take_departure (Waits *self, Task *task, const Hit *hit)
 }
 
 static void
-take_switch (Waits *self, Task *task, const Hit *hit)
+take_switch (Waits *self, WaitTask *task, const Hit *hit)
 {
   const int64_t time_ns = hit->stamp.time_ns;
 
   if (!(hit->misc & PERF_RECORD_MISC_SWITCH_OUT))
     {
-      believe_proc_wait (task, time_ns);
+      wait_task_apply_lookup (task, time_ns);
       if (task->phase == PHASE_WAITING || task->phase == PHASE_PRESUMED)
         emit_wait (self, task, time_ns, END_ARRIVAL);
-      task_enter (task, PHASE_RUNNING, time_ns);
+      wait_task_enter (task, PHASE_RUNNING, time_ns);
       return;
     }
   if (task->phase != PHASE_LEAVING)
@@ -334,7 +193,8 @@ take_switch (Waits *self, Task *task, const Hit *hit)
 static void
 take_waking (Waits *self, const Hit *hit)
 {
-  Task *task = find_task (self, localize (self, tracepoint_read_number (&self->woken_tid, hit->raw)));
+  WaitTask *task = wait_tasks_find (
+      &self->tasks, wait_tasks_localize (&self->tasks, tracepoint_read_number (&self->woken_tid, hit->raw)));
 
   if (task == NULL)
     return;
@@ -345,10 +205,11 @@ take_waking (Waits *self, const Hit *hit)
   *waker = (Party){ .tid = MAX (hit->stamp.tid, -1) };
   if (tracepoint_read_number (&self->flags, hit->raw) & IN_INTERRUPT)
     *waker = (Party){ 0, "[interrupt]" };
-  else if (waker->tid == 0 && self->is_in_namespace)
+  else if (waker->tid == 0 && self->tasks.is_in_namespace)
     waker->tid = -1;
   if (waker->tid > 0)
-    g_strlcpy (waker->name, find_name (self, hit->stamp.pid, waker->tid), sizeof waker->name);
+    g_strlcpy (waker->name, wait_tasks_find_name (&self->tasks, hit->stamp.pid, waker->tid),
+               sizeof waker->name);
 }
 
 static void
@@ -364,12 +225,12 @@ waits_take (Tracer *tracer, const Hit *hit)
   if (hit->stamp.tid <= 0 || hit->stamp.pid <= 0)
     return;
 
-  Task *task = get_task (self, hit->stamp.pid, hit->stamp.tid);
+  WaitTask *task = wait_tasks_get (&self->tasks, hit->stamp.pid, hit->stamp.tid);
 
   if (task->phase == PHASE_DYING || hit->stamp.time_ns < task->since_ns)
     return;
   if (hit->stamp.time_ns <= self->blind_until_ns)
-    task_enter (task, PHASE_PRESUMED, self->blind_until_ns);
+    wait_task_enter (task, PHASE_PRESUMED, self->blind_until_ns);
   else if (hit->role == ROLE_SWITCH)
     take_switch (self, task, hit);
   else if (hit->role == ROLE_DEPARTURE)
@@ -380,13 +241,13 @@ waits_take (Tracer *tracer, const Hit *hit)
 
 /* A new thread is in line for a CPU. That is only presumed, since it may start outside a recorded cgroup. */
 static void
-take_birth (const Waits *self, Task *task, const Task *parent, const Event *event)
+take_birth (const Waits *self, WaitTask *task, const WaitTask *parent, const Event *event)
 {
   static const EventFrame frame = { .name = "[starting]" };
 
   if (parent != task)
     g_strlcpy (task->name, parent != NULL ? parent->name : "", sizeof task->name);
-  task_enter (task, PHASE_PRESUMED, MAX (event->time_ns, self->blind_until_ns));
+  wait_task_enter (task, PHASE_PRESUMED, MAX (event->time_ns, self->blind_until_ns));
   if (event->time_ns <= self->blind_until_ns)
     return;
   task->stack = held_stack_new (&(EventStack){ .frames = &frame, .n_frames = 1 });
@@ -399,13 +260,13 @@ static void
 waits_observe (Tracer *tracer, const Event *event)
 {
   Waits *self = (Waits *) tracer;
-  Task *task = get_task (self, event->pid, event->tid);
+  WaitTask *task = wait_tasks_get (&self->tasks, event->pid, event->tid);
 
   wait_tally_flush (&task->tally, INT64_MAX, &tracer->sink);
   if (event->type == EVENT_FORK)
-    take_birth (self, task, find_task (self, event->fork.parent_tid), event);
+    take_birth (self, task, wait_tasks_find (&self->tasks, event->fork.parent_tid), event);
   else if (event->type != EVENT_RENAME)
-    task_enter (task, event->type == EVENT_EXIT ? PHASE_DYING : PHASE_RUNNING, event->time_ns);
+    wait_task_enter (task, event->type == EVENT_EXIT ? PHASE_DYING : PHASE_RUNNING, event->time_ns);
   if (event->type == EVENT_EXEC || event->type == EVENT_RENAME)
     g_strlcpy (task->name, event->task.name, sizeof task->name);
 }
@@ -421,8 +282,9 @@ presume_attached (Waits *self, int64_t time_ns)
       g_autoptr (GArray) tids = perf_target_list_threads (pid);
 
       for (guint j = 0; j < tids->len; j++)
-        if (find_task (self, g_array_index (tids, int, j)) == NULL)
-          task_enter (get_task (self, pid, g_array_index (tids, int, j)), PHASE_PRESUMED, time_ns);
+        if (wait_tasks_find (&self->tasks, g_array_index (tids, int, j)) == NULL)
+          wait_task_enter (wait_tasks_get (&self->tasks, pid, g_array_index (tids, int, j)), PHASE_PRESUMED,
+                           time_ns);
     }
 }
 
@@ -443,32 +305,18 @@ waits_notify (Tracer *tracer, const PerfNotice *notice)
     }
 
   self->blind_until_ns = MAX (self->blind_until_ns, notice->until_ns);
-  for (g_hash_table_iter_init (&tasks, self->tasks); g_hash_table_iter_next (&tasks, NULL, &value);)
+  for (g_hash_table_iter_init (&tasks, self->tasks.by_tid); g_hash_table_iter_next (&tasks, NULL, &value);)
     {
-      Task *task = value;
+      WaitTask *task = value;
 
-      believe_proc_wait (task, notice->time_ns);
+      wait_task_apply_lookup (task, notice->time_ns);
       if (task->phase == PHASE_WAITING)
         emit_wait (self, task, notice->time_ns, END_CUT);
       wait_tally_flush (&task->tally, INT64_MAX, &tracer->sink);
       if (notice->type == PERF_NOTICE_GAP && task->phase != PHASE_DYING)
-        task_enter (task, PHASE_PRESUMED, self->blind_until_ns);
+        wait_task_enter (task, PHASE_PRESUMED, self->blind_until_ns);
     }
   self->is_on &= notice->type != PERF_NOTICE_OFF;
-}
-
-static bool
-needs_look (const Task *task, int64_t now_ns, int64_t sample_ns)
-{
-  if (task->proc_wait.seen_ns != 0 || task->phase == PHASE_DYING)
-    return false;
-  if (!task->was_looked_up && now_ns < task->sampled_until_ns && now_ns - task->looked_ns >= sample_ns)
-    return true;
-  if (task->was_looked_up || task->stack != NULL || now_ns < task->since_ns)
-    return false;
-  return task->phase == PHASE_PRESUMED ||
-         (task->phase == PHASE_WAITING && task->span.state != STATE_PREEMPTED &&
-          now_ns - task->since_ns > LOOK_AFTER_NS);
 }
 
 static void
@@ -482,15 +330,15 @@ waits_tick (Tracer *tracer, int64_t now_ns)
   gpointer value;
 
   self->n_waiting = self->n_sampled = 0;
-  for (g_hash_table_iter_init (&tasks, self->tasks); g_hash_table_iter_next (&tasks, NULL, &value);)
+  for (g_hash_table_iter_init (&tasks, self->tasks.by_tid); g_hash_table_iter_next (&tasks, NULL, &value);)
     {
-      Task *task = value;
+      WaitTask *task = value;
 
-      believe_proc_wait (task, now_ns);
+      wait_task_apply_lookup (task, now_ns);
       wait_tally_flush (&task->tally, now_ns, &tracer->sink);
       self->n_waiting += task->phase == PHASE_WAITING;
       self->n_sampled += now_ns < task->sampled_until_ns;
-      if (self->is_on && self->proc != NULL && needs_look (task, now_ns, sample_ns) &&
+      if (self->is_on && self->tasks.proc != NULL && wait_task_needs_lookup (task, now_ns, sample_ns) &&
           n_looks++ < MAX_LOOKS_PER_TICK)
         {
           task->proc_wait = proc_wait_read (task->tally.pid, task->tally.tid, self->stack_bytes);
@@ -501,15 +349,11 @@ waits_tick (Tracer *tracer, int64_t now_ns)
         emit_wait (self, task, now_ns, END_PIECE);
       else if (task->phase == PHASE_DYING && now_ns - task->since_ns > DYING_NS)
         {
-          g_hash_table_remove (self->by_global, GINT_TO_POINTER (task->global_tid));
+          g_hash_table_remove (self->tasks.by_global, GINT_TO_POINTER (task->global_tid));
           g_hash_table_iter_remove (&tasks);
         }
     }
-  if (now_ns - self->strangers_ns > NS_PER_SECOND)
-    {
-      g_hash_table_remove_all (self->strangers);
-      self->strangers_ns = now_ns;
-    }
+  wait_tasks_expire (&self->tasks, now_ns);
 }
 
 /* Setting up */
@@ -519,10 +363,7 @@ waits_free (Tracer *tracer)
 {
   Waits *self = (Waits *) tracer;
 
-  g_hash_table_unref (self->tasks);
-  g_hash_table_unref (self->by_global);
-  g_hash_table_unref (self->strangers);
-  proc_dir_free (self->proc);
+  wait_tasks_clear (&self->tasks);
   g_string_chunk_free (self->texts);
   g_free (self);
 }
@@ -599,11 +440,8 @@ wait_tracer_new (const TracerSetup *setup, GError **error)
   self->tracer = (Tracer){ &class, &kind_wait, setup->sink };
   self->stack_bytes = setup->plan->stack_bytes;
   self->min_duration_ns = setup->options->min_duration_ns;
-  self->tasks = g_hash_table_new_full (NULL, NULL, NULL, task_free);
-  self->by_global = g_hash_table_new (NULL, NULL);
-  self->strangers = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  wait_tasks_init (&self->tasks);
   self->attached_pids = setup->plan->attached_pids;
-  self->proc = proc_has_our_pids () ? proc_dir_new ("/proc") : NULL;
   self->texts = g_string_chunk_new (64);
   add_detail (self, setup);
   return &self->tracer;

@@ -1,0 +1,143 @@
+#include "lib/capture/perf-events/cpu.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+#include "lib/capture/fd-array.h"
+#include "lib/capture/perf-events/kernel.h"
+
+typedef struct
+{
+  int fd;
+  const PerfPlannedEvent *event;
+} Descriptor;
+
+/* What read() gives, with the formats that a plan asks for. */
+typedef struct
+{
+  uint64_t value;
+  uint64_t enabled_ns;
+  uint64_t n_lost;
+} Reading;
+
+PerfCpu *
+perf_cpu_new (const PerfPlan *plan, int number, size_t ring_size)
+{
+  const struct perf_event_attr *model = &perf_plan_get_event (plan, PERF_TRACKER)->attr;
+  PerfCpu *self = g_new (PerfCpu, 1);
+
+  *self = (PerfCpu){ .number = number, .descriptors = fd_array_new (sizeof (Descriptor)) };
+  for (PerfLane lane = 0; lane < PERF_N_LANES; lane++)
+    {
+      if (!perf_plan_uses_lane (plan, lane))
+        continue;
+      self->rings[lane] =
+          perf_ring_new (model, number, lane == PERF_LANE_ALERTS ? PERF_MIN_RING_BYTES : ring_size);
+      if (self->rings[lane] == NULL)
+        {
+          const int errnum = errno;
+
+          perf_cpu_free (self);
+          errno = errnum;
+          return NULL;
+        }
+    }
+  return self;
+}
+
+void
+perf_cpu_free (PerfCpu *self)
+{
+  g_array_unref (self->descriptors);
+  for (PerfLane lane = 0; lane < PERF_N_LANES; lane++)
+    perf_ring_free (self->rings[lane]);
+  g_free (self);
+}
+
+static const Descriptor *
+get_descriptor (const PerfCpu *self, guint index)
+{
+  return &g_array_index (self->descriptors, Descriptor, index);
+}
+
+bool
+perf_cpu_open_event (PerfCpu *self, const PerfPlannedEvent *event, int pid, unsigned long flags, uint64_t *id)
+{
+  const int fd = perf_kernel_open (&event->attr, pid, self->number, flags);
+
+  if (fd < 0)
+    return false;
+  g_array_append_vals (self->descriptors, &(Descriptor){ fd, event }, 1);
+  return ioctl (fd, PERF_EVENT_IOC_SET_OUTPUT, perf_ring_get_fd (self->rings[event->probe.lane])) == 0 &&
+         (event->probe.filter == NULL || ioctl (fd, PERF_EVENT_IOC_SET_FILTER, event->probe.filter) == 0) &&
+         ioctl (fd, PERF_EVENT_IOC_ID, id) == 0;
+}
+
+bool
+perf_cpu_enable_last (const PerfCpu *self)
+{
+  return ioctl (get_descriptor (self, self->descriptors->len - 1)->fd, PERF_EVENT_IOC_ENABLE, 0) == 0;
+}
+
+void
+perf_cpu_close_events (PerfCpu *self)
+{
+  g_array_set_size (self->descriptors, 0);
+  self->enabled_ns = 0;
+}
+
+bool
+perf_cpu_switch_events (const PerfCpu *self, bool trackers, bool on)
+{
+  for (guint i = 0; i < self->descriptors->len; i++)
+    if (perf_planned_event_pauses (get_descriptor (self, i)->event) != trackers &&
+        ioctl (get_descriptor (self, i)->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) != 0)
+      return false;
+  return true;
+}
+
+static Reading
+read_descriptor (const PerfCpu *self, guint index)
+{
+  Reading reading = { 0 };
+
+  return read (get_descriptor (self, index)->fd, &reading, sizeof reading) > 0 ? reading : (Reading){ 0 };
+}
+
+/* The kernel detaches a CPU's events for good when it goes offline, and their clocks then stand still. */
+bool
+perf_cpu_is_attached (PerfCpu *self)
+{
+  const uint64_t before_ns = self->enabled_ns;
+
+  if (self->descriptors->len == 0)
+    return false;
+  self->enabled_ns = read_descriptor (self, 0).enabled_ns;
+  return self->enabled_ns > before_ns;
+}
+
+uint64_t
+perf_cpu_count_lost (const PerfCpu *self)
+{
+  uint64_t n_lost = 0;
+
+  for (guint i = 0; i < self->descriptors->len; i++)
+    {
+      const PerfLane lane = get_descriptor (self, i)->event->probe.lane;
+
+      if (lane == PERF_LANE_MAIN || lane == PERF_LANE_EVENTS)
+        n_lost += read_descriptor (self, i).n_lost;
+    }
+  return n_lost;
+}
+
+uint64_t
+perf_cpu_count_events (const PerfCpu *self, const PerfPlannedEvent *event)
+{
+  uint64_t count = 0;
+
+  for (guint i = 0; i < self->descriptors->len; i++)
+    if (get_descriptor (self, i)->event == event)
+      count += read_descriptor (self, i).value;
+  return count;
+}

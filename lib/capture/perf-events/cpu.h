@@ -1,0 +1,38 @@
+/* One CPU's rings, and the file descriptors of the events that write to them. Use it from one thread at a
+ * time. A call that fails sets errno. */
+#pragma once
+
+#include "lib/capture/perf-events/plan.h"
+#include "lib/capture/perf-events/ring.h"
+
+enum
+{
+  PERF_MIN_RING_BYTES = 128 << 10,
+};
+
+typedef struct
+{
+  int number;
+  PerfRing *rings[PERF_N_LANES]; /* NULL for a lane that is not in use */
+  GArray *descriptors;
+  uint64_t enabled_ns; /* of the first descriptor, when it was last read */
+} PerfCpu;
+
+PerfCpu *perf_cpu_new (const PerfPlan *plan, int number, size_t ring_size);
+void perf_cpu_free (PerfCpu *self);
+
+/* Opens it disabled. `pid` and `flags` are those of perf_event_open(), and `*id` marks its records. */
+bool perf_cpu_open_event (
+    PerfCpu *self, const PerfPlannedEvent *event, int pid, unsigned long flags, uint64_t *id);
+bool perf_cpu_enable_last (const PerfCpu *self);
+void perf_cpu_close_events (PerfCpu *self);
+
+/* Enables or disables the events that pause, or with `trackers` all the others. */
+bool perf_cpu_switch_events (const PerfCpu *self, bool trackers, bool on);
+
+/* False if it has no events, or has gone offline before the last call. */
+bool perf_cpu_is_attached (PerfCpu *self);
+
+/* This CPU's part of perf_counters_count_lost() and of perf_counters_count_events(). */
+uint64_t perf_cpu_count_lost (const PerfCpu *self);
+uint64_t perf_cpu_count_events (const PerfCpu *self, const PerfPlannedEvent *event);
