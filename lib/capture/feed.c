@@ -1,5 +1,6 @@
 #include "lib/capture/feed.h"
 
+#include "lib/capture/call-each.h"
 #include "lib/capture/fd-array.h"
 
 static const FeedType *const feed_types[] = {
@@ -55,13 +56,7 @@ feeds_open (const FeedSetup *setup, GError **error)
 void
 feeds_aim (const GPtrArray *feeds, const FeedAim *aim)
 {
-  for (guint i = 0; i < feeds->len; i++)
-    {
-      Feed *feed = g_ptr_array_index (feeds, i);
-
-      if (feed->class->aim != NULL)
-        feed->class->aim (feed, aim);
-    }
+  CALL_EACH (feeds, Feed, aim, aim);
 }
 
 void

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "lib/capture/call-each.h"
 #include "lib/os/thread.h"
 
 enum
@@ -29,13 +30,7 @@ merged_source_set_sampling (Source *source, bool on, GError **error)
 {
   const MergedSource *self = (MergedSource *) source;
 
-  for (guint i = 0; i < self->feeds->len; i++)
-    {
-      Feed *feed = g_ptr_array_index (self->feeds, i);
-
-      if (feed->class->set_sampling != NULL)
-        feed->class->set_sampling (feed, on);
-    }
+  CALL_EACH (self->feeds, Feed, set_sampling, on);
   return self->engine == NULL || self->engine->class->set_sampling (self->engine, on, error);
 }
 
@@ -46,13 +41,7 @@ merged_source_get_poll_fds (Source *source, GArray *fds)
 
   if (self->engine != NULL)
     self->engine->class->get_poll_fds (self->engine, fds);
-  for (guint i = 0; i < self->feeds->len; i++)
-    {
-      Feed *feed = g_ptr_array_index (self->feeds, i);
-
-      if (feed->class->get_poll_fds != NULL)
-        feed->class->get_poll_fds (feed, fds);
-    }
+  CALL_EACH (self->feeds, Feed, get_poll_fds, fds);
 }
 
 /* The engine goes first, so that the feeds have all that came before its newest event. */
@@ -131,13 +120,7 @@ forward_event (const Event *event, gpointer data)
         await_drain (self);
       dispatch_feeds (self, event->time_ns);
     }
-  for (guint i = 0; i < self->feeds->len; i++)
-    {
-      Feed *feed = g_ptr_array_index (self->feeds, i);
-
-      if (feed->class->observe != NULL)
-        feed->class->observe (feed, event);
-    }
+  CALL_EACH (self->feeds, Feed, observe, event);
   event_emit (self->sink, event);
 }
 
@@ -162,13 +145,7 @@ merged_source_finish (Source *source, const EventSink *sink)
 
   if (self->engine != NULL && self->engine->class->finish != NULL)
     self->engine->class->finish (self->engine, sink);
-  for (guint i = 0; i < self->feeds->len; i++)
-    {
-      Feed *feed = g_ptr_array_index (self->feeds, i);
-
-      if (feed->class->finish != NULL)
-        feed->class->finish (feed, sink);
-    }
+  CALL_EACH (self->feeds, Feed, finish, sink);
 }
 
 static bool

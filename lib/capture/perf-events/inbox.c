@@ -1,7 +1,6 @@
 #include "lib/capture/perf-events/inbox.h"
 
 #include <stdatomic.h>
-#include <unistd.h>
 
 #include "lib/os/thread.h"
 #include "lib/util/id-map.h"
@@ -31,7 +30,6 @@ struct PerfInbox
 {
   const PerfPlan *plan;
   PerfAttr *layouts;
-  int32_t hidden_pid;
   size_t largest_record; /* of the main lane */
   atomic_size_t n_backlog_bytes;
 
@@ -64,7 +62,6 @@ perf_inbox_new (const PerfPlan *plan)
   self->layouts = g_new (PerfAttr, plan->events->len);
   for (uint32_t i = 0; i < plan->events->len; i++)
     self->layouts[i] = perf_plan_get_layout (plan, i);
-  self->hidden_pid = plan->hides_us ? getpid () : INT32_MIN;
   self->largest_record = plan->n_samplers > 0 ? PERF_MAX_RECORD_BYTES : 2 * PATH_MAX;
   pthread_mutex_init (&self->lock, NULL);
   self->records = perf_queue_new ();
@@ -200,7 +197,8 @@ copy_record (const PerfRecord *record, gpointer data)
     *pass->main = (MainRing){ .latest_ns = stamp.time_ns };
 
   if (is_loss ? pass->lane == PERF_LANE_STACKS
-              : is_each_time && stamp.pid == self->hidden_pid && !(event->probe.flags & PERF_PROBE_HEARS_US))
+              : is_each_time && stamp.pid == self->plan->hidden_pid &&
+                    !(event->probe.flags & PERF_PROBE_HEARS_US))
     return;
   if (record->type == PERF_RECORD_SAMPLE && event->attr.sample_stack_user > 0)
     trim_stack (self, &copy, &self->layouts[index], is_each_time ? BUSY_BYTES : BEHIND_BYTES);

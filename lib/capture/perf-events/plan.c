@@ -361,7 +361,7 @@ perf_plan_new (const SourceOptions *options, GError **error)
   if (!options->is_launched)
     g_array_append_vals (self->attached_pids, options->pids, options->n_pids);
   self->rate_hz = options->rate_hz;
-  self->hides_us = options->n_pids == 0;
+  self->hidden_pid = options->n_pids == 0 ? getpid () : INT32_MIN;
   self->time_offset_ns = time_namespace_get_offset_ns ();
   if (!plan_tracker (self, options->n_pids > 0, error) || !plan_stacks (self, options, error))
     return NULL;

@@ -63,8 +63,8 @@ typedef struct
   uint32_t stack_bytes;   /* 0 if stacks are not copied */
   int64_t time_offset_ns; /* as in PerfAttr */
   bool sees_kernel;
-  bool hides_us;    /* the profiler is not a target by name, so probes leave it out */
-  GPtrArray *notes; /* about what was cut */
+  int32_t hidden_pid; /* the profiler, whose events probes leave out; INT32_MIN if the targets are pids */
+  GPtrArray *notes;   /* about what was cut */
   GArray *trial_fds;
 } PerfPlan;
 

@@ -3,10 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #define GROUP "found"
@@ -88,11 +86,9 @@ tracer_state_free (TracerState *self)
 static char *
 name_state_file (const TracingDir *dir)
 {
-  struct statfs system;
   struct stat status;
 
-  if (fstatfs (dir->fd, &system) != 0 || system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC ||
-      fstatat (dir->fd, ".", &status, 0) != 0)
+  if (!dir->is_stand_in || fstatat (dir->fd, ".", &status, 0) != 0)
     return g_strdup ("stashprof-sysprof.state");
   return g_strdup_printf ("stashprof-sysprof-%" PRIx64 "-%" PRIx64 ".state", (uint64_t) status.st_dev,
                           (uint64_t) status.st_ino);

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 enum
@@ -75,8 +77,12 @@ open_at (int parent_fd, const char *name, const char *path, GError **error)
     }
 
   TracingDir *self = g_new0 (TracingDir, 1);
+  struct statfs system;
+
   self->fd = fd;
   self->path = g_strdup (path);
+  self->is_stand_in =
+      fstatfs (fd, &system) == 0 && system.f_type != TRACEFS_MAGIC && system.f_type != DEBUGFS_MAGIC;
   return self;
 }
 

@@ -9,6 +9,7 @@ typedef struct
   int fd;
   char *path; /* for messages */
   bool was_unmounted;
+  bool is_stand_in; /* it is on another file system than the kernel's tracefs or debugfs */
 } TracingDir;
 
 /* Opens `path`, or with NULL the kernel's own. If that is not mounted, it is mounted just long enough to

@@ -31,7 +31,7 @@ static bool
 is_echo (Counted *self, const Hit *hit)
 {
   const guint cpu = (guint) hit->stamp.cpu;
-  const Latest record = { hit->stamp.time_ns, hit->stream,
+  const Latest record = { hit->stamp.time_ns, hit->stamp.stream_id,
                           hash_bytes ((uint64_t) hit->stamp.tid, hit->raw.at, cursor_remaining (&hit->raw)) };
 
   if (!g_hash_table_contains (self->pids, GINT_TO_POINTER (hit->stamp.pid)))

@@ -314,7 +314,7 @@ open_watch_new (const TracerSetup *setup,
   self->switch_id = change->id;
   self->fields = fields;
   self->lookups = lookups;
-  self->hidden_pid = setup->plan->hides_us ? getpid () : PID_UNKNOWN;
+  self->hidden_pid = setup->plan->hidden_pid;
   self->watchers = g_ptr_array_new_with_free_func (watcher_free);
   return self;
 }

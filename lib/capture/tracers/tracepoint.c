@@ -1,8 +1,5 @@
 #include "lib/capture/tracers/tracepoint.h"
 
-#include <linux/magic.h>
-#include <sys/vfs.h>
-
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-"
 
 enum
@@ -14,10 +11,8 @@ TracingDir *
 tracepoints_open (const char *path, const char *purpose, GError **error)
 {
   g_autoptr (TracingDir) dir = tracing_dir_open (path, error);
-  struct statfs system;
 
-  if (dir != NULL && fstatfs (dir->fd, &system) == 0 &&
-      (system.f_type == TRACEFS_MAGIC || system.f_type == DEBUGFS_MAGIC))
+  if (dir != NULL && !dir->is_stand_in)
     return g_steal_pointer (&dir);
   if (dir != NULL)
     fail (error, STASHPROF_ERROR_UNSUPPORTED, "%s is not in the kernel's tracefs", path);

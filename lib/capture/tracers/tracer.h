@@ -13,8 +13,7 @@ typedef struct
   int role;
   PerfStamp stamp;
   uint16_t misc;
-  uint64_t abi;    /* with PERF_PROBE_ABI */
-  uint64_t stream; /* with PERF_PROBE_STREAM */
+  uint64_t abi; /* with PERF_PROBE_ABI */
   Cursor raw;
   EventStack stack;
 } Hit;

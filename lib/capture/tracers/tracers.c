@@ -1,14 +1,9 @@
 #include "lib/capture/tracers/tracers.h"
 
+#include "lib/capture/call-each.h"
 #include "lib/capture/tracers/tracer.h"
 #include "lib/formats/perf/chain.h"
 #include "lib/formats/perf/event-names.h"
-
-enum
-{
-  /* After the id, the address, the ids of the task, and the time. */
-  STREAM_OFFSET = 4 * sizeof (uint64_t),
-};
 
 typedef struct
 {
@@ -151,13 +146,6 @@ read_sample (Tracers *self, const PerfRecord *record, const PerfAttr *attr, Hit 
   if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
     perf_chain_build (&self->chain, record, &sample, attr,
                       self->plan->stack_bytes > 0 ? ARCH_X86_64 : ARCH_UNKNOWN, &hit->stack);
-  if (attr->sample_type & PERF_SAMPLE_STREAM_ID)
-    {
-      Cursor body = record->body;
-
-      cursor_bytes (&body, STREAM_OFFSET);
-      hit->stream = cursor_u64 (&body);
-    }
   return true;
 }
 
@@ -192,13 +180,7 @@ tracers_observe (Tracers *self, const Event *event)
   if (event->type != EVENT_FORK && event->type != EVENT_EXEC && event->type != EVENT_RENAME &&
       event->type != EVENT_EXIT)
     return;
-  for (guint i = 0; i < self->tracers->len; i++)
-    {
-      Tracer *tracer = g_ptr_array_index (self->tracers, i);
-
-      if (tracer->class->observe != NULL)
-        tracer->class->observe (tracer, event);
-    }
+  CALL_EACH (self->tracers, Tracer, observe, event);
 }
 
 void
@@ -206,23 +188,11 @@ tracers_notify (Tracers *self, const PerfNotice *notice)
 {
   if (notice->type != PERF_NOTICE_GAP)
     self->is_on = notice->type == PERF_NOTICE_ON;
-  for (guint i = 0; i < self->tracers->len; i++)
-    {
-      Tracer *tracer = g_ptr_array_index (self->tracers, i);
-
-      if (tracer->class->notify != NULL)
-        tracer->class->notify (tracer, notice);
-    }
+  CALL_EACH (self->tracers, Tracer, notify, notice);
 }
 
 void
 tracers_tick (Tracers *self, int64_t now_ns)
 {
-  for (guint i = 0; i < self->tracers->len; i++)
-    {
-      Tracer *tracer = g_ptr_array_index (self->tracers, i);
-
-      if (tracer->class->tick != NULL)
-        tracer->class->tick (tracer, now_ns);
-    }
+  CALL_EACH (self->tracers, Tracer, tick, now_ns);
 }

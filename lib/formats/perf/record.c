@@ -69,7 +69,7 @@ read_stamp (Cursor *cursor, uint64_t fields, int64_t time_offset_ns)
     }
   read_if (cursor, fields & PERF_SAMPLE_ADDR);
   stamp.id = read_if (cursor, fields & PERF_SAMPLE_ID);
-  read_if (cursor, fields & PERF_SAMPLE_STREAM_ID);
+  stamp.stream_id = read_if (cursor, fields & PERF_SAMPLE_STREAM_ID);
   if (fields & PERF_SAMPLE_CPU)
     {
       stamp.cpu = (int32_t) cursor_u32 (cursor);

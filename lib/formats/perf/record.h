@@ -71,6 +71,7 @@ typedef struct
   int32_t cpu;
   int64_t time_ns;
   uint64_t id;
+  uint64_t stream_id; /* of the inherited copy of the event that wrote it; 0 if absent */
 } PerfStamp;
 
 /* The cursors point into the record, and are empty for fields that it lacks. */
