@@ -1,11 +1,7 @@
 #include "lib/capture/feed.h"
 
-#include <unistd.h>
-
-#include "lib/capture/audit/audit.h"
-#include "lib/capture/audit/surviving-children.h"
-#include "lib/capture/program/feed.h"
-#include "lib/capture/usage/usage.h"
+#include "lib/capture/call-each.h"
+#include "lib/capture/fd-array.h"
 
 static const FeedType *const feed_types[] = {
   &feed_usage, &feed_audit, &feed_survivors, &feed_streams, &feed_program, NULL,
@@ -60,26 +56,13 @@ feeds_open (const FeedSetup *setup, GError **error)
 void
 feeds_aim (const GPtrArray *feeds, const FeedAim *aim)
 {
-  for (guint i = 0; i < feeds->len; i++)
-    {
-      Feed *feed = g_ptr_array_index (feeds, i);
-
-      if (feed->class->aim != NULL)
-        feed->class->aim (feed, aim);
-    }
-}
-
-static void
-close_fd (gpointer data)
-{
-  close (*(const int *) data);
+  CALL_EACH (feeds, Feed, aim, aim);
 }
 
 void
 inheritance_init (Inheritance *self)
 {
-  *self = (Inheritance){ g_get_environ (), g_array_new (FALSE, FALSE, sizeof (int)) };
-  g_array_set_clear_func (self->fds, close_fd);
+  *self = (Inheritance){ g_get_environ (), fd_array_new (sizeof (int)) };
 }
 
 void

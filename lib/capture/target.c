@@ -6,11 +6,13 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "lib/os/proc-text.h"
+
 GArray *
 perf_target_list_threads (int pid)
 {
   g_autofree char *path = g_strdup_printf ("/proc/%d/task", pid);
-  g_autoptr (GDir) directory = g_dir_open (path, 0, NULL);
+  g_autoptr (GDir) directory = proc_has_our_pids () ? g_dir_open (path, 0, NULL) : NULL;
   GArray *tids = g_array_new (FALSE, FALSE, sizeof (int));
 
   for (const char *name; directory != NULL && (name = g_dir_read_name (directory)) != NULL;)
@@ -79,4 +81,14 @@ perf_target_open_cgroup (const char *name, GError **error)
   if (fd < 0)
     fail (error, STASHPROF_ERROR_FAILED, "there is no cgroup %s, as a directory or under %s", name, mount);
   return fd;
+}
+
+bool
+target_is_before_exec (bool *awaits_exec, const Event *event)
+{
+  if (event->type == EVENT_EXEC ||
+      (event->type == EVENT_LOST && event->lost.reason == LOSS_LOST && !event->lost.spares_cpu_clock))
+    *awaits_exec = false;
+  return *awaits_exec &&
+         (event->type == EVENT_SAMPLE || event->type == EVENT_ALLOCATION || event->type == EVENT_FREE);
 }

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "lib/capture/fd-array.h"
 #include "lib/capture/perf-events/kernel.h"
 #include "lib/capture/time-namespace.h"
 #include "lib/formats/perf/event-names.h"
@@ -23,7 +24,6 @@ enum
   PARANOIA_FOR_USER_CODE = 2,
   PARANOIA_FOR_KERNEL = 1,
   PARANOIA_FOR_TRACEPOINTS = -1,
-  SMALL_STACK_BYTES = 16 << 10,
 };
 
 /* What each kernel added. We take the newest that works, since distributions backport. */
@@ -197,7 +197,6 @@ plan_stacks (PerfPlan *self, const SourceOptions *options, GError **error)
                  "--unwind dwarf works on x86-64 only.\nUse --unwind fp.");
   if (USER_REGISTERS != 0 && options->unwind != UNWIND_FP)
     self->stack_bytes = MIN (options->stack_bytes + 7, MAX_STACK_BYTES) & ~UINT32_C (7);
-  self->small_stack_bytes = self->stack_bytes == DEFAULT_STACK_BYTES ? SMALL_STACK_BYTES : self->stack_bytes;
   return true;
 }
 
@@ -211,12 +210,11 @@ happens_in_kernel (const struct perf_event_attr *attr)
 /* With any period above 1, what a task counts after its last sample is lost when it ends. In frequency mode
  * it also inherits a period that was tuned for its parent. Short processes are then off many times over. */
 static void
-record_each_time (const PerfPlan *self, PerfPlannedEvent *event)
+record_each_time (PerfPlannedEvent *event)
 {
   event->is_exact = true;
   event->attr.freq = 0;
   event->attr.sample_period = 1;
-  event->attr.sample_stack_user = self->small_stack_bytes;
   event->probe.lane = PERF_LANE_EVENTS;
 }
 
@@ -255,7 +253,7 @@ perf_plan_add_sampler (PerfPlan *self, const char *name, GError **error)
     note_sampling_limits (self);
   event.attr = make_sampler (self, type, config);
   if (type == PERF_TYPE_SOFTWARE && !perf_is_clock (type, config))
-    record_each_time (self, &event);
+    record_each_time (&event);
   if (happens_in_kernel (&event.attr) && !self->sees_kernel)
     return perf_kernel_explain (error, EACCES, name, PARANOIA_FOR_KERNEL);
 
@@ -293,8 +291,6 @@ make_probe (const PerfPlan *self, const PerfProbe *probe)
       attr.sample_type = STAMP_FIELDS | PERF_SAMPLE_PERIOD;
       attr.sample_regs_user = attr.sample_stack_user = 0;
     }
-  else if (probe->lane == PERF_LANE_STACKS)
-    attr.sample_stack_user = self->small_stack_bytes;
   if (!(probe->flags & PERF_PROBE_KERNEL_STACK))
     attr.sample_type &= ~(uint64_t) PERF_SAMPLE_IP;
   if (probe->flags & PERF_PROBE_ABI)
@@ -360,9 +356,12 @@ perf_plan_new (const SourceOptions *options, GError **error)
   self->events = g_array_new (FALSE, FALSE, sizeof (PerfPlannedEvent));
   g_array_set_clear_func (self->events, planned_event_clear);
   self->notes = g_ptr_array_new_with_free_func (g_free);
-  self->trial_fds = g_array_new (FALSE, FALSE, sizeof (int));
+  self->trial_fds = fd_array_new (sizeof (int));
+  self->attached_pids = g_array_new (FALSE, FALSE, sizeof (int32_t));
+  if (!options->is_launched)
+    g_array_append_vals (self->attached_pids, options->pids, options->n_pids);
   self->rate_hz = options->rate_hz;
-  self->hides_us = options->n_pids == 0;
+  self->hidden_pid = options->n_pids == 0 ? getpid () : INT32_MIN;
   self->time_offset_ns = time_namespace_get_offset_ns ();
   if (!plan_tracker (self, options->n_pids > 0, error) || !plan_stacks (self, options, error))
     return NULL;
@@ -374,10 +373,9 @@ perf_plan_free (PerfPlan *self)
 {
   if (self == NULL)
     return;
-  for (guint i = 0; i < self->trial_fds->len; i++)
-    close (g_array_index (self->trial_fds, int, i));
   g_array_unref (self->trial_fds);
   g_array_unref (self->events);
+  g_array_unref (self->attached_pids);
   g_ptr_array_unref (self->notes);
   g_free (self);
 }

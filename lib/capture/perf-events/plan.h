@@ -56,15 +56,15 @@ typedef struct
 
 typedef struct
 {
-  GArray *events; /* of PerfPlannedEvent, the tracker first */
+  GArray *events;        /* of PerfPlannedEvent, the tracker first */
+  GArray *attached_pids; /* of int32_t: the targets that ran before the recording */
   uint32_t n_samplers;
   uint32_t rate_hz;
-  uint32_t stack_bytes;       /* 0 if stacks are not copied */
-  uint32_t small_stack_bytes; /* the same for PERF_LANE_STACKS */
-  int64_t time_offset_ns;     /* as in PerfAttr */
+  uint32_t stack_bytes;   /* 0 if stacks are not copied */
+  int64_t time_offset_ns; /* as in PerfAttr */
   bool sees_kernel;
-  bool hides_us;    /* the profiler is not a target by name, so probes leave it out */
-  GPtrArray *notes; /* about what was cut */
+  int32_t hidden_pid; /* the profiler, whose events probes leave out; INT32_MIN if the targets are pids */
+  GPtrArray *notes;   /* about what was cut */
   GArray *trial_fds;
 } PerfPlan;
 
@@ -83,6 +83,13 @@ static inline const PerfPlannedEvent *
 perf_plan_get_event (const PerfPlan *self, uint32_t index)
 {
   return &g_array_index (self->events, PerfPlannedEvent, index);
+}
+
+/* False for the events that follow processes and context switches, which stay on during a pause. */
+static inline bool
+perf_planned_event_pauses (const PerfPlannedEvent *event)
+{
+  return !event->attr.task && !event->attr.context_switch;
 }
 
 /* The layout of an event's records. */

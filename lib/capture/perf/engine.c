@@ -7,8 +7,10 @@
 #include "lib/capture/perf/duplicate-filter.h"
 #include "lib/capture/perf/softirq-frames.h"
 #include "lib/capture/perf/unsampled.h"
+#include "lib/capture/target.h"
 #include "lib/capture/tracers/tracers.h"
 #include "lib/formats/perf/decoder.h"
+#include "lib/formats/perf/event-names.h"
 #include "lib/os/thread.h"
 
 enum
@@ -21,7 +23,6 @@ typedef struct
 {
   Source source;
   PerfPlan *plan;
-  GArray *attached_pids;
   PerfInbox *inbox;
 
   /* The drain thread's */
@@ -39,6 +40,7 @@ typedef struct
   PerfUnsampled *unsampled;      /* NULL unless the source fills in time */
   PerfThreadTimes *thread_times; /* or NULL */
   const EventSink *sink;         /* during a dispatch */
+  const PerfRecord *record;      /* that is being decoded, or NULL */
   bool has_begun;
   bool awaits_exec;
   int64_t clock_offset_ns;
@@ -105,13 +107,11 @@ is_idle (const Event *sample)
   return sample->pid == 0 && stack->n_addresses == stack->n_kernel;
 }
 
-/* A clock ticks on an idle CPU too, but any other event there is one that happened. */
+/* A clock ticks on an idle CPU too, and only its softirqs are work. Any other event there did happen. */
 static bool
 keep_work_of_idle_cpu (const PerfSource *self, Event *sample)
 {
-  const KindInfo *kind = sample->sample.kind;
-
-  return (kind != &kind_cpu && !g_str_equal (kind->unit, UNIT_NANOSECONDS)) ||
+  return !kind_is_cpu_clock (sample->sample.kind) ||
          softirq_frames_cut (&self->softirq_frames, &sample->sample.stack);
 }
 
@@ -122,27 +122,40 @@ mark_as_outsider (Event *sample)
   sample->sample.comm = "[outside the container]";
 }
 
+/* An overflow is of a whole ring, and the clocks write only to the main lane. Throttling is of one event. */
+static bool
+spares_cpu_clock (const PerfSource *self, LossReason reason)
+{
+  const PerfEvent *event =
+      self->record != NULL ? perf_event_table_find_record (self->events, self->record) : NULL;
+
+  if (event == NULL)
+    return false;
+  if (reason == LOSS_THROTTLED)
+    return !perf_is_clock (event->attr.type, event->attr.config);
+  return reason == LOSS_LOST && perf_plan_get_event (self->plan, event->index)->probe.lane != PERF_LANE_MAIN;
+}
+
 static void
 forward_event (const Event *event, gpointer data)
 {
   PerfSource *self = data;
   Event copy = *event;
 
+  if (event->type == EVENT_LOST)
+    copy.lost.spares_cpu_clock = spares_cpu_clock (self, event->lost.reason);
   if (self->unsampled != NULL)
-    perf_unsampled_observe (self->unsampled, event);
-  if (event->type == EVENT_SAMPLE &&
-      (self->awaits_exec || (is_idle (event) && !keep_work_of_idle_cpu (self, &copy))))
-    return;
+    perf_unsampled_observe (self->unsampled, &copy);
 
-  if (event->type != EVENT_SAMPLE)
-    tracers_observe (self->tracers, event);
+  /* At the exec the tracers emit what they hold from before it, which is still dropped here. */
+  tracers_observe (self->tracers, event);
 
   /* Kernels before 3.16 show an exec as a rename. */
-  if (self->awaits_exec && (event->type == EVENT_EXEC || event->type == EVENT_RENAME))
-    {
-      copy.type = EVENT_EXEC;
-      self->awaits_exec = false;
-    }
+  if (self->awaits_exec && event->type == EVENT_RENAME)
+    copy.type = EVENT_EXEC;
+  if (target_is_before_exec (&self->awaits_exec, &copy) ||
+      (event->type == EVENT_SAMPLE && is_idle (event) && !keep_work_of_idle_cpu (self, &copy)))
+    return;
 
   if (event->pid == 0 && event->type == EVENT_SAMPLE && !is_idle (event))
     mark_as_outsider (&copy);
@@ -159,12 +172,14 @@ forward_event (const Event *event, gpointer data)
 static void
 forward_traced_event (const Event *event, gpointer data)
 {
-  const PerfSource *self = data;
+  PerfSource *self = data;
   Event copy = *event;
 
   if (event->pid == 0 && event->type == EVENT_SAMPLE && !is_idle (event))
     mark_as_outsider (&copy);
-  if (!self->awaits_exec || event->type == EVENT_NOTE)
+  if (event->type == EVENT_LOST)
+    copy.lost.spares_cpu_clock = true;
+  if (!target_is_before_exec (&self->awaits_exec, &copy))
     event_emit (self->sink, &copy);
 }
 
@@ -214,6 +229,7 @@ decode_record (const PerfRecord *record, gpointer data)
   PerfThreadTime report;
   PerfNotice notice;
 
+  self->record = record;
   if (perf_inbox_read_notice (record, &notice))
     take_notice (self, &notice);
   else if (self->thread_times != NULL && perf_thread_times_parse (self->thread_times, record, &report))
@@ -221,6 +237,7 @@ decode_record (const PerfRecord *record, gpointer data)
   else if (duplicate_filter_accept (self->duplicates, record) &&
            !tracers_take (self->tracers, self->events, record))
     perf_decoder_decode (record, self->decoder);
+  self->record = NULL;
 }
 
 /* In the order of -e. */
@@ -260,12 +277,11 @@ begin (PerfSource *self, const EventSink *sink)
   for (guint i = 0; i < plan->notes->len; i++)
     event_emit_note (sink, "%s", (const char *) g_ptr_array_index (plan->notes, i));
 
-  for (guint i = 0; i < self->attached_pids->len; i++)
+  for (guint i = 0; i < plan->attached_pids->len; i++)
     {
       Event attach = event_init (EVENT_ATTACH);
 
-      attach.pid = g_array_index (self->attached_pids, int32_t, i);
-      tracers_observe (self->tracers, &attach);
+      attach.pid = g_array_index (plan->attached_pids, int32_t, i);
       event_emit (sink, &attach);
     }
 }
@@ -314,7 +330,6 @@ perf_close (Source *source, GError **error G_GNUC_UNUSED)
   perf_event_table_free (self->events);
   perf_queue_free (self->records);
   perf_inbox_free (self->inbox);
-  g_array_unref (self->attached_pids);
   perf_plan_free (self->plan);
   g_free (self);
   return true;
@@ -402,9 +417,6 @@ perf_open (const SourceOptions *options, GError **error)
   /* enable_on_exec would undo a pause. We sample the waiting child instead, and drop what comes before
    * its exec. */
   self->awaits_exec = options->is_launched;
-  self->attached_pids = g_array_new (FALSE, FALSE, sizeof (int32_t));
-  if (!options->is_launched)
-    g_array_append_vals (self->attached_pids, options->pids, options->n_pids);
 
   if (options->n_pids == 0 && plan->sees_kernel)
     self->softirq_frames = softirq_frames_find ();

@@ -314,7 +314,7 @@ open_watch_new (const TracerSetup *setup,
   self->switch_id = change->id;
   self->fields = fields;
   self->lookups = lookups;
-  self->hidden_pid = setup->plan->hides_us ? getpid () : PID_UNKNOWN;
+  self->hidden_pid = setup->plan->hidden_pid;
   self->watchers = g_ptr_array_new_with_free_func (watcher_free);
   return self;
 }
@@ -329,8 +329,8 @@ open_watch_start (OpenWatch *self, const PerfCounters *counters, GError **error)
       Watcher *watcher = g_new0 (Watcher, 1);
 
       watcher->watch = self;
-      watcher->cpu = perf_counters_get_cpu_number (counters, i);
-      watcher->ring = perf_counters_get_ring (counters, i, PERF_LANE_ALERTS);
+      watcher->cpu = perf_counters_get_cpu (counters, i)->number;
+      watcher->ring = perf_counters_get_cpu (counters, i)->rings[PERF_LANE_ALERTS];
       g_ptr_array_add (self->watchers, watcher);
       watcher->worker = worker_start (THREAD_NAME, run_watcher, watcher, error);
       if (watcher->worker == NULL)

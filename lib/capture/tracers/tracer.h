@@ -13,8 +13,7 @@ typedef struct
   int role;
   PerfStamp stamp;
   uint16_t misc;
-  uint64_t abi;    /* with PERF_PROBE_ABI */
-  uint64_t stream; /* with PERF_PROBE_STREAM */
+  uint64_t abi; /* with PERF_PROBE_ABI */
   Cursor raw;
   EventStack stack;
 } Hit;
@@ -28,7 +27,7 @@ typedef struct
   /* During a pause, only PERF_PROBE_SWITCHES comes. */
   void (*take) (Tracer *self, const Hit *hit);
 
-  /* An attach, fork, exec, rename or exit, before it is passed on. */
+  /* A fork, exec, rename or exit, before it is passed on. */
   void (*observe) (Tracer *self, const Event *event);
 
   /* At PERF_NOTICE_OFF, it emits all that it holds. */

@@ -5,8 +5,9 @@
 #include <math.h>
 
 #include "lib/formats/perf/perf-data.h"
-#include "lib/formats/perf/tracing.h"
 #include "lib/util/input-limits.h"
+
+#define TRACING_MAGIC "\027\010Dtracing"
 
 struct PerfFeatures
 {
@@ -16,7 +17,7 @@ struct PerfFeatures
   EventSink sink;
   GPtrArray *names;            /* by the event's index */
   GHashTable *names_by_config; /* in old files */
-  PerfTracepoints *tracepoints;
+  GHashTable *tracepoints;     /* by id */
   uint32_t n_described;
 };
 
@@ -31,7 +32,8 @@ perf_features_new (PerfEventTable *events, PerfDecoder *decoder, SimpleperfSymbo
   self->sink = sink;
   self->names = g_ptr_array_new_with_free_func (g_free);
   self->names_by_config = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, g_free);
-  self->tracepoints = perf_tracepoints_new ();
+  self->tracepoints =
+      g_hash_table_new_full (g_int64_hash, g_int64_equal, NULL, (GDestroyNotify) tracepoint_unref);
   return self;
 }
 
@@ -42,28 +44,8 @@ perf_features_free (PerfFeatures *self)
     return;
   g_ptr_array_unref (self->names);
   g_hash_table_unref (self->names_by_config);
-  perf_tracepoints_free (self->tracepoints);
+  g_hash_table_unref (self->tracepoints);
   g_free (self);
-}
-
-const char *
-perf_feature_get_fact (uint32_t feature)
-{
-  static const char *const facts[] = {
-    [PERF_FEATURE_HOSTNAME] = FACT_HOSTNAME,    [PERF_FEATURE_RELEASE] = FACT_KERNEL,
-    [PERF_FEATURE_VERSION] = FACT_PERF_VERSION, [PERF_FEATURE_ARCH] = FACT_ARCH,
-    [PERF_FEATURE_CPU_MODEL] = FACT_CPU_MODEL,
-  };
-
-  return feature < G_N_ELEMENTS (facts) ? facts[feature] : NULL;
-}
-
-char *
-perf_read_text (Cursor *cursor, uint64_t size)
-{
-  const char *text = (const char *) cursor_bytes (cursor, size);
-
-  return text != NULL ? g_strndup (text, strnlen (text, MIN (size, LIMIT_NAME_BYTES))) : g_strdup ("");
 }
 
 static char *
@@ -223,9 +205,45 @@ read_build_ids (PerfFeatures *self, Cursor *bytes)
 }
 
 static void
+read_tracepoint_formats (PerfFeatures *self, Cursor *bytes, const char *system)
+{
+  for (uint32_t n_left = cursor_u32 (bytes); n_left > 0 && !bytes->failed; n_left--)
+    {
+      g_autofree char *text = perf_read_text (bytes, cursor_u64 (bytes));
+      Tracepoint *tracepoint =
+          g_hash_table_size (self->tracepoints) < LIMIT_KINDS ? tracepoint_parse (system, text) : NULL;
+
+      if (tracepoint != NULL)
+        g_hash_table_replace (self->tracepoints, &tracepoint->id, tracepoint);
+    }
+}
+
+static void
 read_tracing_data (PerfFeatures *self, Cursor *bytes)
 {
-  perf_tracepoints_read (self->tracepoints, bytes);
+  const uint8_t *magic = cursor_bytes (bytes, strlen (TRACING_MAGIC));
+
+  if (magic == NULL || memcmp (magic, TRACING_MAGIC, strlen (TRACING_MAGIC)) != 0)
+    {
+      cursor_fail (bytes);
+      return;
+    }
+  cursor_string (bytes); /* the version */
+  bytes->swapped = (cursor_u8 (bytes) != 0 ? G_BIG_ENDIAN : G_LITTLE_ENDIAN) != G_BYTE_ORDER;
+  cursor_u8 (bytes);  /* the size of a long */
+  cursor_u32 (bytes); /* the size of a page */
+  for (int i = 0; i < 2; i++)
+    {
+      cursor_string (bytes); /* "header_page", then "header_event" */
+      cursor_bytes (bytes, cursor_u64 (bytes));
+    }
+  read_tracepoint_formats (self, bytes, "ftrace");
+  for (uint32_t n_left = cursor_u32 (bytes); n_left > 0 && !bytes->failed; n_left--)
+    {
+      const char *system = cursor_string (bytes);
+
+      read_tracepoint_formats (self, bytes, system);
+    }
 }
 
 static void
@@ -350,18 +368,31 @@ note_sampling (PerfFeatures *self, const PerfEvent *event)
     event_emit_note (&self->sink, "The branch records of this perf.data (perf record -b) are not read.");
 }
 
+static void
+describe_tracepoint (PerfFeatures *self, PerfEvent *event)
+{
+  Tracepoint *tracepoint = g_hash_table_lookup (self->tracepoints, &event->attr.config);
+
+  if (tracepoint != NULL && event->name == NULL)
+    event->name = g_strdup (tracepoint->name);
+  if (tracepoint == NULL || !(event->attr.sample_type & PERF_SAMPLE_RAW))
+    return;
+  event->tracepoint = tracepoint_ref (tracepoint);
+  if (tracepoint->has_damaged_field)
+    event_emit_note (&self->sink, "A field of %s has a damaged format, and is not read.", tracepoint->name);
+}
+
 void
 perf_features_describe_events (PerfFeatures *self)
 {
   for (; self->n_described < perf_event_table_get_length (self->events); self->n_described++)
     {
       PerfEvent *event = perf_event_table_get (self->events, self->n_described);
-      const bool is_tracepoint = event->attr.type == PERF_TYPE_TRACEPOINT;
 
       if (event->name == NULL && self->n_described < self->names->len)
         event->name = g_strdup (g_ptr_array_index (self->names, self->n_described));
-      if (is_tracepoint)
-        perf_tracepoints_describe (self->tracepoints, event, &self->sink);
+      if (event->attr.type == PERF_TYPE_TRACEPOINT)
+        describe_tracepoint (self, event);
 
       /* The old table has no types, so cycles and cpu-clock would share a name. */
       if (event->name == NULL && event->attr.type != PERF_TYPE_HARDWARE &&
