@@ -3,7 +3,8 @@
  */
 #pragma once
 
-#include "lib/analysis/profile.h"
+#include "lib/analysis/function-cost.h"
+#include "lib/model/recording.h"
 
 /* The StackEnd of each of the first `n_stacks` stacks. The caller frees it. */
 uint8_t *flat_costs_list_ends (const Recording *recording, uint32_t n_stacks);

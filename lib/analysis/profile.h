@@ -4,15 +4,9 @@
 #pragma once
 
 #include "lib/analysis/call-tree.h"
+#include "lib/analysis/function-cost.h"
 
 typedef struct Profile Profile;
-
-typedef struct
-{
-  FunctionId function;
-  uint64_t self;
-  uint64_t total;
-} FunctionCost;
 
 /* For one answer. A kind that the recording lacks gives an empty profile. */
 Profile *profile_new (Recording *recording, const Selection *selection);

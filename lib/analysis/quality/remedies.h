@@ -3,8 +3,8 @@
  * ran, and only what the recorded machine can do. Any thread may call them. */
 #pragma once
 
+#include "lib/analysis/quality/doubt.h"
 #include "lib/analysis/quality/stack-faults.h"
-#include "lib/analysis/quality/trust.h"
 
 void doubt_explain_loss (Doubt *self, const Recording *recording, const Loss *sum);
 void doubt_explain_lack (Doubt *self, const Profile *profile, Lack lack);

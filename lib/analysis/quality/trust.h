@@ -3,23 +3,7 @@
 #pragma once
 
 #include "lib/analysis/profile.h"
-
-typedef enum
-{
-  DOUBT_LOST,
-  DOUBT_STACKLESS,
-  DOUBT_BROKEN,
-  DOUBT_UNNAMED,
-} DoubtType;
-
-typedef struct
-{
-  DoubtType type;
-  double percent;
-  char *module; /* the one to blame, or NULL */
-  char *cause;  /* a phrase: "stacks deeper than the 32 KB that were copied" */
-  char *remedy; /* a sentence */
-} Doubt;
+#include "lib/analysis/quality/doubt.h"
 
 typedef struct
 {

@@ -1,7 +1,9 @@
-/* What segment.c and segment-bulk.c share. */
+/* The state of a segment that is being read, which segment.c and segment-bulk.c share. segment.h says which
+ * threads may use it. */
 #pragma once
 
-#include "lib/formats/stashprof/segment.h"
+#include "lib/formats/stashprof/table.h"
+#include "lib/model/joiner.h"
 #include "lib/util/input-limits.h"
 
 enum
@@ -11,7 +13,7 @@ enum
 
 /* Nodes follow those of earlier segments, so their ids only move up. All else has a list that leads from
  * the segment's ids to the recording's. */
-struct Segment
+typedef struct Segment
 {
   Joiner *joiner;
   Recording *recording;
@@ -33,7 +35,7 @@ struct Segment
 
   bool has_span;
   int64_t time_shift_ns;
-};
+} Segment;
 
 /* ID_NONE once the table has failed. */
 static inline uint32_t

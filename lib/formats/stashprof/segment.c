@@ -1,5 +1,6 @@
-#include "lib/formats/stashprof/segment-private.h"
+#include "lib/formats/stashprof/segment.h"
 
+#include "lib/formats/stashprof/segment-private.h"
 #include "lib/model/footprint.h"
 
 enum

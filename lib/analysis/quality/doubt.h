@@ -1,0 +1,20 @@
+/* One entry of the trust report: a share of the profile, what is wrong with it, and what would help. Plain
+ * data, for any thread. */
+#pragma once
+
+typedef enum
+{
+  DOUBT_LOST,
+  DOUBT_STACKLESS,
+  DOUBT_BROKEN,
+  DOUBT_UNNAMED,
+} DoubtType;
+
+typedef struct
+{
+  DoubtType type;
+  double percent;
+  char *module; /* the one to blame, or NULL */
+  char *cause;  /* a phrase: "stacks deeper than the 32 KB that were copied" */
+  char *remedy; /* a sentence */
+} Doubt;
