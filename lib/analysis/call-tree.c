@@ -35,7 +35,6 @@ struct CallTree
   GArray *stack_ends;
   GArray *first_stacks; /* of each frame, or STACK_ROOT */
   uint32_t n_namings_seen;
-  TablePool *pool;
 };
 
 static const Transform *
@@ -66,7 +65,6 @@ call_tree_new (Recording *recording, const Selection *selection)
   uint32_t n_transforms;
 
   self->n_references = 1;
-  self->pool = table_pool_new ();
   self->recording = recording_ref (recording);
   self->catalog = recording_get_catalog (recording);
   self->selection = selection_copy (selection);
@@ -105,7 +103,6 @@ call_tree_unref (CallTree *self)
   g_array_unref (self->stack_focuses);
   g_array_unref (self->stack_ends);
   g_array_unref (self->first_stacks);
-  table_pool_free (self->pool);
   selection_free (self->selection);
   recording_unref (self->recording);
   g_free (self);
@@ -363,12 +360,6 @@ const uint8_t *
 call_tree_get_stack_ends (const CallTree *self)
 {
   return (const uint8_t *) self->stack_ends->data;
-}
-
-TablePool *
-call_tree_get_pool (const CallTree *self)
-{
-  return self->pool;
 }
 
 const BlockArray *

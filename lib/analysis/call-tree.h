@@ -4,7 +4,6 @@
 #pragma once
 
 #include "lib/analysis/selection.h"
-#include "lib/os/table-pool.h"
 
 typedef struct CallTree CallTree;
 typedef uint32_t NodeId;
@@ -38,9 +37,6 @@ NodeId call_tree_add_leaf (CallTree *self, StackId stack, FunctionId marker);
 
 /* The StackEnd of each of those stacks; valid until the next update. */
 const uint8_t *call_tree_get_stack_ends (const CallTree *self);
-
-/* For the tables of the profiles that share the tree. */
-TablePool *call_tree_get_pool (const CallTree *self);
 
 /* All nodes, as CallNode. */
 const BlockArray *call_tree_get_nodes (const CallTree *self);

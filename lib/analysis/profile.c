@@ -6,6 +6,7 @@
 #include "lib/analysis/flat-costs.h"
 #include "lib/analysis/sample-iter.h"
 #include "lib/analysis/share.h"
+#include "lib/util/memory.h"
 
 enum
 {
@@ -42,12 +43,6 @@ typedef struct
   const NodeId *stack_nodes; /* NULL without a tree */
   const uint8_t *stack_ends;
 } Question;
-
-static TablePool *
-pool_of (const Profile *self)
-{
-  return self->tree != NULL ? call_tree_get_pool (self->tree) : NULL;
-}
 
 static void
 weigh_run (Profile *self, const Question *question, const SampleRun *run)
@@ -155,7 +150,7 @@ static void
 make_tables (Profile *self)
 {
   self->n_nodes = (uint32_t) block_array_length (call_tree_get_nodes (self->tree));
-  self->node_totals = table_pool_take (pool_of (self), self->n_nodes);
+  self->node_totals = memory_new_table (self->n_nodes, sizeof (uint64_t));
   self->n_costs = catalog_get_n_functions (profile_get_catalog (self));
   self->costs = g_new0 (FunctionCost, self->n_costs);
 }
@@ -205,7 +200,7 @@ weigh_stacks (Profile *self)
       flat = flat_costs_begin (self->recording, self->n_stacks);
       question.stack_ends = ends = flat_costs_list_ends (self->recording, self->n_stacks);
     }
-  self->stack_weights = table_pool_take (pool_of (self), self->n_stacks);
+  self->stack_weights = memory_new_table (self->n_stacks, sizeof (uint64_t));
   for (size_t first = 0; first < question.length; first += BLOCK_ITEMS)
     {
       const SampleRun run = samples_get_run (question.samples, first, question.length);
@@ -236,7 +231,7 @@ weigh_picks (Profile *self, SampleIter *iter)
   self->n_stacks = stack_stash_get_n_nodes (recording_get_stash (self->recording));
   sample_iter_use_tree (iter, self->tree);
   ends = call_tree_get_stack_ends (self->tree);
-  self->stack_weights = table_pool_take (pool_of (self), self->n_stacks);
+  self->stack_weights = memory_new_table (self->n_stacks, sizeof (uint64_t));
   for (Pick pick; sample_iter_next (iter, &pick);)
     {
       if (pick.node >= selves->len)
@@ -354,8 +349,8 @@ profile_unref (Profile *self)
 {
   if (self == NULL || --self->n_references > 0)
     return;
-  table_pool_return (pool_of (self), self->stack_weights, self->n_stacks);
-  table_pool_return (pool_of (self), self->node_totals, self->n_nodes);
+  g_free (self->stack_weights);
+  g_free (self->node_totals);
   g_free (self->costs);
   g_array_unref (self->ranking);
   call_tree_unref (self->tree);
