@@ -417,6 +417,14 @@ catalog_get_naming (const Catalog *self, FrameId frame)
   return index != ID_NONE ? catalog_get_nth_naming (self, index) : &unknown_naming;
 }
 
+const Function *
+catalog_get_outer_function (const Catalog *self, FrameId frame)
+{
+  const Naming *naming = catalog_get_naming (self, frame);
+
+  return naming->n_locations > 0 ? catalog_get_function (self, naming->locations[0].function) : NULL;
+}
+
 uint32_t
 catalog_get_n_namings (const Catalog *self)
 {

@@ -139,6 +139,10 @@ bool catalog_is_named (const Catalog *self, FrameId frame);
 /* The latest naming of a frame; `[unknown]` while it has none. */
 const Naming *catalog_get_naming (const Catalog *self, FrameId frame);
 
+/* The function whose code holds the frame, as opposed to any that was inlined there. NULL for a nameless
+ * process. */
+const Function *catalog_get_outer_function (const Catalog *self, FrameId frame);
+
 /* Every naming so far, in order, for those who follow the changes. */
 uint32_t catalog_get_n_namings (const Catalog *self);
 const Naming *catalog_get_nth_naming (const Catalog *self, uint32_t index);

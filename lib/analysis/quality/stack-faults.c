@@ -1,7 +1,5 @@
 #include "lib/analysis/quality/stack-faults.h"
 
-#include <string.h>
-
 #include "lib/util/memory.h"
 
 enum
@@ -27,44 +25,194 @@ static const struct
   { UNSAMPLED_LOST, LACK_OVERFLOW },
 };
 
+/* The stacks that begin alike: with one process, and one cut or none. Each Start without code is followed by
+ * one for the stacks that go on into code, except that dead ends get one for each outermost frame. */
+typedef struct
+{
+  ProcessId process;
+  StackEnd end;
+  bool has_code;
+  FrameId dead_end; /* the outermost frame of code, under STACK_CUT_BROKEN */
+  uint64_t weight;
+} Start;
+
+/* The unnamed frames that get the same advice: those of one module, type and quality of names. */
+typedef struct
+{
+  FrameId example;
+  uint64_t own;
+  uint64_t total; /* of the stacks whose innermost unnamed frame is one of them */
+} Unnamed;
+
+/* What the pass over the stacks needs of a frame, in a table small enough for the cache. */
+typedef struct
+{
+  ModuleId module;
+  FrameType type : 3;
+  uint32_t unnamed : 29; /* the index of its Unnamed */
+} FrameKey;
+
+/* The indices of the Start and the Unnamed that a stack's weight goes to. */
+typedef struct
+{
+  uint32_t start;
+  uint32_t unnamed;
+} StackKey;
+
+G_STATIC_ASSERT (N_FRAME_TYPES <= 1 << 3);
+
 typedef struct
 {
   StackFaults *faults;
-  Recording *recording;
+  const Recording *recording;
   const Catalog *catalog;
   const BlockArray *nodes;
   uint32_t n_stacks;
   const uint64_t *own; /* by stack */
-  uint64_t *sums;      /* the same: room for one pass */
+  GArray *starts;      /* of Start; the first is the empty stack */
+  GArray *unnamed;     /* of Unnamed; the first takes the weight of stacks that have none */
+  GArray *uses;        /* of ModuleUse */
   bool was_unwound;    /* by us, so that a stack of one frame is known to be whole */
   double lone_names;   /* the weight of stacks that are one frame which came by name */
   bool has_callers;
-  Generator *generators; /* by module; NULL until needed */
 } Tally;
 
-typedef struct
-{
-  uint64_t own;
-  uint64_t callees;
-} UnnamedWeights;
-
-/* That of the code itself, not of what was inlined there. NULL for a nameless process. */
-static const Function *
-get_function (const Tally *self, FrameId frame)
-{
-  const Naming *naming = catalog_get_naming (self->catalog, frame);
-
-  return naming->n_locations > 0 ? catalog_get_function (self->catalog, naming->locations[0].function) : NULL;
-}
-
+/* For a frame that is just a name, the module of its function. */
 static ModuleId
 get_module (const Tally *self, FrameId frame)
 {
   const ModuleId module = catalog_get_frame (self->catalog, frame)->module;
-  const Function *function = module == ID_NONE ? get_function (self, frame) : NULL;
+  const Function *function = module == ID_NONE ? catalog_get_outer_function (self->catalog, frame) : NULL;
 
   return function != NULL ? function->module : module;
 }
+
+/* The one pass over the stacks */
+
+static uint32_t
+intern_unnamed (Tally *self, IdMap *indices, FrameId frame, FrameKey key)
+{
+  const uint64_t likeness =
+      id_pair (key.module, catalog_get_naming (self->catalog, frame)->quality * N_FRAME_TYPES + key.type);
+
+  if (id_map_lookup (indices, likeness) == ID_NONE)
+    {
+      id_map_insert (indices, likeness, self->unnamed->len);
+      g_array_append_vals (self->unnamed, &(Unnamed){ .example = frame }, 1);
+    }
+  return id_map_lookup (indices, likeness);
+}
+
+static FrameKey *
+list_frames (Tally *self)
+{
+  const uint32_t n_frames = catalog_get_n_frames (self->catalog);
+  FrameKey *keys = memory_new_array (n_frames, sizeof *keys);
+  g_auto (IdMap) indices = { 0 };
+
+  for (FrameId frame = 0; frame < n_frames; frame++)
+    {
+      const Function *function = catalog_get_outer_function (self->catalog, frame);
+
+      keys[frame] = (FrameKey){ get_module (self, frame), catalog_get_frame (self->catalog, frame)->type, 0 };
+      if (function != NULL && function->flags & FUNCTION_UNNAMED)
+        keys[frame].unnamed = intern_unnamed (self, &indices, frame, keys[frame]);
+    }
+  return keys;
+}
+
+/* For a stack that is just this frame. */
+static void
+weigh_lone_frame (Tally *self, FrameId frame, FrameKey key, double weight)
+{
+  if (!self->was_unwound && key.module != ID_NONE)
+    *(key.type == FRAME_NAME ? &self->lone_names : &self->faults->stackless[LACK_CALLERS]) += weight;
+
+  const Function *function =
+      key.type == FRAME_NAME ? catalog_get_outer_function (self->catalog, frame) : NULL;
+
+  for (size_t i = 0; i < G_N_ELEMENTS (stand_ins) && function != NULL && function->name[0] == '['; i++)
+    if (g_str_equal (function->name, stand_ins[i].name))
+      self->faults->stackless[stand_ins[i].lack] += weight;
+}
+
+static uint32_t
+add_start (Tally *self, Start start)
+{
+  return g_array_append_val (self->starts, start)->len - 1;
+}
+
+/* The Start of a stack whose parent's is `above` and has no code. */
+static uint32_t
+find_start (Tally *self, StackId stack, FrameKey key, uint32_t above)
+{
+  const FrameId frame = block_array_at (self->nodes, StackNode, stack)->frame;
+  Start start = g_array_index (self->starts, Start, above);
+
+  if (above == 0 || (key.type == FRAME_CUT && start.end == STACK_WHOLE))
+    {
+      const Frame *base = catalog_get_frame (self->catalog, frame);
+
+      start = (Start){ .process = above == 0 ? (ProcessId) base->value : start.process,
+                       .end = frame_get_stack_end (base) };
+      add_start (self, start);
+      start.has_code = true;
+      return add_start (self, start) - 1;
+    }
+  if (start.end == STACK_CUT_BROKEN)
+    return add_start (self, (Start){ start.process, start.end, true, frame, 0 });
+  if (start.end == STACK_WHOLE)
+    weigh_lone_frame (self, frame, key, (double) self->own[stack]);
+  return above + 1;
+}
+
+static void
+weigh_stacks (Tally *self)
+{
+  g_autofree const FrameKey *frames = list_frames (self);
+  g_autofree StackKey *keys = memory_new_array (self->n_stacks, sizeof *keys);
+  const uint32_t n_modules = catalog_get_n_modules (self->catalog);
+  g_autofree bool *is_wanted = g_new (bool, n_modules);
+  g_autofree ProcessId *last_users = g_new (ProcessId, n_modules);
+  Unnamed *unnamed = &g_array_index (self->unnamed, Unnamed, 0);
+
+  for (ModuleId id = 0; id < n_modules; id++)
+    {
+      is_wanted[id] = module_tells_generator (catalog_get_module (self->catalog, id));
+      last_users[id] = ID_NONE;
+    }
+  keys[STACK_ROOT] = (StackKey){ 0 };
+  for (StackId stack = STACK_ROOT + 1; stack < self->n_stacks; stack++)
+    {
+      const StackNode node = *block_array_at (self->nodes, StackNode, stack);
+      const StackNode ahead =
+          *block_array_at (self->nodes, StackNode, stack + MIN (PREFETCH_AHEAD, self->n_stacks - 1 - stack));
+      const FrameKey frame = frames[node.frame];
+      StackKey key = keys[node.parent];
+
+      __builtin_prefetch (&keys[ahead.parent]);
+      __builtin_prefetch (&frames[ahead.frame]);
+      if (g_array_index (self->starts, Start, key.start).has_code)
+        self->has_callers |= self->own[stack] > 0;
+      else
+        key.start = find_start (self, stack, frame, key.start);
+      key.unnamed = frame.unnamed != 0 ? frame.unnamed : key.unnamed;
+      keys[stack] = key;
+
+      Start *start = &g_array_index (self->starts, Start, key.start);
+
+      start->weight += self->own[stack];
+      unnamed[key.unnamed].total += self->own[stack];
+      unnamed[frame.unnamed].own += self->own[stack];
+      if (frame.module != ID_NONE && is_wanted[frame.module] && last_users[frame.module] != start->process)
+        {
+          last_users[frame.module] = start->process;
+          g_array_append_vals (self->uses, &(ModuleUse){ frame.module, start->process }, 1);
+        }
+    }
+}
+
+/* What the pass found */
 
 /* Until they are ranked, `blames` has one for no module, then one for each module. */
 static Blame *
@@ -85,143 +233,43 @@ find_blame (const Tally *self, GArray *blames, FrameId frame)
   return blame;
 }
 
-/* Where stacks start */
-
-/* For a stack that is just this frame. */
 static void
-weigh_lone_frame (Tally *self, FrameId frame, double weight)
+report_starts (Tally *self)
 {
-  const Frame *lone = catalog_get_frame (self->catalog, frame);
-
-  if (lone->type != FRAME_NAME)
+  for (guint i = 1; i < self->starts->len; i++)
     {
-      if (!self->was_unwound && lone->module != ID_NONE)
-        self->faults->stackless[LACK_CALLERS] += weight;
-      return;
+      const Start *start = &g_array_index (self->starts, Start, i);
+      const double weight = (double) start->weight;
+
+      if (!start->has_code)
+        self->faults->stackless[start->end == STACK_CUT_BEHIND ? LACK_BEHIND : LACK_FRAMES] += weight;
+      else if (start->end != STACK_WHOLE)
+        self->faults->cut[start->end] += weight;
+      if (start->has_code && start->end == STACK_CUT_BROKEN && weight > 0)
+        find_blame (self, self->faults->dead_ends, start->dead_end)->weight += weight;
     }
-
-  const Function *function = get_function (self, frame);
-
-  if (function == NULL)
-    return;
-  for (size_t i = 0; i < G_N_ELEMENTS (stand_ins) && function->name[0] == '['; i++)
-    if (g_str_equal (function->name, stand_ins[i].name))
-      self->faults->stackless[stand_ins[i].lack] += weight;
-  if (!self->was_unwound && function->module != ID_NONE)
-    self->lone_names += weight;
-}
-
-/* For the outermost frame of code, under a base that ends so. */
-static void
-weigh_outermost (Tally *self, StackId stack, FrameId frame, StackEnd end)
-{
-  const double total = (double) self->sums[stack];
-
-  self->has_callers |= self->sums[stack] > self->own[stack];
-  if (end != STACK_WHOLE)
-    self->faults->cut[end] += total;
-  else if (self->own[stack] > 0)
-    weigh_lone_frame (self, frame, (double) self->own[stack]);
-  if (end == STACK_CUT_BROKEN)
-    find_blame (self, self->faults->dead_ends, frame)->weight += total;
-}
-
-/* A base is a process, or a cut under one. Gives its StackEnd plus one, and 0 for any other stack. */
-static uint8_t *
-find_bases (const Tally *self)
-{
-  uint8_t *bases = g_new0 (uint8_t, self->n_stacks);
-
-  for (StackId stack = STACK_ROOT + 1; stack < self->n_stacks; stack++)
-    {
-      const StackNode node = *block_array_at (self->nodes, StackNode, stack);
-
-      if (node.parent == STACK_ROOT)
-        bases[stack] = STACK_WHOLE + 1;
-      else if (bases[node.parent] == STACK_WHOLE + 1)
-        {
-          const StackEnd end = frame_get_stack_end (catalog_get_frame (self->catalog, node.frame));
-
-          bases[stack] = end != STACK_WHOLE ? end + 1 : 0;
-        }
-    }
-  return bases;
-}
-
-static StackNode
-get_node_backwards (const Tally *self, StackId stack)
-{
-  const StackNode *ahead = block_array_at (self->nodes, StackNode, stack - MIN (stack - 1, PREFETCH_AHEAD));
-
-  __builtin_prefetch (&self->sums[ahead->parent]);
-  return *block_array_at (self->nodes, StackNode, stack);
-}
-
-static void
-weigh_starts (Tally *self)
-{
-  g_autofree uint8_t *bases = find_bases (self);
-
-  memcpy (self->sums, self->own, self->n_stacks * sizeof *self->own);
-  for (StackId stack = self->n_stacks; stack-- > STACK_ROOT + 1;)
-    if (self->sums[stack] > 0)
-      {
-        const StackNode node = get_node_backwards (self, stack);
-
-        self->sums[node.parent] += self->sums[stack];
-        if (bases[stack] != 0)
-          self->faults->stackless[bases[stack] == STACK_CUT_BEHIND + 1 ? LACK_BEHIND : LACK_FRAMES] +=
-              (double) self->own[stack];
-        else if (bases[node.parent] != 0)
-          weigh_outermost (self, stack, node.frame, bases[node.parent] - 1);
-      }
 
   /* Some tools leave out a thread's entry point, so one name may be a whole stack, unless all are like it. */
   if (!self->has_callers)
     self->faults->stackless[LACK_CALLERS] += self->lone_names;
 }
 
-/* Names */
-
-/* Each stack counts once, for its innermost unnamed frame. */
 static void
-weigh_unnamed (Tally *self)
+report_unnamed (Tally *self)
 {
-  const uint32_t n_frames = catalog_get_n_frames (self->catalog);
-  g_autofree bool *is_unnamed = g_new (bool, n_frames);
-  g_autofree UnnamedWeights *weights = memory_new_table (n_frames, sizeof *weights);
-
-  for (FrameId frame = 0; frame < n_frames; frame++)
+  for (guint i = 1; i < self->unnamed->len; i++)
     {
-      const Function *function = get_function (self, frame);
+      const Unnamed *unnamed = &g_array_index (self->unnamed, Unnamed, i);
 
-      is_unnamed[frame] = function != NULL && function->flags & FUNCTION_UNNAMED;
+      if (unnamed->total == 0)
+        continue;
+
+      Blame *blame = find_blame (self, self->faults->unnamed_modules, unnamed->example);
+
+      blame->weight += (double) unnamed->own;
+      blame->callee_weight += (double) (unnamed->total - unnamed->own);
+      self->faults->unnamed += (double) unnamed->own;
     }
-
-  memcpy (self->sums, self->own, self->n_stacks * sizeof *self->own);
-  for (StackId stack = self->n_stacks; stack-- > STACK_ROOT + 1;)
-    if (self->sums[stack] > 0)
-      {
-        const StackNode node = get_node_backwards (self, stack);
-
-        if (!is_unnamed[node.frame])
-          {
-            self->sums[node.parent] += self->sums[stack];
-            continue;
-          }
-        weights[node.frame].own += self->own[stack];
-        weights[node.frame].callees += self->sums[stack] - self->own[stack];
-      }
-
-  for (FrameId frame = 0; frame < n_frames; frame++)
-    if (is_unnamed[frame] && (weights[frame].own > 0 || weights[frame].callees > 0))
-      {
-        Blame *blame = find_blame (self, self->faults->unnamed_modules, frame);
-
-        blame->weight += (double) weights[frame].own;
-        blame->callee_weight += (double) weights[frame].callees;
-        self->faults->unnamed += (double) weights[frame].own;
-      }
 }
 
 /* Blame */
@@ -233,20 +281,17 @@ get_reach (const Blame *blame)
 }
 
 static void
-group_by_runtime (Tally *self, GArray *blames)
+group_by_runtime (GArray *blames, const Generator *generators)
 {
   g_autoptr (GHashTable) groups = g_hash_table_new (NULL, NULL);
 
-  if (self->generators == NULL)
-    self->generators =
-        generators_find (self->recording, catalog_get_n_modules (self->catalog), self->n_stacks);
   for (guint i = 1; i < blames->len; i++)
     {
       Blame *blame = &g_array_index (blames, Blame, i);
 
       if (!module_is_generated (blame->module))
         continue;
-      blame->generator = self->generators[i - 1];
+      blame->generator = generators[i - 1];
 
       /* The heavier of the two speaks for both. */
       Blame *other = g_hash_table_lookup (groups, blame->generator.runtime);
@@ -269,16 +314,11 @@ compare_blames (gconstpointer a, gconstpointer b)
 }
 
 static void
-rank_blames (Tally *self, GArray *blames, double least_weight)
+rank_blames (GArray *blames, const Generator *generators, double least_weight)
 {
-  double generated = 0;
   guint n_kept = 0;
 
-  for (guint i = 0; i < blames->len; i++)
-    if (module_is_generated (g_array_index (blames, Blame, i).module))
-      generated += get_reach (&g_array_index (blames, Blame, i));
-  if (generated > 0 && generated >= least_weight)
-    group_by_runtime (self, blames);
+  group_by_runtime (blames, generators);
   g_array_sort (blames, compare_blames);
   while (n_kept < blames->len && get_reach (&g_array_index (blames, Blame, n_kept)) > 0 &&
          get_reach (&g_array_index (blames, Blame, n_kept)) >= least_weight)
@@ -290,25 +330,31 @@ StackFaults *
 stack_faults_new (const Profile *profile, double least_weight)
 {
   StackFaults *self = g_new0 (StackFaults, 1);
-  Recording *recording = profile_get_recording (profile);
+  const Recording *recording = profile_get_recording (profile);
+  g_autoptr (GArray) starts = g_array_set_size (g_array_new (FALSE, TRUE, sizeof (Start)), 1);
+  g_autoptr (GArray) unnamed = g_array_set_size (g_array_new (FALSE, TRUE, sizeof (Unnamed)), 1);
+  g_autoptr (GArray) uses = g_array_new (FALSE, FALSE, sizeof (ModuleUse));
+  g_autofree Generator *generators = NULL;
   Tally tally = {
     .faults = self,
     .recording = recording,
     .catalog = profile_get_catalog (profile),
     .nodes = stack_stash_get_nodes (recording_get_stash (recording)),
+    .starts = starts,
+    .unnamed = unnamed,
+    .uses = uses,
     .was_unwound = recording_find_fact (recording, FACT_STACK_BYTES) != NULL,
   };
 
   self->dead_ends = g_array_new (FALSE, TRUE, sizeof (Blame));
   self->unnamed_modules = g_array_new (FALSE, TRUE, sizeof (Blame));
   tally.own = profile_get_stack_weights (profile, &tally.n_stacks);
-  tally.sums = memory_new_array (tally.n_stacks, sizeof *tally.sums);
-  weigh_starts (&tally);
-  weigh_unnamed (&tally);
-  g_free (tally.sums);
-  rank_blames (&tally, self->dead_ends, least_weight);
-  rank_blames (&tally, self->unnamed_modules, least_weight);
-  g_free (tally.generators);
+  weigh_stacks (&tally);
+  report_starts (&tally);
+  report_unnamed (&tally);
+  generators = generators_find (recording, uses);
+  rank_blames (self->dead_ends, generators, least_weight);
+  rank_blames (self->unnamed_modules, generators, least_weight);
   return self;
 }
 

@@ -2,8 +2,6 @@
 
 #include <fnmatch.h>
 
-#include "lib/util/memory.h"
-
 #define PATTERNS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define V8_STACKS "V8 keeps frame pointers, except as it enters or leaves a function; no option changes that."
 
@@ -30,13 +28,6 @@ static const Runtime runtimes[] = {
     { NULL, "If -X perf generated it, use a Python that was built with frame pointers." } },
 };
 
-typedef struct
-{
-  const Runtime *runtime; /* that the module is a part of */
-  bool is_generated;
-  ProcessId process; /* one that ran it, if it is generated */
-} ModuleUse;
-
 bool
 module_is_generated (const Module *module)
 {
@@ -53,74 +44,41 @@ find_runtime (const char *name)
   return NULL;
 }
 
-static ModuleId
-get_module (const Catalog *catalog, FrameId id)
+bool
+module_tells_generator (const Module *module)
 {
-  const Frame *frame = catalog_get_frame (catalog, id);
-
-  if (frame->type != FRAME_NAME)
-    return frame->module;
-
-  const Naming *naming = catalog_get_naming (catalog, id);
-
-  return naming->n_locations > 0 ? catalog_get_function (catalog, naming->locations[0].function)->module
-                                 : ID_NONE;
-}
-
-/* Fills the `process` of the uses, and returns the runtime that each process was seen in. */
-static const Runtime **
-survey_stacks (Recording *recording, uint32_t n_stacks, ModuleUse *uses, uint32_t n_modules)
-{
-  const Catalog *catalog = recording_get_catalog (recording);
-  const BlockArray *nodes = stack_stash_get_nodes (recording_get_stash (recording));
-  const uint32_t n_processes = recording_get_n_processes (recording);
-  const Runtime **seen = g_new0 (const Runtime *, n_processes);
-  g_autofree ProcessId *processes = memory_new_array (n_stacks, sizeof *processes);
-  const uint32_t n_frames = catalog_get_n_frames (catalog);
-  g_autofree ModuleId *modules = g_new (ModuleId, n_frames);
-
-  /* Stacks visit frames in no order, and this table is small enough for the cache. */
-  for (FrameId frame = 0; frame < n_frames; frame++)
-    modules[frame] = get_module (catalog, frame);
-  for (StackId stack = STACK_ROOT + 1; stack < n_stacks; stack++)
-    {
-      const StackNode node = *block_array_at (nodes, StackNode, stack);
-      const ProcessId process = node.parent == STACK_ROOT
-                                    ? (ProcessId) catalog_get_frame (catalog, node.frame)->value
-                                    : processes[node.parent];
-      const ModuleId module = modules[node.frame];
-
-      processes[stack] = process;
-      if (module >= n_modules || process >= n_processes)
-        continue;
-      if (uses[module].is_generated)
-        uses[module].process = process;
-      if (uses[module].runtime != NULL && (seen[process] == NULL || uses[module].runtime < seen[process]))
-        seen[process] = uses[module].runtime;
-    }
-  return seen;
+  return module_is_generated (module) || find_runtime (module->name) != NULL;
 }
 
 Generator *
-generators_find (Recording *recording, uint32_t n_modules, uint32_t n_stacks)
+generators_find (const Recording *recording, const GArray *uses)
 {
-  g_autofree ModuleUse *uses = g_new (ModuleUse, n_modules);
+  const Catalog *catalog = recording_get_catalog (recording);
+  const uint32_t n_modules = catalog_get_n_modules (catalog);
+  const uint32_t n_processes = recording_get_n_processes (recording);
+  g_autofree const Runtime **of_module = g_new (const Runtime *, n_modules);
+  g_autofree const Runtime **of_process = g_new0 (const Runtime *, n_processes);
+  g_autofree const ModuleUse **last_uses = g_new0 (const ModuleUse *, n_modules);
   Generator *generators = g_new0 (Generator, n_modules);
 
   for (ModuleId id = 0; id < n_modules; id++)
+    of_module[id] = find_runtime (catalog_get_module (catalog, id)->name);
+  for (guint i = 0; i < uses->len; i++)
     {
-      const Module *module = catalog_get_module (recording_get_catalog (recording), id);
+      const ModuleUse *use = &g_array_index (uses, ModuleUse, i);
+      const Runtime *runtime = of_module[use->module];
 
-      uses[id] = (ModuleUse){ find_runtime (module->name), module_is_generated (module), ID_NONE };
+      if (use->process >= n_processes)
+        continue;
+      last_uses[use->module] = use;
+      if (runtime != NULL && (of_process[use->process] == NULL || runtime < of_process[use->process]))
+        of_process[use->process] = runtime;
     }
-
-  g_autofree const Runtime **seen = survey_stacks (recording, n_stacks, uses, n_modules);
-
   for (ModuleId id = 0; id < n_modules; id++)
-    if (uses[id].process != ID_NONE)
+    if (last_uses[id] != NULL && module_is_generated (catalog_get_module (catalog, id)))
       {
-        const RecordedProcess process = recording_get_process (recording, uses[id].process);
-        const Runtime *runtime = seen[uses[id].process];
+        const RecordedProcess process = recording_get_process (recording, last_uses[id]->process);
+        const Runtime *runtime = of_process[last_uses[id]->process];
 
         generators[id] =
             (Generator){ runtime != NULL ? runtime : find_runtime (process.name), process.command_line };

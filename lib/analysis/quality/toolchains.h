@@ -24,6 +24,13 @@ typedef struct
   const char *command_line; /* of the process that ran the code, or NULL */
 } Generator;
 
+/* A process has a frame in a module. */
+typedef struct
+{
+  ModuleId module;
+  ProcessId process;
+} ModuleUse;
+
 typedef enum
 {
   TOOLCHAIN_OTHER,
@@ -34,9 +41,12 @@ typedef enum
 /* Whether it stands for memory that no file backs. Takes NULL. */
 bool module_is_generated (const Module *module);
 
-/* For each of the first `n_modules`; empty for those that are not generated. It takes one pass over the first
- * `n_stacks`. The caller frees the array. */
-Generator *generators_find (Recording *recording, uint32_t n_modules, uint32_t n_stacks);
+/* Whether it is generated or part of a runtime, so that generators_find() needs its uses. */
+bool module_tells_generator (const Module *module);
+
+/* A Generator for each module, empty for those that are not generated. `uses` is an array of ModuleUse. The
+ * caller frees the result. */
+Generator *generators_find (const Recording *recording, const GArray *uses);
 
 /* By the names of the module's functions. It takes one pass over all functions. */
 Toolchain toolchain_find (const Catalog *catalog, const Module *module);

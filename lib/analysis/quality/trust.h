@@ -15,7 +15,7 @@ typedef struct
   GArray *doubts;           /* of Doubt: by type, then greatest first */
 } Trust;
 
-/* Takes a few passes over the stacks. */
+/* Takes one pass over the frames and one over the stacks. */
 Trust *trust_new (const Profile *profile);
 void trust_free (Trust *self);
 
