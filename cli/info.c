@@ -18,7 +18,7 @@ static const char *const loss_names[N_LOSS_REASONS] = {
   [LOSS_LOST] = "lost",         [LOSS_INCOMPLETE] = "incomplete",
   [LOSS_UNPARSED] = "unparsed", [LOSS_THROTTLED] = "throttled",
   [LOSS_LATE] = "late",         [LOSS_UNACCOUNTED] = "unaccounted",
-  [LOSS_OUTLIVED] = "outlived",
+  [LOSS_OUTLIVED] = "outlived", [LOSS_OTHER] = "other_losses",
 };
 
 static uint64_t
@@ -112,7 +112,8 @@ print_json (const Profile *profile, const Format *format)
       uint64_t count;
 
       is_known = count_losses (recording, format, reason, &count);
-      print_json_count (loss_names[reason], is_known, count);
+      if (reason != LOSS_OTHER || count > 0)
+        print_json_count (loss_names[reason], is_known, count);
     }
   print_json_count ("truncated", true, count_truncated (profile));
   if (get_duration (recording, &seconds))

@@ -104,6 +104,7 @@ typedef enum
   STACK_CUT_BEHIND = 4, /* unwinding was skipped to keep up */
   STACK_CUT_UNREAD = 5, /* the copy ended early, at memory that could not be read */
   STACK_CUT_SWITCH = 6, /* the callers are on another stack, which was not copied */
+  STACK_CUT_OTHER = 7,  /* a reason from a later version of the file format */
   N_STACK_ENDS,
 } StackEnd;
 
@@ -217,6 +218,7 @@ typedef enum
   LOSS_LATE = 4,        /* ticks that a timer skipped, for which the kernel took no sample */
   LOSS_UNACCOUNTED = 5, /* samples' worth of CPU time that the kernel counted, and no other loss explains */
   LOSS_OUTLIVED = 6,    /* descendants that still ran when the target's end ended the recording */
+  LOSS_OTHER = 7,       /* a reason from a later version of the file format */
   N_LOSS_REASONS,
 } LossReason;
 

@@ -97,7 +97,7 @@ make_frame (Copier *self, FrameId id)
   locations = g_new (Location, naming.n_locations);
   for (uint32_t i = 0; i < naming.n_locations; i++)
     locations[i] = copy_location (self, naming.locations[i]);
-  if (frame.type == FRAME_NAME)
+  if (frame.type == FRAME_NAME && naming.n_locations == 1)
     return catalog_intern_location (self->to_catalog, locations);
 
   frame.module = copy_module (self, frame.module);

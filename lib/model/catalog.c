@@ -270,6 +270,11 @@ catalog_intern_frame (Catalog *self, const Frame *frame)
   HOLD_LOCK (frame->module != ID_NONE ? &self->frames_lock : &self->lock);
   if (frame->module != ID_NONE)
     return publish_frame (self, interner_add (&self->frames, frame));
+
+  /* Values up to UINT32_MAX are the ids of interned locations. */
+  if (frame->type == FRAME_NAME)
+    return intern_plain_frame_locked (
+        self, &(Frame){ FRAME_NAME, ID_NONE, id_pair (1, catalog_get_n_frames (self)) }, NULL);
   return intern_plain_frame_locked (self, frame, frame->type == FRAME_CUT ? &truncated : NULL);
 }
 

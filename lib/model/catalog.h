@@ -97,7 +97,7 @@ const char *catalog_intern_text (Catalog *self, const char *text);
 ModuleId catalog_intern_module (Catalog *self, const Module *module);
 FunctionId catalog_intern_function (Catalog *self, const Function *function);
 
-/* A FRAME_CUT is named at once. A FRAME_NAME made here has a value above UINT32_MAX. */
+/* A FRAME_CUT is named at once. A FRAME_NAME is always a new frame, whatever its value. */
 FrameId catalog_intern_frame (Catalog *self, const Frame *frame);
 
 /* The same for many frames of code, in less time for each. */

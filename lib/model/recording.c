@@ -487,9 +487,12 @@ recording_sum_losses (const Recording *self, LossReason reason)
 uint64_t
 recording_count_lost_samples (const Recording *self)
 {
-  return sum_capped (sum_capped (recording_sum_losses (self, LOSS_LOST).n_samples,
-                                 recording_sum_losses (self, LOSS_INCOMPLETE).n_samples),
-                     recording_sum_losses (self, LOSS_UNACCOUNTED).n_samples);
+  static const LossReason reasons[] = { LOSS_LOST, LOSS_INCOMPLETE, LOSS_UNACCOUNTED, LOSS_OTHER };
+  uint64_t n_samples = 0;
+
+  for (size_t i = 0; i < G_N_ELEMENTS (reasons); i++)
+    n_samples = sum_capped (n_samples, self->loss_sums[reasons[i]].n_samples);
+  return n_samples;
 }
 
 void

@@ -137,7 +137,8 @@ const Loss *recording_get_loss (const Recording *self, size_t index);
 /* The sums of `count` and `n_samples` over the losses of one reason. */
 Loss recording_sum_losses (const Recording *self, LossReason reason);
 
-/* The samples that should be here and are not: the lost, the incomplete and the unaccounted for. */
+/* The samples that should be here and are not: the lost, the incomplete, the unaccounted for, and those
+ * whose reason is not known. */
 uint64_t recording_count_lost_samples (const Recording *self);
 
 /* Facts, notes and time */

@@ -19,10 +19,10 @@ end_header (GByteArray *file, size_t size)
 }
 
 static void
-add_segment_header (GByteArray *file)
+add_segment_header (GByteArray *file, uint32_t minor)
 {
   g_byte_array_append (file, (const uint8_t *) STASHPROF_MAGIC, MAGIC_BYTES);
-  put_u32 (file, VERSION_MAJOR);
+  put_u32 (file, minor << 16 | VERSION_MAJOR);
   end_header (file, SEGMENT_HEADER_BYTES);
 }
 
@@ -31,8 +31,17 @@ stashprof_new_segment (void)
 {
   GByteArray *file = g_byte_array_new ();
 
-  add_segment_header (file);
+  add_segment_header (file, 0);
   return file;
+}
+
+void
+stashprof_set_minor_version (GByteArray *file, uint16_t minor)
+{
+  g_autoptr (GByteArray) header = g_byte_array_new ();
+
+  add_segment_header (header, minor);
+  memcpy (file->data, header->data, header->len);
 }
 
 void
@@ -60,7 +69,7 @@ stashprof_pack (const uint8_t *tables, size_t size)
       const size_t length = next != NULL ? (size_t) (next - tables) : size;
       const size_t step = MIN (length + strlen (SEGMENT_BREAK), size);
 
-      add_segment_header (file);
+      add_segment_header (file, 0);
       stashprof_add_chunk (file, CHUNK_DATA, tables, length);
       stashprof_add_chunk (file, CHUNK_DONE, "", 0);
       tables += step;

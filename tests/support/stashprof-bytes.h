@@ -13,6 +13,9 @@
 GByteArray *stashprof_new_segment (void);
 void stashprof_add_chunk (GByteArray *file, const char *tag, const void *tables, size_t size);
 
+/* Of the first segment. */
+void stashprof_set_minor_version (GByteArray *file, uint16_t minor);
+
 /* A whole file, with one chunk of tables in each segment. */
 GByteArray *stashprof_pack (const uint8_t *tables, size_t size);
 

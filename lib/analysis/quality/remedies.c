@@ -7,6 +7,7 @@
 
 #define COPY_LESS "Record with a lower rate (-F), a smaller --stack-size or fewer processes."
 #define AS_ROOT "Record as root, or with kernel.perf_event_paranoid at 1 or less."
+#define OPEN_WITH_LATER "Open the original file with a later Stashprof."
 #define CPU_TIMERS "To see their functions, record the whole system (-a) as root."
 
 enum
@@ -162,6 +163,7 @@ doubt_explain_loss (Doubt *self, const Recording *recording, const Loss *sum)
                            "an idle CPU's interrupts; a lower rate (-F) skips fewer." },
     [LOSS_OUTLIVED] = { "process", "processes", "that outlived the target, and so the recording",
                         "Have the command wait for them, or record them with -p." },
+    [LOSS_OTHER] = { "loss", "losses", "for a reason that only a later version knows", OPEN_WITH_LATER },
   };
   g_autofree char *count = text_count_of (sum->count, words[sum->reason].one, words[sum->reason].many);
   const char *fitted = fit_loss_remedy (recording, sum->reason);
@@ -288,6 +290,9 @@ doubt_explain_cut (Doubt *self, const Profile *profile, StackEnd end)
   else if (end == STACK_CUT_BEHIND)
     explain (self, g_strdup ("stacks that were not unwound, to keep up with the samples"),
              advise_on_keeping_up (profile));
+  else if (end == STACK_CUT_OTHER)
+    explain (self, g_strdup ("stacks that were cut for a reason that only a later version knows"),
+             OPEN_WITH_LATER);
   else if (end == STACK_CUT_SWITCH)
     explain (self,
              g_strdup ("stacks whose callers are on another stack, as those of a signal handler may be"),

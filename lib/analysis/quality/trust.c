@@ -44,11 +44,10 @@ doubt_losses (Trust *self, const Recording *recording)
   for (LossReason reason = 0; reason < N_LOSS_REASONS; reason++)
     {
       sums[reason] = recording_sum_losses (recording, reason);
-      sums[reason].reason = reason;
       n_taken += (double) sums[reason].n_samples;
     }
   for (LossReason reason = 0; reason < N_LOSS_REASONS; reason++)
-    if (sums[reason].count > 0)
+    if (sums[reason].count > 0 || (reason == LOSS_OTHER && sums[reason].n_samples > 0))
       {
         const double percent = share_get_percent ((double) sums[reason].n_samples, n_taken);
 

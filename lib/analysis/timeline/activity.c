@@ -247,8 +247,8 @@ bin_losses (const Binning *binning)
       const Loss *loss = recording_get_loss (binning->recording, i);
       const int64_t bin = place_in_bins (binning, loss->time_ns);
 
-      if ((loss->reason == LOSS_LOST || loss->reason == LOSS_THROTTLED) && loss->time_ns != TIME_UNKNOWN &&
-          bin >= 0 && bin < activity->n_bins)
+      if ((loss->reason == LOSS_LOST || loss->reason == LOSS_THROTTLED || loss->reason == LOSS_OTHER) &&
+          loss->time_ns != TIME_UNKNOWN && bin >= 0 && bin < activity->n_bins)
         {
           activity->lost[bin] += loss->n_samples;
           activity->n_lost += loss->n_samples;

@@ -9,7 +9,7 @@
 /* Time is summed for each state, where that of running is first the time that the threads are known. */
 enum
 {
-  CHANNEL_MATCHES = N_THREAD_STATES,
+  CHANNEL_MATCHES = STATE_OTHER + 1,
   N_CHANNELS,
 };
 
@@ -54,7 +54,7 @@ struct ThreadStates
 const char *
 thread_state_get_title (ThreadState state)
 {
-  static const char *const titles[N_THREAD_STATES] = { "Running", "Runnable", "Blocked", "Sleeping" };
+  static const char *const titles[] = { "Running", "Runnable", "Blocked", "Sleeping", "Other" };
 
   return titles[state];
 }
@@ -130,6 +130,8 @@ add_waits (const ThreadStates *self, size_t length, Seen *threads, const bool *m
 {
   Catalog *catalog = recording_get_catalog (self->recording);
   const char *blocked = catalog_intern_text (catalog, WAIT_BLOCKED);
+  const char *sleeping = catalog_intern_text (catalog, WAIT_SLEEPING);
+  const char *stopped = catalog_intern_text (catalog, WAIT_STOPPED);
   const char *preempted = catalog_intern_text (catalog, WAIT_PREEMPTED);
   const char *runnable = catalog_intern_text (catalog, WAIT_RUNNABLE);
   const char *running = catalog_intern_text (catalog, WAIT_RUNNING); /* in a `wall` that was exported */
@@ -149,11 +151,13 @@ add_waits (const ThreadStates *self, size_t length, Seen *threads, const bool *m
                                       ? weight_ns
                                       : samples_get_extra (self->waits, i, WAIT_EXTRA_RUNNABLE_NS).number;
       const int64_t woken_ns = end_ns - CLAMP (runnable_ns, 0, weight_ns);
+      const ThreadState asleep =
+          state == sleeping || state == stopped || state == NULL ? STATE_SLEEPING : STATE_OTHER;
 
       widen (thread, sample.time_ns, end_ns);
       if (state == running)
         continue;
-      add_span (self, thread, state == blocked ? STATE_BLOCKED : STATE_SLEEPING, sample.time_ns, woken_ns);
+      add_span (self, thread, state == blocked ? STATE_BLOCKED : asleep, sample.time_ns, woken_ns);
       add_span (self, thread, STATE_RUNNABLE, woken_ns, end_ns);
       if (matches != NULL && matches[sample.stack])
         add_span (self, thread, CHANNEL_MATCHES, sample.time_ns, end_ns);
@@ -198,10 +202,10 @@ finish_row (const Activity *activity, Row *row)
           times_ns[channel] =
               (double) n_covering[channel] * (double) activity->bin_ns + row->sums[bin].partial_ns[channel];
         }
-      for (ThreadState state = STATE_RUNNABLE; state < N_THREAD_STATES; state++)
+      for (ThreadState state = STATE_RUNNABLE; state <= STATE_OTHER; state++)
         waiting_ns += times_ns[state];
       times_ns[STATE_RUNNING] = MAX (times_ns[STATE_RUNNING] - waiting_ns, 0);
-      for (ThreadState state = 0; state < N_THREAD_STATES; state++)
+      for (ThreadState state = 0; state <= STATE_OTHER; state++)
         row->bins[bin].shares[state] =
             (float) (times_ns[state] / MAX (times_ns[STATE_RUNNING] + waiting_ns, (double) activity->bin_ns));
       row->bins[bin].has_match = times_ns[CHANNEL_MATCHES] > 0;
@@ -334,7 +338,7 @@ thread_states_describe (const ThreadStates *self, uint32_t row, uint32_t bin)
   const StateBin *bins = thread_states_get_bins (self, row);
   g_autoptr (GString) text = g_string_new (NULL);
 
-  for (ThreadState state = 0; state < N_THREAD_STATES && bins != NULL; state++)
+  for (ThreadState state = 0; state <= STATE_OTHER && bins != NULL; state++)
     if (bins[bin].shares[state] > 0)
       g_string_append_printf (text, "%s%s %s%.0f%%", text->len > 0 ? ", " : "",
                               thread_state_get_title (state), bins[bin].shares[state] < 0.005 ? "<" : "",

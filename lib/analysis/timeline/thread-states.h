@@ -11,11 +11,12 @@ typedef enum
   STATE_BLOCKED,
   STATE_SLEEPING, /* or stopped */
   N_THREAD_STATES,
+  STATE_OTHER = N_THREAD_STATES, /* a wait whose state a later version added; it has no colour */
 } ThreadState;
 
 typedef struct
 {
-  float shares[N_THREAD_STATES]; /* of the time of the row's threads; together at most 1 */
+  float shares[STATE_OTHER + 1]; /* of the time of the row's threads; together at most 1 */
   bool has_match;                /* a wait in it has a match of the search in its stack */
 } StateBin;
 

@@ -2,22 +2,29 @@
  * look-ups of many rows overlap. */
 #include "lib/formats/stashprof/segment-private.h"
 
+/* Where we do not know the type of a frame or of its module, its value means nothing to us, and it becomes
+ * just its saved name. */
 static Frame
 make_frame (const Segment *self, Table *table, uint64_t type, uint64_t module, uint64_t value)
 {
   Frame frame = {
-    .type = table_check_id (table, type, N_FRAME_TYPES),
+    .type = (FrameType) MIN (type, N_FRAME_TYPES),
     .module = segment_find_module (self, table, module),
     .value = (uint64_t) table_add_change (table, FRAMES_VALUE, value),
   };
 
-  table->failed |= (frame.type == FRAME_CODE || frame.type == FRAME_RETURN) != (frame.module != ID_NONE);
-  if (frame.type == FRAME_NAME)
-    frame.value = id_pair (1, catalog_get_n_frames (self->catalog));
-  else if (frame.type == FRAME_PROCESS)
+  table->failed |=
+      type < N_FRAME_TYPES && (type == FRAME_CODE || type == FRAME_RETURN) != (frame.module != ID_NONE);
+  if (type >= N_FRAME_TYPES || (frame.module != ID_NONE && !self->known_modules->data[module - 1]))
+    {
+      recording_add_note (self->recording,
+                          "Some frames are of an unknown type, so only their saved names are kept.");
+      return (Frame){ FRAME_NAME, ID_NONE, 0 };
+    }
+  if (frame.type == FRAME_PROCESS)
     frame.value = segment_find_listed (table, frame.value, self->processes);
   else if (frame.type == FRAME_CUT && (frame.value == STACK_WHOLE || frame.value >= N_STACK_ENDS))
-    frame.value = STACK_CUT_BROKEN;
+    frame.value = STACK_CUT_OTHER;
   return frame;
 }
 
@@ -30,7 +37,6 @@ segment_read_frames (Segment *self, Table *table, size_t n_rows)
   Frame frames[BATCH_ROWS];
   uint8_t frame_types[BATCH_ROWS];
   FrameId ids[BATCH_ROWS];
-  size_t n_added = 0;
 
   table_get_many (table, FRAMES_TYPE, types, n_rows);
   table_get_many (table, FRAMES_MODULE, modules, n_rows);
@@ -39,20 +45,20 @@ segment_read_frames (Segment *self, Table *table, size_t n_rows)
     {
       frames[i] = make_frame (self, table, types[i], modules[i], values[i]);
       frame_types[i] = frames[i].type;
-      if (table->failed)
-        return;
+    }
+  if (table->failed)
+    return;
 
-      /* Frames of code are added in runs, each up to the next that is not. */
-      const bool is_code = frames[i].module != ID_NONE;
-
-      if (is_code && i + 1 < n_rows && modules[i + 1] != 0)
-        continue;
-      if (is_code)
-        (self->is_first ? catalog_append_frames : catalog_intern_frames) (self->catalog, frames + n_added,
-                                                                          i + 1 - n_added, ids + n_added);
+  /* Frames of code are added in runs, and the others one by one. */
+  for (size_t first = 0, end = 0; first < n_rows; first = end)
+    {
+      while (end < n_rows && frames[end].module != ID_NONE)
+        end++;
+      if (end > first)
+        (self->is_first ? catalog_append_frames : catalog_intern_frames) (self->catalog, frames + first,
+                                                                          end - first, ids + first);
       else
-        ids[i] = catalog_intern_frame (self->catalog, &frames[i]);
-      n_added = i + 1;
+        ids[end++] = catalog_intern_frame (self->catalog, &frames[first]);
     }
   g_array_append_vals (self->frames, ids, (guint) n_rows);
   g_byte_array_append (self->frame_types, frame_types, (guint) n_rows);
@@ -144,10 +150,27 @@ read_measures (const Segment *self, Table *table, Sample *samples, size_t n_rows
   table->previous[SAMPLES_TIME] = time_ns;
 }
 
+/* `known` has a bit for each of the table's columns of extras that `kind` has. */
+static void
+read_extras (Table *table, const KindInfo *kind, uint32_t known, ExtraValue *extras, size_t n_rows)
+{
+  for (uint32_t i = 0; i < kind->n_extras; i++, known &= known - 1)
+    {
+      const uint32_t column = SAMPLES_FIRST_EXTRA + (uint32_t) __builtin_ctz (known);
+
+      for (size_t row = 0; row < n_rows; row++)
+        if (kind->extras[i].type == EXTRA_TEXT)
+          extras[row * kind->n_extras + i].text = table_get_text (table, column);
+        else
+          extras[row * kind->n_extras + i].number = table_get_change (table, column);
+    }
+}
+
 void
 segment_read_samples (Segment *self, Table *table, size_t n_rows)
 {
-  const KindId kind = segment_find_listed (table, table_get_constant (table, SAMPLES_KIND), self->kinds);
+  const uint64_t stored_kind = table_get_constant (table, SAMPLES_KIND);
+  const KindId kind = segment_find_listed (table, stored_kind, self->kinds);
 
   if (table->failed)
     return;
@@ -158,11 +181,7 @@ segment_read_samples (Segment *self, Table *table, size_t n_rows)
 
   read_places (self, table, samples, n_rows);
   read_measures (self, table, samples, n_rows);
-  for (uint32_t i = 0; i < n_rows * info->n_extras; i++)
-    if (info->extras[i % info->n_extras].type == EXTRA_TEXT)
-      extras[i].text = table_get_text (table, SAMPLES_FIRST_EXTRA + i % info->n_extras);
-    else
-      extras[i].number = table_get_change (table, SAMPLES_FIRST_EXTRA + i % info->n_extras);
+  read_extras (table, info, g_array_index (self->known_extras, uint32_t, stored_kind), extras, n_rows);
   if (!table->failed)
     recording_add_samples (self->recording, kind, samples, n_rows, extras);
 }

@@ -11,6 +11,8 @@ enum
   BATCH_ROWS = 512,
 };
 
+G_STATIC_ASSERT (LIMIT_EXTRAS <= 32);
+
 /* Nodes follow those of earlier segments, so their ids only move up. All else has a list that leads from
  * the segment's ids to the recording's. */
 typedef struct Segment
@@ -26,7 +28,9 @@ typedef struct Segment
   GArray *threads;
   GArray *counters;
   GArray *kinds;
+  GArray *known_extras; /* for each kind, a uint32_t with a bit for each extra whose type we know */
   GArray *modules;
+  GByteArray *known_modules; /* for each module, whether we know its type */
   GArray *frames;
   GByteArray *frame_types; /* by the segment's ids: small enough for the cache, as the frames are not */
   GArray *functions;

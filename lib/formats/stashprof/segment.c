@@ -39,7 +39,9 @@ segment_new (Joiner *joiner)
     .threads = new_id_list (),
     .counters = new_id_list (),
     .kinds = new_id_list (),
+    .known_extras = new_id_list (),
     .modules = new_id_list (),
+    .known_modules = g_byte_array_new (),
     .frames = new_id_list (),
     .frame_types = g_byte_array_new (),
     .functions = new_id_list (),
@@ -58,7 +60,9 @@ segment_free (Segment *self)
   g_array_unref (self->threads);
   g_array_unref (self->counters);
   g_array_unref (self->kinds);
+  g_array_unref (self->known_extras);
   g_array_unref (self->modules);
+  g_byte_array_unref (self->known_modules);
   g_array_unref (self->frames);
   g_byte_array_unref (self->frame_types);
   g_array_unref (self->functions);
@@ -126,31 +130,44 @@ is_power_of_ten (uint32_t number)
   return number <= 1;
 }
 
+/* An extra of an unknown type is left out, since its column cannot be decoded. */
 static void
 read_kind (Segment *self, Table *table)
 {
   ExtraInfo extras[LIMIT_EXTRAS];
-  const KindInfo info = {
+  const uint32_t n_extras = table_get_id (table, KINDS_N_EXTRAS, LIMIT_EXTRAS + 1);
+  uint32_t known_extras = 0;
+  KindInfo info = {
     .name = get_required_text (table, KINDS_NAME),
     .unit = get_required_text (table, KINDS_UNIT),
     .scale = table_get_id (table, KINDS_SCALE, UINT32_MAX),
     .flags = table_get (table, KINDS_FLAGS) & (KIND_HAS_TIME | KIND_HAS_CPU | KIND_HAS_WEIGHT),
-    .n_extras = table_get_id (table, KINDS_N_EXTRAS, LIMIT_EXTRAS + 1),
     .extras = extras,
   };
   KindId kind;
 
-  for (uint32_t i = 0; i < info.n_extras; i++)
+  for (uint32_t i = 0; i < n_extras; i++)
     {
+      const char *name = get_required_text (table, KINDS_EXTRA_NAME);
       const uint64_t type = table_get (table, KINDS_EXTRA_TYPE);
 
-      extras[i] = (ExtraInfo){ get_required_text (table, KINDS_EXTRA_NAME),
-                               type <= EXTRA_TEXT ? type : EXTRA_NUMBER };
+      if (type <= EXTRA_TEXT)
+        {
+          extras[info.n_extras++] = (ExtraInfo){ name, (ExtraType) type };
+          known_extras |= 1U << i;
+          continue;
+        }
+
+      g_autofree char *note =
+          g_strdup_printf ("The field %s of %s is of an unknown type, and is left out.", name, info.name);
+
+      recording_add_note (self->recording, note);
     }
   kind = !table->failed && is_power_of_ten (info.scale) ? recording_intern_kind (self->recording, &info)
                                                         : ID_NONE;
   table->failed |= kind == ID_NONE;
-  g_array_append_val (self->kinds, kind);
+  append_id (self->kinds, kind);
+  append_id (self->known_extras, known_extras);
 }
 
 static void
@@ -202,17 +219,23 @@ read_thread (Segment *self, Table *table)
     append_id (self->threads, joiner_add_thread (self->joiner, &thread));
 }
 
+/* A module of an unknown type only labels its functions, like one from a format that has just names. Without
+ * its build id, it is not taken for the binary that has the same one. */
 static void
 read_module (Segment *self, Table *table)
 {
+  const uint64_t type = table_get (table, MODULES_TYPE);
+  const uint8_t is_known = type <= BINARY_ANONYMOUS;
+  const char *build_id = get_required_text (table, MODULES_BUILD_ID);
   const Module module = {
-    .type = table_get_id (table, MODULES_TYPE, BINARY_ANONYMOUS + 1),
+    .type = is_known ? (BinaryType) type : BINARY_FILE,
     .path = get_required_text (table, MODULES_PATH),
-    .build_id = build_id_from_hex (get_required_text (table, MODULES_BUILD_ID)),
+    .build_id = build_id_from_hex (is_known ? build_id : ""),
     .owner = table_get (table, MODULES_OWNER),
   };
 
   append_id (self->modules, joiner_add_module (self->joiner, &module));
+  g_byte_array_append (self->known_modules, &is_known, 1);
 }
 
 static void
@@ -259,7 +282,7 @@ read_loss (Segment *self, Table *table)
 {
   const uint64_t reason = table_get (table, LOSSES_REASON);
   const Loss loss = {
-    .reason = reason < N_LOSS_REASONS ? (LossReason) reason : LOSS_LOST,
+    .reason = reason < N_LOSS_REASONS ? (LossReason) reason : LOSS_OTHER,
     .cpu = (int32_t) table_get_signed (table, LOSSES_CPU),
     .time_ns = get_optional_time (self, table, LOSSES_TIME),
     .count = table_get (table, LOSSES_COUNT),

@@ -87,17 +87,19 @@ read_segment_header (Reader *self, GError **error)
   const uint8_t *header = input_take (self->input, SEGMENT_HEADER_BYTES);
   Cursor fields;
   uint16_t major;
+  uint16_t minor;
 
   if (header == NULL)
     return STEP_CUT;
   fields = cursor_init (header + MAGIC_BYTES, SEGMENT_HEADER_BYTES - MAGIC_BYTES, G_LITTLE_ENDIAN);
   major = cursor_u16 (&fields);
+  minor = cursor_u16 (&fields);
   if (major > VERSION_MAJOR)
     {
       fail (error, STASHPROF_ERROR_UNSUPPORTED,
             "it is in version %u.%u of the format, and this Stashprof reads version %d\nOpen it with a newer "
             "Stashprof.",
-            major, cursor_u16 (&fields), VERSION_MAJOR);
+            major, minor, VERSION_MAJOR);
       return STEP_FAILED;
     }
   if (!has_valid_checksum (header, SEGMENT_HEADER_BYTES))
@@ -111,6 +113,15 @@ read_segment_header (Reader *self, GError **error)
     return STEP_FAILED;
   if (!self->is_complete)
     recording_add_note (self->recording, CUT_NOTE);
+  if (major == VERSION_MAJOR && minor > VERSION_MINOR)
+    {
+      g_autofree char *note =
+          g_strdup_printf ("A later Stashprof saved this profile, in version %u.%u of the format. What was "
+                           "added since %d.%d is left out or shown in general terms.",
+                           major, minor, VERSION_MAJOR, VERSION_MINOR);
+
+      recording_add_note (self->recording, note);
+    }
   self->segment = chunk_reader_new (self->joiner, input_get_budget (self->input));
   self->is_complete = false;
   return STEP_DONE;
