@@ -9,3 +9,15 @@ typedef struct
   uint64_t self;
   uint64_t total;
 } FunctionCost;
+
+/* A GCompareDataFunc: greatest total first, then by name. */
+static inline int
+function_cost_compare_totals (gconstpointer first, gconstpointer second, gpointer catalog)
+{
+  const FunctionCost *a = first;
+  const FunctionCost *b = second;
+
+  if (a->total != b->total)
+    return a->total > b->total ? -1 : 1;
+  return catalog_compare_functions (catalog, a->function, b->function);
+}

@@ -1,6 +1,6 @@
 #include "lib/analysis/line-costs.h"
 
-#include "lib/analysis/tree-walk.h"
+#include "lib/analysis/tree-order.h"
 
 typedef struct
 {
@@ -21,8 +21,6 @@ typedef struct
   FrameCost *frames;
   LineCosts *costs;
   IdMap line_indices;
-  GArray *calls;    /* of StackId: the stacks that end in the file */
-  uint32_t *depths; /* how often each line is on the stack of the walk */
 } Counting;
 
 static const StackNode *
@@ -145,35 +143,21 @@ list_lines (Counting *counting)
       }
 }
 
+/* `counted_ends` holds, for each line, the end of the last step that counted for it. */
 static void
-pass_call (Counting *counting, uint32_t call, bool enters)
+count_call (Counting *counting, StackId stack, uint32_t step, uint32_t end, uint32_t *counted_ends)
 {
-  const StackId stack = g_array_index (counting->calls, StackId, call);
   const Naming *naming = counting->frames[node_at (counting, stack)->frame].naming;
 
   for (uint32_t i = 0; i < naming->n_locations; i++)
     {
-      if (!is_in_file (counting, &naming->locations[i]))
-        continue;
-
       const uint32_t index = id_map_lookup (&counting->line_indices, naming->locations[i].line);
-      if (!enters)
-        counting->depths[index]--;
-      else if (counting->depths[index]++ == 0)
-        g_array_index (counting->costs->lines, LineCost, index).total += counting->totals[stack];
+
+      if (!is_in_file (counting, &naming->locations[i]) || step < counted_ends[index])
+        continue;
+      counted_ends[index] = end;
+      g_array_index (counting->costs->lines, LineCost, index).total += counting->totals[stack];
     }
-}
-
-static void
-enter_call (uint32_t call, gpointer data)
-{
-  pass_call (data, call, true);
-}
-
-static void
-leave_call (uint32_t call, gpointer data)
-{
-  pass_call (data, call, false);
 }
 
 static void
@@ -182,7 +166,7 @@ total_lines (Counting *counting)
   g_autoptr (GArray) calls = g_array_new (false, false, sizeof (StackId));
   g_autoptr (GArray) parents = g_array_new (false, false, sizeof (uint32_t));
   g_autofree uint32_t *nearest_calls = g_new (uint32_t, counting->n_stacks);
-  g_autofree uint32_t *depths = g_new0 (uint32_t, counting->costs->lines->len);
+  g_autofree uint32_t *counted_ends = g_new0 (uint32_t, counting->costs->lines->len);
 
   nearest_calls[STACK_ROOT] = ID_NONE;
   for (StackId stack = 1; stack < counting->n_stacks; stack++)
@@ -196,9 +180,11 @@ total_lines (Counting *counting)
       nearest_calls[stack] = calls->len;
       g_array_append_val (calls, stack);
     }
-  counting->calls = calls;
-  counting->depths = depths;
-  tree_walk (&g_array_index (parents, uint32_t, 0), parents->len, enter_call, leave_call, counting);
+
+  g_autofree TreeStep *steps = tree_order (parents);
+
+  for (uint32_t i = 0; i < calls->len; i++)
+    count_call (counting, g_array_index (calls, StackId, steps[i].node), i, steps[i].end, counted_ends);
 }
 
 static int

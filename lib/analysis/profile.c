@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "lib/analysis/calls.h"
 #include "lib/analysis/flat-costs.h"
 #include "lib/analysis/sample-iter.h"
 #include "lib/analysis/share.h"
@@ -251,17 +250,6 @@ weigh_picks (Profile *self, SampleIter *iter)
 }
 
 static int
-compare_totals (gconstpointer first, gconstpointer second, gpointer catalog)
-{
-  const FunctionCost *a = first;
-  const FunctionCost *b = second;
-
-  if (a->total != b->total)
-    return a->total > b->total ? -1 : 1;
-  return catalog_compare_functions (catalog, a->function, b->function);
-}
-
-static int
 compare_selves (gconstpointer first, gconstpointer second, gpointer catalog)
 {
   const FunctionCost *a = first;
@@ -269,7 +257,7 @@ compare_selves (gconstpointer first, gconstpointer second, gpointer catalog)
 
   if (a->self != b->self)
     return a->self > b->self ? -1 : 1;
-  return compare_totals (a, b, catalog);
+  return function_cost_compare_totals (a, b, catalog);
 }
 
 static void
@@ -448,7 +436,7 @@ profile_list_processes (const Profile *self)
       if (catalog_get_function (profile_get_catalog (self), cost->function)->flags & FUNCTION_PROCESS)
         g_array_append_vals (processes, cost, 1);
     }
-  g_array_sort_with_data (processes, compare_totals, recording_get_catalog (self->recording));
+  g_array_sort_with_data (processes, function_cost_compare_totals, recording_get_catalog (self->recording));
   return processes;
 }
 
@@ -483,47 +471,6 @@ profile_find_function (const Profile *self, const char *name)
         *best = *cost;
     }
   return code.function != ID_NONE ? code.function : process.function;
-}
-
-static FunctionId
-caller_of (const Profile *self, const CallNode *node)
-{
-  return call_tree_get_node (self->tree, node->parent)->function;
-}
-
-GArray *
-profile_list_callers (const Profile *self, FunctionId function)
-{
-  g_autoptr (GArray) calls = calls_list (self->tree, self->node_totals, self->n_nodes, function);
-  g_autofree uint32_t *counted_ends = g_new0 (uint32_t, calls->len); /* by row */
-  GArray *callers = g_array_new (FALSE, TRUE, sizeof (FunctionCost));
-  g_auto (IdMap) rows = { 0 };
-
-  for (guint i = 0; i < calls->len; i++)
-    {
-      const NestedCall *call = &g_array_index (calls, NestedCall, i);
-      const CallNode *node = call_tree_get_node (self->tree, call->node);
-      uint32_t row = id_map_lookup (&rows, caller_of (self, node));
-      FunctionCost *cost;
-
-      if (row == ID_NONE)
-        {
-          row = callers->len;
-          g_array_set_size (callers, row + 1);
-          id_map_insert (&rows, caller_of (self, node), row);
-        }
-      cost = &g_array_index (callers, FunctionCost, row);
-      cost->function = caller_of (self, node);
-      cost->self += profile_get_node_self (self, call->node);
-
-      /* A call further out from the same caller has this one's weight in its own. */
-      if (i < counted_ends[row])
-        continue;
-      cost->total += self->node_totals[call->node];
-      counted_ends[row] = call->end;
-    }
-  g_array_sort_with_data (callers, compare_totals, recording_get_catalog (self->recording));
-  return callers;
 }
 
 const CallTree *

@@ -4,7 +4,7 @@
 
 #include "lib/analysis/diff/pairing.h"
 #include "lib/analysis/sample-iter.h"
-#include "lib/analysis/tree-walk.h"
+#include "lib/analysis/tree-order.h"
 
 enum
 {
@@ -64,7 +64,6 @@ typedef struct
   double factor;           /* from weights to amounts */
   GArray *paths;           /* of Sum, for each path */
   FunctionSums *functions; /* for each pair */
-  uint32_t *depths;        /* how often each pair is on the stack of the walk */
 } Run;
 
 static Path *
@@ -244,37 +243,30 @@ weigh_paths (Run *run, const Profile *profile, const double *squares)
     }
 }
 
-static void
-enter_path (uint32_t path, gpointer data)
-{
-  const Run *run = data;
-  const uint32_t pair = path_at (run->comparison, path)->pair;
-
-  if (path != ROOT_PATH && run->depths[pair]++ == 0)
-    sum_add (&run->functions[pair].total, sum_at (run, path));
-}
-
-static void
-leave_path (uint32_t path, gpointer data)
-{
-  const Run *run = data;
-
-  if (path != ROOT_PATH)
-    run->depths[path_at (run->comparison, path)->pair]--;
-}
-
 /* Turns the self weight of each path into its total, and sums both for each pair. */
 static void
 sum_paths (Run *run)
 {
   const Comparison *self = run->comparison;
   const uint32_t *parents = &g_array_index (self->parents, uint32_t, 0);
+  g_autofree TreeStep *steps = tree_order (self->parents);
+  g_autofree uint32_t *counted_ends = g_new0 (uint32_t, self->pairs->len);
 
   for (uint32_t path = ROOT_PATH + 1; path < self->paths->len; path++)
     sum_add (&run->functions[path_at (self, path)->pair].self, sum_at (run, path));
   for (uint32_t path = self->paths->len - 1; path > ROOT_PATH; path--)
     sum_add (sum_at (run, parents[path]), sum_at (run, path));
-  tree_walk (parents, self->paths->len, enter_path, leave_path, run);
+
+  /* A recursive function counts only at its outermost call. */
+  for (uint32_t i = ROOT_PATH + 1; i < self->paths->len; i++)
+    {
+      const uint32_t pair = path_at (self, steps[i].node)->pair;
+
+      if (i < counted_ends[pair])
+        continue;
+      counted_ends[pair] = steps[i].end;
+      sum_add (&run->functions[pair].total, sum_at (run, steps[i].node));
+    }
 }
 
 static void
@@ -324,8 +316,7 @@ add_run (Comparison *self, Side side, Profile *given, double factor)
 
   g_autoptr (GArray) paths = g_array_new (false, true, sizeof (Sum));
   g_autofree FunctionSums *functions = g_new0 (FunctionSums, self->pairs->len);
-  g_autofree uint32_t *depths = g_new0 (uint32_t, self->pairs->len);
-  Run run = { self, side, factor, paths, functions, depths };
+  Run run = { self, side, factor, paths, functions };
 
   weigh_paths (&run, profile, squares);
   sum_paths (&run);
