@@ -103,8 +103,7 @@ make_frame (Copier *self, FrameId id)
   frame.module = copy_module (self, frame.module);
   naming.frame = catalog_intern_frame (self->to_catalog, &frame);
   naming.locations = locations;
-  if (naming.quality >= catalog_get_naming (self->to_catalog, naming.frame)->quality)
-    catalog_name_frame (self->to_catalog, &naming);
+  catalog_offer_namings (self->to_catalog, &naming, 1);
   return naming.frame;
 }
 

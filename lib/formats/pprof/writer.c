@@ -68,19 +68,12 @@ claim_id (IdMap *ids, uint64_t key, uint64_t *id)
   return known == ID_NONE;
 }
 
-static const Function *
-get_outermost_function (const Writer *self, FrameId frame)
-{
-  return catalog_get_function (self->catalog,
-                               catalog_get_naming (self->catalog, frame)->locations[0].function);
-}
-
 /* Sets the mapping and the address of a location. */
 static void
 place_location (Writer *self, FrameId frame_id, Pprof__Location *location)
 {
   const Frame *frame = catalog_get_frame (self->catalog, frame_id);
-  const Function *function = get_outermost_function (self, frame_id);
+  const Function *function = catalog_get_outer_function (self->catalog, frame_id);
   const ModuleId module_id = function->module != ID_NONE ? function->module : frame->module;
   const Module *module = module_id != ID_NONE ? catalog_get_module (self->catalog, module_id) : NULL;
   const bool is_kernel = function->flags & FUNCTION_KERNEL;
@@ -200,7 +193,7 @@ list_locations (Writer *self, StackId stack)
       if (type == FRAME_CUT && group != ID_NONE)
         add_location (self, group);
       group = intern_group (self, type == FRAME_CUT ? ID_NONE : group, frame);
-      if (!(get_outermost_function (self, frame)->flags & FUNCTION_INLINED))
+      if (!(catalog_get_outer_function (self->catalog, frame)->flags & FUNCTION_INLINED))
         {
           add_location (self, group);
           group = ID_NONE;
@@ -361,7 +354,7 @@ write_program_mapping (Writer *self)
 
   for (FrameId frame = 0; frame < catalog_get_n_frames (self->catalog); frame++)
     if (catalog_get_naming (self->catalog, frame)->n_locations > 0 &&
-        get_outermost_function (self, frame)->flags & FUNCTION_PROGRAM)
+        catalog_get_outer_function (self->catalog, frame)->flags & FUNCTION_PROGRAM)
       {
         place_location (self, frame, &ignored);
         return;

@@ -80,7 +80,7 @@ chunk_writer_free (ChunkWriter *self)
 }
 
 static void
-write_chunk (ChunkWriter *self)
+write_chunk (ChunkWriter *self, const char *tag)
 {
   const size_t room = ZSTD_compressBound (self->chunk->len);
   g_autofree uint8_t *packed = g_malloc (room);
@@ -90,7 +90,7 @@ write_chunk (ChunkWriter *self)
 
   if (ZSTD_isError (size))
     g_error ("zstd: %s", ZSTD_getErrorName (size));
-  memcpy (header, self->tag, TAG_BYTES);
+  memcpy (header, tag, TAG_BYTES);
   store_u32 (header + 4, (uint32_t) size);
   store_u32 (header + 8, (uint32_t) self->chunk->len);
   store_u32 (header + 12, (uint32_t) crc32_z (0, packed, size));
@@ -123,7 +123,7 @@ chunk_writer_end_table (ChunkWriter *self)
   self->n_rows = 0;
   self->table_bytes = 0;
   if (self->chunk->len >= FULL_BYTES)
-    write_chunk (self);
+    write_chunk (self, self->tag);
 }
 
 void
@@ -131,25 +131,20 @@ chunk_writer_flush (ChunkWriter *self)
 {
   chunk_writer_end_table (self);
   if (self->chunk->len > 0)
-    write_chunk (self);
+    write_chunk (self, self->tag);
 }
 
 void
 chunk_writer_keep_alive (ChunkWriter *self)
 {
-  const char *tag = self->tag;
-
-  self->tag = CHUNK_IDLE;
-  write_chunk (self);
-  self->tag = tag;
+  write_chunk (self, CHUNK_IDLE);
 }
 
 void
 chunk_writer_finish (ChunkWriter *self)
 {
   chunk_writer_flush (self);
-  self->tag = CHUNK_DONE;
-  write_chunk (self);
+  write_chunk (self, CHUNK_DONE);
 }
 
 bool
