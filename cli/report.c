@@ -38,8 +38,8 @@ print_views (const Report *report, const Views *views, FunctionId callee)
   const bool shows_trust = report->as_json || shows_costs;
   Assessment assessment = { .profile = report->profile };
 
-  /* It takes about as long as printing a table does. */
-  Worker *assessor = shows_trust ? worker_start ("stashprof-trust", assess, &assessment, NULL) : NULL;
+  /* Assessing a large profile takes about as long as printing its table, so do both at once. */
+  Worker *assessor = shows_trust ? worker_start_or_run ("stashprof-trust", assess, &assessment) : NULL;
 
   if (report->as_json || (shows_costs && !views->tree && views->callers == NULL))
     report_functions (report);
@@ -56,8 +56,6 @@ print_views (const Report *report, const Views *views, FunctionId callee)
   if (!shows_trust)
     return;
 
-  if (assessor == NULL)
-    assess (&assessment);
   worker_join (assessor);
   if (report->as_json)
     {

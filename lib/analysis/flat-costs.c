@@ -193,20 +193,14 @@ walk_places (Walk *self, uint32_t first, uint32_t end)
   *self = walk;
 }
 
-static bool
-is_shared (const FlatCosts *self)
-{
-  return self->n_stacks >= LEAST_SHARED_STACKS;
-}
-
-/* Gives a walk that has only its map the costs of the pieces that the other thread does not take. */
+/* Fills in a walk that has only its `map` set. It takes pieces until the two threads have taken them all. */
 static void
 walk_pieces (gpointer data)
 {
   Walk *self = data;
   FlatCosts *map = self->map;
   const uint64_t n_places = map->n_stacks - 1;
-  const uint32_t n_pieces = is_shared (map) ? N_PIECES : 1;
+  const uint32_t n_pieces = map->n_stacks >= LEAST_SHARED_STACKS ? N_PIECES : 1;
   g_autofree bool *is_open = g_new0 (bool, map->n_functions);
   g_autofree OpenCall *calls = g_new (OpenCall, (size_t) map->n_functions + 1);
 
@@ -219,10 +213,14 @@ walk_pieces (gpointer data)
   self->costs[FUNCTION_ID_EVERYTHING].total = self->met;
 }
 
+/* For a small profile, runs `func` itself and returns NULL. */
 static Worker *
 start_beside (const FlatCosts *self, WorkerFunc func, gpointer data)
 {
-  return is_shared (self) ? worker_start ("stashprof-costs", func, data, NULL) : NULL;
+  if (self->n_stacks >= LEAST_SHARED_STACKS)
+    return worker_start_or_run ("stashprof-costs", func, data);
+  func (data);
+  return NULL;
 }
 
 FlatCosts *
@@ -245,15 +243,13 @@ flat_costs_finish (FlatCosts *self, const uint64_t *weights, uint32_t *n_functio
 
   self->weights = weights;
   list_functions (self);
-  if (self->orderer == NULL)
-    order_stacks (self);
   worker_join (self->orderer);
 
   Worker *worker = start_beside (self, walk_pieces, &second);
 
   walk_pieces (&first);
   worker_join (worker);
-  for (FunctionId function = 0; second.costs != NULL && function < self->n_functions; function++)
+  for (FunctionId function = 0; function < self->n_functions; function++)
     {
       first.costs[function].self += second.costs[function].self;
       first.costs[function].total += second.costs[function].total;

@@ -157,6 +157,16 @@ worker_start (const char *name, WorkerFunc func, gpointer data, GError **error)
   return NULL;
 }
 
+Worker *
+worker_start_or_run (const char *name, WorkerFunc func, gpointer data)
+{
+  Worker *self = worker_start (name, func, data, NULL);
+
+  if (self == NULL)
+    func (data);
+  return self;
+}
+
 int
 worker_get_fd (const Worker *self)
 {

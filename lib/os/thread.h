@@ -36,6 +36,9 @@ typedef void (*WorkerFunc) (gpointer data);
 /* Runs `func` on a new thread that takes no asynchronous signal. */
 Worker *worker_start (const char *name, WorkerFunc func, gpointer data, GError **error);
 
+/* The same, except that if no thread can be had, it runs `func` itself and returns NULL. */
+Worker *worker_start_or_run (const char *name, WorkerFunc func, gpointer data);
+
 /* Becomes readable when `func` has returned, for a main loop to watch. */
 int worker_get_fd (const Worker *self);
 

@@ -1,5 +1,5 @@
-/* No row refers to a sample or a naming, so those tables can wait. Nodes change nothing that they use, so
- * only nodes are read meanwhile. */
+/* No row refers to a sample or a naming, so those two tables are put off and read on a second thread. Nodes
+ * change nothing that they use, so nodes may be read meanwhile; any other table waits for that thread. */
 #include "lib/formats/stashprof/chunk-reader.h"
 
 #include "lib/formats/stashprof/segment.h"
@@ -135,15 +135,14 @@ chunk_reader_read (ChunkReader *self, uint64_t offset)
   chunk->offset = offset;
   if (take_tables (self, &failure) && join (self->earlier) && chunk->n_put_off > 0 &&
       chunk->bytes->len >= LEAST_SHARED_BYTES)
-    chunk->worker = worker_start ("stashprof-rows", read_put_off, chunk, NULL);
-  if (chunk->worker != NULL)
     {
+      chunk->worker = worker_start_or_run ("stashprof-rows", read_put_off, chunk);
       self->present = self->earlier;
       self->earlier = chunk;
       return true;
     }
 
-  /* What was put off comes before a failure. */
+  /* The tables that were put off lie before the one that failed, so their damage is reported first. */
   if (!catch_up (self))
     return false;
   chunk->error = g_steal_pointer (&failure);
