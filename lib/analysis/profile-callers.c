@@ -1,4 +1,4 @@
-/* profile_list_callers(). */
+/* The part of profile.h that lists the callers of a function. */
 #include "lib/analysis/profile.h"
 #include "lib/analysis/tree-order.h"
 
@@ -17,7 +17,10 @@ list_calls (const Profile *self, FunctionId function, GArray *calls, GArray *out
 
       if (node->function != function || profile_get_node_total (self, id) == 0)
         continue;
-      g_array_append_vals (outer_calls, &(uint32_t){ id_map_lookup (&indices, node->outer_call) }, 1);
+
+      const uint32_t outer_call = id_map_lookup (&indices, node->outer_call);
+
+      g_array_append_val (outer_calls, outer_call);
       id_map_insert (&indices, id, calls->len);
       g_array_append_val (calls, id);
     }

@@ -125,8 +125,10 @@ list_frames (Tally *self)
 static void
 weigh_lone_frame (Tally *self, FrameId frame, FrameKey key, double weight)
 {
-  if (!self->was_unwound && key.module != ID_NONE)
-    *(key.type == FRAME_NAME ? &self->lone_names : &self->faults->stackless[LACK_CALLERS]) += weight;
+  if (!self->was_unwound && key.module != ID_NONE && key.type == FRAME_NAME)
+    self->lone_names += weight;
+  else if (!self->was_unwound && key.module != ID_NONE)
+    self->faults->stackless[LACK_CALLERS] += weight;
 
   const Function *function =
       key.type == FRAME_NAME ? catalog_get_outer_function (self->catalog, frame) : NULL;
