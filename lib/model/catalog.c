@@ -270,6 +270,11 @@ catalog_intern_frame (Catalog *self, const Frame *frame)
   HOLD_LOCK (frame->module != ID_NONE ? &self->frames_lock : &self->lock);
   if (frame->module != ID_NONE)
     return publish_frame (self, interner_add (&self->frames, frame));
+
+  /* Values up to UINT32_MAX are the ids of interned locations. */
+  if (frame->type == FRAME_NAME)
+    return intern_plain_frame_locked (
+        self, &(Frame){ FRAME_NAME, ID_NONE, id_pair (1, catalog_get_n_frames (self)) }, NULL);
   return intern_plain_frame_locked (self, frame, frame->type == FRAME_CUT ? &truncated : NULL);
 }
 
@@ -415,6 +420,14 @@ catalog_get_naming (const Catalog *self, FrameId frame)
   const uint32_t index = *naming_index_of (self, frame);
 
   return index != ID_NONE ? catalog_get_nth_naming (self, index) : &unknown_naming;
+}
+
+const Function *
+catalog_get_outer_function (const Catalog *self, FrameId frame)
+{
+  const Naming *naming = catalog_get_naming (self, frame);
+
+  return naming->n_locations > 0 ? catalog_get_function (self, naming->locations[0].function) : NULL;
 }
 
 uint32_t

@@ -97,7 +97,7 @@ const char *catalog_intern_text (Catalog *self, const char *text);
 ModuleId catalog_intern_module (Catalog *self, const Module *module);
 FunctionId catalog_intern_function (Catalog *self, const Function *function);
 
-/* A FRAME_CUT is named at once. A FRAME_NAME made here has a value above UINT32_MAX. */
+/* A FRAME_CUT is named at once. A FRAME_NAME is always a new frame, whatever its value. */
 FrameId catalog_intern_frame (Catalog *self, const Frame *frame);
 
 /* The same for many frames of code, in less time for each. */
@@ -138,6 +138,10 @@ bool catalog_is_named (const Catalog *self, FrameId frame);
 
 /* The latest naming of a frame; `[unknown]` while it has none. */
 const Naming *catalog_get_naming (const Catalog *self, FrameId frame);
+
+/* The function whose code holds the frame, as opposed to any that was inlined there. NULL for a nameless
+ * process. */
+const Function *catalog_get_outer_function (const Catalog *self, FrameId frame);
 
 /* Every naming so far, in order, for those who follow the changes. */
 uint32_t catalog_get_n_namings (const Catalog *self);

@@ -3,23 +3,7 @@
 #pragma once
 
 #include "lib/analysis/profile.h"
-
-typedef enum
-{
-  DOUBT_LOST,
-  DOUBT_STACKLESS,
-  DOUBT_BROKEN,
-  DOUBT_UNNAMED,
-} DoubtType;
-
-typedef struct
-{
-  DoubtType type;
-  double percent;
-  char *module; /* the one to blame, or NULL */
-  char *cause;  /* a phrase: "stacks deeper than the 32 KB that were copied" */
-  char *remedy; /* a sentence */
-} Doubt;
+#include "lib/analysis/quality/doubt.h"
 
 typedef struct
 {
@@ -31,7 +15,7 @@ typedef struct
   GArray *doubts;           /* of Doubt: by type, then greatest first */
 } Trust;
 
-/* Takes a few passes over the stacks. */
+/* Takes one pass over the frames and one over the stacks. */
 Trust *trust_new (const Profile *profile);
 void trust_free (Trust *self);
 

@@ -1,7 +1,9 @@
-/* What segment.c and segment-bulk.c share. */
+/* The state of a segment that is being read, which segment.c and segment-bulk.c share. segment.h says which
+ * threads may use it. */
 #pragma once
 
-#include "lib/formats/stashprof/segment.h"
+#include "lib/formats/stashprof/table.h"
+#include "lib/model/joiner.h"
 #include "lib/util/input-limits.h"
 
 enum
@@ -9,9 +11,11 @@ enum
   BATCH_ROWS = 512,
 };
 
+G_STATIC_ASSERT (LIMIT_EXTRAS <= 32);
+
 /* Nodes follow those of earlier segments, so their ids only move up. All else has a list that leads from
  * the segment's ids to the recording's. */
-struct Segment
+typedef struct Segment
 {
   Joiner *joiner;
   Recording *recording;
@@ -24,7 +28,9 @@ struct Segment
   GArray *threads;
   GArray *counters;
   GArray *kinds;
+  GArray *known_extras; /* for each kind, a uint32_t with a bit for each extra whose type we know */
   GArray *modules;
+  GByteArray *known_modules; /* for each module, whether we know its type */
   GArray *frames;
   GByteArray *frame_types; /* by the segment's ids: small enough for the cache, as the frames are not */
   GArray *functions;
@@ -33,7 +39,7 @@ struct Segment
 
   bool has_span;
   int64_t time_shift_ns;
-};
+} Segment;
 
 /* ID_NONE once the table has failed. */
 static inline uint32_t
