@@ -2,7 +2,6 @@
  * so the records of one address are in order whichever threads wrote them. */
 #pragma once
 
-#include "preload/real.h"
 #include "preload/stacks.h"
 
 /* An allocator may call the hooks itself. These bits are set in `allocator_state` while it runs, so that only

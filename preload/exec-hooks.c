@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "preload/real.h"
+#include "preload/start.h"
 
 static bool
 has_variable (char *const *environment, const char *prefix, const char *part)
@@ -60,7 +60,7 @@ record_program (const char *name, bool is_searched, char *const *environment)
   ProgramRecord program = { 0 };
   char *end;
 
-  if (!real_is_ready () || !writer_wants (WANTS_ALLOCATIONS))
+  if (!library_is_ready () || !writer_wants (WANTS_ALLOCATIONS))
     return;
   end = is_searched && strchr (name, '/') == NULL ? search_path (program.path, name)
                                                   : join_path (program.path, "", 0, name);

@@ -10,6 +10,7 @@
 #include "preload/blocks.h"
 #include "preload/modules.h"
 #include "preload/redirect.h"
+#include "preload/start.h"
 
 enum
 {
@@ -54,7 +55,7 @@ record_allocation (void *block, size_t size, const Caller *caller)
 HOOK void *
 malloc (size_t size)
 {
-  if (!real_is_ready ())
+  if (!library_is_ready ())
     return allocate_early (size);
   return record_allocation (IN_ALLOCATOR (real.malloc (size)), size, CALLER);
 }
@@ -62,7 +63,7 @@ malloc (size_t size)
 HOOK void *
 calloc (size_t nmemb, size_t size)
 {
-  if (!real_is_ready ())
+  if (!library_is_ready ())
     return allocate_early (nmemb * size);
   return record_allocation (IN_ALLOCATOR (real.calloc (nmemb, size)), nmemb * size, CALLER);
 }
@@ -73,7 +74,7 @@ free (void *ptr)
   uintptr_t start;
   uintptr_t size;
 
-  if (ptr == NULL || is_early (ptr) || !real_is_ready ())
+  if (ptr == NULL || is_early (ptr) || !library_is_ready ())
     return;
   if (UNLIKELY (modules_is_loader ((uintptr_t) __builtin_return_address (0))) &&
       modules_forget (ptr, &start, &size))
@@ -90,7 +91,7 @@ resize (void *ptr, size_t size, const Caller *caller)
 {
   void *block;
 
-  if (UNLIKELY (is_early (ptr) || !real_is_ready ()))
+  if (UNLIKELY (is_early (ptr) || !library_is_ready ()))
     {
       const size_t known = ptr != NULL ? (size_t) (early_memory + EARLY_BYTES - (char *) ptr) : 0;
 
@@ -122,14 +123,15 @@ reallocarray (void *ptr, size_t nmemb, size_t size)
 HOOK int
 posix_memalign (void **memptr, size_t alignment, size_t size)
 {
-  const int result = real_is_ready () ? IN_ALLOCATOR (real.posix_memalign (memptr, alignment, size)) : ENOMEM;
+  const int result =
+      library_is_ready () ? IN_ALLOCATOR (real.posix_memalign (memptr, alignment, size)) : ENOMEM;
 
   record_block (RECORD_ALLOCATE, result == 0 ? *memptr : NULL, size, CALLER);
   return result;
 }
 
 #define ALLOCATE_WITH(call)                                                                                  \
-  (real_is_ready () ? record_block (RECORD_ALLOCATE, IN_ALLOCATOR (real.call), size, CALLER) : NULL)
+  (library_is_ready () ? record_block (RECORD_ALLOCATE, IN_ALLOCATOR (real.call), size, CALLER) : NULL)
 
 HOOK void *
 aligned_alloc (size_t alignment, size_t size)
@@ -170,7 +172,7 @@ record_unmap (RecordType type, const void *address, size_t length)
 static inline __attribute__ ((always_inline)) void *
 map (void *address, size_t length, int prot, int flags, int fd, off64_t offset, const Caller *caller)
 {
-  void *block = real_is_ready () ? real.mmap64 (address, length, prot, flags, fd, offset) : MAP_FAILED;
+  void *block = library_is_ready () ? real.mmap64 (address, length, prot, flags, fd, offset) : MAP_FAILED;
 
   if (block != MAP_FAILED && flags & MAP_FIXED)
     record_unmap (RECORD_UNMAP, block, length);
@@ -195,7 +197,7 @@ mmap64 (void *addr, size_t len, int prot, int flags, int fd, off64_t offset)
 HOOK int
 munmap (void *addr, size_t len)
 {
-  if (!real_is_ready ())
+  if (!library_is_ready ())
     return -1;
   record_unmap (RECORD_UNMAP, addr, len);
   return real.munmap (addr, len);
@@ -212,7 +214,7 @@ mremap (void *addr, size_t old_len, size_t new_len, int flags, ...)
   if (flags & ~MREMAP_MAYMOVE)
     target = va_arg (arguments, void *);
   va_end (arguments);
-  if (!real_is_ready ())
+  if (!library_is_ready ())
     return MAP_FAILED;
 
   record_unmap (RECORD_TAKE_MAP, addr, old_len);

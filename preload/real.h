@@ -1,4 +1,4 @@
-/* The functions that the hooks stand in front of, and the start of the library. */
+/* The functions that the hooks stand in front of. They are set once, by library_start(). */
 #pragma once
 
 #include <malloc.h>
@@ -49,13 +49,3 @@ typedef struct
 } RealFunctions;
 
 extern RealFunctions real;
-
-/* Hooks may run before the library's constructor does. False while this thread is looking the functions
- * up, which may allocate. */
-bool real_start (void);
-
-static inline bool
-real_is_ready (void)
-{
-  return LIKELY (__atomic_load_n (&real.has_started, __ATOMIC_ACQUIRE)) || real_start ();
-}

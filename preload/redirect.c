@@ -3,6 +3,7 @@
 #include "preload/blocks.h"
 #include "preload/bound-hooks.h"
 #include "preload/dynamic.h"
+#include "preload/real.h"
 
 enum
 {

@@ -1,4 +1,4 @@
-#include "preload/real.h"
+#include "preload/start.h"
 
 #include <dlfcn.h>
 
@@ -14,7 +14,7 @@ static bool is_starting;
 #define FIND_NEXT(name) real.name = (__typeof__ (name) *) dlsym (RTLD_NEXT, #name);
 
 bool
-real_start (void)
+library_start (void)
 {
   if (!__atomic_load_n (&real.is_found, __ATOMIC_ACQUIRE))
     {
@@ -43,8 +43,8 @@ real_start (void)
 
 /* The recorder hears even of a program that allocates nothing. */
 static __attribute__ ((constructor)) void
-start_library (void)
+start_at_load (void)
 {
-  if (real_is_ready () && writer_wants (WANTS_FREES))
+  if (library_is_ready () && writer_wants (WANTS_FREES))
     writer_begin ();
 }
