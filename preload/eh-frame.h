@@ -1,7 +1,7 @@
 /* Reads the unwind tables of x86-64 code in this process's own memory. It is slow, and keeps no answers. */
 #pragma once
 
-#include <stdint.h>
+#include "preload/modules.h"
 
 /* The CFA, or canonical frame address, is the caller's stack pointer. */
 typedef enum
@@ -23,5 +23,4 @@ typedef struct
   uintptr_t function; /* where the code starts, or 0 */
 } FrameRow;
 
-/* `header` is a module's .eh_frame_hdr, or NULL. */
-FrameRow eh_frame_find_row (const uint8_t *header, uintptr_t address);
+FrameRow eh_frame_find_row (const Module *module, uintptr_t address);

@@ -6,7 +6,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "lib/unwind/coroutine.h"
+#include "lib/unwind/x86-64-coroutine.h"
 #include "preload/eh-frame.h"
 #include "preload/modules.h"
 #include "preload/operator-new.h"
@@ -99,8 +99,8 @@ find_rule_slowly (uintptr_t ip)
   module = modules_find (ip - 1);
   if (module == NULL)
     return FRAME_NO_TABLE;
-  rule = is_coroutine_exit (module, ip) ? RULE_COROUTINE_EXIT
-                                        : pack_rule (eh_frame_find_row (module->eh_frame_hdr, ip - 1));
+  rule =
+      is_coroutine_exit (module, ip) ? RULE_COROUTINE_EXIT : pack_rule (eh_frame_find_row (module, ip - 1));
 
   /* The loader's entry point, which runs the constructors of libraries, is its only code with no table. */
   if (rule == FRAME_NO_TABLE && modules_is_loader (ip))
@@ -179,7 +179,6 @@ enter_stack (Registers *self)
 static ALWAYS_INLINE bool
 can_read (Registers *self, uintptr_t end)
 {
-
   if (LIKELY (end <= self->high))
     return true;
   self->high = probe (self->high, end);

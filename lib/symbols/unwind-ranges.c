@@ -1,9 +1,6 @@
 #include "lib/symbols/unwind-ranges.h"
 
-#include <dwarf.h>
-
-#include "lib/util/cursor.h"
-#include "lib/util/id-map.h"
+#include "lib/symbols/eh-frame-entry.h"
 #include "lib/util/sort.h"
 
 typedef struct __attribute__ ((packed, aligned (4)))
@@ -18,14 +15,6 @@ struct UnwindRanges
   GArray *functions; /* FunctionRange, sorted; NULL until they are read */
   guint last_count;
 };
-
-/* libdw splits the section into entries, but tells the range of no whole function. */
-typedef struct
-{
-  const unsigned char *identity;
-  Elf_Data *data;
-  uint64_t address;
-} Section;
 
 UnwindRanges *
 unwind_ranges_new (Binary *binary)
@@ -45,96 +34,27 @@ unwind_ranges_free (UnwindRanges *self)
   g_free (self);
 }
 
-static Cursor
-get_cursor (const Section *self, const uint8_t *bytes, size_t size)
-{
-  return cursor_init (bytes, size, self->identity[EI_DATA] == ELFDATA2MSB ? G_BIG_ENDIAN : G_LITTLE_ENDIAN);
-}
-
-static uint64_t
-read_number (const Section *self, Cursor *cursor, uint8_t encoding)
-{
-  switch (encoding & 0x0f)
-    {
-    case DW_EH_PE_absptr:
-      return self->identity[EI_CLASS] == ELFCLASS32 ? cursor_u32 (cursor) : cursor_u64 (cursor);
-    case DW_EH_PE_udata4:
-      return cursor_u32 (cursor);
-    case DW_EH_PE_sdata4:
-      return (uint64_t) (int32_t) cursor_u32 (cursor);
-    case DW_EH_PE_udata8:
-    case DW_EH_PE_sdata8:
-      return cursor_u64 (cursor);
-    default:
-      cursor_fail (cursor);
-      return 0;
-    }
-}
-
-/* How the entries that share `cie` write their addresses. */
-static uint8_t
-get_address_encoding (const Section *self, const Dwarf_CIE *cie)
-{
-  Cursor data = get_cursor (self, cie->augmentation_data,
-                            cie->augmentation_data != NULL ? cie->augmentation_data_size : 0);
-
-  for (const char *letter = cie->augmentation; *letter != '\0'; letter++)
-    if (*letter == 'R')
-      return cursor_u8 (&data);
-    else if (*letter == 'L')
-      cursor_u8 (&data);
-    else if (*letter == 'P')
-      read_number (self, &data, cursor_u8 (&data));
-  return DW_EH_PE_absptr;
-}
-
-static void
-add_function (const Section *self, const Dwarf_FDE *fde, uint8_t encoding, GArray *functions)
-{
-  Cursor cursor = get_cursor (self, fde->start, fde->end > fde->start ? fde->end - fde->start : 0);
-  const uint64_t start = read_number (self, &cursor, encoding);
-  const uint64_t size = read_number (self, &cursor, encoding);
-  FunctionRange function = { start, (uint32_t) MIN (size, UINT32_MAX) };
-
-  if ((encoding & 0x70) == DW_EH_PE_pcrel)
-    function.start += self->address + (fde->start - (const uint8_t *) self->data->d_buf);
-  if (!cursor.failed && size > 0)
-    g_array_append_val (functions, function);
-}
-
-static void
-parse (const Section *self, GArray *functions)
-{
-  g_auto (IdMap) encodings = { 0 };
-  Dwarf_CFI_Entry entry;
-  Dwarf_Off next;
-
-  for (Dwarf_Off at = 0;
-       dwarf_next_cfi (self->identity, self->data, true, at, &next, &entry) == 0 && next > at; at = next)
-    if (dwarf_cfi_cie_p (&entry))
-      id_map_insert (&encodings, at, get_address_encoding (self, &entry.cie));
-    else
-      {
-        const uint32_t encoding = id_map_lookup (&encodings, entry.fde.CIE_pointer);
-
-        if (encoding != ID_NONE)
-          add_function (self, &entry.fde, (uint8_t) encoding, functions);
-      }
-}
-
 /* With a handle of its own, which takes the section's bytes with it. */
 static void
 read_functions (Binary *binary, GArray *functions)
 {
   g_autoptr (ElfFile) file = elf_file_open (binary);
   GElf_Shdr header;
-  Elf_Data *data =
-      file != NULL ? elf_file_read_section (file, elf_file_find_section (file, ".eh_frame", &header)) : NULL;
+  Elf_Scn *section = file != NULL ? elf_file_find_section (file, ".eh_frame", &header) : NULL;
 
-  if (data != NULL && elf_file_detach (file))
-    parse (&(Section){ (const unsigned char *) elf_getident (elf_file_get_elf (file), NULL), data,
-                       header.sh_addr },
-           functions);
+  if (section == NULL)
+    return;
+
+  const EhFrame table = { elf_file_read_bytes (file, section), header.sh_addr,
+                          gelf_fsize (elf_file_get_elf (file), ELF_T_ADDR, 1, EV_CURRENT) };
+  EhFunction function = { 0 };
+
+  if (!elf_file_detach (file))
+    return;
+  for (Cursor entry = eh_frame_open_entry (&table, 0); cursor_remaining (&entry) > 0;
+       entry = eh_frame_open_entry (&table, (uint64_t) (entry.end - table.bytes.at)))
+    if (eh_frame_read_function (&table, entry, &function) && function.size > 0)
+      g_array_append_vals (functions, &(FunctionRange){ function.start, MIN (function.size, UINT32_MAX) }, 1);
 }
 
 bool

@@ -15,13 +15,13 @@ typedef struct
   const ExpressionInput *input;
   uint64_t values[MAX_DEPTH];
   size_t depth;
-  ExpressionResult result;
+  StepResult result;
 } Machine;
 
 static uint64_t
-give_up (Machine *self, ExpressionResult result)
+give_up (Machine *self, StepResult result)
 {
-  if (self->result == EXPRESSION_OK)
+  if (self->result == STEP_OK)
     self->result = result;
   return 0;
 }
@@ -32,19 +32,19 @@ push (Machine *self, uint64_t value)
   if (self->depth < MAX_DEPTH)
     self->values[self->depth++] = value;
   else
-    give_up (self, EXPRESSION_FAILED);
+    give_up (self, STEP_FAILED);
 }
 
 static uint64_t
 pop (Machine *self)
 {
-  return self->depth > 0 ? self->values[--self->depth] : give_up (self, EXPRESSION_FAILED);
+  return self->depth > 0 ? self->values[--self->depth] : give_up (self, STEP_FAILED);
 }
 
 static uint64_t
 peek (Machine *self, uint64_t index)
 {
-  return index < self->depth ? self->values[self->depth - 1 - index] : give_up (self, EXPRESSION_FAILED);
+  return index < self->depth ? self->values[self->depth - 1 - index] : give_up (self, STEP_FAILED);
 }
 
 static uint64_t
@@ -52,19 +52,19 @@ get_register (Machine *self, uint64_t number)
 {
   uint64_t value;
 
-  return registers_get (self->input->registers, number, &value) ? value : give_up (self, EXPRESSION_FAILED);
+  return registers_get (self->input->registers, number, &value) ? value : give_up (self, STEP_FAILED);
 }
 
 static uint64_t
 load (Machine *self, uint64_t address, uint64_t size)
 {
+  StackCopy stack = *self->input->stack;
   uint64_t value;
 
   if (size != sizeof (uint32_t) && size != sizeof (uint64_t))
-    return give_up (self, EXPRESSION_FAILED);
-  if (!stack_copy_read (self->input->stack, address, size, &value))
-    return give_up (self, EXPRESSION_NOT_COPIED);
-  return value;
+    return give_up (self, STEP_FAILED);
+  stack.word_bytes = size;
+  return stack_copy_read (&stack, address, &value) ? value : give_up (self, STEP_NOT_COPIED);
 }
 
 /* Moves the top value under the `n_values` - 1 below it. */
@@ -75,7 +75,7 @@ rotate (Machine *self, size_t n_values)
 
   if (self->depth < n_values)
     {
-      give_up (self, EXPRESSION_FAILED);
+      give_up (self, STEP_FAILED);
       return;
     }
 
@@ -124,7 +124,7 @@ combine (Machine *self, uint8_t atom)
     case DW_OP_ge:
       return (int64_t) a >= (int64_t) b;
     default:
-      return give_up (self, EXPRESSION_FAILED);
+      return give_up (self, STEP_FAILED);
     }
 }
 
@@ -151,7 +151,7 @@ compute (Machine *self, const Dwarf_Op *op)
     case DW_OP_pick:
       return peek (self, op->number);
     case DW_OP_deref:
-      return load (self, pop (self), WORD_BYTES);
+      return load (self, pop (self), self->input->stack->word_bytes);
     case DW_OP_deref_size:
       return load (self, pop (self), op->number);
     case DW_OP_plus_uconst:
@@ -177,17 +177,17 @@ find_target (const Dwarf_Op *ops, size_t n_ops, const Dwarf_Op *branch)
   return index;
 }
 
-ExpressionResult
+StepResult
 expression_evaluate (const Dwarf_Op *ops, size_t n_ops, const ExpressionInput *input, uint64_t *value)
 {
   Machine machine = { .input = input };
 
-  for (size_t next = 0, n_steps = 0; next < n_ops && machine.result == EXPRESSION_OK; n_steps++)
+  for (size_t next = 0, n_steps = 0; next < n_ops && machine.result == STEP_OK; n_steps++)
     {
       const Dwarf_Op *op = &ops[next++];
 
       if (n_steps == MAX_STEPS)
-        return EXPRESSION_FAILED;
+        return STEP_FAILED;
       switch (op->atom)
         {
         case DW_OP_nop:

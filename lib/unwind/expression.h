@@ -5,13 +5,6 @@
 
 #include "lib/unwind/frame.h"
 
-typedef enum
-{
-  EXPRESSION_OK,
-  EXPRESSION_NOT_COPIED, /* it reads memory that the sample lacks */
-  EXPRESSION_FAILED,     /* it is damaged, endless, or needs a register that is not known */
-} ExpressionResult;
-
 typedef struct
 {
   const Registers *registers;
@@ -19,6 +12,7 @@ typedef struct
   uint64_t cfa;
 } ExpressionInput;
 
-/* `value` is what the operations leave on top of their stack. */
-ExpressionResult
+/* `value` is what the operations leave on top of their stack. STEP_FAILED if they are damaged, are endless,
+ * or need a register that is not known. */
+StepResult
 expression_evaluate (const Dwarf_Op *ops, size_t n_ops, const ExpressionInput *input, uint64_t *value);

@@ -1,51 +1,38 @@
 #include "lib/unwind/frame-chain.h"
 
-#include "lib/unwind/frame.h"
-
-/* Registers go by perf's numbers. */
-typedef struct
-{
-  uint8_t word_bytes; /* 0 where compilers do not agree on a frame record */
-  uint8_t pc;
-  uint8_t sp;
-  uint8_t fp;
-  uint64_t address_mask; /* takes off pointer authentication */
-} Layout;
-
-static const Layout layouts[] = {
-  [ARCH_X86_64] = { .word_bytes = 8, .pc = 8, .sp = 7, .fp = 6, .address_mask = ~UNWIND_EXACT },
-  [ARCH_X86] = { .word_bytes = 4, .pc = 8, .sp = 7, .fp = 6, .address_mask = UINT32_MAX },
-  [ARCH_ARM64] = { .word_bytes = 8, .pc = 32, .sp = 31, .fp = 29, .address_mask = (UINT64_C (1) << 48) - 1 },
-  [ARCH_ARM] = { .pc = 15, .address_mask = UINT32_MAX },
-};
+#include "lib/unwind/processor.h"
 
 typedef struct
 {
-  const Layout *layout;
+  const Processor *processor;
+  Registers registers; /* of the innermost frame */
   StackCopy copy;
   uint64_t record;
 } Chain;
 
+/* False if there is no chain to follow. The processor and the registers are set even so. */
 static bool
 chain_init (Chain *self, const UserState *state)
 {
-  *self = (Chain){ .layout = &layouts[state->arch],
-                   .copy = { .bytes = state->stack, .size = state->stack_size } };
-  return self->layout->word_bytes != 0 &&
-         user_state_get_register (state, self->layout->sp, &self->copy.start) &&
-         user_state_get_register (state, self->layout->fp, &self->record);
+  const Processor *processor = processor_for_arch (state->arch);
+
+  self->processor = processor;
+  if (processor == NULL)
+    return false;
+  self->copy = (StackCopy){ 0, state->stack, state->stack_size, processor->word_bytes };
+  processor_load_registers (processor, state, &self->registers);
+  return processor->has_frame_records && registers_get (&self->registers, processor->sp, &self->copy.start) &&
+         registers_get (&self->registers, processor->fp, &self->record);
 }
 
 /* Moves to the caller's record. False if the present one is outside the copy. */
 static bool
 chain_next (Chain *self, uint64_t *return_address)
 {
-  const size_t word_bytes = self->layout->word_bytes;
-
-  if (!stack_copy_read (&self->copy, self->record + word_bytes, word_bytes, return_address))
+  if (!stack_copy_read (&self->copy, self->record + self->copy.word_bytes, return_address))
     return false;
-  *return_address &= self->layout->address_mask;
-  return stack_copy_read (&self->copy, self->record, word_bytes, &self->record);
+  *return_address &= self->processor->address_mask;
+  return stack_copy_read (&self->copy, self->record, &self->record);
 }
 
 bool
@@ -80,29 +67,30 @@ explain_missing_record (const UserState *state, uint64_t sp, uint64_t record)
 }
 
 static StackEnd
-walk_copy (
-    Process *process, const UserState *state, uint64_t *addresses, uint32_t capacity, uint32_t *n_addresses)
+walk_copy (Chain *chain,
+           Process *process,
+           const UserState *state,
+           uint64_t *addresses,
+           uint32_t capacity,
+           uint32_t *n_addresses)
 {
-  Chain chain;
   CodePlace place;
 
-  if (!chain_init (&chain, state))
-    return STACK_CUT_BROKEN;
   while (*n_addresses < capacity)
     {
-      const uint64_t record = chain.record;
+      const uint64_t record = chain->record;
       uint64_t address;
 
-      if (!chain_next (&chain, &address))
-        return explain_missing_record (state, chain.copy.start, record);
+      if (!chain_next (chain, &address))
+        return explain_missing_record (state, chain->copy.start, record);
       if (!process_locate (process, address, &place))
-        return address == 0 && chain.record == 0 && *n_addresses > 1 ? STACK_WHOLE : STACK_CUT_BROKEN;
+        return address == 0 && chain->record == 0 && *n_addresses > 1 ? STACK_WHOLE : STACK_CUT_BROKEN;
       addresses[(*n_addresses)++] = address;
 
       /* Every ABI marks the outermost frame so. */
-      if (chain.record == 0)
+      if (chain->record == 0)
         return STACK_WHOLE;
-      if (chain.record <= record)
+      if (chain->record <= record)
         break;
     }
   return STACK_CUT_BROKEN;
@@ -115,15 +103,18 @@ frame_chain_walk (
   const UserState *state = stack->user_state;
   const uint32_t n_walked = MIN (stack->n_addresses - stack->n_kernel, capacity);
   StackEnd end = STACK_CUT_BROKEN;
+  Chain chain;
+  const bool has_chain = chain_init (&chain, state);
   uint64_t pc;
 
   *n_addresses = 0;
-  if (state->arch != ARCH_UNKNOWN && user_state_get_register (state, layouts[state->arch].pc, &pc))
+  if (chain.processor != NULL && registers_get (&chain.registers, chain.processor->pc, &pc))
     {
       addresses[(*n_addresses)++] = pc | UNWIND_EXACT;
-      end = walk_copy (process, state, addresses, capacity, n_addresses);
+      if (has_chain)
+        end = walk_copy (&chain, process, state, addresses, capacity, n_addresses);
       if (end == STACK_WHOLE || n_walked <= *n_addresses ||
-          (end == STACK_CUT_BROKEN && layouts[state->arch].word_bytes != 0))
+          (end == STACK_CUT_BROKEN && chain.processor->has_frame_records))
         return end;
     }
   if (n_walked == 0)

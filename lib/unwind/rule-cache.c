@@ -28,7 +28,7 @@ struct RuleCache
   RecentRule recent[N_RECENT]; /* direct-mapped, so a warm frame costs one cache line */
   GHashTable *binaries;        /* Binary to KnownBinary */
   GArray *rules;               /* of Rule */
-  GPtrArray *rows;             /* of Dwarf_Frame */
+  GPtrArray *frames;           /* of Dwarf_Frame */
 };
 
 static void
@@ -48,7 +48,7 @@ rule_cache_new (void)
 
   self->binaries = g_hash_table_new_full (NULL, NULL, NULL, known_binary_free);
   self->rules = g_array_new (FALSE, FALSE, sizeof (Rule));
-  self->rows = g_ptr_array_new_with_free_func (free);
+  self->frames = g_ptr_array_new_with_free_func (free);
   return self;
 }
 
@@ -57,7 +57,7 @@ rule_cache_free (RuleCache *self)
 {
   if (self == NULL)
     return;
-  g_ptr_array_unref (self->rows);
+  g_ptr_array_unref (self->frames);
   g_array_unref (self->rules);
   g_hash_table_unref (self->binaries);
   g_free (self);
@@ -71,7 +71,7 @@ get_known_binary (RuleCache *self, Binary *binary)
   if (known == NULL)
     {
       known = g_new0 (KnownBinary, 1);
-      known->tables = unwind_tables_new (binary);
+      known->tables = unwind_tables_new (binary, self->frames);
       g_hash_table_insert (self->binaries, binary, known);
     }
   return known;
@@ -94,14 +94,8 @@ find_rule (RuleCache *self, Process *process, uint64_t address)
   if (id != ID_NONE)
     return g_array_index (self->rules, Rule, id);
 
-  Dwarf_Frame *row = NULL;
-  Rule rule = unwind_tables_find_rule (known->tables, place.offset, exact != 0, &row);
+  const Rule rule = unwind_tables_find_rule (known->tables, place.offset, exact != 0);
 
-  if (row != NULL)
-    {
-      rule.row = self->rows->len;
-      g_ptr_array_add (self->rows, row);
-    }
   id_map_insert (&known->rule_ids, place.offset | exact, self->rules->len);
   g_array_append_val (self->rules, rule);
   return rule;
@@ -118,7 +112,7 @@ rule_cache_get (RuleCache *self, Process *process, uint64_t layout_id, uint64_t 
 }
 
 Dwarf_Frame *
-rule_cache_get_row (const RuleCache *self, const Rule *rule)
+rule_cache_get_frame (const RuleCache *self, const Rule *rule)
 {
-  return g_ptr_array_index (self->rows, rule->row);
+  return g_ptr_array_index (self->frames, rule->frame);
 }

@@ -15,5 +15,5 @@ void rule_cache_free (RuleCache *self);
 /* `address` has UNWIND_EXACT unless it is a return address. `layout_id` is that of the process. */
 Rule rule_cache_get (RuleCache *self, Process *process, uint64_t layout_id, uint64_t address);
 
-/* The row of the unwind table behind a RULE_DWARF or a RULE_SIGNAL. */
-Dwarf_Frame *rule_cache_get_row (const RuleCache *self, const Rule *rule);
+/* All that the unwind table says for a RULE_DWARF or a RULE_SIGNAL. */
+Dwarf_Frame *rule_cache_get_frame (const RuleCache *self, const Rule *rule);

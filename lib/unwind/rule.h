@@ -30,16 +30,18 @@ typedef struct
   union
   {
     int32_t cfa_offset; /* RULE_OFFSETS */
-    uint32_t row;       /* RULE_DWARF and RULE_SIGNAL: for rule_cache_get_row() */
+    uint32_t frame;     /* RULE_DWARF and RULE_SIGNAL: an index in RowTable.frames */
+    bool ends_at_zero; /* RULE_FRAME_POINTER and RULE_FRAMELESS: a zero frame pointer marks the entry point */
   };
   uint8_t type; /* a RuleType */
   uint8_t cfa_register;
 
-  /* How many words below the CFA each of `preserved_registers` is saved; 0 if it is unchanged. The
-   * return address is one word below. */
+  /* How many words below the CFA the return address and each of Processor.preserved are saved; 0 for what is
+   * still in its register. */
+  uint8_t return_slot;
   uint8_t slots[N_PRESERVED_REGISTERS];
-  bool is_false;     /* the address cannot be a frame's: it is not code, or no call returns there */
-  bool ends_at_zero; /* a zero frame pointer here marks the entry point */
-  bool is_planted;   /* a return address that no call left, so it names the instruction that it points to */
-  bool is_hotspot;   /* the code is the Java virtual machine's own */
+
+  bool is_false;   /* the address cannot be a frame's: it is not code, or no call returns there */
+  bool is_planted; /* a return address that no call left, so it names the instruction that it points to */
+  bool is_hotspot; /* the code is the Java virtual machine's own */
 } Rule;

@@ -4,16 +4,13 @@
 
 #include <elfutils/libdw.h>
 
-#include "lib/unwind/frame.h"
+#include "lib/unwind/processor.h"
 
-typedef enum
-{
-  STEP_OK,
-  STEP_NOT_COPIED, /* the caller's frame is outside the copy */
-  STEP_FAILED,
-  STEP_OUTERMOST, /* there is no caller */
-} StepResult;
-
-StepResult step_by_offsets (Registers *registers, const StackCopy *stack, const Rule *rule);
-StepResult step_by_row (Registers *registers, const StackCopy *stack, Dwarf_Frame *row, bool is_signal);
-StepResult step_by_frame_pointer (Registers *registers, const StackCopy *stack);
+StepResult
+step_by_offsets (const Processor *processor, Registers *registers, const StackCopy *stack, const Rule *rule);
+StepResult step_by_dwarf (const Processor *processor,
+                          Registers *registers,
+                          const StackCopy *stack,
+                          Dwarf_Frame *frame,
+                          bool is_signal);
+StepResult step_by_frame_pointer (const Processor *processor, Registers *registers, const StackCopy *stack);

@@ -1,10 +1,6 @@
 #include "lib/unwind/tables.h"
 
-#include <dwarf.h>
-#include <stdlib.h>
-
-#include "lib/symbols/elf-file.h"
-#include "lib/unwind/x86-64.h"
+#include "lib/unwind/rows.h"
 
 enum
 {
@@ -24,17 +20,18 @@ struct UnwindTables
 {
   Binary *binary;
   ElfFile *file; /* NULL if there is no usable one */
+  const Processor *processor;
   uint64_t entry;
   bool is_go;
   bool is_hotspot;
   GElf_Shdr plts[G_N_ELEMENTS (plt_names)];
   GElf_Shdr pasted[G_N_ELEMENTS (pasted_names)];
-  Dwarf_CFI *eh_frame;
+  RowTable eh_frame;
 
   bool has_sought_debug_frame;
   ElfFile *debug_file;
   Dwarf *dwarf;
-  Dwarf_CFI *debug_frame;
+  RowTable debug_frame;
 };
 
 /* One of size 0 if there is none. */
@@ -47,7 +44,7 @@ find_section (const ElfFile *file, const char *name)
 }
 
 UnwindTables *
-unwind_tables_new (Binary *binary)
+unwind_tables_new (Binary *binary, GPtrArray *frames)
 {
   UnwindTables *self = g_new0 (UnwindTables, 1);
   g_autoptr (ElfFile) file = elf_file_open (binary);
@@ -55,7 +52,7 @@ unwind_tables_new (Binary *binary)
 
   self->binary = binary;
   if (file == NULL || gelf_getehdr (elf_file_get_elf (file), &header) == NULL ||
-      header.e_machine != EM_X86_64)
+      (self->processor = processor_for_elf (header.e_machine)) == NULL)
     return self;
 
   self->entry = header.e_entry;
@@ -65,11 +62,12 @@ unwind_tables_new (Binary *binary)
     self->plts[i] = find_section (file, plt_names[i]);
   for (size_t i = 0; i < G_N_ELEMENTS (pasted_names); i++)
     self->pasted[i] = find_section (file, pasted_names[i]);
-  self->eh_frame = elf_file_begin_eh_frame (file);
+  self->eh_frame = self->debug_frame = (RowTable){ self->processor, file, .frames = frames };
+  self->eh_frame.cfi = elf_file_begin_eh_frame (file);
   if (elf_file_detach (file))
     self->file = g_steal_pointer (&file);
   else
-    g_clear_pointer (&self->eh_frame, dwarf_cfi_end);
+    g_clear_pointer (&self->eh_frame.cfi, dwarf_cfi_end);
 
   /* Go's .debug_frame is silent on the frame pointer and wrong where the runtime switches stacks. */
   self->has_sought_debug_frame = self->is_go;
@@ -81,7 +79,9 @@ unwind_tables_free (UnwindTables *self)
 {
   if (self == NULL)
     return;
-  g_clear_pointer (&self->eh_frame, dwarf_cfi_end);
+  row_table_clear (&self->eh_frame);
+  row_table_clear (&self->debug_frame);
+  g_clear_pointer (&self->eh_frame.cfi, dwarf_cfi_end);
   g_clear_pointer (&self->dwarf, dwarf_end);
   g_clear_pointer (&self->debug_file, elf_file_free);
   g_clear_pointer (&self->file, elf_file_free);
@@ -101,108 +101,30 @@ load_debug_frame (UnwindTables *self, ElfFile *file)
   self->debug_file = file;
   self->dwarf = elf_file_begin_dwarf (file, DWARF_FOR_FRAMES);
   if (elf_file_detach (file))
-    self->debug_frame = dwarf_getcfi (self->dwarf);
+    self->debug_frame.cfi = dwarf_getcfi (self->dwarf);
   return true;
 }
 
-/* Few binaries need it, so it is not looked for until one address does. */
-static Dwarf_CFI *
-get_debug_frame (UnwindTables *self)
+static const UnwindRow *
+find_row (UnwindTables *self, uint64_t offset)
 {
+  const UnwindRow *row = row_table_find (&self->eh_frame, offset);
+
+  if (row != NULL)
+    return row;
+
+  /* Few binaries need .debug_frame, so it is not looked for until one address does. */
   if (!self->has_sought_debug_frame && !load_debug_frame (self, elf_file_open (self->binary)))
     load_debug_frame (self, elf_file_open_debug (self->binary));
   self->has_sought_debug_frame = true;
-  return self->debug_frame;
-}
-
-/* The caller frees it. */
-static Dwarf_Frame *
-find_row (UnwindTables *self, uint64_t offset)
-{
-  Dwarf_Frame *row = NULL;
-  uint64_t address;
-
-  if (!elf_file_get_address (self->file, offset, &address))
-    return NULL;
-  if (dwarf_cfi_addrframe (self->eh_frame, address, &row) == 0 ||
-      dwarf_cfi_addrframe (get_debug_frame (self), address, &row) == 0)
-    return row;
-  return NULL;
-}
-
-/* As in Rule.slots. False if the register is kept in any other way. */
-static bool
-get_slot (Dwarf_Frame *row, int number, uint8_t *slot)
-{
-  Dwarf_Op room[3];
-  Dwarf_Op *ops;
-  size_t n_ops;
-
-  if (dwarf_frame_register (row, number, room, &ops, &n_ops) != 0)
-    return false;
-
-  /* libdw calls rbx undefined where a table does not mention it, so undefined counts as unchanged. */
-  *slot = 0;
-  if (n_ops == 0)
-    return true;
-  if (n_ops != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst)
-    return false;
-
-  const uint64_t depth_bytes = -ops[1].number;
-
-  *slot = (uint8_t) (depth_bytes / WORD_BYTES);
-  return *slot != 0 && *slot * (uint64_t) WORD_BYTES == depth_bytes;
-}
-
-static bool
-has_plain_stack_pointer (Dwarf_Frame *row)
-{
-  Dwarf_Op room[3];
-  Dwarf_Op *ops;
-  size_t n_ops;
-
-  return dwarf_frame_register (row, REGISTER_SP, room, &ops, &n_ops) == 0 &&
-         (n_ops == 0 ||
-          (n_ops == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_stack_value));
-}
-
-static Rule
-compact_row (Dwarf_Frame *row)
-{
-  const Rule general = { .type = RULE_DWARF };
-  Rule rule = { .type = RULE_OFFSETS };
-  Dwarf_Op room[3];
-  Dwarf_Op *ops;
-  size_t n_ops;
-  bool is_signal;
-  uint8_t return_slot;
-
-  if (dwarf_frame_info (row, NULL, NULL, &is_signal) != REGISTER_PC ||
-      dwarf_frame_register (row, REGISTER_PC, room, &ops, &n_ops) != 0)
-    return (Rule){ .type = RULE_NONE };
-  if (n_ops == 0)
-    return (Rule){ .type = ops != NULL ? RULE_OUTERMOST : RULE_NONE };
-  if (is_signal)
-    return (Rule){ .type = RULE_SIGNAL };
-
-  if (!get_slot (row, REGISTER_PC, &return_slot) || return_slot != 1 || !has_plain_stack_pointer (row))
-    return general;
-  if (dwarf_frame_cfa (row, &ops, &n_ops) != 0 || n_ops != 1 || ops->atom != DW_OP_bregx ||
-      ops->number >= N_REGISTERS || ops->number2 > INT32_MAX)
-    return general;
-  rule.cfa_register = (uint8_t) ops->number;
-  rule.cfa_offset = (int32_t) ops->number2;
-  for (size_t i = 0; i < N_PRESERVED_REGISTERS; i++)
-    if (!get_slot (row, preserved_registers[i], &rule.slots[i]))
-      return general;
-  return rule;
+  return row_table_find (&self->debug_frame, offset);
 }
 
 /* The code around `offset`, from `n_before` bytes before it; none if it cannot be read. */
 static Code
 read_code (const UnwindTables *self, uint64_t offset, size_t n_before)
 {
-  const uint64_t start = (offset - MIN (offset, n_before)) & -(uint64_t) FUNCTION_ALIGNMENT;
+  const uint64_t start = (offset - MIN (offset, n_before)) & -(uint64_t) CODE_ALIGNMENT;
   const size_t at = offset - start;
   uint8_t *bytes = g_malloc (at + NEARBY_BYTES);
   const size_t size = binary_read (self->binary, start, bytes, at + NEARBY_BYTES);
@@ -223,21 +145,11 @@ recognize_instruction (const UnwindTables *self, uint64_t offset, Code code)
 {
   for (size_t i = 0; i < G_N_ELEMENTS (self->plts); i++)
     if (offset - self->plts[i].sh_offset < self->plts[i].sh_size)
-      return x86_64_get_plt_rule (code, offset - self->plts[i].sh_offset);
+      return self->processor->heuristics->get_plt_rule (code, offset - self->plts[i].sh_offset);
   for (size_t i = 0; i < G_N_ELEMENTS (self->pasted); i++)
     if (self->pasted[i].sh_size > 0 && offset == self->pasted[i].sh_offset)
-      return x86_64_get_entry_rule ();
-  return x86_64_recognize (code);
-}
-
-static bool
-has_row (UnwindTables *self, uint64_t offset)
-{
-  Dwarf_Frame *row = find_row (self, offset);
-  const bool is_found = row != NULL;
-
-  free (row);
-  return is_found;
+      return self->processor->entry_rule;
+  return self->processor->heuristics->recognize (code);
 }
 
 /* In code that keeps no frame pointer, the register may still hold that of a distant caller, and
@@ -254,9 +166,9 @@ guess_from_prologue (UnwindTables *self, uint64_t offset, bool is_exact)
       size_t distance;
       bool is_own;
 
-      if (!x86_64_find_prologue (code, &distance, &is_own))
+      if (!self->processor->heuristics->find_prologue (code, &distance, &is_own))
         continue;
-      if (!self->is_go && has_row (self, offset - distance))
+      if (!self->is_go && find_row (self, offset - distance) != NULL)
         break;
       return (Rule){ .type = is_exact && !is_own ? RULE_FRAMELESS : RULE_FRAME_POINTER,
                      .ends_at_zero = self->is_go };
@@ -271,7 +183,8 @@ is_entry_code (UnwindTables *self, uint64_t offset)
   uint64_t address;
 
   return self->entry != 0 && elf_file_get_address (self->file, offset, &address) &&
-         address - self->entry < ENTRY_CODE_BYTES && !has_row (self, offset - (address - self->entry));
+         address - self->entry < ENTRY_CODE_BYTES &&
+         find_row (self, offset - (address - self->entry)) == NULL;
 }
 
 static Rule
@@ -280,7 +193,8 @@ guess_rule (UnwindTables *self, uint64_t offset, bool is_exact)
   g_auto (Code) code = read_code (self, offset, NEARBY_BYTES);
   const Rule recognized = is_exact ? recognize_instruction (self, offset, code) : (Rule){ .type = RULE_NONE };
 
-  if (self->is_go ? !is_exact && x86_64_is_go_entry (code) : is_entry_code (self, offset))
+  if (self->is_go ? !is_exact && self->processor->heuristics->is_go_entry (code)
+                  : is_entry_code (self, offset))
     return (Rule){ .type = RULE_OUTERMOST };
   return recognized.type != RULE_NONE ? recognized : guess_from_prologue (self, offset, is_exact);
 }
@@ -291,30 +205,29 @@ check_return_address (const UnwindTables *self, uint64_t offset, Rule *rule)
 {
   g_auto (Code) code = read_code (self, offset, NEARBY_BYTES);
 
-  if (rule->type == RULE_SIGNAL)
-    rule->is_planted = true;
-  else if (x86_64_is_coroutine_exit (code))
+  if (self->processor->heuristics->is_coroutine_exit (code))
     *rule = (Rule){ .type = RULE_OUTERMOST, .is_planted = true };
   else if (rule->type != RULE_OUTERMOST)
-    rule->is_false = code.size > 0 && !x86_64_follows_call (code);
+    rule->is_false = code.size > 0 && !self->processor->heuristics->follows_call (code);
 }
 
 Rule
-unwind_tables_find_rule (UnwindTables *self, uint64_t offset, bool is_exact, Dwarf_Frame **row)
+unwind_tables_find_rule (UnwindTables *self, uint64_t offset, bool is_exact)
 {
   if (self->file == NULL)
     return (Rule){ .type = RULE_NONE };
 
   /* A call may be the last instruction of its function. */
-  Dwarf_Frame *found = find_row (self, is_exact ? offset : offset - 1);
-  Rule rule = found != NULL ? compact_row (found) : guess_rule (self, offset, is_exact);
+  const UnwindRow *row = find_row (self, is_exact ? offset : offset - 1);
+  const bool can_read_code = self->processor->heuristics != NULL;
+  Rule rule = row != NULL ? row->rule : (Rule){ .type = RULE_NONE };
 
-  if (!is_exact)
+  if (row == NULL && can_read_code)
+    rule = guess_rule (self, offset, is_exact);
+  if (!is_exact && rule.type == RULE_SIGNAL)
+    rule.is_planted = true;
+  else if (!is_exact && can_read_code)
     check_return_address (self, offset, &rule);
   rule.is_hotspot = self->is_hotspot;
-  if (rule.type == RULE_DWARF || rule.type == RULE_SIGNAL)
-    *row = found;
-  else
-    free (found);
   return rule;
 }

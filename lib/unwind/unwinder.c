@@ -8,10 +8,9 @@
 enum
 {
   SPARE_FRAMES = 16,              /* for frames that take no room on the stack */
+  SMALLEST_FRAME_BYTES = 8,       /* a 64-bit return address, or a 32-bit frame record */
   LARGEST_FRAME_BYTES = 64 << 20, /* a frame pointer further off than this is just a number */
-  LARGEST_SIGNAL_FRAME_BYTES = 32 << 10,
-  LARGEST_JAVA_LOCALS_BYTES = WORD_BYTES << 16,
-  CALL_ALIGNMENT = 16, /* of the stack pointer, before a call */
+  LARGEST_JAVA_LOCALS_WORDS = 1 << 16,
 };
 
 struct Unwinder
@@ -23,6 +22,7 @@ struct Unwinder
 
 typedef struct
 {
+  const Processor *processor;
   RuleCache *rules;
   Process *process;
   uint64_t layout_id;
@@ -79,7 +79,7 @@ has_return_address_on_top (const Walk *self)
 {
   uint64_t top;
 
-  return stack_copy_read (&self->copy, self->registers.values[REGISTER_SP], WORD_BYTES, &top) &&
+  return stack_copy_read (&self->copy, self->registers.values[self->processor->sp], &top) &&
          (top & UNWIND_EXACT) == 0 &&
          !rule_cache_get (self->rules, self->process, self->layout_id, top).is_false;
 }
@@ -87,9 +87,7 @@ has_return_address_on_top (const Walk *self)
 static StepResult
 step_from_entry (Walk *self)
 {
-  const Rule rule = x86_64_get_entry_rule ();
-
-  return step_by_offsets (&self->registers, &self->copy, &rule);
+  return step_by_offsets (self->processor, &self->registers, &self->copy, &self->processor->entry_rule);
 }
 
 static StepResult
@@ -101,20 +99,20 @@ step (Walk *self)
   switch ((RuleType) rule->type)
     {
     case RULE_OFFSETS:
-      return step_by_offsets (&self->registers, &self->copy, rule);
+      return step_by_offsets (self->processor, &self->registers, &self->copy, rule);
     case RULE_DWARF:
     case RULE_SIGNAL:
-      return step_by_row (&self->registers, &self->copy, rule_cache_get_row (self->rules, rule),
-                          rule->type == RULE_SIGNAL);
+      return step_by_dwarf (self->processor, &self->registers, &self->copy,
+                            rule_cache_get_frame (self->rules, rule), rule->type == RULE_SIGNAL);
     case RULE_FRAMELESS:
     case RULE_FRAME_POINTER:
       if (rule->type == RULE_FRAMELESS && has_return_address_on_top (self))
         return step_from_entry (self);
-      if (rule->ends_at_zero && registers_get (&self->registers, REGISTER_FP, &value) && value == 0)
+      if (rule->ends_at_zero && registers_get (&self->registers, self->processor->fp, &value) && value == 0)
         return STEP_OUTERMOST;
-      return step_by_frame_pointer (&self->registers, &self->copy);
+      return step_by_frame_pointer (self->processor, &self->registers, &self->copy);
     case RULE_CLONE:
-      if (registers_get (&self->registers, REGISTER_RESULT, &value) && value == 0)
+      if (registers_get (&self->registers, self->processor->result, &value) && value == 0)
         return STEP_OUTERMOST;
       return step_from_entry (self);
     case RULE_OUTERMOST:
@@ -127,11 +125,14 @@ step (Walk *self)
 
 /* Whether the frame pointer points at this frame's own record. */
 static bool
-has_frame_record (const Rule *rule)
+has_frame_record (const Walk *self)
 {
+  const Rule *rule = &self->rule;
+
   if (rule->type == RULE_OFFSETS)
-    return rule->cfa_register == REGISTER_FP && rule->cfa_offset == FRAME_RECORD_BYTES &&
-           rule->slots[0] == FRAME_RECORD_BYTES / WORD_BYTES;
+    return rule->cfa_register == self->processor->fp &&
+           rule->cfa_offset == FRAME_RECORD_WORDS * self->processor->word_bytes &&
+           rule->slots[0] == FRAME_RECORD_WORDS && rule->return_slot == 1;
   return rule->type == RULE_FRAME_POINTER || rule->type == RULE_FRAMELESS;
 }
 
@@ -148,16 +149,16 @@ static StackEnd
 walk_beyond_copy (Walk *self)
 {
   const EventStack *stack = self->stack;
-  const uint64_t record = self->registers.values[REGISTER_FP];
+  const uint64_t record = self->registers.values[self->processor->fp];
   const bool is_far = record - self->copy.start > LARGEST_FRAME_BYTES;
   const uint32_t n_copied = self->n_addresses;
   const StackEnd end = explain_missing_bytes (self);
   uint32_t index;
 
-  if (!has_frame_record (&self->rule))
+  if (!has_frame_record (self))
     return end;
   if (frame_chain_find_sequel (stack, record, &index))
-    while (index < stack->n_addresses && has_frame_record (&self->rule) &&
+    while (index < stack->n_addresses && has_frame_record (self) &&
            enter_frame (self, stack->addresses[index], false))
       index++;
   if (self->rule.type == RULE_OUTERMOST)
@@ -177,9 +178,10 @@ is_interpreter_in_call (const StackCopy *copy, uint64_t record)
   uint64_t caller_sp;
   uint64_t own_sp;
 
-  return stack_copy_read (copy, record - WORD_BYTES, WORD_BYTES, &caller_sp) &&
-         caller_sp - record - FRAME_RECORD_BYTES <= LARGEST_JAVA_LOCALS_BYTES &&
-         stack_copy_read (copy, record - 2 * (uint64_t) WORD_BYTES, WORD_BYTES, &own_sp) && own_sp != 0;
+  return stack_copy_read (copy, record - copy->word_bytes, &caller_sp) &&
+         caller_sp - record - FRAME_RECORD_WORDS * copy->word_bytes <=
+             LARGEST_JAVA_LOCALS_WORDS * copy->word_bytes &&
+         stack_copy_read (copy, record - 2 * copy->word_bytes, &own_sp) && own_sp != 0;
 }
 
 /* HotSpot's compiled methods save the frame pointer and, unless told to, set up none. Following it then leads
@@ -191,13 +193,15 @@ static bool
 has_skipped_java_frames (const Walk *self, uint64_t sp, uint64_t record)
 {
   const uint64_t pc = self->addresses[self->n_addresses - 2] & ~UNWIND_EXACT;
+  const uint64_t word_bytes = self->copy.word_bytes;
+  const uint64_t alignment = self->processor->call_alignment;
   uint64_t word;
 
   if (!self->rule.is_hotspot && !is_interpreter_in_call (&self->copy, record))
     return false;
-  for (uint64_t at = (record - FRAME_RECORD_BYTES) & -(uint64_t) CALL_ALIGNMENT;
-       at >= sp && stack_copy_read (&self->copy, at, WORD_BYTES, &word); at -= CALL_ALIGNMENT)
-    if (word == record && stack_copy_read (&self->copy, at + WORD_BYTES, WORD_BYTES, &word) && word != pc &&
+  for (uint64_t at = (record - FRAME_RECORD_WORDS * word_bytes) & -alignment;
+       at >= sp && stack_copy_read (&self->copy, at, &word); at -= alignment)
+    if (word == record && stack_copy_read (&self->copy, at + word_bytes, &word) && word != pc &&
         (word & UNWIND_EXACT) == 0 &&
         rule_cache_get (self->rules, self->process, self->layout_id, word).type == RULE_FRAME_POINTER)
       return true;
@@ -209,8 +213,9 @@ has_skipped_java_frames (const Walk *self, uint64_t sp, uint64_t record)
 static bool
 has_returned_to_zero (const Walk *self)
 {
-  return self->registers.values[REGISTER_PC] == 0 && self->rule.type == RULE_OFFSETS &&
-         self->rule.cfa_offset > WORD_BYTES && self->registers.values[REGISTER_SP] % CALL_ALIGNMENT == 0;
+  return self->registers.values[self->processor->pc] == 0 && self->rule.type == RULE_OFFSETS &&
+         self->rule.cfa_offset > self->processor->entry_rule.cfa_offset &&
+         self->registers.values[self->processor->sp] % self->processor->call_alignment == 0;
 }
 
 /* A compiled frame may hold the stale words of an interpreted one, so the VM's option overrules them. */
@@ -231,18 +236,18 @@ walk_outwards (Walk *self)
   while (!has_gap (self))
     {
       const RuleType type = self->rule.type;
-      const uint64_t sp = registers[REGISTER_SP];
-      const uint64_t record = registers[REGISTER_FP];
+      const uint64_t sp = registers[self->processor->sp];
+      const uint64_t record = registers[self->processor->fp];
       const StepResult result = step (self);
 
       if (result == STEP_NOT_COPIED)
         return walk_beyond_copy (self);
       if (result != STEP_OK)
         return result == STEP_OUTERMOST ? STACK_WHOLE : STACK_CUT_BROKEN;
-      if (!enter_frame (self, registers[REGISTER_PC], type == RULE_SIGNAL))
+      if (!enter_frame (self, registers[self->processor->pc], type == RULE_SIGNAL))
         return has_returned_to_zero (self) ? STACK_WHOLE : STACK_CUT_BROKEN;
       if (type == RULE_SIGNAL)
-        self->has_switched |= registers[REGISTER_SP] - sp > LARGEST_SIGNAL_FRAME_BYTES;
+        self->has_switched |= registers[self->processor->sp] - sp > self->processor->max_signal_frame_bytes;
       if (type == RULE_FRAME_POINTER && self->n_before_gap == 0 && has_skipped_java_frames (self, sp, record))
         self->n_before_gap = self->n_addresses - 1;
     }
@@ -260,8 +265,10 @@ has_outlived_program (const Walk *self)
   uint64_t pc;
 
   return state->stack_size == 0 && state->asked_size > 0 && self->stack->n_kernel > 0 &&
-         (x86_64_is_in_system_call (state) || (registers_get (&self->registers, REGISTER_PC, &pc) &&
-                                               !process_locate (self->process, pc, &place)));
+         ((self->processor->is_in_system_call != NULL &&
+           self->processor->is_in_system_call (&self->registers)) ||
+          (registers_get (&self->registers, self->processor->pc, &pc) &&
+           !process_locate (self->process, pc, &place)));
 }
 
 static StackEnd
@@ -269,11 +276,11 @@ walk_by_rules (Walk *self)
 {
   uint64_t pc;
 
-  self->registers.known = x86_64_load_registers (self->stack->user_state, self->registers.values);
+  processor_load_registers (self->processor, self->stack->user_state, &self->registers);
   if (has_outlived_program (self))
     return STACK_WHOLE; /* the kernel's frames are all there is */
-  if (!registers_get (&self->registers, REGISTER_PC, &pc) || !enter_frame (self, pc, true) ||
-      !registers_get (&self->registers, REGISTER_SP, &self->copy.start))
+  if (!registers_get (&self->registers, self->processor->pc, &pc) || !enter_frame (self, pc, true) ||
+      !registers_get (&self->registers, self->processor->sp, &self->copy.start))
     return STACK_CUT_BROKEN;
   return walk_outwards (self);
 }
@@ -282,8 +289,9 @@ UnwoundStack
 unwinder_unwind (Unwinder *self, Process *process, const EventStack *stack)
 {
   const UserState *state = stack->user_state;
+  const Processor *processor = processor_for_arch (state->arch);
   const uint32_t max_addresses =
-      MIN (state->stack_size / WORD_BYTES + stack->n_addresses + SPARE_FRAMES, LIMIT_STACK_FRAMES);
+      MIN (state->stack_size / SMALLEST_FRAME_BYTES + stack->n_addresses + SPARE_FRAMES, LIMIT_STACK_FRAMES);
 
   if (self->capacity < max_addresses)
     {
@@ -293,18 +301,19 @@ unwinder_unwind (Unwinder *self, Process *process, const EventStack *stack)
 
   UnwoundStack result = { .addresses = self->addresses };
 
-  if (state->arch != ARCH_X86_64)
+  if (processor == NULL || processor->elf_machine == EM_NONE)
     {
       result.end = frame_chain_walk (process, stack, self->addresses, max_addresses, &result.n_addresses);
       return result;
     }
 
   Walk walk = {
+    .processor = processor,
     .rules = self->rules,
     .process = process,
     .layout_id = process_get_layout_id (process),
     .stack = stack,
-    .copy = { .bytes = state->stack, .size = state->stack_size },
+    .copy = { .bytes = state->stack, .size = state->stack_size, .word_bytes = processor->word_bytes },
     .addresses = self->addresses,
     .max_addresses = max_addresses,
   };

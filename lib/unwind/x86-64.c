@@ -1,12 +1,21 @@
-#include "lib/unwind/x86-64.h"
+/* The descriptor of x86-64: its registers, and the few instructions that tell how code with no unwind table
+ * uses the stack. */
+#include <elf.h>
 
-#include "lib/unwind/coroutine.h"
-#include "lib/unwind/frame.h"
+#include "lib/unwind/processor.h"
+#include "lib/unwind/x86-64-coroutine.h"
 
 enum
 {
+  REGISTER_RAX = 0,
   REGISTER_RCX = 2,
+  REGISTER_RBX = 3,
+  REGISTER_RBP = 6,
+  REGISTER_RSP = 7,
   REGISTER_R10 = 10,
+  REGISTER_RIP = 16,
+
+  WORD_BYTES = 8,
   PLT_ENTRY_BYTES = 16,
   LONGEST_CALL_BYTES = 7, /* without prefixes */
   SPLIT_PROLOGUE_BYTES = 16,
@@ -39,31 +48,15 @@ enum
 #define LEA_RBP_DISP8 "\x48\x8d\x6c\x24"
 #define LEA_RBP_DISP32 "\x48\x8d\xac\x24"
 
-/* perf's number for each of DWARF's. */
-static const uint8_t perf_numbers[N_REGISTERS] = {
-  0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8
-};
-
-uint32_t
-x86_64_load_registers (const UserState *state, uint64_t *values)
+static bool
+is_in_system_call (const Registers *registers)
 {
-  uint32_t known = 0;
-
-  for (uint32_t i = 0; i < N_REGISTERS; i++)
-    if (user_state_get_register (state, perf_numbers[i], &values[i]))
-      known |= 1U << i;
-  return known;
-}
-
-bool
-x86_64_is_in_system_call (const UserState *state)
-{
-  uint64_t pc = 0;
-  uint64_t rcx = 0;
+  uint64_t rip;
+  uint64_t rcx;
 
   /* The instruction leaves its return address in rcx. */
-  return user_state_get_register (state, perf_numbers[REGISTER_PC], &pc) &&
-         user_state_get_register (state, perf_numbers[REGISTER_RCX], &rcx) && pc == rcx;
+  return registers_get (registers, REGISTER_RIP, &rip) && registers_get (registers, REGISTER_RCX, &rcx) &&
+         rip == rcx;
 }
 
 /* The bytes from `distance` after the place; a failed cursor outside the binary. */
@@ -111,8 +104,8 @@ measure_indirect_call (Cursor cursor)
   return 2 + has_sib + (mode == 1);
 }
 
-bool
-x86_64_follows_call (Code code)
+static bool
+follows_call (Code code)
 {
   if (has (code, -5, CALL))
     return true;
@@ -122,8 +115,8 @@ x86_64_follows_call (Code code)
   return false;
 }
 
-bool
-x86_64_is_coroutine_exit (Code code)
+static bool
+is_coroutine_exit (Code code)
 {
   Cursor cursor = read_from (code, 0);
   const uint8_t *bytes = cursor_bytes (&cursor, COROUTINE_EXIT_BYTES);
@@ -131,15 +124,15 @@ x86_64_is_coroutine_exit (Code code)
   return bytes != NULL && coroutine_is_exit (bytes);
 }
 
-bool
-x86_64_is_go_entry (Code code)
+static bool
+is_go_entry (Code code)
 {
   /* A goroutine returns to the call in runtime.goexit, and makes that call as it ends. */
-  const int64_t depth = (int64_t) (code.at % FUNCTION_ALIGNMENT);
+  const int64_t depth = (int64_t) (code.at % CODE_ALIGNMENT);
   const bool is_goexit =
       (depth == 1 || depth == 6) && has (code, -depth, NOP CALL) && has (code, 6 - depth, NOP);
   const bool is_mstart =
-      code.at % FUNCTION_ALIGNMENT == 5 && has (code, -6, INT3 CALL) && has (code, 0, RET INT3);
+      code.at % CODE_ALIGNMENT == 5 && has (code, -6, INT3 CALL) && has (code, 0, RET INT3);
 
   return is_goexit || is_mstart;
 }
@@ -150,17 +143,14 @@ rule_at_depth (uint64_t depth_bytes)
 {
   if (depth_bytes > INT32_MAX - WORD_BYTES)
     return (Rule){ .type = RULE_NONE };
-  return (Rule){ .type = RULE_OFFSETS, .cfa_register = REGISTER_SP, .cfa_offset = depth_bytes + WORD_BYTES };
+  return (Rule){ .type = RULE_OFFSETS,
+                 .cfa_register = REGISTER_RSP,
+                 .cfa_offset = depth_bytes + WORD_BYTES,
+                 .return_slot = 1 };
 }
 
-Rule
-x86_64_get_entry_rule (void)
-{
-  return rule_at_depth (0);
-}
-
-Rule
-x86_64_get_plt_rule (Code code, uint64_t offset)
+static Rule
+get_plt_rule (Code code, uint64_t offset)
 {
   /* For lazy binding, an entry pushes its number and jumps to the header, which pushes once more. */
   if (offset < PLT_ENTRY_BYTES && has (code, -(int64_t) offset, PUSH_FROM_GOT))
@@ -201,13 +191,13 @@ is_aligning_stack (Code code)
   return has (code, 0, LEA_RSP_FROM_R10 RET);
 }
 
-Rule
-x86_64_recognize (Code code)
+static Rule
+recognize (Code code)
 {
   if (is_in_clone (code))
     return (Rule){ .type = RULE_CLONE };
   if (is_aligning_stack (code))
-    return (Rule){ .type = RULE_OFFSETS, .cfa_register = REGISTER_R10 };
+    return (Rule){ .type = RULE_OFFSETS, .cfa_register = REGISTER_R10, .return_slot = 1 };
   if (has (code, 0, RET) || has (code, 0, LEA_CFA_TO_R10) || has (code, 0, ENDBR64) ||
       has (code, 0, PUSH_RBP MOV_RSP_TO_RBP))
     return rule_at_depth (0);
@@ -245,8 +235,8 @@ is_prologue_end (Code code, size_t distance)
   return false;
 }
 
-bool
-x86_64_find_prologue (Code code, size_t *distance, bool *is_own)
+static bool
+find_prologue (Code code, size_t *distance, bool *is_own)
 {
   const size_t here = code.at;
 
@@ -254,7 +244,7 @@ x86_64_find_prologue (Code code, size_t *distance, bool *is_own)
   while (code.at > 0)
     {
       /* Go, V8 and lld fill the room between functions with int3. */
-      if (code.at % FUNCTION_ALIGNMENT == 0 && (has (code, -2, INT3 INT3) || has (code, -2, RET INT3)))
+      if (code.at % CODE_ALIGNMENT == 0 && (has (code, -2, INT3 INT3) || has (code, -2, RET INT3)))
         *is_own = false;
       code.at--;
       if (has (code, 0, "\x48") && is_prologue_end (code, here - code.at))
@@ -265,3 +255,31 @@ x86_64_find_prologue (Code code, size_t *distance, bool *is_own)
     }
   return false;
 }
+
+static const CodeHeuristics heuristics = {
+  follows_call, is_coroutine_exit, is_go_entry, get_plt_rule, recognize, find_prologue,
+};
+
+const Processor processor_x86_64 = {
+  .word_bytes = WORD_BYTES,
+  .address_mask = ~UNWIND_EXACT,
+  .n_registers = REGISTER_RIP + 1,
+  .perf_numbers = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8 },
+  .pc = REGISTER_RIP,
+  .sp = REGISTER_RSP,
+  .fp = REGISTER_RBP,
+  .link = REGISTER_RIP,
+  .has_frame_records = true,
+  .elf_machine = EM_X86_64,
+  .result = REGISTER_RAX,
+  .preserved = { REGISTER_RBP, REGISTER_RBX, 12, 13, 14, 15 },
+  .preserved_mask = 1 << REGISTER_RBP | 1 << REGISTER_RBX | 0xf << 12,
+  .call_alignment = 16,
+  .entry_rule = { .type = RULE_OFFSETS,
+                  .cfa_register = REGISTER_RSP,
+                  .cfa_offset = WORD_BYTES,
+                  .return_slot = 1 },
+  .max_signal_frame_bytes = 32 << 10,
+  .is_in_system_call = is_in_system_call,
+  .heuristics = &heuristics,
+};

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "lib/unwind/expression.h"
+#include "lib/unwind/step.h"
 #include "lib/unwind/unwinder.h"
 #include "tests/support/testing.h"
 
@@ -26,8 +27,8 @@ enum
   do                                                                                                         \
     {                                                                                                        \
       uint64_t value_;                                                                                       \
-      const ExpressionResult result_ = evaluate (&value_, __VA_ARGS__);                                      \
-      ck_assert_int_eq (result_, EXPRESSION_OK);                                                             \
+      const StepResult result_ = evaluate (&value_, __VA_ARGS__);                                            \
+      ck_assert_int_eq (result_, STEP_OK);                                                                   \
       ck_assert_int_eq ((int64_t) value_, expected);                                                         \
     }                                                                                                        \
   while (0)
@@ -35,26 +36,26 @@ enum
   do                                                                                                         \
     {                                                                                                        \
       uint64_t value_;                                                                                       \
-      const ExpressionResult result_ = evaluate (&value_, __VA_ARGS__);                                      \
+      const StepResult result_ = evaluate (&value_, __VA_ARGS__);                                            \
       ck_assert_int_eq (result_, expected);                                                                  \
     }                                                                                                        \
   while (0)
 
-static ExpressionResult
+static StepResult
 evaluate_ops (const Dwarf_Op *ops, size_t n_ops, uint64_t *value)
 {
   static const uint64_t words[] = { 11, 22 };
-  const StackCopy stack = { STACK_START, (const uint8_t *) words, sizeof words };
+  const StackCopy stack = { STACK_START, (const uint8_t *) words, sizeof words, sizeof *words };
   Registers registers = { 0 };
 
-  registers_set (&registers, REGISTER_SP, STACK_START);
+  registers_set (&registers, processor_x86_64.sp, STACK_START);
   return expression_evaluate (ops, n_ops, &(ExpressionInput){ &registers, &stack, 99 }, value);
 }
 
 START_TEST (expressions_give_their_values)
 {
   assert_value (30, OP (breg7, .number = 8), OP (deref), OP (plus_uconst, .number = 8));
-  assert_value (11, OP (bregx, .number = REGISTER_SP), OP (deref_size, .number = 4));
+  assert_value (11, OP (bregx, .number = processor_x86_64.sp), OP (deref_size, .number = 4));
   assert_value (96, OP (call_frame_cfa), OP (const1s, .number = -16), OP (and));
   assert_value (-2, OP (lit8), OP (neg), OP (lit2), OP (shra));
   assert_value (1, OP (lit0), OP (not ), OP (lit0), OP (lt));
@@ -68,14 +69,14 @@ END_TEST
 
 START_TEST (bad_expressions_fail)
 {
-  assert_result (EXPRESSION_NOT_COPIED, OP (breg7, .number = 9), OP (deref));
-  assert_result (EXPRESSION_NOT_COPIED, OP (breg7, .number = -1), OP (deref));
-  assert_result (EXPRESSION_FAILED, OP (breg6));
-  assert_result (EXPRESSION_FAILED, OP (bregx, .number = 1000));
-  assert_result (EXPRESSION_FAILED, OP (lit1), OP (plus));
-  assert_result (EXPRESSION_FAILED, OP (lit1), OP (lit1), OP (rot));
-  assert_result (EXPRESSION_FAILED, OP (skip, .number = -3));
-  assert_result (EXPRESSION_FAILED, OP (lit1), OP (skip, .number = -4, .offset = 1));
+  assert_result (STEP_NOT_COPIED, OP (breg7, .number = 9), OP (deref));
+  assert_result (STEP_NOT_COPIED, OP (breg7, .number = -1), OP (deref));
+  assert_result (STEP_FAILED, OP (breg6));
+  assert_result (STEP_FAILED, OP (bregx, .number = 1000));
+  assert_result (STEP_FAILED, OP (lit1), OP (plus));
+  assert_result (STEP_FAILED, OP (lit1), OP (lit1), OP (rot));
+  assert_result (STEP_FAILED, OP (skip, .number = -3));
+  assert_result (STEP_FAILED, OP (lit1), OP (skip, .number = -4, .offset = 1));
 }
 END_TEST
 
@@ -136,6 +137,21 @@ START_TEST (other_machines_follow_frame_pointers)
 }
 END_TEST
 
+START_TEST (a_leaf_returns_through_the_link_register_and_its_caller_cannot)
+{
+  const Processor *processor = processor_for_arch (ARCH_ARM64);
+  const Rule leaf = { .type = RULE_OFFSETS, .cfa_register = processor->sp };
+  const StackCopy stack = { .start = STACK_START, .word_bytes = processor->word_bytes };
+  Registers registers = { 0 };
+
+  registers_set (&registers, processor->sp, STACK_START);
+  registers_set (&registers, processor->link, 0x1002);
+  ck_assert_int_eq (step_by_offsets (processor, &registers, &stack, &leaf), STEP_OK);
+  ck_assert_uint_eq (registers.values[processor->pc], 0x1002);
+  ck_assert_int_eq (step_by_offsets (processor, &registers, &stack, &leaf), STEP_FAILED);
+}
+END_TEST
+
 START_TEST (a_copy_that_ends_early_is_no_dead_end)
 {
   static const uint64_t words[] = { 0x8000, 0x1002 };
@@ -148,10 +164,11 @@ END_TEST
 
 START_TEST (a_goroutine_starts_and_ends_in_goexit)
 {
-  static const uint8_t goexit[FUNCTION_ALIGNMENT] = { 0x90, 0xe8, 1, 2, 3, 4, 0x90 };
+  static const uint8_t goexit[CODE_ALIGNMENT] = { 0x90, 0xe8, 1, 2, 3, 4, 0x90 };
 
   for (size_t at = 0; at < sizeof goexit; at++)
-    ck_assert_int_eq (x86_64_is_go_entry ((Code){ goexit, sizeof goexit, at }), at == 1 || at == 6);
+    ck_assert_int_eq (processor_x86_64.heuristics->is_go_entry ((Code){ goexit, sizeof goexit, at }),
+                      at == 1 || at == 6);
 }
 END_TEST
 
@@ -203,6 +220,7 @@ TEST_MAIN (a_system_call_with_no_stack_left_has_only_kernel_frames,
            expressions_give_their_values,
            bad_expressions_fail,
            other_machines_follow_frame_pointers,
+           a_leaf_returns_through_the_link_register_and_its_caller_cannot,
            a_copy_that_ends_early_is_no_dead_end,
            a_goroutine_starts_and_ends_in_goexit,
            a_loop_or_an_address_outside_code_is_a_dead_end,

@@ -1,0 +1,76 @@
+#include "lib/unwind/processor.h"
+
+#include <elf.h>
+
+static const Processor processor_i386 = {
+  .word_bytes = 4,
+  .address_mask = UINT32_MAX,
+  .n_registers = 9,
+  .perf_numbers = { 0, 2, 3, 1, 7, 6, 4, 5, 8 },
+  .pc = 8,
+  .sp = 4,
+  .fp = 5,
+  .link = 8,
+  .has_frame_records = true,
+};
+
+static const Processor processor_aarch64 = {
+  .word_bytes = 8,
+  .address_mask = (UINT64_C (1) << 48) - 1,
+  .n_registers = 33,
+  .perf_numbers = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
+                    17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 },
+  .pc = 32,
+  .sp = 31,
+  .fp = 29,
+  .link = 30,
+  .has_frame_records = true,
+};
+
+/* Its compilers do not agree on a frame record. */
+static const Processor processor_arm = {
+  .word_bytes = 4,
+  .address_mask = UINT32_MAX,
+  .n_registers = 16,
+  .perf_numbers = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 },
+  .pc = 15,
+  .sp = 13,
+  .fp = 11,
+  .link = 14,
+};
+
+static const Processor *const processors[] = {
+  [ARCH_X86_64] = &processor_x86_64,
+  [ARCH_X86] = &processor_i386,
+  [ARCH_ARM64] = &processor_aarch64,
+  [ARCH_ARM] = &processor_arm,
+};
+
+const Processor *
+processor_for_arch (Arch arch)
+{
+  return processors[arch];
+}
+
+const Processor *
+processor_for_elf (uint16_t elf_machine)
+{
+  for (size_t i = 0; i < G_N_ELEMENTS (processors) && elf_machine != EM_NONE; i++)
+    if (processors[i] != NULL && processors[i]->elf_machine == elf_machine)
+      return processors[i];
+  return NULL;
+}
+
+void
+processor_load_registers (const Processor *self, const UserState *state, Registers *registers)
+{
+  registers->known = 0;
+  for (uint32_t i = 0; i < self->n_registers; i++)
+    {
+      const uint64_t bit = UINT64_C (1) << self->perf_numbers[i];
+
+      if ((state->register_mask & bit) != 0)
+        registers_set (registers, i,
+                       state->registers[__builtin_popcountll (state->register_mask & (bit - 1))]);
+    }
+}
