@@ -1,6 +1,7 @@
 #include "lib/unwind/tables.h"
 
 #include "lib/unwind/rows.h"
+#include "lib/util/id-map.h"
 
 enum
 {
@@ -27,6 +28,8 @@ struct UnwindTables
   GElf_Shdr plts[G_N_ELEMENTS (plt_names)];
   GElf_Shdr pasted[G_N_ELEMENTS (pasted_names)];
   RowTable eh_frame;
+  GArray *rules;  /* of Rule */
+  IdMap rule_ids; /* by offset, with UNWIND_EXACT */
 
   bool has_sought_debug_frame;
   ElfFile *debug_file;
@@ -51,6 +54,7 @@ unwind_tables_new (Binary *binary, GPtrArray *frames)
   GElf_Ehdr header;
 
   self->binary = binary;
+  self->rules = g_array_new (FALSE, FALSE, sizeof (Rule));
   if (file == NULL || gelf_getehdr (elf_file_get_elf (file), &header) == NULL ||
       (self->processor = processor_for_elf (header.e_machine)) == NULL)
     return self;
@@ -85,6 +89,8 @@ unwind_tables_free (UnwindTables *self)
   g_clear_pointer (&self->dwarf, dwarf_end);
   g_clear_pointer (&self->debug_file, elf_file_free);
   g_clear_pointer (&self->file, elf_file_free);
+  g_array_unref (self->rules);
+  id_map_clear (&self->rule_ids);
   g_free (self);
 }
 
@@ -214,6 +220,11 @@ check_return_address (const UnwindTables *self, uint64_t offset, Rule *rule)
 Rule
 unwind_tables_find_rule (UnwindTables *self, uint64_t offset, bool is_exact)
 {
+  const uint64_t key = is_exact ? offset | UNWIND_EXACT : offset;
+  const uint32_t id = id_map_lookup (&self->rule_ids, key);
+
+  if (id != ID_NONE)
+    return g_array_index (self->rules, Rule, id);
   if (self->file == NULL)
     return (Rule){ .type = RULE_NONE };
 
@@ -229,5 +240,7 @@ unwind_tables_find_rule (UnwindTables *self, uint64_t offset, bool is_exact)
   else if (!is_exact && can_read_code)
     check_return_address (self, offset, &rule);
   rule.is_hotspot = self->is_hotspot;
+  id_map_insert (&self->rule_ids, key, self->rules->len);
+  g_array_append_val (self->rules, rule);
   return rule;
 }
