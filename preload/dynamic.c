@@ -35,7 +35,7 @@ find_segment (const Module *module, uintptr_t address)
 static uintptr_t
 locate (const Module *module, uintptr_t value)
 {
-  return value == 0 || value - module->start < module->size ? value : module->bias + value;
+  return value == 0 || module_contains (module, value) ? value : module->bias + value;
 }
 
 bool

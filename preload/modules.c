@@ -79,7 +79,7 @@ ask_loader (uintptr_t address, Module *module)
       module->n_headers = file->e_phnum;
     }
   describe (module);
-  return address - module->start < module->size;
+  return module_contains (module, address);
 }
 
 #else
@@ -91,7 +91,7 @@ try_module (struct dl_phdr_info *info, size_t size __attribute__ ((unused)), voi
   Module *wanted = data;
   const Module module = module_from_info (info);
 
-  if (wanted->start - module.start >= module.size)
+  if (!module_contains (&module, wanted->start))
     return 0;
   *wanted = module;
   return 1;
@@ -116,7 +116,7 @@ modules_start (void)
 bool
 modules_is_loader (uintptr_t address)
 {
-  return address - loader.start < loader.size;
+  return module_contains (&loader, address);
 }
 
 static bool
@@ -153,7 +153,7 @@ modules_find (uintptr_t address)
   Module found;
 
   for (uint32_t i = 0; i < n_used; i++)
-    if (is_ready (&modules[i]) && address - modules[i].start < modules[i].size)
+    if (is_ready (&modules[i]) && module_contains (&modules[i], address))
       return &modules[i];
   return ask_loader (address, &found) ? add (&found) : NULL;
 }

@@ -20,6 +20,12 @@ typedef struct
 
 Module module_from_info (const struct dl_phdr_info *info);
 
+static inline bool
+module_contains (const Module *self, uintptr_t address)
+{
+  return address - self->start < self->size;
+}
+
 void modules_start (void);
 
 /* NULL for code that the loader does not know, such as a JIT's. */

@@ -22,17 +22,11 @@ static Dynamic own_symbols;
 static Module replacements[MAX_REPLACEMENTS];
 static size_t n_replacements;
 
-static bool
-contains (const Module *module, uintptr_t address)
-{
-  return address - module->start < module->size;
-}
-
 bool
 redirect_is_allocator (uintptr_t address)
 {
   for (size_t i = 0; i < n_replacements; i++)
-    if (contains (&replacements[i], address))
+    if (module_contains (&replacements[i], address))
       return true;
   return false;
 }
@@ -76,12 +70,12 @@ redirect_to_bound_hooks (const Dynamic *allocator, const ApiFunction *functions)
     {
       const uintptr_t definition = find_address (allocator, function->name);
 
-      if (contains (allocator->module, definition))
+      if (module_contains (allocator->module, definition))
         set_address (allocator, function->name, bound_hooks_add (function, definition, visit_blocks));
     }
 }
 
-#define AND_IS_INSIDE(name) &&contains (module, (uintptr_t) real.name)
+#define AND_IS_INSIDE(name) &&module_contains (module, (uintptr_t) real.name)
 
 static bool
 has_whole_heap (const Module *module)
@@ -111,7 +105,7 @@ redirect_module (struct dl_phdr_info *info,
   const Module module = module_from_info (info);
   Dynamic dynamic;
 
-  if (contains (&module, (uintptr_t) &own_module))
+  if (module_contains (&module, (uintptr_t) &own_module))
     {
       own_module = module;
       return !dynamic_init (&own_symbols, &own_module);
