@@ -124,9 +124,9 @@ run (Cursor program, const EhFunction *function, uintptr_t address, State *state
   State remembered[MAX_REMEMBERED_ROWS];
   size_t n_remembered = 0;
 
-  for (uintptr_t passed = function->start; passed <= address && program.at < program.end;)
+  for (uintptr_t passed = function->start; passed <= address && cursor_remaining (&program) > 0;)
     {
-      const uint8_t operation = *program.at++;
+      const uint8_t operation = cursor_u8 (&program);
 
       switch ((operation & 0xc0) == DW_CFA_advance_loc ? DW_CFA_advance_loc : operation)
         {
