@@ -118,7 +118,7 @@ typedef enum
   FUNCTION_MARKER = 1 << 6,  /* not code: `[Everything]`, `[truncated]` */
 } FunctionFlags;
 
-/* A frame from a format that holds more than addresses. With a name it is kept as just that name.
+/* A frame that is not an address in its process. With a name it is kept as just that name.
  * With none it is `offset` in `module`, or `[unknown]` if there is no module either. */
 typedef struct
 {
@@ -129,6 +129,7 @@ typedef struct
   const char *file;        /* source file, or NULL */
   uint32_t line;
   FunctionFlags flags; /* KERNEL, INLINED, JIT */
+  uint32_t n_inner;    /* its place in a stack: how many of the stack's addresses come before it */
 } EventFrame;
 
 typedef enum
@@ -151,10 +152,14 @@ typedef struct
   size_t asked_size;         /* the bytes asked for: a smaller `stack_size` met the stack's end */
 } UserState;
 
-/* Either `frames` or `addresses`, innermost first. The first `n_kernel` addresses are the kernel's.
- * The first address of each half is where execution stood; the others are return addresses. With
- * `user_state` the user half is unwound from it, and the user addresses, if any, are the kernel's own
- * walk by frame pointers. */
+/* A call stack of addresses and named frames in any mix. Both arrays are innermost first, and either may be
+ * empty. Each of `frames` stands among the addresses where its `n_inner` says, so `n_inner` never decreases
+ * from one to the next. Code that deals only with addresses can ignore `frames`.
+ *
+ * The first `n_kernel` addresses are the kernel's; a frame right after them is too if it has FUNCTION_KERNEL.
+ * An address that begins the kernel half or the user half is where execution stood; all others are return
+ * addresses. With `user_state` the user half is unwound from it, `n_inner` counts the unwound addresses, and
+ * the user addresses given here, if any, are the kernel's own walk by frame pointers. */
 typedef struct
 {
   const uint64_t *addresses;

@@ -1,5 +1,5 @@
-/* Interns the frames of formats that give names, or offsets in modules, instead of addresses.
- * Mangled names are demangled here, for all of those formats.
+/* Interns the frames that a stack gives as names, or as offsets in modules, instead of addresses.
+ * Mangled names are demangled here, for every format.
  * Use it from the thread that calls the binary store. */
 #pragma once
 

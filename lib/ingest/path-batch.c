@@ -1,6 +1,10 @@
 #include "lib/ingest/path-batch.h"
 
+#include "lib/ingest/given-frames.h"
 #include "lib/util/memory.h"
+
+/* Makes a named frame hash differently from an address that equals its id. */
+#define NAMED_FRAME_SALT UINT64_C (0xc2b2ae3d27d4eb4f)
 
 enum
 {
@@ -39,12 +43,12 @@ typedef struct __attribute__ ((packed, aligned (4)))
   StackId stack;
 } KnownPath;
 
-/* An address in a path, with the hash of the path down to it. */
+/* One frame of a path, with the hash of the path down to it. */
 typedef struct
 {
-  uint64_t address;
+  uint64_t address; /* 0 for a named frame */
   uint64_t hash;
-  FrameId frame; /* set only beyond the known part of the path */
+  FrameId frame; /* for an address, ID_NONE until it is looked up */
 } Step;
 
 /* A stack on its way into the stash. */
@@ -81,6 +85,7 @@ struct PathBatch
   StackStash *stash;
   BinaryStore *binaries;
   Namer *namer;
+  GivenFrames *given;
   IdMap modules; /* by the address of their binary */
   uint32_t n_owners;
   KnownCall *known_calls; /* ids plus one */
@@ -119,6 +124,7 @@ path_batch_new (Recording *recording, BinaryStore *binaries, Namer *namer)
   self->stash = recording_get_stash (recording);
   self->binaries = binaries;
   self->namer = namer;
+  self->given = given_frames_new (self->catalog, binaries, namer);
   empty_caches (self, LEAST_CACHED_FRAMES);
   return self;
 }
@@ -128,6 +134,7 @@ path_batch_free (PathBatch *self)
 {
   if (self == NULL)
     return;
+  given_frames_free (self->given);
   id_map_clear (&self->modules);
   g_free (self->known_calls);
   g_free (self->steps);
@@ -232,6 +239,8 @@ find_frame (PathBatch *self, const Path *path, uint32_t index)
   const KnownCall *cached = known_call_of (self, call);
   Step *step = &self->steps[path->first + index];
 
+  if (step->frame != ID_NONE)
+    return;
   step->frame = cached->id - 1;
   if (G_LIKELY (cached->address == call.address && cached->context == call.context && cached->id != 0))
     return;
@@ -263,25 +272,66 @@ get_cached_depth_above (const Path *path, uint32_t depth)
   return depth == path->n_steps ? depth - 1 : (depth - 1) / PATH_STRIDE * PATH_STRIDE;
 }
 
-/* For one half of a stack, innermost first. Returns the hash after its last step. */
-static inline uint64_t
-write_steps (Step *steps, uint64_t hash, const uint64_t *addresses, uint32_t n_addresses)
+static inline Step
+step_to_address (uint64_t *hash, uint64_t address)
 {
-  for (uint32_t i = n_addresses; i-- > 0; steps++)
-    {
-      steps->address = addresses[i];
-      steps->hash = hash = hash_u64 (hash + addresses[i]);
-    }
+  *hash = hash_u64 (*hash + address);
+  return (Step){ address, *hash, ID_NONE };
+}
 
-  /* The innermost is no return address. */
-  if (n_addresses > 0)
-    steps[-1].hash = ++hash;
+/* Writes the steps of the kernel or the user half of a stack, outermost first, and returns the last hash.
+ * `n_before` is the number of the stack's addresses that come before `addresses`. */
+static inline uint64_t
+write_half (PathBatch *self, Step *step, uint64_t hash, const EventStack *half, uint32_t n_before)
+{
+  uint32_t n_left = half->n_addresses;
+
+  for (uint32_t i = half->n_frames; i-- > 0;)
+    {
+      const FrameId frame = given_frames_intern (self->given, &half->frames[i]);
+
+      for (; n_left > 0 && n_before + n_left > half->frames[i].n_inner; n_left--)
+        *step++ = step_to_address (&hash, half->addresses[n_left - 1]);
+
+      hash = hash_u64 (hash + frame) ^ NAMED_FRAME_SALT;
+      *step++ = (Step){ .hash = hash, .frame = frame };
+    }
+  for (uint32_t i = n_left; i-- > 0;)
+    *step++ = step_to_address (&hash, half->addresses[i]);
+
+  /* The innermost address is not a return address, so it must not match one. */
+  if (n_left > 0)
+    step[-1].hash = ++hash;
   return hash;
+}
+
+static uint32_t
+count_kernel_frames (const Chain *chain)
+{
+  uint32_t n = 0;
+
+  while (n < chain->n_frames &&
+         (chain->frames[n].n_inner < chain->n_kernel ||
+          (chain->frames[n].n_inner == chain->n_kernel && chain->frames[n].flags & FUNCTION_KERNEL)))
+    n++;
+  return n;
 }
 
 void
 path_batch_add (PathBatch *self, const Chain *chain)
 {
+  const EventStack kernel = {
+    .addresses = chain->kernel,
+    .n_addresses = chain->n_kernel,
+    .frames = chain->frames,
+    .n_frames = count_kernel_frames (chain),
+  };
+  const EventStack user = {
+    .addresses = chain->user,
+    .n_addresses = chain->n_user,
+    .frames = chain->frames + kernel.n_frames,
+    .n_frames = chain->n_frames - kernel.n_frames,
+  };
   Path *path = &self->paths[self->n_paths++];
 
   *path = (Path){
@@ -289,8 +339,8 @@ path_batch_add (PathBatch *self, const Chain *chain)
     .layout_id = process_get_layout_id (chain->process),
     .exact_bit = chain->exact_bit,
     .first = self->n_steps,
-    .n_user_steps = chain->n_user,
-    .n_steps = chain->n_user + chain->n_kernel,
+    .n_user_steps = user.n_addresses + user.n_frames,
+    .n_steps = chain->n_kernel + chain->n_user + chain->n_frames,
     .stack = chain->base,
   };
   self->n_steps += path->n_steps;
@@ -303,8 +353,8 @@ path_batch_add (PathBatch *self, const Chain *chain)
   Step *steps = self->steps + path->first;
   uint64_t hash = hash_u64 (hash_u64 (path->layout_id + path->exact_bit) + path->stack);
 
-  hash = write_steps (steps, hash, chain->user, chain->n_user);
-  write_steps (steps + path->n_user_steps, ~hash, chain->kernel, chain->n_kernel);
+  hash = write_half (self, steps, hash, &user, chain->n_kernel);
+  write_half (self, steps + path->n_user_steps, ~hash, &kernel, 0);
   for (uint32_t depth = path->n_steps, i = 0; depth > 0 && i < N_PREFETCHED_PATHS; i++)
     {
       __builtin_prefetch (known_path_of (self, &steps[depth - 1]));

@@ -1,5 +1,6 @@
-/* Turns chains of addresses into stacks of a recording's stash. That is bound by cache misses, which a batch
- * lets overlap. Use it from the thread that owns the processes. */
+/* Turns the stacks of samples into ids in a recording's stash. That work is bound by CPU cache misses, so it
+ * is done for a batch of stacks at once, whose misses overlap. Use it from the thread that owns the
+ * processes. */
 #pragma once
 
 #include "lib/ingest/namer.h"
@@ -12,16 +13,18 @@ enum
   PATH_BATCH_LENGTH = 32,
 };
 
-/* Addresses are innermost first. */
+/* A stack that is ready to be interned. The fields mean what they do in an EventStack. */
 typedef struct
 {
-  Process *process; /* it stays, with its maps, until the batch is finished */
-  StackId base;     /* what the outermost call hangs from */
+  Process *process; /* it and its maps must not change until the batch is finished */
+  StackId base;     /* the parent of the outermost frame */
+  const uint64_t *kernel;
+  uint32_t n_kernel;
   const uint64_t *user;
   uint32_t n_user;
   uint64_t exact_bit; /* marks the user addresses that are not return addresses; or 0 */
-  const uint64_t *kernel;
-  uint32_t n_kernel;
+  const EventFrame *frames;
+  uint32_t n_frames;
 } Chain;
 
 /* The arguments outlive it. */

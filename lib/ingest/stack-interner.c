@@ -1,6 +1,5 @@
 #include "lib/ingest/stack-interner.h"
 
-#include "lib/ingest/given-frames.h"
 #include "lib/ingest/path-batch.h"
 #include "lib/util/input-limits.h"
 
@@ -17,7 +16,6 @@ struct StackInterner
   Catalog *catalog;
   StackStash *stash;
   Unwinder *unwinder;
-  GivenFrames *given;
   FrameId cut_frames[N_STACK_ENDS]; /* plus one */
 
   /* The samples that wait for their stacks. */
@@ -36,7 +34,6 @@ stack_interner_new (Recording *recording, BinaryStore *binaries, Unwinder *unwin
   self->catalog = recording_get_catalog (recording);
   self->stash = recording_get_stash (recording);
   self->unwinder = unwinder;
-  self->given = given_frames_new (self->catalog, binaries, namer);
   self->paths = path_batch_new (recording, binaries, namer);
   return self;
 }
@@ -46,7 +43,6 @@ stack_interner_free (StackInterner *self)
 {
   if (self == NULL)
     return;
-  given_frames_free (self->given);
   path_batch_free (self->paths);
   g_free (self);
 }
@@ -122,15 +118,21 @@ intern_base (StackInterner *self, const ThreadRow *thread_row, StackEnd end)
   return stack_stash_intern (self->stash, thread_row->process_stack, self->cut_frames[end] - 1);
 }
 
-static StackId
-intern_frames (StackInterner *self, const ThreadRow *thread_row, const EventStack *stack)
+/* Drops the outermost frames of a named or mixed stack beyond the limit. False if there are none. */
+static bool
+limit_depth (Chain *chain)
 {
-  StackId id =
-      intern_base (self, thread_row, stack->n_frames > LIMIT_STACK_FRAMES ? STACK_CUT_DEPTH : stack->end);
+  bool is_cut = false;
 
-  for (uint32_t i = MIN (stack->n_frames, LIMIT_STACK_FRAMES); i-- > 0;)
-    id = stack_stash_intern (self->stash, id, given_frames_intern (self->given, &stack->frames[i]));
-  return id;
+  for (; chain->n_frames > 0 && chain->n_kernel + chain->n_user + chain->n_frames > LIMIT_STACK_FRAMES;
+       is_cut = true)
+    if (chain->frames[chain->n_frames - 1].n_inner >= chain->n_kernel + chain->n_user)
+      chain->n_frames--;
+    else if (chain->n_user > 0)
+      chain->n_user--;
+    else
+      chain->n_kernel--;
+  return is_cut;
 }
 
 static void
@@ -142,16 +144,18 @@ add_chain (StackInterner *self, Thread *thread, const EventStack *stack)
   if (stack->user_state != NULL)
     user = unwinder_unwind (self->unwinder, thread->process, stack);
 
-  const Chain chain = {
+  Chain chain = {
     .process = thread->process,
-    .base = intern_base (self, thread->attachment, user.end),
+    .kernel = stack->addresses,
+    .n_kernel = n_kernel,
     .user = user.addresses,
     .n_user = user.n_addresses,
     .exact_bit = stack->user_state != NULL ? UNWIND_EXACT : 0,
-    .kernel = stack->addresses,
-    .n_kernel = n_kernel,
+    .frames = stack->frames,
+    .n_frames = stack->n_frames,
   };
 
+  chain.base = intern_base (self, thread->attachment, limit_depth (&chain) ? STACK_CUT_DEPTH : user.end);
   path_batch_add (self->paths, &chain);
 }
 
@@ -160,11 +164,6 @@ stack_interner_intern (StackInterner *self, Thread *thread, const EventStack *st
 {
   stack_interner_flush (self);
   sample->thread = get_thread_row (self, thread)->thread;
-  if (stack->n_addresses == 0 && stack->user_state == NULL)
-    {
-      sample->stack = intern_frames (self, thread->attachment, stack);
-      return;
-    }
   add_chain (self, thread, stack);
   path_batch_finish (self->paths, sample);
 }

@@ -16,7 +16,7 @@ void stack_interner_free (StackInterner *self);
 /* Sets `sample->thread` and `sample->stack`. */
 void stack_interner_intern (StackInterner *self, Thread *thread, const EventStack *stack, Sample *sample);
 
-/* Adds a sample with addresses and no extras to the recording, with the next stack_interner_flush() at the
+/* Adds a sample that has no extras to the recording, with the next stack_interner_flush() at the
  * latest. Stacks are interned much faster in batches. Flush before a process changes its maps. */
 void stack_interner_add_later (
     StackInterner *self, Thread *thread, const EventStack *stack, KindId kind, const Sample *sample);

@@ -1,4 +1,5 @@
-/* Names that files give: mangled ones, and those that are not UTF-8. */
+/* Names that files give: mangled ones, those that are not UTF-8, and those that stand among addresses. */
+#include "lib/util/input-limits.h"
 #include "lib/util/text.h"
 #include "tests/support/testing.h"
 
@@ -92,7 +93,90 @@ START_TEST (clean_text_is_valid_final_and_tells_any_two_names_apart)
 }
 END_TEST
 
-TEST_MAIN (mangled_names_are_demangled_in_every_format,
+/* `data` is a NULL-terminated list of stacks, innermost first. A digit is a user address and "K" a kernel
+ * address; "k" is a name in the kernel, and any other letter a name outside it. */
+static void
+produce_mixed_stacks (const EventSink *sink, gpointer data)
+{
+  Event event = event_init (EVENT_SAMPLE);
+
+  event.pid = event.tid = 1;
+  event.time_ns = 1;
+  event.sample.kind = &kind_cpu;
+  event.sample.weight = 1;
+  for (const char **text = data; *text != NULL; text++)
+    {
+      g_autofree uint64_t *addresses = g_new (uint64_t, strlen (*text));
+      g_autofree EventFrame *frames = g_new (EventFrame, strlen (*text));
+      EventStack stack = { .addresses = addresses, .frames = frames };
+
+      for (const char *at = *text; *at != '\0'; at++)
+        if (g_ascii_islower (*at))
+          frames[stack.n_frames++] = (EventFrame){ .name = g_intern_string ((char[]){ *at, '\0' }),
+                                                   .flags = *at == 'k' ? FUNCTION_KERNEL : 0,
+                                                   .n_inner = stack.n_addresses };
+        else
+          {
+            addresses[stack.n_addresses++] = *at == 'K' ? UINT64_MAX - 0xfff : (uint64_t) (*at - '0');
+            stack.n_kernel += *at == 'K';
+          }
+      event.sample.stack = stack;
+      event_emit (sink, &event);
+    }
+}
+
+/* In the same notation, with "'" after a return address and "~" for a cut. */
+static const char *
+spell_stack (const Recording *recording, size_t index)
+{
+  const Catalog *catalog = recording_get_catalog (recording);
+  g_autoptr (GString) text = g_string_new (NULL);
+
+  for (StackId id = samples_get (recording_get_samples (recording, 0), index).stack; id != STACK_ROOT;)
+    {
+      const StackNode node = stack_stash_get_node (recording_get_stash (recording), id);
+      const Frame *frame = catalog_get_frame (catalog, node.frame);
+
+      if (frame->type == FRAME_NAME)
+        g_string_append (text, catalog_get_function (
+                                   catalog, catalog_get_naming (catalog, node.frame)->locations[0].function)
+                                   ->name);
+      else if (frame->type == FRAME_CUT)
+        g_string_append_c (text, '~');
+      else if (frame->type != FRAME_PROCESS)
+        g_string_append_printf (text, "%c%s", frame->value > 9 ? 'K' : '0' + (int) frame->value,
+                                frame->type == FRAME_RETURN ? "'" : "");
+      id = node.parent;
+    }
+  return textf ("%s", text->str);
+}
+
+START_TEST (names_and_addresses_mix_in_any_order)
+{
+  const char *given[] = { "12",   "a12",    "1a2", "12a", "k12", "ka12", "kK12", "Kk1",
+                          "KaK1", "Kab1c2", "ak",  "",    "a12", "12",   NULL };
+  const char *const expected[] = { "12'", "a1'2'", "1a2'",     "12'a", "k12'", "ka1'2'", "kK'12'",
+                                   "Kk1", "KaK'1", "Kab1'c2'", "ak",   "",     "a1'2'",  "12'" };
+  g_autoptr (Recording) recording = recording_from_events (produce_mixed_stacks, given);
+
+  for (size_t i = 0; i < G_N_ELEMENTS (expected); i++)
+    ck_assert_str_eq (spell_stack (recording, i), expected[i]);
+}
+END_TEST
+
+START_TEST (a_mixed_stack_beyond_the_limit_loses_its_outermost_frames)
+{
+  g_autofree char *inner = g_strnfill (LIMIT_STACK_FRAMES - 2, 'a');
+  const char *given[] = { textf ("%s1b2c3", inner), NULL };
+  g_autoptr (Recording) recording = recording_from_events (produce_mixed_stacks, given);
+
+  ck_assert_str_eq (spell_stack (recording, 0) + strlen (inner), "1'b~");
+}
+END_TEST
+
+TEST_MAIN (names_and_addresses_mix_in_any_order,
+           a_mixed_stack_beyond_the_limit_loses_its_outermost_frames,
+           mangled_names_are_demangled_in_every_format,
            names_that_differ_in_a_stray_byte_stay_apart_in_every_format,
            so_do_processes_and_modules,
            clean_text_is_valid_final_and_tells_any_two_names_apart)

@@ -73,6 +73,28 @@ START_TEST (offsets_wider_than_an_address_space_are_refused)
 }
 END_TEST
 
+static void
+produce_kernel_name (const EventSink *sink, G_GNUC_UNUSED gpointer data)
+{
+  const uint64_t address = 0x401000;
+  const EventFrame frame = { .name = "schedule", .flags = FUNCTION_KERNEL };
+
+  emit_sample (sink, 1, 1, (EventStack){ &address, 1, .frames = &frame, .n_frames = 1 });
+}
+
+START_TEST (a_kernel_name_stays_in_the_kernel)
+{
+  g_autoptr (Recording) recording = recording_from_events (produce_kernel_name, NULL);
+  g_autoptr (Layout) layout = layout_new (recording, "it", NULL);
+  const EventStack stack = stack_of (layout, recording, 0);
+
+  ck_assert_uint_eq (stack.n_addresses, 2);
+  ck_assert_uint_eq (stack.n_kernel, 1);
+  ck_assert_uint_gt (stack.addresses[0], INT64_MAX);
+  ck_assert_uint_eq (stack.addresses[1], 0x401000);
+}
+END_TEST
+
 /* Pid 5, with a thread 6, runs two programs; a third process has no number. */
 static void
 produce_exec (const EventSink *sink, G_GNUC_UNUSED gpointer data)
@@ -123,5 +145,6 @@ END_TEST
 
 TEST_MAIN (files_avoid_anonymous_code_and_names_lie_in_no_file,
            offsets_wider_than_an_address_space_are_refused,
+           a_kernel_name_stays_in_the_kernel,
            the_last_user_of_a_pid_keeps_it,
            uneven_weights_are_counted_to_within_one_sample)

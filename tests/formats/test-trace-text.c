@@ -114,6 +114,20 @@ START_TEST (user_frames_with_only_a_file_keep_it)
 }
 END_TEST
 
+START_TEST (user_frames_with_an_address_keep_it_beside_those_without)
+{
+  const char *trace = "#: map 7 400000-401000 r-xp 00000000 00:00 0 /missing/sh\n"
+                      "sh-7 (7) [0] .... 1.1: e: x\nsh-7 (7) [0] .... 1.1: <stack trace>\n"
+                      " => xfs_write [xfs]\n => 0xffffffff81000011\n => sys_write\n"
+                      "sh-7 (7) [0] .... 1.1: <user stack trace>\n"
+                      " => <0000000000400010>\n => /lib/libc.so.6[+0x1f]\n => <0000000000400020>\n";
+  g_autoptr (Recording) recording = recording_from_bytes (trace, strlen (trace));
+
+  assert_contains (folded_of (recording, "e"), "sh;sh+0x20;libc.so.6+0x1f;sh+0x10;sys_write_[k];");
+  assert_contains (folded_of (recording, "e"), "_[k];xfs_write_[k] 1\n");
+}
+END_TEST
+
 START_TEST (overwritten_records_are_lost_ones)
 {
   const char *trace = "# entries-in-buffer/entries-written: 3/45   #P:2\n"
@@ -191,5 +205,6 @@ TEST_MAIN (raw_lines_read_the_same_in_bulk_even_if_damaged,
            timer_samples_are_cpu_time_on_any_architecture,
            a_name_cut_inside_a_character_is_kept,
            user_frames_with_only_a_file_keep_it,
+           user_frames_with_an_address_keep_it_beside_those_without,
            overwritten_records_are_lost_ones,
            a_call_graph_trace_is_refused_by_name)

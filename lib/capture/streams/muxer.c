@@ -26,7 +26,6 @@ struct Producer
 
   /* For dispatching */
   EventSink sink;
-  SyscapSymbols *symbols;
   SyscapDecoder *decoder;
   bool has_own_kind;
   int64_t start_ns;
@@ -71,7 +70,6 @@ producer_free (gpointer data)
   Producer *self = data;
 
   syscap_decoder_free (self->decoder);
-  syscap_symbols_free (self->symbols);
   g_free (self->name);
   g_free (self);
 }
@@ -172,8 +170,7 @@ muxer_add_producer (Muxer *self, const char *name)
   producer->start_ns = 1;
   producer->last_ns = clock_now_ns ();
   producer->sink = (EventSink){ forward_event, producer };
-  producer->symbols = syscap_symbols_new (producer->number);
-  producer->decoder = syscap_decoder_new (&producer->sink, producer->symbols);
+  producer->decoder = syscap_decoder_new (&producer->sink, NULL, producer->number);
   g_ptr_array_add (self->producers, producer);
   return producer;
 }

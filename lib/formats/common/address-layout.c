@@ -6,6 +6,7 @@
 #define END_OF_USER_SPACE (UINT64_C (1) << 47)
 #define MAP_ALIGNMENT (UINT64_C (1) << 16)
 #define NAME_SPACING UINT64_C (16)
+#define KERNEL_NAMES UINT64_C (0xfff0000000000000) /* in the upper half, where no architecture has code */
 
 /* The offsets that stacks have in one file. */
 typedef struct
@@ -54,6 +55,18 @@ static bool
 lies_in (const Catalog *catalog, const Frame *frame, BinaryType type)
 {
   return frame->module != ID_NONE && catalog_get_module (catalog, frame->module)->type == type;
+}
+
+static bool
+is_kernel_frame (const Catalog *catalog, FrameId id)
+{
+  const Frame *frame = catalog_get_frame (catalog, id);
+  const Naming *naming = catalog_get_naming (catalog, id);
+
+  if (frame->type != FRAME_NAME)
+    return lies_in (catalog, frame, BINARY_KERNEL);
+  return naming->n_locations > 0 &&
+         catalog_get_function (catalog, naming->locations[0].function)->flags & FUNCTION_KERNEL;
 }
 
 static void
@@ -182,7 +195,8 @@ place_frames (Layout *self, Survey *survey)
       if (!survey->is_used[id] || frame->type == FRAME_PROCESS || frame->type == FRAME_CUT)
         continue;
       if (frame->type == FRAME_NAME)
-        self->addresses[id] = name_address += NAME_SPACING;
+        self->addresses[id] =
+            (name_address += NAME_SPACING) | (is_kernel_frame (self->catalog, id) ? KERNEL_NAMES : 0);
       else if (lies_in (self->catalog, frame, BINARY_FILE))
         {
           const EventMap *map = &g_array_index (self->files, EventMap, survey->extents[frame->module].file);
@@ -291,7 +305,7 @@ layout_get_stack (Layout *self, StackId stack)
         result.end = (StackEnd) frame->value;
       else if (frame->type != FRAME_PROCESS)
         {
-          if (result.n_kernel == self->stack_scratch->len && lies_in (self->catalog, frame, BINARY_KERNEL))
+          if (result.n_kernel == self->stack_scratch->len && is_kernel_frame (self->catalog, node.frame))
             result.n_kernel++;
           g_array_append_val (self->stack_scratch, self->addresses[node.frame]);
         }

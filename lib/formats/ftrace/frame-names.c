@@ -3,14 +3,6 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
-/* In the kernel's half, where no architecture has code. */
-#define FIRST_STAND_IN UINT64_C (0xfff0000000000000)
-
-enum
-{
-  STAND_IN_BYTES = 16
-};
-
 struct FrameNames
 {
   GHashTable *by_text;
@@ -75,22 +67,22 @@ frame_name_free (gpointer data)
 }
 
 static FrameName *
-frame_name_new (const TraceFrame *frame, bool is_user, uint64_t stand_in)
+frame_name_new (const TraceFrame *frame, bool is_user)
 {
   FrameName *self = g_new0 (FrameName, 1);
+  g_autofree char *module = g_strndup (frame->module.at, span_length (frame->module));
 
-  self->stand_in = stand_in;
-  if (!span_is_empty (frame->module))
-    self->module = g_strndup (frame->module.at, span_length (frame->module));
   if (is_user)
     {
-      g_autofree char *file = g_path_get_basename (self->module);
+      g_autofree char *file = g_path_get_basename (module);
 
       self->name = g_strdup_printf ("%s+0x%" PRIx64, file, frame->offset);
+      self->module = g_steal_pointer (&module);
     }
   else
     {
       self->name = g_strndup (frame->name.at, span_length (frame->name));
+      self->module = g_strdup_printf ("[%s]", span_is_empty (frame->module) ? "kernel" : module);
       self->role = find_role (self->name);
     }
   return self;
@@ -116,7 +108,7 @@ frame_names_free (FrameNames *self)
   g_free (self);
 }
 
-FrameName *
+const FrameName *
 frame_names_intern (FrameNames *self, const TraceFrame *frame, bool is_user)
 {
   if (span_is_empty (is_user ? frame->module : frame->name))
@@ -138,38 +130,8 @@ frame_names_intern (FrameNames *self, const TraceFrame *frame, bool is_user)
   FrameName *name = g_hash_table_lookup (self->by_text, self->key->str);
   if (name == NULL)
     {
-      uint64_t n_names = g_hash_table_size (self->by_text);
-
-      name = frame_name_new (frame, is_user, FIRST_STAND_IN + n_names * STAND_IN_BYTES);
+      name = frame_name_new (frame, is_user);
       g_hash_table_insert (self->by_text, g_strdup (self->key->str), name);
     }
   return name;
-}
-
-void
-frame_names_forget_announcements (FrameNames *self)
-{
-  GHashTableIter iter;
-  gpointer name;
-
-  g_hash_table_iter_init (&iter, self->by_text);
-  while (g_hash_table_iter_next (&iter, NULL, &name))
-    ((FrameName *) name)->is_announced = false;
-}
-
-uint64_t
-frame_name_announce (FrameName *self, const EventSink *sink)
-{
-  if (!self->is_announced)
-    {
-      Event event = event_init (EVENT_SYMBOL);
-
-      event.symbol =
-          (EventSymbol){ SYMBOL_IN_KERNEL, self->stand_in, STAND_IN_BYTES, self->name, self->module };
-      event_emit (sink, &event);
-      self->is_announced = true;
-    }
-
-  /* A return address is looked up one byte earlier. */
-  return self->stand_in + 1;
 }

@@ -1,6 +1,5 @@
-/* The names that the frames of a stack trace come with, each kept once. An event's stack is either all
- * addresses or all names, while a trace has kernel names above user addresses; so each name gets an
- * address that stands in for it. Use it from one thread. */
+/* The names that the frames of a stack trace come with, each kept once, and what some of the kernel's
+ * functions tell about a stack. Use it from one thread. */
 #pragma once
 
 #include "lib/formats/ftrace/trace-line.h"
@@ -17,10 +16,8 @@ typedef enum
 typedef struct
 {
   char *name;
-  char *module; /* or NULL */
+  char *module; /* a path, "[kernel]", or a kernel module in brackets */
   FrameRole role;
-  uint64_t stand_in;
-  bool is_announced;
 } FrameName;
 
 typedef struct FrameNames FrameNames;
@@ -29,10 +26,4 @@ FrameNames *frame_names_new (void);
 void frame_names_free (FrameNames *self);
 
 /* The table owns the result. NULL for a frame that is only an address. */
-FrameName *frame_names_intern (FrameNames *self, const TraceFrame *frame, bool is_user);
-
-/* Makes each name announce itself again, for a sink that may have started afresh. */
-void frame_names_forget_announcements (FrameNames *self);
-
-/* The address that stands for a kernel name. The first time, it emits the symbol that says so. */
-uint64_t frame_name_announce (FrameName *self, const EventSink *sink);
+const FrameName *frame_names_intern (FrameNames *self, const TraceFrame *frame, bool is_user);

@@ -71,7 +71,8 @@ struct StackAssembler
   GHashTable *kinds;
   TraceKind cpu_kind;
   GString *kind_name;
-  GByteArray *scratch;
+  GArray *addresses; /* for trace_stack_get() */
+  GArray *frames;
   OpenSample *current; /* what frame lines belong to, or NULL */
   bool follows_junk;
   bool has_lost_start; /* on CPUs unknown */
@@ -104,7 +105,8 @@ stack_assembler_new (const EventSink *sink, const TraceOptions *options)
   self->kinds = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
   self->cpu_kind = (TraceKind){ .info = &kind_cpu, .last_stage = STAGE_KERNEL_STACK };
   self->kind_name = g_string_new (NULL);
-  self->scratch = g_byte_array_new ();
+  self->addresses = g_array_new (FALSE, FALSE, sizeof (uint64_t));
+  self->frames = g_array_new (FALSE, FALSE, sizeof (EventFrame));
   self->last_time_ns = TIME_UNKNOWN;
   return self;
 }
@@ -119,7 +121,8 @@ stack_assembler_free (StackAssembler *self)
   timer_filter_free (self->timers);
   g_hash_table_unref (self->kinds);
   g_string_free (self->kind_name, TRUE);
-  g_byte_array_unref (self->scratch);
+  g_array_unref (self->addresses);
+  g_array_unref (self->frames);
   g_free (self);
 }
 
@@ -158,9 +161,10 @@ is_cut (StackAssembler *self, const OpenSample *sample)
 static void
 emit_sample (StackAssembler *self, OpenSample *sample)
 {
+  const StackEnd end = is_cut (self, sample) ? STACK_CUT_DEPTH : STACK_WHOLE;
+
   sample->kind->last_stage = MAX (sample->kind->last_stage, sample->stage);
   sample->event.sample.kind = sample->kind->info;
-  sample->event.sample.stack.end = is_cut (self, sample) ? STACK_CUT_DEPTH : STACK_WHOLE;
   if (sample->kind == &self->cpu_kind && !trace_stack_drop_interrupt (&sample->stack) &&
       !self->noted_interrupt)
     {
@@ -175,7 +179,10 @@ emit_sample (StackAssembler *self, OpenSample *sample)
       sample->event.pid = IDLE_TID;
       sample->event.sample.comm = "swapper";
     }
-  trace_stack_emit (&sample->stack, &sample->event, self->options.has_kallsyms, self->scratch, self->sink);
+  sample->event.sample.stack =
+      trace_stack_get (&sample->stack, self->options.has_kallsyms, self->addresses, self->frames);
+  sample->event.sample.stack.end = end;
+  event_emit (self->sink, &sample->event);
 }
 
 /* Emits what the sample stands for. Records that still belong to it are then ignored. */
@@ -449,6 +456,5 @@ stack_assembler_finish (StackAssembler *self)
   self->current = NULL;
   for (guint i = 0; i < self->cpus.states->len; i++)
     n_incomplete += cut_off (self, self->cpus.states->pdata[i]);
-  frame_names_forget_announcements (self->names);
   return n_incomplete;
 }

@@ -18,7 +18,7 @@ trace_stack_add (TraceStack *self, FrameNames *names, Span text, bool is_user)
     return false;
 
   /* Old kernels end a stack with a word of ones, and print the places after it too. */
-  FrameName *name = frame_names_intern (names, &frame, is_user);
+  const FrameName *name = frame_names_intern (names, &frame, is_user);
   if (name == NULL && (frame.address == 0 || frame.address == UINT32_MAX || frame.address == UINT64_MAX))
     return true;
 
@@ -81,69 +81,31 @@ trace_stack_keep_softirq (TraceStack *self)
   return self->n_frames > 0;
 }
 
-/* The option `sym-userobj` alone gives a file and an offset from the start of its mapping. That is not
- * an offset in the file, so it can serve only as a name. */
-static bool
-lacks_user_address (const TraceStack *self)
+EventStack
+trace_stack_get (const TraceStack *self, bool has_kallsyms, GArray *addresses, GArray *frames)
 {
-  for (uint32_t i = self->n_kernel; i < self->n_frames; i++)
-    if (self->frames[i].address == 0)
-      return true;
-  return false;
-}
-
-static void
-fill_names (const TraceStack *self, EventStack *stack, GByteArray *scratch)
-{
-  g_byte_array_set_size (scratch, self->n_frames * sizeof (EventFrame));
-  EventFrame *frames = (gpointer) scratch->data;
-
-  for (uint32_t i = 0; i < self->n_frames; i++)
-    {
-      const FrameName *name = self->frames[i].name;
-
-      frames[i] = (EventFrame){ .name = name != NULL ? name->name : NULL,
-                                .module = name != NULL ? name->module : NULL,
-                                .flags = i < self->n_kernel ? FUNCTION_KERNEL : 0 };
-    }
-  stack->frames = frames;
-  stack->n_frames = self->n_frames;
-}
-
-static void
-fill_addresses (const TraceStack *self,
-                EventStack *stack,
-                bool keeps_addresses,
-                GByteArray *scratch,
-                const EventSink *sink)
-{
-  g_byte_array_set_size (scratch, self->n_frames * sizeof (uint64_t));
-  uint64_t *addresses = (gpointer) scratch->data;
+  uint64_t *address_data =
+      (gpointer) g_array_set_size (addresses, MAX (addresses->len, self->n_frames))->data;
+  EventFrame *frame_data = (gpointer) g_array_set_size (frames, MAX (frames->len, self->n_frames))->data;
+  EventStack stack = { .addresses = address_data, .frames = frame_data };
 
   for (uint32_t i = 0; i < self->n_frames; i++)
     {
       const TraceStackFrame *frame = &self->frames[i];
+      const bool is_kernel = i < self->n_kernel;
 
-      if (i >= self->n_kernel || frame->name == NULL || (keeps_addresses && frame->address != 0))
-        addresses[i] = frame->address;
+      /* A user frame has no address under the option `sym-userobj` alone. Its offset is then from the start
+       * of a mapping, not of the file, so it can serve only as a name. */
+      if (frame->name == NULL || (frame->address != 0 && (has_kallsyms || !is_kernel)))
+        {
+          address_data[stack.n_addresses++] = frame->address;
+          stack.n_kernel += is_kernel;
+        }
       else
-        addresses[i] = frame_name_announce (frame->name, sink);
+        frame_data[stack.n_frames++] = (EventFrame){ .name = frame->name->name,
+                                                     .module = frame->name->module,
+                                                     .flags = is_kernel ? FUNCTION_KERNEL : 0,
+                                                     .n_inner = stack.n_addresses };
     }
-  stack->addresses = addresses;
-  stack->n_addresses = self->n_frames;
-  stack->n_kernel = self->n_kernel;
-}
-
-void
-trace_stack_emit (
-    const TraceStack *self, Event *event, bool keeps_addresses, GByteArray *scratch, const EventSink *sink)
-{
-  EventStack *stack = &event->sample.stack;
-
-  *stack = (EventStack){ .end = stack->end };
-  if (lacks_user_address (self))
-    fill_names (self, stack, scratch);
-  else
-    fill_addresses (self, stack, keeps_addresses, scratch, sink);
-  event_emit (sink, event);
+  return stack;
 }

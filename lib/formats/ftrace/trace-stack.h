@@ -6,8 +6,8 @@
 
 typedef struct
 {
-  uint64_t address; /* or 0 */
-  FrameName *name;  /* or NULL */
+  uint64_t address;      /* or 0 */
+  const FrameName *name; /* or NULL */
 } TraceStackFrame;
 
 typedef struct
@@ -32,7 +32,6 @@ bool trace_stack_drop_interrupt (TraceStack *self);
 /* Drops what a softirq has interrupted. False if the stack is of no softirq. */
 bool trace_stack_keep_softirq (TraceStack *self);
 
-/* Emits `event` with this stack, leaving `event->sample.stack.end` as it is. With `keeps_addresses`, the
- * names of kernel frames that have an address are not used. `scratch` is any array of bytes. */
-void trace_stack_emit (
-    const TraceStack *self, Event *event, bool keeps_addresses, GByteArray *scratch, const EventSink *sink);
+/* The result points into the scratch arrays `addresses`, of uint64_t, and `frames`, of EventFrame. A kernel
+ * frame with both an address and a name gives its address if `has_kallsyms`, and else its name. */
+EventStack trace_stack_get (const TraceStack *self, bool has_kallsyms, GArray *addresses, GArray *frames);

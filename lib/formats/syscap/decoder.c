@@ -4,6 +4,7 @@
 
 #include "lib/formats/common/named-stacks.h"
 #include "lib/formats/common/sample-tally.h"
+#include "lib/formats/syscap/jit.h"
 #include "lib/util/input-limits.h"
 
 typedef struct
@@ -18,13 +19,14 @@ typedef struct
 {
   bool is_named;
   bool is_nameless; /* it stands for the process of a format that has none */
-  IdMap told_jit;   /* the entries of the JIT map that it has been given */
+  IdMap jit_placeholders;
 } Task;
 
 struct SyscapDecoder
 {
   const EventSink *sink;
-  SyscapSymbols *symbols;
+  SyscapSymbols *symbols; /* or NULL */
+  SyscapJit *jit;
   GHashTable *tasks; /* from a pid to a Task */
   GArray *counters;  /* of CounterInfo */
 
@@ -34,7 +36,7 @@ struct SyscapDecoder
   IdMap counters_by_pid;
   IdMap counters_by_id;
 
-  GArray *addresses; /* the stack at hand, as one of these two */
+  GArray *addresses; /* the two arrays of the stack that is being read */
   GArray *frames;
   SampleWorth worth;
   bool has_noted[UINT8_MAX + 1]; /* by the type of a frame */
@@ -45,17 +47,18 @@ task_free (gpointer data)
 {
   Task *self = data;
 
-  id_map_clear (&self->told_jit);
+  id_map_clear (&self->jit_placeholders);
   g_free (self);
 }
 
 SyscapDecoder *
-syscap_decoder_new (const EventSink *sink, SyscapSymbols *symbols)
+syscap_decoder_new (const EventSink *sink, SyscapSymbols *symbols, uint16_t jit_space)
 {
   SyscapDecoder *self = g_new0 (SyscapDecoder, 1);
 
   self->sink = sink;
   self->symbols = symbols;
+  self->jit = syscap_jit_new (jit_space);
   self->worth = sample_worth_init (kind_cpu.flags);
   self->tasks = g_hash_table_new_full (NULL, NULL, NULL, task_free);
   self->counters = g_array_new (FALSE, FALSE, sizeof (CounterInfo));
@@ -69,6 +72,7 @@ syscap_decoder_free (SyscapDecoder *self)
 {
   if (self == NULL)
     return;
+  syscap_jit_free (self->jit);
   g_hash_table_unref (self->tasks);
   g_array_unref (self->counters);
   id_map_clear (&self->counters_by_ring);
@@ -116,42 +120,53 @@ read_field (Cursor *body, char *text, size_t size)
     memcpy (text, bytes, size - 1);
 }
 
-/* A capture with a table of symbols was meant to be read without its binaries, so it gives names. */
+/* A capture with a table of symbols was meant to be read without its binaries, so it gives only names. */
 static EventStack
 read_stack (SyscapDecoder *self, SyscapFrame *frame, uint16_t n_addresses)
 {
-  const bool has_names = syscap_symbols_has_table (self->symbols);
+  const bool has_table = self->symbols != NULL && syscap_symbols_has_table (self->symbols);
   Cursor cursor = cursor_slice (&frame->body, n_addresses * sizeof (uint64_t));
-  SyscapJit *jit = syscap_symbols_get_jit (self->symbols);
-  IdMap *told_jit = &get_task (self, frame->pid)->told_jit;
+  IdMap *placeholders = &get_task (self, frame->pid)->jit_placeholders;
+  GArray *addresses = g_array_set_size (self->addresses, 0);
+  GArray *frames = g_array_set_size (self->frames, 0);
   bool is_kernel = false;
   uint32_t n_kernel = 0;
 
-  g_array_set_size (self->addresses, 0);
-  g_array_set_size (self->frames, 0);
   while (cursor_remaining (&cursor) > 0)
     {
-      uint64_t address = cursor_u64 (&cursor);
+      const uint64_t given = cursor_u64 (&cursor);
+      uint64_t address = given;
+      EventFrame named;
 
-      if (address >= SYSCAP_FIRST_CONTEXT)
-        is_kernel = address == SYSCAP_CONTEXT_KERNEL;
-      else if (has_names)
+      if (given >= SYSCAP_FIRST_CONTEXT)
         {
-          const EventFrame named = syscap_symbols_resolve (self->symbols, frame->pid, address, is_kernel);
-
-          g_array_append_val (self->frames, named);
+          is_kernel = given == SYSCAP_CONTEXT_KERNEL;
+          continue;
         }
+
+      const char *jit_name =
+          is_kernel ? NULL : syscap_jit_translate (self->jit, frame->pid, &address, placeholders);
+
+      if (has_table)
+        named = syscap_symbols_resolve (self->symbols, frame->pid, given, is_kernel, jit_name);
+      else if (jit_name != NULL)
+        named = (EventFrame){ .name = jit_name,
+                              .module = "[anonymous]",
+                              .offset = id_pair ((uint32_t) frame->pid, (uint32_t) given),
+                              .flags = FUNCTION_JIT,
+                              .n_inner = addresses->len };
       else
         {
-          n_kernel += is_kernel && n_kernel == self->addresses->len;
-          address =
-              is_kernel ? address : syscap_jit_translate (jit, frame->pid, address, told_jit, self->sink);
-          g_array_append_val (self->addresses, address);
+          n_kernel += is_kernel && n_kernel == addresses->len + frames->len;
+          g_array_append_val (addresses, address);
+          continue;
         }
+      g_array_append_val (frames, named);
     }
-  if (has_names)
-    return stack_of_names ((EventFrame *) self->frames->data, self->frames->len);
-  return (EventStack){ (const uint64_t *) self->addresses->data, self->addresses->len, .n_kernel = n_kernel };
+  if (has_table)
+    return stack_of_names ((const EventFrame *) frames->data, frames->len);
+  return (EventStack){ (const uint64_t *) addresses->data, addresses->len, n_kernel,
+                       .frames = (const EventFrame *) frames->data, .n_frames = frames->len };
 }
 
 static bool
@@ -297,7 +312,7 @@ decode_jit_map (SyscapDecoder *self, SyscapFrame *frame)
 
       if (frame->body.failed)
         break;
-      syscap_jit_add (syscap_symbols_get_jit (self->symbols), frame->pid, address, name, self->sink);
+      syscap_jit_add (self->jit, frame->pid, address, name, self->sink);
     }
   return !frame->body.failed;
 }

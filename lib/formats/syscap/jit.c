@@ -1,7 +1,7 @@
 #include "lib/formats/syscap/jit.h"
 
-/* A writer's addresses are consecutive numbers. Ours are spread out, so that a return address minus one
- * still lies in its function. */
+/* A writer's addresses are consecutive numbers. Placeholders are spread out, so that a return address
+ * minus one still lies in its function. */
 #define JIT_BASE UINT64_C (0xe000000000000000)
 #define JIT_SPACING UINT64_C (16)
 
@@ -95,25 +95,18 @@ add_entry (SyscapJit *self, uint64_t address, const Entry *entry)
 }
 
 static void
-tell (const SyscapJit *self, int32_t pid, uint32_t index, const EventSink *sink)
-{
-  Event event = event_init (EVENT_SYMBOL);
-
-  event.pid = event.tid = pid;
-  event.symbol = (EventSymbol){ SYMBOL_IN_PROCESS, self->base + index * JIT_SPACING, JIT_SPACING,
-                                entry_at (self, index)->name, NULL };
-  event_emit (sink, &event);
-}
-
-static void
 name_awaited (SyscapJit *self, uint32_t index, const char *name, const EventSink *sink)
 {
   Entry *entry = entry_at (self, index);
+  Event event = event_init (EVENT_SYMBOL);
 
   if (entry->name != NULL)
     return;
   entry->name = name;
-  tell (self, entry->pid, index, sink);
+  event.pid = event.tid = entry->pid;
+  event.symbol =
+      (EventSymbol){ SYMBOL_IN_PROCESS, self->base + index * JIT_SPACING, JIT_SPACING, name, NULL };
+  event_emit (sink, &event);
 }
 
 void
@@ -141,30 +134,22 @@ syscap_jit_add (SyscapJit *self, int32_t pid, uint64_t address, const char *name
 }
 
 const char *
-syscap_jit_find (const SyscapJit *self, int32_t pid, uint64_t address)
+syscap_jit_translate (SyscapJit *self, int32_t pid, uint64_t *address, IdMap *placeholders)
 {
-  const uint32_t index = find_entry (self, pid, address);
+  uint32_t index = find_entry (self, pid, *address);
 
-  return index != ID_NONE ? entry_at (self, index)->name : NULL;
-}
-
-uint64_t
-syscap_jit_translate (SyscapJit *self, int32_t pid, uint64_t address, IdMap *told, const EventSink *sink)
-{
-  uint32_t index = find_entry (self, pid, address);
-
-  if (index == ID_NONE && !is_made_up (address))
-    return address;
+  if (index == ID_NONE && !is_made_up (*address))
+    return NULL;
   if (index == ID_NONE)
     {
-      index = add_entry (self, address, &(Entry){ NULL, pid, id_map_lookup (&self->awaited, address) });
-      id_map_insert (&self->awaited, address, index);
+      index = add_entry (self, *address, &(Entry){ NULL, pid, id_map_lookup (&self->awaited, *address) });
+      id_map_insert (&self->awaited, *address, index);
     }
-  if (id_map_lookup (told, index) == ID_NONE)
-    {
-      id_map_insert (told, index, 0);
-      if (entry_at (self, index)->name != NULL)
-        tell (self, pid, index, sink);
-    }
-  return self->base + index * JIT_SPACING + JIT_SPACING / 2;
+
+  /* A placeholder stays in use once the name has come, or the function would be counted as two. */
+  if (entry_at (self, index)->name != NULL && id_map_lookup (placeholders, index) == ID_NONE)
+    return entry_at (self, index)->name;
+  id_map_insert (placeholders, index, 0);
+  *address = self->base + index * JIT_SPACING + JIT_SPACING / 2;
+  return NULL;
 }

@@ -360,14 +360,14 @@ syscap_read (const ReadJob *job, GError **error)
   g_auto (Reader) self = {
     .input = job->input,
     .sink = &job->sink,
-    .symbols = syscap_symbols_new (0),
+    .symbols = syscap_symbols_new (),
     .places = g_array_new (FALSE, FALSE, sizeof (FrameLocation)),
     .backdated = g_array_new (FALSE, FALSE, sizeof (Backdated)),
   };
 
   if (!input_make_seekable (job->input, &size, error) || !read_header (&self, error))
     return false;
-  self.decoder = syscap_decoder_new (self.sink, self.symbols);
+  self.decoder = syscap_decoder_new (self.sink, self.symbols, 0);
   survey_frames (&self);
   load_names (&self);
   if (!input_check (job->input, error))

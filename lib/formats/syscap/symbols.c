@@ -27,8 +27,7 @@ struct SyscapSymbols
   GArray *maps;       /* of EventMap */
   GArray *kallsyms;   /* of TableSymbol */
   SymbolTable kernel; /* it keeps all other text too */
-  SyscapJit *jit;
-  uint8_t *table; /* the embedded file, which `named` points into */
+  uint8_t *table;     /* the embedded file, which `named` points into */
 };
 
 static void
@@ -42,7 +41,7 @@ space_free (gpointer data)
 }
 
 SyscapSymbols *
-syscap_symbols_new (uint16_t jit_space)
+syscap_symbols_new (void)
 {
   SyscapSymbols *self = g_new0 (SyscapSymbols, 1);
 
@@ -50,7 +49,6 @@ syscap_symbols_new (uint16_t jit_space)
   self->named = g_array_new (FALSE, FALSE, sizeof (EventFrame));
   self->maps = g_array_new (FALSE, FALSE, sizeof (EventMap));
   self->kallsyms = g_array_new (FALSE, FALSE, sizeof (TableSymbol));
-  self->jit = syscap_jit_new (jit_space);
   return self;
 }
 
@@ -64,7 +62,6 @@ syscap_symbols_free (SyscapSymbols *self)
   g_array_unref (self->maps);
   g_array_unref (self->kallsyms);
   symbol_table_clear (&self->kernel);
-  syscap_jit_free (self->jit);
   g_free (self->table);
   g_free (self);
 }
@@ -191,12 +188,6 @@ syscap_symbols_add_table (SyscapSymbols *self, const GByteArray *bytes, int byte
   return bytes->len == 0;
 }
 
-SyscapJit *
-syscap_symbols_get_jit (const SyscapSymbols *self)
-{
-  return self->jit;
-}
-
 bool
 syscap_symbols_has_table (const SyscapSymbols *self)
 {
@@ -236,12 +227,12 @@ place_in_kernel (SyscapSymbols *self, uint64_t address, EventFrame *frame)
 }
 
 EventFrame
-syscap_symbols_resolve (SyscapSymbols *self, int32_t pid, uint64_t address, bool is_kernel)
+syscap_symbols_resolve (
+    SyscapSymbols *self, int32_t pid, uint64_t address, bool is_kernel, const char *jit_name)
 {
   Space *space = get_space (self, pid);
   const uint32_t named = range_map_lookup (&space->named, address);
   const uint32_t mapped = range_map_lookup (&space->maps, address);
-  const char *jit_name = syscap_jit_find (self->jit, pid, address);
   EventFrame frame = named != ID_NONE ? g_array_index (self->named, EventFrame, named) : (EventFrame){ 0 };
 
   if (is_kernel)

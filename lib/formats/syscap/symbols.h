@@ -1,13 +1,12 @@
-/* The names that a Sysprof capture carries: its JIT map, its kallsyms and the table of symbols that
+/* The names that a Sysprof capture carries in embedded files: its kallsyms, and the table of symbols that
  * Sysprof resolved while recording. Use it from one thread. */
 #pragma once
 
-#include "lib/formats/syscap/jit.h"
+#include "lib/event.h"
 
 typedef struct SyscapSymbols SyscapSymbols;
 
-/* `jit_space` is for syscap_jit_new(). */
-SyscapSymbols *syscap_symbols_new (uint16_t jit_space);
+SyscapSymbols *syscap_symbols_new (void);
 void syscap_symbols_free (SyscapSymbols *self);
 
 void syscap_symbols_add_map (SyscapSymbols *self, int32_t pid, const EventMap *map);
@@ -18,14 +17,12 @@ void syscap_symbols_add_kallsyms (SyscapSymbols *self, const GByteArray *text);
 /* False if the table is damaged; what came before the damage is kept. */
 bool syscap_symbols_add_table (SyscapSymbols *self, const GByteArray *bytes, int byte_order);
 
-SyscapJit *syscap_symbols_get_jit (const SyscapSymbols *self);
 bool syscap_symbols_has_table (const SyscapSymbols *self);
 
 /* Emits an EVENT_SYMBOL for each function of the kernel. */
 void syscap_symbols_emit_kernel (const SyscapSymbols *self, const EventSink *sink);
 
 /* What the capture calls an address, or else its place in a mapped file. As in Sysprof, a mapping holds
- * for the whole capture. Valid until the next addition. */
-EventFrame syscap_symbols_resolve (SyscapSymbols *self, int32_t pid, uint64_t address, bool is_kernel);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (SyscapSymbols, syscap_symbols_free)
+ * for the whole capture. `jit_name`, unless NULL, prevails. Valid until the next addition. */
+EventFrame syscap_symbols_resolve (
+    SyscapSymbols *self, int32_t pid, uint64_t address, bool is_kernel, const char *jit_name);
