@@ -16,6 +16,7 @@ enum
 {
   PID_UNKNOWN = -1,
   CPU_UNKNOWN = -1,
+  MAX_RATE_HZ = 100000, /* of sampling */
 };
 
 /* Units of weight that the views know. Any other text is shown as it is. */

@@ -19,7 +19,6 @@ enum
   /* A round rate samples periodic work at the same few phases, and an inherited timer cannot be dithered.
    * Of the rates from 900 to 1100 Hz, this spreads most evenly over round periods: see test-sampling.c. */
   DEFAULT_RATE_HZ = 1045,
-  MAX_RATE_HZ = 100000,
   DEFAULT_STACK_BYTES = 32 << 10,
   MAX_STACK_BYTES = 65528, /* a perf record has a 16-bit size */
 };

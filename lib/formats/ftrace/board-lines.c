@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "lib/capture/source.h"
 #include "lib/os/cpu-time.h"
 #include "lib/os/proc-dir.h"
 #include "lib/symbols/kallsyms-line.h"
