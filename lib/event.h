@@ -6,6 +6,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "lib/util/build-id.h"
 
@@ -330,13 +331,19 @@ typedef struct
   gpointer data;
 } EventSink;
 
-/* An event with no time, CPU or thread. */
+/* An event with no time, CPU or thread, and all other fields 0 or NULL. */
 static inline Event
 event_init (EventType type)
 {
-  return (Event){
-    .type = type, .cpu = CPU_UNKNOWN, .pid = PID_UNKNOWN, .tid = PID_UNKNOWN, .time_ns = TIME_UNKNOWN
-  };
+  Event event;
+
+  /* An initializer need not clear more of a union than its first member. */
+  memset (&event, 0, sizeof event);
+  event.type = type;
+  event.cpu = CPU_UNKNOWN;
+  event.pid = event.tid = PID_UNKNOWN;
+  event.time_ns = TIME_UNKNOWN;
+  return event;
 }
 
 static inline void

@@ -134,7 +134,6 @@ read_program (BoardLines *self, Span line)
   if (!take_id (&line, &event.pid))
     return false;
   event.tid = event.pid;
-  event.task.name = NULL;
   event.task.command_line = !span_is_empty (line) ? copy_text (self, line) : NULL;
   event_emit (self->sink, &event);
   return true;
@@ -149,7 +148,6 @@ read_thread (BoardLines *self, Span line)
   if (!take_id (&line, &event.pid) || !take_id (&line, &event.tid))
     return false;
   event.task.name = copy_text (self, line);
-  event.task.command_line = NULL;
   event_emit (self->sink, &event);
   return true;
 }

@@ -258,7 +258,6 @@ open_sample (StackAssembler *self, OpenSample *sample, const TraceLine *line, Fa
   sample->event.tid = line->tid;
   sample->event.time_ns = line->time_ns;
   sample->event.sample.weight = 1;
-  sample->event.sample.extras = NULL;
 
   /* The kernel looks the name up as it prints, so it may be stale or still to come. Live, /proc and the
    * task events know better. */

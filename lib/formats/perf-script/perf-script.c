@@ -121,7 +121,6 @@ notice_exec (Reader *self)
   exec.pid = exec.tid = sample->tid;
   exec.time_ns = sample->time_ns;
   exec.task.name = self->comm->str;
-  exec.task.command_line = NULL;
   if (last_hash != ID_NONE)
     event_emit (self->sink, &exec);
 }
@@ -163,7 +162,6 @@ open_sample (Reader *self, const ScriptHeader *header, bool is_sure)
   self->sample.cpu = header->cpu;
   self->sample.time_ns = header->time_ns;
   self->sample.sample.weight = header->fields & SCRIPT_PERIOD ? header->period : 1;
-  self->sample.sample.extras = NULL;
   set_text (self->comm, header->comm);
   set_text (self->event_name, header->event);
   self->has_period = header->fields & SCRIPT_PERIOD;

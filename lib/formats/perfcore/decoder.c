@@ -146,7 +146,6 @@ emit_sample (const PerfcoreDecoder *self,
   event.sample.kind = kind;
   event.sample.weight = weight;
   event.sample.extras = extras;
-  event.sample.comm = NULL;
   event.sample.stack = stack_from (self, from);
   event_emit (self->sink, &event);
 }

@@ -186,7 +186,6 @@ name_process (Reader *self, int32_t pid, const char *name)
   id_map_insert (&self->named_pids, (uint64_t) pid, 0);
   event.pid = pid;
   event.task.name = name;
-  event.task.command_line = NULL;
   event_emit (self->sink, &event);
 }
 
@@ -254,7 +253,6 @@ read_sample (Reader *self, const PprofField *field, GError **error)
   if (sample == NULL)
     return false;
   self->n_uneven += sample->n_values != self->kinds->len;
-  event.sample.extras = NULL;
   read_labels (self, sample, &event);
   if (!read_stack (self, sample, &event.sample.stack, error) || !pprof_tables_check (self->tables, error))
     return false;

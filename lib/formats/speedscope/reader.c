@@ -440,12 +440,10 @@ introduce_track (const Reader *self, const Track *track)
       event = event_init (EVENT_RENAME);
       event.pid = track->pid;
       event.task.name = track->process;
-      event.task.command_line = NULL;
       event_emit (self->sink, &event);
     }
   event = event_init (EVENT_SAMPLE);
   event.sample.kind = track->kind;
-  event.sample.extras = NULL;
   event.sample.comm = track->is_ours ? track->process : track->name;
   if (track->pid != PID_UNKNOWN)
     {

@@ -199,8 +199,6 @@ decode_sample (SyscapDecoder *self, SyscapFrame *frame)
   read_thread (self, frame, &event);
   event.sample.kind = &self->worth.kind;
   event.sample.weight = self->worth.weight;
-  event.sample.extras = NULL;
-  event.sample.comm = NULL;
   event.sample.stack = read_stack (self, frame, n_addresses);
   return emit_if_whole (self, frame, &event);
 }
@@ -212,7 +210,6 @@ decode_allocation (SyscapDecoder *self, SyscapFrame *frame)
 
   event.memory.address = cursor_u64 (&frame->body);
   event.memory.size = cursor_u64 (&frame->body);
-  event.memory.is_kernel = false;
   read_thread (self, frame, &event);
 
   const uint16_t n_addresses = cursor_u16 (&frame->body);
@@ -460,7 +457,6 @@ decode_log (SyscapDecoder *self, SyscapFrame *frame)
   read_field (&frame->body, domain, sizeof domain);
   event.mark.group = domain[0] != '\0' ? domain : "log";
   event.mark.message = cursor_string (&frame->body);
-  event.mark.duration_ns = 0;
   return emit_if_whole (self, frame, &event);
 }
 

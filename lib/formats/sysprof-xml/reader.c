@@ -344,7 +344,6 @@ emit_nodes (Reader *self, Input *input)
 
   event_emit_kind (sink, &self->worth.kind);
   event.sample.kind = &self->worth.kind;
-  event.sample.extras = NULL;
   for (guint i = 0; i < self->nodes->len && input_may_go_on (input); i++)
     {
       const Node *node = &g_array_index (self->nodes, Node, i);
