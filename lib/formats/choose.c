@@ -9,32 +9,33 @@ enum
 };
 
 static const Format *
-detect_among (Input *input, bool has_magic)
+detect_in_bytes (const uint8_t *bytes, size_t size, bool has_magic)
 {
-  const size_t wanted = has_magic ? FORMAT_MAGIC_BYTES : FORMAT_SNIFF_BYTES;
-  size_t size;
-  const uint8_t *bytes = input_peek (input, wanted, &size);
-
-  size = MIN (size, FORMAT_SNIFF_BYTES);
   for (const Format *const *format = formats_get_all (); *format != NULL && size > 0; format++)
     if ((*format)->detect != NULL && (*format)->has_magic == has_magic && (*format)->detect (bytes, size))
       return *format;
   return NULL;
 }
 
-/* NULL if there is no telling yet. */
+static const Format *
+detect_among (Input *input, bool has_magic)
+{
+  size_t size;
+  const uint8_t *bytes = input_peek (input, has_magic ? FORMAT_MAGIC_BYTES : FORMAT_SNIFF_BYTES, &size);
+
+  return detect_in_bytes (bytes, MIN (size, FORMAT_SNIFF_BYTES), has_magic);
+}
+
+/* NULL if the whole lines so far do not tell. */
 static const Format *
 detect_in_lines (const uint8_t *bytes, size_t size)
 {
   const uint8_t *last_end = memrchr (bytes, '\n', size);
+  const size_t whole_size = last_end != NULL ? (size_t) (last_end + 1 - bytes) : 0;
+  const Format *format = detect_in_bytes (bytes, whole_size, false);
 
-  if (last_end == NULL)
-    return NULL;
-  size = (size_t) (last_end + 1 - bytes);
-  for (const Format *const *format = formats_get_all (); *format != NULL; format++)
-    if ((*format)->detect != NULL && !(*format)->has_magic && (*format)->detect (bytes, size))
-      return (*format)->detect_early != NULL && (*format)->detect_early (bytes, size) ? *format : NULL;
-  return NULL;
+  return format != NULL && format->detect_early != NULL && format->detect_early (bytes, whole_size) ? format
+                                                                                                    : NULL;
 }
 
 /* NULL once there is enough for the usual way. */

@@ -198,14 +198,16 @@ survey_line (const char *text, size_t length, gpointer data)
     survey_other (survey, line);
 }
 
-/* Of the whole lines. */
+/* Unless `is_all`, a last line with no line end is left out. */
 static Survey
-survey_bytes (const char *bytes, size_t size)
+survey_bytes (const char *bytes, size_t size, bool is_all)
 {
   Survey survey = { 0 };
   g_autoptr (LineSplitter) splitter = line_splitter_new (survey_line, &survey);
 
   line_splitter_feed (splitter, bytes, size);
+  if (is_all)
+    line_splitter_finish (splitter);
   return survey;
 }
 
@@ -245,16 +247,13 @@ is_convincing (const Survey *survey)
 static bool
 detect (const uint8_t *bytes, size_t size)
 {
-  Survey survey = { 0 };
-  g_autoptr (LineSplitter) splitter = line_splitter_new (survey_line, &survey);
-
   if (!is_text (bytes, size) || (size > 2 && memcmp (bytes, "#!/", 3) == 0))
     return false;
-  line_splitter_feed (splitter, (const char *) bytes, size);
-  if (size < FORMAT_SNIFF_BYTES)
-    line_splitter_finish (splitter);
+
+  const Survey survey = survey_bytes ((const char *) bytes, size, size < FORMAT_SNIFF_BYTES);
+
   /* One very deep stack may fill all that is shown. */
-  else if (survey.n_stacks + survey.n_of_austin + survey.n_other == 0)
+  if (size >= FORMAT_SNIFF_BYTES && survey.n_stacks + survey.n_of_austin + survey.n_other == 0)
     return memchr (bytes, ';', size) != NULL && bytes[0] != '{' && bytes[0] != '<';
 
   return is_convincing (&survey);
@@ -264,7 +263,7 @@ detect (const uint8_t *bytes, size_t size)
 static bool
 detect_early (const uint8_t *bytes, size_t size)
 {
-  const Survey survey = survey_bytes ((const char *) bytes, size);
+  const Survey survey = survey_bytes ((const char *) bytes, size, false);
 
   return survey.n_with_calls > 0 || survey.n_of_austin > 0;
 }
@@ -401,7 +400,7 @@ preview_bytes (const char *bytes, size_t size, gpointer data)
 
   if (self->preview == NULL)
     {
-      self->survey = survey_bytes (bytes, size);
+      self->survey = survey_bytes (bytes, size, false);
       plan (self);
       if (self->survey.n_of_austin == 0)
         event_emit_kind (self->sink, &self->after);

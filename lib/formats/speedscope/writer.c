@@ -6,6 +6,7 @@
 #include "lib/formats/common/function-stacks.h"
 #include "lib/formats/common/task-ids.h"
 #include "lib/formats/speedscope/speedscope.h"
+#include "lib/util/sum.h"
 #include "lib/util/text.h"
 
 typedef struct
@@ -154,8 +155,7 @@ write_profile (Writer *self, const Samples *samples, ThreadId thread, const GArr
   uint64_t total = 0;
 
   for (guint i = 0; i < rows->len; i++)
-    if (__builtin_add_overflow (total, samples_get (samples, indexes[i]).weight, &total))
-      total = UINT64_MAX;
+    total = sum_capped (total, samples_get (samples, indexes[i]).weight);
   output_puts (self->output, self->n_profiles++ > 0 ? ",\n" : "\n");
   write_heading (self, kind, thread, total);
 

@@ -8,6 +8,7 @@
 
 #include "lib/formats/syscap/decoder.h"
 #include "lib/util/input-limits.h"
+#include "lib/util/sort.h"
 
 enum
 {
@@ -17,9 +18,12 @@ enum
   LIMIT_EMBEDDED_BYTES = 1 << 30, /* of one file, unpacked */
 };
 
+/* Frames are decoded in the order of this plus their time. Those that are backdated lie below it. */
+#define FIRST_TIMED ((uint64_t) LIMIT_TIME_NS + 1)
+
 typedef struct
 {
-  int64_t time_ns;
+  uint64_t order;
   uint64_t offset : 48;
   uint64_t size : 16;
 } FrameLocation;
@@ -248,7 +252,7 @@ survey_frames (Reader *self)
 
       const SyscapFrame frame = syscap_frame_parse (bytes, self->byte_order);
 
-      survey_frame (self, &frame, (FrameLocation){ frame.time_ns, offset, size });
+      survey_frame (self, &frame, (FrameLocation){ FIRST_TIMED + (uint64_t) frame.time_ns, offset, size });
     }
 }
 
@@ -261,19 +265,10 @@ backdate_maps (Reader *self)
     {
       Backdated map = g_array_index (self->backdated, Backdated, i);
 
-      map.place.time_ns = -1 - map.place.time_ns;
+      map.place.order = FIRST_TIMED - 1 - (map.place.order - FIRST_TIMED);
       if (id_map_lookup (&self->forked_ids, (uint32_t) map.pid) == ID_NONE)
         g_array_append_val (self->places, map.place);
     }
-}
-
-static int
-compare_times (gconstpointer a, gconstpointer b)
-{
-  const FrameLocation *left = a;
-  const FrameLocation *right = b;
-
-  return (left->time_ns > right->time_ns) - (left->time_ns < right->time_ns);
 }
 
 /* A frame of a batch, and where in the batch it goes. */
@@ -284,20 +279,11 @@ typedef struct
   uint32_t position;
 } Fetch;
 
-static int
-compare_offsets (gconstpointer a, gconstpointer b)
-{
-  const Fetch *left = a;
-  const Fetch *right = b;
-
-  return (left->offset > right->offset) - (left->offset < right->offset);
-}
-
 /* Reads the frames in the order of the file, which seldom needs a seek. */
 static bool
 fetch_batch (Reader *self, GArray *fetches, uint8_t *batch)
 {
-  g_array_sort (fetches, compare_offsets);
+  sort_by_leading_u64 (fetches);
   for (guint i = 0; i < fetches->len; i++)
     {
       const Fetch *fetch = &g_array_index (fetches, Fetch, i);
@@ -322,7 +308,7 @@ decode_frame (Reader *self, const uint8_t *bytes, const FrameLocation *place)
 {
   SyscapFrame frame = syscap_frame_parse (bytes, self->byte_order);
 
-  if (place->time_ns < 0)
+  if (place->order < FIRST_TIMED)
     frame.time_ns = TIME_UNKNOWN;
   if (frame.type != SYSCAP_FORK || id_map_lookup (&self->process_ids, get_forked_id (&frame)) != ID_NONE)
     syscap_decoder_decode (self->decoder, &frame);
@@ -373,6 +359,6 @@ syscap_read (const ReadJob *job, GError **error)
   if (!input_check (job->input, error))
     return false;
   backdate_maps (&self);
-  g_array_sort (self.places, compare_times);
+  sort_by_leading_u64 (self.places);
   return decode_in_order (&self, error);
 }

@@ -8,6 +8,7 @@
 #include "lib/formats/common/sample-tally.h"
 #include "lib/formats/common/task-ids.h"
 #include "lib/formats/syscap/syscap.h"
+#include "lib/util/sort.h"
 
 #define USER_BASE UINT64_C (0x10000)
 #define KERNEL_BASE UINT64_C (0xffff800000000000)
@@ -170,21 +171,10 @@ get_pid (const Writer *self, const Sample *sample)
 /* One entry of the table of symbols. */
 typedef struct
 {
+  uint64_t order; /* by pid, then by address */
   int32_t pid;
   FunctionId function;
-  uint64_t address;
 } Use;
-
-static int
-compare_uses (gconstpointer a, gconstpointer b)
-{
-  const Use *left = a;
-  const Use *right = b;
-
-  if (left->pid != right->pid)
-    return left->pid < right->pid ? -1 : 1;
-  return (left->address > right->address) - (left->address < right->address);
-}
 
 /* Each function that a process has on a stack, in the order in which Sysprof searches them. */
 static GArray *
@@ -211,14 +201,16 @@ list_uses (Writer *self)
       for (guint depth = 0; depth < self->functions->len; depth++)
         {
           const FunctionId function = g_array_index (self->functions, FunctionId, depth);
+          const Use use = { id_pair ((uint32_t) pid << 1 | is_kernel (self, function), function), pid,
+                            function };
 
-          if (id_map_lookup (&seen, id_pair ((uint32_t) pid, function)) != ID_NONE)
+          if (id_map_lookup (&seen, use.order) != ID_NONE)
             continue;
-          id_map_insert (&seen, id_pair ((uint32_t) pid, function), 0);
-          g_array_append_vals (uses, &(Use){ pid, function, get_address (self, function) }, 1);
+          id_map_insert (&seen, use.order, 0);
+          g_array_append_val (uses, use);
         }
     }
-  g_array_sort (uses, compare_uses);
+  sort_by_leading_u64 (uses);
   return uses;
 }
 
@@ -256,8 +248,8 @@ write_symbols (Writer *self)
           offsets[use->function] = (uses->len + 1) * SYSCAP_SYMBOL_BYTES + texts->len;
           put_function (self, texts, function);
         }
-      put_number (table, use->address, sizeof (uint64_t));
-      put_number (table, use->address + 1, sizeof (uint64_t));
+      put_number (table, get_address (self, use->function), sizeof (uint64_t));
+      put_number (table, get_address (self, use->function) + 1, sizeof (uint64_t));
       put_number (table, (uint64_t) use->pid, sizeof (uint32_t));
       put_number (table, offsets[use->function], sizeof (uint32_t));
       put_number (table, has_tag ? offsets[use->function] + strlen (function->name) + 1 : 0,
