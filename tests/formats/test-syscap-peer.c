@@ -56,6 +56,19 @@ START_TEST (samples_are_named_from_the_jit_map_and_kallsyms)
 }
 END_TEST
 
+START_TEST (a_lone_jit_frame_among_walked_stacks_lacks_its_callers)
+{
+  g_autoptr (SysprofCaptureWriter) writer = start_capture ();
+  const uint64_t function = sysprof_capture_writer_add_jitmap (writer, "script.js:f");
+
+  add_sample (writer, 10, 7, function, 0x1010);
+  add_sample (writer, 11, 7, function);
+  ck_assert (sysprof_capture_writer_flush (writer));
+  ck_assert_str_eq (
+      shell_output ("stashprof-cli info theirs.syscap --json | jq '.trust.stackless_percent == 50'"), "true");
+}
+END_TEST
+
 START_TEST (a_child_inherits_mappings_and_a_thread_is_no_process)
 {
   g_autoptr (SysprofCaptureWriter) writer = start_capture ();
@@ -236,6 +249,7 @@ START_TEST (the_library_reads_our_capture_and_agrees)
 END_TEST
 
 TEST_MAIN (samples_are_named_from_the_jit_map_and_kallsyms,
+           a_lone_jit_frame_among_walked_stacks_lacks_its_callers,
            a_child_inherits_mappings_and_a_thread_is_no_process,
            marks_logs_counters_and_facts_are_read,
            allocations_give_what_was_allocated_leaked_and_live_at_the_peak,

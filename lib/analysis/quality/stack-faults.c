@@ -39,6 +39,7 @@ typedef struct
   bool was_unwound;    /* by us, so that a stack of one frame is known to be whole */
   double lone_names;   /* the weight of stacks that are one frame which came by name */
   bool has_callers;
+  bool has_return_addresses;
   Generator *generators; /* by module; NULL until needed */
 } Tally;
 
@@ -118,6 +119,7 @@ weigh_outermost (Tally *self, StackId stack, FrameId frame, StackEnd end)
   const double total = (double) self->sums[stack];
 
   self->has_callers |= self->sums[stack] > self->own[stack];
+  self->has_return_addresses |= catalog_get_frame (self->catalog, frame)->type == FRAME_RETURN;
   if (end != STACK_WHOLE)
     self->faults->cut[end] += total;
   else if (self->own[stack] > 0)
@@ -176,8 +178,9 @@ weigh_starts (Tally *self)
           weigh_outermost (self, stack, node.frame, bases[node.parent] - 1);
       }
 
-  /* Some tools leave out a thread's entry point, so one name may be a whole stack, unless all are like it. */
-  if (!self->has_callers)
+  /* Some tools leave out a thread's entry point, so one name may be a whole stack, unless all are like it.
+   * Those that record addresses leave out nothing. */
+  if (!self->has_callers || self->has_return_addresses)
     self->faults->stackless[LACK_CALLERS] += self->lone_names;
 }
 
