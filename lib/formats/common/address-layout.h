@@ -1,9 +1,9 @@
 /* Lays the modules of a recording out at addresses again, for formats that hold addresses and no names.
  *
  * A file has the same addresses in every process, from 256 MiB upwards. Kernel and anonymous code keep
- * the addresses that they had. A frame that is just a name gets an address in no mapping, and one
- * that stands for missing frames gets none. The recording no longer grows and outlives the layout.
- * Use a layout from one thread. */
+ * the addresses that they had. A frame that is just a name gets an address in no mapping, in the kernel's
+ * half if it is the kernel's. A frame that stands for missing frames gets none. The recording no longer
+ * grows and outlives the layout. Use a layout from one thread. */
 #pragma once
 
 #include "lib/model/recording.h"
