@@ -3,10 +3,18 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+#include "lib/util/id-map.h"
+
+typedef struct
+{
+  TraceFrame key; /* its address is ignored */
+  FrameName name;
+} Entry;
+
 struct FrameNames
 {
-  GHashTable *by_text;
-  GString *key;
+  GHashTable *entries; /* a set */
+  GStringChunk *text;
 };
 
 static const struct
@@ -56,36 +64,29 @@ find_role (const char *name)
   return ROLE_NONE;
 }
 
-static void
-frame_name_free (gpointer data)
+static guint
+hash_frame (gconstpointer data)
 {
-  FrameName *self = data;
+  const TraceFrame *frame = data;
+  const uint64_t hash = hash_bytes (frame->offset, frame->name.at, span_length (frame->name));
 
-  g_free (self->name);
-  g_free (self->module);
-  g_free (self);
+  return (guint) hash_bytes (hash, frame->module.at, span_length (frame->module));
 }
 
-static FrameName *
-frame_name_new (const TraceFrame *frame, bool is_user)
+static bool
+spans_equal (Span a, Span b)
 {
-  FrameName *self = g_new0 (FrameName, 1);
-  g_autofree char *module = g_strndup (frame->module.at, span_length (frame->module));
+  return span_length (a) == span_length (b) &&
+         (span_is_empty (a) || memcmp (a.at, b.at, span_length (a)) == 0);
+}
 
-  if (is_user)
-    {
-      g_autofree char *file = g_path_get_basename (module);
+static gboolean
+frames_equal (gconstpointer first, gconstpointer second)
+{
+  const TraceFrame *a = first;
+  const TraceFrame *b = second;
 
-      self->name = g_strdup_printf ("%s+0x%" PRIx64, file, frame->offset);
-      self->module = g_steal_pointer (&module);
-    }
-  else
-    {
-      self->name = g_strndup (frame->name.at, span_length (frame->name));
-      self->module = g_strdup_printf ("[%s]", span_is_empty (frame->module) ? "kernel" : module);
-      self->role = find_role (self->name);
-    }
-  return self;
+  return a->offset == b->offset && spans_equal (a->name, b->name) && spans_equal (a->module, b->module);
 }
 
 FrameNames *
@@ -93,8 +94,8 @@ frame_names_new (void)
 {
   FrameNames *self = g_new0 (FrameNames, 1);
 
-  self->by_text = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, frame_name_free);
-  self->key = g_string_new (NULL);
+  self->entries = g_hash_table_new_full (hash_frame, frames_equal, g_free, NULL);
+  self->text = g_string_chunk_new (4096);
   return self;
 }
 
@@ -103,9 +104,38 @@ frame_names_free (FrameNames *self)
 {
   if (self == NULL)
     return;
-  g_hash_table_unref (self->by_text);
-  g_string_free (self->key, TRUE);
+  g_hash_table_unref (self->entries);
+  g_string_chunk_free (self->text);
   g_free (self);
+}
+
+/* The copy is also NUL-terminated. */
+static Span
+keep_span (FrameNames *self, Span text)
+{
+  const char *copy =
+      g_string_chunk_insert_len (self->text, text.at != NULL ? text.at : "", (gssize) span_length (text));
+
+  return (Span){ copy, copy + span_length (text) };
+}
+
+static const Entry *
+add_entry (FrameNames *self, const TraceFrame *frame, bool is_user)
+{
+  const TraceFrame key = { keep_span (self, frame->name), keep_span (self, frame->module),
+                           .offset = frame->offset };
+  g_autofree char *file = g_path_get_basename (key.module.at);
+  g_autofree char *label =
+      is_user ? g_strdup_printf ("%s+0x%" PRIx64, file, key.offset)
+              : g_strdup_printf ("[%s]", span_is_empty (key.module) ? "kernel" : key.module.at);
+  const char *kept = g_string_chunk_insert_const (self->text, label);
+  Entry *entry = g_new (Entry, 1);
+
+  entry->key = key;
+  entry->name = is_user ? (FrameName){ kept, key.module.at, ROLE_NONE }
+                        : (FrameName){ key.name.at, kept, find_role (key.name.at) };
+  g_hash_table_add (self->entries, entry);
+  return entry;
 }
 
 const FrameName *
@@ -114,24 +144,7 @@ frame_names_intern (FrameNames *self, const TraceFrame *frame, bool is_user)
   if (span_is_empty (is_user ? frame->module : frame->name))
     return NULL;
 
-  g_string_truncate (self->key, 0);
-  if (is_user)
-    {
-      char offset[24];
+  const Entry *entry = g_hash_table_lookup (self->entries, frame);
 
-      g_snprintf (offset, sizeof offset, "\n%" PRIx64, frame->offset);
-      g_string_append (self->key, offset);
-    }
-  else
-    g_string_append_len (self->key, frame->name.at, (gssize) span_length (frame->name));
-  g_string_append_c (self->key, '\n');
-  g_string_append_len (self->key, frame->module.at, (gssize) span_length (frame->module));
-
-  FrameName *name = g_hash_table_lookup (self->by_text, self->key->str);
-  if (name == NULL)
-    {
-      name = frame_name_new (frame, is_user);
-      g_hash_table_insert (self->by_text, g_strdup (self->key->str), name);
-    }
-  return name;
+  return &(entry != NULL ? entry : add_entry (self, frame, is_user))->name;
 }

@@ -15,8 +15,8 @@ typedef enum
 
 typedef struct
 {
-  char *name;
-  char *module; /* a path, "[kernel]", or a kernel module in brackets */
+  const char *name;
+  const char *module; /* a path, "[kernel]", or a kernel module in brackets */
   FrameRole role;
 } FrameName;
 
