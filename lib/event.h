@@ -6,6 +6,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "lib/util/build-id.h"
 
@@ -16,6 +17,7 @@ enum
 {
   PID_UNKNOWN = -1,
   CPU_UNKNOWN = -1,
+  MAX_RATE_HZ = 100000, /* of sampling */
 };
 
 /* Units of weight that the views know. Any other text is shown as it is. */
@@ -119,7 +121,7 @@ typedef enum
   FUNCTION_MARKER = 1 << 6,  /* not code: `[Everything]`, `[truncated]` */
 } FunctionFlags;
 
-/* A frame from a format that holds more than addresses. With a name it is kept as just that name.
+/* A frame that is not an address in its process. With a name it is kept as just that name.
  * With none it is `offset` in `module`, or `[unknown]` if there is no module either. */
 typedef struct
 {
@@ -130,6 +132,7 @@ typedef struct
   const char *file;        /* source file, or NULL */
   uint32_t line;
   FunctionFlags flags; /* KERNEL, INLINED, JIT */
+  uint32_t n_inner;    /* its place in a stack: how many of the stack's addresses come before it */
 } EventFrame;
 
 typedef enum
@@ -152,10 +155,14 @@ typedef struct
   size_t asked_size;         /* the bytes asked for: a smaller `stack_size` met the stack's end */
 } UserState;
 
-/* Either `frames` or `addresses`, innermost first. The first `n_kernel` addresses are the kernel's.
- * The first address of each half is where execution stood; the others are return addresses. With
- * `user_state` the user half is unwound from it, and the user addresses, if any, are the kernel's own
- * walk by frame pointers. */
+/* A call stack of addresses and named frames in any mix. Both arrays are innermost first, and either may be
+ * empty. Each of `frames` stands among the addresses where its `n_inner` says, so `n_inner` never decreases
+ * from one to the next. Code that deals only with addresses can ignore `frames`.
+ *
+ * The first `n_kernel` addresses are the kernel's; a frame right after them is too if it has FUNCTION_KERNEL.
+ * An address that begins the kernel half or the user half is where execution stood; all others are return
+ * addresses. With `user_state` the user half is unwound from it, `n_inner` counts the unwound addresses, and
+ * the user addresses given here, if any, are the kernel's own walk by frame pointers. */
 typedef struct
 {
   const uint64_t *addresses;
@@ -327,13 +334,19 @@ typedef struct
   gpointer data;
 } EventSink;
 
-/* An event with no time, CPU or thread. */
+/* An event with no time, CPU or thread, and all other fields 0 or NULL. */
 static inline Event
 event_init (EventType type)
 {
-  return (Event){
-    .type = type, .cpu = CPU_UNKNOWN, .pid = PID_UNKNOWN, .tid = PID_UNKNOWN, .time_ns = TIME_UNKNOWN
-  };
+  Event event;
+
+  /* An initializer need not clear more of a union than its first member. */
+  memset (&event, 0, sizeof event);
+  event.type = type;
+  event.cpu = CPU_UNKNOWN;
+  event.pid = event.tid = PID_UNKNOWN;
+  event.time_ns = TIME_UNKNOWN;
+  return event;
 }
 
 static inline void

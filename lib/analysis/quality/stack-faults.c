@@ -75,6 +75,7 @@ typedef struct
   bool was_unwound;    /* by us, so that a stack of one frame is known to be whole */
   double lone_names;   /* the weight of stacks that are one frame which came by name */
   bool has_callers;
+  bool has_return_addresses;
 } Tally;
 
 /* For a frame that is just a name, the module of its function. */
@@ -161,6 +162,7 @@ find_start (Tally *self, StackId stack, FrameKey key, uint32_t above)
       start.has_code = true;
       return add_start (self, start) - 1;
     }
+  self->has_return_addresses |= key.type == FRAME_RETURN;
   if (start.end == STACK_CUT_BROKEN)
     return add_start (self, (Start){ start.process, start.end, true, frame, 0 });
   if (start.end == STACK_WHOLE)
@@ -251,8 +253,9 @@ report_starts (Tally *self)
         find_blame (self, self->faults->dead_ends, start->dead_end)->weight += weight;
     }
 
-  /* Some tools leave out a thread's entry point, so one name may be a whole stack, unless all are like it. */
-  if (!self->has_callers)
+  /* Some tools leave out a thread's entry point, so one name may be a whole stack, unless all are like it.
+   * Those that record addresses leave out nothing. */
+  if (!self->has_callers || self->has_return_addresses)
     self->faults->stackless[LACK_CALLERS] += self->lone_names;
 }
 

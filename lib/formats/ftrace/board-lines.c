@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "lib/capture/source.h"
 #include "lib/os/cpu-time.h"
 #include "lib/os/maps.h"
 #include "lib/symbols/kallsyms-line.h"
@@ -135,7 +134,6 @@ read_program (BoardLines *self, Span line)
   if (!take_id (&line, &event.pid))
     return false;
   event.tid = event.pid;
-  event.task.name = NULL;
   event.task.command_line = !span_is_empty (line) ? copy_text (self, line) : NULL;
   event_emit (self->sink, &event);
   return true;
@@ -150,7 +148,6 @@ read_thread (BoardLines *self, Span line)
   if (!take_id (&line, &event.pid) || !take_id (&line, &event.tid))
     return false;
   event.task.name = copy_text (self, line);
-  event.task.command_line = NULL;
   event_emit (self->sink, &event);
   return true;
 }
