@@ -1,7 +1,9 @@
 /* The sub-commands of stashprof-cli, and what they share. Main thread only. */
 #pragma once
 
-#include "collector.h"
+#include "lib/analysis/profile.h"
+#include "lib/formats/format.h"
+#include "lib/ingest/options.h"
 
 enum
 {

@@ -59,7 +59,8 @@ check_engine (const Engine *engine, const RecordOptions *options)
   static const char *const verdicts[] = { "does not work here", "works here, for your own commands only",
                                           "works here" };
   const int32_t own_pid = getpid ();
-  SourceOptions source_options = record_options_for_source (options);
+  g_autoptr (RunState) run = run_state_new (&(MachineOptions){ 0 }, true);
+  SourceOptions source_options = record_options_for_source (options, run);
   g_autoptr (GPtrArray) findings = examine (engine, &source_options);
   Reach reach = needs_are_met (findings) ? REACH_TARGET : REACH_NOTHING;
 

@@ -4,6 +4,8 @@
 
 #include "cli/cli.h"
 #include "lib/analysis/extract.h"
+#include "lib/ingest/file-reader.h"
+#include "lib/ingest/namer.h"
 #include "lib/util/text.h"
 
 static const struct
@@ -166,17 +168,16 @@ open_files (const Reading *self,
             const Format **format,
             GError **error)
 {
-  g_autoptr (Collector) collector = collector_new (NULL, NULL);
+  g_autoptr (FileReader) reader = file_reader_new (&self->machine);
   g_autoptr (Recording) recording = NULL;
   Recording *part;
 
-  collector_set_machine_options (collector, &self->machine);
-  if (!collector_open_many (collector, paths, hosts, NULL, error))
+  if (!file_reader_open_many (reader, paths, hosts, NULL, error))
     return NULL;
-  collector_download_names (collector, NULL);
+  recording = file_reader_get_recording (reader);
+  namer_download (file_reader_get_run_state (reader), recording, NULL);
   if (format != NULL)
-    *format = collector_get_format (collector);
-  recording = collector_get_recording (collector);
+    *format = file_reader_get_format (reader);
   for (size_t i = 0; i < recording_get_n_notes (recording); i++)
     cli_warn ("warning: %s", recording_get_note (recording, i));
   part = self->host != NULL ? extract_host (recording, self->host, error) : g_steal_pointer (&recording);

@@ -1,7 +1,8 @@
 /* The options and files of a command that reads profiles. Main thread only. */
 #pragma once
 
-#include "collector.h"
+#include "lib/formats/format.h"
+#include "lib/ingest/options.h"
 
 typedef struct
 {
@@ -28,7 +29,7 @@ void reading_clear (Reading *self);
  * The caller unrefs the recording. */
 Recording *reading_open (const Reading *self, uint32_t index, const Format **format, GError **error);
 
-/* The same for all the files as one. `hosts` are as for collector_open_many(). */
+/* The same for all the files as one. `hosts` are as for file_reader_open_many(). */
 Recording *reading_open_all (const Reading *self, const char *const *hosts, GError **error);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Reading, reading_clear)

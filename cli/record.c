@@ -62,7 +62,7 @@ on_signal (gpointer data)
 
   if (self->shared_signal_ns > 0 && clock_now_ns () < self->shared_signal_ns + SIGNAL_ECHO_NS)
     return G_SOURCE_CONTINUE;
-  if (collector_command_shares_signal (self->collector))
+  if (run_target_shares_signal (collector_get_target (self->collector)))
     self->shared_signal_ns = clock_now_ns ();
   else if (collector_is_running (self->collector) || self->is_saved)
     {
@@ -84,7 +84,7 @@ on_cut_signal (gpointer data)
   Recorder *self = data;
 
   if (self->always_on.ring_bytes > 0 || self->always_on.period_ns > 0)
-    collector_cut (self->collector);
+    collector_end_segment (self->collector);
   else
     {
       status_line_hide (&self->status);
@@ -215,7 +215,7 @@ check_command (gpointer data)
 {
   Recorder *self = data;
 
-  if (!collector_has_spared_command (self->collector))
+  if (!run_target_command_goes_on (collector_get_target (self->collector)))
     g_main_loop_quit (self->loop);
   return G_SOURCE_CONTINUE;
 }
@@ -227,15 +227,16 @@ fail_and_wait (Recorder *self, const GError *error)
   const int status = cli_fail (error);
 
   self->is_saved = true;
-  if (!self->is_stopping && collector_has_spared_command (self->collector))
+  if (!self->is_stopping && run_target_command_goes_on (collector_get_target (self->collector)))
     {
       cli_warn ("the recording has ended, and the command runs on");
       g_timeout_add (COMMAND_POLL_MS, check_command, self);
       g_main_loop_run (self->loop);
     }
-  collector_end_command (self->collector);
-  return collector_get_exit_status (self->collector) != 0 ? collector_get_exit_status (self->collector)
-                                                          : status;
+
+  const int command_status = run_target_end (collector_get_target (self->collector));
+
+  return command_status != 0 ? command_status : status;
 }
 
 /* A reader that goes away has asked for the end, as in any pipeline. */
@@ -283,7 +284,7 @@ record (Recorder *self)
     return fail_and_wait (self, error);
 
   /* A shutdown that was given up on is no success. */
-  status = collector_get_exit_status (self->collector);
+  status = run_target_end (collector_get_target (self->collector));
   return status == 0 && self->shared_signal_ns > 0 && self->is_stopping ? EXIT_INTERRUPTED : status;
 }
 

@@ -9,6 +9,7 @@
 #include "cli/series-writer.h"
 #include "lib/analysis/amounts.h"
 #include "lib/ingest/live-writer.h"
+#include "lib/ingest/namer.h"
 #include "lib/ingest/runs.h"
 #include "lib/ingest/segment-ring.h"
 #include "lib/os/thread.h"
@@ -34,7 +35,7 @@ struct Saver
   bool has_reader;
 
   SeriesWriter *series; /* of periods or of the ring's dumps; or NULL */
-  SegmentRing *ring;    /* or NULL. The collector's thread for pieces owns it while it records. */
+  SegmentRing *ring;    /* or NULL. The collector's thread for segments owns it while it records. */
 
   /* The worker owns these. */
   Output *output; /* NULL for a rotation */
@@ -42,7 +43,7 @@ struct Saver
   GError *error;
 
   pthread_mutex_t lock; /* for the rest */
-  Amounts *amounts;     /* of the pieces that have ended; or NULL */
+  Amounts *amounts;     /* of the segments that have ended; or NULL */
   GQueue segments;      /* the recordings that a growing file still lacks; the last is being filled */
   GPtrArray *messages;
   GHashTable *notes; /* those that have been among the messages */
@@ -140,13 +141,13 @@ write_content (Recording *recording, Output *output, gpointer data, GError **err
 }
 
 static void
-count_piece (Saver *self, const Recording *piece)
+count_segment (Saver *self, const Recording *segment)
 {
   HOLD_LOCK (&self->lock);
   g_autoptr (Amounts) earlier = self->amounts;
 
-  self->amounts = amounts_new (piece, earlier);
-  post_notes_locked (self, piece);
+  self->amounts = amounts_new (segment, earlier);
+  post_notes_locked (self, segment);
 }
 
 static bool
@@ -188,18 +189,18 @@ saver_begin (Saver *self, Recording *recording)
     }
 }
 
-/* No cut comes while this runs, so the collector is filling the very next piece. */
+/* No cut comes while this runs, so the collector is filling the very next segment. */
 static void
-take_piece (Recording *piece, bool was_asked_for, gpointer data)
+on_segment_ended (Recording *segment, bool was_requested, gpointer data)
 {
   Saver *self = data;
   g_autoptr (Recording) next = collector_get_recording (self->collector);
 
-  count_piece (self, piece);
+  count_segment (self, segment);
   if (self->ring != NULL)
-    segment_ring_add (self->ring, piece);
-  if (rotates (self) || was_asked_for)
-    series_writer_write (self->series, piece);
+    segment_ring_add (self->ring, segment);
+  if (rotates (self) || was_requested)
+    series_writer_write (self->series, segment);
   saver_begin (self, next);
 }
 
@@ -233,9 +234,11 @@ write_news (Saver *self, LiveWriter *writer)
 static Recording *
 get_last_recording (Saver *self)
 {
+  Recording *recording = collector_get_recording (self->collector);
+
   if (saver_downloads_names (self))
-    collector_download_names (self->collector, &self->download);
-  return collector_get_recording (self->collector);
+    namer_download (collector_get_run_state (self->collector), recording, &self->download);
+  return recording;
 }
 
 /* Takes the output, which may be NULL. Only its own file has the earlier segments of a growing recording. */
@@ -348,7 +351,7 @@ open_series (Saver *self, const AlwaysOn *always_on, GError **error)
 {
   const bool has_no_place = is_stream (self->destination);
   g_autofree char *default_name = destination_get_default_name (self->destination->format);
-  Cutting cutting = { .period_ns = always_on->period_ns, .func = take_piece, .data = self };
+  SegmentOptions options = { .period_ns = always_on->period_ns, .func = on_segment_ended, .data = self };
   const SeriesSetup setup = { write_content, post, announce_file, self,
                               (uint64_t) MAX_WAITING_SEGMENTS * get_segment_bytes () };
   FileSeries *series;
@@ -360,9 +363,9 @@ open_series (Saver *self, const AlwaysOn *always_on, GError **error)
   if (always_on->ring_bytes > 0)
     {
       self->ring = segment_ring_new (always_on->ring_bytes);
-      cutting.max_bytes = segment_ring_get_piece_bytes (self->ring);
+      options.max_bytes = segment_ring_get_segment_bytes (self->ring);
     }
-  collector_set_cutting (self->collector, &cutting);
+  collector_set_segment_options (self->collector, &options);
   series = file_series_new (has_no_place ? default_name : self->destination->path, self->destination->format,
                             always_on->n_kept, error);
   self->series = series != NULL ? series_writer_new (series, &setup) : NULL;
@@ -372,8 +375,8 @@ open_series (Saver *self, const AlwaysOn *always_on, GError **error)
 static bool
 open_output (Saver *self, GError **error)
 {
-  const Cutting segments = {
-    .max_bytes = get_segment_bytes (), .is_one_file = true, .func = take_piece, .data = self
+  const SegmentOptions segments = {
+    .max_bytes = get_segment_bytes (), .is_one_file = true, .func = on_segment_ended, .data = self
   };
 
   self->output = output_stream (self->destination->path, error);
@@ -381,7 +384,7 @@ open_output (Saver *self, GError **error)
     return false;
   self->has_reader = output_is_pipe (self->output);
   if (grows (self))
-    collector_set_cutting (self->collector, &segments);
+    collector_set_segment_options (self->collector, &segments);
   else
     output_postpone (self->output);
   return true;

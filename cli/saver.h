@@ -39,7 +39,8 @@ bool saver_finish (Saver *self, GError **error);
 /* The notes of the recording and the news of files, each once. The caller frees the array. */
 GPtrArray *saver_take_messages (Saver *self, const Recording *recording);
 
-/* "1,204 samples in 1.2 s, 0 lost; ENDING", over all pieces and with the kinds that fit. The caller frees it.
+/* "1,204 samples in 1.2 s, 0 lost; ENDING", over all segments and with the kinds that fit. The caller frees
+ * it.
  */
 char *saver_describe_counts (Saver *self, const char *ending, size_t max_bytes);
 

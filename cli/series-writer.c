@@ -177,11 +177,11 @@ give_up_oldest (SeriesWriter *self, const char *cause)
 }
 
 static bool
-write_now (SeriesWriter *self, Recording *piece, GError **error)
+write_now (SeriesWriter *self, Recording *segment, GError **error)
 {
   g_autoptr (Output) output = output_create (self->path, error);
 
-  if (output == NULL || !self->setup.write (piece, output, self->setup.data, error))
+  if (output == NULL || !self->setup.write (segment, output, self->setup.data, error))
     return false;
   if (output_tell (output) > 0)
     return finish_file (self, output, error);
@@ -193,12 +193,12 @@ write_now (SeriesWriter *self, Recording *piece, GError **error)
 
 /* The part stays on disk meanwhile, and for good if the format cannot hold the period. */
 static void
-write_later (SeriesWriter *self, Recording *piece, const char *cause)
+write_later (SeriesWriter *self, Recording *segment, const char *cause)
 {
   g_autoptr (GByteArray) bytes = g_byte_array_new ();
   g_autoptr (Output) output = output_new_for_bytes (bytes);
   const bool is_packed =
-      self->setup.write (piece, output, self->setup.data, NULL) && output_finish (output, NULL);
+      self->setup.write (segment, output, self->setup.data, NULL) && output_finish (output, NULL);
   g_autofree char *outcome = NULL;
   Waiting file = { 0 };
 
@@ -228,7 +228,7 @@ write_later (SeriesWriter *self, Recording *piece, const char *cause)
 }
 
 void
-series_writer_write (SeriesWriter *self, Recording *piece)
+series_writer_write (SeriesWriter *self, Recording *segment)
 {
   g_autoptr (GError) error = NULL;
 
@@ -236,10 +236,10 @@ series_writer_write (SeriesWriter *self, Recording *piece)
   if (self->path == NULL)
     self->path = file_series_name_next (self->series, g_get_real_time () * 1000);
   self->n_files++;
-  if (retry (self, &error) && write_now (self, piece, &error))
+  if (retry (self, &error) && write_now (self, segment, &error))
     output_remove (self->part);
   else
-    write_later (self, piece, error->message);
+    write_later (self, segment, error->message);
   end_period (self);
 }
 

@@ -10,7 +10,7 @@ typedef struct SeriesWriter SeriesWriter;
 typedef struct
 {
   /* Writes what a file is to hold. It does not finish the output. */
-  bool (*write) (Recording *piece, Output *output, gpointer data, GError **error);
+  bool (*write) (Recording *segment, Output *output, gpointer data, GError **error);
 
   /* Takes a line for the user. */
   void (*post) (char *message, gpointer data);
@@ -30,7 +30,7 @@ void series_writer_begin (SeriesWriter *self, Recording *period);
 void series_writer_update (SeriesWriter *self);
 
 /* Writes the file of the period that has ended, or if none had begun, one named after the present time. */
-void series_writer_write (SeriesWriter *self, Recording *piece);
+void series_writer_write (SeriesWriter *self, Recording *segment);
 
 /* Tries the files that wait for the last time, and fails if any was lost. */
 bool series_writer_finish (SeriesWriter *self, uint32_t *n_files, GError **error);

@@ -27,7 +27,7 @@ struct RecorderClient
   int order_fd;
   int complaint_fd;
   Input *stream;
-  Intake *intake; /* improves the names of the last recording */
+  RunState *run; /* of the last recording, once it has been read */
   atomic_bool was_stopped;
 
   pthread_mutex_t lock;
@@ -102,7 +102,7 @@ recorder_client_free (RecorderClient *self)
   close (self->complaint_fd);
   input_free (self->stream);
   TEMP_FAILURE_RETRY (waitpid (self->pid, NULL, 0));
-  intake_free (self->intake);
+  run_state_unref (self->run);
   recording_unref (self->recording);
   g_free (self);
 }
@@ -213,15 +213,18 @@ recorder_client_read (RecorderClient *self, GError **error)
   g_clear_pointer (&self->stream, input_free);
   if (self->recording != NULL)
     {
-      self->intake =
-          intake_new (self->recording, &(IntakeSetup){ .machine = self->machine, .brings_names = true });
-      intake_finish (self->intake, NULL);
+      self->run = run_state_new (self->machine, false);
+
+      g_autoptr (Intake) intake =
+          intake_new (self->run, self->recording, &(IntakeSetup){ .brings_names = true });
+
+      intake_finish (intake, NULL);
     }
   return check_ending (self, is_read ? error : NULL) && is_read;
 }
 
-bool
-recorder_client_download_names (RecorderClient *self, Progress *progress)
+RunState *
+recorder_client_get_run_state (const RecorderClient *self)
 {
-  return self->intake != NULL && intake_download_names (self->intake, progress);
+  return self->run;
 }

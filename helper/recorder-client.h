@@ -4,7 +4,6 @@
 
 #include "helper/request.h"
 #include "lib/model/recording.h"
-#include "lib/util/progress.h"
 
 typedef struct RecorderClient RecorderClient;
 
@@ -27,7 +26,8 @@ bool recorder_client_read (RecorderClient *self, GError **error);
  * Any thread may call it. */
 Recording *recorder_client_get_recording (RecorderClient *self);
 
-/* After the reading, and with the user's own rights: as collector_download_names(). */
-bool recorder_client_download_names (RecorderClient *self, Progress *progress);
+/* After the reading: the binaries of the last recording, as far as the user's own rights reach. Borrowed;
+ * NULL if nothing was read. */
+RunState *recorder_client_get_run_state (const RecorderClient *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (RecorderClient, recorder_client_free)

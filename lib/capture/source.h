@@ -4,8 +4,7 @@
 #include <poll.h>
 #include <stdatomic.h>
 
-#include "lib/event.h"
-#include "lib/util/error.h"
+#include "lib/model/run-state.h"
 
 typedef enum
 {
@@ -39,6 +38,7 @@ typedef struct
   bool all_wakers;            /* watch the whole system for what wakes the pids */
   const char *tracing_dir;    /* or NULL to find or mount one */
   const char *const *streams; /* Sysprof captures to take in: paths, "-" or "fd:N"; or NULL */
+  RunState *run;              /* outlives the source; its header says which thread may use what */
 } SourceOptions;
 
 typedef struct Source Source;

@@ -38,7 +38,7 @@ typedef struct
 struct HeapLog
 {
   Recording *recording;
-  bool is_in_pieces;
+  bool has_segments;
   KindId alloc;
   KindId calls;
   KindId kmem;
@@ -55,13 +55,13 @@ struct HeapLog
 };
 
 HeapLog *
-heap_log_new (Recording *recording, bool is_in_pieces)
+heap_log_new (Recording *recording, bool has_segments)
 {
   HeapLog *self = g_new (HeapLog, 1);
 
   *self = (HeapLog){
     .recording = recording,
-    .is_in_pieces = is_in_pieces,
+    .has_segments = has_segments,
     .alloc = ID_NONE,
     .calls = ID_NONE,
     .kmem = ID_NONE,
@@ -86,7 +86,7 @@ need_kind (HeapLog *self, KindId *kind, const KindInfo *info)
   if (G_LIKELY (*kind != ID_NONE))
     return true;
   *kind = recording_intern_kind (self->recording, info);
-  if (info == &kind_alloc && self->is_in_pieces)
+  if (info == &kind_alloc && self->has_segments)
     recording_add_note (self->recording, "A ring or a rotation sees only part of the life of a block, so it "
                                          "has no leak and no peak.");
   return *kind != ID_NONE;
@@ -239,7 +239,7 @@ heap_log_settle (HeapLog *self, const HeapAccounts *accounts, bool is_kernel)
 {
   const KindId from = is_kernel ? self->kmem : self->alloc;
 
-  if (self->is_in_pieces || from == ID_NONE)
+  if (self->has_segments || from == ID_NONE)
     return;
   write_sums (self);
   write_leaks (self, accounts, from, is_kernel ? &kind_kmem_leak : &kind_leak);

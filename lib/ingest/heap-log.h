@@ -7,8 +7,8 @@
 
 typedef struct HeapLog HeapLog;
 
-/* The recording outlives it. One that `is_in_pieces` gets a note in place of leaks and peaks. */
-HeapLog *heap_log_new (Recording *recording, bool is_in_pieces);
+/* The recording outlives it. One with `has_segments` gets a note in place of leaks and peaks. */
+HeapLog *heap_log_new (Recording *recording, bool has_segments);
 void heap_log_free (HeapLog *self);
 
 /* Adds one allocation as a sample of its own, and returns its row; ID_NONE if there are too many kinds. */

@@ -33,7 +33,7 @@ typedef struct
 
 struct Heap
 {
-  bool is_in_pieces;
+  bool has_segments;
   HeapLocateFunc locate;
   gpointer data;
   GHashTable *owners;
@@ -70,12 +70,12 @@ heap_accounts_free (gpointer data)
 }
 
 Heap *
-heap_new (bool is_in_pieces, HeapLocateFunc locate, gpointer data)
+heap_new (bool has_segments, HeapLocateFunc locate, gpointer data)
 {
   Heap *self = g_new (Heap, 1);
 
   *self = (Heap){
-    .is_in_pieces = is_in_pieces,
+    .has_segments = has_segments,
     .locate = locate,
     .data = data,
     .owners = g_hash_table_new_full (NULL, NULL, NULL, owner_free),
@@ -102,7 +102,7 @@ void
 heap_attach (Heap *self, Recording *recording, GivenFrames *frames)
 {
   self->recording = recording;
-  self->log = heap_log_new (recording, self->is_in_pieces);
+  self->log = heap_log_new (recording, self->has_segments);
   self->given = frames;
   self->has_kernel_frees = false;
   heap_accounts_init (&self->kernel);
@@ -148,7 +148,7 @@ heap_allocate (Heap *self, const Sample *sample, uint64_t address, bool is_kerne
   const uint32_t row = heap_log_add (self->log, sample, address, is_kernel);
   HeapAccounts *accounts = &self->kernel;
 
-  if (row == ID_NONE || self->is_in_pieces)
+  if (row == ID_NONE || self->has_segments)
     return;
   if (!is_kernel)
     accounts = get_process_accounts (self, recording_get_thread (self->recording, sample->thread).process);

@@ -9,8 +9,8 @@ typedef struct Heap Heap;
 /* Sets the thread of the event, and its process's own stack. False if it is not recorded. */
 typedef bool (*HeapLocateFunc) (const Event *event, Sample *sample, gpointer data);
 
-/* With `is_in_pieces` no recording sees the whole run, so none gets leaks or peaks. */
-Heap *heap_new (bool is_in_pieces, HeapLocateFunc locate, gpointer data);
+/* With `has_segments` no recording sees the whole run, so none gets leaks or peaks. */
+Heap *heap_new (bool has_segments, HeapLocateFunc locate, gpointer data);
 void heap_free (Heap *self);
 
 /* Events come between these two. The recording outlives the attachment, which takes `frames`. Blocks of

@@ -9,31 +9,27 @@
 /* A thread is sampled for a moment after its exit, so two sweeps lie at least this far apart. */
 #define SWEEP_INTERVAL_NS NS_PER_SECOND
 
-struct IntakeTail
+struct EndedSegment
 {
   Namer *namer;
   Symbolizer *symbolizer;
-  GPtrArray *retired; /* binaries that only the old recording needs; or NULL */
+  GPtrArray *retired; /* binaries that only the segment needs; or NULL */
   Unwinder *unwinder; /* which has their rules; or NULL */
 };
 
 struct Intake
 {
+  RunState *run;
   NamerPace pace;
-  bool is_in_pieces;
+  bool has_segments;
   bool is_one_file;
   bool brings_names;
-  bool has_sysroot;
   bool batches; /* nobody waits for a sample, and only events change the maps */
   GArray *only_pids;
   uint64_t n_wanted; /* samples of those, and of the other processes */
   uint64_t n_unwanted;
-  BinaryStore *binaries;
-  Symbolizer *symbolizer;
-  Unwinder *unwinder;
-  ProcessTable *processes;
   int64_t next_sweep_ns;
-  bool has_lent_symbolizer; /* to a tail */
+  bool is_symbolizer_busy; /* with the names of the previous segment */
   MemoryMeter meter;
   Heap *heap;
 
@@ -43,7 +39,7 @@ struct Intake
   StackInterner *stack_interner;
   IdMap kinds; /* by the address of the producer's KindInfo */
   IdMap counters;
-  bool has_noted_strangers;
+  bool has_noted_orphans;
 };
 
 static bool locate_thread (const Event *event, Sample *sample, gpointer data);
@@ -58,12 +54,13 @@ static void
 attach_recording (Intake *self, Recording *recording)
 {
   self->recording = recording_ref (recording);
-  self->namer = namer_new (recording, self->symbolizer, self->pace);
-  self->stack_interner = stack_interner_new (recording, self->binaries, self->unwinder, self->namer);
+  self->namer = namer_new (recording, self->run->symbolizer, self->pace);
+  self->stack_interner =
+      stack_interner_new (recording, self->run->binaries, self->run->unwinder, self->namer);
   heap_attach (self->heap, recording,
-               given_frames_new (recording_get_catalog (recording), self->binaries, self->namer));
-  self->has_noted_strangers = false;
-  if (!self->brings_names && !self->has_lent_symbolizer)
+               given_frames_new (recording_get_catalog (recording), self->run->binaries, self->namer));
+  self->has_noted_orphans = false;
+  if (!self->brings_names && !self->is_symbolizer_busy)
     namer_start (self->namer);
 }
 
@@ -79,40 +76,22 @@ detach_recording (Intake *self)
 }
 
 Intake *
-intake_new (Recording *recording, const IntakeSetup *setup)
+intake_new (RunState *run, Recording *recording, const IntakeSetup *setup)
 {
-  const MachineOptions *machine = setup->machine;
-  /* With a copy of /proc, even a live engine speaks of another machine. */
-  const bool is_here = setup->is_live && machine->proc_dir == NULL;
-  g_autofree char *copied_kallsyms =
-      machine->proc_dir != NULL ? g_build_filename (machine->proc_dir, "kallsyms", NULL) : NULL;
-  BinarySearch binary_search = { .is_live = is_here,
-                                 .sysroot = machine->sysroot,
-                                 .kallsyms = machine->kallsyms };
-  const ProcessSearch process_search = {
-    .proc_dir = is_here ? "/proc" : machine->proc_dir,
-    .is_live = is_here,
-    .lacks_maps = setup->lacks_maps,
-  };
   Intake *self = g_new0 (Intake, 1);
 
-  if (machine->kallsyms == NULL && copied_kallsyms != NULL &&
-      g_file_test (copied_kallsyms, G_FILE_TEST_IS_REGULAR))
-    binary_search.kallsyms = copied_kallsyms;
+  self->run = run_state_ref (run);
   self->pace = setup->is_live ? NAMER_LIVE : setup->is_stored ? NAMER_FILE : NAMER_PIPE;
-  self->is_in_pieces = setup->is_in_pieces;
+  self->has_segments = setup->has_segments;
   self->is_one_file = setup->is_one_file;
   self->brings_names = setup->brings_names;
   self->batches = !setup->is_live && !setup->lacks_maps && setup->only_pids == NULL;
-  self->has_sysroot = machine->sysroot != NULL;
   self->only_pids = setup->only_pids != NULL ? g_array_copy ((GArray *) setup->only_pids) : NULL;
-  self->binaries = binary_store_new (&binary_search);
-  self->symbolizer = symbolizer_new ();
-  self->unwinder = unwinder_new ();
-  self->processes = process_table_new (self->binaries, &process_search, on_thread_changed, self);
-  self->meter =
-      (MemoryMeter){ .budget = setup->budget, .recording = recording, .processes = self->processes };
-  self->heap = heap_new (setup->is_in_pieces && !setup->is_one_file, locate_thread, self);
+  if (setup->lacks_maps)
+    process_table_expect_no_maps (run->processes);
+  process_table_set_changed_func (run->processes, on_thread_changed, self);
+  self->meter = (MemoryMeter){ .budget = setup->budget, .recording = recording, .processes = run->processes };
+  self->heap = heap_new (setup->has_segments && !setup->is_one_file, locate_thread, self);
   attach_recording (self, recording);
   return self;
 }
@@ -124,10 +103,8 @@ intake_free (Intake *self)
     return;
   detach_recording (self);
   heap_free (self->heap);
-  process_table_free (self->processes);
-  unwinder_free (self->unwinder);
-  symbolizer_free (self->symbolizer);
-  binary_store_free (self->binaries);
+  process_table_set_changed_func (self->run->processes, NULL, NULL);
+  run_state_unref (self->run);
   g_clear_pointer (&self->only_pids, g_array_unref);
   g_free (self);
 }
@@ -138,49 +115,49 @@ intake_switch (Intake *self, Recording *recording)
   for (KindId kind = 0; kind < recording_get_n_kinds (self->recording); kind++)
     recording_intern_kind (recording, samples_get_kind (recording_get_samples (self->recording, kind)));
   detach_recording (self);
-  process_table_drop_attachments (self->processes);
+  process_table_drop_attachments (self->run->processes);
   attach_recording (self, recording);
 }
 
 static void
-sweep (Intake *self, IntakeTail *tail)
+sweep (Intake *self, EndedSegment *ended)
 {
   g_autoptr (GHashTable) mapped = g_hash_table_new (NULL, NULL);
 
   self->next_sweep_ns = clock_now_ns () + SWEEP_INTERVAL_NS;
-  process_table_sweep (self->processes);
-  process_table_list_binaries (self->processes, mapped);
-  tail->retired = binary_store_retire (self->binaries, mapped);
-  if (tail->retired->len == 0)
+  process_table_sweep (self->run->processes);
+  process_table_list_binaries (self->run->processes, mapped);
+  ended->retired = binary_store_retire (self->run->binaries, mapped);
+  if (ended->retired->len == 0)
     return;
-  tail->unwinder = self->unwinder;
-  self->unwinder = unwinder_new ();
+  ended->unwinder = self->run->unwinder;
+  self->run->unwinder = unwinder_new ();
 }
 
-IntakeTail *
-intake_cut (Intake *self, Recording *recording, uint32_t max_unnamed)
+EndedSegment *
+intake_end_segment (Intake *self, Recording *recording, uint32_t max_unnamed)
 {
-  IntakeTail *tail = g_new0 (IntakeTail, 1);
+  EndedSegment *ended = g_new0 (EndedSegment, 1);
   g_autoptr (GList) running = NULL;
 
   if (clock_now_ns () >= self->next_sweep_ns)
-    sweep (self, tail);
-  tail->namer = g_steal_pointer (&self->namer);
-  tail->symbolizer = self->symbolizer;
-  self->has_lent_symbolizer = true;
-  running = self->is_one_file ? process_table_list_attached (self->processes) : NULL;
+    sweep (self, ended);
+  ended->namer = g_steal_pointer (&self->namer);
+  ended->symbolizer = self->run->symbolizer;
+  self->is_symbolizer_busy = true;
+  running = self->is_one_file ? process_table_list_attached (self->run->processes) : NULL;
   intake_switch (self, recording);
   if (self->is_one_file)
-    namer_hand_on (tail->namer, self->namer, tail->retired, max_unnamed);
+    namer_hand_on (ended->namer, self->namer, ended->retired, max_unnamed);
 
   /* A thread that is not sampled again needs a row too, for its end and its last name. */
   for (const GList *link = running; link != NULL; link = link->next)
     stack_interner_intern (self->stack_interner, link->data, &(EventStack){ 0 }, &(Sample){ 0 });
-  return tail;
+  return ended;
 }
 
 void
-intake_tail_finish (IntakeTail *self)
+ended_segment_finish (EndedSegment *self)
 {
   namer_finish (self->namer, NULL);
   namer_free (self->namer);
@@ -194,7 +171,7 @@ intake_tail_finish (IntakeTail *self)
 void
 intake_resume_naming (Intake *self)
 {
-  self->has_lent_symbolizer = false;
+  self->is_symbolizer_busy = false;
   namer_start (self->namer);
   namer_wake (self->namer);
 }
@@ -202,7 +179,7 @@ intake_resume_naming (Intake *self)
 uint32_t
 intake_get_n_binaries (const Intake *self)
 {
-  return binary_store_get_n_binaries (self->binaries);
+  return binary_store_get_n_binaries (self->run->binaries);
 }
 
 static KindId
@@ -230,12 +207,13 @@ is_wanted (Intake *self, const Process *process)
   if (self->only_pids == NULL || stack_interner_find_process (process) != ID_NONE)
     return true;
   for (guint i = 0; i < self->only_pids->len; i++)
-    if (process_table_descends_from (self->processes, process, g_array_index (self->only_pids, int32_t, i)))
+    if (process_table_descends_from (self->run->processes, process,
+                                     g_array_index (self->only_pids, int32_t, i)))
       return true;
 
-  if (process->parent_pid == PID_UNKNOWN && !self->has_noted_strangers)
+  if (process->parent_pid == PID_UNKNOWN && !self->has_noted_orphans)
     {
-      self->has_noted_strangers = true;
+      self->has_noted_orphans = true;
       recording_add_note (
           self->recording,
           "Some processes ended before their parents could be looked up, so their samples were "
@@ -248,7 +226,7 @@ is_wanted (Intake *self, const Process *process)
 static bool
 locate_sample (Intake *self, const Event *event, const EventStack *stack, const char *comm, Sample *sample)
 {
-  Thread *thread = process_table_get_thread (self->processes, event, comm);
+  Thread *thread = process_table_get_thread (self->run->processes, event, comm);
 
   if (!is_wanted (self, thread->process))
     {
@@ -256,7 +234,7 @@ locate_sample (Intake *self, const Event *event, const EventStack *stack, const 
       return false;
     }
   self->n_wanted++;
-  thread = process_table_cover (self->processes, thread, event, stack);
+  thread = process_table_cover (self->run->processes, thread, event, stack);
   stack_interner_intern (self->stack_interner, thread, stack, sample);
   sample->time_ns = event->time_ns;
   sample->cpu = event->cpu;
@@ -279,7 +257,7 @@ take_sample (Intake *self, const Event *event)
     return;
   if (self->batches && event->sample.stack.n_addresses > 0 && event->sample.kind->n_extras == 0)
     stack_interner_add_later (self->stack_interner,
-                              process_table_get_thread (self->processes, event, event->sample.comm),
+                              process_table_get_thread (self->run->processes, event, event->sample.comm),
                               &event->sample.stack, kind, &sample);
   else if (locate_sample (self, event, &event->sample.stack, event->sample.comm, &sample))
     recording_add_sample (self->recording, kind, &sample, event->sample.extras);
@@ -302,7 +280,7 @@ take_free (Intake *self, const Event *event)
   else
     heap_release (
         self->heap,
-        stack_interner_find_process (process_table_get_thread (self->processes, event, NULL)->process),
+        stack_interner_find_process (process_table_get_thread (self->run->processes, event, NULL)->process),
         event->memory.address);
 }
 
@@ -315,7 +293,7 @@ take_counter (Intake *self, const Event *event)
     {
       counter =
           recording_add_counter (self->recording, &(Counter){ event->counter.group, event->counter.name,
-                                                              self->is_in_pieces ? event->counter.id : 0 });
+                                                              self->has_segments ? event->counter.id : 0 });
       id_map_insert (&self->counters, event->counter.id, counter);
     }
   recording_add_counter_value (self->recording,
@@ -343,13 +321,14 @@ take_symbol (Intake *self, const Event *event)
 
   if (symbol.scope == SYMBOL_IN_FILE)
     {
-      binary_store_add_file_symbol (self->binaries, &symbol);
+      binary_store_add_file_symbol (self->run->binaries, &symbol);
       return;
     }
   if (symbol.scope == SYMBOL_IN_KERNEL)
-    place.binary = binary_store_get_kernel (self->binaries);
+    place.binary = binary_store_get_kernel (self->run->binaries);
   else
-    process_locate (process_table_get_thread (self->processes, event, NULL)->process, symbol.start, &place);
+    process_locate (process_table_get_thread (self->run->processes, event, NULL)->process, symbol.start,
+                    &place);
   symbol.start = place.offset;
   binary_add_symbol (place.binary, &symbol);
 }
@@ -378,7 +357,7 @@ take_event (const Event *event, gpointer data)
     case EVENT_RENAME:
     case EVENT_EXIT:
     case EVENT_ATTACH:
-      process_table_apply (self->processes, event);
+      process_table_apply (self->run->processes, event);
       break;
     case EVENT_ALLOCATION:
       take_allocation (self, event);
@@ -404,7 +383,7 @@ take_event (const Event *event, gpointer data)
       take_symbol (self, event);
       break;
     case EVENT_KERNEL:
-      binary_store_identify_kernel (self->binaries, &event->kernel);
+      binary_store_identify_kernel (self->run->binaries, &event->kernel);
       break;
     case EVENT_FACT:
       recording_add_fact (self->recording, event->fact.key, event->fact.value);
@@ -424,24 +403,6 @@ intake_get_sink (Intake *self)
   return (EventSink){ take_event, self };
 }
 
-/* A path with no build id may hold another build by now, unless the user vouches for it. */
-static void
-bind_saved_modules (Intake *self)
-{
-  const Catalog *catalog = recording_get_catalog (self->recording);
-
-  for (ModuleId id = 0; id < catalog_get_n_modules (catalog); id++)
-    {
-      const Module *module = catalog_get_module (catalog, id);
-      const EventMap map = { .path = module->path, .build_id = module->build_id };
-
-      if (module->type == BINARY_KERNEL)
-        namer_bind (self->namer, id, binary_store_get_kernel (self->binaries));
-      else if (module->type == BINARY_FILE && (module->build_id.size > 0 || self->has_sysroot))
-        namer_bind (self->namer, id, binary_store_get_file (self->binaries, &map, PID_UNKNOWN));
-    }
-}
-
 void
 intake_finish (Intake *self, const Progress *progress)
 {
@@ -451,12 +412,6 @@ intake_finish (Intake *self, const Progress *progress)
   heap_finish (self->heap);
   stack_interner_trim (self->stack_interner);
   if (self->brings_names)
-    bind_saved_modules (self);
+    namer_bind_all (self->namer, self->run);
   namer_finish (self->namer, progress);
-}
-
-bool
-intake_download_names (Intake *self, Progress *progress)
-{
-  return namer_download (self->namer, progress);
 }

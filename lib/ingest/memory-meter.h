@@ -2,9 +2,9 @@
  */
 #pragma once
 
+#include "lib/model/process-table.h"
 #include "lib/model/recording.h"
 #include "lib/os/read-budget.h"
-#include "process.h"
 
 typedef struct
 {

@@ -4,6 +4,7 @@
 
 #include "lib/os/descriptors.h"
 #include "lib/os/thread.h"
+#include "lib/symbols/download.h"
 #include "lib/util/input-limits.h"
 #include "lib/util/memory.h"
 #include "lib/util/sort.h"
@@ -133,6 +134,18 @@ namer_bind (Namer *self, ModuleId module, Binary *binary)
     recording_add_note (self->recording,
                         "The limit on open files was nearly reached, so names and callers may be "
                         "missing. Raise it with `ulimit -n`.");
+}
+
+void
+namer_bind_all (Namer *self, RunState *run)
+{
+  for (ModuleId id = 0; id < catalog_get_n_modules (self->catalog); id++)
+    {
+      Binary *binary = run_state_find_binary (run, catalog_get_module (self->catalog, id));
+
+      if (binary != NULL)
+        namer_bind (self, id, binary);
+    }
 }
 
 static inline ModuleState *
@@ -502,11 +515,16 @@ namer_finish (Namer *self, const Progress *progress)
   name_all_put_off (self, busiest, progress);
 }
 
-bool
-namer_download (Namer *self, Progress *progress)
+void
+namer_download (RunState *run, Recording *recording, Progress *progress)
 {
-  const uint32_t n_namings = catalog_get_n_namings (self->catalog);
+  if (!downloader_has_servers ())
+    return;
 
+  Namer *self = namer_new (recording, run->symbolizer, NAMER_PIPE);
+
+  namer_bind_all (self, run);
+  name_new_frames (self, progress);
   for (ModuleId module = 0; module < self->modules->len && progress_check (progress, NULL); module++)
     {
       ModuleState *state = state_of (self, module);
@@ -516,5 +534,5 @@ namer_download (Namer *self, Progress *progress)
         rename_module (self, state, symbolizer_get_quality (self->symbolizer, state->binary), progress);
       progress_set (progress, module + 1, self->modules->len);
     }
-  return catalog_get_n_namings (self->catalog) > n_namings;
+  namer_free (self);
 }

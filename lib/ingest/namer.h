@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/model/recording.h"
+#include "lib/model/run-state.h"
 
 typedef struct Namer Namer;
 
@@ -25,6 +26,9 @@ void namer_start (Namer *self);
 /* Says which binary a module's names come from, before the module has a frame. */
 void namer_bind (Namer *self, ModuleId module, Binary *binary);
 
+/* The same for every module of a recording that is already filled. */
+void namer_bind_all (Namer *self, RunState *run);
+
 /* Repeats in the recording of `next` up to `max_frames` frames of generated code that have no name yet, but
  * for those of the `retired` binaries (or NULL). A name that they get there holds for both recordings once
  * these are joined. */
@@ -37,5 +41,6 @@ void namer_wake (Namer *self);
  * where their module's binary has become better. */
 void namer_finish (Namer *self, const Progress *progress);
 
-/* After namer_finish(): as collector_download_names(). */
-bool namer_download (Namer *self, Progress *progress);
+/* After the stop or the open that gave `run` and `recording`: asks DEBUGINFOD_URLS, if set, for the files
+ * that are missing, and names their frames anew. It waits. */
+void namer_download (RunState *run, Recording *recording, Progress *progress);

@@ -321,7 +321,7 @@ record_options_get_group (RecordOptions *self)
 static bool
 check_without_engine (const RecordOptions *self, GError **error)
 {
-  g_autofree const char **unfed = feeds_leave_to_engine (record_options_for_source (self).events);
+  g_autofree const char **unfed = feeds_leave_to_engine (record_options_for_source (self, NULL).events);
 
   if (unfed[0] != NULL)
     return fail (error, STASHPROF_ERROR_USAGE, "-e %s needs an engine, and --engine is none", unfed[0]);
@@ -346,7 +346,7 @@ record_options_check (const RecordOptions *self, GError **error)
 }
 
 SourceOptions
-record_options_for_source (const RecordOptions *self)
+record_options_for_source (const RecordOptions *self, RunState *run)
 {
   static const char *const cpu_only[] = { "cpu", NULL };
   static const char *const nothing[] = { NULL };
@@ -364,5 +364,6 @@ record_options_for_source (const RecordOptions *self)
     .all_wakers = self->all_wakers,
     .tracing_dir = self->tracing_dir,
     .streams = (const char *const *) self->streams,
+    .run = run,
   };
 }

@@ -6,13 +6,6 @@
 
 typedef struct
 {
-  char *proc_dir;
-  char *kallsyms;
-  char *sysroot;
-} MachineOptions;
-
-typedef struct
-{
   char *engine;  /* NULL for `auto`; may be ENGINE_NONE */
   GArray *pids;  /* of int32_t; never NULL */
   GStrv command; /* or NULL */
@@ -51,7 +44,7 @@ bool record_options_add_pids (RecordOptions *self, const char *text, GError **er
 bool record_options_check (const RecordOptions *self, GError **error);
 
 /* The engines' view of the options, which borrows from them. */
-SourceOptions record_options_for_source (const RecordOptions *self);
+SourceOptions record_options_for_source (const RecordOptions *self, RunState *run);
 
 /* Appends the numbers in "ID[,ID]" to an array of int32_t. */
 bool parse_id_list (const char *text, GArray *ids, GError **error);

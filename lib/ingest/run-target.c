@@ -19,6 +19,8 @@ struct RunTarget
   Launch *launch;  /* or NULL */
   int64_t deadline_ns;
   int64_t next_check_ns;
+  Recording *stopped; /* from the stop until the command is ended; else NULL */
+  int exit_status;
 };
 
 RunTarget *
@@ -41,6 +43,7 @@ run_target_free (RunTarget *self)
 {
   if (self == NULL)
     return;
+  run_target_end (self);
   launch_free (self->launch);
   record_options_clear (&self->options);
   g_array_unref (self->pids);
@@ -107,10 +110,10 @@ prepare_targets (RunTarget *self, const Inheritance *inheritance, GError **error
 
 /* The feeds open first, since they add to what the command inherits. */
 Source *
-run_target_open_source (RunTarget *self, Recording *recording, GError **error)
+run_target_open_source (RunTarget *self, RunState *run, Recording *recording, GError **error)
 {
   const GArray *pids = self->pids;
-  SourceOptions options = record_options_for_source (&self->options);
+  SourceOptions options = record_options_for_source (&self->options, run);
   g_autofree const char **engine_events = feeds_leave_to_engine (options.events);
   g_auto (Inheritance) inheritance = { 0 };
   const FeedSetup setup = {
@@ -192,14 +195,27 @@ has_finished (Launch *launch)
          (launch_get_status (launch) <= 128 || launch_get_status (launch) >= 128 + NSIG);
 }
 
-int
-run_target_end (RunTarget *self, Recording *recording)
+void
+run_target_stop (RunTarget *self, Recording *recording, bool spares_command)
 {
-  if (self->launch == NULL)
-    return 0;
+  if (self->launch != NULL)
+    self->stopped = recording_ref (recording);
+  if (!spares_command || !run_target_command_goes_on (self))
+    run_target_end (self);
+}
+
+int
+run_target_end (RunTarget *self)
+{
+  g_autoptr (Recording) recording = g_steal_pointer (&self->stopped);
+
+  if (recording == NULL)
+    return self->exit_status;
   recording_add_fact (recording, FACT_EXTENT,
                       has_finished (self->launch) ? EXTENT_WHOLE_RUN : EXTENT_OPEN_ENDED);
   if (!launch_end (self->launch))
     recording_add_note (recording, "The command was asked to end, and was left running when it did not.");
-  return launch_get_status (self->launch);
+  self->exit_status = launch_get_status (self->launch);
+  g_clear_pointer (&self->launch, launch_free);
+  return self->exit_status;
 }

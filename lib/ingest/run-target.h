@@ -15,7 +15,7 @@ void run_target_free (RunTarget *self);
 
 /* Adds the engine to the recording's facts. The command waits for run_target_release(). The caller closes
  * the source; NULL if a feed, the target or the engine cannot be had. */
-Source *run_target_open_source (RunTarget *self, Recording *recording, GError **error);
+Source *run_target_open_source (RunTarget *self, RunState *run, Recording *recording, GError **error);
 
 /* Of int32_t; empty for the whole system or a cgroup. */
 const GArray *run_target_get_pids (const RunTarget *self);
@@ -27,11 +27,17 @@ bool run_target_release (RunTarget *self, GError **error);
 int64_t run_target_get_deadline (const RunTarget *self);
 bool run_target_is_over (RunTarget *self);
 
-/* False if there is no command; else as launch_shares_signal(). */
+/* After a SIGINT, SIGTERM or SIGHUP: whether the command got it too, and should be left to end by itself.
+ * Only the first call can say yes. It may be called while the worker checks run_target_is_over(). */
 bool run_target_shares_signal (RunTarget *self);
 
 /* Whether there is a command that has neither exited nor run out of time. */
 bool run_target_command_goes_on (RunTarget *self);
 
-/* Ends the command, with a note if it will not, and returns its status as launch_get_status() does. */
-int run_target_end (RunTarget *self, Recording *recording);
+/* Says that the recording has stopped, and ends the command unless it is to be spared. The recording then
+ * says whether the command ran to its end. */
+void run_target_stop (RunTarget *self, Recording *recording, bool spares_command);
+
+/* After the stop: ends a command that was spared. Returns the exit status as a shell gives it; 0 if there was
+ * no command or we ended it. */
+int run_target_end (RunTarget *self);

@@ -2,10 +2,10 @@
 
 enum
 {
-  N_PIECES = 4, /* unpacked, this many take as much as the ring */
+  N_SEGMENTS = 4, /* unpacked, this many take as much as the ring */
   /* Each repeats the names that it needs, so a small one holds little else. */
-  SMALL_PIECE_BYTES = 1 << 20,
-  MAX_PIECE_BYTES = 64 << 20,
+  SMALL_SEGMENT_BYTES = 1 << 20,
+  MAX_SEGMENT_BYTES = 64 << 20,
   MIN_KEPT = 2,
 };
 
@@ -36,33 +36,34 @@ segment_ring_free (SegmentRing *self)
 }
 
 size_t
-segment_ring_get_piece_bytes (const SegmentRing *self)
+segment_ring_get_segment_bytes (const SegmentRing *self)
 {
-  return CLAMP (self->max_bytes / N_PIECES, MIN (2 * self->max_bytes, SMALL_PIECE_BYTES), MAX_PIECE_BYTES);
+  return CLAMP (self->max_bytes / N_SEGMENTS, MIN (2 * self->max_bytes, SMALL_SEGMENT_BYTES),
+                MAX_SEGMENT_BYTES);
 }
 
 /* A copy, since a growing array is up to twice its length. */
 static GBytes *
-pack (Recording *piece)
+pack (Recording *segment)
 {
   g_autoptr (GByteArray) bytes = g_byte_array_new ();
   g_autoptr (Output) output = output_new_for_bytes (bytes);
 
-  format_write (&format_stashprof, piece, NULL, output, NULL);
+  format_write (&format_stashprof, segment, NULL, output, NULL);
   output_finish (output, NULL);
   return g_bytes_new (bytes->data, bytes->len);
 }
 
 void
-segment_ring_add (SegmentRing *self, Recording *piece)
+segment_ring_add (SegmentRing *self, Recording *segment)
 {
   g_autofree char *size = kind_describe_weight (&(KindInfo){ .unit = UNIT_BYTES }, self->max_bytes);
-  GBytes *segment;
+  GBytes *packed;
 
-  recording_add_fact (piece, FACT_RING, size);
-  segment = pack (piece);
-  g_queue_push_tail (&self->segments, segment);
-  self->n_bytes += g_bytes_get_size (segment);
+  recording_add_fact (segment, FACT_RING, size);
+  packed = pack (segment);
+  g_queue_push_tail (&self->segments, packed);
+  self->n_bytes += g_bytes_get_size (packed);
   while (self->n_bytes > self->max_bytes && self->segments.length > MIN_KEPT)
     {
       g_autoptr (GBytes) oldest = g_queue_pop_head (&self->segments);

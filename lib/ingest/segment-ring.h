@@ -1,5 +1,5 @@
-/* Keeps the newest pieces of a recording in a fixed amount of memory, each packed as one segment of our
- * own format. One thread at a time uses it. */
+/* Keeps the newest segments of a recording in a fixed amount of memory, each packed in our own
+ * format. One thread at a time uses it. */
 #pragma once
 
 #include "lib/formats/format.h"
@@ -9,11 +9,11 @@ typedef struct SegmentRing SegmentRing;
 SegmentRing *segment_ring_new (size_t size_bytes);
 void segment_ring_free (SegmentRing *self);
 
-/* How large a piece should grow before it is cut. */
-size_t segment_ring_get_piece_bytes (const SegmentRing *self);
+/* How large a segment should grow before it is ended. */
+size_t segment_ring_get_segment_bytes (const SegmentRing *self);
 
-/* Drops the oldest pieces to make room, but never the one before this: that may be all but empty. */
-void segment_ring_add (SegmentRing *self, Recording *piece);
+/* Drops the oldest segments to make room, but never the one before this: that may be all but empty. */
+void segment_ring_add (SegmentRing *self, Recording *segment);
 
 /* Whether it has dropped any. */
 bool segment_ring_has_wrapped (const SegmentRing *self);

@@ -5,68 +5,72 @@
 #include "lib/os/thread.h"
 #include "lib/util/memory.h"
 
-/* Events arrive late. A piece ends at the first one beyond its end, or else once a drain this long after
- * its end has been dispatched. The clock cannot tell that: it runs on while our threads wait for a CPU. */
+/* Events arrive late. A segment ends at the first event after its end time, or else once a drain that began
+ * this long after that time has been dispatched. The clock alone cannot tell, since it runs on while our
+ * threads wait for a CPU. */
 #define LATENESS_NS (NS_PER_SECOND / 4)
 
 enum
 {
   EVENTS_PER_MEASURE = 256,
-  MAX_NEW_BINARIES = 64,  /* in a piece of limited size: each takes memory for its symbols until a cut */
-  BINARY_BYTES = 8 << 10, /* a segment of a file may have one more for each this much of its limit */
-  UNNAMED_BYTES = 256,    /* likewise for the frames that it takes over to await their names */
-  MAX_OVERSIZE = 4,       /* times the limit, a piece may grow while the one before is being handed over */
+  MAX_NEW_BINARIES = 64,  /* in a segment of limited size: their symbols take memory until it ends */
+  BINARY_BYTES = 8 << 10, /* a segment of a file may have one more binary for each this much of its limit */
+  UNNAMED_BYTES = 256,    /* likewise for the unnamed frames that it takes over from the previous one */
+  MAX_OVERSIZE = 4,       /* times the limit, a segment may grow while the previous one is being closed */
 };
 
 struct Segmenter
 {
-  Cutting cutting;
+  SegmentOptions options;
   Intake *intake;
   EventSink sink;
   bool has_own_clock;
-  NextPieceFunc next_func;
+  NewSegmentFunc on_new_segment;
   gpointer data;
 
-  Recording *piece;
+  Recording *segment;
   bool has_begun;
-  size_t n_opening_notes; /* those of the setup, which hold for every piece */
+  size_t n_opening_notes; /* those of the setup, which hold for every segment */
   int64_t due_ns;         /* the end of the period */
-  int64_t end_ns;    /* the same, once the piece is sure to end there; else INT64_MAX, as for the next two */
-  int64_t wanted_ns; /* the time of the request that is being served */
-  _Atomic int64_t asked_ns; /* of the latest request since */
+
+  /* Each is INT64_MAX for none. */
+  int64_t end_ns;                  /* `due_ns`, once the segment is sure to end there */
+  int64_t request_ns;              /* the time of the request that is being served */
+  _Atomic int64_t next_request_ns; /* of the latest request after that */
+
   uint32_t n_events;
   uint32_t n_old_binaries;
-  uint64_t n_old_bytes; /* that the piece began with */
+  uint64_t n_old_bytes; /* that the segment began with */
 
-  /* The piece before. While the closer runs, it owns these. */
+  /* The previous segment. The closer thread owns these until it has named it and passed it on. */
   Worker *closer;
   Recording *closed;
-  IntakeTail *tail;
-  bool closed_was_asked_for;
+  EndedSegment *unnamed;
+  bool closed_was_requested;
   atomic_bool is_closed;
 };
 
 Segmenter *
-segmenter_new (const Cutting *cutting,
+segmenter_new (const SegmentOptions *options,
                Intake *intake,
                Recording *first,
                bool has_own_clock,
-               NextPieceFunc func,
+               NewSegmentFunc func,
                gpointer data)
 {
   Segmenter *self = g_new (Segmenter, 1);
 
   *self = (Segmenter){
-    .cutting = *cutting,
+    .options = *options,
     .intake = intake,
     .sink = intake_get_sink (intake),
     .has_own_clock = has_own_clock,
-    .next_func = func,
+    .on_new_segment = func,
     .data = data,
-    .piece = recording_ref (first),
+    .segment = recording_ref (first),
     .end_ns = INT64_MAX,
-    .wanted_ns = INT64_MAX,
-    .asked_ns = INT64_MAX,
+    .request_ns = INT64_MAX,
+    .next_request_ns = INT64_MAX,
   };
   return self;
 }
@@ -77,17 +81,17 @@ segmenter_free (Segmenter *self)
   if (self == NULL)
     return;
   worker_join (self->closer);
-  recording_unref (self->piece);
+  recording_unref (self->segment);
   g_free (self);
 }
 
 static void
-close_piece (gpointer data)
+close_segment (gpointer data)
 {
   Segmenter *self = data;
 
-  intake_tail_finish (g_steal_pointer (&self->tail));
-  self->cutting.func (self->closed, self->closed_was_asked_for, self->cutting.data);
+  ended_segment_finish (g_steal_pointer (&self->unnamed));
+  self->options.func (self->closed, self->closed_was_requested, self->options.data);
   g_clear_pointer (&self->closed, recording_unref);
   memory_give_back ();
   self->is_closed = true;
@@ -109,69 +113,69 @@ is_closing (Segmenter *self)
 }
 
 static Recording *
-start_piece (const Segmenter *self, int64_t time_ns)
+start_segment (const Segmenter *self, int64_t time_ns)
 {
   Recording *next = recording_new ();
 
   facts_note_start (next, time_ns);
-  if (!self->cutting.is_one_file)
+  if (!self->options.is_one_file)
     recording_add_fact (next, FACT_EXTENT, EXTENT_OPEN_ENDED);
-  for (size_t i = 0; i < recording_get_n_facts (self->piece); i++)
-    recording_add_fact (next, recording_get_fact (self->piece, i)->key,
-                        recording_get_fact (self->piece, i)->value);
+  for (size_t i = 0; i < recording_get_n_facts (self->segment); i++)
+    recording_add_fact (next, recording_get_fact (self->segment, i)->key,
+                        recording_get_fact (self->segment, i)->value);
   for (size_t i = 0; i < self->n_opening_notes; i++)
-    recording_add_note (next, recording_get_note (self->piece, i));
+    recording_add_note (next, recording_get_note (self->segment, i));
   if (!self->has_own_clock)
     {
-      recording_cover_time (self->piece, time_ns);
+      recording_cover_time (self->segment, time_ns);
       recording_cover_time (next, time_ns);
     }
   return next;
 }
 
 static void
-cut (Segmenter *self, int64_t time_ns, bool was_asked_for)
+end_segment (Segmenter *self, int64_t time_ns, bool was_requested)
 {
-  Recording *next = start_piece (self, time_ns);
+  Recording *next = start_segment (self, time_ns);
 
-  self->tail = intake_cut (self->intake, next, (uint32_t) (self->cutting.max_bytes / UNNAMED_BYTES));
-  self->closed = self->piece;
-  self->closed_was_asked_for = was_asked_for;
+  self->unnamed =
+      intake_end_segment (self->intake, next, (uint32_t) (self->options.max_bytes / UNNAMED_BYTES));
+  self->closed = self->segment;
+  self->closed_was_requested = was_requested;
   self->is_closed = false;
-  self->piece = next;
+  self->segment = next;
   self->end_ns = INT64_MAX;
-  self->wanted_ns = was_asked_for ? INT64_MAX : self->wanted_ns;
+  self->request_ns = was_requested ? INT64_MAX : self->request_ns;
   self->n_old_binaries = intake_get_n_binaries (self->intake);
   self->n_old_bytes = footprint_of_rows (next);
-  while (self->cutting.period_ns > 0 && self->due_ns <= time_ns)
-    self->due_ns += self->cutting.period_ns;
-  self->next_func (next, self->data);
+  while (self->options.period_ns > 0 && self->due_ns <= time_ns)
+    self->due_ns += self->options.period_ns;
+  self->on_new_segment (next, self->data);
 
-  self->closer = worker_start ("stashprof-close", close_piece, self, NULL);
+  self->closer = worker_start ("stashprof-close", close_segment, self, NULL);
   if (self->closer == NULL)
     {
-      close_piece (self);
+      close_segment (self);
       join_closer (self);
     }
 }
 
-/* How far the piece has come. The clock may be far ahead of that, and a producer's times ahead of the clock.
- */
+/* The time of the latest event, which may be far behind the clock. A time in the future counts as now. */
 static int64_t
-get_reach (const Segmenter *self)
+get_latest_time (const Segmenter *self)
 {
   const int64_t now_ns = clock_now_ns ();
   int64_t start_ns;
   int64_t end_ns;
 
-  return !self->has_own_clock && recording_get_span (self->piece, &start_ns, &end_ns) ? MIN (end_ns, now_ns)
-                                                                                      : now_ns;
+  return !self->has_own_clock && recording_get_span (self->segment, &start_ns, &end_ns) ? MIN (end_ns, now_ns)
+                                                                                        : now_ns;
 }
 
 static bool
 has_many_binaries (const Segmenter *self)
 {
-  const size_t n_more = self->cutting.is_one_file ? self->cutting.max_bytes / BINARY_BYTES : 0;
+  const size_t n_more = self->options.is_one_file ? self->options.max_bytes / BINARY_BYTES : 0;
 
   return intake_get_n_binaries (self->intake) >= self->n_old_binaries + MAX_NEW_BINARIES + n_more;
 }
@@ -179,45 +183,45 @@ has_many_binaries (const Segmenter *self)
 static bool
 must_stay_whole (const Segmenter *self)
 {
-  return self->cutting.is_one_file && (recording_find_kind (self->piece, "alloc") != ID_NONE ||
-                                       recording_find_kind (self->piece, "kmem") != ID_NONE);
+  return self->options.is_one_file && (recording_find_kind (self->segment, "alloc") != ID_NONE ||
+                                       recording_find_kind (self->segment, "kmem") != ID_NONE);
 }
 
 static void
-cut_if_full (Segmenter *self)
+end_if_full (Segmenter *self)
 {
-  const size_t max_bytes = self->cutting.max_bytes;
+  const size_t max_bytes = self->options.max_bytes;
   uint64_t size;
 
   if (max_bytes == 0 || !self->has_begun)
     return;
-  size = footprint_of_rows (self->piece) - self->n_old_bytes;
+  size = footprint_of_rows (self->segment) - self->n_old_bytes;
   if (self->closer != NULL)
     {
-      /* A request that waits for the closer gets the next cut. */
+      /* No segment is ended here, so that a request that waits for the closer is served first. */
       if (self->is_closed || size / MAX_OVERSIZE >= max_bytes)
         join_closer (self);
     }
   else if ((size >= max_bytes || has_many_binaries (self)) && !must_stay_whole (self))
-    cut (self, get_reach (self), false);
+    end_segment (self, get_latest_time (self), false);
 }
 
-/* A request is a point among the events, which may be far behind the clock. */
+/* A request takes effect when the events reach its time, which may be long after it was made. */
 static void
-hear_request (Segmenter *self)
+take_request (Segmenter *self)
 {
-  if (self->wanted_ns == INT64_MAX && self->asked_ns != INT64_MAX)
-    self->wanted_ns = atomic_exchange (&self->asked_ns, INT64_MAX);
+  if (self->request_ns == INT64_MAX && self->next_request_ns != INT64_MAX)
+    self->request_ns = atomic_exchange (&self->next_request_ns, INT64_MAX);
 }
 
 /* All events before `time_ns` have been taken. */
 static void
-cut_if_over (Segmenter *self, int64_t time_ns)
+end_if_over (Segmenter *self, int64_t time_ns)
 {
   if (time_ns >= self->end_ns)
-    cut (self, self->end_ns, self->wanted_ns <= self->end_ns);
-  else if (time_ns >= self->wanted_ns && !is_closing (self))
-    cut (self, MAX (self->wanted_ns, get_reach (self)), true);
+    end_segment (self, self->end_ns, self->request_ns <= self->end_ns);
+  else if (time_ns >= self->request_ns && !is_closing (self))
+    end_segment (self, MAX (self->request_ns, get_latest_time (self)), true);
 }
 
 static void
@@ -225,13 +229,13 @@ take_event (const Event *event, gpointer data)
 {
   Segmenter *self = data;
 
-  hear_request (self);
+  take_request (self);
 
-  /* A producer's own stream may give a time that is yet to come, which must not end a piece early. */
+  /* A producer's own stream may give a time that is yet to come, which must not end a segment early. */
   if (event->time_ns >= segmenter_get_end (self) && !self->has_own_clock && event->time_ns <= clock_now_ns ())
-    cut_if_over (self, event->time_ns);
+    end_if_over (self, event->time_ns);
   if (++self->n_events % EVENTS_PER_MEASURE == 0)
-    cut_if_full (self);
+    end_if_full (self);
   event_emit (&self->sink, event);
 }
 
@@ -244,15 +248,15 @@ segmenter_get_sink (Segmenter *self)
 int64_t
 segmenter_get_end (const Segmenter *self)
 {
-  return MIN (self->end_ns, self->wanted_ns);
+  return MIN (self->end_ns, self->request_ns);
 }
 
 static void
 begin (Segmenter *self, int64_t now_ns)
 {
   self->has_begun = true;
-  self->n_opening_notes = recording_get_n_notes (self->piece);
-  self->due_ns = self->cutting.period_ns > 0 ? now_ns + self->cutting.period_ns : INT64_MAX;
+  self->n_opening_notes = recording_get_n_notes (self->segment);
+  self->due_ns = self->options.period_ns > 0 ? now_ns + self->options.period_ns : INT64_MAX;
 }
 
 void
@@ -264,13 +268,23 @@ segmenter_tick (Segmenter *self, int64_t drained_ns, int64_t deadline_ns)
     begin (self, now_ns);
   if (!is_closing (self) && self->end_ns == INT64_MAX && self->due_ns < deadline_ns)
     self->end_ns = MAX (self->due_ns, now_ns);
-  hear_request (self);
-  cut_if_over (self, drained_ns - LATENESS_NS);
-  cut_if_full (self);
+  take_request (self);
+  end_if_over (self, drained_ns - LATENESS_NS);
+  end_if_full (self);
 }
 
 void
-segmenter_ask (Segmenter *self)
+segmenter_extend_last (Segmenter *self, int64_t time_ns)
 {
-  self->asked_ns = clock_now_ns ();
+  int64_t start_ns;
+  int64_t end_ns;
+
+  if (recording_get_span (self->segment, &start_ns, &end_ns) && end_ns < time_ns)
+    recording_cover_time (self->segment, time_ns);
+}
+
+void
+segmenter_request_end (Segmenter *self)
+{
+  self->next_request_ns = clock_now_ns ();
 }

@@ -4,8 +4,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "lib/os/thread.h"
-
 struct SourceThreads
 {
   Source *source;
@@ -29,12 +27,12 @@ struct SourceThreads
 };
 
 SourceThreads *
-source_threads_new (Source *source, const EventSink *sink, SourceThreadsFunc tick, gpointer data)
+source_threads_new (Source *source, EventSink sink, SourceThreadsFunc tick, gpointer data)
 {
   SourceThreads *self = g_new (SourceThreads, 1);
 
   *self = (SourceThreads){
-    .source = source, .sink = *sink, .tick = tick, .data = data, .lock = PTHREAD_MUTEX_INITIALIZER
+    .source = source, .sink = sink, .tick = tick, .data = data, .lock = PTHREAD_MUTEX_INITIALIZER
   };
   return self;
 }
@@ -186,19 +184,13 @@ source_threads_get_drain_time (const SourceThreads *self)
 }
 
 bool
-source_threads_has_run_dry (const SourceThreads *self)
+source_threads_have_ended (const SourceThreads *self)
 {
-  return self->source->has_run_dry;
-}
-
-bool
-source_threads_has_failed (const SourceThreads *self)
-{
-  return self->has_failed;
+  return self->has_failed || self->source->has_run_dry;
 }
 
 void
-source_threads_flush (SourceThreads *self, SourceThreadsFunc between)
+source_threads_flush (SourceThreads *self, WorkerFunc between)
 {
   bool was_sampling;
 
@@ -206,6 +198,6 @@ source_threads_flush (SourceThreads *self, SourceThreadsFunc between)
   was_sampling = self->is_sampling;
   set_sampling_locked (self, false);
   self->source->class->dispatch (self->source, true, &self->sink);
-  between (self, self->data);
+  between (self->data);
   set_sampling_locked (self, was_sampling);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/capture/source.h"
+#include "lib/os/thread.h"
 
 typedef struct SourceThreads SourceThreads;
 
@@ -10,13 +11,12 @@ typedef struct SourceThreads SourceThreads;
 typedef void (*SourceThreadsFunc) (SourceThreads *threads, gpointer data);
 
 /* It takes the source, which is not sampling yet. */
-SourceThreads *
-source_threads_new (Source *source, const EventSink *sink, SourceThreadsFunc tick, gpointer data);
+SourceThreads *source_threads_new (Source *source, EventSink sink, SourceThreadsFunc tick, gpointer data);
 
 /* Starts sampling and both threads. The source's first dispatch is done when this returns. */
 bool source_threads_start (SourceThreads *self, GError **error);
 
-/* Stops sampling and the threads, closes the source and frees the source threads. It fails if the source ever
+/* Stops sampling and the threads, closes the source and frees `self`. It fails if the source ever
  * failed. */
 bool source_threads_finish (SourceThreads *self, GError **error);
 
@@ -28,11 +28,9 @@ void source_threads_wake (SourceThreads *self);
 /* For the tick: when the latest drain began whose events the dispatch before it has seen, or 0. */
 int64_t source_threads_get_drain_time (const SourceThreads *self);
 
-/* For the tick: whether the source has failed, after which it no longer samples. */
-bool source_threads_has_failed (const SourceThreads *self);
+/* For the tick: whether the source has failed, or will bring nothing more. */
+bool source_threads_have_ended (const SourceThreads *self);
 
-/* For the tick: whether the source will bring nothing more. */
-bool source_threads_has_run_dry (const SourceThreads *self);
-
-/* For the tick: dispatches every event so far, calls `between`, and samples on as before. */
-void source_threads_flush (SourceThreads *self, SourceThreadsFunc between);
+/* For the tick: dispatches every event so far, calls `between` with the tick's data, and samples on as
+ * before. */
+void source_threads_flush (SourceThreads *self, WorkerFunc between);

@@ -48,7 +48,7 @@ typedef struct
 {
   const char *group;
   const char *name;
-  uint64_t key; /* tells those of one name apart across the pieces of a recording; or 0 */
+  uint64_t key; /* tells those of one name apart across the segments of a recording; or 0 */
 } Counter;
 
 typedef struct

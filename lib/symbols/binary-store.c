@@ -101,7 +101,7 @@ binary_store_new (const BinarySearch *search)
   self->max_holders = MIN (descriptors_get_limit () / 4, MAX_HELD_FILES);
   self->created_s = g_get_real_time () / G_USEC_PER_SEC;
   self->text = g_string_chunk_new (4096);
-  self->search.is_live = search->is_live;
+  self->search = *search;
   self->search.sysroot = binary_keep_text (self->text, search->sysroot);
   self->search.kallsyms = binary_keep_text (self->text, search->kallsyms);
   self->binaries = g_ptr_array_new_with_free_func (binary_free);

@@ -11,11 +11,10 @@ typedef struct
   Cursor module; /* without its brackets; empty for the kernel itself */
 } KallsymsLine;
 
-/* The result points into `text`. False for a line that gives no address of the kernel. */
+/* The result points into `text`. False for a line of another form. */
 static inline bool
-kallsyms_line_parse (const char *text, size_t length, KallsymsLine *symbol)
+kallsyms_line_split (const char *text, size_t length, KallsymsLine *symbol)
 {
-  const uint64_t min_address = 1 << 20; /* below are per-CPU offsets, and the zeros that hide addresses */
   Cursor line = cursor_init (text, length, G_BYTE_ORDER);
   const uint64_t start = field_next_hex (&line);
   const Cursor type = field_next (&line);
@@ -23,7 +22,7 @@ kallsyms_line_parse (const char *text, size_t length, KallsymsLine *symbol)
   const Cursor module = field_next (&line);
   const bool in_module = cursor_remaining (&module) > 2 && module.at[0] == '[' && module.end[-1] == ']';
 
-  if (line.failed || start < min_address || cursor_remaining (&type) != 1 || cursor_remaining (&name) == 0)
+  if (line.failed || cursor_remaining (&type) != 1 || cursor_remaining (&name) == 0)
     return false;
   *symbol = (KallsymsLine){
     .start = start,
@@ -34,4 +33,13 @@ kallsyms_line_parse (const char *text, size_t length, KallsymsLine *symbol)
         cursor_init (module.at + in_module, in_module ? cursor_remaining (&module) - 2 : 0, G_BYTE_ORDER),
   };
   return true;
+}
+
+/* The same, and false for a line that gives no address of the kernel. */
+static inline bool
+kallsyms_line_parse (const char *text, size_t length, KallsymsLine *symbol)
+{
+  const uint64_t min_address = 1 << 20; /* below are per-CPU offsets, and the zeros that hide addresses */
+
+  return kallsyms_line_split (text, length, symbol) && symbol->start >= min_address;
 }

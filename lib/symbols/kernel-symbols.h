@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/symbols/binary.h"
-#include "lib/symbols/symbol-table.h"
+#include "lib/symbols/kallsyms.h"
 
 typedef struct KernelSymbols KernelSymbols;
 
@@ -18,6 +18,7 @@ typedef enum
 typedef struct
 {
   const char *path;   /* NULL if nothing may be used */
+  Kallsyms *shared;   /* the list in `path`, if engines use it too; else NULL */
   const char *anchor; /* a symbol that was at `anchor_address` when recorded, or NULL */
   uint64_t anchor_address;
   bool is_borrowed; /* ours, for a file: the anchor has to show where the kernel was */
@@ -43,5 +44,3 @@ bool kernel_symbols_has_names (const KernelSymbols *self);
 
 /* Takes in new modules and BPF programs, if an address may have lain in one. True if there were any. */
 bool kernel_symbols_refresh (KernelSymbols *self);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (KernelSymbols, kernel_symbols_free)

@@ -275,7 +275,8 @@ main (int argc, char **argv)
   /* The played processes are not in /proc. */
   const MachineOptions machine = { .proc_dir = (char *) "/dev/null", .kallsyms = (char *) "/proc/kallsyms" };
   g_autoptr (Recording) recording = recording_new ();
-  Intake *intake = intake_new (recording, &(IntakeSetup){ .machine = &machine, .is_live = true });
+  g_autoptr (RunState) run = run_state_new (&machine, true);
+  Intake *intake = intake_new (run, recording, &(IntakeSetup){ .is_live = true });
   g_autoptr (PerfEventTable) events = perf_event_table_new ();
   g_autoptr (PerfDecoder) decoder = perf_decoder_new (events, intake_get_sink (intake));
   g_autoptr (PerfQueue) inbox = perf_queue_new ();

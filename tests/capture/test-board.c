@@ -78,9 +78,9 @@ START_TEST (every_line_of_each_kernel_comes_through)
 END_TEST
 
 static void
-open_fifo (gpointer collector)
+open_fifo (gpointer reader)
 {
-  assert_succeeds (collector_open (collector, "fifo", NULL, &error));
+  assert_succeeds (file_reader_open (reader, "fifo", NULL, &error));
 }
 
 START_TEST (a_process_that_starts_later_and_execs_is_named_live)
@@ -89,8 +89,8 @@ START_TEST (a_process_that_starts_later_and_execs_is_named_live)
   shell_output ("mkfifo fifo go; cp %s late", built_path ("tests/workloads/split"));
 
   const OldKernel kernel = old_kernel_boot ("2.6.28");
-  g_autoptr (Collector) collector = collector_new (NULL, NULL);
-  Worker *viewer = worker_start ("viewer", open_fifo, collector, NULL);
+  g_autoptr (FileReader) reader = file_reader_new (NULL);
+  Worker *viewer = worker_start ("viewer", open_fifo, reader, NULL);
   const GPid board = start_shell (BOARD " > fifo");
 
   wait_until_sampling ();
@@ -99,13 +99,15 @@ START_TEST (a_process_that_starts_later_and_execs_is_named_live)
 
   wait_for_shell (textf ("grep -q applets/sh /proc/%d/cmdline && grep -q busybox /proc/%d/maps", late, late));
   old_kernel_feed (late, 2);
-  wait_for_samples (collector, 2);
+  while (file_reader_get_n_samples (reader) < 2)
+    g_usleep (1000);
   wait_for_shell (textf ("test -e went || { echo > go; touch went; }; grep -q libc /proc/%d/maps", late));
   ck_assert_int_eq (kill (late, SIGSTOP), 0);
   feed_sample_in (late, "heavy", 1);
-  wait_for_samples (collector, 3);
+  while (file_reader_get_n_samples (reader) < 3)
+    g_usleep (1000);
 
-  g_autoptr (Recording) recording = collector_get_recording (collector);
+  g_autoptr (Recording) recording = file_reader_get_recording (reader);
 
   while (strstr (folded_of (recording, NULL), "heavy;schedule_[k];probe") == NULL)
     g_usleep (10000);

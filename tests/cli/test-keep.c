@@ -102,12 +102,11 @@ START_TEST (a_failed_engine_does_not_end_the_command)
   ck_assert (collector_start (collector, NULL));
   signal_and_wait (kernel.pid, SIGKILL);
   ck_assert (!collector_stop (collector, NULL));
-  ck_assert (collector_has_spared_command (collector));
+  ck_assert (run_target_command_goes_on (collector_get_target (collector)));
   write_file ("go", "");
-  while (collector_has_spared_command (collector))
+  while (run_target_command_goes_on (collector_get_target (collector)))
     g_usleep (G_USEC_PER_SEC / 100);
-  collector_end_command (collector);
-  ck_assert_int_eq (collector_get_exit_status (collector), 5);
+  ck_assert_int_eq (run_target_end (collector_get_target (collector)), 5);
 }
 END_TEST
 

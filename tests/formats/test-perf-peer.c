@@ -131,9 +131,9 @@ START_TEST (perf_counts_each_kind_of_a_random_recording)
 END_TEST
 
 static void
-read_pipe (gpointer collector)
+read_pipe (gpointer reader)
 {
-  ck_assert (collector_open (collector, "pipe", NULL, NULL));
+  ck_assert (file_reader_open (reader, "pipe", NULL, NULL));
 }
 
 START_TEST (a_pipe_is_read_while_perf_still_writes)
@@ -144,18 +144,18 @@ START_TEST (a_pipe_is_read_while_perf_still_writes)
   const char *line =
       "mkfifo pipe; " PERF_RECORD " -g -m 8 -o - -- sh -c 'while test -e pipe; do split 50; done' "
       ">pipe 2>/dev/null";
-  g_autoptr (Collector) collector = collector_new (NULL, NULL);
+  g_autoptr (FileReader) reader = file_reader_new (NULL);
 
   shell_output ("(%s) >/dev/null 2>&1 & until test -e pipe; do sleep 0.01; done", line);
 
-  Worker *reader = worker_start ("reader", read_pipe, collector, NULL);
+  Worker *worker = worker_start ("reader", read_pipe, reader, NULL);
 
-  while (collector_get_n_samples (collector) < 500)
+  while (file_reader_get_n_samples (reader) < 500)
     g_usleep (10000);
   ck_assert_int_eq (g_remove ("pipe"), 0);
-  worker_join (reader);
+  worker_join (worker);
 
-  g_autoptr (Recording) recording = collector_get_recording (collector);
+  g_autoptr (Recording) recording = file_reader_get_recording (reader);
 
   assert_contains (folded_of (recording, NULL), "main;outer;middle;heavy ");
 }

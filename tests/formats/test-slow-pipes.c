@@ -14,15 +14,15 @@
   "#: map 7 00400000-00500000 r-xp 00000000 08:01 12 /bin/sh\n#: thread 7 7 my shell\n"
 
 static void
-open_fifo (gpointer collector)
+open_fifo (gpointer reader)
 {
-  assert_succeeds (collector_open (collector, "fifo", NULL, &error));
+  assert_succeeds (file_reader_open (reader, "fifo", NULL, &error));
 }
 
 static const char *
-fold_now (Collector *collector)
+fold_now (FileReader *reader)
 {
-  g_autoptr (Recording) recording = collector_get_recording (collector);
+  g_autoptr (Recording) recording = file_reader_get_recording (reader);
 
   return recording_count_samples (recording, NULL) > 0 ? folded_of (recording, NULL) : "";
 }
@@ -31,24 +31,24 @@ fold_now (Collector *collector)
 static void
 assert_live (const char *start, const char *shown, const char *rest)
 {
-  g_autoptr (Collector) collector = collector_new (NULL, NULL);
+  g_autoptr (FileReader) reader = file_reader_new (NULL);
   g_autoptr (Recording) whole = recording_from_text (textf ("%s%s", start, rest));
 
   shell_output ("rm -f fifo; mkfifo fifo");
 
-  Worker *reader = worker_start ("reader", open_fifo, collector, NULL);
+  Worker *worker = worker_start ("reader", open_fifo, reader, NULL);
   const int fd = open ("fifo", O_WRONLY | O_CLOEXEC);
 
   ck_assert (write_all (fd, start, strlen (start)));
   if (shown[0] == '\0')
     g_usleep (G_USEC_PER_SEC / 2);
-  while (!g_str_equal (fold_now (collector), shown))
+  while (!g_str_equal (fold_now (reader), shown))
     g_usleep (10000);
   ck_assert (write_all (fd, rest, strlen (rest)));
   close (fd);
-  worker_join (reader);
+  worker_join (worker);
 
-  g_autoptr (Recording) piped = collector_get_recording (collector);
+  g_autoptr (Recording) piped = file_reader_get_recording (reader);
 
   ck_assert_str_eq (folded_of (piped, NULL), folded_of (whole, NULL));
   ck_assert_uint_eq (recording_get_n_kinds (piped), recording_get_n_kinds (whole));

@@ -14,16 +14,15 @@ is_in_format (const uint8_t *bytes, size_t size, const Format *format)
 static void
 read_file (const uint8_t *bytes, size_t size, size_t choice)
 {
-  g_autoptr (Collector) collector = collector_new (NULL, NULL);
+  g_autoptr (FileReader) reader = file_reader_new (&fuzz_machine);
   g_autoptr (Input) input = input_new_for_bytes (bytes, size);
   g_autoptr (GError) error = NULL;
 
-  collector_set_machine_options (collector, &fuzz_machine);
-  if (!collector_read (collector, input, NULL, &error))
+  if (!file_reader_read (reader, input, NULL, &error))
     g_assert_true (error != NULL && error->message[0] != '\0');
 
   /* The window shows what was read before a failure too. */
-  g_autoptr (Recording) recording = collector_get_recording (collector);
+  g_autoptr (Recording) recording = file_reader_get_recording (reader);
 
   fuzz_use_recording (recording, choice);
 }

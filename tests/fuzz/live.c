@@ -25,7 +25,8 @@ take_in (void (*produce) (const uint8_t *bytes, size_t size, const void *data, c
          const void *data)
 {
   g_autoptr (Recording) recording = recording_new ();
-  g_autoptr (Intake) intake = intake_new (recording, &(IntakeSetup){ .machine = &fuzz_machine });
+  g_autoptr (RunState) run = run_state_new (&fuzz_machine, false);
+  g_autoptr (Intake) intake = intake_new (run, recording, &(IntakeSetup){ 0 });
   const EventSink sink = intake_get_sink (intake);
 
   produce (bytes, size, data, &sink);

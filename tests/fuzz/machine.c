@@ -43,11 +43,6 @@ event_of_map (const char *path, uint64_t start)
   return event;
 }
 
-static void
-ignore_change (G_GNUC_UNUSED Thread *thread, G_GNUC_UNUSED gpointer data)
-{
-}
-
 static Process *
 process_new_with_libc (void)
 {
@@ -60,8 +55,7 @@ process_new_with_libc (void)
                          event_of_map ("//anon", CODE_START + CODE_BYTES),
                          event_of_map ("[vdso]", CODE_START + 2 * CODE_BYTES) };
 
-  table =
-      process_table_new (binary_store_new (&(BinarySearch){ 0 }), &(ProcessSearch){ 0 }, ignore_change, NULL);
+  table = process_table_new (binary_store_new (&(BinarySearch){ 0 }), NULL, false);
   for (size_t i = 0; i < G_N_ELEMENTS (maps); i++)
     process_table_apply (table, &maps[i]);
   return process_table_get_thread (table, &maps[0], NULL)->process;
@@ -149,7 +143,8 @@ fuzz_machine_files (const uint8_t *bytes, size_t size, G_GNUC_UNUSED const void 
     plant (text_paths[i], bytes, size);
 
   g_autoptr (Recording) recording = recording_new ();
-  g_autoptr (Intake) intake = intake_new (recording, &(IntakeSetup){ &machine, .lacks_maps = !is_elf });
+  g_autoptr (RunState) run = run_state_new (&machine, false);
+  g_autoptr (Intake) intake = intake_new (run, recording, &(IntakeSetup){ .lacks_maps = !is_elf });
   const EventSink sink = intake_get_sink (intake);
 
   event_emit (&sink, &start);

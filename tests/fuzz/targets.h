@@ -3,7 +3,8 @@
  * in a scratch directory: some write files there. A target aborts on what it finds wrong. */
 #pragma once
 
-#include "collector.h"
+#include "lib/analysis/profile.h"
+#include "lib/ingest/file-reader.h"
 
 typedef struct
 {

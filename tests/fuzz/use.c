@@ -60,12 +60,11 @@ use_writer (const Profile *profile, size_t choice)
     return;
 
   /* Whatever we can hold, we can save and open again. */
-  g_autoptr (Collector) collector = collector_new (NULL, NULL);
+  g_autoptr (FileReader) reader = file_reader_new (&fuzz_machine);
   g_autoptr (Input) input = input_new_for_bytes (bytes->data, bytes->len);
   g_autoptr (GError) error = NULL;
 
-  collector_set_machine_options (collector, &fuzz_machine);
-  collector_read (collector, input, NULL, &error);
+  file_reader_read (reader, input, NULL, &error);
   g_assert_no_error (error);
 }
 

@@ -57,16 +57,19 @@ START_TEST (profiles_grow_while_two_collectors_record)
   collectors[1] = start_split ("ftrace", "100000", NULL);
   for (int i = 0; i < 2; i++)
     {
+      g_autoptr (Recording) recording = collector_get_recording (collectors[i]);
+      g_autoptr (CallTree) tree = NULL;
+
       for (uint64_t total = 0, heavy = 0; heavy < 200; g_usleep (5000))
         {
-          g_autoptr (Profile) profile = collector_create_profile (collectors[i], NULL);
+          g_autoptr (Profile) profile = profile_new_with_tree (recording, NULL, &tree);
 
           ck_assert_uint_ge (profile_get_total (profile), total);
           total = profile_get_total (profile);
           heavy = cost_of (profile, "heavy").self;
         }
       ck_assert (collector_stop (collectors[i], NULL));
-      ck_assert_int_eq (collector_get_exit_status (collectors[i]), 0);
+      ck_assert_int_eq (run_target_end (collector_get_target (collectors[i])), 0);
       collector_free (collectors[i]);
     }
 }

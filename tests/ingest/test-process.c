@@ -267,10 +267,9 @@ START_TEST (an_unannounced_exec_is_seen_though_the_addresses_stay)
   g_array_append_val (pids, pid);
 
   FILE *answers = fdopen (from_child, "r");
-  Intake *intake = intake_new (recording, &(IntakeSetup){ .machine = &(MachineOptions){ 0 },
-                                                          .is_live = true,
-                                                          .lacks_maps = true,
-                                                          .only_pids = pids });
+  g_autoptr (RunState) run = run_state_new (&(MachineOptions){ 0 }, true);
+  Intake *intake =
+      intake_new (run, recording, &(IntakeSetup){ .is_live = true, .lacks_maps = true, .only_pids = pids });
 
   take_bare_sample (intake, read_pid (answers), address);
   ck_assert_int_eq (write (to_child, "x", 1), 1);

@@ -1,4 +1,4 @@
-/* Where a piece ends when events are odd, or threads are held up at the worst moment. */
+/* Where a segment ends when events are odd, or threads are held up at the worst moment. */
 #include "tests/support/testing.h"
 
 #include "lib/ingest/source-threads.h"
@@ -9,7 +9,7 @@ enum
   HOLD_UP_US = 400000, /* longer than the segmenter waits for late events */
   N_REQUESTS = 300,
   N_BEHIND = 100000,
-  PIECE_BYTES = 32 << 10,
+  SEGMENT_BYTES = 32 << 10,
 };
 
 typedef struct
@@ -17,8 +17,8 @@ typedef struct
   int64_t start_ns;
   int64_t end_ns;
   uint64_t n_samples;
-  bool was_asked_for;
-} Piece;
+  bool was_requested;
+} Segment;
 
 /* A source threads and a segmenter, joined as the collector joins them, on a source that has a sample when
  * told to. */
@@ -36,8 +36,8 @@ typedef struct
   atomic_bool is_held_up;
   atomic_bool is_over;
   atomic_bool holds_up_closer; /* until it is cleared */
-  GArray *pieces;              /* of Piece; read it once the segmenter is gone */
-  Recording *_Atomic piece;    /* that was asked for */
+  GArray *segments;            /* of Segment; read it once the segmenter is gone */
+  Recording *_Atomic segment;  /* that was asked for */
 } Rig;
 
 static void
@@ -101,17 +101,17 @@ close_source (G_GNUC_UNUSED Source *source, G_GNUC_UNUSED GError **error)
 }
 
 static void
-keep_piece (Recording *piece, bool was_asked_for, gpointer data)
+keep_segment (Recording *segment, bool was_requested, gpointer data)
 {
   Rig *rig = data;
-  Piece seen = { .n_samples = recording_count_samples (piece, NULL), .was_asked_for = was_asked_for };
+  Segment seen = { .n_samples = recording_count_samples (segment, NULL), .was_requested = was_requested };
 
   while (rig->holds_up_closer)
     g_usleep (50);
-  recording_get_span (piece, &seen.start_ns, &seen.end_ns);
-  g_array_append_val (rig->pieces, seen);
-  if (was_asked_for)
-    recording_unref (atomic_exchange (&rig->piece, recording_ref (piece)));
+  recording_get_span (segment, &seen.start_ns, &seen.end_ns);
+  g_array_append_val (rig->segments, seen);
+  if (was_requested)
+    recording_unref (atomic_exchange (&rig->segment, recording_ref (segment)));
 }
 
 static void
@@ -124,13 +124,14 @@ rig_init (Rig *rig, size_t max_bytes, int64_t period_ns)
 {
   static const MachineOptions machine;
   static const SourceClass class = { set_sampling, get_poll_fds, drain, dispatch, NULL, close_source };
+  g_autoptr (RunState) run = run_state_new (&machine, false);
   g_autoptr (Recording) first = recording_new ();
 
   *rig = (Rig){ .source = { .class = &class, .drain_interval_ms = 5 },
-                .pieces = g_array_new (FALSE, FALSE, sizeof (Piece)) };
-  rig->intake = intake_new (first, &(IntakeSetup){ .machine = &machine, .is_in_pieces = true });
+                .segments = g_array_new (FALSE, FALSE, sizeof (Segment)) };
+  rig->intake = intake_new (run, first, &(IntakeSetup){ .has_segments = true });
   rig->segmenter = segmenter_new (
-      &(Cutting){ .period_ns = period_ns, .max_bytes = max_bytes, .func = keep_piece, .data = rig },
+      &(SegmentOptions){ .period_ns = period_ns, .max_bytes = max_bytes, .func = keep_segment, .data = rig },
       rig->intake, first, false, ignore_next, NULL);
   rig->sink = segmenter_get_sink (rig->segmenter);
 }
@@ -142,8 +143,8 @@ rig_clear (Rig *rig)
     source_threads_finish (rig->threads, NULL);
   segmenter_free (rig->segmenter);
   intake_free (rig->intake);
-  recording_unref (rig->piece);
-  g_array_unref (rig->pieces);
+  recording_unref (rig->segment);
+  g_array_unref (rig->segments);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Rig, rig_clear)
@@ -155,28 +156,28 @@ tick (SourceThreads *threads, gpointer rig)
 }
 
 static Recording *
-await_piece (Rig *rig)
+await_segment (Rig *rig)
 {
-  while (rig->piece == NULL)
+  while (rig->segment == NULL)
     g_usleep (50);
-  return atomic_exchange (&rig->piece, NULL);
+  return atomic_exchange (&rig->segment, NULL);
 }
 
 /* The sample and the request come while a drain is held up, and the worker ticks on and finds nothing. The
  * next drain brings the sample, but while a dispatch that began before it is held up. */
-START_TEST (a_piece_waits_for_threads_that_are_held_up)
+START_TEST (a_segment_waits_for_threads_that_are_held_up)
 {
   g_auto (Rig) rig;
-  g_autoptr (Recording) piece = NULL;
+  g_autoptr (Recording) segment = NULL;
 
   rig_init (&rig, 0, 0);
   rig.holds_up_drain = true;
-  rig.threads = source_threads_new (&rig.source, &rig.sink, tick, &rig);
+  rig.threads = source_threads_new (&rig.source, rig.sink, tick, &rig);
   ck_assert (source_threads_start (rig.threads, NULL));
   while (!rig.is_held_up)
     g_usleep (1000);
   rig.taken_ns = clock_now_ns ();
-  segmenter_ask (rig.segmenter);
+  segmenter_request_end (rig.segmenter);
   source_threads_wake (rig.threads);
   g_usleep (HOLD_UP_US * 3 / 4);
   source_threads_wake (rig.threads);
@@ -184,26 +185,26 @@ START_TEST (a_piece_waits_for_threads_that_are_held_up)
   rig.holds_up_dispatch = true;
   source_threads_wake (rig.threads);
 
-  piece = await_piece (&rig);
-  ck_assert_uint_eq (recording_count_samples (piece, NULL), 1);
+  segment = await_segment (&rig);
+  ck_assert_uint_eq (recording_count_samples (segment, NULL), 1);
 }
 END_TEST
 
-START_TEST (an_event_by_another_clock_ends_no_piece)
+START_TEST (an_event_by_another_clock_ends_no_segment)
 {
   const int64_t earlier_ns = clock_now_ns ();
   g_auto (Rig) rig;
-  g_autoptr (Recording) piece = NULL;
+  g_autoptr (Recording) segment = NULL;
 
   rig_init (&rig, 0, 0);
-  segmenter_ask (rig.segmenter);
+  segmenter_request_end (rig.segmenter);
   segmenter_tick (rig.segmenter, earlier_ns, INT64_MAX);
   emit_sample (&rig.sink, earlier_ns + 3600 * NS_PER_SECOND);
   emit_sample (&rig.sink, earlier_ns);
   emit_sample (&rig.sink, segmenter_get_end (rig.segmenter));
 
-  piece = await_piece (&rig);
-  ck_assert_uint_eq (recording_count_samples (piece, NULL), 2);
+  segment = await_segment (&rig);
+  ck_assert_uint_eq (recording_count_samples (segment, NULL), 2);
 }
 END_TEST
 
@@ -213,30 +214,30 @@ START_TEST (a_request_is_served_within_a_long_dispatch)
   const int64_t earlier_ns = clock_now_ns ();
   g_auto (Rig) rig;
 
-  rig_init (&rig, PIECE_BYTES, 0);
+  rig_init (&rig, SEGMENT_BYTES, 0);
   segmenter_tick (rig.segmenter, earlier_ns, INT64_MAX);
-  segmenter_ask (rig.segmenter);
+  segmenter_request_end (rig.segmenter);
   for (int i = 0; i < N_BEHIND; i++)
     emit_sample (&rig.sink, earlier_ns);
   for (int i = 0; i < N_BEHIND; i++)
     emit_sample (&rig.sink, clock_now_ns ());
   g_clear_pointer (&rig.segmenter, segmenter_free);
 
-  const Recording *piece = rig.piece;
+  const Recording *segment = rig.segment;
   uint64_t n_before = 0; /* the samples up to its end */
 
-  for (guint i = 0; i < rig.pieces->len; i++)
+  for (guint i = 0; i < rig.segments->len; i++)
     {
-      const Piece *seen = &g_array_index (rig.pieces, Piece, i);
+      const Segment *seen = &g_array_index (rig.segments, Segment, i);
 
       n_before += seen->n_samples;
-      if (seen->was_asked_for)
+      if (seen->was_requested)
         break;
     }
 
-  /* The pieces on the way keep to their size. */
-  ck_assert_ptr_nonnull (piece);
-  ck_assert_uint_lt (recording_count_samples (piece, NULL), N_BEHIND / 2);
+  /* The segments on the way keep to their size. */
+  ck_assert_ptr_nonnull (segment);
+  ck_assert_uint_lt (recording_count_samples (segment, NULL), N_BEHIND / 2);
   ck_assert_uint_ge (n_before, N_BEHIND);
   ck_assert_uint_lt (n_before, N_BEHIND * 3 / 2);
 }
@@ -246,25 +247,25 @@ END_TEST
 static int64_t
 ask (Rig *rig)
 {
-  segmenter_ask (rig->segmenter);
+  segmenter_request_end (rig->segmenter);
   segmenter_tick (rig->segmenter, 0, INT64_MAX);
   return segmenter_get_end (rig->segmenter);
 }
 
-/* Ends the run. Each piece must start where the one before has ended. */
-static const Piece *
-list_pieces (Rig *rig)
+/* Ends the run. Each segment must start where the one before has ended. */
+static const Segment *
+list_segments (Rig *rig)
 {
   g_clear_pointer (&rig->segmenter, segmenter_free);
 
-  const Piece *pieces = (Piece *) rig->pieces->data;
+  const Segment *segments = (Segment *) rig->segments->data;
 
-  for (guint i = 1; i < rig->pieces->len; i++)
-    ck_assert_int_eq (pieces[i].start_ns, pieces[i - 1].end_ns);
-  return pieces;
+  for (guint i = 1; i < rig->segments->len; i++)
+    ck_assert_int_eq (segments[i].start_ns, segments[i - 1].end_ns);
+  return segments;
 }
 
-/* On a quiet target, the event that ends the first piece comes after both requests. */
+/* On a quiet target, the event that ends the first segment comes after both requests. */
 START_TEST (a_second_request_follows_the_first)
 {
   g_auto (Rig) rig;
@@ -282,28 +283,28 @@ START_TEST (a_second_request_follows_the_first)
   rig.holds_up_closer = true;
   emit_sample (&rig.sink, event_ns);
 
-  /* Events do not wait for the piece before. */
+  /* Events do not wait for the segment before. */
   emit_sample (&rig.sink, event_ns);
   rig.holds_up_closer = false;
   while (segmenter_get_end (rig.segmenter) != INT64_MAX)
     segmenter_tick (rig.segmenter, clock_now_ns (), INT64_MAX);
 
-  const Piece *pieces = list_pieces (&rig);
+  const Segment *segments = list_segments (&rig);
 
-  ck_assert_uint_eq (rig.pieces->len, 2);
-  ck_assert_int_eq (pieces[0].end_ns, first_ns);
-  ck_assert_uint_eq (pieces[0].n_samples, 1);
-  ck_assert_int_eq (pieces[1].end_ns, event_ns);
-  ck_assert_uint_eq (pieces[1].n_samples, 2);
+  ck_assert_uint_eq (rig.segments->len, 2);
+  ck_assert_int_eq (segments[0].end_ns, first_ns);
+  ck_assert_uint_eq (segments[0].n_samples, 1);
+  ck_assert_int_eq (segments[1].end_ns, event_ns);
+  ck_assert_uint_eq (segments[1].n_samples, 2);
 }
 END_TEST
 
-START_TEST (pieces_keep_to_the_events_time_when_the_worker_is_behind)
+START_TEST (segments_keep_to_the_events_time_when_the_worker_is_behind)
 {
   const int64_t start_ns = clock_now_ns () - N_BEHIND;
   g_auto (Rig) rig;
 
-  rig_init (&rig, PIECE_BYTES, 0);
+  rig_init (&rig, SEGMENT_BYTES, 0);
 
   const int64_t asked_ns = ask (&rig);
 
@@ -312,11 +313,11 @@ START_TEST (pieces_keep_to_the_events_time_when_the_worker_is_behind)
   while (segmenter_get_end (rig.segmenter) != INT64_MAX)
     segmenter_tick (rig.segmenter, clock_now_ns (), INT64_MAX);
 
-  const Piece *pieces = list_pieces (&rig);
+  const Segment *segments = list_segments (&rig);
 
-  ck_assert_uint_gt (rig.pieces->len, 2);
-  ck_assert_int_eq (pieces[0].end_ns, start_ns + (int64_t) pieces[0].n_samples - 1);
-  ck_assert_int_eq (pieces[rig.pieces->len - 1].end_ns, asked_ns);
+  ck_assert_uint_gt (rig.segments->len, 2);
+  ck_assert_int_eq (segments[0].end_ns, start_ns + (int64_t) segments[0].n_samples - 1);
+  ck_assert_int_eq (segments[rig.segments->len - 1].end_ns, asked_ns);
 }
 END_TEST
 
@@ -334,12 +335,12 @@ START_TEST (a_period_ends_on_time_and_unasked)
     g_usleep (1000);
   emit_sample (&rig.sink, end_ns + 1);
 
-  const Piece *pieces = list_pieces (&rig);
+  const Segment *segments = list_segments (&rig);
 
-  ck_assert_uint_eq (rig.pieces->len, 1);
-  ck_assert_int_eq (pieces[0].end_ns, end_ns);
-  ck_assert_uint_eq (pieces[0].n_samples, 1);
-  ck_assert (!pieces[0].was_asked_for);
+  ck_assert_uint_eq (rig.segments->len, 1);
+  ck_assert_int_eq (segments[0].end_ns, end_ns);
+  ck_assert_uint_eq (segments[0].n_samples, 1);
+  ck_assert (!segments[0].was_requested);
 }
 END_TEST
 
@@ -355,8 +356,8 @@ tick_busily (gpointer data)
     }
 }
 
-/* Each request comes just after the piece before, and so now and then in the midst of a tick. */
-START_TEST (no_piece_ends_before_its_request)
+/* Each request comes just after the segment before, and so now and then in the midst of a tick. */
+START_TEST (no_segment_ends_before_its_request)
 {
   g_auto (Rig) rig;
   Worker *ticker;
@@ -365,16 +366,16 @@ START_TEST (no_piece_ends_before_its_request)
   ticker = worker_start ("ticker", tick_busily, &rig, NULL);
   for (int i = 0; i < N_REQUESTS; i++)
     {
-      g_autoptr (Recording) piece = NULL;
+      g_autoptr (Recording) segment = NULL;
       int64_t asked_ns;
       int64_t start_ns;
       int64_t end_ns;
 
       g_usleep (i);
       asked_ns = clock_now_ns ();
-      segmenter_ask (rig.segmenter);
-      piece = await_piece (&rig);
-      ck_assert (recording_get_span (piece, &start_ns, &end_ns));
+      segmenter_request_end (rig.segmenter);
+      segment = await_segment (&rig);
+      ck_assert (recording_get_span (segment, &start_ns, &end_ns));
       ck_assert_int_ge (end_ns, asked_ns);
     }
   rig.is_over = true;
@@ -382,10 +383,10 @@ START_TEST (no_piece_ends_before_its_request)
 }
 END_TEST
 
-TEST_MAIN (a_piece_waits_for_threads_that_are_held_up,
-           an_event_by_another_clock_ends_no_piece,
+TEST_MAIN (a_segment_waits_for_threads_that_are_held_up,
+           an_event_by_another_clock_ends_no_segment,
            a_request_is_served_within_a_long_dispatch,
            a_second_request_follows_the_first,
-           pieces_keep_to_the_events_time_when_the_worker_is_behind,
+           segments_keep_to_the_events_time_when_the_worker_is_behind,
            a_period_ends_on_time_and_unasked,
-           no_piece_ends_before_its_request)
+           no_segment_ends_before_its_request)

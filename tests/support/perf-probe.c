@@ -67,13 +67,17 @@ own_process (void)
 {
   static const char *const events[] = { "cpu", NULL };
   static int32_t pid;
+  static RunState *run;
 
+  if (run == NULL)
+    run = run_state_new (&(MachineOptions){ 0 }, true);
   pid = getpid ();
   return (SourceOptions){ .pids = &pid,
                           .n_pids = 1,
                           .rate_hz = DEFAULT_RATE_HZ,
                           .events = events,
-                          .stack_bytes = DEFAULT_STACK_BYTES };
+                          .stack_bytes = DEFAULT_STACK_BYTES,
+                          .run = run };
 }
 
 void

@@ -251,28 +251,42 @@ write_file (const char *path, const char *text)
   ck_assert_msg (file != NULL && fputs (text, file) >= 0 && fclose (file) == 0, "cannot write %s", path);
 }
 
+uint64_t
+collector_get_n_samples (Collector *collector)
+{
+  g_autoptr (Recording) recording = collector_get_recording (collector);
+
+  return recording_count_samples (recording, NULL);
+}
+
+uint64_t
+file_reader_get_n_samples (FileReader *reader)
+{
+  g_autoptr (Recording) recording = file_reader_get_recording (reader);
+
+  return recording_count_samples (recording, NULL);
+}
+
 Recording *
 recording_from_file (const char *path, const MachineOptions *machine)
 {
-  g_autoptr (Collector) collector = collector_new (NULL, NULL);
+  g_autoptr (FileReader) reader = file_reader_new (machine);
   g_autoptr (GError) error = NULL;
 
-  if (machine != NULL)
-    collector_set_machine_options (collector, machine);
-  collector_open (collector, path, NULL, &error);
+  file_reader_open (reader, path, NULL, &error);
   ck_assert_msg (error == NULL, "%s", error != NULL ? error->message : "");
-  return collector_get_recording (collector);
+  return file_reader_get_recording (reader);
 }
 
 static Recording *
 read_bytes (const void *bytes, size_t size, const char **message)
 {
-  g_autoptr (Collector) collector = collector_new (NULL, NULL);
+  g_autoptr (FileReader) reader = file_reader_new (NULL);
   g_autoptr (Input) input = input_new_for_bytes (bytes, size);
   g_autoptr (GError) error = NULL;
 
-  *message = collector_read (collector, input, NULL, &error) ? NULL : textf ("%s", error->message);
-  return collector_get_recording (collector);
+  *message = file_reader_read (reader, input, NULL, &error) ? NULL : textf ("%s", error->message);
+  return file_reader_get_recording (reader);
 }
 
 Recording *
@@ -306,7 +320,8 @@ recording_from_events_on (const MachineOptions *machine,
                           gpointer data)
 {
   Recording *recording = recording_new ();
-  g_autoptr (Intake) intake = intake_new (recording, &(IntakeSetup){ .machine = machine });
+  g_autoptr (RunState) run = run_state_new (machine, false);
+  g_autoptr (Intake) intake = intake_new (run, recording, &(IntakeSetup){ 0 });
   const EventSink sink = intake_get_sink (intake);
 
   produce (&sink, data);

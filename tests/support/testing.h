@@ -5,6 +5,8 @@
 #undef fail /* Check's old name for ck_abort_msg(), and ours for setting an error */
 
 #include "collector.h"
+#include "lib/analysis/profile.h"
+#include "lib/ingest/file-reader.h"
 
 /* The main() of a test program: TEST_MAIN (first_test, second_test, ...). Each test gets a scratch
  * directory as its working directory and HOME, and four minutes. CK_RUN_CASE=name runs one. */
@@ -52,6 +54,10 @@ Outcome run_shell (const char *format, ...) G_GNUC_PRINTF (1, 2);
 const char *shell_output (const char *format, ...) G_GNUC_PRINTF (1, 2);
 
 void write_file (const char *path, const char *text);
+
+/* Of the kind that is shown first. */
+uint64_t collector_get_n_samples (Collector *collector);
+uint64_t file_reader_get_n_samples (FileReader *reader);
 
 /* Reads any format as the programs do, and fails the test on an error. `machine` may be NULL. */
 Recording *recording_from_file (const char *path, const MachineOptions *machine);

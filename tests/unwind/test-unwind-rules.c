@@ -79,19 +79,13 @@ START_TEST (bad_expressions_fail)
 }
 END_TEST
 
-static void
-ignore_change (G_GNUC_UNUSED Thread *thread, G_GNUC_UNUSED gpointer data)
-{
-}
-
 /* Unwinds a process whose only code is anonymous, and spells the result. */
 static const char *
 unwind (const UserState *state, const uint64_t *kernels_walk, uint32_t n_walked)
 {
   static const char *const ends[] = { "whole", "depth", "copy", "broken", "behind", "unread", "switch" };
   g_autoptr (BinaryStore) binaries = binary_store_new (&(BinarySearch){ 0 });
-  g_autoptr (ProcessTable) processes =
-      process_table_new (binaries, &(ProcessSearch){ 0 }, ignore_change, NULL);
+  g_autoptr (ProcessTable) processes = process_table_new (binaries, NULL, false);
   g_autoptr (Unwinder) unwinder = unwinder_new ();
   const EventStack stack = { .addresses = kernels_walk,
                              .n_addresses = n_walked,

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/model/process-table.h"
 #include "lib/unwind/unwinder.h"
 #include "tests/support/testing.h"
 
@@ -186,19 +187,13 @@ start_program (bool from_first_instruction)
   return pid;
 }
 
-static void
-ignore_change (G_GNUC_UNUSED Thread *thread, G_GNUC_UNUSED gpointer data)
-{
-}
-
 static Tally
 trace (const char *flags, bool from_first_instruction)
 {
   shell_output ("cc -pthread -Wl,-z,lazy %s %s -o stacks", flags, source_path ("tests/workloads/stacks.c"));
 
-  const ProcessSearch search = { .proc_dir = "/proc", .is_live = true, .lacks_maps = true };
   g_autoptr (BinaryStore) binaries = binary_store_new (&(BinarySearch){ .is_live = true });
-  g_autoptr (ProcessTable) processes = process_table_new (binaries, &search, ignore_change, NULL);
+  g_autoptr (ProcessTable) processes = process_table_new (binaries, "/proc", true);
   g_autoptr (Unwinder) unwinder = unwinder_new ();
   g_autoptr (GArray) callers = g_array_new (FALSE, FALSE, sizeof (Caller));
   g_autoptr (GRand) rand = g_rand_new_with_seed (1);
@@ -209,6 +204,7 @@ trace (const char *flags, bool from_first_instruction)
                   .unwinder = unwinder,
                   .rand = rand };
 
+  process_table_expect_no_maps (processes);
   self.memory_fd = open (textf ("/proc/%d/mem", self.pid), O_RDONLY | O_CLOEXEC);
   ck_assert_int_ge (self.memory_fd, 0);
   read_state (&self);

@@ -3,10 +3,11 @@
 #include <unistd.h>
 
 #include "helper/own-programs.h"
-#include "ui/session/document-private.h"
+#include "ui/session/document-state.h"
 
-void
-document_follow_recorder (Document *self)
+/* Shows what the privileged recorder has sent since the last call. */
+static void
+follow_recorder (Document *self)
 {
   g_autoptr (Recording) recording = recorder_client_get_recording (self->recorder);
   const bool is_new = recording != self->contents.recording;
@@ -24,8 +25,11 @@ static void
 read_recorder_work (gpointer data)
 {
   DocumentJob *job = data;
+  RecorderClient *recorder = job->document->recorder;
 
-  recorder_client_read (job->document->recorder, &job->error);
+  recorder_client_read (recorder, &job->error);
+  job->recording = recorder_client_get_recording (recorder);
+  job->run = run_state_ref (recorder_client_get_run_state (recorder));
 }
 
 static void
@@ -33,8 +37,9 @@ finish_with_recorder (gpointer data)
 {
   DocumentJob *job = data;
 
+  job->document->follow = NULL;
   if (job->document->recorder != NULL)
-    document_follow_recorder (job->document);
+    follow_recorder (job->document);
   if (g_error_matches (job->error, STASHPROF_ERROR, STASHPROF_ERROR_PERMISSION))
     {
       g_signal_emit_by_name (job->document, "refused", job->error);
@@ -56,6 +61,7 @@ start_recorder (DocumentJob *failed)
     finish_with_recorder (failed);
   else
     {
+      self->follow = follow_recorder;
       background_run (self->background, &class, document_job_new (self));
       document_set_state (self, DOCUMENT_AUTHORIZING);
     }
@@ -204,16 +210,17 @@ stop_work (gpointer data)
   Collector *collector = job->document->collector;
 
   /* A start that was still under way may have failed. */
-  if (!collector_is_running (collector) || !collector_stop (collector, &job->error))
+  if (!collector_is_running (collector))
     return;
-  if (collector_get_exit_status (collector) != 0)
-    {
-      g_autoptr (Recording) recording = collector_get_recording (collector);
-      g_autofree char *note =
-          g_strdup_printf ("The command ended with status %d.", collector_get_exit_status (collector));
+  collector_stop (collector, &job->error);
+  job->recording = collector_get_recording (collector);
+  job->run = run_state_ref (collector_get_run_state (collector));
 
-      recording_add_note (recording, note);
-    }
+  const int status = job->error == NULL ? run_target_end (collector_get_target (collector)) : 0;
+  g_autofree char *note = g_strdup_printf ("The command ended with status %d.", status);
+
+  if (status != 0)
+    recording_add_note (job->recording, note);
 }
 
 static void
@@ -257,16 +264,6 @@ document_abandon (Document *self)
 bool
 document_command_shares_signal (Document *self)
 {
-  return document_is_recording (self) && collector_command_shares_signal (self->collector);
-}
-
-void
-document_take_news (CollectorNews news, gpointer data)
-{
-  Document *self = data;
-
-  if (news == COLLECTOR_ENDED && (self->state == DOCUMENT_STARTING || document_is_recording (self)))
-    document_stop (self);
-  else if (news == COLLECTOR_FIRST_SAMPLE)
-    g_signal_emit_by_name (self, "changed");
+  return document_is_recording (self) && self->recorder == NULL &&
+         run_target_shares_signal (collector_get_target (self->collector));
 }

@@ -1,5 +1,5 @@
 /* The recording that a window holds, where it came from and whether it is saved. It drives the
- * collector off the main loop: each verb returns at once. Main thread only, unless noted.
+ * collector off the main loop: each verb returns at once. Main thread only.
  *
  * Signals:
  *   changed                the state, the recording, its names or its file
@@ -13,7 +13,9 @@
 
 #include <gio/gio.h>
 
-#include "collector.h"
+#include "lib/analysis/profile.h"
+#include "lib/formats/format.h"
+#include "lib/ingest/options.h"
 
 #define DOCUMENT_TYPE (document_get_type ())
 G_DECLARE_FINAL_TYPE (Document, document, STASHPROF, DOCUMENT, GObject)
@@ -85,7 +87,7 @@ void document_reset (Document *self);
 /* Ends or cancels whatever it does. */
 void document_stop (Document *self);
 
-/* As collector_command_shares_signal(). */
+/* As run_target_shares_signal(). */
 bool document_command_shares_signal (Document *self);
 
 /* For an idle document, whose window closes: leaves an unsaved recording among the runs, or deletes it. */
@@ -94,8 +96,3 @@ void document_close (Document *self, bool keeps_recording);
 /* Stops recording, keeps what it has and waits for that, for a program that must exit now. It is of no use
  * afterwards. */
 void document_abandon (Document *self);
-
-/* A profile of a recording that it has held, as profile_new_with_tree() makes one. It waits, and any
- * thread may call it. */
-Profile *
-document_create_profile (Document *self, Recording *recording, const Selection *selection, CallTree **tree);

@@ -1,8 +1,11 @@
 #include "ui/session/session.h"
 
+#include <poll.h>
+
 #include "ui/session/background.h"
 
 #define NS_PER_MS INT64_C (1000000)
+#define NAME_WAIT_NS (NS_PER_SECOND / 10)
 
 enum
 {
@@ -45,8 +48,8 @@ G_DEFINE_TYPE (Session, session, G_TYPE_OBJECT)
 typedef struct
 {
   Session *session;
-  Document *document;
   Recording *recording;
+  bool is_growing;
   Selection *selection;
   int64_t recent_span_ns;
   char *search_text;
@@ -108,6 +111,20 @@ rest (Session *self, int64_t profile_cpu_ns)
     self->rest_source = g_timeout_add (CLAMP (rest_ms, MIN_REST_MS, MAX_REST_MS), on_rested, self);
 }
 
+/* Frames of code are named in order, so it is enough to wait for the newest. */
+static void
+wait_for_names (Recording *recording)
+{
+  const Catalog *catalog = recording_get_catalog (recording);
+  const int64_t deadline_ns = clock_now_ns () + NAME_WAIT_NS;
+  FrameId frame = catalog_get_n_frames (catalog);
+
+  while (frame > 0 && catalog_get_frame (catalog, frame - 1)->module == ID_NONE)
+    frame--;
+  while (frame > 0 && !catalog_is_named (catalog, frame - 1) && clock_now_ns () < deadline_ns)
+    poll (NULL, 0, 5);
+}
+
 static void
 job_work (gpointer data)
 {
@@ -117,8 +134,10 @@ job_work (gpointer data)
 
   if (job->recent_span_ns > 0 && recording_get_span (job->recording, &start_ns, &end_ns))
     job->selection->from_ns = MAX (end_ns - start_ns - job->recent_span_ns, 0);
+  if (job->profile == NULL && job->is_growing)
+    wait_for_names (job->recording);
   if (job->profile == NULL)
-    job->profile = document_create_profile (job->document, job->recording, job->selection, &job->tree);
+    job->profile = profile_new_with_tree (job->recording, job->selection, &job->tree);
   if (job->search_text != NULL)
     job->search = search_new (job->profile, job->search_text);
   job->cpu_ns = clock_thread_cpu_ns ();
@@ -176,7 +195,6 @@ job_free (gpointer data)
   g_free (job->search_text);
   selection_free (job->selection);
   recording_unref (job->recording);
-  g_object_unref (job->document);
   g_free (job);
 }
 
@@ -196,8 +214,8 @@ run_job_if_due (Session *self)
     self->recent_span_ns = 0;
   *job = (Job){
     .session = self,
-    .document = g_object_ref (self->document),
     .recording = recording_ref (recording),
+    .is_growing = session_is_live (self),
     .selection = is_shown ? selection_copy (session_get_selection (self)) : selection_new (),
     .recent_span_ns = self->recent_span_ns,
     .search_text = g_strdup (self->search_text),

@@ -1,7 +1,6 @@
 /* The `ftrace` engine: a stack trace each time that a timer fires, from a tracefs instance. */
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include "lib/capture/tracefs/pipe-source.h"
 #include "lib/formats/ftrace/task-events.h"
 #include "lib/os/descriptors.h"
+#include "lib/symbols/kallsyms.h"
 
 #define TIMER_EVENT "events/timer/hrtimer_expire_entry"
 
@@ -58,27 +58,11 @@ static const char *const wanted_options[] = {
 static bool
 find_timer_function (const char *const *names, size_t n_names, TimerFunction *function, GError **error)
 {
-  FILE *kallsyms = fopen ("/proc/kallsyms", "re");
-  size_t best = n_names;
-  char text[1024];
+  size_t best;
 
-  if (kallsyms == NULL)
-    return fail_errno (error, "cannot open /proc/kallsyms");
-  while (best > 0 && fgets (text, sizeof text, kallsyms) != NULL)
-    {
-      Span line = span_trim ((Span){ text, text + strlen (text) });
-      uint64_t address;
-
-      if (!span_take_hex (&line, &address) || !(span_take (&line, " t ") || span_take (&line, " T ")))
-        continue;
-      for (size_t i = 0; i < best; i++)
-        if (span_equals (line, names[i]))
-          {
-            *function = (TimerFunction){ names[i], address };
-            best = i;
-          }
-    }
-  fclose (kallsyms);
+  if (!kallsyms_seek (names, n_names, &best, &function->address, error))
+    return false;
+  function->name = best < n_names ? names[best] : NULL;
   return best < n_names ||
          fail (error, STASHPROF_ERROR_UNSUPPORTED,
                "this kernel has no timer function %s\nIt must be built with CONFIG_HIGH_RES_TIMERS.",

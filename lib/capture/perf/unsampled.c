@@ -14,7 +14,6 @@
 #include "lib/os/cpu-time.h"
 #include "lib/os/proc-text.h"
 #include "lib/os/thread.h"
-#include "process.h"
 
 #define POLL_NS (NS_PER_SECOND / 50)
 

@@ -1,6 +1,6 @@
 /* `kmem`: the kernel's allocations with kmalloc, and their frees. */
 #include "lib/capture/tracers/tracer.h"
-#include "lib/symbols/kernel-symbols.h"
+#include "lib/symbols/kallsyms.h"
 
 typedef enum
 {
@@ -18,23 +18,21 @@ typedef struct
   Tracer tracer;
   PerfField addresses[N_ROLES];
   PerfField sizes[N_ROLES];
-  KernelSymbols *symbols; /* read when first needed */
+  Kallsyms *kallsyms; /* until it has been searched, at the first allocation */
+  KernelRanges perf_functions;
 } Kmem;
 
 /* To report a mapping, and to follow a new thread, the kernel allocates more than most programs make it. */
 static bool
 serves_profiler (Kmem *self, const EventStack *stack)
 {
-  if (self->symbols == NULL)
-    self->symbols = kernel_symbols_new (&(KernelSource){ .path = "/proc/kallsyms" });
-  for (uint32_t i = 0; i < stack->n_kernel; i++)
-    {
-      const TableSymbol *symbol = kernel_symbols_lookup (self->symbols, stack->addresses[i] - 1);
+  static const char *const prefixes[] = { "perf_event_mmap", "perf_event_init_task", NULL };
 
-      if (symbol != NULL && (g_str_has_prefix (symbol->name, "perf_event_mmap") ||
-                             g_str_has_prefix (symbol->name, "perf_event_init_task")))
-        return true;
-    }
+  if (self->kallsyms != NULL)
+    self->perf_functions = kallsyms_find_functions (g_steal_pointer (&self->kallsyms), prefixes);
+  for (uint32_t i = 0; i < stack->n_kernel; i++)
+    if (kernel_ranges_contain (&self->perf_functions, stack->addresses[i] - 1))
+      return true;
   return false;
 }
 
@@ -56,7 +54,6 @@ kmem_take (Tracer *tracer, const Hit *hit)
 static void
 kmem_free (Tracer *tracer)
 {
-  kernel_symbols_free (((Kmem *) tracer)->symbols);
   g_free (tracer);
 }
 
@@ -84,6 +81,7 @@ kmem_tracer_new (const TracerSetup *setup, GError **error)
   g_autofree Kmem *self = g_new0 (Kmem, 1);
 
   self->tracer = (Tracer){ &class, NULL, setup->sink };
+  self->kallsyms = setup->options->run->kallsyms;
   if (dir == NULL || !add_probe (self, setup, dir, "kmem:kmalloc", ROLE_ALLOCATION, error) ||
       !add_probe (self, setup, dir, "kmem:kfree", ROLE_FREE, error))
     return NULL;

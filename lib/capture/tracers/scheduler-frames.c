@@ -1,7 +1,5 @@
 #include "lib/capture/tracers/scheduler-frames.h"
 
-#include <stdio.h>
-
 #include "lib/capture/tracers/held-stack.h"
 
 enum
@@ -9,22 +7,11 @@ enum
   MAX_TRACING_FRAMES = 3,
 };
 
-static void
-seek (SchedulerFrames *self)
+/* 0 if the kernel hides it. */
+static uint64_t
+find_address (Kallsyms *kallsyms, const char *name)
 {
-  FILE *symbols = fopen ("/proc/kallsyms", "re");
-  g_autofree char *line = NULL;
-  size_t capacity = 0;
-
-  self->was_sought = true;
-  if (symbols == NULL)
-    return;
-  while (self->end == 0 && getline (&line, &capacity, symbols) > 0)
-    if (g_str_has_suffix (line, " __sched_text_start\n"))
-      self->start = g_ascii_strtoull (line, NULL, 16);
-    else if (g_str_has_suffix (line, " __sched_text_end\n"))
-      self->end = g_ascii_strtoull (line, NULL, 16);
-  fclose (symbols);
+  return kallsyms_find_functions (kallsyms, (const char *const[]){ name, NULL }).starts[0];
 }
 
 static uint32_t
@@ -40,7 +27,11 @@ EventStack *
 scheduler_frames_hold_without (SchedulerFrames *self, EventStack stack, uint32_t n_frames)
 {
   if (!self->was_sought)
-    seek (self);
+    {
+      self->start = find_address (self->kallsyms, "__sched_text_start");
+      self->end = find_address (self->kallsyms, "__sched_text_end");
+      self->was_sought = true;
+    }
 
   const uint32_t n_dropped = count_frames (self, &stack, n_frames);
 

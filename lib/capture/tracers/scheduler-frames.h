@@ -3,10 +3,12 @@
 #pragma once
 
 #include "lib/event.h"
+#include "lib/symbols/kallsyms.h"
 
-/* Where the kernel keeps the functions that sleep. A zeroed struct is ready for use. */
+/* Where the kernel keeps the functions that sleep. Set `kallsyms`, and zero the rest. */
 typedef struct
 {
+  Kallsyms *kallsyms; /* searched at the first stack, so that the start does not wait for it */
   uint64_t start;
   uint64_t end;
   bool was_sought;

@@ -1,0 +1,228 @@
+/* The document's verbs for files: opening and saving. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/formats/stashprof/reader.h"
+#include "lib/ingest/runs.h"
+#include "lib/os/output-path.h"
+#include "ui/session/document-state.h"
+
+enum
+{
+  FIRST_LOOK_MS = 20,
+};
+
+static void
+hold_file (Document *self, const char *path, const Format *format)
+{
+  g_free (self->contents.path);
+  self->contents.path = g_canonicalize_filename (path, NULL);
+  g_clear_pointer (&self->contents.title, g_free);
+  self->contents.format = format;
+  self->contents.is_saved = true;
+}
+
+/* A file is shown from its first sample on. */
+static void
+show_what_is_read (Document *self)
+{
+  g_autoptr (Recording) recording = file_reader_get_recording (self->reader);
+
+  if (self->replaced.recording != NULL || !recording_has_content (recording))
+    return;
+  self->replaced = self->contents;
+  self->contents = (Contents){ .recording = g_steal_pointer (&recording) };
+  g_signal_emit_by_name (self, "changed");
+}
+
+/* Whoever writes to it learns that we have stopped reading only once our last copy of it is closed. */
+static void
+release_standard_input (void)
+{
+  const int nothing = open ("/dev/null", O_RDONLY | O_CLOEXEC);
+
+  if (nothing < 0)
+    return;
+  dup2 (nothing, STDIN_FILENO);
+  close (nothing);
+}
+
+/* The files still hold all of it, so there is nothing to lose. */
+static void
+hold_merge (Document *self, GStrv paths)
+{
+  g_autofree char *first = g_filename_display_basename (paths[0]);
+
+  self->contents.title = g_strdup_printf ("%s and %u more", first, g_strv_length (paths) - 1);
+  self->contents.is_saved = true;
+}
+
+/* A run stays where it is until it is saved, and is no file to save to. */
+static void
+hold_opened_file (Document *self, const char *path, const Format *format)
+{
+  g_autofree char *title = runs_get_title (path);
+
+  if (title == NULL)
+    {
+      hold_file (self, path, format);
+      return;
+    }
+  self->contents.title = g_strdup_printf ("Unsaved Profile of %s", title);
+  self->contents.run_path = g_canonicalize_filename (path, NULL);
+  self->contents.is_saved = true;
+}
+
+static void
+open_work (gpointer data)
+{
+  DocumentJob *job = data;
+  const char *const *paths = (const char *const *) job->paths;
+  FileReader *reader = job->document->reader;
+
+  /* The collector lets go of its last recording, so that this is freed once the file replaces it. */
+  collector_reset (job->document->collector);
+  file_reader_open_many (reader, paths, NULL, &job->document->progress, &job->error);
+  if (g_strv_contains (paths, "-"))
+    release_standard_input ();
+  job->recording = file_reader_get_recording (reader);
+  job->format = file_reader_get_format (reader);
+  job->run = run_state_ref (file_reader_get_run_state (reader));
+}
+
+static void
+open_done (gpointer data)
+{
+  DocumentJob *job = data;
+  Document *self = job->document;
+  const bool is_stream = self->state == DOCUMENT_STREAMING;
+
+  if (job->error == NULL || (is_stream && recording_has_content (job->recording)))
+    document_hold_recording (self, job->recording);
+  else if (self->replaced.recording != NULL)
+    {
+      contents_clear (&self->contents);
+      self->contents = self->replaced;
+      self->replaced = (Contents){ 0 };
+    }
+  contents_clear (&self->replaced);
+  self->follow = NULL;
+  g_clear_pointer (&self->reader, file_reader_free);
+  if (job->error == NULL && is_stream && stashprof_was_cut (job->recording))
+    g_signal_emit_by_name (self, "cut-off");
+  else if (job->error == NULL && !is_stream && job->paths[1] != NULL)
+    hold_merge (self, job->paths);
+  else if (job->error == NULL && !is_stream)
+    hold_opened_file (self, job->paths[0], job->format);
+  document_job_finish (job);
+}
+
+static bool
+has_stream (const char *const *paths)
+{
+  struct stat status;
+
+  for (size_t i = 0; paths[i] != NULL; i++)
+    if (g_str_equal (paths[i], "-") || (stat (paths[i], &status) == 0 && S_ISFIFO (status.st_mode)))
+      return true;
+  return false;
+}
+
+/* Sooner than the next tick, by when the first profile would have much of a large file to take in. */
+static gboolean
+look_for_samples (gpointer data)
+{
+  Document *self = data;
+
+  if (self->state != DOCUMENT_OPENING || self->reader == NULL)
+    return G_SOURCE_REMOVE;
+  show_what_is_read (self);
+  return self->replaced.recording == NULL;
+}
+
+void
+document_open_many (Document *self, const char *const *paths)
+{
+  static const JobClass class = { open_work, open_done, document_job_free };
+
+  g_return_if_fail (self->state == DOCUMENT_IDLE);
+
+  DocumentJob *job = document_job_new (self);
+
+  self->reader = file_reader_new (&self->machine);
+  self->follow = show_what_is_read;
+  job->paths = g_strdupv ((GStrv) paths);
+  document_run_with_progress (self, has_stream (paths) ? DOCUMENT_STREAMING : DOCUMENT_OPENING, &class, job);
+  g_timeout_add_full (G_PRIORITY_DEFAULT, FIRST_LOOK_MS, look_for_samples, g_object_ref (self),
+                      g_object_unref);
+}
+
+void
+document_open (Document *self, const char *path)
+{
+  document_open_many (self, (const char *const[]){ path, NULL });
+}
+
+static void
+save_work (gpointer data)
+{
+  DocumentJob *job = data;
+
+  format_save (job->format, job->recording, job->selection, job->paths[0], &job->document->progress,
+               &job->error);
+}
+
+static bool
+is_same_file (const char *path, const char *other_path)
+{
+  struct stat file;
+  struct stat other;
+
+  return stat (path, &file) == 0 && stat (other_path, &other) == 0 &&
+         output_path_is_unchanged (&file, &other);
+}
+
+static void
+hold_saved_file (Document *self, const char *path, const Format *format)
+{
+  g_autofree char *run_path = g_steal_pointer (&self->contents.run_path);
+
+  hold_file (self, path, format);
+  g_clear_pointer (&self->contents.autosave, autosave_discard);
+  if (run_path != NULL && !is_same_file (run_path, path))
+    runs_remove (run_path, NULL);
+}
+
+static void
+save_done (gpointer data)
+{
+  const DocumentJob *job = data;
+
+  if (job->error == NULL)
+    {
+      g_autofree char *drops = format_describe_drops (job->format, job->recording, job->selection);
+
+      if (job->selection == NULL && job->format->read != NULL && drops == NULL)
+        hold_saved_file (job->document, job->paths[0], job->format);
+      else
+        g_signal_emit_by_name (job->document, "exported", job->paths[0], drops);
+    }
+  document_job_become_idle (data);
+}
+
+void
+document_save (Document *self, const char *path, const Format *format, const Selection *selection)
+{
+  static const JobClass class = { save_work, save_done, document_job_free };
+
+  g_return_if_fail (self->state == DOCUMENT_IDLE);
+
+  DocumentJob *job = document_job_new (self);
+
+  job->recording = recording_ref (self->contents.recording);
+  job->paths = g_strdupv ((char *[]){ (char *) path, NULL });
+  job->format = format;
+  job->selection = selection != NULL ? selection_copy (selection) : NULL;
+  document_run_with_progress (self, DOCUMENT_SAVING, &class, job);
+}
