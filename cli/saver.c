@@ -15,7 +15,6 @@
 #include "lib/os/thread.h"
 #include "lib/symbols/download.h"
 #include "lib/util/input-limits.h"
-#include "lib/util/memory.h"
 
 enum
 {
@@ -30,7 +29,8 @@ struct Saver
   const Destination *destination;
   Collector *collector;
   Worker *worker;
-  Waker ended;
+  LiveWriter *writer; /* for a file that grows; else NULL */
+  Waker ended;        /* for the others */
   Progress download;
   bool has_reader;
 
@@ -44,7 +44,6 @@ struct Saver
 
   pthread_mutex_t lock; /* for the rest */
   Amounts *amounts;     /* of the segments that have ended; or NULL */
-  GQueue segments;      /* the recordings that a growing file still lacks; the last is being filled */
   GPtrArray *messages;
   GHashTable *notes; /* those that have been among the messages */
 };
@@ -183,10 +182,7 @@ saver_begin (Saver *self, Recording *recording)
   if (rotates (self))
     series_writer_begin (self->series, recording);
   else if (grows (self))
-    {
-      HOLD_LOCK (&self->lock);
-      g_queue_push_tail (&self->segments, recording_ref (recording));
-    }
+    live_writer_add (self->writer, recording);
 }
 
 /* No cut comes while this runs, so the collector is filling the very next segment. */
@@ -202,33 +198,6 @@ on_segment_ended (Recording *segment, bool was_requested, gpointer data)
   if (rotates (self) || was_requested)
     series_writer_write (self->series, segment);
   saver_begin (self, next);
-}
-
-/* A new reference. One that has ended is given only once. */
-static Recording *
-take_segment (Saver *self, bool *has_ended)
-{
-  HOLD_LOCK (&self->lock);
-  *has_ended = self->segments.length > 1;
-  return *has_ended ? g_queue_pop_head (&self->segments)
-                    : recording_ref (g_queue_peek_head (&self->segments));
-}
-
-static bool
-write_news (Saver *self, LiveWriter *writer)
-{
-  uint32_t n_segments = 0;
-
-  for (bool has_ended = true; has_ended; n_segments++)
-    {
-      g_autoptr (Recording) segment = take_segment (self, &has_ended);
-
-      if (!live_writer_update (writer, segment, &self->error))
-        return false;
-    }
-  if (n_segments > 1)
-    memory_give_back ();
-  return true;
 }
 
 static Recording *
@@ -282,15 +251,12 @@ static void
 save_growing (gpointer data)
 {
   Saver *self = data;
-  g_autoptr (LiveWriter) writer = live_writer_new (self->output);
   g_autoptr (Recording) recording = NULL;
 
-  for (bool has_ended = false; write_news (self, writer) && !has_ended;)
-    has_ended = waker_wait (&self->ended, LIVE_WRITER_UPDATE_MS);
-  if (self->error != NULL)
+  if (!live_writer_follow (self->writer, self->output, LIVE_WRITER_UPDATE_MS, &self->error))
     return;
   recording = get_last_recording (self);
-  if (live_writer_finish (writer, recording, &self->error))
+  if (live_writer_finish (self->writer, self->output, &self->error))
     note_result (self);
   else if (!output_has_failed (self->output))
     rescue_among_runs (self, recording);
@@ -404,9 +370,12 @@ saver_new (const Destination *destination, const AlwaysOn *always_on, Collector 
   };
   if ((always_on->ring_bytes > 0 || always_on->period_ns > 0) && !open_series (self, always_on, error))
     return NULL;
-  if ((!rotates (self) && !open_output (self, error)) || !waker_init (&self->ended, error))
+  if (!rotates (self) && !open_output (self, error))
     return NULL;
-  return g_steal_pointer (&self);
+  if (grows (self))
+    self->writer = live_writer_new (error);
+  return (grows (self) ? self->writer != NULL : waker_init (&self->ended, error)) ? g_steal_pointer (&self)
+                                                                                  : NULL;
 }
 
 void
@@ -415,10 +384,10 @@ saver_free (Saver *self)
   if (self == NULL)
     return;
   waker_clear (&self->ended);
+  live_writer_free (self->writer);
   output_free (self->output);
   segment_ring_free (self->ring);
   series_writer_free (self->series);
-  g_queue_clear_full (&self->segments, (GDestroyNotify) recording_unref);
   amounts_free (self->amounts);
   g_free (self->result);
   g_clear_error (&self->error);
@@ -443,7 +412,10 @@ saver_has_reader (const Saver *self)
 void
 saver_end (Saver *self)
 {
-  waker_wake (&self->ended);
+  if (grows (self))
+    live_writer_end (self->writer);
+  else
+    waker_wake (&self->ended);
 }
 
 void

@@ -1,6 +1,6 @@
 #include "cli/series-writer.h"
 
-#include "lib/ingest/live-writer.h"
+#include "lib/formats/stashprof/writer.h"
 #include "lib/model/fact-time.h"
 #include "lib/os/atomic-file.h"
 #include "lib/os/thread.h"
@@ -27,7 +27,7 @@ struct SeriesWriter
   Recording *period;
   char *path;
   Output *part; /* NULL until the first update */
-  LiveWriter *part_writer;
+  SegmentWriter *part_writer;
   bool has_part_failed;
 
   GQueue waiting; /* oldest first */
@@ -58,7 +58,7 @@ series_writer_new (FileSeries *series, const SeriesSetup *setup)
 static void
 end_period (SeriesWriter *self)
 {
-  g_clear_pointer (&self->part_writer, live_writer_free);
+  g_clear_pointer (&self->part_writer, segment_writer_free);
   g_clear_pointer (&self->part, output_free);
   g_clear_pointer (&self->path, g_free);
   g_clear_pointer (&self->period, recording_unref);
@@ -103,9 +103,11 @@ update_part (SeriesWriter *self)
       g_autofree char *path = g_strconcat (self->path, ".part", NULL);
 
       self->part = output_stream (path, &error);
-      self->part_writer = live_writer_new (self->part);
+      self->part_writer = self->part != NULL ? segment_writer_new (self->period, self->part) : NULL;
     }
-  self->has_part_failed = self->part == NULL || !live_writer_update (self->part_writer, self->period, &error);
+  if (self->part != NULL)
+    segment_writer_update (self->part_writer);
+  self->has_part_failed = self->part == NULL || !output_flush (self->part, &error);
   if (self->has_part_failed)
     warn (self, error->message, "the period is kept in memory");
 }

@@ -28,8 +28,7 @@ typedef struct
   GError *error;
 
   /* Sending has a thread of its own, so that a reader who stalls cannot keep the engine from stopping. */
-  Waker sender_waker;
-  atomic_bool has_stopped;
+  LiveWriter *writer;
   GError *send_error;
 } Recorder;
 
@@ -38,17 +37,17 @@ send_stream (gpointer data)
 {
   Recorder *self = data;
   g_autoptr (Output) output = output_stream ("-", &self->send_error);
-  g_autoptr (LiveWriter) writer = live_writer_new (output);
 
-  for (; output != NULL; waker_wait (&self->sender_waker, UPDATE_MS))
-    {
-      const bool is_last = self->has_stopped;
-      g_autoptr (Recording) recording = collector_get_recording (self->collector);
+  if (output != NULL && live_writer_follow (self->writer, output, UPDATE_MS, &self->send_error))
+    live_writer_finish (self->writer, output, &self->send_error);
+}
 
-      if (!(is_last ? live_writer_finish : live_writer_update) (writer, recording, &self->send_error) ||
-          is_last)
-        return;
-    }
+static void
+send_present_recording (Recorder *self)
+{
+  g_autoptr (Recording) recording = collector_get_recording (self->collector);
+
+  live_writer_add (self->writer, recording);
 }
 
 /* False if that is the end. */
@@ -64,7 +63,7 @@ obey (Recorder *self, const char *word)
   if (order == ORDER_RESET)
     {
       collector_reset (self->collector);
-      waker_wake (&self->sender_waker);
+      send_present_recording (self);
       return true;
     }
   return order != ORDER_STOP && collector_set_tracing (self->collector, order == ORDER_RESUME, &self->error);
@@ -126,8 +125,10 @@ record (Recorder *self)
 
   for (size_t i = 0; i < G_N_ELEMENTS (endings); i++)
     handlers[i] = g_unix_signal_add (endings[i], on_end, self);
-  if (!waker_init (&self->sender_waker, &self->error) || !collector_start (self->collector, &self->error))
+  self->writer = live_writer_new (&self->error);
+  if (self->writer == NULL || !collector_start (self->collector, &self->error))
     return;
+  send_present_recording (self);
   sender = worker_start ("stashprof-send", send_stream, self, &self->error);
   if (sender == NULL)
     return;
@@ -139,8 +140,7 @@ record (Recorder *self)
   /* Nothing is left to put back, so a signal may now end the wait for a reader. */
   for (size_t i = 0; i < G_N_ELEMENTS (endings); i++)
     g_source_remove (handlers[i]);
-  self->has_stopped = true;
-  waker_wake (&self->sender_waker);
+  live_writer_end (self->writer);
   worker_join (sender);
   if (self->error == NULL)
     self->error = g_steal_pointer (&self->send_error);
@@ -180,7 +180,7 @@ main (int argc, char **argv)
       collector_set_record_options (self.collector, &options);
       record (&self);
       collector_free (self.collector);
-      waker_clear (&self.sender_waker);
+      live_writer_free (self.writer);
       g_string_free (self.order, TRUE);
       g_main_loop_unref (self.loop);
     }

@@ -1,21 +1,24 @@
 #include "lib/ingest/live-writer.h"
 
 #include "lib/formats/stashprof/writer.h"
+#include "lib/os/thread.h"
+#include "lib/util/memory.h"
 
 struct LiveWriter
 {
-  Output *output;
-  const Recording *recording; /* the segment's, which holds a reference to it */
-  SegmentWriter *segment;     /* or NULL */
+  SegmentWriter *segment; /* or NULL */
+  Waker waker;
+  atomic_bool has_ended;
+  pthread_mutex_t lock;
+  GQueue waiting; /* the recordings that have not been begun */
 };
 
 LiveWriter *
-live_writer_new (Output *output)
+live_writer_new (GError **error)
 {
-  LiveWriter *self = g_new0 (LiveWriter, 1);
+  LiveWriter self = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
-  self->output = output;
-  return self;
+  return waker_init (&self.waker, error) ? g_memdup2 (&self, sizeof self) : NULL;
 }
 
 void
@@ -24,32 +27,68 @@ live_writer_free (LiveWriter *self)
   if (self == NULL)
     return;
   segment_writer_free (self->segment);
+  g_queue_clear_full (&self->waiting, (GDestroyNotify) recording_unref);
+  waker_clear (&self->waker);
   g_free (self);
 }
 
-static SegmentWriter *
-get_segment (LiveWriter *self, Recording *recording)
+void
+live_writer_add (LiveWriter *self, Recording *recording)
 {
-  if (recording == self->recording)
-    return self->segment;
-  if (self->segment != NULL)
-    segment_writer_finish (self->segment);
-  segment_writer_free (self->segment);
-  self->recording = recording;
-  self->segment = segment_writer_new (recording, self->output);
-  return self->segment;
+  HOLD_LOCK (&self->lock);
+  g_queue_push_tail (&self->waiting, recording_ref (recording));
+  waker_wake (&self->waker);
+}
+
+void
+live_writer_end (LiveWriter *self)
+{
+  if (!atomic_exchange (&self->has_ended, true))
+    waker_wake (&self->waker);
+}
+
+static Recording *
+pop_waiting (LiveWriter *self)
+{
+  HOLD_LOCK (&self->lock);
+  return g_queue_pop_head (&self->waiting);
+}
+
+static void
+write_news (LiveWriter *self, Output *output)
+{
+  for (Recording *next; (next = pop_waiting (self)) != NULL; recording_unref (next))
+    {
+      if (self->segment != NULL)
+        {
+          segment_writer_finish (self->segment);
+          segment_writer_free (self->segment);
+          memory_give_back ();
+        }
+      self->segment = segment_writer_new (next, output);
+    }
+  segment_writer_update (self->segment);
 }
 
 bool
-live_writer_update (LiveWriter *self, Recording *recording, GError **error)
+live_writer_follow (LiveWriter *self, Output *output, int interval_ms, GError **error)
 {
-  segment_writer_update (get_segment (self, recording));
-  return output_flush (self->output, error);
+  for (;; waker_wait (&self->waker, interval_ms))
+    {
+      /* Read first, so that the last pass sees all that came before the end. */
+      const bool is_last = self->has_ended;
+
+      write_news (self, output);
+      if (!output_flush (output, error))
+        return false;
+      if (is_last)
+        return true;
+    }
 }
 
 bool
-live_writer_finish (LiveWriter *self, Recording *recording, GError **error)
+live_writer_finish (LiveWriter *self, Output *output, GError **error)
 {
-  segment_writer_finish (get_segment (self, recording));
-  return output_finish (self->output, error);
+  segment_writer_finish (self->segment);
+  return output_finish (output, error);
 }

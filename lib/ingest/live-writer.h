@@ -1,5 +1,6 @@
-/* Writes recordings in our own format while they grow, one segment each, so that the output can be read at
- * any moment. One thread at a time uses it. */
+/* Follows a series of growing recordings and writes them in our own format, one segment each, so that the
+ * output can be read at any moment. Writing may block, so one thread of the owner's follows and finishes,
+ * while any other adds recordings and ends the series. */
 #pragma once
 
 #include "lib/model/recording.h"
@@ -12,14 +13,19 @@ enum
 
 typedef struct LiveWriter LiveWriter;
 
-/* The output outlives it. */
-LiveWriter *live_writer_new (Output *output);
+LiveWriter *live_writer_new (GError **error);
 void live_writer_free (LiveWriter *self);
 
-/* Writes and flushes what is new. Another recording than the last ends that one's segment first. */
-bool live_writer_update (LiveWriter *self, Recording *recording, GError **error);
+/* Appends a recording to the series, which completes the one before. Add the first before following. */
+void live_writer_add (LiveWriter *self, Recording *recording);
 
-/* The same for the last recording, which no longer grows. It finishes the output. */
-bool live_writer_finish (LiveWriter *self, Recording *recording, GError **error);
+/* Says that the last recording gets no more samples. It does not wait, and may be called again. */
+void live_writer_end (LiveWriter *self);
+
+/* Writes and flushes what is new at each interval, and returns after live_writer_end() or a failure. */
+bool live_writer_follow (LiveWriter *self, Output *output, int interval_ms, GError **error);
+
+/* After following: writes what the last recording has got since, such as names, and finishes the output. */
+bool live_writer_finish (LiveWriter *self, Output *output, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (LiveWriter, live_writer_free)

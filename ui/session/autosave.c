@@ -1,5 +1,6 @@
 #include "ui/session/autosave.h"
 
+#include "lib/formats/format.h"
 #include "lib/ingest/live-writer.h"
 #include "lib/ingest/runs.h"
 #include "lib/os/thread.h"
@@ -7,10 +8,9 @@
 struct Autosave
 {
   Recording *recording;
-  SudoUser *user; /* or NULL */
-  Worker *worker; /* or NULL */
-  Waker ended;
-  bool has_ended;
+  SudoUser *user;     /* or NULL */
+  Worker *worker;     /* or NULL */
+  LiveWriter *writer; /* or NULL */
   bool has_reported;
 
   /* The worker owns these until it is joined, and the error until it has failed. */
@@ -24,14 +24,11 @@ follow (gpointer data)
 {
   Autosave *self = data;
   G_GNUC_UNUSED g_autoptr (SudoUserRights) rights = sudo_user_take_rights (self->user);
-  g_autoptr (LiveWriter) writer = NULL;
 
   self->output = runs_create (self->recording, self->user, &self->error);
-  writer = live_writer_new (self->output);
-  for (bool has_ended = false; self->error == NULL && !has_ended;)
-    has_ended = live_writer_update (writer, self->recording, &self->error) &&
-                waker_wait (&self->ended, LIVE_WRITER_UPDATE_MS);
-  self->has_failed = self->error != NULL || !live_writer_finish (writer, self->recording, &self->error);
+  self->has_failed = self->output == NULL ||
+                     !live_writer_follow (self->writer, self->output, LIVE_WRITER_UPDATE_MS, &self->error) ||
+                     !live_writer_finish (self->writer, self->output, &self->error);
 }
 
 Autosave *
@@ -42,8 +39,12 @@ autosave_new (Recording *recording)
 
   self->recording = recording_ref (recording);
   self->user = sudo_user_find ();
-  if (waker_init (&self->ended, &error))
-    self->worker = worker_start ("stashprof-save", follow, self, &error);
+  self->writer = live_writer_new (&error);
+  if (self->writer != NULL)
+    {
+      live_writer_add (self->writer, recording);
+      self->worker = worker_start ("stashprof-save", follow, self, &error);
+    }
   if (self->worker == NULL)
     {
       self->error = g_steal_pointer (&error);
@@ -55,9 +56,8 @@ autosave_new (Recording *recording)
 void
 autosave_end (Autosave *self)
 {
-  if (self->worker != NULL && !self->has_ended)
-    waker_wake (&self->ended);
-  self->has_ended = true;
+  if (self->writer != NULL)
+    live_writer_end (self->writer);
 }
 
 bool
@@ -80,7 +80,7 @@ join (Autosave *self)
 static void
 autosave_free (Autosave *self)
 {
-  waker_clear (&self->ended);
+  live_writer_free (self->writer);
   output_free (self->output);
   g_clear_error (&self->error);
   sudo_user_free (self->user);
@@ -88,14 +88,15 @@ autosave_free (Autosave *self)
   g_free (self);
 }
 
-/* What the first try left stays until there is something better. */
+/* The partial file of the first try is deleted only once a whole one has been written. */
 static bool
 write_anew (const Autosave *self, GError **error)
 {
   G_GNUC_UNUSED g_autoptr (SudoUserRights) rights = sudo_user_take_rights (self->user);
   g_autoptr (Output) output = runs_create (self->recording, self->user, error);
-  g_autoptr (LiveWriter) writer = live_writer_new (output);
-  const bool is_written = output != NULL && live_writer_finish (writer, self->recording, error);
+  const bool is_written = output != NULL &&
+                          format_write (&format_stashprof, self->recording, NULL, output, error) &&
+                          output_finish (output, error);
 
   if (is_written || self->output != NULL)
     output_remove (is_written ? self->output : output);
