@@ -1,5 +1,5 @@
 /* The collector's functions, called as the window calls them, on the real kernel. */
-#include "tests/support/testing.h"
+#include "tests/support/tracing.h"
 
 #include "lib/os/thread.h"
 
@@ -23,13 +23,6 @@ start_split (const char *engine, const char *cpu_ms, int *news)
   collector_start (collector, &error);
   ck_assert_msg (error == NULL, "%s", error != NULL ? error->message : "");
   return collector;
-}
-
-static void
-await_samples (Collector *collector, uint64_t n_samples)
-{
-  while (collector_get_n_samples (collector) < n_samples)
-    g_usleep (2000);
 }
 
 START_TEST (the_callback_tells_of_the_first_sample_and_the_end)
@@ -60,8 +53,10 @@ START_TEST (profiles_grow_while_two_collectors_record)
       g_autoptr (Recording) recording = collector_get_recording (collectors[i]);
       g_autoptr (CallTree) tree = NULL;
 
-      for (uint64_t total = 0, heavy = 0; heavy < 200; g_usleep (5000))
+      for (uint64_t total = 0, heavy = 0; heavy < 200;)
         {
+          wait_for_samples (collectors[i], collector_get_n_samples (collectors[i]) + 1);
+
           g_autoptr (Profile) profile = profile_new_with_tree (recording, NULL, &tree);
 
           ck_assert_uint_ge (profile_get_total (profile), total);
@@ -86,10 +81,10 @@ START_TEST (a_reset_starts_afresh_and_goes_on)
 
   require_private_mounts ();
   collector = start_split (NULL, "100000", NULL);
-  await_samples (collector, 100);
+  wait_for_samples (collector, 100);
   reset_ns = clock_now_ns ();
   collector_reset (collector);
-  await_samples (collector, 100);
+  wait_for_samples (collector, 100);
   ck_assert (collector_stop (collector, NULL));
 
   recording = collector_get_recording (collector);
@@ -123,7 +118,7 @@ START_TEST (cycles_leave_no_descriptor_behind)
     {
       g_autoptr (Collector) collector = start_split (i % 2 ? "perf" : "ftrace", "100000", NULL);
 
-      await_samples (collector, 1);
+      wait_for_samples (collector, 1);
       ck_assert (collector_set_tracing (collector, false, NULL));
       collector_reset (collector);
     }

@@ -226,6 +226,18 @@ START_TEST (leaks_and_peaks_follow_from_allocations_and_frees)
 }
 END_TEST
 
+static _Atomic int64_t skipped_ns;
+
+/* The linker puts this in the place of clock_now_ns(), so that a test can let time pass. */
+int64_t read_test_clock (void) __asm__("__wrap_clock_now_ns");
+int64_t read_real_clock (void) __asm__("__real_clock_now_ns");
+
+int64_t
+read_test_clock (void)
+{
+  return read_real_clock () + skipped_ns;
+}
+
 /* As the sysprof tracer gives it: a thread and an address, and nothing of maps, forks or execs. */
 static void
 take_bare_sample (Intake *intake, int32_t tid, uint64_t address)
@@ -274,7 +286,7 @@ START_TEST (an_unannounced_exec_is_seen_though_the_addresses_stay)
   take_bare_sample (intake, read_pid (answers), address);
   ck_assert_int_eq (write (to_child, "x", 1), 1);
   ck_assert_int_eq (read_pid (answers), pid);
-  g_usleep (2000); /* /proc is asked once a millisecond at most */
+  skipped_ns += NS_PER_SECOND / 500; /* /proc is asked once a millisecond at most */
 
   /* From before the exec, in a library that is gone. */
   take_bare_sample (intake, pid, 0x2000);

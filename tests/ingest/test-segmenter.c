@@ -6,7 +6,7 @@
 
 enum
 {
-  HOLD_UP_US = 400000, /* longer than the segmenter waits for late events */
+  LONG_WAIT_NS = 400000000, /* longer than the segmenter waits for late events */
   N_REQUESTS = 300,
   N_BEHIND = 100000,
   SEGMENT_BYTES = 32 << 10,
@@ -20,8 +20,16 @@ typedef struct
   bool was_requested;
 } Segment;
 
-/* A source threads and a segmenter, joined as the collector joins them, on a source that has a sample when
- * told to. */
+/* A place at which a thread is held until the test lets it go on. */
+typedef struct
+{
+  atomic_bool is_armed;
+  Waker reached;
+  Waker opened;
+} Gate;
+
+/* Source threads and a segmenter, joined as the collector joins them, on a source that has a sample when told
+ * to. */
 typedef struct
 {
   Source source;
@@ -29,24 +37,45 @@ typedef struct
   Segmenter *segmenter;
   EventSink sink; /* the segmenter's */
   SourceThreads *threads;
-  _Atomic int64_t taken_ns;   /* of the sample that waits for a drain, or 0 */
-  _Atomic int64_t queued_ns;  /* of the one that waits for a dispatch, or 0 */
-  atomic_bool holds_up_drain; /* the next */
-  atomic_bool holds_up_dispatch;
-  atomic_bool is_held_up;
+  _Atomic int64_t taken_ns;  /* of the sample that waits for a drain, or 0 */
+  _Atomic int64_t queued_ns; /* of the one that waits for a dispatch, or 0 */
+  Gate after_drain;
+  Gate after_dispatch;
+  Gate in_closer;
   atomic_bool is_over;
-  atomic_bool holds_up_closer; /* until it is cleared */
-  GArray *segments;            /* of Segment; read it once the segmenter is gone */
-  Recording *_Atomic segment;  /* that was asked for */
+  GArray *segments;           /* of Segment; read it once the segmenter is gone */
+  Recording *_Atomic segment; /* that was requested */
+  Waker has_segment;
 } Rig;
 
-static void
-hold_up_if (Rig *rig, atomic_bool *is_wanted)
+static _Atomic int64_t time_now_ns = 1000 * NS_PER_SECOND;
+
+/* The linker puts this in the place of clock_now_ns(). Each reading takes a nanosecond, and otherwise time
+ * passes only when a test says so. */
+int64_t read_test_clock (void) __asm__("__wrap_clock_now_ns");
+
+int64_t
+read_test_clock (void)
 {
-  if (!atomic_exchange (is_wanted, false))
+  return ++time_now_ns;
+}
+
+static void
+gate_pass (Gate *self)
+{
+  if (!atomic_exchange (&self->is_armed, false))
     return;
-  rig->is_held_up = true;
-  g_usleep (HOLD_UP_US);
+  waker_wake (&self->reached);
+  waker_wait (&self->opened, -1);
+}
+
+/* Lets the thread that is held go round once, and holds it again. */
+static void
+gate_step (Gate *self)
+{
+  self->is_armed = true;
+  waker_wake (&self->opened);
+  waker_wait (&self->reached, -1);
 }
 
 static bool
@@ -57,7 +86,7 @@ drain (Source *source, G_GNUC_UNUSED GError **error)
 
   if (time_ns != 0)
     rig->queued_ns = time_ns;
-  hold_up_if (rig, &rig->holds_up_drain);
+  gate_pass (&rig->after_drain);
   return true;
 }
 
@@ -80,7 +109,7 @@ dispatch (Source *source, G_GNUC_UNUSED bool flush, const EventSink *sink)
 
   if (time_ns != 0)
     emit_sample (sink, time_ns);
-  hold_up_if (rig, &rig->holds_up_dispatch);
+  gate_pass (&rig->after_dispatch);
 }
 
 static bool
@@ -106,18 +135,25 @@ keep_segment (Recording *segment, bool was_requested, gpointer data)
   Rig *rig = data;
   Segment seen = { .n_samples = recording_count_samples (segment, NULL), .was_requested = was_requested };
 
-  while (rig->holds_up_closer)
-    g_usleep (50);
+  gate_pass (&rig->in_closer);
   recording_get_span (segment, &seen.start_ns, &seen.end_ns);
   g_array_append_val (rig->segments, seen);
   if (was_requested)
     recording_unref (atomic_exchange (&rig->segment, recording_ref (segment)));
+  waker_wake (&rig->has_segment);
 }
 
 static void
 ignore_next (G_GNUC_UNUSED Recording *next, G_GNUC_UNUSED gpointer data)
 {
 }
+
+#define WAKERS_OF(rig)                                                                                       \
+  {                                                                                                          \
+    &(rig)->after_drain.reached, &(rig)->after_drain.opened, &(rig)->after_dispatch.reached,                 \
+        &(rig)->after_dispatch.opened, &(rig)->in_closer.reached, &(rig)->in_closer.opened,                  \
+        &(rig)->has_segment, NULL                                                                            \
+  }
 
 static void
 rig_init (Rig *rig, size_t max_bytes, int64_t period_ns)
@@ -129,6 +165,8 @@ rig_init (Rig *rig, size_t max_bytes, int64_t period_ns)
 
   *rig = (Rig){ .source = { .class = &class, .drain_interval_ms = 5 },
                 .segments = g_array_new (FALSE, FALSE, sizeof (Segment)) };
+  for (Waker **waker = (Waker *[]) WAKERS_OF (rig); *waker != NULL; waker++)
+    ck_assert (waker_init (*waker, NULL));
   rig->intake = intake_new (run, first, &(IntakeSetup){ .has_segments = true });
   rig->segmenter = segmenter_new (
       &(SegmentOptions){ .period_ns = period_ns, .max_bytes = max_bytes, .func = keep_segment, .data = rig },
@@ -145,6 +183,8 @@ rig_clear (Rig *rig)
   intake_free (rig->intake);
   recording_unref (rig->segment);
   g_array_unref (rig->segments);
+  for (Waker **waker = (Waker *[]) WAKERS_OF (rig); *waker != NULL; waker++)
+    waker_clear (*waker);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Rig, rig_clear)
@@ -159,7 +199,7 @@ static Recording *
 await_segment (Rig *rig)
 {
   while (rig->segment == NULL)
-    g_usleep (50);
+    waker_wait (&rig->has_segment, -1);
   return atomic_exchange (&rig->segment, NULL);
 }
 
@@ -171,19 +211,26 @@ START_TEST (a_segment_waits_for_threads_that_are_held_up)
   g_autoptr (Recording) segment = NULL;
 
   rig_init (&rig, 0, 0);
-  rig.holds_up_drain = true;
+  rig.after_drain.is_armed = true;
   rig.threads = source_threads_new (&rig.source, rig.sink, tick, &rig);
   ck_assert (source_threads_start (rig.threads, NULL));
-  while (!rig.is_held_up)
-    g_usleep (1000);
+  waker_wait (&rig.after_drain.reached, -1);
   rig.taken_ns = clock_now_ns ();
   segmenter_request_end (rig.segmenter);
+  time_now_ns += LONG_WAIT_NS;
+
+  /* A whole tick lies between these two dispatches. */
+  rig.after_dispatch.is_armed = true;
   source_threads_wake (rig.threads);
-  g_usleep (HOLD_UP_US * 3 / 4);
+  waker_wait (&rig.after_dispatch.reached, -1);
   source_threads_wake (rig.threads);
-  g_usleep (HOLD_UP_US / 20);
-  rig.holds_up_dispatch = true;
-  source_threads_wake (rig.threads);
+  gate_step (&rig.after_dispatch);
+
+  /* The first of these drains queues the sample, and has published its time once the second is held. */
+  gate_step (&rig.after_drain);
+  gate_step (&rig.after_drain);
+  waker_wake (&rig.after_drain.opened);
+  waker_wake (&rig.after_dispatch.opened);
 
   segment = await_segment (&rig);
   ck_assert_uint_eq (recording_count_samples (segment, NULL), 1);
@@ -275,17 +322,17 @@ START_TEST (a_second_request_follows_the_first)
 
   const int64_t first_ns = ask (&rig);
 
-  g_usleep (100);
   ask (&rig);
 
   const int64_t event_ns = clock_now_ns ();
 
-  rig.holds_up_closer = true;
+  rig.in_closer.is_armed = true;
   emit_sample (&rig.sink, event_ns);
 
   /* Events do not wait for the segment before. */
   emit_sample (&rig.sink, event_ns);
-  rig.holds_up_closer = false;
+  waker_wake (&rig.in_closer.opened);
+  time_now_ns += LONG_WAIT_NS;
   while (segmenter_get_end (rig.segmenter) != INT64_MAX)
     segmenter_tick (rig.segmenter, clock_now_ns (), INT64_MAX);
 
@@ -310,6 +357,7 @@ START_TEST (segments_keep_to_the_events_time_when_the_worker_is_behind)
 
   for (int i = 0; i < N_BEHIND; i++)
     emit_sample (&rig.sink, start_ns + i);
+  time_now_ns += LONG_WAIT_NS;
   while (segmenter_get_end (rig.segmenter) != INT64_MAX)
     segmenter_tick (rig.segmenter, clock_now_ns (), INT64_MAX);
 
@@ -331,8 +379,7 @@ START_TEST (a_period_ends_on_time_and_unasked)
   const int64_t end_ns = segmenter_get_end (rig.segmenter);
 
   emit_sample (&rig.sink, end_ns - 1);
-  while (clock_now_ns () <= end_ns)
-    g_usleep (1000);
+  time_now_ns = end_ns;
   emit_sample (&rig.sink, end_ns + 1);
 
   const Segment *segments = list_segments (&rig);
@@ -356,7 +403,8 @@ tick_busily (gpointer data)
     }
 }
 
-/* Each request comes just after the segment before, and so now and then in the midst of a tick. */
+/* Each request comes a little later after the previous segment, and so now and then in the midst of a tick.
+ */
 START_TEST (no_segment_ends_before_its_request)
 {
   g_auto (Rig) rig;
@@ -371,7 +419,8 @@ START_TEST (no_segment_ends_before_its_request)
       int64_t start_ns;
       int64_t end_ns;
 
-      g_usleep (i);
+      for (int k = 0; k < i; k++)
+        clock_now_ns ();
       asked_ns = clock_now_ns ();
       segmenter_request_end (rig.segmenter);
       segment = await_segment (&rig);

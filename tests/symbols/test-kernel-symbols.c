@@ -1,6 +1,7 @@
 #include <sys/mount.h>
 #include <sys/utsname.h>
 
+#include "lib/symbols/kallsyms.h"
 #include "tests/support/names.h"
 
 #define TEXT UINT64_C (0xffffffff81000000)
@@ -163,6 +164,29 @@ START_TEST (code_that_is_loaded_while_recording_is_named_and_stays_named)
 }
 END_TEST
 
+START_TEST (engines_and_names_share_one_reading_of_the_list)
+{
+  replace_our_kallsyms ();
+  write_file ("kallsyms", "ffffffff81000000 t work.cold\nffffffff81000100 T other\n"
+                          "ffffffff81000200 T alias\nffffffff81000200 T work\nffffffff81000300 T last\n");
+
+  g_autoptr (RunState) run = run_state_new (&(MachineOptions){ 0 }, true);
+  const KernelRanges work = kallsyms_find_functions (run->kallsyms, (const char *const[]){ "work", NULL });
+  size_t n_symbols;
+
+  for (uint64_t offset = 0; offset < 0x400; offset += 0x80)
+    ck_assert_int_eq (kernel_ranges_contain (&work, TEXT + offset), offset < 0x100 || offset / 0x100 == 2);
+
+  write_file ("kallsyms", "");
+
+  const Symbol *symbols =
+      symbolizer_resolve (run->symbolizer, binary_store_get_kernel (run->binaries), TEXT + 0x108, &n_symbols);
+
+  ck_assert_uint_eq (n_symbols, 1);
+  ck_assert_str_eq (symbols[0].name, "other");
+}
+END_TEST
+
 START_TEST (a_function_and_its_padding_keep_their_own_names)
 {
   g_auto (Lookup) lookup = lookup_in_text ("ffffffff81000000 T __pfx_read\nffffffff81000010 T read\n"
@@ -191,6 +215,7 @@ START_TEST (a_section_marker_gives_way_to_the_function_at_its_address)
 END_TEST
 
 TEST_MAIN (an_address_gets_the_first_function_below_it,
+           engines_and_names_share_one_reading_of_the_list,
            a_function_and_its_padding_keep_their_own_names,
            a_32_bit_list_reads_the_same_however_it_was_saved,
            hidden_addresses_name_nothing,
