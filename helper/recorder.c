@@ -47,7 +47,7 @@ send_present_recording (Recorder *self)
 {
   g_autoptr (Recording) recording = collector_get_recording (self->collector);
 
-  live_writer_add (self->writer, recording);
+  live_writer_skip_to (self->writer, recording);
 }
 
 /* False if that is the end. */

@@ -40,18 +40,26 @@ live_writer_add (LiveWriter *self, Recording *recording)
   waker_wake (&self->waker);
 }
 
-void
-live_writer_end (LiveWriter *self)
-{
-  if (!atomic_exchange (&self->has_ended, true))
-    waker_wake (&self->waker);
-}
-
 static Recording *
 pop_waiting (LiveWriter *self)
 {
   HOLD_LOCK (&self->lock);
   return g_queue_pop_head (&self->waiting);
+}
+
+void
+live_writer_skip_to (LiveWriter *self, Recording *recording)
+{
+  for (Recording *skipped; (skipped = pop_waiting (self)) != NULL;)
+    recording_unref (skipped);
+  live_writer_add (self, recording);
+}
+
+void
+live_writer_end (LiveWriter *self)
+{
+  if (!atomic_exchange (&self->has_ended, true))
+    waker_wake (&self->waker);
 }
 
 static void

@@ -19,6 +19,10 @@ void live_writer_free (LiveWriter *self);
 /* Appends a recording to the series, which completes the one before. Add the first before following. */
 void live_writer_add (LiveWriter *self, Recording *recording);
 
+/* The same, after dropping the recordings that have not been begun, so that none pile up while the output
+ * stalls. */
+void live_writer_skip_to (LiveWriter *self, Recording *recording);
+
 /* Says that the last recording gets no more samples. It does not wait, and may be called again. */
 void live_writer_end (LiveWriter *self);
 
