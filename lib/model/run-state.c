@@ -1,6 +1,6 @@
 #include "lib/model/run-state.h"
 
-#include "lib/symbols/kallsyms.h"
+#include "lib/symbols/kernel-symbols.h"
 
 RunState *
 run_state_new (const MachineOptions *machine, bool is_live)
@@ -16,7 +16,7 @@ run_state_new (const MachineOptions *machine, bool is_live)
       g_file_test (copied_kallsyms, G_FILE_TEST_IS_REGULAR))
     search.kallsyms = copied_kallsyms;
   self->n_references = 1;
-  self->kallsyms = search.running_kernel = kallsyms_new (KALLSYMS_PATH, NULL, true);
+  self->kernel_symbols = search.running_kernel = kernel_symbols_new_running ();
   self->binaries = binary_store_new (&search);
   self->processes = process_table_new (self->binaries, is_here ? "/proc" : machine->proc_dir, is_here);
   self->unwinder = unwinder_new ();
@@ -42,7 +42,7 @@ run_state_unref (RunState *self)
   unwinder_free (self->unwinder);
   symbolizer_free (self->symbolizer);
   binary_store_free (self->binaries);
-  kallsyms_free (self->kallsyms);
+  kernel_symbols_free (self->kernel_symbols);
   g_free (self);
 }
 

@@ -3,12 +3,14 @@
  * from the collector or the file reader.
  *
  * Which thread may use what:
- *   kallsyms                       any thread, at any time
+ *   kernel_symbols                 any thread, at any time, for kernel_symbols_find_functions()
  *   binaries, processes, unwinder  the thread that takes in events: Engine.open before there are any, and
  * then SourceClass.dispatch; never drain or set_sampling symbolizer                     the namer, while
  * events arrive After the stop or the open, one thread at a time may use all of them. Any thread may use a
  * Binary. */
 #pragma once
+
+#include <stdatomic.h>
 
 #include "lib/model/catalog.h"
 #include "lib/model/process-table.h"
@@ -25,7 +27,7 @@ typedef struct
 
 typedef struct
 {
-  Kallsyms *kallsyms; /* of the kernel that runs here, whatever the options say */
+  KernelSymbols *kernel_symbols; /* of the kernel that runs here, whatever the options say */
   BinaryStore *binaries;
   ProcessTable *processes;
   Unwinder *unwinder; /* replaced when binaries are retired, so keep no pointer to it */

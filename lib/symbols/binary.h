@@ -8,8 +8,8 @@
 
 typedef struct BinaryStore BinaryStore;
 typedef struct Binary Binary;
-typedef struct JitHistory JitHistory; /* in lib/symbols/jit-history.h */
-typedef struct Kallsyms Kallsyms;     /* in lib/symbols/kallsyms.h */
+typedef struct JitHistory JitHistory;       /* in lib/symbols/jit-history.h */
+typedef struct KernelSymbols KernelSymbols; /* in lib/symbols/kernel-symbols.h */
 
 /* Saved in files. */
 typedef enum
@@ -21,10 +21,10 @@ typedef enum
 
 typedef struct
 {
-  bool is_live;             /* pids, inodes and the kernel are those of this machine, now */
-  const char *sysroot;      /* where the recorded machine's files are; NULL for here */
-  const char *kallsyms;     /* a file to name the kernel from, or NULL */
-  Kallsyms *running_kernel; /* for a live store to share, which outlives it; or NULL */
+  bool is_live;                  /* pids, inodes and the kernel are those of this machine, now */
+  const char *sysroot;           /* where the recorded machine's files are; NULL for here */
+  const char *kallsyms;          /* a file to name the kernel from, or NULL */
+  KernelSymbols *running_kernel; /* for a live store to share, if engines use them too; or NULL */
 } BinarySearch;
 
 BinaryStore *binary_store_new (const BinarySearch *search);

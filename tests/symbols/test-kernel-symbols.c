@@ -1,7 +1,7 @@
 #include <sys/mount.h>
 #include <sys/utsname.h>
 
-#include "lib/symbols/kallsyms.h"
+#include "lib/symbols/kernel-symbols.h"
 #include "tests/support/names.h"
 
 #define TEXT UINT64_C (0xffffffff81000000)
@@ -171,7 +171,8 @@ START_TEST (engines_and_names_share_one_reading_of_the_list)
                           "ffffffff81000200 T alias\nffffffff81000200 T work\nffffffff81000300 T last\n");
 
   g_autoptr (RunState) run = run_state_new (&(MachineOptions){ 0 }, true);
-  const KernelRanges work = kallsyms_find_functions (run->kallsyms, (const char *const[]){ "work", NULL });
+  const KernelRanges work =
+      kernel_symbols_find_functions (run->kernel_symbols, (const char *const[]){ "work", NULL });
   size_t n_symbols;
 
   for (uint64_t offset = 0; offset < 0x400; offset += 0x80)

@@ -12,7 +12,7 @@
 #include "lib/capture/tracefs/pipe-source.h"
 #include "lib/formats/ftrace/task-events.h"
 #include "lib/os/descriptors.h"
-#include "lib/symbols/kallsyms.h"
+#include "lib/symbols/kernel-symbols.h"
 
 #define TIMER_EVENT "events/timer/hrtimer_expire_entry"
 
@@ -60,7 +60,7 @@ find_timer_function (const char *const *names, size_t n_names, TimerFunction *fu
 {
   size_t best;
 
-  if (!kallsyms_seek (names, n_names, &best, &function->address, error))
+  if (!kernel_symbols_seek (names, n_names, &best, &function->address, error))
     return false;
   function->name = best < n_names ? names[best] : NULL;
   return best < n_names ||

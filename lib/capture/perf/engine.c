@@ -407,7 +407,7 @@ perf_open (const SourceOptions *options, GError **error)
     g_array_append_vals (self->attached_pids, options->pids, options->n_pids);
 
   if (options->n_pids == 0 && plan->sees_kernel)
-    self->softirq_frames = softirq_frames_find (options->run->kallsyms);
+    self->softirq_frames = softirq_frames_find (options->run->kernel_symbols);
   self->records = perf_queue_new ();
   self->tracers = tracers_new (plan, (EventSink){ forward_traced_event, self });
   if (!plan_events (self, options, error) || !open_counters (self, options, error))

@@ -2,9 +2,10 @@
 
 /* Linux 6.9 moved the loop from the first function to the second. */
 KernelRanges
-softirq_frames_find (Kallsyms *kallsyms)
+softirq_frames_find (KernelSymbols *kernel_symbols)
 {
-  return kallsyms_find_functions (kallsyms, (const char *const[]){ "__do_softirq", "handle_softirqs", NULL });
+  return kernel_symbols_find_functions (kernel_symbols,
+                                        (const char *const[]){ "__do_softirq", "handle_softirqs", NULL });
 }
 
 bool

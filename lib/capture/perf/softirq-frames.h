@@ -3,11 +3,11 @@
 #pragma once
 
 #include "lib/event.h"
-#include "lib/symbols/kallsyms.h"
+#include "lib/symbols/kernel-symbols.h"
 
 /* The functions that run softirqs; none if addresses are hidden. It may have to read the list, so call it
  * before sampling starts. */
-KernelRanges softirq_frames_find (Kallsyms *kallsyms);
+KernelRanges softirq_frames_find (KernelSymbols *kernel_symbols);
 
 /* Cuts a kernel stack down to the softirq in it, without the idle loop that was interrupted. False if there
  * is none. */

@@ -1,6 +1,6 @@
 /* `kmem`: the kernel's allocations with kmalloc, and their frees. */
 #include "lib/capture/tracers/tracer.h"
-#include "lib/symbols/kallsyms.h"
+#include "lib/symbols/kernel-symbols.h"
 
 typedef enum
 {
@@ -18,7 +18,7 @@ typedef struct
   Tracer tracer;
   PerfField addresses[N_ROLES];
   PerfField sizes[N_ROLES];
-  Kallsyms *kallsyms; /* until it has been searched, at the first allocation */
+  KernelSymbols *kernel_symbols; /* until it has been searched, at the first allocation */
   KernelRanges perf_functions;
 } Kmem;
 
@@ -28,8 +28,8 @@ serves_profiler (Kmem *self, const EventStack *stack)
 {
   static const char *const prefixes[] = { "perf_event_mmap", "perf_event_init_task", NULL };
 
-  if (self->kallsyms != NULL)
-    self->perf_functions = kallsyms_find_functions (g_steal_pointer (&self->kallsyms), prefixes);
+  if (self->kernel_symbols != NULL)
+    self->perf_functions = kernel_symbols_find_functions (g_steal_pointer (&self->kernel_symbols), prefixes);
   for (uint32_t i = 0; i < stack->n_kernel; i++)
     if (kernel_ranges_contain (&self->perf_functions, stack->addresses[i] - 1))
       return true;
@@ -81,7 +81,7 @@ kmem_tracer_new (const TracerSetup *setup, GError **error)
   g_autofree Kmem *self = g_new0 (Kmem, 1);
 
   self->tracer = (Tracer){ &class, NULL, setup->sink };
-  self->kallsyms = setup->options->run->kallsyms;
+  self->kernel_symbols = setup->options->run->kernel_symbols;
   if (dir == NULL || !add_probe (self, setup, dir, "kmem:kmalloc", ROLE_ALLOCATION, error) ||
       !add_probe (self, setup, dir, "kmem:kfree", ROLE_FREE, error))
     return NULL;

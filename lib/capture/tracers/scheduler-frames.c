@@ -9,9 +9,9 @@ enum
 
 /* 0 if the kernel hides it. */
 static uint64_t
-find_address (Kallsyms *kallsyms, const char *name)
+find_address (KernelSymbols *kernel_symbols, const char *name)
 {
-  return kallsyms_find_functions (kallsyms, (const char *const[]){ name, NULL }).starts[0];
+  return kernel_symbols_find_functions (kernel_symbols, (const char *const[]){ name, NULL }).starts[0];
 }
 
 static uint32_t
@@ -28,8 +28,8 @@ scheduler_frames_hold_without (SchedulerFrames *self, EventStack stack, uint32_t
 {
   if (!self->was_sought)
     {
-      self->start = find_address (self->kallsyms, "__sched_text_start");
-      self->end = find_address (self->kallsyms, "__sched_text_end");
+      self->start = find_address (self->kernel_symbols, "__sched_text_start");
+      self->end = find_address (self->kernel_symbols, "__sched_text_end");
       self->was_sought = true;
     }
 

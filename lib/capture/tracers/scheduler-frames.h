@@ -3,12 +3,12 @@
 #pragma once
 
 #include "lib/event.h"
-#include "lib/symbols/kallsyms.h"
+#include "lib/symbols/kernel-symbols.h"
 
-/* Where the kernel keeps the functions that sleep. Set `kallsyms`, and zero the rest. */
+/* Where the kernel keeps the functions that sleep. Set `kernel_symbols`, and zero the rest. */
 typedef struct
 {
-  Kallsyms *kallsyms; /* searched at the first stack, so that the start does not wait for it */
+  KernelSymbols *kernel_symbols; /* searched at the first stack, so that the start does not wait for it */
   uint64_t start;
   uint64_t end;
   bool was_sought;

@@ -604,7 +604,7 @@ wait_tracer_new (const TracerSetup *setup, GError **error)
   self->tracer = (Tracer){ &class, &kind_wait, setup->sink };
   self->stack_bytes = setup->plan->stack_bytes;
   self->min_duration_ns = setup->options->min_duration_ns;
-  self->scheduler.kallsyms = setup->options->run->kallsyms;
+  self->scheduler.kernel_symbols = setup->options->run->kernel_symbols;
   self->tasks = g_hash_table_new_full (NULL, NULL, NULL, task_free);
   self->by_global = g_hash_table_new (NULL, NULL);
   self->strangers = g_hash_table_new_full (NULL, NULL, NULL, g_free);
