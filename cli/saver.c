@@ -185,7 +185,7 @@ saver_begin (Saver *self, Recording *recording)
     live_writer_add (self->writer, recording);
 }
 
-/* No cut comes while this runs, so the collector is filling the very next segment. */
+/* No other segment ends meanwhile, so the collector is filling the very next segment. */
 static void
 on_segment_ended (Recording *segment, bool was_requested, gpointer data)
 {

@@ -38,8 +38,7 @@ void intake_switch (Intake *self, Recording *recording);
 EndedSegment *intake_end_segment (Intake *self, Recording *recording, uint32_t max_unnamed);
 void intake_resume_naming (Intake *self);
 
-/* Names the rest of the segment's frames, and frees `self`. Any thread may call it while the intake goes on.
- */
+/* Names the rest of the segment's frames, and frees `self`. Any thread may call it meanwhile. */
 void ended_segment_finish (EndedSegment *self);
 
 uint32_t intake_get_n_binaries (const Intake *self);

@@ -3,11 +3,13 @@
  * from the collector or the file reader.
  *
  * Which thread may use what:
+ *
  *   kernel_symbols                 any thread, at any time, for kernel_symbols_find_functions()
- *   binaries, processes, unwinder  the thread that takes in events: Engine.open before there are any, and
- * then SourceClass.dispatch; never drain or set_sampling symbolizer                     the namer, while
- * events arrive After the stop or the open, one thread at a time may use all of them. Any thread may use a
- * Binary. */
+ *   binaries, processes, unwinder  the thread that takes in events. For an engine that means Engine.open
+ *                                  and SourceClass.dispatch, and never drain or set_sampling.
+ *   symbolizer                     the namer, while events arrive
+ *
+ * After the stop or the open, one thread at a time may use all of them. Any thread may use a Binary. */
 #pragma once
 
 #include <stdatomic.h>

@@ -215,7 +215,8 @@ read_source (KernelSymbols *self, bool wants_core)
 
   if (input != NULL)
     input_read_lines (input, read_line, &reading, NULL, NULL);
-  sort_by_leading_u64 (self->core);
+  if (wants_core)
+    sort_by_leading_u64 (self->core);
   table_symbols_close_gaps (reading.loaded, MAX_SYMBOL_BYTES);
   return reading;
 }

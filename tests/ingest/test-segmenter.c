@@ -403,8 +403,7 @@ tick_busily (gpointer data)
     }
 }
 
-/* Each request comes a little later after the previous segment, and so now and then in the midst of a tick.
- */
+/* Each request comes a little later after the previous segment, so that some come during a tick. */
 START_TEST (no_segment_ends_before_its_request)
 {
   g_auto (Rig) rig;

@@ -76,6 +76,5 @@ void document_job_become_idle (gpointer data);
 void
 document_run_with_progress (Document *self, DocumentState state, const JobClass *class, DocumentJob *job);
 
-/* After a stop or an open: keeps the run state, downloads names where that is set up, and then becomes idle.
- */
+/* After a stop or an open: keeps the run state, downloads names where that is set up, and becomes idle. */
 void document_job_finish (DocumentJob *finished);
