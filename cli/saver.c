@@ -8,12 +8,12 @@
 #include "cli/series-writer.h"
 #include "lib/analysis/amounts.h"
 #include "lib/ingest/live-writer.h"
+#include "lib/ingest/namer.h"
 #include "lib/ingest/runs.h"
 #include "lib/ingest/segment-ring.h"
 #include "lib/os/thread.h"
 #include "lib/symbols/download.h"
 #include "lib/util/input-limits.h"
-#include "lib/util/memory.h"
 #include "lib/util/system.h"
 
 enum
@@ -29,12 +29,13 @@ struct Saver
   const Destination *destination;
   Collector *collector;
   Worker *worker;
-  Waker ended;
+  LiveWriter *writer; /* for a file that grows; else NULL */
+  Waker ended;        /* for the others */
   Progress download;
   bool has_reader;
 
   SeriesWriter *series; /* of periods or of the ring's dumps; or NULL */
-  SegmentRing *ring;    /* or NULL. The collector's thread for pieces owns it while it records. */
+  SegmentRing *ring;    /* or NULL. The collector's thread for segments owns it while it records. */
 
   /* The worker owns these. */
   Output *output; /* NULL for a rotation */
@@ -42,8 +43,7 @@ struct Saver
   GError *error;
 
   pthread_mutex_t lock; /* for the rest */
-  Amounts *amounts;     /* of the pieces that have ended; or NULL */
-  GQueue segments;      /* the recordings that a growing file still lacks; the last is being filled */
+  Amounts *amounts;     /* of the segments that have ended; or NULL */
   GPtrArray *messages;
   GHashTable *notes; /* those that have been among the messages */
 };
@@ -140,13 +140,13 @@ write_content (Recording *recording, Output *output, gpointer data, GError **err
 }
 
 static void
-count_piece (Saver *self, const Recording *piece)
+count_segment (Saver *self, const Recording *segment)
 {
   HOLD_LOCK (&self->lock);
   g_autoptr (Amounts) earlier = self->amounts;
 
-  self->amounts = amounts_new (piece, earlier);
-  post_notes_locked (self, piece);
+  self->amounts = amounts_new (segment, earlier);
+  post_notes_locked (self, segment);
 }
 
 static bool
@@ -182,60 +182,32 @@ saver_begin (Saver *self, Recording *recording)
   if (rotates (self))
     series_writer_begin (self->series, recording);
   else if (grows (self))
-    {
-      HOLD_LOCK (&self->lock);
-      g_queue_push_tail (&self->segments, recording_ref (recording));
-    }
+    live_writer_add (self->writer, recording);
 }
 
-/* No cut comes while this runs, so the collector is filling the very next piece. */
+/* No other segment ends meanwhile, so the collector is filling the very next segment. */
 static void
-take_piece (Recording *piece, bool was_asked_for, gpointer data)
+on_segment_ended (Recording *segment, bool was_requested, gpointer data)
 {
   Saver *self = data;
   g_autoptr (Recording) next = collector_get_recording (self->collector);
 
-  count_piece (self, piece);
+  count_segment (self, segment);
   if (self->ring != NULL)
-    segment_ring_add (self->ring, piece);
-  if (rotates (self) || was_asked_for)
-    series_writer_write (self->series, piece);
+    segment_ring_add (self->ring, segment);
+  if (rotates (self) || was_requested)
+    series_writer_write (self->series, segment);
   saver_begin (self, next);
-}
-
-/* A new reference. One that has ended is given only once. */
-static Recording *
-take_segment (Saver *self, bool *has_ended)
-{
-  HOLD_LOCK (&self->lock);
-  *has_ended = self->segments.length > 1;
-  return *has_ended ? g_queue_pop_head (&self->segments)
-                    : recording_ref (g_queue_peek_head (&self->segments));
-}
-
-static bool
-write_news (Saver *self, LiveWriter *writer)
-{
-  uint32_t n_segments = 0;
-
-  for (bool has_ended = true; has_ended; n_segments++)
-    {
-      g_autoptr (Recording) segment = take_segment (self, &has_ended);
-
-      if (!live_writer_update (writer, segment, &self->error))
-        return false;
-    }
-  if (n_segments > 1)
-    memory_give_back ();
-  return true;
 }
 
 static Recording *
 get_last_recording (Saver *self)
 {
+  Recording *recording = collector_get_recording (self->collector);
+
   if (saver_downloads_names (self))
-    collector_download_names (self->collector, &self->download);
-  return collector_get_recording (self->collector);
+    namer_download (collector_get_run_state (self->collector), recording, &self->download);
+  return recording;
 }
 
 /* Takes the output, which may be NULL. Only its own file has the earlier segments of a growing recording. */
@@ -279,15 +251,12 @@ static void
 save_growing (gpointer data)
 {
   Saver *self = data;
-  g_autoptr (LiveWriter) writer = live_writer_new (self->output);
   g_autoptr (Recording) recording = NULL;
 
-  for (bool has_ended = false; write_news (self, writer) && !has_ended;)
-    has_ended = waker_wait (&self->ended, LIVE_WRITER_UPDATE_MS);
-  if (self->error != NULL)
+  if (!live_writer_follow (self->writer, self->output, LIVE_WRITER_UPDATE_MS, &self->error))
     return;
   recording = get_last_recording (self);
-  if (live_writer_finish (writer, recording, &self->error))
+  if (live_writer_finish (self->writer, self->output, &self->error))
     note_result (self);
   else if (!output_has_failed (self->output))
     rescue_among_runs (self, recording);
@@ -345,7 +314,7 @@ open_series (Saver *self, const AlwaysOn *always_on, GError **error)
 {
   const bool has_no_place = is_stream (self->destination);
   g_autofree char *default_name = destination_get_default_name (self->destination->format);
-  Cutting cutting = { .period_ns = always_on->period_ns, .func = take_piece, .data = self };
+  SegmentOptions options = { .period_ns = always_on->period_ns, .func = on_segment_ended, .data = self };
   const SeriesSetup setup = { write_content, post, announce_file, self,
                               (uint64_t) MAX_WAITING_SEGMENTS * get_segment_bytes () };
   FileSeries *series;
@@ -357,9 +326,9 @@ open_series (Saver *self, const AlwaysOn *always_on, GError **error)
   if (always_on->ring_bytes > 0)
     {
       self->ring = segment_ring_new (always_on->ring_bytes);
-      cutting.max_bytes = segment_ring_get_piece_bytes (self->ring);
+      options.max_bytes = segment_ring_get_segment_bytes (self->ring);
     }
-  collector_set_cutting (self->collector, &cutting);
+  collector_set_segment_options (self->collector, &options);
   series = file_series_new (has_no_place ? default_name : self->destination->path, self->destination->format,
                             always_on->n_kept, error);
   self->series = series != NULL ? series_writer_new (series, &setup) : NULL;
@@ -369,8 +338,8 @@ open_series (Saver *self, const AlwaysOn *always_on, GError **error)
 static bool
 open_output (Saver *self, GError **error)
 {
-  const Cutting segments = {
-    .max_bytes = get_segment_bytes (), .is_one_file = true, .func = take_piece, .data = self
+  const SegmentOptions segments = {
+    .max_bytes = get_segment_bytes (), .is_one_file = true, .func = on_segment_ended, .data = self
   };
 
   self->output = output_stream (self->destination->path, error);
@@ -378,7 +347,7 @@ open_output (Saver *self, GError **error)
     return false;
   self->has_reader = output_is_pipe (self->output);
   if (grows (self))
-    collector_set_cutting (self->collector, &segments);
+    collector_set_segment_options (self->collector, &segments);
   else
     output_postpone (self->output);
   return true;
@@ -398,9 +367,12 @@ saver_new (const Destination *destination, const AlwaysOn *always_on, Collector 
   };
   if ((always_on->ring_bytes > 0 || always_on->period_ns > 0) && !open_series (self, always_on, error))
     return NULL;
-  if ((!rotates (self) && !open_output (self, error)) || !waker_init (&self->ended, error))
+  if (!rotates (self) && !open_output (self, error))
     return NULL;
-  return g_steal_pointer (&self);
+  if (grows (self))
+    self->writer = live_writer_new (error);
+  return (grows (self) ? self->writer != NULL : waker_init (&self->ended, error)) ? g_steal_pointer (&self)
+                                                                                  : NULL;
 }
 
 void
@@ -409,10 +381,10 @@ saver_free (Saver *self)
   if (self == NULL)
     return;
   waker_clear (&self->ended);
+  live_writer_free (self->writer);
   output_free (self->output);
   segment_ring_free (self->ring);
   series_writer_free (self->series);
-  g_queue_clear_full (&self->segments, (GDestroyNotify) recording_unref);
   amounts_free (self->amounts);
   g_free (self->result);
   g_clear_error (&self->error);
@@ -437,7 +409,10 @@ saver_has_reader (const Saver *self)
 void
 saver_end (Saver *self)
 {
-  waker_wake (&self->ended);
+  if (grows (self))
+    live_writer_end (self->writer);
+  else
+    waker_wake (&self->ended);
 }
 
 void

@@ -1,6 +1,6 @@
 #include "cli/series-writer.h"
 
-#include "lib/ingest/live-writer.h"
+#include "lib/formats/stashprof/writer.h"
 #include "lib/model/fact-time.h"
 #include "lib/os/atomic-file.h"
 #include "lib/os/thread.h"
@@ -27,7 +27,7 @@ struct SeriesWriter
   Recording *period;
   char *path;
   Output *part; /* NULL until the first update */
-  LiveWriter *part_writer;
+  SegmentWriter *part_writer;
   bool has_part_failed;
 
   GQueue waiting; /* oldest first */
@@ -58,7 +58,7 @@ series_writer_new (FileSeries *series, const SeriesSetup *setup)
 static void
 end_period (SeriesWriter *self)
 {
-  g_clear_pointer (&self->part_writer, live_writer_free);
+  g_clear_pointer (&self->part_writer, segment_writer_free);
   g_clear_pointer (&self->part, output_free);
   g_clear_pointer (&self->path, g_free);
   g_clear_pointer (&self->period, recording_unref);
@@ -103,9 +103,11 @@ update_part (SeriesWriter *self)
       g_autofree char *path = g_strconcat (self->path, ".part", NULL);
 
       self->part = output_stream (path, &error);
-      self->part_writer = live_writer_new (self->part);
+      self->part_writer = self->part != NULL ? segment_writer_new (self->period, self->part) : NULL;
     }
-  self->has_part_failed = self->part == NULL || !live_writer_update (self->part_writer, self->period, &error);
+  if (self->part != NULL)
+    segment_writer_update (self->part_writer);
+  self->has_part_failed = self->part == NULL || !output_flush (self->part, &error);
   if (self->has_part_failed)
     warn (self, error->message, "the period is kept in memory");
 }
@@ -177,11 +179,11 @@ give_up_oldest (SeriesWriter *self, const char *cause)
 }
 
 static bool
-write_now (SeriesWriter *self, Recording *piece, GError **error)
+write_now (SeriesWriter *self, Recording *segment, GError **error)
 {
   g_autoptr (Output) output = output_create (self->path, error);
 
-  if (output == NULL || !self->setup.write (piece, output, self->setup.data, error))
+  if (output == NULL || !self->setup.write (segment, output, self->setup.data, error))
     return false;
   if (output_tell (output) > 0)
     return finish_file (self, output, error);
@@ -193,12 +195,12 @@ write_now (SeriesWriter *self, Recording *piece, GError **error)
 
 /* The part stays on disk meanwhile, and for good if the format cannot hold the period. */
 static void
-write_later (SeriesWriter *self, Recording *piece, const char *cause)
+write_later (SeriesWriter *self, Recording *segment, const char *cause)
 {
   g_autoptr (GByteArray) bytes = g_byte_array_new ();
   g_autoptr (Output) output = output_new_for_bytes (bytes);
   const bool is_packed =
-      self->setup.write (piece, output, self->setup.data, NULL) && output_finish (output, NULL);
+      self->setup.write (segment, output, self->setup.data, NULL) && output_finish (output, NULL);
   g_autofree char *outcome = NULL;
   Waiting file = { 0 };
 
@@ -228,7 +230,7 @@ write_later (SeriesWriter *self, Recording *piece, const char *cause)
 }
 
 void
-series_writer_write (SeriesWriter *self, Recording *piece)
+series_writer_write (SeriesWriter *self, Recording *segment)
 {
   g_autoptr (GError) error = NULL;
 
@@ -236,10 +238,10 @@ series_writer_write (SeriesWriter *self, Recording *piece)
   if (self->path == NULL)
     self->path = file_series_name_next (self->series, g_get_real_time () * 1000);
   self->n_files++;
-  if (retry (self, &error) && write_now (self, piece, &error))
+  if (retry (self, &error) && write_now (self, segment, &error))
     output_remove (self->part);
   else
-    write_later (self, piece, error->message);
+    write_later (self, segment, error->message);
   end_period (self);
 }
 

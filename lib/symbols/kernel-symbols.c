@@ -1,6 +1,7 @@
 #include "lib/symbols/kernel-symbols.h"
 
 #include <elf.h>
+#include <stdatomic.h>
 #include <sys/utsname.h>
 
 #include "lib/os/input.h"
@@ -27,8 +28,16 @@ typedef struct __attribute__ ((packed, aligned (4)))
 struct KernelSymbols
 {
   KernelSource source;
+  atomic_uint n_references;
+  pthread_mutex_t lock; /* held during the first reading */
+  bool is_read;
+
+  /* These never change after that reading. */
   GArray *core; /* CoreSymbol, sorted, with aliases in the order of the list */
   GByteArray *core_names;
+
+  /* Only the naming thread uses the rest. */
+  guint last_count;
   uint64_t shift;     /* from a recorded address to the list's */
   SymbolTable loaded; /* modules and BPF programs */
   TableSymbol found;
@@ -36,7 +45,7 @@ struct KernelSymbols
   /* What tells when a live source is worth reading again, which takes the kernel 50 ms or more. */
   char *module_list;
   bool met_module;
-  bool met_stranger; /* an address that a new BPF program may hold */
+  bool met_unknown; /* an address that a new BPF program may hold */
   int64_t next_search_ns;
   int64_t search_pause_ns;
 };
@@ -91,7 +100,10 @@ kernel_source_choose (const BinarySearch *search, const KernelIdentity *identity
       source.anchor_address = identity->anchor_address;
     }
   if (source.path == NULL && search->is_live)
-    source.path = OUR_KALLSYMS;
+    {
+      source.path = OUR_KALLSYMS;
+      source.shared = search->running_kernel;
+    }
   if (source.path == NULL && match != KERNEL_OTHER && source.anchor != NULL)
     {
       source.path = OUR_KALLSYMS;
@@ -150,9 +162,16 @@ add_core_symbol (KernelSymbols *self, uint64_t start, const Cursor *name)
 }
 
 static const char *
-keep_field (Reading *reading, const uint8_t *text, size_t length)
+keep_field (Reading *reading, const Cursor *field)
 {
-  return g_string_chunk_insert_len (reading->text, (const char *) text, (gssize) length);
+  return g_string_chunk_insert_len (reading->text, (const char *) field->at,
+                                    (gssize) cursor_remaining (field));
+}
+
+static bool
+field_equals (const Cursor *field, const char *text)
+{
+  return strlen (text) == cursor_remaining (field) && memcmp (text, field->at, strlen (text)) == 0;
 }
 
 static void
@@ -165,18 +184,16 @@ read_line (const char *text, size_t length, gpointer data)
   if (!kallsyms_line_parse (text, length, &line))
     return;
 
-  const size_t name_length = cursor_remaining (&line.name);
   const bool in_module = cursor_remaining (&line.module) > 0;
 
-  if (anchor != NULL && reading->anchor_address == 0 && !in_module && strlen (anchor) == name_length &&
-      memcmp (anchor, line.name.at, name_length) == 0)
+  if (anchor != NULL && reading->anchor_address == 0 && !in_module && field_equals (&line.name, anchor))
     reading->anchor_address = line.start;
   if (line.is_code && in_module)
     {
       const TableSymbol symbol = {
         .start = line.start,
-        .name = keep_field (reading, line.name.at, name_length),
-        .module = keep_field (reading, line.module.at, cursor_remaining (&line.module)),
+        .name = keep_field (reading, &line.name),
+        .module = keep_field (reading, &line.module),
       };
 
       g_array_append_val (reading->loaded, symbol);
@@ -198,7 +215,8 @@ read_source (KernelSymbols *self, bool wants_core)
 
   if (input != NULL)
     input_read_lines (input, read_line, &reading, NULL, NULL);
-  sort_by_leading_u64 (self->core);
+  if (wants_core)
+    sort_by_leading_u64 (self->core);
   table_symbols_close_gaps (reading.loaded, MAX_SYMBOL_BYTES);
   return reading;
 }
@@ -247,15 +265,31 @@ read_module_list (void)
   return g_string_free (list, FALSE);
 }
 
-KernelSymbols *
-kernel_symbols_new (const KernelSource *source)
+static KernelSymbols *
+create_unread (const KernelSource *source)
 {
-  KernelSymbols *self = g_new0 (KernelSymbols, 1);
+  KernelSymbols *self = g_new (KernelSymbols, 1);
 
-  self->source = *source;
-  self->core = g_array_new (FALSE, FALSE, sizeof (CoreSymbol));
-  self->core_names = g_byte_array_new ();
-  self->search_pause_ns = NS_PER_SECOND;
+  *self = (KernelSymbols){
+    .source = *source,
+    .n_references = 1,
+    .lock = PTHREAD_MUTEX_INITIALIZER,
+    .core = g_array_new (FALSE, FALSE, sizeof (CoreSymbol)),
+    .core_names = g_byte_array_new (),
+    .search_pause_ns = NS_PER_SECOND,
+  };
+  return self;
+}
+
+static void
+read_once (KernelSymbols *self)
+{
+  const KernelSource *source = &self->source;
+
+  HOLD_LOCK (&self->lock);
+  if (self->is_read)
+    return;
+  self->is_read = true;
   if (source->is_live)
     self->module_list = read_module_list ();
 
@@ -269,19 +303,41 @@ kernel_symbols_new (const KernelSource *source)
     g_array_set_size (self->core, 0);
   else if (source->has_modules && self->shift == 0)
     take_loaded_symbols (self, &reading);
+}
+
+KernelSymbols *
+kernel_symbols_new_running (void)
+{
+  return create_unread (&(KernelSource){ .path = OUR_KALLSYMS, .has_modules = true, .is_live = true });
+}
+
+KernelSymbols *
+kernel_symbols_new (const KernelSource *source)
+{
+  KernelSymbols *self = source->shared != NULL ? source->shared : create_unread (source);
+
+  if (source->shared != NULL)
+    self->n_references++;
+  read_once (self);
   return self;
 }
 
 void
 kernel_symbols_free (KernelSymbols *self)
 {
-  if (self == NULL)
+  if (self == NULL || --self->n_references > 0)
     return;
   g_array_unref (self->core);
   g_byte_array_unref (self->core_names);
   symbol_table_clear (&self->loaded);
   g_free (self->module_list);
   g_free (self);
+}
+
+static uint64_t
+get_core_start (const KernelSymbols *self, guint index)
+{
+  return g_array_index (self->core, CoreSymbol, index).start;
 }
 
 static const char *
@@ -308,8 +364,8 @@ find_core_symbol (KernelSymbols *self, uint64_t address)
   if (n_below == 0)
     return NULL;
 
-  const uint64_t start = g_array_index (self->core, CoreSymbol, n_below - 1).start;
-  const guint first_alias = sorted_count_up_to (self->core, start - 1);
+  const uint64_t start = get_core_start (self, n_below - 1);
+  const guint first_alias = sorted_count_near (self->core, start - 1, &self->last_count);
 
   if (address + self->shift - start >= MAX_SYMBOL_BYTES)
     return NULL;
@@ -326,7 +382,7 @@ kernel_symbols_lookup (KernelSymbols *self, uint64_t address)
   const TableSymbol *symbol = loaded != NULL && (core == NULL || loaded->start > core->start) ? loaded : core;
 
   self->met_module |= symbol == NULL || symbol->module != NULL;
-  self->met_stranger |= symbol == NULL || g_strcmp0 (symbol->module, "bpf") == 0;
+  self->met_unknown |= symbol == NULL || g_strcmp0 (symbol->module, "bpf") == 0;
   return symbol;
 }
 
@@ -345,15 +401,78 @@ kernel_symbols_refresh (KernelSymbols *self)
   g_autofree char *module_list = read_module_list ();
   const int64_t now_ns = clock_now_ns ();
 
-  if (g_str_equal (module_list, self->module_list) && !(self->met_stranger && now_ns >= self->next_search_ns))
+  if (g_str_equal (module_list, self->module_list) && !(self->met_unknown && now_ns >= self->next_search_ns))
     return false;
   g_free (self->module_list);
   self->module_list = g_steal_pointer (&module_list);
-  self->met_stranger = false;
+  self->met_unknown = false;
   self->next_search_ns = now_ns + self->search_pause_ns;
   self->search_pause_ns = MIN (2 * self->search_pause_ns, 16 * NS_PER_SECOND);
 
   g_auto (Reading) reading = read_source (self, false);
 
   return take_loaded_symbols (self, &reading);
+}
+
+KernelRanges
+kernel_symbols_find_functions (KernelSymbols *self, const char *const *prefixes)
+{
+  KernelRanges found = { 0 };
+
+  read_once (self);
+  for (const char *const *prefix = prefixes; *prefix != NULL; prefix++)
+    for (guint i = 0; i < self->core->len && found.n_ranges < MAX_KERNEL_RANGES; i++)
+      if (g_str_has_prefix (get_core_name (self, i), *prefix))
+        {
+          const uint64_t start = get_core_start (self, i);
+          const guint next = sorted_count_up_to (self->core, start);
+
+          found.starts[found.n_ranges] = start;
+          found.ends[found.n_ranges++] = next < self->core->len ? get_core_start (self, next) : start;
+        }
+  return found;
+}
+
+bool
+kernel_ranges_contain (const KernelRanges *self, uint64_t address)
+{
+  for (uint32_t i = 0; i < self->n_ranges; i++)
+    if (address >= self->starts[i] && address < self->ends[i])
+      return true;
+  return false;
+}
+
+typedef struct
+{
+  const char *const *names;
+  size_t best; /* the index of the earliest name that has been found */
+  uint64_t address;
+  bool is_done;
+} Search;
+
+static void
+seek_in_line (const char *text, size_t length, gpointer data)
+{
+  Search *search = data;
+  KallsymsLine line;
+
+  if (!kallsyms_line_split (text, length, &line) || !line.is_code)
+    return;
+  for (size_t i = 0; i < search->best; i++)
+    if (field_equals (&line.name, search->names[i]))
+      *search = (Search){ search->names, i, line.start, .is_done = i == 0 };
+}
+
+bool
+kernel_symbols_seek (
+    const char *const *names, size_t n_names, size_t *index, uint64_t *address, GError **error)
+{
+  g_autoptr (Input) input = input_open (OUR_KALLSYMS, NULL, error);
+  Search search = { .names = names, .best = n_names };
+
+  if (input == NULL || !input_read_lines (input, seek_in_line, &search, &search.is_done, error))
+    return false;
+  *index = search.best;
+  *address = search.address;
+  return true;
 }

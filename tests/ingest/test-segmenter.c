@@ -1,4 +1,4 @@
-/* Where a piece ends when events are odd, or threads are held up at the worst moment. */
+/* Where a segment ends when events are odd, or threads are held up at the worst moment. */
 #include "tests/support/testing.h"
 
 #include "lib/ingest/source-threads.h"
@@ -6,10 +6,10 @@
 
 enum
 {
-  HOLD_UP_US = 400000, /* longer than the segmenter waits for late events */
+  LONG_WAIT_NS = 400000000, /* longer than the segmenter waits for late events */
   N_REQUESTS = 300,
   N_BEHIND = 100000,
-  PIECE_BYTES = 32 << 10,
+  SEGMENT_BYTES = 32 << 10,
 };
 
 typedef struct
@@ -17,11 +17,19 @@ typedef struct
   int64_t start_ns;
   int64_t end_ns;
   uint64_t n_samples;
-  bool was_asked_for;
-} Piece;
+  bool was_requested;
+} Segment;
 
-/* A source threads and a segmenter, joined as the collector joins them, on a source that has a sample when
- * told to. */
+/* A place at which a thread is held until the test lets it go on. */
+typedef struct
+{
+  atomic_bool is_armed;
+  Waker reached;
+  Waker opened;
+} Gate;
+
+/* Source threads and a segmenter, joined as the collector joins them, on a source that has a sample when told
+ * to. */
 typedef struct
 {
   Source source;
@@ -29,24 +37,45 @@ typedef struct
   Segmenter *segmenter;
   EventSink sink; /* the segmenter's */
   SourceThreads *threads;
-  _Atomic int64_t taken_ns;   /* of the sample that waits for a drain, or 0 */
-  _Atomic int64_t queued_ns;  /* of the one that waits for a dispatch, or 0 */
-  atomic_bool holds_up_drain; /* the next */
-  atomic_bool holds_up_dispatch;
-  atomic_bool is_held_up;
+  _Atomic int64_t taken_ns;  /* of the sample that waits for a drain, or 0 */
+  _Atomic int64_t queued_ns; /* of the one that waits for a dispatch, or 0 */
+  Gate after_drain;
+  Gate after_dispatch;
+  Gate in_closer;
   atomic_bool is_over;
-  atomic_bool holds_up_closer; /* until it is cleared */
-  GArray *pieces;              /* of Piece; read it once the segmenter is gone */
-  Recording *_Atomic piece;    /* that was asked for */
+  GArray *segments;           /* of Segment; read it once the segmenter is gone */
+  Recording *_Atomic segment; /* that was requested */
+  Waker has_segment;
 } Rig;
 
-static void
-hold_up_if (Rig *rig, atomic_bool *is_wanted)
+static _Atomic int64_t time_now_ns = 1000 * NS_PER_SECOND;
+
+/* The linker puts this in the place of clock_now_ns(). Each reading takes a nanosecond, and otherwise time
+ * passes only when a test says so. */
+int64_t read_test_clock (void) __asm__("__wrap_clock_now_ns");
+
+int64_t
+read_test_clock (void)
 {
-  if (!atomic_exchange (is_wanted, false))
+  return ++time_now_ns;
+}
+
+static void
+gate_pass (Gate *self)
+{
+  if (!atomic_exchange (&self->is_armed, false))
     return;
-  rig->is_held_up = true;
-  g_usleep (HOLD_UP_US);
+  waker_wake (&self->reached);
+  waker_wait (&self->opened, -1);
+}
+
+/* Lets the thread that is held go round once, and holds it again. */
+static void
+gate_step (Gate *self)
+{
+  self->is_armed = true;
+  waker_wake (&self->opened);
+  waker_wait (&self->reached, -1);
 }
 
 static bool
@@ -57,7 +86,7 @@ drain (Source *source, G_GNUC_UNUSED GError **error)
 
   if (time_ns != 0)
     rig->queued_ns = time_ns;
-  hold_up_if (rig, &rig->holds_up_drain);
+  gate_pass (&rig->after_drain);
   return true;
 }
 
@@ -80,7 +109,7 @@ dispatch (Source *source, G_GNUC_UNUSED bool flush, const EventSink *sink)
 
   if (time_ns != 0)
     emit_sample (sink, time_ns);
-  hold_up_if (rig, &rig->holds_up_dispatch);
+  gate_pass (&rig->after_dispatch);
 }
 
 static bool
@@ -101,17 +130,17 @@ close_source (G_GNUC_UNUSED Source *source, G_GNUC_UNUSED GError **error)
 }
 
 static void
-keep_piece (Recording *piece, bool was_asked_for, gpointer data)
+keep_segment (Recording *segment, bool was_requested, gpointer data)
 {
   Rig *rig = data;
-  Piece seen = { .n_samples = recording_count_samples (piece, NULL), .was_asked_for = was_asked_for };
+  Segment seen = { .n_samples = recording_count_samples (segment, NULL), .was_requested = was_requested };
 
-  while (rig->holds_up_closer)
-    g_usleep (50);
-  recording_get_span (piece, &seen.start_ns, &seen.end_ns);
-  g_array_append_val (rig->pieces, seen);
-  if (was_asked_for)
-    recording_unref (atomic_exchange (&rig->piece, recording_ref (piece)));
+  gate_pass (&rig->in_closer);
+  recording_get_span (segment, &seen.start_ns, &seen.end_ns);
+  g_array_append_val (rig->segments, seen);
+  if (was_requested)
+    recording_unref (atomic_exchange (&rig->segment, recording_ref (segment)));
+  waker_wake (&rig->has_segment);
 }
 
 static void
@@ -119,18 +148,28 @@ ignore_next (G_GNUC_UNUSED Recording *next, G_GNUC_UNUSED gpointer data)
 {
 }
 
+#define WAKERS_OF(rig)                                                                                       \
+  {                                                                                                          \
+    &(rig)->after_drain.reached, &(rig)->after_drain.opened, &(rig)->after_dispatch.reached,                 \
+        &(rig)->after_dispatch.opened, &(rig)->in_closer.reached, &(rig)->in_closer.opened,                  \
+        &(rig)->has_segment, NULL                                                                            \
+  }
+
 static void
 rig_init (Rig *rig, size_t max_bytes, int64_t period_ns)
 {
   static const MachineOptions machine;
   static const SourceClass class = { set_sampling, get_poll_fds, drain, dispatch, NULL, close_source };
+  g_autoptr (RunState) run = run_state_new (&machine, false);
   g_autoptr (Recording) first = recording_new ();
 
   *rig = (Rig){ .source = { .class = &class, .drain_interval_ms = 5 },
-                .pieces = g_array_new (FALSE, FALSE, sizeof (Piece)) };
-  rig->intake = intake_new (first, &(IntakeSetup){ .machine = &machine, .is_in_pieces = true });
+                .segments = g_array_new (FALSE, FALSE, sizeof (Segment)) };
+  for (Waker **waker = (Waker *[]) WAKERS_OF (rig); *waker != NULL; waker++)
+    ck_assert (waker_init (*waker, NULL));
+  rig->intake = intake_new (run, first, &(IntakeSetup){ .has_segments = true });
   rig->segmenter = segmenter_new (
-      &(Cutting){ .period_ns = period_ns, .max_bytes = max_bytes, .func = keep_piece, .data = rig },
+      &(SegmentOptions){ .period_ns = period_ns, .max_bytes = max_bytes, .func = keep_segment, .data = rig },
       rig->intake, first, false, ignore_next, NULL);
   rig->sink = segmenter_get_sink (rig->segmenter);
 }
@@ -142,8 +181,10 @@ rig_clear (Rig *rig)
     source_threads_finish (rig->threads, NULL);
   segmenter_free (rig->segmenter);
   intake_free (rig->intake);
-  recording_unref (rig->piece);
-  g_array_unref (rig->pieces);
+  recording_unref (rig->segment);
+  g_array_unref (rig->segments);
+  for (Waker **waker = (Waker *[]) WAKERS_OF (rig); *waker != NULL; waker++)
+    waker_clear (*waker);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Rig, rig_clear)
@@ -155,55 +196,62 @@ tick (SourceThreads *threads, gpointer rig)
 }
 
 static Recording *
-await_piece (Rig *rig)
+await_segment (Rig *rig)
 {
-  while (rig->piece == NULL)
-    g_usleep (50);
-  return atomic_exchange (&rig->piece, NULL);
+  while (rig->segment == NULL)
+    waker_wait (&rig->has_segment, -1);
+  return atomic_exchange (&rig->segment, NULL);
 }
 
 /* The sample and the request come while a drain is held up, and the worker ticks on and finds nothing. The
  * next drain brings the sample, but while a dispatch that began before it is held up. */
-START_TEST (a_piece_waits_for_threads_that_are_held_up)
+START_TEST (a_segment_waits_for_threads_that_are_held_up)
 {
   g_auto (Rig) rig;
-  g_autoptr (Recording) piece = NULL;
+  g_autoptr (Recording) segment = NULL;
 
   rig_init (&rig, 0, 0);
-  rig.holds_up_drain = true;
-  rig.threads = source_threads_new (&rig.source, &rig.sink, tick, &rig);
+  rig.after_drain.is_armed = true;
+  rig.threads = source_threads_new (&rig.source, rig.sink, tick, &rig);
   ck_assert (source_threads_start (rig.threads, NULL));
-  while (!rig.is_held_up)
-    g_usleep (1000);
+  waker_wait (&rig.after_drain.reached, -1);
   rig.taken_ns = clock_now_ns ();
-  segmenter_ask (rig.segmenter);
-  source_threads_wake (rig.threads);
-  g_usleep (HOLD_UP_US * 3 / 4);
-  source_threads_wake (rig.threads);
-  g_usleep (HOLD_UP_US / 20);
-  rig.holds_up_dispatch = true;
-  source_threads_wake (rig.threads);
+  segmenter_request_end (rig.segmenter);
+  time_now_ns += LONG_WAIT_NS;
 
-  piece = await_piece (&rig);
-  ck_assert_uint_eq (recording_count_samples (piece, NULL), 1);
+  /* A whole tick lies between these two dispatches. */
+  rig.after_dispatch.is_armed = true;
+  source_threads_wake (rig.threads);
+  waker_wait (&rig.after_dispatch.reached, -1);
+  source_threads_wake (rig.threads);
+  gate_step (&rig.after_dispatch);
+
+  /* The first of these drains queues the sample, and has published its time once the second is held. */
+  gate_step (&rig.after_drain);
+  gate_step (&rig.after_drain);
+  waker_wake (&rig.after_drain.opened);
+  waker_wake (&rig.after_dispatch.opened);
+
+  segment = await_segment (&rig);
+  ck_assert_uint_eq (recording_count_samples (segment, NULL), 1);
 }
 END_TEST
 
-START_TEST (an_event_by_another_clock_ends_no_piece)
+START_TEST (an_event_by_another_clock_ends_no_segment)
 {
   const int64_t earlier_ns = clock_now_ns ();
   g_auto (Rig) rig;
-  g_autoptr (Recording) piece = NULL;
+  g_autoptr (Recording) segment = NULL;
 
   rig_init (&rig, 0, 0);
-  segmenter_ask (rig.segmenter);
+  segmenter_request_end (rig.segmenter);
   segmenter_tick (rig.segmenter, earlier_ns, INT64_MAX);
   emit_sample (&rig.sink, earlier_ns + 3600 * NS_PER_SECOND);
   emit_sample (&rig.sink, earlier_ns);
   emit_sample (&rig.sink, segmenter_get_end (rig.segmenter));
 
-  piece = await_piece (&rig);
-  ck_assert_uint_eq (recording_count_samples (piece, NULL), 2);
+  segment = await_segment (&rig);
+  ck_assert_uint_eq (recording_count_samples (segment, NULL), 2);
 }
 END_TEST
 
@@ -213,30 +261,30 @@ START_TEST (a_request_is_served_within_a_long_dispatch)
   const int64_t earlier_ns = clock_now_ns ();
   g_auto (Rig) rig;
 
-  rig_init (&rig, PIECE_BYTES, 0);
+  rig_init (&rig, SEGMENT_BYTES, 0);
   segmenter_tick (rig.segmenter, earlier_ns, INT64_MAX);
-  segmenter_ask (rig.segmenter);
+  segmenter_request_end (rig.segmenter);
   for (int i = 0; i < N_BEHIND; i++)
     emit_sample (&rig.sink, earlier_ns);
   for (int i = 0; i < N_BEHIND; i++)
     emit_sample (&rig.sink, clock_now_ns ());
   g_clear_pointer (&rig.segmenter, segmenter_free);
 
-  const Recording *piece = rig.piece;
+  const Recording *segment = rig.segment;
   uint64_t n_before = 0; /* the samples up to its end */
 
-  for (guint i = 0; i < rig.pieces->len; i++)
+  for (guint i = 0; i < rig.segments->len; i++)
     {
-      const Piece *seen = &g_array_index (rig.pieces, Piece, i);
+      const Segment *seen = &g_array_index (rig.segments, Segment, i);
 
       n_before += seen->n_samples;
-      if (seen->was_asked_for)
+      if (seen->was_requested)
         break;
     }
 
-  /* The pieces on the way keep to their size. */
-  ck_assert_ptr_nonnull (piece);
-  ck_assert_uint_lt (recording_count_samples (piece, NULL), N_BEHIND / 2);
+  /* The segments on the way keep to their size. */
+  ck_assert_ptr_nonnull (segment);
+  ck_assert_uint_lt (recording_count_samples (segment, NULL), N_BEHIND / 2);
   ck_assert_uint_ge (n_before, N_BEHIND);
   ck_assert_uint_lt (n_before, N_BEHIND * 3 / 2);
 }
@@ -246,25 +294,25 @@ END_TEST
 static int64_t
 ask (Rig *rig)
 {
-  segmenter_ask (rig->segmenter);
+  segmenter_request_end (rig->segmenter);
   segmenter_tick (rig->segmenter, 0, INT64_MAX);
   return segmenter_get_end (rig->segmenter);
 }
 
-/* Ends the run. Each piece must start where the one before has ended. */
-static const Piece *
-list_pieces (Rig *rig)
+/* Ends the run. Each segment must start where the one before has ended. */
+static const Segment *
+list_segments (Rig *rig)
 {
   g_clear_pointer (&rig->segmenter, segmenter_free);
 
-  const Piece *pieces = (Piece *) rig->pieces->data;
+  const Segment *segments = (Segment *) rig->segments->data;
 
-  for (guint i = 1; i < rig->pieces->len; i++)
-    ck_assert_int_eq (pieces[i].start_ns, pieces[i - 1].end_ns);
-  return pieces;
+  for (guint i = 1; i < rig->segments->len; i++)
+    ck_assert_int_eq (segments[i].start_ns, segments[i - 1].end_ns);
+  return segments;
 }
 
-/* On a quiet target, the event that ends the first piece comes after both requests. */
+/* On a quiet target, the event that ends the first segment comes after both requests. */
 START_TEST (a_second_request_follows_the_first)
 {
   g_auto (Rig) rig;
@@ -274,49 +322,50 @@ START_TEST (a_second_request_follows_the_first)
 
   const int64_t first_ns = ask (&rig);
 
-  g_usleep (100);
   ask (&rig);
 
   const int64_t event_ns = clock_now_ns ();
 
-  rig.holds_up_closer = true;
+  rig.in_closer.is_armed = true;
   emit_sample (&rig.sink, event_ns);
 
-  /* Events do not wait for the piece before. */
+  /* Events do not wait for the segment before. */
   emit_sample (&rig.sink, event_ns);
-  rig.holds_up_closer = false;
+  waker_wake (&rig.in_closer.opened);
+  time_now_ns += LONG_WAIT_NS;
   while (segmenter_get_end (rig.segmenter) != INT64_MAX)
     segmenter_tick (rig.segmenter, clock_now_ns (), INT64_MAX);
 
-  const Piece *pieces = list_pieces (&rig);
+  const Segment *segments = list_segments (&rig);
 
-  ck_assert_uint_eq (rig.pieces->len, 2);
-  ck_assert_int_eq (pieces[0].end_ns, first_ns);
-  ck_assert_uint_eq (pieces[0].n_samples, 1);
-  ck_assert_int_eq (pieces[1].end_ns, event_ns);
-  ck_assert_uint_eq (pieces[1].n_samples, 2);
+  ck_assert_uint_eq (rig.segments->len, 2);
+  ck_assert_int_eq (segments[0].end_ns, first_ns);
+  ck_assert_uint_eq (segments[0].n_samples, 1);
+  ck_assert_int_eq (segments[1].end_ns, event_ns);
+  ck_assert_uint_eq (segments[1].n_samples, 2);
 }
 END_TEST
 
-START_TEST (pieces_keep_to_the_events_time_when_the_worker_is_behind)
+START_TEST (segments_keep_to_the_events_time_when_the_worker_is_behind)
 {
   const int64_t start_ns = clock_now_ns () - N_BEHIND;
   g_auto (Rig) rig;
 
-  rig_init (&rig, PIECE_BYTES, 0);
+  rig_init (&rig, SEGMENT_BYTES, 0);
 
   const int64_t asked_ns = ask (&rig);
 
   for (int i = 0; i < N_BEHIND; i++)
     emit_sample (&rig.sink, start_ns + i);
+  time_now_ns += LONG_WAIT_NS;
   while (segmenter_get_end (rig.segmenter) != INT64_MAX)
     segmenter_tick (rig.segmenter, clock_now_ns (), INT64_MAX);
 
-  const Piece *pieces = list_pieces (&rig);
+  const Segment *segments = list_segments (&rig);
 
-  ck_assert_uint_gt (rig.pieces->len, 2);
-  ck_assert_int_eq (pieces[0].end_ns, start_ns + (int64_t) pieces[0].n_samples - 1);
-  ck_assert_int_eq (pieces[rig.pieces->len - 1].end_ns, asked_ns);
+  ck_assert_uint_gt (rig.segments->len, 2);
+  ck_assert_int_eq (segments[0].end_ns, start_ns + (int64_t) segments[0].n_samples - 1);
+  ck_assert_int_eq (segments[rig.segments->len - 1].end_ns, asked_ns);
 }
 END_TEST
 
@@ -330,16 +379,15 @@ START_TEST (a_period_ends_on_time_and_unasked)
   const int64_t end_ns = segmenter_get_end (rig.segmenter);
 
   emit_sample (&rig.sink, end_ns - 1);
-  while (clock_now_ns () <= end_ns)
-    g_usleep (1000);
+  time_now_ns = end_ns;
   emit_sample (&rig.sink, end_ns + 1);
 
-  const Piece *pieces = list_pieces (&rig);
+  const Segment *segments = list_segments (&rig);
 
-  ck_assert_uint_eq (rig.pieces->len, 1);
-  ck_assert_int_eq (pieces[0].end_ns, end_ns);
-  ck_assert_uint_eq (pieces[0].n_samples, 1);
-  ck_assert (!pieces[0].was_asked_for);
+  ck_assert_uint_eq (rig.segments->len, 1);
+  ck_assert_int_eq (segments[0].end_ns, end_ns);
+  ck_assert_uint_eq (segments[0].n_samples, 1);
+  ck_assert (!segments[0].was_requested);
 }
 END_TEST
 
@@ -355,8 +403,8 @@ tick_busily (gpointer data)
     }
 }
 
-/* Each request comes just after the piece before, and so now and then in the midst of a tick. */
-START_TEST (no_piece_ends_before_its_request)
+/* Each request comes a little later after the previous segment, so that some come during a tick. */
+START_TEST (no_segment_ends_before_its_request)
 {
   g_auto (Rig) rig;
   Worker *ticker;
@@ -365,16 +413,17 @@ START_TEST (no_piece_ends_before_its_request)
   ticker = worker_start ("ticker", tick_busily, &rig, NULL);
   for (int i = 0; i < N_REQUESTS; i++)
     {
-      g_autoptr (Recording) piece = NULL;
+      g_autoptr (Recording) segment = NULL;
       int64_t asked_ns;
       int64_t start_ns;
       int64_t end_ns;
 
-      g_usleep (i);
+      for (int k = 0; k < i; k++)
+        clock_now_ns ();
       asked_ns = clock_now_ns ();
-      segmenter_ask (rig.segmenter);
-      piece = await_piece (&rig);
-      ck_assert (recording_get_span (piece, &start_ns, &end_ns));
+      segmenter_request_end (rig.segmenter);
+      segment = await_segment (&rig);
+      ck_assert (recording_get_span (segment, &start_ns, &end_ns));
       ck_assert_int_ge (end_ns, asked_ns);
     }
   rig.is_over = true;
@@ -382,10 +431,10 @@ START_TEST (no_piece_ends_before_its_request)
 }
 END_TEST
 
-TEST_MAIN (a_piece_waits_for_threads_that_are_held_up,
-           an_event_by_another_clock_ends_no_piece,
+TEST_MAIN (a_segment_waits_for_threads_that_are_held_up,
+           an_event_by_another_clock_ends_no_segment,
            a_request_is_served_within_a_long_dispatch,
            a_second_request_follows_the_first,
-           pieces_keep_to_the_events_time_when_the_worker_is_behind,
+           segments_keep_to_the_events_time_when_the_worker_is_behind,
            a_period_ends_on_time_and_unasked,
-           no_piece_ends_before_its_request)
+           no_segment_ends_before_its_request)

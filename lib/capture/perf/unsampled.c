@@ -15,7 +15,6 @@
 #include "lib/os/proc-text.h"
 #include "lib/os/thread.h"
 #include "lib/util/system.h"
-#include "process.h"
 
 #define POLL_NS (NS_PER_SECOND / 50)
 

@@ -442,6 +442,7 @@ wait_tracer_new (const TracerSetup *setup, GError **error)
   self->min_duration_ns = setup->options->min_duration_ns;
   wait_tasks_init (&self->tasks);
   self->attached_pids = setup->plan->attached_pids;
+  self->scheduler.kernel_symbols = setup->options->run->kernel_symbols;
   self->texts = g_string_chunk_new (64);
   add_detail (self, setup);
   return &self->tracer;
