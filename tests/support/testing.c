@@ -13,6 +13,8 @@
 enum
 {
   TIMEOUT_S = 240,
+  MIN_PAUSE_US = 5 * 1000,
+  MAX_PAUSE_US = 100 * 1000,
 };
 
 static char *build_dir;
@@ -222,6 +224,9 @@ run_shell (const char *format, ...)
   int status;
 
   FORMAT_INTO (argv[2], format);
+
+  /* Check reports a timeout with the last location that it was given, so give it the command. */
+  _mark_point (textf ("sh -c %.1000s", argv[2]), 0);
   ck_assert (g_spawn_sync (NULL, (char **) argv, NULL, 0, NULL, NULL, &out, &err, &status, NULL));
 
   const Outcome outcome = { WIFSIGNALED (status) ? 128 + WTERMSIG (status) : WEXITSTATUS (status), keep (out),
@@ -241,6 +246,16 @@ shell_output (const char *format, ...)
   outcome = run_shell ("%s", line);
   ck_assert_msg (outcome.status == 0, "status %d from: %.2000s\n%.3000s", outcome.status, line, outcome.err);
   return keep (g_strndup (outcome.out, strlen (outcome.out) - g_str_has_suffix (outcome.out, "\n")));
+}
+
+bool
+keep_waiting (int64_t since_us)
+{
+  const int64_t waited_us = g_get_monotonic_time () - since_us;
+
+  /* The pause grows, so that a long wait leaves the CPU to what it is waiting for. */
+  g_usleep ((gulong) CLAMP (waited_us / 4, MIN_PAUSE_US, MAX_PAUSE_US));
+  return waited_us < WAIT_LIMIT_S * G_USEC_PER_SEC;
 }
 
 void

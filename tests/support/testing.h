@@ -51,6 +51,26 @@ Outcome run_shell (const char *format, ...) G_GNUC_PRINTF (1, 2);
 /* The same for a line that must succeed; gives its output without the last line end. */
 const char *shell_output (const char *format, ...) G_GNUC_PRINTF (1, 2);
 
+/* Tests order events by a handshake, or by one of these two waits, and never by a sleep.
+ *
+ * wait_until() evaluates a C expression until it holds, and fails the test after WAIT_LIMIT_S. */
+#define wait_until(condition)                                                                                \
+  for (const int64_t since_ = g_get_monotonic_time (); !(condition);)                                        \
+  ck_assert_msg (keep_waiting (since_), "timed out waiting for: %s", #condition)
+
+/* AWAIT starts a line or a script of sh, and defines `await COMMAND`, which evaluates the command until it
+ * succeeds. The test's time limit is its deadline, and that failure quotes the line. */
+#define AWAIT "await() { until eval \"$*\"; do sleep 0.05; done; }; "
+
+enum
+{
+  WAIT_LIMIT_S = 120,
+};
+
+/* Pauses between two tries of a wait that began at the monotonic time `since_us`. False once it is over the
+ * limit. */
+bool keep_waiting (int64_t since_us);
+
 void write_file (const char *path, const char *text);
 
 /* Reads any format as the programs do, and fails the test on an error. `machine` may be NULL. */
