@@ -1,5 +1,5 @@
 /* `record -e alloc` on programs whose allocations are known. */
-#include "tests/support/testing.h"
+#include "tests/support/traced.h"
 
 #include <signal.h>
 
@@ -275,17 +275,6 @@ require_allocator (const char *library)
   return path;
 }
 
-static uint64_t
-total_of (const Recording *recording, const char *kind)
-{
-  const Samples *samples = recording_get_samples (recording, recording_find_kind (recording, kind));
-  uint64_t sum = 0;
-
-  for (size_t i = 0; i < samples_get_length (samples); i++)
-    sum += samples_get (samples, i).weight;
-  return sum;
-}
-
 /* The libraries themselves keep less than 1 MiB, and any arena is larger. */
 static void
 assert_operators (Recording *recording)
@@ -293,8 +282,8 @@ assert_operators (Recording *recording)
   assert_bytes (recording, "use_operators", 12000, 0);
   assert_bytes (recording, "use_large_block", 100 << 20, 0);
   assert_bytes (recording, "keep_after_failures", 700, 700);
-  ck_assert_uint_lt (total_of (recording, "alloc"), 101 << 20);
-  ck_assert_uint_lt (total_of (recording, "leak"), 1 << 20);
+  ck_assert_uint_lt (weight_of_kind (recording, "alloc"), 101 << 20);
+  ck_assert_uint_lt (weight_of_kind (recording, "leak"), 1 << 20);
 }
 
 START_TEST (a_linked_allocator_is_seen_through_all_its_functions)
@@ -372,7 +361,7 @@ START_TEST (sized_frees_count_and_an_arena_made_at_the_start_does_not)
   shell_output ("cc -fno-builtin sized.c ./pages.so -o sized");
   recording = record ("alloc", "./sized");
   assert_bytes (recording, "main", 74, 0);
-  ck_assert_uint_eq (total_of (recording, "alloc"), 74);
+  ck_assert_uint_eq (weight_of_kind (recording, "alloc"), 74);
 }
 END_TEST
 
@@ -454,27 +443,23 @@ END_TEST
 
 START_TEST (allocations_wait_for_room_and_are_summed)
 {
+  const GPid pid = start_stalled ("stashprof-cli record -e alloc -o p", "exec allocations churn 500000");
   g_autoptr (Recording) recording = NULL;
 
-  shell_output (
-      "stashprof-cli record -e alloc -o p -- allocations signal-recorder %d 500000 & "
-      "until grep -q stopped /proc/$!/status; do sleep 0.05; done; sleep 0.5; kill -CONT $!; wait $!",
-      SIGSTOP);
+  /* The workload sleeps only when the buffer is full. */
+  wait_for_shell (textf ("pgrep -P %d -x --runstates S allocations", pid));
+  ck_assert_int_eq (signal_and_wait (pid, SIGCONT), 0);
   recording = recording_from_file ("p", NULL);
-
   assert_bytes (recording, "churn", 50000000, 0);
   ck_assert_uint_eq (self_of (recording, "alloc-calls", "churn"), 500000);
-  ck_assert_uint_lt (
-      samples_get_length (recording_get_samples (recording, recording_find_kind (recording, "alloc"))), 5000);
+  ck_assert_uint_lt (samples_get_length (samples_of_kind (recording, "alloc")), 5000);
 }
 END_TEST
 
 START_TEST (the_program_outlives_its_recorder)
 {
   ck_assert_str_eq (
-      shell_output ("stashprof-cli record -e alloc -o p -- allocations signal-recorder %d 500000 | cat",
-                    SIGKILL),
-      "done");
+      shell_output ("stashprof-cli record -e alloc -o p -- allocations kill-recorder 500000 | cat"), "done");
 }
 END_TEST
 
@@ -589,35 +574,17 @@ START_TEST (a_command_that_runs_as_the_user_of_sudo_reaches_the_buffer)
 }
 END_TEST
 
-static void
-take_step (int step)
-{
-  write_file (textf ("%d", step), "");
-  while (!g_file_test (textf ("%d.done", step), G_FILE_TEST_EXISTS))
-    g_usleep (1000);
-}
-
 static Collector *
 start_steps (void)
 {
-  Collector *collector = collector_new (NULL, NULL);
-  RecordOptions options;
-
-  record_options_init (&options);
-  options.events = g_strsplit ("alloc", ",", -1);
-  options.command =
-      g_strdupv ((char *[]){ (char *) built_path ("tests/workloads/allocations"), "steps", NULL });
-  collector_set_record_options (collector, &options);
-  record_options_clear (&options);
-  ck_assert (collector_start (collector, NULL));
-  return collector;
+  shell_output ("mkfifo go done");
+  return collect_command ("alloc", (const char *[]){ "allocations", "steps", NULL });
 }
 
 static void
-await_sample (Collector *collector)
+take_step (void)
 {
-  while (collector_get_n_samples (collector) == 0)
-    g_usleep (1000);
+  shell_output (": > go; : < done");
 }
 
 START_TEST (a_pause_makes_no_leaks)
@@ -625,12 +592,12 @@ START_TEST (a_pause_makes_no_leaks)
   g_autoptr (Collector) collector = start_steps ();
   g_autoptr (Recording) recording = collector_get_recording (collector);
 
-  take_step (1);
-  await_sample (collector);
+  take_step ();
+  wait_for_samples (collector, 1);
   ck_assert (collector_set_tracing (collector, false, NULL));
-  take_step (2);
+  take_step ();
   ck_assert (collector_set_tracing (collector, true, NULL));
-  take_step (3);
+  take_step ();
   ck_assert (collector_stop (collector, NULL));
   assert_bytes (recording, "keep", 1010, 1000);
 }
@@ -641,16 +608,11 @@ START_TEST (a_reset_forgets_earlier_blocks)
   g_autoptr (Collector) collector = start_steps ();
   g_autoptr (Recording) recording = NULL;
 
-  take_step (1);
-  take_step (2);
-  collector_reset (collector);
+  take_step ();
+  take_step ();
+  reset_and_wait (collector);
   recording = collector_get_recording (collector);
-  while (recording_get_n_kinds (recording) == 0)
-    g_usleep (1000);
-
-  /* It returns only once the switch is over. */
-  ck_assert (collector_set_tracing (collector, true, NULL));
-  take_step (3);
+  take_step ();
   ck_assert (collector_stop (collector, NULL));
   assert_bytes (recording, "keep", 1000, 1000);
   ck_assert_uint_eq (self_of (recording, "peak", "keep"), 1000);

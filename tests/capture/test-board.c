@@ -33,12 +33,6 @@ replace_commands (const char *functions)
   shell_output ("cat functions %s > board", source_path ("data/stashprof-board"));
 }
 
-static int
-wait_for_exit (GPid pid)
-{
-  return signal_and_wait (pid, 0);
-}
-
 /* A sample in the module, called from the kernel, called from `function` of a running workload. */
 static void
 feed_sample_in (GPid pid, const char *function, int time_s)
@@ -107,8 +101,7 @@ START_TEST (a_process_that_starts_later_and_execs_is_named_live)
 
   g_autoptr (Recording) recording = collector_get_recording (collector);
 
-  while (strstr (folded_of (recording, NULL), "heavy;schedule_[k];probe") == NULL)
-    g_usleep (10000);
+  wait_until (strstr (folded_of (recording, NULL), "heavy;schedule_[k];probe") != NULL);
   ck_assert_str_eq (folded_of (recording, NULL), "late;heavy;schedule_[k];probe_[k] 1\nsh;[unknown] 2\n");
   ck_assert_str_eq (recording_get_process (recording, 1).command_line, "./late 1000000");
   signal_and_wait (late, SIGKILL);
@@ -163,13 +156,14 @@ START_TEST (a_viewer_that_stalls_does_not_keep_the_tracer_on)
   wait_for_shell ("! test -e /run/stashprof-board");
   ck_assert_str_eq (shell_output ("cat kernel/state"), kernel.state);
   signal_and_wait (viewer, SIGKILL);
-  ck_assert_int_eq (wait_for_exit (board), 1);
+  ck_assert_int_eq (signal_and_wait (board, 0), 1);
   assert_contains (shell_output ("cat log"), "could not be written to its end");
   old_kernel_halt_as_found (&kernel);
 }
 END_TEST
 
-/* The moments are counted in writes to the tracer, so that they are the same under any load. */
+/* The script writes to the tracer with dd, so a wrapper of dd sends the signal right after a given write.
+ * The dd that reads the trace has one argument, and must keep the pid by which the script kills it. */
 START_TEST (a_signal_after_any_write_leaves_no_state_and_a_file_that_opens)
 {
   prepare ();
@@ -179,7 +173,12 @@ START_TEST (a_signal_after_any_write_leaves_no_state_and_a_file_that_opens)
   for (int n_writes = 1; n_writes <= 13; n_writes += 2)
     for (int is_killed = 0; is_killed < 2; is_killed++)
       {
-        const char *n_logged = shell_output ("wc -l < kernel/log");
+        replace_commands (
+            textf ("dd() { [ $# -gt 1 ] || exec dd \"$@\"; command dd \"$@\"; status=$?\n"
+                   "  case $2 in of=*) [ $(wc -l < log) != $((%s + %d)) ] || kill -%s $$;; esac\n"
+                   "  return $status; }\n",
+                   shell_output ("wc -l < kernel/log"), n_writes, is_killed ? "KILL" : "TERM"));
+
         const GPid board = start_shell (BOARD " -F 250 > out");
 
         /* Twelve writes start it; the thirteenth is the first that stops it. */
@@ -188,9 +187,7 @@ START_TEST (a_signal_after_any_write_leaves_no_state_and_a_file_that_opens)
             wait_until_sampling ();
             ck_assert_int_eq (kill (board, SIGINT), 0);
           }
-        run_shell ("until [ $(wc -l < kernel/log) -ge $((%s + %d)) ]; do :; done; kill -%s %d", n_logged,
-                   n_writes, is_killed ? "KILL" : "TERM", board);
-        wait_for_exit (board);
+        ck_assert_int_eq (signal_and_wait (board, 0), is_killed ? 128 + SIGKILL : 0);
         shell_output ("stashprof-cli info out");
         if (is_killed)
           run_shell (BOARD " > /dev/full");

@@ -62,7 +62,7 @@ START_TEST (the_rate_is_the_one_asked_for_even_under_another_profiler)
   prepare ();
   shell_output (RECORD " -F 3000 -- split 400");
   assert_samples_near (1200);
-  shell_output (RECORD " -F 500 -- stashprof-cli record --engine ftrace -F 2000 -o inner -- split 1600");
+  shell_output (RECORD " -F 1000 -- stashprof-cli record --engine ftrace -F 4000 -o inner -- split 800");
 
   g_autoptr (Profile) profile = open_profile ();
   ck_assert_double_eq_tol ((double) cost_of (profile, "outer").total, 800, 200);
@@ -148,22 +148,29 @@ START_TEST (a_kernel_that_hides_its_addresses_still_gives_names)
 }
 END_TEST
 
-static void
-assert_two_threads_of_one_process (void)
+static bool
+has_samples_of_two_threads (Recording *recording)
 {
-  g_autoptr (Profile) profile = open_profile ();
-  Recording *recording = profile_get_recording (profile);
-  const Samples *samples = recording_get_samples (recording, profile_get_kind_id (profile));
-  uint64_t n_in_second_thread = 0;
+  const KindId kind = recording_find_kind (recording, "cpu");
+  const Samples *samples = kind != ID_NONE ? recording_get_samples (recording, kind) : NULL;
+  const size_t n_samples = samples != NULL ? samples_get_length (samples) : 0;
+  size_t n_in_second_thread = 0;
 
-  for (size_t i = 0; i < samples_get_length (samples); i++)
+  for (size_t i = 0; i < n_samples; i++)
     {
       RecordedThread thread = recording_get_thread (recording, samples_get (samples, i).thread);
 
       n_in_second_thread += thread.tid != recording_get_process (recording, thread.process).pid;
     }
-  ck_assert_uint_gt (n_in_second_thread, 0);
-  ck_assert_uint_lt (n_in_second_thread, samples_get_length (samples));
+  return n_in_second_thread > 0 && n_in_second_thread < n_samples;
+}
+
+static void
+assert_two_threads_of_one_process (Recording *recording)
+{
+  g_autoptr (Profile) profile = profile_new (recording, NULL);
+
+  ck_assert (has_samples_of_two_threads (recording));
   ck_assert_double_gt (profile_get_percent (profile, cost_of (profile, "stages").total), 90);
 }
 
@@ -171,13 +178,19 @@ START_TEST (threads_are_grouped_under_their_process_whenever_they_began)
 {
   prepare ();
   shell_output (RECORD " -- stages 20");
-  assert_two_threads_of_one_process ();
+
+  g_autoptr (Recording) launched = recording_from_file ("out.stashprof", NULL);
+  assert_two_threads_of_one_process (launched);
 
   GPid target = start_shell ("stages 1000000");
   wait_for_shell (textf ("grep -q 'Threads:.2' /proc/%d/status", target));
-  shell_output (RECORD " -p %d -d 0.5", target);
+
+  g_autoptr (Collector) collector = collect_process ("ftrace", "cpu", target);
+  g_autoptr (Recording) attached = collector_get_recording (collector);
+  wait_until (has_samples_of_two_threads (attached));
+  assert_succeeds (collector_stop (collector, &error));
   signal_and_wait (target, SIGKILL);
-  assert_two_threads_of_one_process ();
+  assert_two_threads_of_one_process (attached);
 }
 END_TEST
 
@@ -245,17 +258,10 @@ count_between (Recording *recording, int64_t from_ns, int64_t to_ns)
 
 START_TEST (samples_from_a_pause_or_before_a_reset_stay_out)
 {
-  g_autoptr (Collector) collector = collector_new (NULL, NULL);
-  g_auto (RecordOptions) options;
-
   prepare ();
 
   GPid target = start_shell ("split 100000");
-  record_options_init (&options);
-  options.engine = g_strdup ("ftrace");
-  g_array_append_val (options.pids, target);
-  collector_set_record_options (collector, &options);
-  assert_succeeds (collector_start (collector, &error));
+  g_autoptr (Collector) collector = collect_process ("ftrace", "cpu", target);
   wait_for_samples (collector, 50);
 
   int64_t reset_ns = clock_now_ns ();

@@ -129,7 +129,7 @@ START_TEST (a_copy_is_a_read_of_one_file_and_a_write_of_the_other)
   assert_contains (list_calls (recording), "sendfile-write target - - - 100 100\n");
   ck_assert_ptr_null (strstr (folded_of (recording, "io"), "[truncated]"));
 
-  /* What the formats give back. */
+  /* A conversion keeps the figures. */
   shell_output ("stashprof-cli convert traced -e io --to perfcore -o perfcore");
   ck_assert_str_eq (shell_output ("stashprof-cli report perfcore --files"),
                     shell_output ("stashprof-cli report traced --files"));
@@ -273,8 +273,8 @@ START_TEST (the_preloaded_library_makes_no_file_calls)
 }
 END_TEST
 
-/* Each such thread takes a set of CPUs before it is ready, which shows that its allocations are seen.
- * It cannot halt a program of a higher priority, so for that one it reads the maps. */
+/* Each name-reading thread allocates one CPU set while it starts, which proves that its allocations are seen.
+ * It cannot preempt a program of a higher priority, so `chrt` makes it take the path that reads the maps. */
 START_TEST (the_thread_that_reads_names_does_not_wait_for_memory)
 {
   require_tracepoints ();
@@ -293,18 +293,18 @@ END_TEST
 START_TEST (a_flood_loses_stacks_and_no_calls)
 {
   require_tracepoints ();
-  write_file ("script", "kill -STOP $PPID; files flood 10000; kill -CONT $PPID\n");
+  ck_assert_int_eq (
+      signal_and_wait (start_stalled (RECORD_TRACED " -e io", "files flood 10000; kill -CONT $PPID"), 0), 0);
 
   /* With the profiler stopped, the name may be missed. */
-  g_autoptr (Recording) stalled = record_traced ("-e io -- sh script", NULL);
+  g_autoptr (Recording) stalled = recording_from_file ("traced", NULL);
   g_autoptr (Recording) brief = record_traced ("-e io --min-duration 10000000 -- files flood 20000", NULL);
 
   ck_assert_uint_eq (calls_of (stalled, NULL).read_bytes + calls_of (stalled, "/dev/zero").read_bytes, 30000);
   ck_assert_uint_eq (recording_sum_losses (stalled, LOSS_LOST).count, 0);
   ck_assert_uint_gt (weight_under (stalled, "io", "[truncated]"), 0);
   assert_calls (brief, "/dev/zero", .n_calls = 20002, .read_bytes = 60000);
-  ck_assert_uint_eq (weight_under (brief, "io", "[short calls]"),
-                     samples_get_weight (samples_of_kind (brief, "io")));
+  ck_assert_uint_eq (weight_under (brief, "io", "[short calls]"), weight_of_kind (brief, "io"));
 }
 END_TEST
 
@@ -340,7 +340,7 @@ START_TEST (old_descriptors_are_named_and_an_open_call_counts_at_stop)
 
   wait_for_shell (textf ("grep -q '^State:.S' /proc/%d/status && grep -q cat /proc/%d/comm", pid, pid));
 
-  g_autoptr (Collector) collector = collect_traced ("io", pid);
+  g_autoptr (Collector) collector = collect_process ("perf", "io", pid);
   g_autoptr (Recording) recording = collector_get_recording (collector);
 
   shell_output ("echo hello > fifo");
@@ -434,7 +434,7 @@ produce_copied_paths (const EventSink *sink, G_GNUC_UNUSED gpointer data)
   enter_call (&stage, SYS_close, 3);
   leave_call (&stage, SYS_close, 0);
 
-  /* It has no copy, and must not get the last one. */
+  /* No path is copied for this call, and it must not get that of the call before. */
   enter_call (&stage, SYS_openat, AT_FDCWD);
   leave_call (&stage, SYS_openat, 3);
   for (size_t i = 0; i < G_N_ELEMENTS (missing); i++)
@@ -507,7 +507,7 @@ START_TEST (a_look_that_a_change_has_overtaken_is_not_believed)
   ck_assert_str_eq (name_after_look (table, 4, 10), "unknown");
   ck_assert_str_eq (name_after_look (table, 3, 40), "/seen");
 
-  /* Seen during a close that had begun. */
+  /* The name was read while a close() was in progress. */
   file_table_forget (table, 5, 5, 50);
   ck_assert_str_eq (name_after_look (table, 5, 60), "/seen");
   file_table_confirm_close (table, 5, 70);
@@ -549,11 +549,12 @@ START_TEST (the_path_of_an_earlier_failure_is_not_lent_to_the_next)
   ck_assert_str_eq (name_after_failure (0x1000, 110, NULL), "/seen\t");
   ck_assert_str_eq (name_after_failure (0x1000, 90, NULL), "unknown");
 
-  /* A constant is the same for every call. */
+  /* A path in read-only memory is the same for every call. */
   ck_assert_str_eq (name_after_failure (0x1000, 0, NULL), "/seen\t");
   ck_assert_str_eq (name_after_failure (0x2000, 0, NULL), "unknown");
 
-  /* Unless its memory was mapped anew. A copy from the call's start knows better, but for its dots. */
+  /* Its memory may have been remapped, so a path that the kernel copied at the call's start wins, unless the
+   * two differ only where the kernel replaced a character with a dot. */
   ck_assert_str_eq (name_after_failure (0x1000, 0, "/seen."), "/seen\t");
   ck_assert_str_eq (name_after_failure (0x1000, 0, "/s.en."), "/s.en.");
   ck_assert_str_eq (name_after_failure (0x1000, 0, "/seen"), "/seen");

@@ -1,5 +1,5 @@
 /* The marks header, in programs that are recorded and in programs that are not. */
-#include "tests/support/testing.h"
+#include "tests/support/tracing.h"
 
 #include "preload/records.h"
 
@@ -86,10 +86,11 @@ END_TEST
 
 START_TEST (a_full_buffer_drops_marks_and_counts_them)
 {
+  const GPid pid = start_stalled ("stashprof-cli record -e alloc -o p", "exec marks 200000 resume-parent");
   g_autoptr (Recording) recording = NULL;
   uint64_t n_lost;
 
-  shell_output ("stashprof-cli record -e alloc -o p -- marks 200000 flood");
+  ck_assert_int_eq (signal_and_wait (pid, 0), 0);
   recording = recording_from_file ("p", NULL);
   n_lost = recording_sum_losses (recording, LOSS_LOST).count;
   ck_assert_uint_gt (n_lost, 0);

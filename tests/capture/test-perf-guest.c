@@ -76,7 +76,7 @@ START_TEST (cpus_that_come_and_go)
 {
   run_in_guest ("cat > /tmp/hotplug <<'END'\n"
                 "work_once_sampled() {\n"
-                "  until sed -n '/^cpu: 1/,$p' /proc/timer_list | grep -q perf_swevent; do sleep 0.1; done\n"
+                "  await 'sed -n \"/^cpu: 1/,\\$p\" /proc/timer_list | grep -q perf_swevent'\n"
                 "  taskset 2 $1 200\n"
                 "}\n"
                 "echo 1 > $cpu; work_once_sampled split\n"

@@ -92,12 +92,6 @@ START_TEST (short_processes_have_all_their_page_faults)
 }
 END_TEST
 
-static uint64_t
-count_faults (const Recording *recording)
-{
-  return samples_get_weight (samples_of_kind (recording, "page-faults"));
-}
-
 START_TEST (events_that_overflow_the_buffer_stay_in_the_total)
 {
   require_root ();
@@ -106,7 +100,8 @@ START_TEST (events_that_overflow_the_buffer_stay_in_the_total)
   g_autoptr (Recording) flooded = record_overflow ("-e page-faults", "rhythm faults", "true", NULL);
 
   ck_assert_uint_gt (weight_under (flooded, "page-faults", "[lost]"), 0);
-  ck_assert_double_eq_tol ((double) count_faults (flooded), (double) count_faults (calm), N_TOUCHES / 4.0);
+  ck_assert_double_eq_tol ((double) weight_of_kind (flooded, "page-faults"),
+                           (double) weight_of_kind (calm, "page-faults"), N_TOUCHES / 4.0);
 }
 END_TEST
 

@@ -1,5 +1,5 @@
 /* The ring, its parser and the heap's accounts, on input that the tests make up. */
-#include "tests/support/testing.h"
+#include "tests/support/traced.h"
 
 #include "lib/capture/program/parser.h"
 #include "lib/capture/program/ring-reader.h"
@@ -10,7 +10,7 @@ enum
   MAX_SLOTS = 5,
 };
 
-/* Says its own number in every word. */
+/* A record that holds its sequence number in every word. */
 typedef union
 {
   StashprofRecord_ record;
@@ -144,12 +144,6 @@ parse_random_records (const EventSink *sink, gpointer data)
   ck_assert_uint_eq (run.size, 0);
 }
 
-static uint64_t
-weight_of (const Recording *recording, const char *kind)
-{
-  return samples_get_weight (recording_get_samples (recording, recording_find_kind (recording, kind)));
-}
-
 START_TEST (random_records_are_counted_or_make_sense)
 {
   for (guint32 seed = 0; seed < 20; seed++)
@@ -158,8 +152,8 @@ START_TEST (random_records_are_counted_or_make_sense)
       g_autoptr (Recording) recording = recording_from_events (parse_random_records, random);
 
       ck_assert_uint_gt (recording_sum_losses (recording, LOSS_UNPARSED).count, 0);
-      ck_assert_uint_gt (weight_of (recording, "peak"), 0);
-      ck_assert_uint_le (weight_of (recording, "leak"), weight_of (recording, "alloc"));
+      ck_assert_uint_gt (weight_of_kind (recording, "peak"), 0);
+      ck_assert_uint_le (weight_of_kind (recording, "leak"), weight_of_kind (recording, "alloc"));
     }
 }
 END_TEST
@@ -230,7 +224,7 @@ START_TEST (any_process_may_free_the_kernels_blocks)
 {
   g_autoptr (Recording) recording = recording_from_events (use_kernel_memory, NULL);
 
-  ck_assert_uint_eq (weight_of (recording, "kmem"), 128);
+  ck_assert_uint_eq (weight_of_kind (recording, "kmem"), 128);
   ck_assert_str_eq (folded_of (recording, "kmem-leak"), "pid 11;kept 64\n");
 }
 END_TEST

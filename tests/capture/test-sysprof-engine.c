@@ -378,7 +378,8 @@ START_TEST (the_file_states_the_rate_that_the_timer_gives)
 }
 END_TEST
 
-/* The tracer's clock is not ours: here it is years ahead, or stands near 0. */
+/* The sleeps are the idle time that is measured. The tracer's clock is not the recorder's: here it is years
+ * ahead, or near 0. */
 START_TEST (an_idle_recording_lasts_as_long_as_it_ran)
 {
   const char *const times[] = { "", "5", "900000000000000000" };

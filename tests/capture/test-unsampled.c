@@ -229,24 +229,13 @@ END_TEST
 
 START_TEST (a_pause_is_not_filled_in)
 {
-  g_autoptr (Collector) collector = collector_new (NULL, NULL);
-  g_auto (RecordOptions) options = { 0 };
-
   require_root ();
   shell_output ("mkfifo go done");
-  record_options_init (&options);
-  options.command =
-      g_strdupv ((char *[]){ "sh", "-c",
-                             (char *) textf ("read -r _ < go; %1$s threads 500 > /dev/null; echo > done; "
-                                             "read -r _ < go; %1$s spin 100000; echo > done",
-                                             built_path ("tests/workloads/brief")),
-                             NULL });
-  collector_set_record_options (collector, &options);
+  write_file ("script", "read -r _ < go; brief threads 500 > /dev/null; echo > done\n"
+                        "read -r _ < go; brief spin 100000; echo > done\n");
 
   double stolen_ms = -read_stolen_ms ();
-
-  ck_assert (collector_start (collector, NULL));
-
+  g_autoptr (Collector) collector = collect_command ("cpu", (const char *[]){ "sh", "script", NULL });
   const int64_t pausing_ns = clock_now_ns ();
 
   ck_assert (collector_set_tracing (collector, false, NULL));

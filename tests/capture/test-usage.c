@@ -1,8 +1,9 @@
+/* The CPU and memory tracks, from a made-up /proc and from the real one. */
 #include <unistd.h>
 
 #include "lib/capture/usage/gauges.h"
 #include "lib/capture/usage/usage.h"
-#include "tests/support/testing.h"
+#include "tests/support/tracing.h"
 
 static void
 plant (const char *path, const char *text)
@@ -82,21 +83,26 @@ greatest_of (const char *group, const char *name)
       NULL);
 }
 
-/* `dd` holds its block until it has written it all, and the pipe is read only later. */
+/* `dd` holds its block until the pipe is read or closed. The outer recorder reads a copy of /proc, so it must
+ * have no tracks, although it runs for longer than the inner one needs for them. */
 START_TEST (a_recording_has_tracks_for_the_machine_and_the_command)
 {
   require_root ();
-  shell_output ("stashprof-cli record -o p -- sh -c 'dd if=/dev/zero bs=64M count=1 status=none | "
-                "(head -c 1; timeout 1.5 sh -c \"while :; do :; done\"; cat) > /dev/null'");
-  ck_assert_double_ge (greatest_of ("target", "Memory"), 64);
+  shell_output ("mkdir copy");
+  write_file ("script", "dd if=/dev/zero bs=64M count=1 | until [ -e stop ]; do :; done\n");
+
+  const GPid pid = start_shell (
+      "stashprof-cli record --proc copy -o outer -- stashprof-cli record -o p -- sh script 2> messages");
+
+  wait_until (greatest_of ("target", "Memory") >= 64 && greatest_of ("target", "CPU") > 0);
+  write_file ("stop", "");
+  ck_assert_int_eq (signal_and_wait (pid, 0), 0);
   ck_assert_double_lt (greatest_of ("target", "Memory"), 96);
   ck_assert_double_gt (greatest_of ("target", "CPU"), 0);
   ck_assert_double_gt (greatest_of ("machine", "Memory"), 64);
   ck_assert_double_gt (greatest_of ("machine", "CPU"), 0);
   ck_assert_double_le (greatest_of ("machine", "CPU"), 100);
-
-  shell_output ("mkdir copy && stashprof-cli record --proc copy -o p -- sleep 0.6");
-  ck_assert_str_eq (shell_output ("stashprof-cli report --marks --json p | jq -c .counters"), "[]");
+  ck_assert_str_eq (shell_output ("stashprof-cli report --marks --json outer | jq -c .counters"), "[]");
 }
 END_TEST
 
@@ -106,7 +112,7 @@ note_time (const Event *event, gpointer time_ns)
   *(int64_t *) time_ns = event->time_ns;
 }
 
-/* One that overtook the samples before it would end a ring's dump without them. */
+/* A reading that was emitted ahead of earlier samples would make a dump of --ring end without them. */
 START_TEST (a_reading_waits_until_its_time_is_dispatched)
 {
   int64_t said_ns = 0;
@@ -117,8 +123,7 @@ START_TEST (a_reading_waits_until_its_time_is_dispatched)
   ck_assert (feed_usage.open (NULL, &feed, NULL));
   feed->class->aim (feed, &(FeedAim){ .options = &(SourceOptions){ 0 } });
   feed->class->set_sampling (feed, true);
-  while ((next_ns = feed->class->dispatch (feed, 0, &sink)) == INT64_MAX && said_ns == 0)
-    g_usleep (10000);
+  wait_until ((next_ns = feed->class->dispatch (feed, 0, &sink)) != INT64_MAX || said_ns != 0);
   ck_assert_int_eq (feed->class->dispatch (feed, next_ns - 1, &sink), next_ns);
   ck_assert_int_eq (said_ns, 0);
   ck_assert_int_eq (feed->class->dispatch (feed, next_ns, &sink), INT64_MAX);

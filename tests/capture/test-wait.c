@@ -1,5 +1,4 @@
 /* `wait` on the real kernel, against what the workload measures itself. */
-#include <poll.h>
 #include <signal.h>
 
 #include "lib/os/thread.h"
@@ -140,10 +139,17 @@ START_TEST (short_waits_are_summed_and_all_counted)
 
   g_autoptr (Recording) recording = record_traced ("-e wait --min-duration 400000 -- waits chat 2000", &out);
   const uint64_t n_switches = printed_number (out, "switches");
+  int64_t start_ns;
+  int64_t end_ns;
 
   /* The kernel's count starts before the recording, and ends before the program does. */
   ck_assert_double_eq_tol ((double) count_main_waits (recording), (double) n_switches, 20);
-  ck_assert_uint_lt (samples_get_length (samples_of_kind (recording, "wait")), n_switches / 2);
+
+  /* Each 20 ms, two threads may each have a sum of sleeps and one of preemptions. Starts and exits add a few.
+   */
+  recording_get_span (recording, &start_ns, &end_ns);
+  ck_assert_uint_le (samples_get_length (samples_of_kind (recording, "wait")),
+                     4 * (end_ns - start_ns) / (20 * MS) + 20);
   ck_assert_uint_gt (weight_under (recording, "wait", "[short waits]"), 0);
 }
 END_TEST
@@ -153,36 +159,31 @@ START_TEST (an_old_sleeper_counts_live_and_through_pause_and_reset)
   require_tracepoints ();
 
   const GPid pid = start_sleeper ();
-  g_autoptr (Collector) collector = collect_traced ("wait", pid);
+  g_autoptr (Collector) collector = collect_process ("perf", "wait", pid);
 
-  while (sum_waits (collector) == 0)
-    poll (NULL, 0, 10);
+  wait_until (sum_waits (collector) > 0);
 
   const int64_t reset_ns = clock_now_ns ();
 
-  collector_reset (collector);
-
-  g_autoptr (Recording) second = collector_get_recording (collector);
-
-  while (recording_get_n_kinds (second) == 0)
-    poll (NULL, 0, 10);
-  poll (NULL, 0, 50);
+  reset_and_wait (collector);
   assert_succeeds (collector_set_tracing (collector, false, &error));
 
+  g_autoptr (Recording) second = collector_get_recording (collector);
   const int64_t paused_ns = clock_now_ns ();
 
-  poll (NULL, 0, 200);
+  /* The pause ends the wait so far, which then arrives as a sample. */
+  wait_until (sum_waits (collector) > 0);
 
+  const int64_t before_pause_ns = sum_waits (collector);
   const int64_t resumed_ns = clock_now_ns ();
 
   assert_succeeds (collector_set_tracing (collector, true, &error));
-  poll (NULL, 0, 100);
+  wait_until (sum_waits (collector) >= before_pause_ns + 100 * MS);
   assert_succeeds (collector_stop (collector, &error));
   signal_and_wait (pid, SIGKILL);
 
   const Samples *waits = samples_of_kind (second, "wait");
 
-  ck_assert_int_ge (sum_waits (collector), 100 * MS);
   ck_assert_uint_eq (weight_under (second, "wait", "wait_for_ever"), sum_waits (collector));
   assert_contains (folded_of (second, "wait"), "waits;_start;");
   for (size_t i = 0; i < samples_get_length (waits); i++)
@@ -200,7 +201,7 @@ START_TEST (a_stopped_process_is_told_apart)
   require_tracepoints ();
 
   const GPid pid = start_sleeper ();
-  g_autoptr (Collector) collector = collect_traced ("wait", pid);
+  g_autoptr (Collector) collector = collect_process ("perf", "wait", pid);
   g_autoptr (Recording) recording = collector_get_recording (collector);
 
   kill (pid, SIGSTOP);
@@ -239,7 +240,7 @@ START_TEST (a_loss_is_counted_and_makes_no_false_wait)
       ends_ns[wait.thread] = MAX (ends_ns[wait.thread], wait.time_ns + (int64_t) wait.weight);
     }
 
-  /* The threads that chatted were lost from sight, and did not wait on until the end. */
+  /* The exit of the answering thread was lost. Its last wait must not be extended to the recording's end. */
   for (ThreadId id = 0; id < recording_get_n_threads (recording); id++)
     if (g_strcmp0 (recording_get_thread (recording, id).name, "answerer") == 0)
       {

@@ -21,19 +21,15 @@ echo '<busconfig><type>system</type><listen>unix:path=/run/dbus/system_bus_socke
 chmod u+s /guest/bin/pkexec
 dbus-daemon --config-file=/etc/bus.conf --fork
 polkitd > /tmp/polkitd.log 2>&1 &
-until grep -q 'Acquired the name' /tmp/polkitd.log; do
-  kill -0 $! || cat /tmp/polkitd.log >&2
-  kill -0 $!
-  sleep 0.1
-done
+await "grep -q 'Acquired the name' /tmp/polkitd.log || ! kill -0 $!"
+kill -0 $! || { cat /tmp/polkitd.log >&2 && exit 1; }
 
 # pkexec asks on behalf of its parent, so a shell of the user's must stay.
 ask="/guest/bin/pkexec --disable-internal-agent $recorder --frequency=250 --unwind=fp; exit"
 su trusted -c "$recorder" > /dev/null 2> alone || true
 su other -c "$ask" > /dev/null 2> refused || true
 
-split 1000000 &
-dd if=/dev/zero of=/dev/null bs=1M &
+# The first bytes of the stream show that the recorder is sampling.
 # shellcheck disable=SC2094
-{ until [ -s all.stashprof ] || [ -e failed ]; do sleep 0.1; done; sleep 1; echo stop; } |
+{ await '[ -s all.stashprof ] || [ -e failed ]'; split 300; dd if=/dev/zero of=/dev/null bs=1M count=300; echo stop; } |
   { su trusted -c "$ask" > all.stashprof || touch failed; }

@@ -28,12 +28,15 @@ Recording *
 record_overflow (const char *options, const char *during, const char *after, const char **out)
 {
   require_program ("setpriv");
-  write_file ("script", textf ("kill -STOP $PPID; %s; kill -CONT $PPID; %s\n", during, after));
-  return read_result (
-      shell_output ("ulimit -l $((512 * $(nproc --all))); setpriv --bounding-set -ipc_lock " RECORD_TRACED
-                    " %s -- sh script",
-                    options),
-      out);
+
+  const GPid pid = start_stalled (
+      textf ("prlimit --memlock=$((524288 * $(nproc --all))) setpriv --bounding-set -ipc_lock " RECORD_TRACED
+             " %s",
+             options),
+      textf ("%s; kill -CONT $PPID; %s", during, after));
+
+  ck_assert_int_eq (signal_and_wait (pid, 0), 0);
+  return read_result (shell_output ("cat out"), out);
 }
 
 Recording *
@@ -48,21 +51,6 @@ record_as_nobody (const char *options, const char *workload, const char **out)
                       out);
 }
 
-Collector *
-collect_traced (const char *kinds, GPid pid)
-{
-  Collector *collector = collector_new (NULL, NULL);
-  g_auto (RecordOptions) options = { 0 };
-
-  record_options_init (&options);
-  options.engine = g_strdup ("perf");
-  options.events = g_strsplit (kinds, ",", -1);
-  g_array_append_val (options.pids, pid);
-  collector_set_record_options (collector, &options);
-  assert_succeeds (collector_start (collector, &error));
-  return collector;
-}
-
 const Samples *
 samples_of_kind (const Recording *recording, const char *kind)
 {
@@ -70,6 +58,12 @@ samples_of_kind (const Recording *recording, const char *kind)
 
   ck_assert_msg (id != ID_NONE, "the recording has no kind %s", kind);
   return recording_get_samples (recording, id);
+}
+
+uint64_t
+weight_of_kind (const Recording *recording, const char *kind)
+{
+  return samples_get_weight (samples_of_kind (recording, kind));
 }
 
 ExtraValue
@@ -99,7 +93,7 @@ weight_under (Recording *recording, const char *kind, const char *function)
   return weight;
 }
 
-/* The holder may also wake the main thread through a pipe, 100 ms earlier. */
+/* The holder may also wake the main thread through a pipe, at least 100 ms earlier. That one is left out. */
 size_t
 count_handovers (const Recording *recording)
 {

@@ -18,10 +18,9 @@ Recording *record_overflow (const char *options, const char *during, const char 
 /* The same as nobody, for a command that is a workload. */
 Recording *record_as_nobody (const char *options, const char *workload, const char **out);
 
-/* A running collector for these comma-separated kinds in a process. */
-Collector *collect_traced (const char *kinds, GPid pid);
-
+/* Both fail the test if the recording lacks the kind. */
 const Samples *samples_of_kind (const Recording *recording, const char *kind);
+uint64_t weight_of_kind (const Recording *recording, const char *kind);
 
 /* The value of an extra, by name. */
 ExtraValue extra_of (const Samples *samples, size_t index, const char *name);

@@ -6,11 +6,6 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-enum
-{
-  POLL_US = 10000
-};
-
 void
 refuse_system_calls (uint32_t first, uint32_t last, int errnum)
 {
@@ -30,15 +25,14 @@ refuse_system_calls (uint32_t first, uint32_t last, int errnum)
 void
 wait_for_shell (const char *condition)
 {
-  while (run_shell ("%s", condition).status != 0)
-    g_usleep (POLL_US);
+  for (const int64_t since_us = g_get_monotonic_time (); run_shell ("%s", condition).status != 0;)
+    ck_assert_msg (keep_waiting (since_us), "timed out waiting for: %s", condition);
 }
 
 void
 wait_for_samples (Collector *collector, uint64_t n_samples)
 {
-  while (collector_get_n_samples (collector) < n_samples)
-    g_usleep (POLL_US);
+  wait_until (collector_get_n_samples (collector) >= n_samples);
 }
 
 static void
@@ -74,6 +68,23 @@ signal_and_wait (GPid pid, int signal_number)
   return WIFEXITED (status) ? WEXITSTATUS (status) : 128 + WTERMSIG (status);
 }
 
+GPid
+start_stalled (const char *recorder, const char *commands)
+{
+  int status;
+
+  shell_output ("rm -f stopped && mkfifo stopped");
+  write_file ("stalled.sh", textf ("kill -STOP $PPID; : < stopped; %s\n", commands));
+
+  /* kill() returns while the recorder's threads still run. waitpid() returns once all have stopped. */
+  const GPid pid = start_shell (textf ("%s -- sh stalled.sh > out 2> messages", recorder));
+
+  ck_assert_int_eq (waitpid (pid, &status, WUNTRACED), pid);
+  ck_assert_msg (WIFSTOPPED (status), "%s", shell_output ("cat messages"));
+  write_file ("stopped", "");
+  return pid;
+}
+
 void
 kill_with_cleanup_process (GPid pid)
 {
@@ -82,6 +93,51 @@ kill_with_cleanup_process (GPid pid)
   shell_output ("kill -9 %s", cleanup);
   wait_for_shell (textf ("grep -q zombie /proc/%s/status", cleanup));
   signal_and_wait (pid, SIGKILL);
+}
+
+static Collector *
+start_collecting (RecordOptions *options, const char *kinds)
+{
+  Collector *collector = collector_new (NULL, NULL);
+
+  options->events = g_strsplit (kinds, ",", -1);
+  collector_set_record_options (collector, options);
+  assert_succeeds (collector_start (collector, &error));
+  return collector;
+}
+
+Collector *
+collect_process (const char *engine, const char *kinds, GPid pid)
+{
+  g_auto (RecordOptions) options;
+
+  record_options_init (&options);
+  options.engine = g_strdup (engine);
+  g_array_append_val (options.pids, pid);
+  return start_collecting (&options, kinds);
+}
+
+Collector *
+collect_command (const char *kinds, const char *const *command)
+{
+  g_auto (RecordOptions) options;
+
+  record_options_init (&options);
+  options.command = g_strdupv ((char **) command);
+  return start_collecting (&options, kinds);
+}
+
+void
+reset_and_wait (Collector *collector)
+{
+  collector_reset (collector);
+
+  g_autoptr (Recording) recording = collector_get_recording (collector);
+
+  wait_until (recording_get_n_kinds (recording) > 0);
+
+  /* This call returns only after the collector has finished the reset. */
+  assert_succeeds (collector_set_tracing (collector, true, &error));
 }
 
 uint64_t

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -323,12 +324,12 @@ play_crash (void)
   raise (SIGKILL);
 }
 
-/* Sends the recorder a signal, and then more than the buffer holds. */
+/* Afterwards it writes more than the buffer holds. */
 static void
-play_signal_recorder (void)
+play_kill_recorder (void)
 {
-  kill (getppid (), (int) number (0));
-  churn (number (1));
+  kill (getppid (), SIGKILL);
+  churn (number (0));
   puts ("done");
 }
 
@@ -352,27 +353,27 @@ play_scribble (void)
           slot[random () % STASHPROF_SLOT_BYTES_] = (uint8_t) random ();
         }
     }
-  usleep (50000);
+
+  /* Let the recorder read the damaged records, unless it has given up on the buffer. */
+  while (__atomic_load_n (&buffer->tail, __ATOMIC_RELAXED) < buffer->head &&
+         __atomic_load_n (&buffer->wanted, __ATOMIC_RELAXED) != 0)
+    sched_yield ();
   memset (buffer, (int) number (0), sizeof *buffer);
   churn (400000);
 }
 
-/* Waits for the file N, keeps 10 to the N bytes and frees those of the step before, then makes N.done. */
+/* Step N starts when the FIFO "go" is opened. It frees the block of the step before, keeps 10 to the N bytes,
+ * and opens the FIFO "done". */
 static void
 play_steps (void)
 {
   void *last = NULL;
-  char name[32];
 
-  for (size_t step = 1, size = 10;; step++, size *= 10)
+  for (size_t size = 10; close (open ("go", O_RDONLY)) == 0; size *= 10)
     {
-      snprintf (name, sizeof name, "%zu", step);
-      while (access (name, F_OK) < 0)
-        usleep (1000);
       free (last);
       last = keep (size);
-      snprintf (name, sizeof name, "%zu.done", step);
-      close (creat (name, 0600));
+      close (open ("done", O_WRONLY));
     }
 }
 
@@ -389,7 +390,7 @@ main (int argc, char **argv)
     { "after-exec", play_after_exec }, { "plugins", play_plugins },
     { "signals", play_signals },       { "deep", play_deep },
     { "odd-frames", play_odd_frames }, { "churn", play_churn },
-    { "crash", play_crash },           { "signal-recorder", play_signal_recorder },
+    { "crash", play_crash },           { "kill-recorder", play_kill_recorder },
     { "scribble", play_scribble },     { "steps", play_steps },
   };
 

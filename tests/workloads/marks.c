@@ -1,4 +1,4 @@
-/* Writes marks, in the C that C++ also reads. Usage: marks N [flood | many-names] */
+/* Writes marks, in the C that C++ also reads. Usage: marks N [resume-parent | many-names] */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,14 +25,12 @@ main (int argc, char **argv)
   stashprof_counter ("test", "level", 1.5);
   stashprof_counter ("test", "level", -2);
 
-  if (strcmp (how, "flood") == 0)
-    kill (getppid (), SIGSTOP);
   for (i = 0; i < n_marks; i++)
     {
       snprintf (text, sizeof text, "%ld", i);
       stashprof_mark ("test", strcmp (how, "many-names") == 0 ? text : "tick", text);
     }
-  if (strcmp (how, "flood") == 0)
+  if (strcmp (how, "resume-parent") == 0)
     kill (getppid (), SIGCONT);
 #ifdef __cplusplus
   {

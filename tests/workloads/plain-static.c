@@ -7,7 +7,7 @@
 static void *
 linger (void *data)
 {
-  usleep (200000);
+  pause ();
   return data;
 }
 
@@ -18,6 +18,8 @@ main (void)
   pthread_t thread;
 
   pthread_create (&thread, NULL, linger, NULL);
-  pthread_join (thread, NULL);
+
+  /* The thread never ends and the deadline has passed, so this makes one futex call and returns. */
+  pthread_timedjoin_np (thread, NULL, &(struct timespec){ 0 });
   return fstat (STDOUT_FILENO, &status) < 0;
 }

@@ -1,10 +1,12 @@
 /* Waits in known ways, and prints "FUNCTION NANOSECONDS" for each wait as it has measured it itself. */
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -29,7 +31,7 @@ doze (long ms)
   nanosleep (&(struct timespec){ ms / 1000, ms % 1000 * 1000000 }, NULL);
 }
 
-/* Reading the CPU time often gives the CPU away, so that stays outside the time that is measured. */
+/* Reading the CPU clock often causes a preemption, so it is read outside the measured interval. */
 static void
 measure (const char *name, void (*wait) (void))
 {
@@ -64,14 +66,21 @@ take_lock (void)
   pthread_mutex_lock (&lock);
 }
 
-/* The 100 ms count from when the main thread sleeps on the lock. */
+/* Requeueing a futex's waiters onto the same futex changes nothing, and returns their number. */
+static long
+count_lock_waiters (void)
+{
+  return syscall (SYS_futex, &lock.__data.__lock, FUTEX_REQUEUE_PRIVATE, 0, 1, &lock.__data.__lock);
+}
+
+/* Holds the lock until the main thread has slept on it for 100 ms. */
 static void *
 hold_lock (void *unused)
 {
   pthread_setname_np (pthread_self (), "holder");
   pthread_mutex_lock (&lock);
   pass_byte (-1, pongs[1]);
-  while (__atomic_load_n (&lock.__data.__lock, __ATOMIC_RELAXED) < 2)
+  while (count_lock_waiters () == 0)
     doze (1);
   doze (100);
   pthread_mutex_unlock (&lock);
