@@ -107,7 +107,7 @@ START_TEST (a_library_in_the_place_of_an_unloaded_one_has_its_own_names_and_rule
 {
   g_autoptr (Recording) recording = NULL;
 
-  /* The two differ in their frames' sizes, and call from the same addresses. */
+  /* The two libraries call malloc() from the same address, but with stack frames of different sizes. */
   write_file ("plugin.c", "#include <stdlib.h>\n"
                           "void *volatile kept;\n"
                           "void NAME (void) { char room[SIZE]; kept = room; kept = malloc (SIZE); }\n"

@@ -95,7 +95,7 @@ START_TEST (a_program_finds_no_allocator_that_it_lacks)
 }
 END_TEST
 
-/* Its blocks are pages of their own, and its symbols have the older kind of hash table. */
+/* An allocator that maps new pages for each block. It has a SysV symbol hash table, not a GNU one. */
 static void
 build_page_allocator (void)
 {
@@ -164,7 +164,7 @@ START_TEST (a_deeply_bound_plugin_allocates_and_frees_like_any_other)
 }
 END_TEST
 
-/* The other allocator lacks realloc(), and the C library's would crash on a block of its. */
+/* The other allocator lacks realloc(), and the C library's realloc() would crash on one of its blocks. */
 START_TEST (a_deeply_bound_plugin_keeps_the_c_library_beside_another_allocator)
 {
   g_autoptr (Recording) recording = NULL;
@@ -181,7 +181,7 @@ START_TEST (a_program_with_address_sanitizer_runs)
 {
   g_autoptr (Recording) recording = NULL;
 
-  /* The loader keeps a block for the handle, which only its own memory points to. */
+  /* dlopen() allocates a block that only the loader's memory points to. LeakSanitizer must still find it. */
   write_file ("main.c", "#include <dlfcn.h>\n#include <stdlib.h>\n"
                         "int main (void) { void *volatile p = malloc (5); free (p);\n"
                         "  return dlopen (\"libc.so.6\", RTLD_NOW) == NULL; }\n");

@@ -48,7 +48,7 @@ START_TEST (every_line_of_each_kernel_comes_through)
 {
   prepare ();
 
-  /* With thread ids that no process here can have. */
+  /* The prefix gives thread ids that no process on this machine can have. */
   shell_output ("zcat %s | sed s/^/9000/ > fed", source_path ("tests/data/trace-text/c-lossy-2.6.28.txt.gz"));
   for (size_t i = 0; i < G_N_ELEMENTS (old_releases); i++)
     {
@@ -181,7 +181,7 @@ START_TEST (a_signal_after_any_write_leaves_no_state_and_a_file_that_opens)
 
         const GPid board = start_shell (BOARD " -F 250 > out");
 
-        /* Twelve writes start it; the thirteenth is the first that stops it. */
+        /* Starting takes twelve writes. The thirteenth is the first of the clean-up. */
         if (n_writes > 12)
           {
             wait_until_sampling ();
@@ -258,7 +258,7 @@ START_TEST (the_period_is_right_with_the_printf_of_musl)
 }
 END_TEST
 
-/* The header alone has the rate, so the reader goes away after it. */
+/* The rate is in the header, so sed ends the run once it has passed that on. */
 static const char *
 header_of_run (const char *options)
 {

@@ -95,7 +95,7 @@ START_TEST (the_tick_drives_it_where_perf_is_refused)
   prepare ();
   refuse_system_calls (SYS_perf_event_open, SYS_perf_event_open, EPERM);
 
-  /* A task that shares its CPU may get its turns between the ticks, so this one must not share. */
+  /* A task that shares its CPU may run only between ticks. A real-time priority gives it the whole CPU. */
   assert_contains (run_shell (RECORD " -F 5000 -- chrt --fifo 1 split 1000").err, "scheduler's tick");
 
   g_autoptr (Recording) recording = recording_from_file ("out.stashprof", NULL);
@@ -235,7 +235,7 @@ START_TEST (the_run_after_a_killed_one_cleans_up_and_spares_the_living)
   GPid killed = start_recording (target);
   kill_with_cleanup_process (killed);
 
-  /* Another test's run may have removed it already. */
+  /* A recorder of another test may have removed the instance already. */
   ck_assert_str_ne (run_shell ("cat tracing/instances/stashprof-%d-*/tracing_on", killed).out, "1\n");
   shell_output (RECORD " -o other -- true");
   ck_assert_str_eq (list_instances_of (killed), "");

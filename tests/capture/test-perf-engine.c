@@ -29,7 +29,7 @@ typedef struct
   int32_t tid;
 } Helper;
 
-/* What stands between the engine and the kernel: it gives an errno to refuse a call with, or 0. */
+/* Called before each perf_event_open(). It returns an errno to fail the call with, or 0. */
 static int (*screen) (const struct perf_event_attr *attr, long pid, long cpu, long flags);
 
 long __real_syscall (long number, ...);
@@ -152,7 +152,7 @@ run_late_helper (gpointer data)
   map_program ();
 }
 
-/* Starts a thread once this one has its tracker on a CPU, and before it has all its events. */
+/* Starts a thread after the engine has opened some of the main thread's events, and before the last one. */
 static int
 start_thread_midway (const struct perf_event_attr *attr, long pid, long cpu, long flags G_GNUC_UNUSED)
 {

@@ -71,7 +71,7 @@ START_TEST (a_loop_of_one_millisecond_gets_its_true_shares)
   const double n_sensing = (double) weight_under (recording, "cpu", "sense");
   const double n_acting = (double) weight_under (recording, "cpu", "act");
 
-  /* Five standard errors, should a busy machine make the phases random. */
+  /* The tolerance is five standard errors, in case a busy machine makes the phases random. */
   ck_assert_double_eq_tol (n_sensing / (n_sensing + n_acting), 0.3, 0.07);
 }
 END_TEST

@@ -112,7 +112,7 @@ START_TEST (any_number_of_killed_writers_leaves_the_ring_usable)
 }
 END_TEST
 
-/* Small numbers, so that records meet writers, nodes and blocks that exist. */
+/* Most fields are small numbers, so that records often refer to writers, nodes and blocks that exist. */
 static void
 parse_random_records (const EventSink *sink, gpointer data)
 {

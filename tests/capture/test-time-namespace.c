@@ -9,7 +9,7 @@ enum
   NAP_NS = 20000000, /* of `marks` */
 };
 
-/* Seconds that each is ahead of the kernel. */
+/* The seconds by which each one's clock is ahead of the kernel's. */
 static const struct
 {
   int recorder;

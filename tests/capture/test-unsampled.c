@@ -50,7 +50,7 @@ record (const char *prefix, const char *arguments)
   return run;
 }
 
-/* Of the folded stacks that match. */
+/* The CPU time of the folded stacks that match a regular expression. */
 static double
 sum_ms (Recording *recording, const char *pattern)
 {
@@ -119,7 +119,7 @@ START_TEST (orphans_count_once_under_a_subreaper)
 }
 END_TEST
 
-/* Otherwise the parent's later children could miss a whole second unnoticed. */
+/* If the parent kept that credit, a second of unsampled time in its later children would go unnoticed. */
 START_TEST (a_parent_is_not_credited_with_a_child_that_it_never_reaped)
 {
   const int64_t tick_ns = NS_PER_SECOND / 100;
@@ -198,11 +198,11 @@ START_TEST (an_ordinary_user_sees_how_much_was_in_the_kernel)
 }
 END_TEST
 
-/* The shell reaps it during the recording, and its time then appears among that of the shell's children. */
+/* The shell reaps the child during the recording, which adds the child's time to the shell's cutime. */
 START_TEST (a_child_from_before_the_attach_is_not_counted)
 {
   prepare ();
-  write_file ("target.sh", "(brief spin 1000000; echo > spun; read -r _ < go) &\n"
+  write_file ("target.sh", "(brief spin 400000; echo > spun; read -r _ < go) &\n"
                            "wait\n"
                            "brief spin 100000\n");
 
@@ -214,7 +214,7 @@ START_TEST (a_child_from_before_the_attach_is_not_counted)
 }
 END_TEST
 
-/* There, the pids of the command are those of kernel threads in /proc. */
+/* In the outer namespace's /proc, the command's pids belong to kernel threads. */
 START_TEST (the_proc_of_another_pid_namespace_is_not_believed)
 {
   prepare ();

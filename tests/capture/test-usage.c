@@ -14,7 +14,7 @@ plant (const char *path, const char *text)
   write_file (path, text);
 }
 
-/* It has run for 1 + 2 ticks, its reaped children for 3 + 4, and it has 256 pages. */
+/* A process that has run for 1 + 2 ticks, whose reaped children ran for 3 + 4, and that has 256 pages. */
 static void
 plant_process (int pid, int n_threads)
 {

@@ -145,8 +145,7 @@ START_TEST (short_waits_are_summed_and_all_counted)
   /* The kernel's count starts before the recording, and ends before the program does. */
   ck_assert_double_eq_tol ((double) count_main_waits (recording), (double) n_switches, 20);
 
-  /* Each 20 ms, two threads may each have a sum of sleeps and one of preemptions. Starts and exits add a few.
-   */
+  /* Both threads may have a sum of sleeps and one of preemptions each 20 ms. Starts and exits add a few. */
   recording_get_span (recording, &start_ns, &end_ns);
   ck_assert_uint_le (samples_get_length (samples_of_kind (recording, "wait")),
                      4 * (end_ns - start_ns) / (20 * MS) + 20);
