@@ -134,7 +134,7 @@ assert_leaves_us_out (const Recording *recording, const char *kind)
     }
 }
 
-/* The calls on one file of the process that has most. A name is missed when the host holds up one of the
+/* The most calls that any one thread made on a file. A name is missed when the host holds up one of the
  * guest's CPUs while the other runs on, so the workload runs three times. */
 static size_t
 count_most_calls_on (const Recording *recording, const char *path)
@@ -153,17 +153,24 @@ count_most_calls_on (const Recording *recording, const char *path)
   return most;
 }
 
-/* Where the host holds up a CPU within a context switch, the workload's own measure is off by as much. So
- * the naps of three runs are summed. */
+static uint64_t
+sum_naps (int column)
+{
+  return g_ascii_strtoull (
+      shell_output ("awk '/^take_nap/ { ns += $%d } END { printf \"%%.0f\", ns }' measured", column), NULL,
+      10);
+}
+
+/* When QEMU pauses a CPU between a wake-up and the context switch, the kernel charges the pause to the woken
+ * thread as CPU time, although it still waits. So the upper bound of the naps is their elapsed time. */
 static void
 assert_traced (void)
 {
   g_autoptr (Recording) all = recording_from_file ("kinds", NULL);
   g_autoptr (Recording) command = recording_from_file ("wakers", NULL);
-  const double nap_ns =
-      g_ascii_strtod (shell_output ("awk '/^take_nap/ { ns += $2 } END { print ns }' measured"), NULL);
 
-  ck_assert_double_eq_tol ((double) weight_under (all, "wait", "take_nap"), nap_ns, nap_ns / 10);
+  ck_assert_uint_gt (weight_under (all, "wait", "take_nap"), sum_naps (2) * 9 / 10);
+  ck_assert_uint_le (weight_under (all, "wait", "take_nap"), sum_naps (3));
   ck_assert_uint_ge (count_wakings (all, "waits", "holder"), 3);
   ck_assert_uint_ge (count_wakings (all, "waits", "[interrupt]"), 6);
   assert_leaves_us_out (all, "wait");

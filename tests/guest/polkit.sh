@@ -31,5 +31,5 @@ su other -c "$ask" > /dev/null 2> refused || true
 
 # The first bytes of the stream show that the recorder is sampling.
 # shellcheck disable=SC2094
-{ await '[ -s all.stashprof ] || [ -e failed ]'; split 300; dd if=/dev/zero of=/dev/null bs=1M count=300; echo stop; } |
+{ await '[ -s all.stashprof ] || [ -e failed ]'; split 1000; dd if=/dev/zero of=/dev/null bs=1M count=100; echo stop; } |
   { su trusted -c "$ask" > all.stashprof || touch failed; }

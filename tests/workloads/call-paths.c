@@ -59,9 +59,10 @@ main (int argc, char **argv)
 {
   const int64_t cpu_ms = argc > 1 ? strtol (argv[1], NULL, 10) : 2000;
   const int64_t depth = argc > 2 ? strtol (argv[2], NULL, 10) : 24;
+  const clock_t start = clock ();
   Walk walk = { 0 };
 
-  while (clock () / (CLOCKS_PER_SEC / 1000) < cpu_ms)
+  while ((clock () - start) / (CLOCKS_PER_SEC / 1000) < cpu_ms)
     for (int i = 0; i < 20; i++)
       {
         walk.depth_left = depth;

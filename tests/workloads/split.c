@@ -35,7 +35,10 @@ middle (int64_t rounds)
 static KEEP void
 outer (int64_t cpu_ms)
 {
-  for (int64_t i = 0; clock () / (CLOCKS_PER_SEC / 1000) < cpu_ms; i++)
+  /* The loader's time is left out: in an emulator on a busy host, it can be longer than `cpu_ms`. */
+  const clock_t start = clock ();
+
+  for (int64_t i = 0; (clock () - start) / (CLOCKS_PER_SEC / 1000) < cpu_ms; i++)
     middle (200000 + i * 7919 % 150000);
 }
 

@@ -1,4 +1,4 @@
-/* Waits in known ways, and prints "FUNCTION NANOSECONDS" for each wait as it has measured it itself. */
+/* Waits in known ways, and prints "FUNCTION OFF_CPU_NS ELAPSED_NS" for each function that waited. */
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
@@ -42,7 +42,7 @@ measure (const char *name, void (*wait) (void))
 
   const long long elapsed = read_clock (CLOCK_MONOTONIC) - start;
 
-  printf ("%s %lld\n", name, elapsed - (read_clock (CLOCK_THREAD_CPUTIME_ID) - cpu_start));
+  printf ("%s %lld %lld\n", name, elapsed - (read_clock (CLOCK_THREAD_CPUTIME_ID) - cpu_start), elapsed);
 }
 
 static void
