@@ -19,6 +19,13 @@ prepare (void)
   shell_output ("mount --bind kallsyms /proc/kallsyms");
 }
 
+static OldKernel
+prepare_and_boot (const char *release)
+{
+  prepare ();
+  return old_kernel_boot (release);
+}
+
 static void
 wait_until_sampling (void)
 {
@@ -113,9 +120,7 @@ END_TEST
 
 START_TEST (it_stops_by_itself_and_runs_from_standard_input)
 {
-  prepare ();
-
-  const OldKernel kernel = old_kernel_boot ("2.6.35");
+  const OldKernel kernel = prepare_and_boot ("2.6.35");
 
   assert_contains (shell_output ("env PATH=$PWD/applets sh -s -- -t kernel -d 1 < board | "
                                  "stashprof-cli info - --json 2>&1 | tr -d ' \\n'"),
@@ -128,9 +133,7 @@ START_TEST (a_viewer_that_goes_away_stops_it_even_when_idle)
 {
   static const char *const viewers[] = { "true", "head -n 8", "sed '/^#: clock/q'" };
 
-  prepare ();
-
-  const OldKernel kernel = old_kernel_boot ("2.6.27");
+  const OldKernel kernel = prepare_and_boot ("2.6.27");
 
   for (size_t i = 0; i < G_N_ELEMENTS (viewers); i++)
     {
@@ -166,9 +169,7 @@ END_TEST
  * The dd that reads the trace has one argument, and must keep the pid by which the script kills it. */
 START_TEST (a_signal_after_any_write_leaves_no_state_and_a_file_that_opens)
 {
-  prepare ();
-
-  const OldKernel kernel = old_kernel_boot ("2.6.28");
+  const OldKernel kernel = prepare_and_boot ("2.6.28");
 
   for (int n_writes = 1; n_writes <= 13; n_writes += 2)
     for (int is_killed = 0; is_killed < 2; is_killed++)
@@ -199,9 +200,7 @@ END_TEST
 
 START_TEST (it_leaves_alone_what_is_not_its_own)
 {
-  prepare ();
-
-  const OldKernel kernel = old_kernel_boot ("2.6.35");
+  const OldKernel kernel = prepare_and_boot ("2.6.35");
   const GPid first = start_shell (BOARD " > out");
 
   wait_until_sampling ();
@@ -268,9 +267,7 @@ header_of_run (const char *options)
 
 START_TEST (the_stream_states_the_rate_that_the_timer_gives)
 {
-  prepare ();
-
-  const OldKernel kernel = old_kernel_boot ("2.6.28");
+  const OldKernel kernel = prepare_and_boot ("2.6.28");
 
   assert_contains (header_of_run (""), textf ("rate-hz %d\n", DEFAULT_RATE_HZ));
   assert_contains (header_of_run ("-F 7000"), "rate-hz 6993\n");
@@ -334,9 +331,7 @@ END_TEST
 
 START_TEST (samples_that_the_kernel_drops_silently_are_counted)
 {
-  prepare ();
-
-  const OldKernel kernel = old_kernel_boot ("2.6.28");
+  const OldKernel kernel = prepare_and_boot ("2.6.28");
 
   for (int n_lost = 0; n_lost <= 280; n_lost += 280)
     {

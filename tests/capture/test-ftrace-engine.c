@@ -5,14 +5,13 @@
 #include <unistd.h>
 
 #include "lib/os/thread.h"
-#include "tests/support/tracing.h"
+#include "tests/support/traced.h"
 
 #define RECORD "stashprof-cli record --engine ftrace -o out.stashprof"
 
 static void
 prepare (void)
 {
-  require_root ();
   require_private_mounts ();
   shell_output ("mkdir tracing && mount -t tracefs none tracing");
 }
@@ -151,9 +150,8 @@ END_TEST
 static bool
 has_samples_of_two_threads (Recording *recording)
 {
-  const KindId kind = recording_find_kind (recording, "cpu");
-  const Samples *samples = kind != ID_NONE ? recording_get_samples (recording, kind) : NULL;
-  const size_t n_samples = samples != NULL ? samples_get_length (samples) : 0;
+  const Samples *samples = samples_of_kind (recording, "cpu");
+  const size_t n_samples = samples_get_length (samples);
   size_t n_in_second_thread = 0;
 
   for (size_t i = 0; i < n_samples; i++)
@@ -187,6 +185,7 @@ START_TEST (threads_are_grouped_under_their_process_whenever_they_began)
 
   g_autoptr (Collector) collector = collect_process ("ftrace", "cpu", target);
   g_autoptr (Recording) attached = collector_get_recording (collector);
+  wait_for_samples (collector, 1);
   wait_until (has_samples_of_two_threads (attached));
   assert_succeeds (collector_stop (collector, &error));
   signal_and_wait (target, SIGKILL);

@@ -29,8 +29,15 @@ typedef struct
   int32_t tid;
 } Helper;
 
+typedef struct
+{
+  const struct perf_event_attr *attr;
+  int pid, cpu;
+  long flags;
+} OpenCall;
+
 /* Called before each perf_event_open(). It returns an errno to fail the call with, or 0. */
-static int (*screen) (const struct perf_event_attr *attr, long pid, long cpu, long flags);
+static int (*screen) (OpenCall call);
 
 long __real_syscall (long number, ...);
 long __wrap_syscall (long number, void *attr, long pid, long cpu, long group, long flags, long last);
@@ -38,8 +45,9 @@ long __wrap_syscall (long number, void *attr, long pid, long cpu, long group, lo
 long
 __wrap_syscall (long number, void *attr, long pid, long cpu, long group, long flags, long last)
 {
-  const int errnum =
-      number == SYS_perf_event_open && screen != NULL ? screen (attr, (int) pid, (int) cpu, flags) : 0;
+  const int errnum = number == SYS_perf_event_open && screen != NULL
+                         ? screen ((OpenCall){ attr, (int) pid, (int) cpu, flags })
+                         : 0;
 
   if (errnum == 0)
     return __real_syscall (number, attr, pid, cpu, group, flags, last);
@@ -154,12 +162,12 @@ run_late_helper (gpointer data)
 
 /* Starts a thread after the engine has opened some of the main thread's events, and before the last one. */
 static int
-start_thread_midway (const struct perf_event_attr *attr, long pid, long cpu, long flags G_GNUC_UNUSED)
+start_thread_midway (OpenCall call)
 {
   g_autoptr (GArray) cpus = perf_kernel_list_cpus ();
 
-  if (late_helper.worker == NULL && pid == getpid () && attr->freq &&
-      cpu == g_array_index (cpus, int, cpus->len - 1))
+  if (late_helper.worker == NULL && call.pid == getpid () && call.attr->freq &&
+      call.cpu == g_array_index (cpus, int, cpus->len - 1))
     helper_start (&late_helper, run_late_helper);
   return 0;
 }
@@ -287,21 +295,15 @@ START_TEST (other_events_are_kinds_of_their_own)
 END_TEST
 
 static int
-lack_hardware (const struct perf_event_attr *attr,
-               long pid G_GNUC_UNUSED,
-               long cpu G_GNUC_UNUSED,
-               long flags G_GNUC_UNUSED)
+lack_hardware (OpenCall call)
 {
-  return attr->type != PERF_TYPE_SOFTWARE ? ENOENT : 0;
+  return call.attr->type != PERF_TYPE_SOFTWARE ? ENOENT : 0;
 }
 
 static int
-fail_on_hardware (const struct perf_event_attr *attr,
-                  long pid G_GNUC_UNUSED,
-                  long cpu G_GNUC_UNUSED,
-                  long flags G_GNUC_UNUSED)
+fail_on_hardware (OpenCall call)
 {
-  ck_assert_uint_eq (attr->type, PERF_TYPE_SOFTWARE);
+  ck_assert_uint_eq (call.attr->type, PERF_TYPE_SOFTWARE);
   return 0;
 }
 
@@ -494,10 +496,11 @@ START_TEST (a_missing_target_is_named)
 END_TEST
 
 static int
-be_linux_3_12 (const struct perf_event_attr *attr, long pid G_GNUC_UNUSED, long cpu G_GNUC_UNUSED, long flags)
+be_linux_3_12 (OpenCall call)
 {
-  return attr->mmap2 || attr->comm_exec || attr->use_clockid || attr->ksymbol || attr->build_id ||
-                 attr->read_format & PERF_READS_LOST || flags & PERF_FLAG_FD_CLOEXEC
+  return call.attr->mmap2 || call.attr->comm_exec || call.attr->use_clockid || call.attr->ksymbol ||
+                 call.attr->build_id || call.attr->read_format & PERF_READS_LOST ||
+                 call.flags & PERF_FLAG_FD_CLOEXEC
              ? EINVAL
              : 0;
 }
@@ -520,10 +523,7 @@ END_TEST
 static int refusal;
 
 static int
-refuse (const struct perf_event_attr *attr G_GNUC_UNUSED,
-        long pid G_GNUC_UNUSED,
-        long cpu G_GNUC_UNUSED,
-        long flags G_GNUC_UNUSED)
+refuse (G_GNUC_UNUSED OpenCall call)
 {
   return refusal;
 }
@@ -550,7 +550,6 @@ START_TEST (auto_goes_on_to_ftrace_only_if_perf_is_absent_or_forbidden)
   const Engine *engine = NULL;
   g_autofree char *reason = NULL;
 
-  require_root ();
   require_private_mounts ();
   screen = refuse;
   for (size_t i = 0; i < G_N_ELEMENTS (troubles); i++)

@@ -10,20 +10,24 @@ run_in_guest (const char *script)
                        source_path ("tests/guest/run"));
 }
 
+static const char *
+process_of (const Recording *recording, const Samples *samples, size_t index)
+{
+  const ProcessId id = recording_get_thread (recording, samples_get (samples, index).thread).process;
+  const char *name = recording_get_process (recording, id).name;
+
+  return name != NULL ? name : "";
+}
+
 static uint64_t
 count_samples (Recording *recording, const char *process, int32_t cpu)
 {
-  const Samples *samples = recording_get_samples (recording, recording_find_kind (recording, "cpu"));
+  const Samples *samples = samples_of_kind (recording, "cpu");
   uint64_t count = 0;
 
   for (size_t i = 0; i < samples_get_length (samples); i++)
-    {
-      const Sample sample = samples_get (samples, i);
-      const ProcessId id = recording_get_thread (recording, sample.thread).process;
-
-      count += (cpu == CPU_UNKNOWN || sample.cpu == cpu) &&
-               g_strcmp0 (recording_get_process (recording, id).name, process) == 0;
-    }
+    count += (cpu == CPU_UNKNOWN || samples_get (samples, i).cpu == cpu) &&
+             g_str_equal (process_of (recording, samples, i), process);
   return count;
 }
 
@@ -40,7 +44,7 @@ assert_has_softirqs_but_no_idleness (const char *path)
 START_TEST (the_whole_system_and_a_cgroup)
 {
   run_in_guest ("split 999999 & old=$!\n"
-                "stashprof-cli record --engine perf -a -o all -- call-paths 1000\n"
+                "stashprof-cli record --engine perf -F 200 -a -o all -- call-paths 1000\n"
                 "mount -t cgroup2 none /sys/fs/cgroup; mkdir /sys/fs/cgroup/box\n"
                 "echo +pids > /sys/fs/cgroup/cgroup.subtree_control\n"
                 "echo $old > /sys/fs/cgroup/box/cgroup.procs\n"
@@ -96,15 +100,6 @@ START_TEST (cpus_that_come_and_go)
   ck_assert (has_note (all, "CPU 1 came online"));
 }
 END_TEST
-
-static const char *
-process_of (const Recording *recording, const Samples *samples, size_t index)
-{
-  const ProcessId id = recording_get_thread (recording, samples_get (samples, index).thread).process;
-  const char *name = recording_get_process (recording, id).name;
-
-  return name != NULL ? name : "";
-}
 
 /* The waits of a process that this waker ended. */
 static size_t

@@ -32,8 +32,6 @@ start_collector (uint32_t rate_hz)
 
 START_TEST (writes_come_in_the_measured_order)
 {
-  old_kernel_prepare ();
-
   OldKernel kernel = old_kernel_boot ("2.6.28");
   shell_output (RECORD " -F 400 -- true");
   ck_assert_str_eq (shell_output ("cat kernel/log"), "iter_ctrl noblock\n"
@@ -67,7 +65,6 @@ START_TEST (the_stand_in_notices_each_fatal_order)
     "w tracing_enabled 0; w current_tracer sysprof; w sysprof_sample_period 2000",
   };
 
-  old_kernel_prepare ();
   for (size_t i = 0; i < G_N_ELEMENTS (orders); i++)
     {
       OldKernel kernel = old_kernel_boot ("2.6.28");
@@ -107,8 +104,6 @@ replay_excerpt (const char *release, const char *name)
 
 START_TEST (each_kernel_gives_its_samples_and_is_judged_by_its_callers)
 {
-  old_kernel_prepare ();
-
   g_autoptr (Recording) wrong = replay_excerpt ("2.6.27", "g-mixed-2.6.27");
   g_autoptr (Recording) good = replay_excerpt ("2.6.28", "b-12cpu-2.6.28");
   g_autoptr (Recording) none = replay_excerpt ("2.6.35", "h-mixed-2.6.35");
@@ -124,7 +119,6 @@ START_TEST (whole_recordings_come_through_the_pipe)
   g_auto (GStrv) paths =
       g_strsplit (shell_output ("ls -d '%s'/*", shared_path ("legacy/recordings")), "\n", -1);
 
-  old_kernel_prepare ();
   require_program ("xz");
   ck_assert_uint_eq (g_strv_length (paths), 8);
   for (char **path = paths; *path != NULL; path++)
@@ -135,8 +129,6 @@ END_TEST
 
 START_TEST (auto_picks_it_and_keeps_only_the_commands_samples)
 {
-  old_kernel_prepare ();
-
   OldKernel kernel = old_kernel_boot ("2.6.28");
   write_file ("kallsyms", "ffffffff80279d00 T mmap_region\nffffffff8027a000 T do_mmap_pgoff\n");
   write_file ("command", "for t in $$ 1 $$; do\n"
@@ -156,8 +148,6 @@ END_TEST
 
 START_TEST (unusual_settings_are_put_back)
 {
-  old_kernel_prepare ();
-
   OldKernel kernel = old_kernel_boot ("2.6.35");
   shell_output (
       "cd kernel; echo sysprof > current_tracer; echo 0 > tracing_enabled; echo 1 > tracing_enabled;"
@@ -178,7 +168,6 @@ END_TEST
 
 START_TEST (samples_from_a_pause_or_before_a_reset_stay_out)
 {
-  old_kernel_prepare ();
   for (size_t i = 0; i < G_N_ELEMENTS (old_releases); i++)
     {
       OldKernel kernel = old_kernel_boot (old_releases[i]);
@@ -222,7 +211,6 @@ START_TEST (signals_end_the_recording_cleanly)
 {
   const int signals[] = { SIGINT, SIGTERM, SIGHUP };
 
-  old_kernel_prepare ();
   for (size_t i = 0; i < G_N_ELEMENTS (old_releases) * G_N_ELEMENTS (signals); i++)
     {
       OldKernel kernel = old_kernel_boot (old_releases[i / G_N_ELEMENTS (signals)]);
@@ -240,7 +228,6 @@ END_TEST
 
 START_TEST (the_cleanup_process_of_a_killed_run_cleans_up)
 {
-  old_kernel_prepare ();
   for (size_t i = 0; i < G_N_ELEMENTS (old_releases); i++)
     {
       OldKernel kernel = old_kernel_boot (old_releases[i]);
@@ -254,7 +241,6 @@ END_TEST
 
 START_TEST (the_run_after_a_killed_one_cleans_up)
 {
-  old_kernel_prepare ();
   for (size_t i = 0; i < G_N_ELEMENTS (old_releases); i++)
     {
       OldKernel kernel = old_kernel_boot (old_releases[i]);
@@ -274,8 +260,6 @@ END_TEST
 
 START_TEST (a_planted_state_file_is_not_followed)
 {
-  old_kernel_prepare ();
-
   OldKernel kernel = old_kernel_boot ("2.6.28");
   const char *name = shell_output (RECORD " -- ls /run");
   shell_output ("echo precious > victim; ln -s $PWD/victim /run/%s; " RECORD " -- true; rm /run/%s", name,
@@ -302,8 +286,6 @@ assert_refused (const char *reason)
 
 START_TEST (a_tracer_in_use_is_left_alone)
 {
-  old_kernel_prepare ();
-
   OldKernel kernel = old_kernel_boot ("2.6.35");
   GPid pid = start_recording ();
   assert_refused ("another Stashprof");
@@ -319,8 +301,6 @@ END_TEST
 
 START_TEST (the_period_is_not_written_once_someone_has_deselected_the_tracer)
 {
-  old_kernel_prepare ();
-
   OldKernel kernel = old_kernel_boot ("2.6.27");
   Outcome outcome = run_shell (RECORD " -F 200 -- sh -c 'echo none > kernel/current_tracer'");
   ck_assert_int_eq (outcome.status, 1);
@@ -335,8 +315,6 @@ START_TEST (it_needs_no_system_call_that_came_after_2_6_27)
 #ifndef __x86_64__
   skip_test ("only on x86-64 do the numbers of system calls tell their age");
 #endif
-  old_kernel_prepare ();
-
   OldKernel kernel = old_kernel_boot ("2.6.27");
   refuse_system_calls (SYS_accept4, SYS_accept4, ENOSYS);
   refuse_system_calls (SYS_inotify_init1 + 1, SYS_prlimit64 - 1, ENOSYS);
@@ -364,8 +342,6 @@ rate_of_run (const char *options)
 
 START_TEST (the_file_states_the_rate_that_the_timer_gives)
 {
-  old_kernel_prepare ();
-
   OldKernel kernel = old_kernel_boot ("2.6.28");
   ck_assert_str_eq (rate_of_run (""), textf ("%d", DEFAULT_RATE_HZ));
   ck_assert_str_eq (rate_of_run ("-F 7000"), "6993");
@@ -383,8 +359,6 @@ END_TEST
 START_TEST (an_idle_recording_lasts_as_long_as_it_ran)
 {
   const char *const times[] = { "", "5", "900000000000000000" };
-
-  old_kernel_prepare ();
 
   OldKernel kernel = old_kernel_boot ("2.6.28");
   for (size_t i = 0; i < G_N_ELEMENTS (times); i++)
@@ -406,8 +380,6 @@ END_TEST
 
 START_TEST (samples_that_the_kernel_drops_silently_are_unaccounted_for)
 {
-  old_kernel_prepare ();
-
   OldKernel kernel = old_kernel_boot ("2.6.28");
   for (int n_lost = 0; n_lost <= 280; n_lost += 280)
     {
@@ -434,7 +406,6 @@ do_nothing (G_GNUC_UNUSED gpointer data)
 /* The /proc of this test is that of Linux 2.6, with only the older setting. */
 START_TEST (the_cleanup_process_hides_from_the_out_of_memory_killer)
 {
-  require_root ();
   require_private_mounts ();
   ck_assert_int_eq (mount ("none", "/proc", "tmpfs", 0, NULL), 0);
   ck_assert_int_eq (g_mkdir_with_parents ("/proc/self", 0700), 0);

@@ -5,6 +5,7 @@
 #include "lib/capture/perf/cpu-accounts.h"
 #include "lib/os/thread.h"
 #include "tests/support/ordinary-user.h"
+#include "tests/support/traced.h"
 
 #define TOLERANCE 0.05
 
@@ -54,13 +55,7 @@ record (const char *prefix, const char *arguments)
 static double
 sum_ms (Recording *recording, const char *pattern)
 {
-  g_auto (GStrv) lines = g_strsplit (folded_of (recording, "cpu"), "\n", -1);
-  double n_samples = 0;
-
-  for (size_t i = 0; lines[i] != NULL && lines[i][0] != '\0'; i++)
-    if (g_regex_match_simple (pattern, lines[i], 0, 0))
-      n_samples += g_ascii_strtod (strrchr (lines[i], ' '), NULL);
-  return n_samples * measure_get_cpu_ns (recording) / 1e6;
+  return (double) weight_matching (recording, "cpu", pattern) * measure_get_cpu_ns (recording) / 1e6;
 }
 
 static void

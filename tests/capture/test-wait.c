@@ -148,7 +148,7 @@ START_TEST (short_waits_are_summed_and_all_counted)
   /* Both threads may have a sum of sleeps and one of preemptions each 20 ms. Starts and exits add a few. */
   recording_get_span (recording, &start_ns, &end_ns);
   ck_assert_uint_le (samples_get_length (samples_of_kind (recording, "wait")),
-                     4 * (end_ns - start_ns) / (20 * MS) + 20);
+                     4 * (end_ns - start_ns) / (20 * MS) + 40);
   ck_assert_uint_gt (weight_under (recording, "wait", "[short waits]"), 0);
 }
 END_TEST

@@ -10,17 +10,7 @@ record_events (const char *events, const char *command)
 uint64_t
 self_weight_of (Recording *recording, const char *kind, const char *function)
 {
-  g_auto (GStrv) lines = g_strsplit (folded_of (recording, kind), "\n", -1);
-  const char *ending = textf (";%s ", function);
-  uint64_t sum = 0;
-
-  for (char **line = lines; *line != NULL; line++)
-    {
-      const char *found = g_strrstr (*line, ending);
-
-      sum += found != NULL ? g_ascii_strtoull (found + strlen (ending), NULL, 10) : 0;
-    }
-  return sum;
+  return weight_matching (recording, kind, textf (";\\Q%s\\E \\d+$", function));
 }
 
 void

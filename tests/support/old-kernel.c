@@ -7,7 +7,8 @@ const char *const old_releases[3] = { "2.6.27", "2.6.28", "2.6.35" };
 void
 old_kernel_prepare (void)
 {
-  require_root ();
+  if (g_file_test ("kernel", G_FILE_TEST_EXISTS))
+    return;
   require_private_mounts ();
   if (!g_file_test ("/dev/fuse", G_FILE_TEST_EXISTS))
     skip_test ("there is no /dev/fuse");
@@ -19,6 +20,8 @@ old_kernel_prepare (void)
 OldKernel
 old_kernel_boot (const char *release)
 {
+  old_kernel_prepare ();
+
   GPid pid =
       start_shell (textf ("%s %s kernel > ready", built_path ("tests/support/kernel-stand-in"), release));
 

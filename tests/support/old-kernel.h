@@ -12,7 +12,7 @@ typedef struct
   const char *state; /* as the test left it for a recorder to find */
 } OldKernel;
 
-/* Once in a test, before the first boot. It gives the test a /run of its own, or skips it. */
+/* Gives the test a mount namespace and a /run of its own, or skips it. The first boot calls it too. */
 void old_kernel_prepare (void);
 
 /* Until the halt, /proc/timer_list and /proc/stat are the stand-in's. The latter counts one period of CPU

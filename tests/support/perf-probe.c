@@ -1,7 +1,8 @@
 #include "tests/support/perf-probe.h"
 
-#include <time.h>
 #include <unistd.h>
+
+#include "lib/os/thread.h"
 
 static void
 count_sample (Probe *self, const Event *event)
@@ -146,21 +147,12 @@ error_of (const SourceOptions *options, StashprofError code)
   return textf ("%s", error->message);
 }
 
-static int64_t
-cpu_time_ms (void)
-{
-  struct timespec time;
-
-  clock_gettime (CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec * 1000 + time.tv_nsec / 1000000;
-}
-
 __attribute__ ((noinline, no_sanitize_address)) void
 burn (int64_t cpu_ms)
 {
   volatile char stack[2 * DEFAULT_STACK_BYTES];
 
-  for (const int64_t end_ms = cpu_time_ms () + cpu_ms; cpu_time_ms () < end_ms;)
+  for (const int64_t end_ns = clock_thread_cpu_ns () + cpu_ms * 1000000; clock_thread_cpu_ns () < end_ns;)
     for (size_t i = 0; i < sizeof stack; i++)
       stack[i] = (char) i;
 }

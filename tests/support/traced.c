@@ -6,7 +6,6 @@ require_tracepoints (void)
 #ifndef HAVE_TRACEEVENT
   skip_test ("this build was made without libtraceevent");
 #endif
-  require_root ();
   require_private_mounts ();
 }
 
@@ -80,17 +79,22 @@ extra_of (const Samples *samples, size_t index, const char *name)
 }
 
 uint64_t
-weight_under (Recording *recording, const char *kind, const char *function)
+weight_matching (Recording *recording, const char *kind, const char *pattern)
 {
   g_auto (GStrv) lines = g_strsplit (folded_of (recording, kind), "\n", -1);
-  const char *inner = textf (";%s;", function);
-  const char *innermost = textf (";%s ", function);
+  g_autoptr (GRegex) regex = g_regex_new (pattern, G_REGEX_RAW, 0, NULL);
   uint64_t weight = 0;
 
-  for (char **line = lines; *line != NULL; line++)
-    if (strstr (*line, inner) != NULL || strstr (*line, innermost) != NULL)
+  for (char **line = lines; *line != NULL && **line != '\0'; line++)
+    if (g_regex_match (regex, *line, 0, NULL))
       weight += g_ascii_strtoull (strrchr (*line, ' '), NULL, 10);
   return weight;
+}
+
+uint64_t
+weight_under (Recording *recording, const char *kind, const char *function)
+{
+  return weight_matching (recording, kind, textf (";\\Q%s\\E[; ]", function));
 }
 
 /* The holder may also wake the main thread through a pipe, at least 100 ms earlier. That one is left out. */

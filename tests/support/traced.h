@@ -25,7 +25,8 @@ uint64_t weight_of_kind (const Recording *recording, const char *kind);
 /* The value of an extra, by name. */
 ExtraValue extra_of (const Samples *samples, size_t index, const char *name);
 
-/* The weight of one kind under a function. */
+/* The weight of one kind in the folded lines that match a regular expression, and under a function. */
+uint64_t weight_matching (Recording *recording, const char *kind, const char *pattern);
 uint64_t weight_under (Recording *recording, const char *kind, const char *function);
 
 /* The samples of sched:sched_waking in which the workload `waits` hands its lock over. */

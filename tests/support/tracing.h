@@ -15,8 +15,7 @@ void wait_for_samples (Collector *collector, uint64_t n_samples);
 /* Starts a line of sh that replaces itself with its last program. It is killed when the test ends. */
 GPid start_shell (const char *line);
 
-/* Sends a signal to a program from start_shell(), and gives its status as a shell would. Signal 0 only waits.
- */
+/* Sends a signal to a program from start_shell(), or none for 0, and gives its status as a shell would. */
 int signal_and_wait (GPid pid, int signal_number);
 
 /* Starts `RECORDER -- sh ...` as start_shell() does, with its output in the file "out". `commands` run once
