@@ -37,7 +37,6 @@ struct KernelSymbols
   GByteArray *core_names;
 
   /* Only the naming thread uses the rest. */
-  guint last_count;
   uint64_t shift;     /* from a recorded address to the list's */
   SymbolTable loaded; /* modules and BPF programs */
   TableSymbol found;
@@ -365,7 +364,7 @@ find_core_symbol (KernelSymbols *self, uint64_t address)
     return NULL;
 
   const uint64_t start = get_core_start (self, n_below - 1);
-  const guint first_alias = sorted_count_near (self->core, start - 1, &self->last_count);
+  const guint first_alias = sorted_count_up_to (self->core, start - 1);
 
   if (address + self->shift - start >= MAX_SYMBOL_BYTES)
     return NULL;

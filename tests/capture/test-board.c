@@ -19,6 +19,13 @@ prepare (void)
   shell_output ("mount --bind kallsyms /proc/kallsyms");
 }
 
+static OldKernel
+prepare_and_boot (const char *release)
+{
+  prepare ();
+  return old_kernel_boot (release);
+}
+
 static void
 wait_until_sampling (void)
 {
@@ -31,12 +38,6 @@ replace_commands (const char *functions)
 {
   write_file ("functions", functions);
   shell_output ("cat functions %s > board", source_path ("data/stashprof-board"));
-}
-
-static int
-wait_for_exit (GPid pid)
-{
-  return signal_and_wait (pid, 0);
 }
 
 /* A sample in the module, called from the kernel, called from `function` of a running workload. */
@@ -54,7 +55,7 @@ START_TEST (every_line_of_each_kernel_comes_through)
 {
   prepare ();
 
-  /* With thread ids that no process here can have. */
+  /* The prefix gives thread ids that no process on this machine can have. */
   shell_output ("zcat %s | sed s/^/9000/ > fed", source_path ("tests/data/trace-text/c-lossy-2.6.28.txt.gz"));
   for (size_t i = 0; i < G_N_ELEMENTS (old_releases); i++)
     {
@@ -109,8 +110,7 @@ START_TEST (a_process_that_starts_later_and_execs_is_named_live)
 
   g_autoptr (Recording) recording = file_reader_get_recording (reader);
 
-  while (strstr (folded_of (recording, NULL), "heavy;schedule_[k];probe") == NULL)
-    g_usleep (10000);
+  wait_until (strstr (folded_of (recording, NULL), "heavy;schedule_[k];probe") != NULL);
   ck_assert_str_eq (folded_of (recording, NULL), "late;heavy;schedule_[k];probe_[k] 1\nsh;[unknown] 2\n");
   ck_assert_str_eq (recording_get_process (recording, 1).command_line, "./late 1000000");
   signal_and_wait (late, SIGKILL);
@@ -122,9 +122,7 @@ END_TEST
 
 START_TEST (it_stops_by_itself_and_runs_from_standard_input)
 {
-  prepare ();
-
-  const OldKernel kernel = old_kernel_boot ("2.6.35");
+  const OldKernel kernel = prepare_and_boot ("2.6.35");
 
   assert_contains (shell_output ("env PATH=$PWD/applets sh -s -- -t kernel -d 1 < board | "
                                  "stashprof-cli info - --json 2>&1 | tr -d ' \\n'"),
@@ -137,9 +135,7 @@ START_TEST (a_viewer_that_goes_away_stops_it_even_when_idle)
 {
   static const char *const viewers[] = { "true", "head -n 8", "sed '/^#: clock/q'" };
 
-  prepare ();
-
-  const OldKernel kernel = old_kernel_boot ("2.6.27");
+  const OldKernel kernel = prepare_and_boot ("2.6.27");
 
   for (size_t i = 0; i < G_N_ELEMENTS (viewers); i++)
     {
@@ -165,34 +161,36 @@ START_TEST (a_viewer_that_stalls_does_not_keep_the_tracer_on)
   wait_for_shell ("! test -e /run/stashprof-board");
   ck_assert_str_eq (shell_output ("cat kernel/state"), kernel.state);
   signal_and_wait (viewer, SIGKILL);
-  ck_assert_int_eq (wait_for_exit (board), 1);
+  ck_assert_int_eq (signal_and_wait (board, 0), 1);
   assert_contains (shell_output ("cat log"), "could not be written to its end");
   old_kernel_halt_as_found (&kernel);
 }
 END_TEST
 
-/* The moments are counted in writes to the tracer, so that they are the same under any load. */
+/* The script writes to the tracer with dd, so a wrapper of dd sends the signal right after a given write.
+ * The dd that reads the trace has one argument, and must keep the pid by which the script kills it. */
 START_TEST (a_signal_after_any_write_leaves_no_state_and_a_file_that_opens)
 {
-  prepare ();
-
-  const OldKernel kernel = old_kernel_boot ("2.6.28");
+  const OldKernel kernel = prepare_and_boot ("2.6.28");
 
   for (int n_writes = 1; n_writes <= 13; n_writes += 2)
     for (int is_killed = 0; is_killed < 2; is_killed++)
       {
-        const char *n_logged = shell_output ("wc -l < kernel/log");
+        replace_commands (
+            textf ("dd() { [ $# -gt 1 ] || exec dd \"$@\"; command dd \"$@\"; status=$?\n"
+                   "  case $2 in of=*) [ $(wc -l < log) != $((%s + %d)) ] || kill -%s $$;; esac\n"
+                   "  return $status; }\n",
+                   shell_output ("wc -l < kernel/log"), n_writes, is_killed ? "KILL" : "TERM"));
+
         const GPid board = start_shell (BOARD " -F 250 > out");
 
-        /* Twelve writes start it; the thirteenth is the first that stops it. */
+        /* Starting takes twelve writes. The thirteenth is the first of the clean-up. */
         if (n_writes > 12)
           {
             wait_until_sampling ();
             ck_assert_int_eq (kill (board, SIGINT), 0);
           }
-        run_shell ("until [ $(wc -l < kernel/log) -ge $((%s + %d)) ]; do :; done; kill -%s %d", n_logged,
-                   n_writes, is_killed ? "KILL" : "TERM", board);
-        wait_for_exit (board);
+        ck_assert_int_eq (signal_and_wait (board, 0), is_killed ? 128 + SIGKILL : 0);
         shell_output ("stashprof-cli info out");
         if (is_killed)
           run_shell (BOARD " > /dev/full");
@@ -204,9 +202,7 @@ END_TEST
 
 START_TEST (it_leaves_alone_what_is_not_its_own)
 {
-  prepare ();
-
-  const OldKernel kernel = old_kernel_boot ("2.6.35");
+  const OldKernel kernel = prepare_and_boot ("2.6.35");
   const GPid first = start_shell (BOARD " > out");
 
   wait_until_sampling ();
@@ -263,7 +259,7 @@ START_TEST (the_period_is_right_with_the_printf_of_musl)
 }
 END_TEST
 
-/* The header alone has the rate, so the reader goes away after it. */
+/* The rate is in the header, so sed ends the run once it has passed that on. */
 static const char *
 header_of_run (const char *options)
 {
@@ -273,9 +269,7 @@ header_of_run (const char *options)
 
 START_TEST (the_stream_states_the_rate_that_the_timer_gives)
 {
-  prepare ();
-
-  const OldKernel kernel = old_kernel_boot ("2.6.28");
+  const OldKernel kernel = prepare_and_boot ("2.6.28");
 
   assert_contains (header_of_run (""), textf ("rate-hz %d\n", DEFAULT_RATE_HZ));
   assert_contains (header_of_run ("-F 7000"), "rate-hz 6993\n");
@@ -339,9 +333,7 @@ END_TEST
 
 START_TEST (samples_that_the_kernel_drops_silently_are_counted)
 {
-  prepare ();
-
-  const OldKernel kernel = old_kernel_boot ("2.6.28");
+  const OldKernel kernel = prepare_and_boot ("2.6.28");
 
   for (int n_lost = 0; n_lost <= 280; n_lost += 280)
     {

@@ -5,14 +5,13 @@
 #include <unistd.h>
 
 #include "lib/os/thread.h"
-#include "tests/support/tracing.h"
+#include "tests/support/traced.h"
 
 #define RECORD "stashprof-cli record --engine ftrace -o out.stashprof"
 
 static void
 prepare (void)
 {
-  require_root ();
   require_private_mounts ();
   shell_output ("mkdir tracing && mount -t tracefs none tracing");
 }
@@ -62,7 +61,7 @@ START_TEST (the_rate_is_the_one_asked_for_even_under_another_profiler)
   prepare ();
   shell_output (RECORD " -F 3000 -- split 400");
   assert_samples_near (1200);
-  shell_output (RECORD " -F 500 -- stashprof-cli record --engine ftrace -F 2000 -o inner -- split 1600");
+  shell_output (RECORD " -F 1000 -- stashprof-cli record --engine ftrace -F 4000 -o inner -- split 800");
 
   g_autoptr (Profile) profile = open_profile ();
   ck_assert_double_eq_tol ((double) cost_of (profile, "outer").total, 800, 200);
@@ -95,7 +94,7 @@ START_TEST (the_tick_drives_it_where_perf_is_refused)
   prepare ();
   refuse_system_calls (SYS_perf_event_open, SYS_perf_event_open, EPERM);
 
-  /* A task that shares its CPU may get its turns between the ticks, so this one must not share. */
+  /* A task that shares its CPU may run only between ticks. A real-time priority gives it the whole CPU. */
   assert_contains (run_shell (RECORD " -F 5000 -- chrt --fifo 1 split 1000").err, "scheduler's tick");
 
   g_autoptr (Recording) recording = recording_from_file ("out.stashprof", NULL);
@@ -148,22 +147,28 @@ START_TEST (a_kernel_that_hides_its_addresses_still_gives_names)
 }
 END_TEST
 
-static void
-assert_two_threads_of_one_process (void)
+static bool
+has_samples_of_two_threads (Recording *recording)
 {
-  g_autoptr (Profile) profile = open_profile ();
-  Recording *recording = profile_get_recording (profile);
-  const Samples *samples = recording_get_samples (recording, profile_get_kind_id (profile));
-  uint64_t n_in_second_thread = 0;
+  const Samples *samples = samples_of_kind (recording, "cpu");
+  const size_t n_samples = samples_get_length (samples);
+  size_t n_in_second_thread = 0;
 
-  for (size_t i = 0; i < samples_get_length (samples); i++)
+  for (size_t i = 0; i < n_samples; i++)
     {
       RecordedThread thread = recording_get_thread (recording, samples_get (samples, i).thread);
 
       n_in_second_thread += thread.tid != recording_get_process (recording, thread.process).pid;
     }
-  ck_assert_uint_gt (n_in_second_thread, 0);
-  ck_assert_uint_lt (n_in_second_thread, samples_get_length (samples));
+  return n_in_second_thread > 0 && n_in_second_thread < n_samples;
+}
+
+static void
+assert_two_threads_of_one_process (Recording *recording)
+{
+  g_autoptr (Profile) profile = profile_new (recording, NULL);
+
+  ck_assert (has_samples_of_two_threads (recording));
   ck_assert_double_gt (profile_get_percent (profile, cost_of (profile, "stages").total), 90);
 }
 
@@ -171,13 +176,20 @@ START_TEST (threads_are_grouped_under_their_process_whenever_they_began)
 {
   prepare ();
   shell_output (RECORD " -- stages 20");
-  assert_two_threads_of_one_process ();
+
+  g_autoptr (Recording) launched = recording_from_file ("out.stashprof", NULL);
+  assert_two_threads_of_one_process (launched);
 
   GPid target = start_shell ("stages 1000000");
   wait_for_shell (textf ("grep -q 'Threads:.2' /proc/%d/status", target));
-  shell_output (RECORD " -p %d -d 0.5", target);
+
+  g_autoptr (Collector) collector = collect_process ("ftrace", "cpu", target);
+  g_autoptr (Recording) attached = collector_get_recording (collector);
+  wait_for_samples (collector, 1);
+  wait_until (has_samples_of_two_threads (attached));
+  assert_succeeds (collector_stop (collector, &error));
   signal_and_wait (target, SIGKILL);
-  assert_two_threads_of_one_process ();
+  assert_two_threads_of_one_process (attached);
 }
 END_TEST
 
@@ -222,7 +234,7 @@ START_TEST (the_run_after_a_killed_one_cleans_up_and_spares_the_living)
   GPid killed = start_recording (target);
   kill_with_cleanup_process (killed);
 
-  /* Another test's run may have removed it already. */
+  /* A recorder of another test may have removed the instance already. */
   ck_assert_str_ne (run_shell ("cat tracing/instances/stashprof-%d-*/tracing_on", killed).out, "1\n");
   shell_output (RECORD " -o other -- true");
   ck_assert_str_eq (list_instances_of (killed), "");
@@ -245,17 +257,10 @@ count_between (Recording *recording, int64_t from_ns, int64_t to_ns)
 
 START_TEST (samples_from_a_pause_or_before_a_reset_stay_out)
 {
-  g_autoptr (Collector) collector = collector_new (NULL, NULL);
-  g_auto (RecordOptions) options;
-
   prepare ();
 
   GPid target = start_shell ("split 100000");
-  record_options_init (&options);
-  options.engine = g_strdup ("ftrace");
-  g_array_append_val (options.pids, target);
-  collector_set_record_options (collector, &options);
-  assert_succeeds (collector_start (collector, &error));
+  g_autoptr (Collector) collector = collect_process ("ftrace", "cpu", target);
   wait_for_samples (collector, 50);
 
   int64_t reset_ns = clock_now_ns ();

@@ -10,20 +10,24 @@ run_in_guest (const char *script)
                        source_path ("tests/guest/run"));
 }
 
+static const char *
+process_of (const Recording *recording, const Samples *samples, size_t index)
+{
+  const ProcessId id = recording_get_thread (recording, samples_get (samples, index).thread).process;
+  const char *name = recording_get_process (recording, id).name;
+
+  return name != NULL ? name : "";
+}
+
 static uint64_t
 count_samples (Recording *recording, const char *process, int32_t cpu)
 {
-  const Samples *samples = recording_get_samples (recording, recording_find_kind (recording, "cpu"));
+  const Samples *samples = samples_of_kind (recording, "cpu");
   uint64_t count = 0;
 
   for (size_t i = 0; i < samples_get_length (samples); i++)
-    {
-      const Sample sample = samples_get (samples, i);
-      const ProcessId id = recording_get_thread (recording, sample.thread).process;
-
-      count += (cpu == CPU_UNKNOWN || sample.cpu == cpu) &&
-               g_strcmp0 (recording_get_process (recording, id).name, process) == 0;
-    }
+    count += (cpu == CPU_UNKNOWN || samples_get (samples, i).cpu == cpu) &&
+             g_str_equal (process_of (recording, samples, i), process);
   return count;
 }
 
@@ -40,7 +44,7 @@ assert_has_softirqs_but_no_idleness (const char *path)
 START_TEST (the_whole_system_and_a_cgroup)
 {
   run_in_guest ("split 999999 & old=$!\n"
-                "stashprof-cli record --engine perf -a -o all -- call-paths 1000\n"
+                "stashprof-cli record --engine perf -F 200 -a -o all -- call-paths 1000\n"
                 "mount -t cgroup2 none /sys/fs/cgroup; mkdir /sys/fs/cgroup/box\n"
                 "echo +pids > /sys/fs/cgroup/cgroup.subtree_control\n"
                 "echo $old > /sys/fs/cgroup/box/cgroup.procs\n"
@@ -76,7 +80,7 @@ START_TEST (cpus_that_come_and_go)
 {
   run_in_guest ("cat > /tmp/hotplug <<'END'\n"
                 "work_once_sampled() {\n"
-                "  until sed -n '/^cpu: 1/,$p' /proc/timer_list | grep -q perf_swevent; do sleep 0.1; done\n"
+                "  await 'sed -n \"/^cpu: 1/,\\$p\" /proc/timer_list | grep -q perf_swevent'\n"
                 "  taskset 2 $1 200\n"
                 "}\n"
                 "echo 1 > $cpu; work_once_sampled split\n"
@@ -96,15 +100,6 @@ START_TEST (cpus_that_come_and_go)
   ck_assert (has_note (all, "CPU 1 came online"));
 }
 END_TEST
-
-static const char *
-process_of (const Recording *recording, const Samples *samples, size_t index)
-{
-  const ProcessId id = recording_get_thread (recording, samples_get (samples, index).thread).process;
-  const char *name = recording_get_process (recording, id).name;
-
-  return name != NULL ? name : "";
-}
 
 /* The waits of a process that this waker ended. */
 static size_t
@@ -134,7 +129,7 @@ assert_leaves_us_out (const Recording *recording, const char *kind)
     }
 }
 
-/* The calls on one file of the process that has most. A name is missed when the host holds up one of the
+/* The most calls that any one thread made on a file. A name is missed when the host holds up one of the
  * guest's CPUs while the other runs on, so the workload runs three times. */
 static size_t
 count_most_calls_on (const Recording *recording, const char *path)
@@ -153,17 +148,24 @@ count_most_calls_on (const Recording *recording, const char *path)
   return most;
 }
 
-/* Where the host holds up a CPU within a context switch, the workload's own measure is off by as much. So
- * the naps of three runs are summed. */
+static uint64_t
+sum_naps (int column)
+{
+  return g_ascii_strtoull (
+      shell_output ("awk '/^take_nap/ { ns += $%d } END { printf \"%%.0f\", ns }' measured", column), NULL,
+      10);
+}
+
+/* When QEMU pauses a CPU between a wake-up and the context switch, the kernel charges the pause to the woken
+ * thread as CPU time, although it still waits. So the upper bound of the naps is their elapsed time. */
 static void
 assert_traced (void)
 {
   g_autoptr (Recording) all = recording_from_file ("kinds", NULL);
   g_autoptr (Recording) command = recording_from_file ("wakers", NULL);
-  const double nap_ns =
-      g_ascii_strtod (shell_output ("awk '/^take_nap/ { ns += $2 } END { print ns }' measured"), NULL);
 
-  ck_assert_double_eq_tol ((double) weight_under (all, "wait", "take_nap"), nap_ns, nap_ns / 10);
+  ck_assert_uint_gt (weight_under (all, "wait", "take_nap"), sum_naps (2) * 9 / 10);
+  ck_assert_uint_le (weight_under (all, "wait", "take_nap"), sum_naps (3));
   ck_assert_uint_ge (count_wakings (all, "waits", "holder"), 3);
   ck_assert_uint_ge (count_wakings (all, "waits", "[interrupt]"), 6);
   assert_leaves_us_out (all, "wait");

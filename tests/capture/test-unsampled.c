@@ -5,6 +5,7 @@
 #include "lib/capture/perf/cpu-accounts.h"
 #include "lib/os/thread.h"
 #include "tests/support/ordinary-user.h"
+#include "tests/support/traced.h"
 
 #define TOLERANCE 0.05
 
@@ -50,17 +51,11 @@ record (const char *prefix, const char *arguments)
   return run;
 }
 
-/* Of the folded stacks that match. */
+/* The CPU time of the folded stacks that match a regular expression. */
 static double
 sum_ms (Recording *recording, const char *pattern)
 {
-  g_auto (GStrv) lines = g_strsplit (folded_of (recording, "cpu"), "\n", -1);
-  double n_samples = 0;
-
-  for (size_t i = 0; lines[i] != NULL && lines[i][0] != '\0'; i++)
-    if (g_regex_match_simple (pattern, lines[i], 0, 0))
-      n_samples += g_ascii_strtod (strrchr (lines[i], ' '), NULL);
-  return n_samples * measure_get_cpu_ns (recording) / 1e6;
+  return (double) weight_matching (recording, "cpu", pattern) * measure_get_cpu_ns (recording) / 1e6;
 }
 
 static void
@@ -119,7 +114,7 @@ START_TEST (orphans_count_once_under_a_subreaper)
 }
 END_TEST
 
-/* Otherwise the parent's later children could miss a whole second unnoticed. */
+/* If the parent kept that credit, a second of unsampled time in its later children would go unnoticed. */
 START_TEST (a_parent_is_not_credited_with_a_child_that_it_never_reaped)
 {
   const int64_t tick_ns = NS_PER_SECOND / 100;
@@ -198,11 +193,11 @@ START_TEST (an_ordinary_user_sees_how_much_was_in_the_kernel)
 }
 END_TEST
 
-/* The shell reaps it during the recording, and its time then appears among that of the shell's children. */
+/* The shell reaps the child during the recording, which adds the child's time to the shell's cutime. */
 START_TEST (a_child_from_before_the_attach_is_not_counted)
 {
   prepare ();
-  write_file ("target.sh", "(brief spin 1000000; echo > spun; read -r _ < go) &\n"
+  write_file ("target.sh", "(brief spin 400000; echo > spun; read -r _ < go) &\n"
                            "wait\n"
                            "brief spin 100000\n");
 
@@ -214,7 +209,7 @@ START_TEST (a_child_from_before_the_attach_is_not_counted)
 }
 END_TEST
 
-/* There, the pids of the command are those of kernel threads in /proc. */
+/* In the outer namespace's /proc, the command's pids belong to kernel threads. */
 START_TEST (the_proc_of_another_pid_namespace_is_not_believed)
 {
   prepare ();
@@ -229,24 +224,13 @@ END_TEST
 
 START_TEST (a_pause_is_not_filled_in)
 {
-  g_autoptr (Collector) collector = collector_new (NULL, NULL);
-  g_auto (RecordOptions) options = { 0 };
-
   require_root ();
   shell_output ("mkfifo go done");
-  record_options_init (&options);
-  options.command =
-      g_strdupv ((char *[]){ "sh", "-c",
-                             (char *) textf ("read -r _ < go; %1$s threads 500 > /dev/null; echo > done; "
-                                             "read -r _ < go; %1$s spin 100000; echo > done",
-                                             built_path ("tests/workloads/brief")),
-                             NULL });
-  collector_set_record_options (collector, &options);
+  write_file ("script", "read -r _ < go; brief threads 500 > /dev/null; echo > done\n"
+                        "read -r _ < go; brief spin 100000; echo > done\n");
 
   double stolen_ms = -read_stolen_ms ();
-
-  ck_assert (collector_start (collector, NULL));
-
+  g_autoptr (Collector) collector = collect_command ("cpu", (const char *[]){ "sh", "script", NULL });
   const int64_t pausing_ns = clock_now_ns ();
 
   ck_assert (collector_set_tracing (collector, false, NULL));

@@ -18,15 +18,15 @@ Recording *record_overflow (const char *options, const char *during, const char 
 /* The same as nobody, for a command that is a workload. */
 Recording *record_as_nobody (const char *options, const char *workload, const char **out);
 
-/* A running collector for these comma-separated kinds in a process. */
-Collector *collect_traced (const char *kinds, GPid pid);
-
+/* Both fail the test if the recording lacks the kind. */
 const Samples *samples_of_kind (const Recording *recording, const char *kind);
+uint64_t weight_of_kind (const Recording *recording, const char *kind);
 
 /* The value of an extra, by name. */
 ExtraValue extra_of (const Samples *samples, size_t index, const char *name);
 
-/* The weight of one kind under a function. */
+/* The weight of one kind in the folded lines that match a regular expression, and under a function. */
+uint64_t weight_matching (Recording *recording, const char *kind, const char *pattern);
 uint64_t weight_under (Recording *recording, const char *kind, const char *function);
 
 /* The samples of sched:sched_waking in which the workload `waits` hands its lock over. */
