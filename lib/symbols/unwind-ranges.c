@@ -1,5 +1,6 @@
 #include "lib/symbols/unwind-ranges.h"
 
+#include "lib/symbols/binary.h"
 #include "lib/symbols/eh-frame-entry.h"
 #include "lib/util/sort.h"
 

@@ -1,5 +1,6 @@
 #include "lib/unwind/tables.h"
 
+#include "lib/symbols/debug-file.h"
 #include "lib/unwind/rows.h"
 #include "lib/util/id-map.h"
 
