@@ -108,9 +108,12 @@ START_TEST (what_kill_9_leaves_opens_with_names)
   Outcome outcome;
 
   require_private_mounts ();
-  shell_output (AWAIT "cp %s gone; ./gone 1000000 & target=$!; stashprof-cli record -o p -p $target &"
-                      "await 'stashprof-cli report p | grep -q heavy'; kill -9 $! $target; wait; rm gone",
-                built_path ("tests/workloads/split"));
+  /* The program is removed before the wait for its names, or `report` would take them from there. */
+  shell_output (
+      HELPERS
+      "cp %s gone; ./gone 1000000 & target=$!; stashprof-cli record -o p -p $target & await_samples; rm gone;"
+      "await 'stashprof-cli report p | grep -q heavy'; kill -9 $! $target; wait",
+      built_path ("tests/workloads/split"));
   outcome = run_shell ("stashprof-cli report p");
   ck_assert_int_eq (outcome.status, 0);
   assert_contains (outcome.out, "heavy");
