@@ -29,7 +29,7 @@ START_TEST (the_whole_system_is_recorded_and_left_as_it_was)
   ck_assert (strstr (before, "debugfs") == NULL && strstr (before, "tracefs") == NULL);
   ck_assert_str_eq (shell_output ("cat after"), before);
   assert_shows_the_workloads ("all.stashprof");
-  ck_assert_str_eq (shell_output ("cat janitor"), "-1000");
+  ck_assert_str_eq (shell_output ("cat cleanup-score"), "-1000");
   assert_contains (shell_output ("cat lockdown"), "the kernel is in lockdown");
 }
 END_TEST
