@@ -403,8 +403,19 @@ catalog_get_module_name (const Catalog *self, const Function *function)
 int
 catalog_compare_functions (const Catalog *self, FunctionId a, FunctionId b)
 {
-  const int order = strcmp (catalog_get_function (self, a)->name, catalog_get_function (self, b)->name);
+  const Function *first = catalog_get_function (self, a);
+  const Function *second = catalog_get_function (self, b);
+  int order = strcmp (first->name, second->name);
 
+  /* Ids come last, because they depend on which thread symbolized first. */
+  if (order == 0)
+    order = g_strcmp0 (catalog_get_module_name (self, first), catalog_get_module_name (self, second));
+  if (order == 0)
+    order = (first->start > second->start) - (first->start < second->start);
+  if (order == 0)
+    order = (first->flags > second->flags) - (first->flags < second->flags);
+  if (order == 0)
+    order = g_strcmp0 (first->file, second->file);
   return order != 0 ? order : (a > b) - (a < b);
 }
 

@@ -131,7 +131,7 @@ uint64_t catalog_get_loose_size (const Catalog *self);
 /* The name of the function's module, or NULL. */
 const char *catalog_get_module_name (const Catalog *self, const Function *function);
 
-/* Orders functions by name, as strcmp() does. Only a function and itself are equal. */
+/* Orders functions by name, as strcmp() does, then by module. Only a function and itself are equal. */
 int catalog_compare_functions (const Catalog *self, FunctionId a, FunctionId b);
 
 bool catalog_is_named (const Catalog *self, FrameId frame);

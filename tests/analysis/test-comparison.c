@@ -470,6 +470,30 @@ START_TEST (a_renamed_program_is_still_the_same_and_paths_are_judged_apart)
 }
 END_TEST
 
+/* Functions get their ids in the order in which they are symbolized, which differs from run to run. */
+START_TEST (tied_functions_of_one_name_are_ordered_by_module_whatever_their_ids)
+{
+  static const char *const stacks[][3] = { { "copy@libc", "copy@libm", "copy@libz" },
+                                           { "copy@libz", "copy@libc", "copy@libm" } };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (stacks); i++)
+    {
+      g_autoptr (Recording) recording = record_modules ("app", stacks[i], 1000);
+      g_autoptr (Comparison) comparison = compare_recordings (recording, recording);
+      const Profile *profile = comparison_get_profile (comparison, SIDE_AFTER);
+      size_t n_functions;
+      const ComparedFunction *functions = comparison_get_functions (comparison, &n_functions);
+      const FunctionCost *costs = profile_get_functions (profile, &n_functions);
+
+      for (size_t row = 0; row < 3; row++)
+        {
+          ck_assert_str_eq (textf ("copy@%s", functions[row].module), stacks[0][row]);
+          ck_assert_uint_eq (costs[row].function, functions[row].functions[SIDE_AFTER]);
+        }
+    }
+}
+END_TEST
+
 TEST_MAIN (only_the_functions_whose_work_changed_are_reported,
            the_files_decide_between_amounts_and_amounts_a_second_whatever_their_rates,
            a_pause_does_not_lower_the_amount_a_second,
@@ -487,4 +511,5 @@ TEST_MAIN (only_the_functions_whose_work_changed_are_reported,
            random_runs_of_many_functions_differ_only_where_work_doubled,
            one_huge_sample_is_one_sample,
            times_summed_for_each_stack_count_as_samples_of_their_period,
-           a_renamed_program_is_still_the_same_and_paths_are_judged_apart)
+           a_renamed_program_is_still_the_same_and_paths_are_judged_apart,
+           tied_functions_of_one_name_are_ordered_by_module_whatever_their_ids)

@@ -361,7 +361,10 @@ compare_functions (gconstpointer a, gconstpointer b)
     return first_rank < second_rank ? -1 : 1;
   if (first_size != second_size)
     return first_size > second_size ? -1 : 1;
-  return strcmp (first->name, second->name);
+
+  const int order = strcmp (first->name, second->name);
+
+  return order != 0 ? order : g_strcmp0 (first->module, second->module);
 }
 
 static void
