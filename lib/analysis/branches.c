@@ -23,7 +23,7 @@ struct BranchTree
   BranchDirection direction;
   BlockArray entries;
   BlockArray members;
-  GArray *entry_of_function; /* while a branch is opened; else all 0 */
+  uint32_t *entry_of_function; /* while a branch is opened; else all 0 */
 };
 
 static Entry *
@@ -68,8 +68,7 @@ branch_tree_new (Profile *profile, FunctionId root, BranchDirection direction)
   self->direction = direction;
   block_array_init (&self->entries, sizeof (Entry));
   block_array_init (&self->members, sizeof (Member));
-  self->entry_of_function = g_array_new (FALSE, TRUE, sizeof (uint32_t));
-  g_array_set_size (self->entry_of_function, catalog_get_n_functions (profile_get_catalog (profile)));
+  self->entry_of_function = g_new0 (uint32_t, catalog_get_n_functions (profile_get_catalog (profile)));
 
   add_entry (self, root, NULL);
   for (NodeId id = 0; id < n_nodes; id++)
@@ -91,7 +90,7 @@ branch_tree_free (BranchTree *self)
     g_free ((gpointer) entry_at (self, i)->children);
   block_array_clear (&self->entries);
   block_array_clear (&self->members);
-  g_array_unref (self->entry_of_function);
+  g_free (self->entry_of_function);
   profile_unref (self->profile);
   g_free (self);
 }
@@ -117,7 +116,7 @@ add_to_child (BranchTree *self, const Branch *parent, NodeId node, uint64_t weig
   if (weight == 0)
     return;
   function = call_tree_get_node (self->calls, node)->function;
-  index = &g_array_index (self->entry_of_function, uint32_t, function);
+  index = &self->entry_of_function[function];
   if (*index == 0)
     *index = (uint32_t) add_entry (self, function, parent);
   add_member (self, entry_at (self, *index), node, weight);
@@ -163,7 +162,7 @@ open_entry (BranchTree *self, Entry *entry)
   for (uint32_t i = 0; i < entry->n_children; i++)
     {
       entry->children[i] = &entry_at (self, first + i)->branch;
-      g_array_index (self->entry_of_function, uint32_t, entry->children[i]->function) = 0;
+      self->entry_of_function[entry->children[i]->function] = 0;
     }
   g_qsort_with_data (entry->children, (gint) entry->n_children, sizeof *entry->children, compare_branches,
                      (gpointer) profile_get_catalog (self->profile));

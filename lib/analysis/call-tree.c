@@ -44,9 +44,10 @@ transform_at (const Selection *selection, uint32_t index)
 }
 
 static uint32_t
-find_transform (const CallTree *self, uint32_t from, TransformType type)
+find_focus (const CallTree *self, uint32_t from)
 {
-  while (from < self->selection->transforms->len && transform_at (self->selection, from)->type != type)
+  while (from < self->selection->transforms->len &&
+         transform_at (self->selection, from)->type != TRANSFORM_FOCUS)
     from++;
   return from;
 }
@@ -62,17 +63,15 @@ call_tree_new (Recording *recording, const Selection *selection)
 {
   const CallNode root = { NODE_ROOT, FUNCTION_ID_EVERYTHING, ID_NONE, ID_NONE, ID_NONE };
   CallTree *self = g_new0 (CallTree, 1);
-  uint32_t n_transforms;
 
   self->n_references = 1;
   self->recording = recording_ref (recording);
   self->catalog = recording_get_catalog (recording);
   self->selection = selection_copy (selection);
-  n_transforms = self->selection->transforms->len;
-  self->first_focus = find_transform (self, 0, TRANSFORM_FOCUS);
-  self->has_focus = self->first_focus < n_transforms;
-  self->collapses_recursion = find_transform (self, 0, TRANSFORM_COLLAPSE_RECURSION) < n_transforms;
-  if (find_transform (self, 0, TRANSFORM_MERGE_PROCESSES) < n_transforms)
+  self->first_focus = find_focus (self, 0);
+  self->has_focus = selection_has_transform (self->selection, TRANSFORM_FOCUS);
+  self->collapses_recursion = selection_has_transform (self->selection, TRANSFORM_COLLAPSE_RECURSION);
+  if (selection_has_transform (self->selection, TRANSFORM_MERGE_PROCESSES))
     self->process_by_name = g_hash_table_new (NULL, NULL);
 
   block_array_init (&self->nodes, sizeof (CallNode));
@@ -182,7 +181,7 @@ step (CallTree *self, Position at, FunctionId function)
         {
           if (!transform_matches (transform, self->catalog, function))
             return at;
-          at.focus = find_transform (self, i + 1, TRANSFORM_FOCUS);
+          at.focus = find_focus (self, i + 1);
           at.node = at.focus == n_transforms ? NODE_ROOT : ID_NONE;
         }
     }

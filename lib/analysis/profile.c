@@ -1,7 +1,5 @@
 #include "lib/analysis/profile.h"
 
-#include <string.h>
-
 #include "lib/analysis/flat-costs.h"
 #include "lib/analysis/sample-iter.h"
 #include "lib/analysis/share.h"

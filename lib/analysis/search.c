@@ -63,13 +63,9 @@ weigh_matches (Search *self, const Profile *profile)
     {
       const CallNode *node = block_array_at (nodes, CallNode, id);
 
-      if (is_counted[node->parent])
-        is_counted[id] = true;
-      else if (search_matches (self, node->function))
-        {
-          is_counted[id] = true;
-          self->weight += profile_get_node_total (profile, id);
-        }
+      is_counted[id] = is_counted[node->parent] || search_matches (self, node->function);
+      if (is_counted[id] && !is_counted[node->parent])
+        self->weight += profile_get_node_total (profile, id);
     }
 }
 

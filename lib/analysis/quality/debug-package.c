@@ -10,7 +10,9 @@ enum
 };
 
 /* Most packages are named after their binaries. These are the common ones that are not. */
-static const char *const unlike_packages[] = { "coreutils", "findutils", "libc6", "procps", "util-linux" };
+static const char *const unlike_packages[] = {
+  "coreutils", "findutils", "libc6", "procps", "util-linux", NULL
+};
 
 static const char *
 skip_prefix (const char *text, const char *prefix)
@@ -24,9 +26,6 @@ is_likely_owner (const char *package, char *const *parts)
 {
   const char *stem = skip_prefix (package, "lib");
 
-  for (size_t i = 0; i < G_N_ELEMENTS (unlike_packages); i++)
-    if (g_str_equal (package, unlike_packages[i]))
-      return true;
   for (size_t i = 0; parts[i] != NULL; i++)
     {
       const char *part = skip_prefix (parts[i], "lib");
@@ -35,7 +34,7 @@ is_likely_owner (const char *package, char *const *parts)
       if (length > 0 && g_ascii_strncasecmp (stem, part, length) == 0)
         return true;
     }
-  return false;
+  return g_strv_contains (unlike_packages, package);
 }
 
 /* Where /lib is a link to /usr/lib, a list may have either spelling. */

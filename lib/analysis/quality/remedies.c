@@ -338,8 +338,7 @@ advise_on_building (const Profile *profile, const Module *module)
   if (!could_use_unwind_tables (profile_get_recording (profile)))
     return "Build it with -fno-omit-frame-pointer.";
   return "Build it with -fno-omit-frame-pointer or, if it is 64-bit, -fasynchronous-unwind-tables; assembly "
-         "needs "
-         ".cfi directives.";
+         "needs .cfi directives.";
 }
 
 void
@@ -380,8 +379,7 @@ advise_on_stray_addresses (const Profile *profile)
     return "Record with --engine perf, which knows the files of short-lived processes.";
   if (recorder == RECORDER_FTRACE_ENGINE || recorder == RECORDER_SYSPROF_ENGINE)
     return "They come from processes that ended before their maps were read, and from code that keeps no "
-           "frame "
-           "pointers: build with those.";
+           "frame pointers: build with those.";
   if (recorder == RECORDER_OTHER_TOOL)
     return "For a trace, give a copy of the recorded machine's /proc with --proc; a JIT has to write "
            "/tmp/perf-PID.map.";

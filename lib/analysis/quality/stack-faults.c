@@ -64,7 +64,6 @@ G_STATIC_ASSERT (N_FRAME_TYPES <= 1 << 3);
 typedef struct
 {
   StackFaults *faults;
-  const Recording *recording;
   const Catalog *catalog;
   const BlockArray *nodes;
   uint32_t n_stacks;
@@ -342,7 +341,6 @@ stack_faults_new (const Profile *profile, double least_weight)
   g_autofree Generator *generators = NULL;
   Tally tally = {
     .faults = self,
-    .recording = recording,
     .catalog = profile_get_catalog (profile),
     .nodes = stack_stash_get_nodes (recording_get_stash (recording)),
     .starts = starts,

@@ -93,18 +93,6 @@ bin_run (const Binning *binning, const SampleRun *run, const ThreadLanes *lanes,
 }
 
 static void
-bin_picks (const Binning *binning, SampleIter *iter, const ThreadLanes *lanes, const bool *matches)
-{
-  for (Pick pick; sample_iter_next (iter, &pick);)
-    {
-      const Sample *one = &pick.sample;
-
-      bin_run (binning, &(SampleRun){ 1, &one->thread, &one->stack, &one->time_ns, &one->weight, 0, 0 },
-               lanes, matches);
-    }
-}
-
-static void
 bin_samples (const Binning *binning, const Search *search)
 {
   const Activity *activity = binning->activity;
@@ -127,7 +115,12 @@ bin_samples (const Binning *binning, const Search *search)
     }
   if (!sample_iter_is_plain (iter))
     {
-      bin_picks (binning, iter, lanes, matches);
+      Pick pick;
+      const Sample *one = &pick.sample;
+      const SampleRun run = { 1, &one->thread, &one->stack, &one->time_ns, &one->weight, 0, 0 };
+
+      while (sample_iter_next (iter, &pick))
+        bin_run (binning, &run, lanes, matches);
       return;
     }
   for (size_t first = 0; first < length; first += BLOCK_ITEMS)
