@@ -39,7 +39,7 @@ kind_amount_clear (gpointer data)
   g_free (amount->unit);
 }
 
-/* Segments number their kinds each in its own way, so a kind is known by its name. */
+/* Kind ids differ between segments, so kinds are matched by name. */
 static KindAmount *
 find_or_add (Amounts *self, const char *name, const char *unit, uint32_t scale)
 {
@@ -92,7 +92,7 @@ amounts_new (const Recording *recording, const Amounts *earlier)
   self->n_lost = sum_capped (self->n_lost, recording_count_lost_samples (recording));
   self->n_late = sum_capped (self->n_late, recording_sum_losses (recording, LOSS_LATE).n_samples);
 
-  /* Segments may overlap, since a wait starts before the one in which it is reported. */
+  /* Segments may overlap, because a wait can start before the segment that reports it. */
   if (recording_get_span (recording, &start_ns, &end_ns))
     {
       self->start_ns = self->has_span ? MIN (self->start_ns, start_ns) : start_ns;

@@ -1,5 +1,5 @@
-/* How much was recorded, for a status line: the total of each kind, the time and the losses. It can sum the
- * segments of a recording that have gone since. It never changes, so any thread may read it. */
+/* How much was recorded, for a status line: the total of each kind, the duration and the losses. It can
+ * include earlier segments that have been freed. It never changes, so any thread may read it. */
 #pragma once
 
 #include "lib/model/recording.h"

@@ -1,6 +1,6 @@
 #include "lib/analysis/branches.h"
 
-/* One of the call paths that a branch merges, and the weight that it brings. */
+/* One of the call paths merged into a branch, and the weight that it contributes. */
 typedef struct
 {
   NodeId node;
@@ -23,7 +23,7 @@ struct BranchTree
   BranchDirection direction;
   BlockArray entries;
   BlockArray members;
-  uint32_t *entry_of_function; /* while a branch is opened; else all 0 */
+  uint32_t *entry_of_function; /* scratch space for open_entry(); otherwise all 0 */
 };
 
 static Entry *

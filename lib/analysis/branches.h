@@ -1,7 +1,6 @@
-/* A profile as a tree to walk: what a function calls, or what calls it, with all its call paths
- * merged. A branch's children are worked out when first asked for, so the cost follows what is shown.
- * Use a tree from one thread at a time. Across profiles of one recording, a branch is known by the
- * functions on its path. */
+/* A profile as a tree of callees or callers, with all the call paths of a function merged. Use a tree from
+ * one thread at a time. A branch's children are computed on first use, so the cost depends on what is shown.
+ * Across profiles of one recording, a branch is identified by the functions on its path. */
 #pragma once
 
 #include "lib/analysis/profile.h"
@@ -12,14 +11,14 @@ typedef struct Branch Branch;
 typedef enum
 {
   BRANCHES_CALLEES, /* top-down */
-  BRANCHES_CALLERS, /* bottom-up; under `[Everything]` stand the functions that samples ended in */
+  BRANCHES_CALLERS, /* bottom-up; the children of `[Everything]` are the leaf functions */
 } BranchDirection;
 
 struct Branch
 {
   FunctionId function;
   uint32_t depth; /* 0 for the root */
-  uint64_t self;  /* the weight that goes on to no child */
+  uint64_t self;  /* the weight that belongs to no child */
   uint64_t total;
   const Branch *parent; /* NULL for the root */
 };

@@ -48,7 +48,7 @@ breakdown_list (Recording *recording, const Selection *selection, const char *fi
 
       BreakdownRow *row = &g_array_index (rows, BreakdownRow, id_map_lookup (&indices, key));
 
-      /* The runnable end of a wait is no wait of its own, but it is one time in that state. */
+      /* The runnable part of a wait counts as an event only in a breakdown by state. */
       row->count += pick.is_second_part ? id == WAIT_EXTRA_STATE : pick.count;
       row->weight += pick.sample.weight;
       *total += pick.sample.weight;

@@ -6,8 +6,8 @@
 
 typedef struct
 {
-  char *value;   /* as field_print() gives it */
-  uint64_t rank; /* orders numbers; 0 for text */
+  char *value;   /* as field_print() formats it */
+  uint64_t rank; /* sort key for a number; 0 for text */
   uint64_t count;
   uint64_t weight;
 } BreakdownRow;

@@ -11,11 +11,11 @@ enum
   PREFETCH_AHEAD = 16,
 };
 
-/* Where a stack stands: at a node, or before a focus that it has yet to meet. */
+/* The result of passing a stack through the transforms. `node` is ID_NONE until every focus has matched. */
 typedef struct
 {
   NodeId node;
-  uint32_t focus; /* the index of that transform; their number when none is left */
+  uint32_t focus; /* the index of the next focus to match; the number of transforms if none is left */
 } Position;
 
 struct CallTree
@@ -33,7 +33,7 @@ struct CallTree
   GArray *stack_nodes;
   GArray *stack_focuses; /* empty without a focus */
   GArray *stack_ends;
-  GArray *first_stacks; /* of each frame, or STACK_ROOT */
+  GArray *first_stacks; /* for each frame, the first stack that has it, or STACK_ROOT */
   uint32_t n_namings_seen;
 };
 
@@ -145,7 +145,7 @@ intern_child (CallTree *self, NodeId parent, FunctionId function)
   return node;
 }
 
-/* The first process of a name stands for them all. */
+/* All processes with one name map to the first of them. */
 static FunctionId
 merge_process (CallTree *self, FunctionId id)
 {
@@ -189,7 +189,8 @@ step (CallTree *self, Position at, FunctionId function)
   return at;
 }
 
-/* Where to go on from: the first stack with a frame that has been named anew since the last time. */
+/* The first stack that needs mapping: a new one, or one with a frame symbolized again since the last
+ * update. */
 static StackId
 find_first_outdated (CallTree *self)
 {
@@ -206,9 +207,9 @@ find_first_outdated (CallTree *self)
   return first;
 }
 
-/* A stack's parent lies anywhere, so its place is asked for early, and its node in turn. */
+/* Parents are scattered in memory, so prefetch a later stack's parent entry, and then that parent's node. */
 static void
-prefetch_places (const CallTree *self, const BlockArray *stacks, StackId id, uint32_t n_stacks)
+prefetch_parents (const CallTree *self, const BlockArray *stacks, StackId id, uint32_t n_stacks)
 {
   const NodeId *nodes = (const NodeId *) self->stack_nodes->data;
   StackId parent;
@@ -225,7 +226,7 @@ prefetch_places (const CallTree *self, const BlockArray *stacks, StackId id, uin
 }
 
 static void
-place_stacks (CallTree *self, StackId first, uint32_t n_stacks)
+map_stacks (CallTree *self, StackId first, uint32_t n_stacks)
 {
   const BlockArray *stacks = stack_stash_get_nodes (recording_get_stash (self->recording));
   NodeId *nodes = (NodeId *) g_array_set_size (self->stack_nodes, n_stacks)->data;
@@ -245,7 +246,7 @@ place_stacks (CallTree *self, StackId first, uint32_t n_stacks)
       const Naming *naming = catalog_get_naming (self->catalog, stack.frame);
       Position at = { nodes[stack.parent], focuses[self->has_focus ? stack.parent : STACK_ROOT] };
 
-      prefetch_places (self, stacks, id, n_stacks);
+      prefetch_parents (self, stacks, id, n_stacks);
       if (first_stacks[stack.frame] == STACK_ROOT)
         first_stacks[stack.frame] = id;
       ends[id] = ends[stack.parent];
@@ -263,8 +264,8 @@ place_stacks (CallTree *self, StackId first, uint32_t n_stacks)
     }
 }
 
-/* Sets `outer_call` in the new nodes at and under `top`. `innermost` holds, for each function, its
- * last call above `top`, and is left so. */
+/* Sets `outer_call` in the new nodes at and under `top`. `innermost` holds, for each function, its nearest
+ * call above `top`, and is restored before returning. */
 static void
 link_branch (CallTree *self, NodeId top, NodeId first_new, NodeId *innermost)
 {
@@ -330,7 +331,7 @@ call_tree_update (CallTree *self, uint32_t n_stacks)
 {
   const NodeId first_new = (NodeId) block_array_length (&self->nodes);
 
-  place_stacks (self, find_first_outdated (self), MAX (n_stacks, self->stack_nodes->len));
+  map_stacks (self, find_first_outdated (self), MAX (n_stacks, self->stack_nodes->len));
   if (block_array_length (&self->nodes) > first_new)
     link_outer_calls (self, first_new);
   return (const NodeId *) self->stack_nodes->data;
@@ -342,7 +343,7 @@ call_tree_add_leaf (CallTree *self, StackId stack, FunctionId marker)
   const Position at = { g_array_index (self->stack_nodes, NodeId, stack),
                         g_array_index (self->stack_focuses, uint32_t, self->has_focus ? stack : STACK_ROOT) };
 
-  /* A stack that was exported with a split has its markers already, and no function may count twice. */
+  /* A stack that was exported with a split already has its markers, which must not be added twice. */
   for (NodeId id = at.node; id != ID_NONE && id != NODE_ROOT; id = node_at (self, id)->parent)
     {
       const char *name = catalog_get_function (self->catalog, node_at (self, id)->function)->name;

@@ -1,6 +1,6 @@
-/* The trie of functions that the views use, derived from the stash as it grows, with transforms
- * applied. Node ids are stable and a parent's is below its children's. One thread at a time updates
- * it; any thread may read the nodes that a profile covers. */
+/* The trie of functions that the views use, derived from the stash as it grows, with transforms applied. One
+ * thread at a time updates it; any thread may read the nodes that a profile covers. Node ids are stable, and
+ * a parent's id is lower than its children's. */
 #pragma once
 
 #include "lib/analysis/selection.h"
@@ -27,15 +27,15 @@ void call_tree_unref (CallTree *self);
 /* Whether it was made for this recording and these transforms. */
 bool call_tree_fits (const CallTree *self, const Recording *recording, const Selection *selection);
 
-/* Takes in the first `n_stacks` stacks and the latest names. Returns the node of each stack, ID_NONE
- * where a focus drops it; valid until the next update. */
+/* Maps the first `n_stacks` stacks to nodes, using the latest symbols. Returns the node of each stack, or
+ * ID_NONE where a focus excludes it; valid until the next update. */
 const NodeId *call_tree_update (CallTree *self, uint32_t n_stacks);
 
-/* The node of one of those stacks with a marker under it; ID_NONE where a focus drops it. It counts as an
- * update, but the last one's results stay valid. */
+/* The node for an already mapped stack with `marker` appended as its leaf; ID_NONE where a focus excludes it.
+ * Only the updating thread may call it. The results of the last update stay valid. */
 NodeId call_tree_add_leaf (CallTree *self, StackId stack, FunctionId marker);
 
-/* The StackEnd of each of those stacks; valid until the next update. */
+/* The StackEnd of each mapped stack; valid until the next update. */
 const uint8_t *call_tree_get_stack_ends (const CallTree *self);
 
 /* All nodes, as CallNode. */

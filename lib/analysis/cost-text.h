@@ -1,4 +1,4 @@
-/* The one wording of a cost, for tooltips and screen readers. Any thread may call it. */
+/* Formats a cost for tooltips and screen readers. Any thread may call it. */
 #pragma once
 
 #include "lib/analysis/profile.h"

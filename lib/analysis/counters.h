@@ -7,7 +7,7 @@ typedef struct
 {
   const Counter *counter;
   GArray *values; /* of CounterValue, as they were recorded */
-  double least;   /* these two mean nothing without values */
+  double least;   /* `least` and `greatest` are meaningless if `values` is empty */
   double greatest;
 } CounterSeries;
 

@@ -5,7 +5,7 @@
 #include "lib/model/hosts.h"
 #include "lib/util/input-limits.h"
 
-/* Each map leads from an id in `from` to its copy in `to`. */
+/* Each IdMap maps an id in `from` to the id of its copy in `to`. */
 typedef struct
 {
   Recording *from;
@@ -107,8 +107,8 @@ make_frame (Copier *self, FrameId id)
   return naming.frame;
 }
 
-/* The frame of one step of a path: a stack, or with transforms a node. ID_NONE for a process, since
- * every copied stack starts with that of its own thread. */
+/* Copies the frame of `step`, which is a StackId, or a NodeId if there are transforms. Returns ID_NONE for a
+ * process frame, because copy_stack() starts every stack with the process of the sample's thread. */
 static FrameId
 copy_step (Copier *self, uint32_t step, StackEnd end)
 {
@@ -176,7 +176,7 @@ is_in_range (const Copier *self, int64_t time_ns)
   return time_ns == TIME_UNKNOWN || (time_ns >= self->from_ns && time_ns < self->to_ns);
 }
 
-/* What names no host is of the first. */
+/* An item without a host belongs to the first host. */
 static bool
 is_on_host (const Copier *self, const char *host)
 {
@@ -259,7 +259,7 @@ copy_samples (Copier *self, KindId source, KindId kind)
     }
 }
 
-/* The group for the copy, which the caller frees; NULL if it is of another host. */
+/* The group name for the copy, which the caller frees; NULL if the group belongs to another host. */
 static char *
 copy_group (const Copier *self, const char *group)
 {
@@ -323,7 +323,7 @@ copy_losses (const Copier *self)
 }
 
 static void
-place (Copier *self)
+align_times (Copier *self)
 {
   int64_t start_ns;
   int64_t end_ns;
@@ -360,7 +360,7 @@ copy (Joiner *joiner,
     .pending = g_array_new (FALSE, FALSE, sizeof (uint32_t)),
   };
 
-  place (&self);
+  align_times (&self);
   for (KindId kind = 0; kind < n_kinds; kind++)
     if (kinds[kind] != ID_NONE)
       copy_samples (&self, kind, kinds[kind]);

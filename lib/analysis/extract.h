@@ -5,17 +5,18 @@
 #include "lib/analysis/selection.h"
 #include "lib/model/joiner.h"
 
-/* With no kind named, it takes every kind. Transforms leave frames that are just names. Marks, counter
- * values and losses follow the time range alone. */
+/* Copies every kind unless the selection names one. With transforms, the frames of the copy are names without
+ * addresses. Marks, counter values and losses are filtered by the time range only. */
 Recording *extract_selection (Recording *recording, const Selection *selection);
 
-/* The processes, marks and counters of one host, without its name after theirs. Losses name no host, so
- * all are kept. It fails with the hosts that there are. */
+/* The processes, marks and counters of one host, with the host suffix removed from their names. Losses have
+ * no host, so all are kept. For an unknown host, the error lists the hosts in the recording. */
 Recording *extract_host (Recording *recording, const char *host, GError **error);
 
-/* Copies all but the facts and notes, as the part that the joiner has just begun. `kinds` has, for each kind
- * of the recording, the one that takes its samples or ID_NONE. In another unit, each row weighs 1. */
+/* Copies everything but facts and notes into the part that the joiner has just begun. `kinds` gives the
+ * destination kind for each kind of the recording, or ID_NONE to skip it. If the units differ, each sample
+ * weighs one unit. */
 void extract_into (Joiner *joiner, Recording *recording, const KindId *kinds);
 
-/* The index of the kind's extra of that name and type, or ID_NONE. It looks at `first` first. */
+/* The index of the kind's extra with that name and type, or ID_NONE. The search starts at index `first`. */
 uint32_t extract_find_extra (const KindInfo *kind, const ExtraInfo *extra, uint32_t first);

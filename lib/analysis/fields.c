@@ -14,7 +14,7 @@ typedef struct
 
 #define NAMED(constant) constant, #constant
 
-/* Those that file calls return. Every architecture that we run on numbers them alike. */
+/* The errors that file calls return. They have the same numbers on every supported architecture. */
 static const Constant errors[] = {
   { NAMED (EPERM) },      { NAMED (ENOENT) },       { NAMED (EINTR) },      { NAMED (EIO) },
   { NAMED (ENXIO) },      { NAMED (EBADF) },        { NAMED (EAGAIN) },     { NAMED (ENOMEM) },
@@ -26,10 +26,10 @@ static const Constant errors[] = {
   { NAMED (EOVERFLOW) },  { NAMED (EOPNOTSUPP) },   { NAMED (ECONNRESET) }, { NAMED (ENOTCONN) },
   { NAMED (ETIMEDOUT) },  { NAMED (ECONNREFUSED) }, { NAMED (ESTALE) },     { NAMED (EDQUOT) },
   { NAMED (ENOTEMPTY) },  { NAMED (EDEADLK) },      { NAMED (ENOLCK) },     { NAMED (EMSGSIZE) },
-  { 512, "ERESTARTSYS" }, /* a signal came: the tracepoint sees this before it becomes EINTR or a retry */
+  { 512, "ERESTARTSYS" }, /* interrupted: the tracepoint sees this before it becomes EINTR or a retry */
 };
 
-/* The same holds for these, but not for O_DIRECTORY, O_NOFOLLOW and O_DIRECT. */
+/* Only flags with the same value on every supported architecture: not O_DIRECTORY, O_NOFOLLOW or O_DIRECT. */
 static const Constant open_flags[] = {
   { NAMED (O_CREAT) },   { NAMED (O_EXCL) },     { NAMED (O_NOCTTY) }, { NAMED (O_TRUNC) },
   { NAMED (O_APPEND) },  { NAMED (O_NONBLOCK) }, { NAMED (O_SYNC) },   { NAMED (O_DSYNC) },

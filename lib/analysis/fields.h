@@ -1,5 +1,5 @@
-/* What a kind tells of each sample besides its stack and weight: its extras, in order, and for file calls
- * then `error`. Any thread may call these. */
+/* The fields that a sample has besides its stack and weight: the extras of its kind, in order, followed by
+ * `error` for file calls. Any thread may call these. */
 #pragma once
 
 #include "lib/event.h"
@@ -11,10 +11,11 @@ typedef uint32_t FieldId;
 #define FIELD_ERROR "error"
 #define FIELD_COUNT "count" /* how many events a sample sums */
 
-/* The value of a path that was missed. */
+/* The value of a path that was not captured. */
 #define FIELD_UNKNOWN "[unknown]"
 
-/* Whether it starts with the extras of `model` and has its unit. A file may hold anything under a name. */
+/* Whether `kind` has the unit of `model` and starts with the same extras. The name alone proves nothing,
+ * since a file may use it for anything. */
 bool kind_is_like (const KindInfo *kind, const KindInfo *model);
 
 uint32_t fields_count (const KindInfo *kind);
@@ -26,7 +27,7 @@ FieldId field_find (const KindInfo *kind, const char *name);
 /* Equal for equal values, given that their text is interned. */
 uint64_t field_get_key (const KindInfo *kind, FieldId field, ExtraValue value);
 
-/* As it is shown, and as a condition spells it. The caller frees it. */
+/* The value as it is displayed and as conditions match it. The caller frees it. */
 char *field_print (const KindInfo *kind, FieldId field, ExtraValue value);
 
 /* "ENOENT". The caller frees it. */

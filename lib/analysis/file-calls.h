@@ -23,9 +23,9 @@ typedef struct
 
 bool file_calls_exist (const Recording *recording);
 
-/* FileCalls of what is selected, whichever kind is, longest time first; empty if there is no such kind.
- * The caller frees the array. */
+/* FileCalls for the selected `io` samples, whatever kind the selection names, longest time first; empty if
+ * the recording has none. The caller frees the array. */
 GArray *file_calls_list (Recording *recording, const Selection *selection);
 
-/* As a condition on the path spells it. */
+/* The path as a condition matches it: FIELD_UNKNOWN if there is none. */
 const char *file_calls_get_name (const FileCalls *self);

@@ -10,7 +10,7 @@ struct Flame
   bool omits_deep;
 };
 
-/* What a box stands for: a node of the call tree top-down, a branch bottom-up. */
+/* The source of a box: a call tree node in a top-down graph, a branch in a bottom-up one. */
 typedef struct
 {
   NodeId node;
@@ -53,7 +53,8 @@ add_box (Builder *builder, const Origin *origin, uint32_t parent, uint64_t start
     above->widest_child = index;
 }
 
-/* A BranchTree would weigh and sort every callee, though few of thousands may be wide enough. */
+/* Returns the self weight. Reads the call tree directly, because a BranchTree would sum and sort every
+ * callee, though few of thousands may be wide enough to draw. */
 static uint64_t
 list_callees (Builder *builder, const Origin *origin, uint64_t least_total)
 {
@@ -89,7 +90,7 @@ list_callers (Builder *builder, const Origin *origin, uint64_t least_total)
   return origin->branch->self;
 }
 
-/* Fills `builder->children`, and learns the box's self weight on the way. */
+/* Fills `builder->children`, and sets the box's self weight. */
 static void
 list_children (Builder *builder, uint32_t box, uint64_t least_total)
 {
@@ -119,7 +120,7 @@ compare_origins (gconstpointer a, gconstpointer b, gpointer catalog)
   return catalog_compare_functions (catalog, ((const Origin *) a)->function, ((const Origin *) b)->function);
 }
 
-/* The children that are too narrow share the room after the others. */
+/* Children that are too narrow to draw leave a gap to the right of the others. */
 static void
 add_children (Builder *builder, uint32_t parent, uint64_t least_total)
 {

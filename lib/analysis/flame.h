@@ -1,6 +1,5 @@
-/* Where the boxes of a flame graph lie, for the window and for the SVG alike. Row 0 is the root.
- * Siblings are in the order of their names, so a box keeps its place while a recording grows.
- * A layout never changes, and any thread may read it. */
+/* The layout of a flame graph, for both the window and the SVG. It never changes, and any thread may read it.
+ * Row 0 is the root. Siblings are sorted by name, so boxes keep their order while a recording grows. */
 #pragma once
 
 #include "lib/analysis/branches.h"
@@ -23,11 +22,11 @@ typedef struct
   uint64_t total;
 } FlameBox;
 
-/* `zoom` (NULL for none) holds the FunctionId of each box from under the root to the one that fills the
- * width; as much of it counts as the tree has. Boxes under 1/`n_columns` of the width are left out. */
+/* `zoom` (NULL for none) is the path of FunctionIds from below the root to the box that fills the width; it
+ * is followed as far as it exists in the tree. Boxes narrower than 1/`n_columns` of the width are omitted. */
 Flame *flame_new_top_down (Profile *profile, const GArray *zoom, uint32_t n_columns);
 
-/* From the callers of `[Everything]`. The tree keeps what was worked out, for the next zoom. */
+/* `callers` is the caller tree of `[Everything]`. It caches its branches, which speeds up the next zoom. */
 Flame *flame_new_bottom_up (BranchTree *callers, const GArray *zoom, uint32_t n_columns);
 void flame_free (Flame *self);
 

@@ -1,5 +1,5 @@
-/* A walk down the trie that follows child links waits for memory at every step. So the order of the walk is
- * worked out first, in two plain passes, and the walk then asks for its stacks ahead of time. */
+/* Following child links down the trie would miss the cache at every step. So the depth-first order is
+ * computed first, in two linear passes, and the walk then prefetches its stacks. */
 #include "lib/analysis/flat-costs.h"
 
 #include "lib/os/thread.h"
@@ -9,35 +9,35 @@ enum
 {
   PREFETCH_AHEAD = 32,
   LEAST_SHARED_STACKS = 1 << 16, /* with fewer, a second thread does not pay */
-  N_PIECES = 16,                 /* of a shared walk, whose parts differ much in their cost */
+  N_CHUNKS = 16,                 /* of a two-thread walk; many, because their costs differ widely */
 };
 
 /* What both threads of the walk share. */
 struct FlatCosts
 {
   Worker *orderer; /* or NULL */
-  atomic_uint n_pieces_taken;
+  atomic_uint n_chunks_taken;
   const Catalog *catalog;
   const BlockArray *stacks;
   const uint64_t *weights;
   uint32_t n_stacks;
-  StackId *order; /* the stack at each place of the walk */
-  uint32_t *ends; /* for each stack, the place after the last one below it */
+  StackId *order; /* the stacks in depth-first order */
+  uint32_t *ends; /* for each stack, the position in `order` after its last descendant */
 
-  /* The functions of each frame: copied, since a frame may be named anew meanwhile. */
+  /* The functions of each frame. They are copied, because another thread may symbolize a frame again. */
   uint32_t *starts; /* by frame, and one more */
   GArray *functions;
   uint32_t n_functions;
 };
 
-/* An outermost call that the walk is within. */
+/* An outermost call that encloses the current position of the walk. */
 typedef struct
 {
   FunctionId function;
-  uint32_t end; /* the place after the last stack below it */
+  uint32_t end; /* the position after its last descendant */
 } OpenCall;
 
-/* A function's total is the weight that the walk meets within its outermost calls. */
+/* One thread's state. A function's total is the weight visited inside its outermost calls. */
 typedef struct
 {
   FlatCosts *map;
@@ -45,7 +45,7 @@ typedef struct
   bool *is_open;   /* by function */
   OpenCall *calls; /* outermost first */
   uint32_t n_calls;
-  uint64_t met;
+  uint64_t visited;
 } Walk;
 
 uint8_t *
@@ -98,7 +98,7 @@ order_stacks (gpointer data)
   StackId *order = self->order = memory_new_array (n_stacks, sizeof *order);
   uint32_t *ends = self->ends = memory_new_table (n_stacks, sizeof *ends);
 
-  /* At first `ends` counts the stacks below. Then it holds the next free place among them. */
+  /* First `ends` counts each stack's descendants. Then it holds the next free position for them. */
   for (StackId id = n_stacks - 1; id > STACK_ROOT; id--)
     ends[block_array_at (self->stacks, StackNode, id)->parent] += ends[id] + 1;
 
@@ -106,11 +106,11 @@ order_stacks (gpointer data)
   for (StackId id = 1; id < n_stacks; id++)
     {
       const StackId parent = block_array_at (self->stacks, StackNode, id)->parent;
-      const uint32_t place = ends[parent];
+      const uint32_t position = ends[parent];
 
       ends[parent] += ends[id] + 1;
-      ends[id] = place + 1;
-      order[place] = id;
+      ends[id] = position + 1;
+      order[position] = id;
     }
 }
 
@@ -121,20 +121,20 @@ open_call (Walk *self, FunctionId function, uint32_t end)
 
   /* No branch, since recursion cannot be predicted. */
   self->is_open[function] = true;
-  self->costs[function].total -= self->met & -(uint64_t) is_outermost;
+  self->costs[function].total -= self->visited & -(uint64_t) is_outermost;
   self->calls[self->n_calls] = (OpenCall){ function, end };
   self->n_calls += is_outermost;
 }
 
 static inline void
-close_calls (Walk *self, uint32_t place)
+close_calls (Walk *self, uint32_t position)
 {
-  for (; self->n_calls > 0 && self->calls[self->n_calls - 1].end <= place; self->n_calls--)
+  for (; self->n_calls > 0 && self->calls[self->n_calls - 1].end <= position; self->n_calls--)
     {
       const FunctionId function = self->calls[self->n_calls - 1].function;
 
       self->is_open[function] = false;
-      self->costs[function].total += self->met;
+      self->costs[function].total += self->visited;
     }
 }
 
@@ -166,7 +166,7 @@ enter_callers (Walk *self, StackId stack)
 }
 
 static void
-walk_places (Walk *self, uint32_t first, uint32_t end)
+walk_range (Walk *self, uint32_t first, uint32_t end)
 {
   const FlatCosts *map = self->map;
 
@@ -175,47 +175,47 @@ walk_places (Walk *self, uint32_t first, uint32_t end)
 
   Walk walk = *self; /* in registers */
 
-  for (uint32_t place = first; place < end; place++)
+  for (uint32_t position = first; position < end; position++)
     {
-      const StackId stack = map->order[place];
-      const StackId far = map->order[place + MIN (PREFETCH_AHEAD, end - 1 - place)];
-      const StackId near = map->order[place + MIN (PREFETCH_AHEAD / 2, end - 1 - place)];
+      const StackId stack = map->order[position];
+      const StackId far = map->order[position + MIN (PREFETCH_AHEAD, end - 1 - position)];
+      const StackId near = map->order[position + MIN (PREFETCH_AHEAD / 2, end - 1 - position)];
 
       __builtin_prefetch (block_array_at (map->stacks, StackNode, far));
       __builtin_prefetch (&map->ends[far]);
       __builtin_prefetch (&map->weights[far]);
       __builtin_prefetch (&map->starts[block_array_at (map->stacks, StackNode, near)->frame]);
-      close_calls (&walk, place);
+      close_calls (&walk, position);
       walk.costs[enter (&walk, stack)].self += map->weights[stack];
-      walk.met += map->weights[stack];
+      walk.visited += map->weights[stack];
     }
   close_calls (&walk, map->n_stacks);
   *self = walk;
 }
 
-/* Fills in a walk that has only its `map` set. It takes pieces until the two threads have taken them all. */
+/* Fills in a walk that has only its `map` set. Both threads take chunks until none is left. */
 static void
-walk_pieces (gpointer data)
+walk_chunks (gpointer data)
 {
   Walk *self = data;
   FlatCosts *map = self->map;
-  const uint64_t n_places = map->n_stacks - 1;
-  const uint32_t n_pieces = map->n_stacks >= LEAST_SHARED_STACKS ? N_PIECES : 1;
+  const uint64_t n_positions = map->n_stacks - 1;
+  const uint32_t n_chunks = map->n_stacks >= LEAST_SHARED_STACKS ? N_CHUNKS : 1;
   g_autofree bool *is_open = g_new0 (bool, map->n_functions);
   g_autofree OpenCall *calls = g_new (OpenCall, (size_t) map->n_functions + 1);
 
   *self = (Walk){
     .map = map, .costs = g_new0 (FunctionCost, map->n_functions), .is_open = is_open, .calls = calls
   };
-  for (uint32_t piece; (piece = map->n_pieces_taken++) < n_pieces;)
-    walk_places (self, 1 + (uint32_t) (n_places * piece / n_pieces),
-                 1 + (uint32_t) (n_places * (piece + 1) / n_pieces));
-  self->costs[FUNCTION_ID_EVERYTHING].total = self->met;
+  for (uint32_t chunk; (chunk = map->n_chunks_taken++) < n_chunks;)
+    walk_range (self, 1 + (uint32_t) (n_positions * chunk / n_chunks),
+                1 + (uint32_t) (n_positions * (chunk + 1) / n_chunks));
+  self->costs[FUNCTION_ID_EVERYTHING].total = self->visited;
 }
 
 /* For a small profile, runs `func` itself and returns NULL. */
 static Worker *
-start_beside (const FlatCosts *self, WorkerFunc func, gpointer data)
+start_worker (const FlatCosts *self, WorkerFunc func, gpointer data)
 {
   if (self->n_stacks >= LEAST_SHARED_STACKS)
     return worker_start_or_run ("stashprof-costs", func, data);
@@ -231,7 +231,7 @@ flat_costs_begin (const Recording *recording, uint32_t n_stacks)
   self->catalog = recording_get_catalog (recording);
   self->stacks = stack_stash_get_nodes (recording_get_stash (recording));
   self->n_stacks = n_stacks;
-  self->orderer = start_beside (self, order_stacks, self);
+  self->orderer = start_worker (self, order_stacks, self);
   return self;
 }
 
@@ -245,9 +245,9 @@ flat_costs_finish (FlatCosts *self, const uint64_t *weights, uint32_t *n_functio
   list_functions (self);
   worker_join (self->orderer);
 
-  Worker *worker = start_beside (self, walk_pieces, &second);
+  Worker *worker = start_worker (self, walk_chunks, &second);
 
-  walk_pieces (&first);
+  walk_chunks (&first);
   worker_join (worker);
   for (FunctionId function = 0; function < self->n_functions; function++)
     {

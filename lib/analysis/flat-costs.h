@@ -1,6 +1,5 @@
-/* Function costs straight from the stash, for a profile with no transforms that nobody will ask for call
- * paths. It spares the trie of functions, which is larger than the recording itself. Any thread may call it.
- */
+/* Computes function costs directly from the stash, for a profile that needs no transforms or call paths. This
+ * avoids the call tree, which is larger than the recording itself. Any thread may call these. */
 #pragma once
 
 #include "lib/analysis/function-cost.h"
@@ -11,7 +10,7 @@ uint8_t *flat_costs_list_ends (const Recording *recording, uint32_t n_stacks);
 
 typedef struct FlatCosts FlatCosts;
 
-/* Starts on what needs no weights, beside the caller, for the first `n_stacks` stacks. */
+/* Starts ordering the first `n_stacks` stacks, on another thread if there are many. That needs no weights. */
 FlatCosts *flat_costs_begin (const Recording *recording, uint32_t n_stacks);
 
 /* The self and total of each function, given the weight of each stack. It frees `self`, and the caller frees

@@ -4,8 +4,8 @@
 
 typedef struct
 {
-  const Naming *naming;      /* taken once, since a frame may be named anew meanwhile */
-  const Location *innermost; /* of those that no transform hides; or NULL */
+  const Naming *naming;      /* read once, because another thread may symbolize the frame again */
+  const Location *innermost; /* the innermost location that no transform hides, or NULL */
   uint64_t self;
   uint64_t reach; /* the weight through it, with recursion counted each time */
   bool is_in_file;
@@ -77,24 +77,25 @@ weigh_frames (Counting *counting, const uint64_t *weights)
     }
 }
 
-/* Waits and kernel memory leave no self weight to any line. The heaviest code with a whole path is then
- * likely the user's own, and of a chain of equal calls the later is the inner. */
+/* Whether `location` is better than `best` to show first. Self weight decides, but for waits and kernel
+ * memory no line has any. Then prefer an absolute source path, which is likely the user's own code, and the
+ * greater total. On a tie the later location wins, as it is the inner call. */
 static bool
-is_better_start (const Counting *counting, const Location *place, const Location *best)
+is_better_start (const Counting *counting, const Location *location, const Location *best)
 {
-  const FunctionCost cost = profile_get_cost (counting->profile, place->function);
+  const FunctionCost cost = profile_get_cost (counting->profile, location->function);
   const FunctionCost best_cost = profile_get_cost (counting->profile, best->function);
 
   if (cost.self > 0 || best_cost.self > 0)
     return cost.self > best_cost.self;
-  if (g_path_is_absolute (place->file) != g_path_is_absolute (best->file))
-    return g_path_is_absolute (place->file);
+  if (g_path_is_absolute (location->file) != g_path_is_absolute (best->file))
+    return g_path_is_absolute (location->file);
   return cost.total >= best_cost.total;
 }
 
-/* The heaviest place of the function, or for `[Everything]` of the heaviest function. */
+/* The heaviest location in the function; for `[Everything]`, a location in the heaviest function. */
 static const Location *
-find_place (const Counting *counting, FunctionId function)
+find_heaviest_location (const Counting *counting, FunctionId function)
 {
   const bool takes_any = function == FUNCTION_ID_EVERYTHING;
   const Location *best = NULL;
@@ -103,13 +104,14 @@ find_place (const Counting *counting, FunctionId function)
   for (const FrameCost *frame = counting->frames; frame < counting->frames + counting->n_frames; frame++)
     for (uint32_t i = 0; i < frame->naming->n_locations && frame->reach > 0; i++)
       {
-        const Location *place = &frame->naming->locations[i];
+        const Location *location = &frame->naming->locations[i];
 
-        if ((!takes_any && place->function != function) || !has_line (counting, place))
+        if ((!takes_any && location->function != function) || !has_line (counting, location))
           continue;
-        if (best == NULL || (takes_any ? is_better_start (counting, place, best) : frame->reach > best_reach))
+        if (best == NULL ||
+            (takes_any ? is_better_start (counting, location, best) : frame->reach > best_reach))
           {
-            best = place;
+            best = location;
             best_reach = frame->reach;
           }
       }
@@ -124,26 +126,27 @@ list_lines (Counting *counting)
   for (FrameCost *frame = counting->frames; frame < counting->frames + counting->n_frames; frame++)
     for (uint32_t i = 0; i < frame->naming->n_locations && frame->reach > 0; i++)
       {
-        const Location *place = &frame->naming->locations[i];
+        const Location *location = &frame->naming->locations[i];
 
-        if (!is_in_file (counting, place))
+        if (!is_in_file (counting, location))
           continue;
-        if (id_map_lookup (&counting->line_indices, place->line) == ID_NONE)
+        if (id_map_lookup (&counting->line_indices, location->line) == ID_NONE)
           {
-            id_map_insert (&counting->line_indices, place->line, lines->len);
+            id_map_insert (&counting->line_indices, location->line, lines->len);
             g_array_set_size (lines, lines->len + 1);
           }
 
         LineCost *cost =
-            &g_array_index (lines, LineCost, id_map_lookup (&counting->line_indices, place->line));
-        cost->line = place->line;
-        cost->is_in_function |= place->function == counting->costs->function;
-        cost->self += place == frame->innermost ? frame->self : 0;
+            &g_array_index (lines, LineCost, id_map_lookup (&counting->line_indices, location->line));
+        cost->line = location->line;
+        cost->is_in_function |= location->function == counting->costs->function;
+        cost->self += location == frame->innermost ? frame->self : 0;
         frame->is_in_file = true;
       }
 }
 
-/* `counted_ends` holds, for each line, the end of the last step that counted for it. */
+/* Adds the stack's total to its lines, unless an enclosing call already did. `counted_ends` holds, for each
+ * line, the `end` of the last TreeStep that was counted. */
 static void
 count_call (Counting *counting, StackId stack, uint32_t step, uint32_t end, uint32_t *counted_ends)
 {
@@ -237,11 +240,11 @@ line_costs_new (const Profile *profile, FunctionId function)
   self->lines = g_array_new (false, true, sizeof (LineCost));
   weigh_frames (&counting, weights);
 
-  const Location *place = find_place (&counting, function);
-  if (place == NULL)
+  const Location *location = find_heaviest_location (&counting, function);
+  if (location == NULL)
     return self;
-  self->function = place->function;
-  self->file = place->file;
+  self->function = location->function;
+  self->file = location->file;
   list_lines (&counting);
   total_lines (&counting);
   id_map_clear (&counting.line_indices);

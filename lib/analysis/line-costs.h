@@ -1,5 +1,5 @@
-/* How the weight of a profile falls on the lines of the file that a function is written in. Recursion
- * counts a line once per sample. Any thread may make one; it never changes. */
+/* The self and total weight of each line in the source file of a function. Any thread may create a LineCosts;
+ * it never changes. A line counts once per sample, even in recursion. */
 #pragma once
 
 #include "lib/analysis/profile.h"
@@ -21,8 +21,8 @@ typedef struct
   uint64_t greatest_total;
 } LineCosts;
 
-/* FUNCTION_ID_EVERYTHING stands for the function with most self weight among those that have lines, or
- * where none has any, with most total weight. */
+/* FUNCTION_ID_EVERYTHING picks, among the functions that have line numbers, the one with the most self
+ * weight, or the most total weight if none has self weight. */
 LineCosts *line_costs_new (const Profile *profile, FunctionId function);
 void line_costs_free (LineCosts *self);
 

@@ -2,13 +2,13 @@
 
 struct LongWaits
 {
-  GArray *waits; /* of WaitPieces */
-  IdMap by_piece;
+  GArray *waits; /* of WaitParts */
+  IdMap by_sample;
 };
 
-/* Whether the sample begins where the wait has got to. */
+/* Whether the wait is unfinished and `sample` starts exactly where its last sample ends. */
 static bool
-continues (const Samples *samples, const WaitPieces *wait, const Sample *sample)
+continues (const Samples *samples, const WaitParts *wait, const Sample *sample)
 {
   const Sample last = samples_get (samples, wait->last);
 
@@ -22,23 +22,23 @@ long_waits_new (const Samples *samples, size_t length)
   LongWaits *self = g_new0 (LongWaits, 1);
   g_auto (IdMap) latest = { 0 }; /* by thread and stack */
 
-  self->waits = g_array_new (FALSE, FALSE, sizeof (WaitPieces));
+  self->waits = g_array_new (FALSE, FALSE, sizeof (WaitParts));
   for (size_t i = 0; i < length; i++)
     {
       const Sample sample = samples_get (samples, i);
       uint32_t wait = id_map_lookup (&latest, id_pair (sample.thread, sample.stack));
 
-      if (wait != ID_NONE && continues (samples, &g_array_index (self->waits, WaitPieces, wait), &sample))
-        g_array_index (self->waits, WaitPieces, wait).last = i;
+      if (wait != ID_NONE && continues (samples, &g_array_index (self->waits, WaitParts, wait), &sample))
+        g_array_index (self->waits, WaitParts, wait).last = i;
       else if (samples_get_extra (samples, i, WAIT_EXTRA_COUNT).number == 0)
         {
           wait = self->waits->len;
-          g_array_append_vals (self->waits, &(WaitPieces){ i, i }, 1);
+          g_array_append_vals (self->waits, &(WaitParts){ i, i }, 1);
           id_map_insert (&latest, id_pair (sample.thread, sample.stack), wait);
         }
       else
         continue;
-      id_map_insert (&self->by_piece, i, wait);
+      id_map_insert (&self->by_sample, i, wait);
     }
   return self;
 }
@@ -49,14 +49,14 @@ long_waits_free (LongWaits *self)
   if (self == NULL)
     return;
   g_array_unref (self->waits);
-  id_map_clear (&self->by_piece);
+  id_map_clear (&self->by_sample);
   g_free (self);
 }
 
-WaitPieces
+WaitParts
 long_waits_find (const LongWaits *self, size_t index)
 {
-  const uint32_t wait = id_map_lookup (&self->by_piece, index);
+  const uint32_t wait = id_map_lookup (&self->by_sample, index);
 
-  return wait != ID_NONE ? g_array_index (self->waits, WaitPieces, wait) : (WaitPieces){ index, index };
+  return wait != ID_NONE ? g_array_index (self->waits, WaitParts, wait) : (WaitParts){ index, index };
 }

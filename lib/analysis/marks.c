@@ -9,7 +9,7 @@ compare_starts (gconstpointer first, gconstpointer second, gpointer recording)
   return (a > b) - (a < b);
 }
 
-/* The timeline's filters name a process or a thread of the recording; a mark has only numbers. */
+/* Converts filters by ProcessId or ThreadId to filters by pid or tid, which is all that a mark has. */
 static Selection *
 translate_filters (const Recording *recording, const Selection *selection)
 {

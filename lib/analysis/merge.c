@@ -18,7 +18,7 @@ typedef struct
   GArray *kinds; /* for each of its kinds, an index in the plan and later a KindId */
 } Part;
 
-/* One kind of the merge, with the columns of all that join it. */
+/* A kind of the merged recording, with the extras of every input kind that maps to it. */
 typedef struct
 {
   KindInfo info;
@@ -32,7 +32,7 @@ part_clear (gpointer data)
   g_array_unref (((Part *) data)->kinds);
 }
 
-/* Those that do not say when they started come last. */
+/* By start time. Parts without one sort last. */
 static int
 compare_parts (gconstpointer a, gconstpointer b)
 {
@@ -83,7 +83,7 @@ arrange_parts (const MergePart *given, size_t n_given, GPtrArray *hosts)
   return parts;
 }
 
-/* The merge is on the clock of its first part, so the start and the boot are that part's. */
+/* The merged recording uses the clock of its first part, so it takes that part's start time and boot id. */
 static void
 merge_fact (Recording *merged, const GArray *parts, const char *key)
 {
@@ -204,7 +204,7 @@ add_columns (PlannedKind *planned, const KindInfo *kind)
       planned->extras[info->n_extras++] = kind->extras[i];
 }
 
-/* Returns its index. */
+/* Returns the index of the kind in `plan`. */
 static uint32_t
 plan_kind (GPtrArray *plan, const KindInfo *kind)
 {
@@ -229,7 +229,7 @@ plan_part (GPtrArray *plan, Part *part, bool counts_cpu_samples, Recording *merg
       KindInfo info = *get_kind (part->recording, kind);
       uint32_t index;
 
-      /* Where each row has a time, it is one sample. */
+      /* A row with a timestamp is exactly one sample, so it can be counted. */
       if (kind == cpu && !have_same_meaning (&info, &kind_cpu) &&
           (info.flags & KIND_HAS_TIME || kind_weighs_samples (&info)))
         {

@@ -6,10 +6,10 @@
 typedef struct
 {
   Recording *recording;
-  const char *host;      /* overrules what the recording says, if that is not several hosts; or NULL */
-  const char *file_name; /* stands for its host, if it has none and the others have several */
+  const char *host;      /* overrides the recorded host, unless the recording has several; or NULL */
+  const char *file_name; /* used as the host if the part has none and the others have several */
 } MergePart;
 
-/* The order of the parts matters only among those that do not say when they started. The caller
- * unrefs the result, which needs none of them. */
+/* Parts are sorted by start time; the given order only breaks ties. The caller unrefs the result, which holds
+ * no reference to the parts. */
 Recording *merge_recordings (const MergePart *given, size_t n_given);

@@ -1,5 +1,5 @@
-/* The colours of flame graphs. A hue tells where code lives; its shade follows the function's name
- * alone, so it is the same in every profile. Any thread may call these. */
+/* The colours of flame graphs. The hue shows the class of code. The shade depends only on the function's
+ * name, so it is the same in every profile. Any thread may call these. */
 #pragma once
 
 #include "lib/model/catalog.h"

@@ -2,8 +2,8 @@
 #include "lib/analysis/profile.h"
 #include "lib/analysis/tree-order.h"
 
-/* Lists the nodes of `function` that have weight, and for each the index of the one that it is called within.
- */
+/* Lists the nodes of `function` that have weight, and for each the index of the enclosing call, or
+ * ID_NONE. */
 static void
 list_calls (const Profile *self, FunctionId function, GArray *calls, GArray *outer_calls)
 {
@@ -54,7 +54,7 @@ profile_list_callers (const Profile *self, FunctionId function)
         }
       g_array_index (callers, FunctionCost, row).self += profile_get_node_self (self, node);
 
-      /* A call further out from the same caller has this one's weight in its own. */
+      /* An enclosing call from the same caller already includes this call's total. */
       if (i < counted_ends[row])
         continue;
       g_array_index (callers, FunctionCost, row).total += profile_get_node_total (self, node);

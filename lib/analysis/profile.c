@@ -7,7 +7,7 @@
 
 enum
 {
-  /* The passes are bound by cache misses, so they ask for what they will need this many steps on. */
+  /* The passes are bound by cache misses, so they prefetch this many items ahead. */
   PREFETCH_AHEAD = 32,
   BATCH_STACKS = 1024,
 };
@@ -36,18 +36,18 @@ typedef struct
   const bool *threads; /* NULL for all */
   int64_t from_ns;
   int64_t to_ns;
-  bool counts_rows;          /* a weight is not a number of samples, so those are counted one by one */
+  bool counts_rows;          /* weights are not sample counts, so count the samples separately */
   const NodeId *stack_nodes; /* NULL without a tree */
   const uint8_t *stack_ends;
-} Question;
+} SampleQuery;
 
 static void
-weigh_run (Profile *self, const Question *question, const SampleRun *run)
+weigh_run (Profile *self, const SampleQuery *query, const SampleRun *run)
 {
-  const bool is_inside = run->earliest_ns >= question->from_ns && run->latest_ns < question->to_ns;
+  const bool is_inside = run->earliest_ns >= query->from_ns && run->latest_ns < query->to_ns;
   uint64_t *sums = self->stack_weights;
 
-  if (is_inside && question->threads == NULL && run->weights == NULL)
+  if (is_inside && query->threads == NULL && run->weights == NULL)
     {
       for (size_t i = 0; i < run->length; i++)
         {
@@ -57,31 +57,30 @@ weigh_run (Profile *self, const Question *question, const SampleRun *run)
       return;
     }
 
-  uint64_t n_whole = 0; /* apart, since a count in memory has to wait for its last change */
+  uint64_t n_whole = 0; /* a local, because repeated increments in memory stall */
 
   for (size_t i = 0; i < run->length; i++)
-    if ((question->threads == NULL || question->threads[run->threads[i]]) &&
-        (is_inside || (run->times_ns[i] >= question->from_ns && run->times_ns[i] < question->to_ns)))
+    if ((query->threads == NULL || query->threads[run->threads[i]]) &&
+        (is_inside || (run->times_ns[i] >= query->from_ns && run->times_ns[i] < query->to_ns)))
       {
         const StackId stack = run->stacks[i];
         const StackId ahead = run->stacks[MIN (i + PREFETCH_AHEAD, run->length - 1)];
 
         __builtin_prefetch (&sums[ahead]);
-        __builtin_prefetch (&question->stack_ends[ahead]);
+        __builtin_prefetch (&query->stack_ends[ahead]);
         sums[stack] += run->weights != NULL ? run->weights[i] : 1;
-        if (!question->counts_rows ||
-            (question->stack_nodes != NULL && question->stack_nodes[stack] == ID_NONE))
+        if (!query->counts_rows || (query->stack_nodes != NULL && query->stack_nodes[stack] == ID_NONE))
           continue;
-        if (question->stack_ends[stack] == STACK_WHOLE)
+        if (query->stack_ends[stack] == STACK_WHOLE)
           n_whole++;
         else
-          self->n_ending[question->stack_ends[stack]]++;
+          self->n_ending[query->stack_ends[stack]]++;
       }
   self->n_ending[STACK_WHOLE] += n_whole;
 }
 
-/* One backward pass, a block at a time. It does not skip nodes with no weight, since which those are
- * cannot be predicted. */
+/* Adds each node's total to its parent and its function, in one backward pass. Nodes without weight are not
+ * skipped, because that branch would be unpredictable. */
 static void
 sum_totals (Profile *self)
 {
@@ -108,7 +107,8 @@ sum_totals (Profile *self)
   costs[FUNCTION_ID_EVERYTHING].total = totals[NODE_ROOT];
 }
 
-/* Lists those of some stacks that have weight. It has no branch, since which they are cannot be predicted. */
+/* Lists the stacks with weight in the batch that starts at `first`. Avoids a branch, which would be
+ * unpredictable. */
 static uint32_t
 list_weighty (const Profile *self, StackId first, StackId stacks[BATCH_STACKS])
 {
@@ -124,25 +124,25 @@ list_weighty (const Profile *self, StackId first, StackId stacks[BATCH_STACKS])
 }
 
 static void
-add_stack (Profile *self, const Question *question, const BlockArray *nodes, StackId stack)
+add_stack (Profile *self, const SampleQuery *query, const BlockArray *nodes, StackId stack)
 {
   const uint64_t weight = self->stack_weights[stack];
-  const NodeId node = nodes != NULL ? question->stack_nodes[stack] : NODE_ROOT;
+  const NodeId node = nodes != NULL ? query->stack_nodes[stack] : NODE_ROOT;
 
   if (node == ID_NONE)
     {
       self->stack_weights[stack] = 0;
       return;
     }
-  if (!question->counts_rows)
-    self->n_ending[question->stack_ends[stack]] += weight;
+  if (!query->counts_rows)
+    self->n_ending[query->stack_ends[stack]] += weight;
   if (nodes == NULL)
     return;
   self->node_totals[node] += weight;
   self->costs[block_array_at (nodes, CallNode, node)->function].self += weight;
 }
 
-/* After the last node and the last function have been added. */
+/* Call it after the last node and the last function have been added. */
 static void
 make_tables (Profile *self)
 {
@@ -154,20 +154,20 @@ make_tables (Profile *self)
 
 /* `nodes` are the tree's, or NULL if there is none. */
 static void
-add_stacks (Profile *self, const Question *question, const BlockArray *nodes)
+add_stacks (Profile *self, const SampleQuery *query, const BlockArray *nodes)
 {
   StackId stacks[BATCH_STACKS];
 
   for (uint64_t first = 0; first < self->n_stacks; first += BATCH_STACKS)
     for (uint32_t n_weighty = list_weighty (self, (StackId) first, stacks), i = 0; i < n_weighty; i++)
-      add_stack (self, question, nodes, stacks[i]);
+      add_stack (self, query, nodes, stacks[i]);
 }
 
 static void
 weigh_stacks (Profile *self)
 {
   const KindInfo *kind = profile_get_kind (self);
-  Question question = {
+  SampleQuery query = {
     .from_ns = INT64_MIN,
     .to_ns = INT64_MAX,
     .counts_rows = kind->flags & KIND_HAS_WEIGHT && !kind_weighs_samples (kind),
@@ -178,46 +178,46 @@ weigh_stacks (Profile *self)
 
   if (self->measure.id != ID_NONE)
     {
-      question.samples = recording_get_samples (self->recording, self->measure.id);
-      question.length = samples_get_length (question.samples);
+      query.samples = recording_get_samples (self->recording, self->measure.id);
+      query.length = samples_get_length (query.samples);
     }
   if (self->selection->filters->len > 0)
-    question.threads = threads = selection_list_threads (self->selection, self->recording);
+    query.threads = threads = selection_list_threads (self->selection, self->recording);
   if (kind->flags & KIND_HAS_TIME)
-    selection_get_range (self->selection, self->recording, &question.from_ns, &question.to_ns);
+    selection_get_range (self->selection, self->recording, &query.from_ns, &query.to_ns);
 
   self->n_stacks = stack_stash_get_n_nodes (recording_get_stash (self->recording));
   if (self->tree != NULL)
     {
-      question.stack_nodes = call_tree_update (self->tree, self->n_stacks);
-      question.stack_ends = call_tree_get_stack_ends (self->tree);
+      query.stack_nodes = call_tree_update (self->tree, self->n_stacks);
+      query.stack_ends = call_tree_get_stack_ends (self->tree);
     }
   else
     {
       flat = flat_costs_begin (self->recording, self->n_stacks);
-      question.stack_ends = ends = flat_costs_list_ends (self->recording, self->n_stacks);
+      query.stack_ends = ends = flat_costs_list_ends (self->recording, self->n_stacks);
     }
   self->stack_weights = memory_new_table (self->n_stacks, sizeof (uint64_t));
-  for (size_t first = 0; first < question.length; first += BLOCK_ITEMS)
+  for (size_t first = 0; first < query.length; first += BLOCK_ITEMS)
     {
-      const SampleRun run = samples_get_run (question.samples, first, question.length);
+      const SampleRun run = samples_get_run (query.samples, first, query.length);
 
-      if (run.latest_ns >= question.from_ns && run.earliest_ns < question.to_ns)
-        weigh_run (self, &question, &run);
+      if (run.latest_ns >= query.from_ns && run.earliest_ns < query.to_ns)
+        weigh_run (self, &query, &run);
     }
   if (flat == NULL)
     {
       make_tables (self);
-      add_stacks (self, &question, call_tree_get_nodes (self->tree));
+      add_stacks (self, &query, call_tree_get_nodes (self->tree));
       sum_totals (self);
       return;
     }
-  if (!question.counts_rows)
-    add_stacks (self, &question, NULL);
+  if (!query.counts_rows)
+    add_stacks (self, &query, NULL);
   self->costs = flat_costs_finish (flat, self->stack_weights, &self->n_costs);
 }
 
-/* The way for samples that must be looked at one by one. */
+/* The slow path, for samples that need filtering, splitting or weighing one by one. */
 static void
 weigh_picks (Profile *self, SampleIter *iter)
 {
@@ -271,9 +271,9 @@ rank_functions (Profile *self)
   g_array_sort_with_data (self->ranking, compare_selves, recording_get_catalog (self->recording));
 }
 
-/* It takes `selection`. */
+/* Takes ownership of `selection`. */
 static Profile *
-answer (Recording *recording, Selection *selection, CallTree *tree)
+build_profile (Recording *recording, Selection *selection, CallTree *tree)
 {
   Profile *self = g_new0 (Profile, 1);
   g_autoptr (SampleIter) iter = sample_iter_new (recording, selection);
@@ -304,7 +304,7 @@ profile_new_with_tree (Recording *recording, const Selection *selection, CallTre
       call_tree_unref (*tree);
       *tree = call_tree_new (recording, copy);
     }
-  return answer (recording, copy, *tree);
+  return build_profile (recording, copy, *tree);
 }
 
 Profile *
@@ -312,7 +312,7 @@ profile_new_flat (Recording *recording, const Selection *selection)
 {
   return selection != NULL && selection->transforms->len > 0
              ? profile_new (recording, selection)
-             : answer (recording, selection_copy (selection), NULL);
+             : build_profile (recording, selection_copy (selection), NULL);
 }
 
 Profile *

@@ -1,6 +1,6 @@
-/* The answer to one question asked of a recording: how the weight of the selected samples falls on
- * functions and call paths. A profile never changes, and any thread may read it. Its cost follows the
- * samples and the nodes, never samples times depth. Recursion counts a function once per sample. */
+/* The weight of a recording's selected samples, by function and by call path. A profile never changes, and
+ * any thread may read it. Building one takes time linear in the samples and the nodes, whatever the stack
+ * depth. A function counts once per sample, even in recursion. */
 #pragma once
 
 #include "lib/analysis/call-tree.h"
@@ -8,14 +8,14 @@
 
 typedef struct Profile Profile;
 
-/* For one answer. A kind that the recording lacks gives an empty profile. */
+/* A kind that the recording lacks gives an empty profile. */
 Profile *profile_new (Recording *recording, const Selection *selection);
 
-/* The same, but quicker and smaller, for one who will ask for neither callers nor call paths. */
+/* Faster and smaller than profile_new(), but callers and call paths must not be queried. */
 Profile *profile_new_flat (Recording *recording, const Selection *selection);
 
-/* For many: `*tree` (NULL at first; the caller unrefs it) is brought up to date, or replaced if it was
- * made for another recording or other transforms. Node ids last as long as the tree. */
+/* Reuses a call tree across profiles: `*tree` (NULL at first; the caller unrefs it) is updated, or replaced
+ * if it was made for another recording or other transforms. Node ids last as long as the tree. */
 Profile *profile_new_with_tree (Recording *recording, const Selection *selection, CallTree **tree);
 Profile *profile_ref (Profile *self);
 void profile_unref (Profile *self);
@@ -24,8 +24,8 @@ Recording *profile_get_recording (const Profile *self);
 const Catalog *profile_get_catalog (const Profile *self);
 const Selection *profile_get_selection (const Profile *self);
 
-/* The id is of the recorded kind that the profile's is, or is derived from. It is ID_NONE if the recording
- * lacks that; profile_get_kind() is then `cpu`. */
+/* The id is that of the recorded kind which the profile shows or is derived from. It is ID_NONE if the
+ * recording lacks that kind; profile_get_kind() is then `cpu`. */
 const Measure *profile_get_measure (const Profile *self);
 KindId profile_get_kind_id (const Profile *self);
 const KindInfo *profile_get_kind (const Profile *self);
@@ -37,7 +37,7 @@ double profile_get_percent (const Profile *self, uint64_t weight);
 /* The number of selected samples, counted as samples_get_count() does. */
 uint64_t profile_get_n_samples (const Profile *self);
 
-/* How many of them have a stack that was cut for this reason; STACK_WHOLE for the rest. */
+/* The number of selected samples whose stack was truncated for this reason; STACK_WHOLE counts the rest. */
 uint64_t profile_get_n_ending (const Profile *self, StackEnd end);
 
 /* Every function with weight, `[Everything]` and the processes included: greatest self first, then
@@ -66,7 +66,7 @@ uint32_t profile_get_n_nodes (const Profile *self);
 uint64_t profile_get_node_total (const Profile *self, NodeId node);
 uint64_t profile_get_node_self (const Profile *self, NodeId node);
 
-/* The selected weight of each stack of the stash, for questions about frames and lines. */
+/* The selected weight of each stack of the stash, for analyses of frames and lines. */
 const uint64_t *profile_get_stack_weights (const Profile *self, uint32_t *n_stacks);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Profile, profile_unref)

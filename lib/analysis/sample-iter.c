@@ -7,7 +7,7 @@
 
 enum
 {
-  MAX_LEAVES = 10000, /* each is a function of the recording for good */
+  MAX_LEAVES = 10000, /* each leaf stays in the catalog as long as the recording lives */
 };
 
 /* The selection's conditions on one field. */
@@ -78,7 +78,7 @@ find_count_field (const KindInfo *columns)
 {
   const FieldId field = field_find (columns, FIELD_COUNT);
 
-  /* A tracepoint has no weight, and may mean anything by the name. */
+  /* A tracepoint has no weight, and its field named `count` may mean anything. */
   return field != ID_NONE && columns->extras[field].type == EXTRA_NUMBER &&
                  columns->flags & KIND_HAS_WEIGHT && !g_str_equal (columns->unit, UNIT_EVENTS)
              ? field
@@ -269,7 +269,7 @@ sample_iter_get_bytes_moved (const SampleIter *self, const Pick *pick, bool *is_
   return size > 0 && (*is_write || is_read) ? (uint64_t) size : 0;
 }
 
-/* False if nothing of it is in the range. */
+/* Clips the wait to the selected range. False if it lies entirely outside. */
 static bool
 clip_wait (const SampleIter *self, Pick *pick)
 {
@@ -303,7 +303,7 @@ cut_wait (SampleIter *self, Pick *pick)
   pick->runnable_ns = 0;
 }
 
-/* False for a sample of another thread or time. */
+/* False if the sample is outside the selected threads or time range. */
 static bool
 load (SampleIter *self, size_t position, Pick *pick)
 {
@@ -365,7 +365,7 @@ passes_test (SampleIter *self, Test *test, const Pick *pick)
   return verdict;
 }
 
-/* `[sleeping]`, `[waker: sshd]`. A NULL value stands for all beyond the limit. */
+/* `[sleeping]`, `[waker: sshd]`. A NULL `value` gives the leaf shared by all values beyond MAX_LEAVES. */
 static FunctionId
 intern_leaf (const SampleIter *self, const ExtraValue *value)
 {
@@ -379,7 +379,7 @@ intern_leaf (const SampleIter *self, const ExtraValue *value)
                                   &(Function){ .name = name, .module = ID_NONE, .flags = FUNCTION_MARKER });
 }
 
-/* Running needs no marker: it is the function's own time. */
+/* Running time gets no marker: it is the function's self time. */
 static FunctionId
 find_leaf (SampleIter *self, const Pick *pick)
 {

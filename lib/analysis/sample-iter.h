@@ -1,5 +1,5 @@
-/* Goes through the samples that a selection has, one at a time, weighed as its measure weighs them.
- * A wait counts for the part of it that lies in the range. Use a iterator from one thread. */
+/* Iterates over the selected samples, weighted according to the selection's measure. Use an iterator from one
+ * thread. A wait is clipped to the selected time range. */
 #pragma once
 
 #include "lib/analysis/call-tree.h"
@@ -19,11 +19,11 @@ typedef struct
   bool is_second_part; /* see sample_iter_tell_apart() */
   FunctionId leaf;     /* the marker that the split puts under its stack, or ID_NONE */
   NodeId node;         /* in the iterator's tree, leaf included; NODE_ROOT without one */
-  const char *state;   /* these two are of a wait, and interned */
+  const char *state;   /* `state` (interned) and `runnable_ns` apply to waits */
   int64_t runnable_ns;
 } Pick;
 
-/* It covers the samples that there are now, and borrows both arguments. */
+/* Covers the samples recorded so far. Both arguments must outlive the iterator. */
 SampleIter *sample_iter_new (const Recording *recording, const Selection *selection);
 
 /* The same for one recorded kind, whichever the selection names. */
@@ -32,37 +32,37 @@ void sample_iter_free (SampleIter *self);
 
 const Measure *sample_iter_get_measure (const SampleIter *self);
 
-/* Whether it would give just the recorded samples of the selected threads and times. */
+/* Whether the iterator would return the recorded samples unchanged, filtered only by thread and time. */
 bool sample_iter_is_plain (const SampleIter *self);
 
-/* The next five come before the first pick.
+/* Call the next five functions before the first sample_iter_next().
  *
- * Has each pick carry the leaf of the selection's split. */
+ * Sets `leaf` in each pick, from the selection's split. */
 void sample_iter_add_leaves (SampleIter *self);
 
-/* The same for a copy, which gets leaves only if the selection names a split or a marker. */
+/* The same for an export, which gets leaves only if the selection names a split or a marker. */
 void sample_iter_add_named_leaves (SampleIter *self);
 
-/* Where the field is a wait's state, has a woken wait come as two picks, the second of them runnable. */
+/* If `field` is the state of a wait, a woken wait is returned as two picks, the second of them runnable. */
 void sample_iter_tell_apart (SampleIter *self, FieldId field);
 
-/* Updates `tree`, which is for the selection's transforms and ours alone meanwhile. Picks then have their
- * nodes, and those that a focus drops are left out. */
+/* Updates `tree`, which must match the selection's transforms and have no other updater during the iteration.
+ * Picks then have their `node` set, and those that a focus excludes are skipped. */
 void sample_iter_use_tree (SampleIter *self, CallTree *tree);
 
-/* Leaves out what a focus drops, for one who has no tree. */
+/* Skips the samples that a focus excludes, for a caller that has no call tree. */
 void sample_iter_follow_focus (SampleIter *self, Recording *recording);
 
 /* False at the end. */
 bool sample_iter_next (SampleIter *self, Pick *pick);
 
-/* As a copy keeps it. */
+/* The value of a field, as an export stores it. */
 ExtraValue sample_iter_get_field (SampleIter *self, const Pick *pick, FieldId field);
 
-/* As it is shown: a waker without a name is `[interrupt]` or `[unknown]`. */
+/* The value of a field, as it is displayed: a waker without a name is `[interrupt]` or `[unknown]`. */
 ExtraValue sample_iter_get_value (SampleIter *self, const Pick *pick, FieldId field);
 
-/* What a file call read or wrote; nothing for any other call. */
+/* The bytes that a file call read or wrote; 0 for any other call. */
 uint64_t sample_iter_get_bytes_moved (const SampleIter *self, const Pick *pick, bool *is_write);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (SampleIter, sample_iter_free)

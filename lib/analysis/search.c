@@ -39,7 +39,7 @@ match_functions (Search *self, const Profile *profile)
     {
       const Function *function = catalog_get_function (catalog, costs[i].function);
 
-      /* The root is in every stack, so that typing "e" would match 100%. */
+      /* Skip the root: it is in every stack, so typing "e" would match 100%. */
       if (costs[i].function != FUNCTION_ID_EVERYTHING &&
           search_matches_names (self, function->name, catalog_get_module_name (catalog, function)))
         {
@@ -51,7 +51,7 @@ match_functions (Search *self, const Profile *profile)
     }
 }
 
-/* Adds up the outermost matches, which no sample passes twice. */
+/* Sums only the outermost matches, so that no sample counts twice. */
 static void
 weigh_matches (Search *self, const Profile *profile)
 {

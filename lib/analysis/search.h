@@ -1,5 +1,5 @@
-/* The functions of a profile whose name or module holds some text, whatever its case.
- * It never changes, and any thread may read it. */
+/* The functions of a profile whose name or module contains some text, ignoring case. A search never changes,
+ * and any thread may read it. */
 #pragma once
 
 #include "lib/analysis/profile.h"

@@ -12,7 +12,7 @@ typedef enum
   FILTER_THREAD,  /* a ThreadId */
 } FilterType;
 
-/* A thread is selected if no filter drops it, and one keeps it or none keeps anything. */
+/* A thread is selected if no filter excludes it, and it matches a filter with `keeps` or there is none. */
 typedef struct
 {
   FilterType type;
@@ -38,8 +38,8 @@ typedef struct
   FunctionId function; /* ID_NONE for every function called `name` */
 } Transform;
 
-/* A sample is selected if, for each of its fields, no condition drops the value, and one keeps it or none
- * keeps anything. A condition on a field that the kind lacks has no effect. */
+/* Conditions on each field combine as thread filters do, and a sample must pass for every field. A condition
+ * on a field that the kind lacks has no effect. */
 typedef struct
 {
   char *field;
@@ -59,15 +59,15 @@ typedef struct
   GArray *transforms; /* of Transform, in order, with recursion collapsed last; removing one frees its name */
   GArray *conditions; /* of Condition; removing one frees its text */
 
-  /* The field whose value stands as a marker under each stack. With NULL, profiles split waits by their
-   * state, and exports split nothing. */
+  /* The field whose value is appended to each stack as a marker frame. With NULL, profiles split waits by
+   * their state, and exports split nothing. */
   char *split;
 } Selection;
 
 /* Everything, of the default kind. */
 Selection *selection_new (void);
 
-/* NULL gives a new one. */
+/* NULL gives the same as selection_new(). */
 Selection *selection_copy (const Selection *self);
 void selection_free (Selection *self);
 
@@ -78,7 +78,7 @@ void selection_add_transform (Selection *self, TransformType type, const char *n
 void selection_add_condition (Selection *self, const char *field, const char *value, bool keeps);
 void selection_remove_conditions (Selection *self, const char *field);
 
-/* Both take NULL. Another kind leaves behind the conditions and the split that it has no field for. */
+/* Both accept NULL. Setting the kind removes the conditions and the split on fields that it lacks. */
 void selection_set_kind (Selection *self, const Recording *recording, const char *kind);
 void selection_set_split (Selection *self, const char *field);
 
@@ -98,7 +98,7 @@ bool selection_has_value (const Selection *self, const char *field, const char *
 bool selection_is_whole (const Selection *self);
 bool selection_has_thread (const Selection *self, const Recording *recording, ThreadId thread);
 
-/* The same for what has a pid and a tid but no thread, such as a mark. */
+/* Like selection_has_thread(), for an item that has a pid and a tid but no ThreadId, such as a mark. */
 bool selection_has_ids (const Selection *self, int32_t pid, int32_t tid);
 
 /* selection_has_thread() for every thread so far, by ThreadId. The caller frees it. */
@@ -107,15 +107,16 @@ bool *selection_list_threads (const Selection *self, const Recording *recording)
 /* Whether the transform focuses on the function or hides it. */
 bool transform_matches (const Transform *self, const Catalog *catalog, FunctionId id);
 
-/* Whether its function has a name such as `[sleeping]`. Those of a split are made only with a profile. */
+/* Whether the transform names a marker such as `[sleeping]`. The markers of a split are not in the catalog
+ * until a profile is built. */
 bool transform_names_marker (const Transform *self);
 
 /* The range on the recording's own clock. */
 void
 selection_get_range (const Selection *self, const Recording *recording, int64_t *from_ns, int64_t *to_ns);
 
-/* Fails with what the recording does have if the selection names a kind, field, thread, function or module
- * that it lacks, or has a range while the samples have no times. */
+/* Fails if the selection names a kind, field, thread, function or module that the recording lacks, or has a
+ * range while the samples have no timestamps. The error says what is available. */
 bool selection_check (const Selection *self, const Recording *recording, GError **error);
 
 /* The same for one field of its kind. */

@@ -1,7 +1,7 @@
-/* A part of a whole, as every view gives it. Any thread may call it. */
+/* Computes percentages the same way for every view. Any thread may call it. */
 #pragma once
 
-/* 0 if the whole is. */
+/* 0 if `whole` is 0. */
 static inline double
 share_get_percent (double part, double whole)
 {

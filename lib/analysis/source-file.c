@@ -52,7 +52,7 @@ tidy_lines (const char *bytes, size_t size)
   return g_string_free (text, false);
 }
 
-/* Stops at the size that the file claims: files in /proc claim none, and some never end. */
+/* Reads at most the size from stat(): files in /proc report 0, and some never end. */
 static char *
 read_claimed_size (int fd, const char *path, size_t size, GError **error)
 {
@@ -96,7 +96,7 @@ source_file_read (const char *path, GError **error)
 {
   size_t size = 0;
 
-  /* Merely opening a device can set it going, so look first. */
+  /* Opening a device can have side effects, so check the file type first. */
   if (!check_file (path, &size, error))
     return NULL;
 

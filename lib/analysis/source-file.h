@@ -7,11 +7,11 @@
 enum
 {
   SOURCE_FILE_MAX_BYTES = 16 << 20,
-  SOURCE_FILE_MAX_LINE_BYTES = 1000, /* the rest of a line gives way to an ellipsis */
+  SOURCE_FILE_MAX_LINE_BYTES = 1000, /* the rest of a longer line is replaced by an ellipsis */
 };
 
-/* Tries ever shorter endings of `recorded` under each of `folders` (NULL-terminated), then `recorded`
- * itself. NULL if it is nowhere. The caller frees the path. */
+/* Tries ever shorter suffixes of the path `recorded` under each of `folders` (NULL-terminated), then
+ * `recorded` itself. NULL if none exists. The caller frees the path. */
 char *source_file_find (const char *recorded, const char *const *folders);
 
 /* Valid UTF-8 in which only "\n" ends a line, so that lines are numbered as a compiler numbers them.

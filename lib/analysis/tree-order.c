@@ -12,8 +12,8 @@ tree_order (const GArray *parents)
     if (g_array_index (parents, uint32_t, node) != ID_NONE)
       rooms[g_array_index (parents, uint32_t, node)] += rooms[node] + 1;
 
-  /* Each node takes its steps from the end of those that its parent has left, and `rooms` becomes that end.
-   */
+  /* Each subtree takes the last free steps in its parent's range. `rooms` then holds the end of each node's
+   * free steps. */
   for (uint32_t node = 0; node < parents->len; node++)
     {
       const uint32_t parent = g_array_index (parents, uint32_t, node);

@@ -20,7 +20,8 @@ profile_is_cpu_time (const Profile *profile)
          recording_find_kind (profile_get_recording (profile), kind_cpu.name);
 }
 
-/* The marks of pauses come in order, and overlap only in a merge. */
+/* The time in the range that no pause covers. Pause marks are in time order, and overlap only in a merged
+ * recording. */
 static int64_t
 measure_unpaused (const Recording *recording, int64_t from_ns, int64_t to_ns)
 {
@@ -67,9 +68,10 @@ is_whole_run (const Profile *profile)
          recording_is_whole_run (profile_get_recording (profile));
 }
 
-/* What was held at one moment does not grow with the length of the recording. */
+/* Whether the kind is a snapshot, such as live memory, which does not grow with the length of the
+ * recording. */
 static bool
-is_level (const Profile *profile)
+is_snapshot (const Profile *profile)
 {
   const char *name = profile_get_kind (profile)->name;
 
@@ -82,7 +84,7 @@ has_filters (const Profile *profile)
   return profile_get_selection (profile)->filters->len > 0;
 }
 
-/* The nanoseconds that a weight of 1 stands for; 0 if it is no time, or the file does not say. */
+/* Nanoseconds per unit of weight; 0 if the weight is not a time, or the file does not give the rate. */
 static double
 get_weight_ns (const Profile *profile)
 {
@@ -97,7 +99,7 @@ get_weight_ns (const Profile *profile)
   if (kind_weighs_samples (kind))
     return NS_PER_SECOND / rate_hz;
 
-  /* A counter such as `cycles`, whose period the kernel tuned to the rate. */
+  /* A counter such as `cycles`: the kernel adjusted its period to reach the sampling rate. */
   const Samples *samples = recording_get_samples (recording, profile_get_kind_id (profile));
 
   return kind->flags & KIND_HAS_TIME && samples_get_weight (samples) > 0
@@ -107,7 +109,7 @@ get_weight_ns (const Profile *profile)
 }
 
 static bool
-tells_time (const Profile *profile)
+is_convertible_to_time (const Profile *profile)
 {
   return get_weight_ns (profile) > 0;
 }
@@ -119,7 +121,7 @@ typedef struct
 } ProfileList;
 
 static size_t
-count_those (const ProfileList *list, bool (*test) (const Profile *profile))
+count_matching (const ProfileList *list, bool (*test) (const Profile *profile))
 {
   size_t count = 0;
 
@@ -131,16 +133,16 @@ count_those (const ProfileList *list, bool (*test) (const Profile *profile))
 static bool
 holds_for_all (const ProfileList *list, bool (*test) (const Profile *profile))
 {
-  return count_those (list, test) == list->length;
+  return count_matching (list, test) == list->length;
 }
 
 static bool
 holds_for_only_some (const ProfileList *list, bool (*test) (const Profile *profile))
 {
-  return count_those (list, test) % list->length != 0;
+  return count_matching (list, test) % list->length != 0;
 }
 
-/* The kind of a profile whose unit is not that of the first, or NULL. */
+/* The kind of the first profile whose unit differs from that of profiles[0], or NULL. */
 static const KindInfo *
 find_other_unit (const ProfileList *list)
 {
@@ -150,28 +152,29 @@ find_other_unit (const ProfileList *list)
   return NULL;
 }
 
-/* Samples are compared as the time that they stand for, since their rates may differ. */
+/* Sample counts are converted to time, because the profiles may have different sampling rates. */
 static bool
 is_compared_as_time (const ProfileList *list)
 {
-  return holds_for_all (list, tells_time) &&
+  return holds_for_all (list, is_convertible_to_time) &&
          (find_other_unit (list) != NULL || kind_weighs_samples (profile_get_kind (list->profiles[0])));
 }
 
 static Scale
 choose_basis (const ProfileList *list)
 {
-  const bool has_amounts = holds_for_all (list, is_level) || holds_for_all (list, is_whole_run);
+  const bool has_amounts = holds_for_all (list, is_snapshot) || holds_for_all (list, is_whole_run);
 
   if (!has_amounts && !holds_for_all (list, has_duration))
     return (Scale){ .basis = BASIS_SHARE, .reason = "a file does not tell how long it ran" };
   if (!is_compared_as_time (list) && find_other_unit (list) != NULL)
     return (Scale){ .basis = BASIS_SHARE, .reason = "the files count in different units" };
-  if (holds_for_only_some (list, tells_time) && kind_weighs_samples (profile_get_kind (list->profiles[0])))
+  if (holds_for_only_some (list, is_convertible_to_time) &&
+      kind_weighs_samples (profile_get_kind (list->profiles[0])))
     return (Scale){ .basis = BASIS_SHARE, .reason = "a file does not tell its sampling rate" };
   if (holds_for_only_some (list, has_filters))
     return (Scale){ .basis = BASIS_SHARE, .reason = "threads are selected in only one profile" };
-  if (holds_for_all (list, is_level))
+  if (holds_for_all (list, is_snapshot))
     return (Scale){ .basis = BASIS_RUN, .reason = "this is what was held at one moment" };
   if (has_amounts)
     return (Scale){ .basis = BASIS_RUN, .reason = "each command ran to its end" };
@@ -196,7 +199,7 @@ check_basis (const ProfileList *list, Basis basis, GError **error)
   const KindInfo *first = profile_get_kind (list->profiles[0]);
   const KindInfo *other = is_compared_as_time (list) ? NULL : find_other_unit (list);
 
-  if (basis == BASIS_SHARE && count_those (list, is_empty) > 0)
+  if (basis == BASIS_SHARE && count_matching (list, is_empty) > 0)
     return fail (error, STASHPROF_ERROR_FAILED,
                  "cannot compare shares: a profile has no samples that are selected");
   if (other != NULL && (basis != BASIS_SHARE || !holds_for_all (list, profile_is_cpu_time)))
@@ -215,7 +218,7 @@ scale_choose (
 {
   const ProfileList list = { profiles, n_profiles };
 
-  if (count_those (&list, lacks_kind) > 0)
+  if (count_matching (&list, lacks_kind) > 0)
     return fail (error, STASHPROF_ERROR_FAILED, "cannot compare: a profile has no samples of this kind");
   *self = asked == BASIS_AUTO ? choose_basis (&list) : (Scale){ .basis = asked };
   if (!check_basis (&list, self->basis, error))

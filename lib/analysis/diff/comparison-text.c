@@ -4,7 +4,7 @@
 
 #include "lib/util/text.h"
 
-/* Fewer lost samples than one in this many do not move an amount noticeably. */
+/* Warn about losses only if more than one sample in this many was lost. */
 #define LOSS_DIVISOR 50
 
 /* A tenfold change and its range read better as factors than as percentages. */

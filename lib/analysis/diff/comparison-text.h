@@ -19,5 +19,5 @@ char *comparison_describe_total (const Comparison *self);
 /* "Amounts per run are compared: each command ran to its end." */
 char *comparison_describe_basis (const Comparison *self);
 
-/* "2 functions changed by more than noise.", and what casts doubt on that. */
+/* "2 functions changed by more than noise.", followed by any warnings about engines or lost samples. */
 char *comparison_describe_functions (const Comparison *self);

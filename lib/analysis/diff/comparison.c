@@ -8,15 +8,15 @@
 
 enum
 {
-  LEAST_PERIOD_NS = 10000, /* no kernel samples faster; a smaller divisor is chance */
-  EXACT_PARTS = 10000,     /* a total that was not sampled is as certain as this many samples, at least */
-  ENOUGH_RUNS = 3,         /* on each side, to tell how single heavy events vary */
+  LEAST_PERIOD_NS = 10000, /* no kernel samples faster; a smaller common divisor is coincidence */
+  EXACT_PARTS = 10000,     /* an exact total counts as at least this many samples */
+  ENOUGH_RUNS = 3,         /* per side, to estimate how single heavy events vary */
   MIN_ARENA_BYTES = 64 << 10,
   MAX_ARENA_BYTES = 4 << 20,
   ROOT_PATH = 0,
 };
 
-/* Of the total: what a function must have for its growth to fail a limit. */
+/* The least share of the total that a function needs for its growth to exceed a limit. */
 #define LEAST_GATED_PERCENT 1
 
 /* A call path of any of the profiles. Parents come before their children. */
@@ -33,7 +33,7 @@ struct Comparison
   Runs runs;
   GArray *pairs;               /* of Pair */
   IdMap pair_indices[N_SIDES]; /* by the FunctionId in each side's last profile */
-  GArray *selves;              /* of Tally, for each pair, until they are judged */
+  GArray *selves;              /* of Tally, for each pair; freed by judge_functions() */
   GArray *totals;
   GArray *paths;      /* of Path */
   GArray *parents;    /* of uint32_t, for each path */
@@ -43,7 +43,7 @@ struct Comparison
   size_t n_changed;
 };
 
-/* Some samples of one profile. */
+/* The summed weights of a set of samples from one profile. */
 typedef struct
 {
   double weight;
@@ -56,7 +56,7 @@ typedef struct
   Sum total;
 } FunctionSums;
 
-/* One profile, while it is added. */
+/* The working state while one profile is added. */
 typedef struct
 {
   Comparison *comparison;
@@ -85,8 +85,9 @@ sum_add (Sum *self, const Sum *other)
   self->squares += other->squares;
 }
 
-/* A file without times may sum the samples of each stack, as pprof does. Their period then divides
- * every sum. 0 if the weights show none. */
+/* A file without timestamps may sum the samples of each stack, as pprof does. The sampling period then
+ * divides every weight, so this returns their greatest common divisor; 0 if that is not a plausible
+ * period. */
 static uint64_t
 find_period (const Samples *samples, size_t length)
 {
@@ -106,8 +107,8 @@ find_period (const Samples *samples, size_t length)
   return period / kind->scale >= LEAST_PERIOD_NS ? period : 0;
 }
 
-/* The sum of the squared weights of the selected events that end in each node. Those that one sample sums
- * are taken to weigh alike. */
+/* For each node, the sum of the squared weights of the selected events that end there. Events that were
+ * summed into one sample are assumed to have equal weights. */
 static double *
 sum_squares (const Profile *profile, CallTree *tree)
 {
@@ -128,8 +129,8 @@ sum_squares (const Profile *profile, CallTree *tree)
   return squares;
 }
 
-/* For weighted samples the profile is made anew, since only the owner of a tree may ask which node a sample
- * ends in, and `squares` gets those of its nodes. */
+/* Returns a reference to the profile to compare. For weighted samples it builds a new one and sets `*squares`
+ * for its nodes, because only the owner of a call tree may look up the node of a sample. */
 static Profile *
 take_profile (Profile *profile, double **squares)
 {
@@ -159,8 +160,9 @@ is_repeated (const Comparison *self)
   return MIN (self->runs.n_runs[SIDE_BEFORE], self->runs.n_runs[SIDE_AFTER]) >= ENOUGH_RUNS;
 }
 
-/* The most weight that counts as one chance event. A heavy allocation or wait may be luck, unless a command
- * makes it in every run: its bytes are taken to repeat, and for the rest several runs show it. */
+/* The largest weight that is treated as one random event. A large allocation or wait may be luck, so normally
+ * there is no limit. There is one for the bytes of a command, which are assumed to repeat, and when there are
+ * enough runs to measure the variation. */
 static double
 get_heaviest_event (const Comparison *self, const Profile *profile)
 {
@@ -169,9 +171,9 @@ get_heaviest_event (const Comparison *self, const Profile *profile)
   return fmax ((double) profile_get_total (profile) / EXACT_PARTS, 1);
 }
 
-/* An allocator such as Python's takes an arena for whichever caller finds the last one full, so arenas do not
- * repeat from run to run. They are known as round amounts that one function takes on several paths. The
- * result says for each node whether its weight is such an amount. */
+/* An allocator such as Python's allocates an arena for whichever caller finds the last one full, so the call
+ * paths of arenas differ from run to run. Arenas are recognized as round sizes that one function allocates on
+ * several paths. Returns, for each node, whether its self weight is such a size. */
 static bool *
 find_arenas (const Profile *profile)
 {
@@ -275,7 +277,7 @@ tally_sum (const Run *run, const Sum *sum, Tally *tally)
   const Sum *whole = sum_at (run, ROOT_PATH);
   const bool is_share = run->comparison->scale.basis == BASIS_SHARE;
 
-  /* A share varies less with its own samples than an amount does, but also with those of the rest. */
+  /* A share varies less with its own samples than an amount does, but it also varies with all the others. */
   const double share = is_share ? sum->weight / whole->weight : 0;
   const double variance =
       pow (1 - share, 2) * sum->squares + pow (share, 2) * fmax (whole->squares - sum->squares, 0);

@@ -17,8 +17,8 @@ typedef struct
   Change total;
 } ComparedFunction;
 
-/* `profiles` are the earlier runs and then the later ones, at least one of each; it holds references to them.
- * It fails as scale_choose() does. */
+/* `profiles` holds the earlier runs and then the later ones, at least one of each. The comparison keeps
+ * references to them. Fails as scale_choose() does. */
 Comparison *
 comparison_new (Profile *const *profiles, size_t n_before, size_t n_after, Basis basis, GError **error);
 Comparison *comparison_ref (Comparison *self);
@@ -31,19 +31,21 @@ Profile *comparison_get_profile (const Comparison *self, Side side);
 const Scale *comparison_get_scale (const Comparison *self);
 const Change *comparison_get_total (const Comparison *self);
 
-/* Those whose self weight grew, then those where it shrank, each with the largest change first; then
- * those that changed only through what they call, the most certain first; then the unchanged. */
+/* In order: functions whose self weight grew, then those where it shrank, each with the largest change first;
+ * then those that changed only through their callees, the most significant first; then the unchanged. Ties
+ * are ordered by name and module. */
 const ComparedFunction *comparison_get_functions (const Comparison *self, size_t *n_functions);
 size_t comparison_get_n_changed (const Comparison *self);
 
-/* Whether it has 1% of the later total, and grew by more than the limit even at the low end of its range. */
+/* Whether the function has at least 1% of the later total, and grew by more than the limit even at the low
+ * end of its confidence interval. */
 bool change_exceeds (const Change *self, double limit_percent);
 
 /* The change in the total of each box of a top-down flame graph of one side. The caller frees it. */
 Change *comparison_measure_flame (const Comparison *self, Side side, const Flame *flame);
 
-/* The selection that asks another recording what `selection` asks of its own: the same kind and
- * transforms, but no times, threads or ids. The caller frees it. */
+/* A copy of `selection` that applies to another recording: the same kind and transforms, but no time range,
+ * thread filters or function ids. The caller frees it. */
 Selection *comparison_carry_selection (const Selection *selection);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Comparison, comparison_unref)

@@ -3,18 +3,19 @@
 #include <glib.h>
 #include <math.h>
 
-/* The chance that sampling and drift make the total seem to change. A part of the total gets that part of
- * this chance (a weighted Bonferroni correction), so that many small functions add no false alarms. */
+/* The accepted probability that sampling and drift alone make the total seem to change. Each function gets a
+ * fraction of it equal to its share of the total (a weighted Bonferroni correction), so that many small
+ * functions add no false alarms. */
 #define FALSE_ALARM_RATE 0.001
 
-/* The same for the spread between runs. A few runs say so little about it that the stricter rate would hide a
- * doubling. */
+/* The same probability for the test that includes the spread between runs. A few runs estimate the spread so
+ * poorly that the stricter rate would hide a doubling. */
 #define SPREAD_FALSE_ALARM_RATE 0.025
 
 /* A change by a smaller share of the total is not worth a report. */
 #define LEAST_SHARE 0.001
 
-/* What a function needs, on both sides, to have a say in the typical spread. */
+/* The share of the total that a function needs, on both sides, to count towards the typical spread. */
 #define TYPICAL_SHARE 0.01
 
 /* A change by fewer samples may be a single burst, as of interrupts. */
@@ -38,8 +39,8 @@ typedef struct
   double grains[N_SIDES]; /* what one count adds to the side's mean amount */
 } Counts;
 
-/* Samples of uneven weight are fewer counts than their number. A side may have missed the rare heavy ones
- * that the other has, so both are taken to be as uneven as the worse. */
+/* Samples of unequal weight are worth fewer counts than their number. One side may have missed the rare heavy
+ * samples that the other has, so both use the larger variance per unit of amount. */
 static Counts
 count (const Tally *tally, const Runs *runs)
 {
@@ -83,11 +84,11 @@ typedef struct
 {
   double drift;
   double spread;
-  double freedom; /* of their sum with that of sampling, by Satterthwaite's rule; INFINITY without a spread */
+  double freedom; /* degrees of freedom of the total variance (Satterthwaite); INFINITY if no spread */
 } Noise;
 
-/* How far the runs of each side differ beyond sampling and drift: a variance, as a fraction of the amount
- * squared. It is pooled, so that a side with one run has that of the other. `freedom` gets its degrees of
+/* The variance between the runs of a side beyond sampling and drift, relative to the squared amount. It is
+ * pooled over both sides, so a side with one run uses that of the other. Sets `*freedom` to its degrees of
  * freedom. */
 static double
 measure_spread (const Tally *tally, const Runs *runs, double *freedom)
@@ -133,7 +134,7 @@ runs_find_typical_spread (Runs *self, const Tally *selves, size_t n_functions)
   self->typical_spread = spreads->len > 0 ? g_array_index (spreads, double, (spreads->len - 1) / 2) : 0;
 }
 
-/* Among many functions, a few runs of some agree by luck, so none is given less than the typical spread. */
+/* With few runs, some of many functions agree by luck, so no function gets less than the typical spread. */
 static Noise
 measure_noise (const Tally *tally, const Runs *runs, const Counts *counts)
 {
@@ -169,8 +170,8 @@ normal_to_student (double score, double freedom)
              : sqrt (freedom * expm1 (pow (score * (8 * freedom + 3) / (8 * freedom + 1), 2) / freedom));
 }
 
-/* The least that the mean of `side` may be as a multiple of the other's: Wilson's bound for the way that the
- * counts divide, which also holds where the other has none, widened by the noise between runs. */
+/* The lower confidence bound on the mean of `side` divided by that of the other side. It is Wilson's bound on
+ * the split of the counts, which also holds if the other side has none, widened by the noise between runs. */
 static double
 get_least_ratio (const Counts *counts, const Noise *noise, Side side)
 {
@@ -212,7 +213,7 @@ judge (Change *self, const Tally *tally, const Runs *runs, const double wholes[N
   if (deviance <= 0 || before == after)
     return;
 
-  /* It is about the ratio's logarithm, but stays finite for what is new or gone. */
+  /* Approximates the squared logarithm of the ratio, but stays finite for a function that is new or gone. */
   const double squared_gap = 2 * pow (after - before, 2) / (before * before + after * after);
   const double sampled_score = 1 / sqrt (1 / deviance + noise.drift / squared_gap);
 
@@ -238,7 +239,7 @@ change_measure (const Tally *tally, const Runs *runs)
       self.percents[side] = wholes[side] > 0 ? 100 * self.amounts[side] / wholes[side] : 0;
     }
 
-  /* Only nothing at all, and a share of 100%, have no variance. */
+  /* The variance is zero only for an amount of 0 or a share of 100%. */
   if (tally->variances[SIDE_BEFORE] + tally->variances[SIDE_AFTER] > 0 ||
       self.amounts[SIDE_BEFORE] != self.amounts[SIDE_AFTER])
     judge (&self, tally, runs, wholes);

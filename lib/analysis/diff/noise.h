@@ -1,5 +1,5 @@
-/* Tells a real change between two sets of runs from noise, and gives it an error range. docs/reading.md
- * explains the method. Any thread may call these. */
+/* Distinguishes a real change between two sets of runs from noise, and gives its confidence interval.
+ * docs/reading.md explains the method. Any thread may call these. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,13 +17,13 @@ typedef struct
 {
   double amounts[N_SIDES];
   double squares[N_SIDES];   /* of each run's amount */
-  double variances[N_SIDES]; /* that sampling gives each run's amount */
+  double variances[N_SIDES]; /* the sampling variance of each run's amount */
 } Tally;
 
 void tally_add_run (Tally *self, Side side, double amount, double variance);
 
-/* The standard deviation that an amount has from run to run however many samples are taken, as a fraction of
- * it. Caches and clock speeds move times more than bytes. */
+/* The relative standard deviation of an amount from run to run, however many samples are taken. Caches and
+ * clock speeds affect times more than byte counts. */
 #define DRIFT_OF_TIMES 0.03
 #define DRIFT_OF_BYTES 0.01
 
@@ -37,7 +37,7 @@ typedef struct
   double typical_spread;
 } Runs;
 
-/* Sets the last field from the others and from the self amount of every function. */
+/* Sets `typical_spread` from the other fields and from the self amount of every function. */
 void runs_find_typical_spread (Runs *self, const Tally *selves, size_t n_functions);
 
 typedef struct
@@ -48,7 +48,7 @@ typedef struct
   double low;               /* the 95% confidence interval of the ratio */
   double high;
   double score; /* standard deviations from no change, never negative */
-  bool is_real; /* more than noise, though every function and path is judged at once */
+  bool is_real; /* significant, after correcting for the number of functions and paths tested */
 } Change;
 
 Change change_measure (const Tally *tally, const Runs *runs);

@@ -4,10 +4,10 @@
 typedef struct
 {
   Pair pair;
-  uint32_t index; /* of the known pair that it is, or ID_NONE */
+  uint32_t index; /* of the matching Pair, or ID_NONE */
 } Group;
 
-/* Those that have one key. */
+/* The unmatched groups and pairs that share one key. */
 typedef struct
 {
   Group *group;
@@ -25,7 +25,7 @@ key_by_name (const Pair *pair)
   return g_strdup_printf ("%x\n%s", pair->flags & (FUNCTION_PROCESS | FUNCTION_KERNEL), pair->name);
 }
 
-/* Inlining is left out: it is the compiler's choice, and may differ between builds. */
+/* The key ignores inlining, which is the compiler's choice and may differ between builds. */
 static char *
 key_by_name_and_module (const Pair *pair)
 {
@@ -34,7 +34,7 @@ key_by_name_and_module (const Pair *pair)
   return g_strconcat (name, "\n", pair->module, NULL);
 }
 
-/* Folded stacks have their process as an ordinary frame, and need not mark the kernel's. */
+/* In folded stacks the process is an ordinary frame, and kernel frames may be unmarked. */
 static char *
 key_by_bare_name (const Pair *pair)
 {
@@ -47,7 +47,7 @@ key_of_process (const Pair *pair)
   return pair->flags & FUNCTION_PROCESS ? g_strdup ("") : NULL;
 }
 
-/* Gives an array of Group, and maps each function to its place there. */
+/* Returns an array of Group. `indices` maps each FunctionId to the index of its group. */
 static GArray *
 group_functions (const Profile *profile, Side side, IdMap *indices)
 {

@@ -1,4 +1,4 @@
-/* Which functions of several profiles are the same one. Any thread may make a pairing. */
+/* Matches the functions of several profiles with each other. Any thread may call it. */
 #pragma once
 
 #include "lib/analysis/diff/noise.h"
@@ -6,15 +6,16 @@
 
 typedef struct
 {
-  const char *name; /* these three as the last profile that has the function gives them */
+  const char *name; /* name, module and flags are from the last profile that has the function */
   const char *module;
   FunctionFlags flags;
-  FunctionId functions[N_SIDES]; /* one of those that it stands for in each side's last profile, or ID_NONE */
+  FunctionId functions[N_SIDES]; /* a matching function in each side's last profile, or ID_NONE */
 } Pair;
 
 /* Finds the functions of `profile` among `pairs`, an array of Pair, and appends the others. `indices` then
  * maps each FunctionId to its pair.
  *
- * Pairs by name and module. What is left over is paired by name alone, and then the processes, where
- * there is only one choice: a program or a library may have been renamed between the runs. */
+ * Functions are matched by name and module. The rest are matched by name alone, and then the remaining
+ * processes with each other, but only if the match is unique: a program or a library may have been renamed
+ * between the runs. */
 void pairing_add (GArray *pairs, const Profile *profile, Side side, IdMap *indices);

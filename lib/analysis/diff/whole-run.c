@@ -42,8 +42,8 @@ find_program (GStrv words)
   return *words;
 }
 
-/* For a recording of a command that does not say how it ended: whether the processes that no recorded one
- * started were seen to end. Those that outlive the command do not count. */
+/* Whether every process without a recorded parent has an exit time. Used if the recording does not say how
+ * the command ended. Children that outlive the command are ignored. */
 static bool
 have_roots_ended (const Recording *recording)
 {
@@ -73,13 +73,13 @@ recording_is_whole_run (const Recording *recording)
   g_auto (GStrv) words = g_strsplit (command != NULL ? command : "", " ", -1);
   const char *program = find_program (words);
 
-  /* Beside another target, `sleep` only sets the length of the recording. */
+  /* With a target other than the command, `sleep` only sets the length of the recording. */
   if (program == NULL || (!is_of_command && is_program (program, "sleep")) ||
       recording_find_fact (recording, FACT_RING) != NULL)
     return false;
   if (extent != NULL)
     return g_str_equal (extent, EXTENT_WHOLE_RUN);
 
-  /* Other tools state no target, and not how the command ended. */
+  /* Files from other tools record neither a target nor how the command ended. */
   return target == NULL || (is_of_command && have_roots_ended (recording));
 }

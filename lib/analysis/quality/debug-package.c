@@ -20,7 +20,8 @@ skip_prefix (const char *text, const char *prefix)
   return g_str_has_prefix (text, prefix) ? text + strlen (prefix) : text;
 }
 
-/* Reading every list takes longer than making a whole report, so only the likely ones are read. */
+/* Reading every package's file list takes longer than the whole report, so only packages whose names resemble
+ * a component of the path are tried. */
 static bool
 is_likely_owner (const char *package, char *const *parts)
 {
@@ -37,7 +38,7 @@ is_likely_owner (const char *package, char *const *parts)
   return g_strv_contains (unlike_packages, package);
 }
 
-/* Where /lib is a link to /usr/lib, a list may have either spelling. */
+/* Where /lib is a symlink to /usr/lib, dpkg may list the file under either path. */
 static bool
 list_has_path (const char *list_path, const char *path)
 {

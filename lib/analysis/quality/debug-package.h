@@ -3,5 +3,5 @@
 
 #define DPKG_LISTS_DIR "/var/lib/dpkg/info"
 
-/* NULL if no package owns `path`, or if finding out would take long. The caller frees it. */
+/* NULL if none of the packages with a likely name owns `path`. The caller frees the result. */
 char *debug_package_find (const char *lists_dir, const char *path);

@@ -12,16 +12,16 @@
 
 enum
 {
-  LARGEST_COPY_BYTES = 60 << 10, /* a record of the kernel's holds 64 KB, registers and call chain included */
+  LARGEST_COPY_BYTES = 60 << 10, /* a perf record holds 64 KB, registers and call chain included */
 };
 
-/* What took the stacks. */
+/* What recorded the stack traces. */
 typedef enum
 {
   RECORDER_PERF_ENGINE,
   RECORDER_FTRACE_ENGINE,
   RECORDER_SYSPROF_ENGINE,
-  RECORDER_PRELOAD,   /* our library in the program */
+  RECORDER_PRELOAD,   /* our LD_PRELOAD library */
   RECORDER_PERF_TOOL, /* perf record */
   RECORDER_OTHER_TOOL,
 } Recorder;
@@ -91,7 +91,7 @@ has_kernel_since (const Recording *recording, const char *version)
   return release == NULL || strverscmp (release, version) >= 0;
 }
 
-/* The reason that `auto` gives names the engines that it tried in vain. */
+/* FACT_ENGINE_REASON names the engines that `auto` tried and could not use. */
 static bool
 could_use_perf_engine (const Recording *recording)
 {
@@ -101,7 +101,7 @@ could_use_perf_engine (const Recording *recording)
          (reason == NULL || strstr (reason, "not perf:") == NULL);
 }
 
-/* Older kernels copy no stacks, and other machines' are followed by frame pointers alone. */
+/* Older kernels cannot copy user stacks, and other architectures are unwound by frame pointers only. */
 static bool
 could_use_unwind_tables (const Recording *recording)
 {
@@ -115,14 +115,14 @@ is_from_this_machine (const Recording *recording)
   return has_fact (recording, FACT_HOSTNAME, g_get_host_name ());
 }
 
-/* NULL where the usual advice, to lower -F, fits. */
+/* Advice specific to the recorder, or NULL if the default advice for this reason applies. */
 static const char *
 fit_loss_remedy (const Recording *recording, LossReason reason)
 {
   const Recorder recorder = find_sampler (recording);
 
   if (reason == LOSS_UNACCOUNTED && recorder == RECORDER_SYSPROF_ENGINE)
-    return "This tracer drops samples without a word when its reader falls behind: record with a lower rate "
+    return "This tracer silently drops samples when its reader falls behind: record with a lower rate "
            "(-F).";
   if (reason != LOSS_LOST && reason != LOSS_INCOMPLETE)
     return NULL;
@@ -307,7 +307,8 @@ doubt_explain_cut (Doubt *self, const Profile *profile, StackEnd end)
     explain_depth (self, profile);
 }
 
-/* `followed` is for a process that had the runtime's option, and `general` for a runtime that has none. */
+/* Returns `followed` if the process already had the runtime's option, and `general` if there is no advice
+ * specific to the runtime. */
 static const char *
 choose_advice (const RuntimeAdvice *advice,
                const char *command_line,
@@ -358,13 +359,14 @@ doubt_explain_dead_end (Doubt *self, const Profile *profile, const Blame *blame)
   else if (blame->quality == NAMES_NONE)
     explain (self, g_strdup_printf ("stacks that end in %s, which was not found", module->name),
              find_recorder (profile) == RECORDER_PERF_TOOL
-                 ? "Unwinding needs the very build that ran: open the perf.data with its root as --sysroot."
-                 : "Unwinding needs the very build that ran: keep it in place while recording.");
+                 ? "Unwinding needs the exact build that ran: open the perf.data with its root as --sysroot."
+                 : "Unwinding needs the exact build that ran: keep it in place while recording.");
   else
-    explain (self,
-             g_strdup_printf ("stacks that end in %s, where no unwind table or frame pointer leads on",
-                              module->name),
-             advise_on_building (profile, module));
+    explain (
+        self,
+        g_strdup_printf ("stacks that end in %s, where no unwind table or frame pointer gives the caller",
+                         module->name),
+        advise_on_building (profile, module));
 }
 
 /* Missing names */
@@ -379,7 +381,7 @@ advise_on_stray_addresses (const Profile *profile)
     return "Record with --engine perf, which knows the files of short-lived processes.";
   if (recorder == RECORDER_FTRACE_ENGINE || recorder == RECORDER_SYSPROF_ENGINE)
     return "They come from processes that ended before their maps were read, and from code that keeps no "
-           "frame pointers: build with those.";
+           "frame pointers: build with -fno-omit-frame-pointer.";
   if (recorder == RECORDER_OTHER_TOOL)
     return "For a trace, give a copy of the recorded machine's /proc with --proc; a JIT has to write "
            "/tmp/perf-PID.map.";

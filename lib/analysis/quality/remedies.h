@@ -1,6 +1,6 @@
-/* The words of the trust report: what went wrong, and what would help. Each function fills the `cause`
- * and the `remedy` of a doubt. A remedy names only options of the tool that recorded and of the program that
- * ran, and only what the recorded machine can do. Any thread may call them. */
+/* The text of the trust report: what went wrong, and what would help. Any thread may call these. Each fills
+ * in the `cause` and `remedy` of a Doubt. A remedy names only options of the tool that recorded and of the
+ * program that ran, and only what the recorded machine supports. */
 #pragma once
 
 #include "lib/analysis/quality/doubt.h"

@@ -7,12 +7,13 @@ enum
   PREFETCH_AHEAD = 32,
 };
 
-/* The frames that stand in for a whole stack. They are known by name, so that they count in exports too. */
+/* Placeholder frames that replace a whole stack trace. They are matched by name, so that they are also
+ * recognized in exported files. */
 static const struct
 {
   const char *name;
   Lack lack;
-} stand_ins[] = {
+} placeholders[] = {
   { "[unknown stack]", LACK_REFUSED },
   { "[already waiting]", LACK_UNSEEN },
   { "[short waits]", LACK_TOO_SHORT },
@@ -25,8 +26,9 @@ static const struct
   { UNSAMPLED_LOST, LACK_OVERFLOW },
 };
 
-/* The stacks that begin alike: with one process, and one cut or none. Each Start without code is followed by
- * one for the stacks that go on into code, except that dead ends get one for each outermost frame. */
+/* A group of stacks with the same process and the same truncation marker, if any. Starts are added in pairs:
+ * one for stacks with no code frame, then one for stacks that have code. Broken stacks instead get a Start
+ * for each outermost code frame. */
 typedef struct
 {
   ProcessId process;
@@ -41,7 +43,7 @@ typedef struct
 {
   FrameId example;
   uint64_t own;
-  uint64_t total; /* of the stacks whose innermost unnamed frame is one of them */
+  uint64_t total; /* of the stacks whose innermost unnamed frame is in this group */
 } Unnamed;
 
 /* What the pass over the stacks needs of a frame, in a table small enough for the cache. */
@@ -71,13 +73,13 @@ typedef struct
   GArray *starts;      /* of Start; the first is the empty stack */
   GArray *unnamed;     /* of Unnamed; the first takes the weight of stacks that have none */
   GArray *uses;        /* of ModuleUse */
-  bool was_unwound;    /* by us, so that a stack of one frame is known to be whole */
-  double lone_names;   /* the weight of stacks that are one frame which came by name */
+  bool was_unwound;    /* from a stack copy, so a one-frame stack is known to be complete */
+  double lone_names;   /* the weight of stacks that consist of one FRAME_NAME */
   bool has_callers;
   bool has_return_addresses;
 } Tally;
 
-/* For a frame that is just a name, the module of its function. */
+/* The frame's module; for a FRAME_NAME, the module of its function. */
 static ModuleId
 get_module (const Tally *self, FrameId frame)
 {
@@ -92,15 +94,15 @@ get_module (const Tally *self, FrameId frame)
 static uint32_t
 intern_unnamed (Tally *self, IdMap *indices, FrameId frame, FrameKey key)
 {
-  const uint64_t likeness =
+  const uint64_t group_key =
       id_pair (key.module, catalog_get_naming (self->catalog, frame)->quality * N_FRAME_TYPES + key.type);
 
-  if (id_map_lookup (indices, likeness) == ID_NONE)
+  if (id_map_lookup (indices, group_key) == ID_NONE)
     {
-      id_map_insert (indices, likeness, self->unnamed->len);
+      id_map_insert (indices, group_key, self->unnamed->len);
       g_array_append_vals (self->unnamed, &(Unnamed){ .example = frame }, 1);
     }
-  return id_map_lookup (indices, likeness);
+  return id_map_lookup (indices, group_key);
 }
 
 static FrameKey *
@@ -121,7 +123,7 @@ list_frames (Tally *self)
   return keys;
 }
 
-/* For a stack that is just this frame. */
+/* Accounts for a stack whose only code frame is `frame`. */
 static void
 weigh_lone_frame (Tally *self, FrameId frame, FrameKey key, double weight)
 {
@@ -133,9 +135,9 @@ weigh_lone_frame (Tally *self, FrameId frame, FrameKey key, double weight)
   const Function *function =
       key.type == FRAME_NAME ? catalog_get_outer_function (self->catalog, frame) : NULL;
 
-  for (size_t i = 0; i < G_N_ELEMENTS (stand_ins) && function != NULL && function->name[0] == '['; i++)
-    if (g_str_equal (function->name, stand_ins[i].name))
-      self->faults->stackless[stand_ins[i].lack] += weight;
+  for (size_t i = 0; i < G_N_ELEMENTS (placeholders) && function != NULL && function->name[0] == '['; i++)
+    if (g_str_equal (function->name, placeholders[i].name))
+      self->faults->stackless[placeholders[i].lack] += weight;
 }
 
 static uint32_t
@@ -144,7 +146,7 @@ add_start (Tally *self, Start start)
   return g_array_append_val (self->starts, start)->len - 1;
 }
 
-/* The Start of a stack whose parent's is `above` and has no code. */
+/* Returns the index of the stack's Start. `above` is the Start of its parent, which has no code frame. */
 static uint32_t
 find_start (Tally *self, StackId stack, FrameKey key, uint32_t above)
 {
@@ -217,7 +219,7 @@ weigh_stacks (Tally *self)
 
 /* What the pass found */
 
-/* Until they are ranked, `blames` has one for no module, then one for each module. */
+/* Before ranking, `blames` is indexed by ModuleId + 1; index 0 is for frames with no module. */
 static Blame *
 find_blame (const Tally *self, GArray *blames, FrameId frame)
 {
@@ -252,8 +254,9 @@ report_starts (Tally *self)
         find_blame (self, self->faults->dead_ends, start->dead_end)->weight += weight;
     }
 
-  /* Some tools leave out a thread's entry point, so one name may be a whole stack, unless all are like it.
-   * Those that record addresses leave out nothing. */
+  /* Some tools omit a thread's entry point, so a single name may be a complete stack. It counts as missing
+   * its callers only if no stack has any, or if the tool recorded addresses, since such tools omit
+   * nothing. */
   if (!self->has_callers || self->has_return_addresses)
     self->faults->stackless[LACK_CALLERS] += self->lone_names;
 }
@@ -297,7 +300,7 @@ group_by_runtime (GArray *blames, const Generator *generators)
         continue;
       blame->generator = generators[i - 1];
 
-      /* The heavier of the two speaks for both. */
+      /* Merge the lighter entry into the heavier one. */
       Blame *other = g_hash_table_lookup (groups, blame->generator.runtime);
       Blame *kept = other != NULL && get_reach (other) >= get_reach (blame) ? other : blame;
       Blame *dropped = kept == blame ? other : blame;

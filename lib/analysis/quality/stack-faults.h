@@ -1,5 +1,5 @@
-/* Weighs what the selected stacks lack: all their frames, their outer frames, or names. Any thread may make
- * one. */
+/* Sums the weight of the selected stack traces that are missing, truncated or unsymbolized. Any thread may
+ * call these. */
 #pragma once
 
 #include "lib/analysis/profile.h"
@@ -8,27 +8,27 @@
 /* Why a sample has no stack. */
 typedef enum
 {
-  LACK_FRAMES,     /* it came with none */
-  LACK_CALLERS,    /* it came with just the place where it was taken */
+  LACK_FRAMES,     /* the sample has no frames */
+  LACK_CALLERS,    /* it has only the sampled instruction */
   LACK_BEHIND,     /* the recorder dropped it to keep up */
   LACK_REFUSED,    /* a wait, whose stack the kernel gives only to the privileged */
   LACK_UNSEEN,     /* a wait that began before the recording, or in a pause or a loss */
   LACK_TOO_SHORT,  /* waits and calls that were only summed */
   LACK_GUEST,      /* the CPU ran a virtual machine */
   LACK_BRIEF,      /* CPU time of tasks that ended before their timer fired */
-  LACK_KERNEL,     /* CPU time in a kernel that is hidden from the recorder */
+  LACK_KERNEL,     /* kernel CPU time that the recorder may not sample */
   LACK_PRIVILEGED, /* CPU time of a program that the kernel refused to sample */
   LACK_OVERFLOW,   /* events that were counted, but whose records did not fit */
   N_LACKS,
 } Lack;
 
-/* A module in which stacks end, or in which unnamed frames lie. */
+/* A module in which unwinding fails, or which has unsymbolized frames. */
 typedef struct
 {
   const Module *module; /* or NULL */
-  Generator generator;  /* the generated code of all processes of one runtime is blamed together */
+  Generator generator;  /* one Blame covers the JIT code of all processes of a runtime */
   NameQuality quality;
-  bool has_offsets; /* without them, no binary can name the frames */
+  bool has_offsets; /* without offsets, no binary can symbolize the frames */
   double weight;
   double callee_weight; /* of named code, whose nearest unnamed caller is here */
 } Blame;

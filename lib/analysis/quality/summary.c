@@ -43,7 +43,7 @@ row_clear (gpointer data)
   g_free (row->value);
 }
 
-/* Takes `value`. */
+/* Frees `value`. */
 static void
 add_row (GArray *rows, const char *key, char *value)
 {
@@ -103,7 +103,7 @@ add_other_facts (GArray *rows, const Recording *recording)
   for (size_t i = 0; i < recording_get_n_facts (recording); i++)
     {
       const Fact *fact = recording_get_fact (recording, i);
-      bool is_known = strcmp (fact->key, FACT_BOOT_ID) == 0; /* of use to programs alone */
+      bool is_known = strcmp (fact->key, FACT_BOOT_ID) == 0; /* of no interest to people */
 
       for (size_t known = 0; known < G_N_ELEMENTS (known_facts); known++)
         is_known |= strcmp (known_facts[known].key, fact->key) == 0;

@@ -1,5 +1,4 @@
-/* What there is to say about a profile besides its figures: the run, the machine, and how far it can
- * be trusted. Any thread may make one. */
+/* The rows of a profile's summary: the run, the machine and the trust report. Any thread may call it. */
 #pragma once
 
 #include "lib/analysis/profile.h"

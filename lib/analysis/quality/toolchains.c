@@ -5,7 +5,8 @@
 #define PATTERNS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define V8_STACKS "V8 keeps frame pointers, except as it enters or leaves a function; no option changes that."
 
-/* The first that a process has counts. Python comes last, since it often only hosts one of the others. */
+/* If a process has several runtimes, the first listed wins. Python is last, since it often only hosts
+ * another. */
 static const Runtime runtimes[] = {
   { PATTERNS ("java", "libjvm.so"),
     { "+DumpPerfMapAtExit",

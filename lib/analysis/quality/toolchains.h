@@ -1,14 +1,13 @@
-/* Tells which runtime generated some code and which compiler built a module, so that advice can name their
- * options. Any thread may call these. */
+/* Identifies the runtime that generated some code and the compiler that built a module, so that advice can
+ * name their options. Any thread may call these. */
 #pragma once
 
 #include "lib/model/recording.h"
 
-/* Advice on one matter. */
 typedef struct
 {
-  const char *option; /* on a command line, it shows that the advice was followed; or NULL */
-  const char *text;   /* NULL if nothing is particular to the runtime */
+  const char *option; /* if a command line has this, the advice was followed; or NULL */
+  const char *text;   /* NULL if there is no advice specific to the runtime */
 } RuntimeAdvice;
 
 typedef struct
@@ -38,15 +37,15 @@ typedef enum
   TOOLCHAIN_RUST,
 } Toolchain;
 
-/* Whether it stands for memory that no file backs. Takes NULL. */
+/* Whether the module is anonymous memory or JIT code. Accepts NULL. */
 bool module_is_generated (const Module *module);
 
-/* Whether it is generated or part of a runtime, so that generators_find() needs its uses. */
+/* Whether the module is generated or part of a runtime, so that generators_find() needs its uses. */
 bool module_tells_generator (const Module *module);
 
 /* A Generator for each module, empty for those that are not generated. `uses` is an array of ModuleUse. The
  * caller frees the result. */
 Generator *generators_find (const Recording *recording, const GArray *uses);
 
-/* By the names of the module's functions. It takes one pass over all functions. */
+/* Guesses from the names of the module's functions. Takes one pass over all functions. */
 Toolchain toolchain_find (const Catalog *catalog, const Module *module);

@@ -11,7 +11,7 @@ enum
 /* Less than this is not worth a line of advice. */
 #define LEAST_PERCENT 0.1
 
-/* Unnamed callers matter less, and most programs have some as they start. */
+/* Unnamed callers matter less, and most programs have some in their startup code. */
 #define LEAST_CALLEE_PERCENT 2.0
 
 static void

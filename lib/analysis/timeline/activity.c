@@ -48,9 +48,9 @@ get_track (const Binning *binning, uint32_t lane)
   return &g_array_index (binning->tracks->rows, Track, binning->activity->first_row + lane);
 }
 
-/* Below 0 or beyond the last bin for a time outside the window. */
+/* The bin of a timestamp; negative or past the last bin if it is outside the window. */
 static int64_t
-place_in_bins (const Binning *binning, int64_t time_ns)
+time_to_bin (const Binning *binning, int64_t time_ns)
 {
   const int64_t offset_ns = tracks_place_time (binning->tracks, time_ns) - binning->activity->from_ns;
 
@@ -79,7 +79,7 @@ bin_run (const Binning *binning, const SampleRun *run, const ThreadLanes *lanes,
     {
       const uint64_t offset_ns = (uint64_t) run->times_ns[i] - from_ns;
 
-      /* Most samples fall in the bin of the one before, which saves a division. */
+      /* Most samples fall in the same bin as the previous sample, which saves a division. */
       if (offset_ns - bin * bin_ns >= bin_ns)
         bin = offset_ns / bin_ns;
       if (bin >= activity->n_bins)
@@ -127,21 +127,22 @@ bin_samples (const Binning *binning, const Search *search)
     {
       const SampleRun run = samples_get_run (samples, first, length);
 
-      if (place_in_bins (binning, run.latest_ns) >= 0 &&
-          place_in_bins (binning, run.earliest_ns) < activity->n_bins)
+      if (time_to_bin (binning, run.latest_ns) >= 0 &&
+          time_to_bin (binning, run.earliest_ns) < activity->n_bins)
         bin_run (binning, &run, lanes, matches);
     }
 }
 
-/* Marks are counted where they begin and where they end, so a long one costs no more than a short one. */
+/* Each mark adds 1 at its first bin and subtracts 1 after its last, and a running sum gives the counts. So a
+ * long mark costs no more than a short one. */
 static void
 bin_marks (const Binning *binning, const Track *track, Lane *lane)
 {
   const int64_t n_bins = binning->activity->n_bins;
   const size_t n_marks = MIN (recording_get_n_marks (binning->recording), ID_NONE);
   const char *group = recording_get_mark (binning->recording, track->id)->group;
-  g_autofree int64_t *last_bins =
-      g_new0 (int64_t, n_bins); /* plus one, of the longest mark that begins there */
+  g_autofree int64_t *end_bins =
+      g_new0 (int64_t, n_bins); /* end bin of the longest mark that starts in each bin */
 
   lane->marks = g_new0 (uint32_t, n_bins);
   for (uint32_t i = 0; i < n_marks; i++)
@@ -154,26 +155,26 @@ bin_marks (const Binning *binning, const Track *track, Lane *lane)
       if (__builtin_add_overflow (mark->start_ns, MAX (mark->duration_ns, 1) - 1, &end_ns))
         end_ns = INT64_MAX;
 
-      const int64_t first = MAX (place_in_bins (binning, mark->start_ns), 0);
-      const int64_t end = MIN (place_in_bins (binning, end_ns) + 1, n_bins);
+      const int64_t first = MAX (time_to_bin (binning, mark->start_ns), 0);
+      const int64_t end = MIN (time_to_bin (binning, end_ns) + 1, n_bins);
       if (first >= end)
         continue;
       lane->values[first]++;
       if (end < n_bins)
         lane->values[end]--;
-      if (end > last_bins[first])
+      if (end > end_bins[first])
         {
-          last_bins[first] = end;
+          end_bins[first] = end;
           lane->marks[first] = i;
         }
     }
 
-  /* A bin is known by the latest mark to have begun among those that still last. */
+  /* Each bin refers to the most recently started mark among those that cover it. */
   for (int64_t bin = 1; bin < n_bins; bin++)
     lane->values[bin] += lane->values[bin - 1];
   for (int64_t bin = n_bins - 1; bin >= 0; bin--)
     for (int64_t first = bin; first >= 0 && lane->values[bin] > 0; first--)
-      if (last_bins[first] > bin)
+      if (end_bins[first] > bin)
         {
           lane->marks[bin] = lane->marks[first];
           break;
@@ -213,7 +214,7 @@ bin_counters (const Binning *binning)
     {
       const CounterValue *value = recording_get_counter_value (binning->recording, i);
       CounterState *state = &states[value->counter];
-      const int64_t bin = place_in_bins (binning, value->time_ns);
+      const int64_t bin = time_to_bin (binning, value->time_ns);
 
       if (state->lane == NULL || bin >= activity->n_bins || !isfinite (value->value))
         continue;
@@ -238,7 +239,7 @@ bin_losses (const Binning *binning)
   for (size_t i = 0; i < n_losses; i++)
     {
       const Loss *loss = recording_get_loss (binning->recording, i);
-      const int64_t bin = place_in_bins (binning, loss->time_ns);
+      const int64_t bin = time_to_bin (binning, loss->time_ns);
 
       if ((loss->reason == LOSS_LOST || loss->reason == LOSS_THROTTLED || loss->reason == LOSS_OTHER) &&
           loss->time_ns != TIME_UNKNOWN && bin >= 0 && bin < activity->n_bins)
@@ -273,7 +274,7 @@ scale_lanes (const Binning *binning)
       activity->lanes[i].ceiling = ceilings[get_track (binning, i)->type];
 }
 
-/* Bins shorter than the sampling period would be empty by turns. */
+/* The minimum bin length: with bins shorter than the sampling period, some would be empty. */
 static int64_t
 get_period_ns (const Recording *recording, KindId kind)
 {

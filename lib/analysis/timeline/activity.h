@@ -1,5 +1,6 @@
-/* What happened when, in bins of equal length, for the rows of a timeline that are in sight: its size
- * follows the screen, not the number of threads. Any thread may make one; it never changes. */
+/* Sorts samples, marks and counter values into time bins of equal length, for the visible rows of a timeline
+ * only, so memory use depends on the screen and not on the number of threads. Any thread may create an
+ * Activity; it never changes. */
 #pragma once
 
 #include "lib/analysis/search.h"
@@ -37,8 +38,8 @@ typedef struct
   uint64_t n_lost;
 } Activity;
 
-/* `tracks` is of the same recording. `search` may be NULL. Where the tracks show states, it bins no samples.
- */
+/* `tracks` must be of the same recording. `search` may be NULL. No samples are binned if tracks_show_states()
+ * is true. */
 Activity *activity_new (const Recording *recording,
                         const Tracks *tracks,
                         const ActivityWindow *window,

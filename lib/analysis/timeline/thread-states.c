@@ -6,18 +6,19 @@
 #include "lib/analysis/sample-iter.h"
 #include "lib/util/input-limits.h"
 
-/* Time is summed for each state, where that of running is first the time that the threads are known. */
+/* Time is summed in one channel for each state, and one for search matches. The STATE_RUNNING channel holds
+ * the threads' whole lifetimes until finish_row() subtracts the waits. */
 enum
 {
   CHANNEL_MATCHES = STATE_OTHER + 1,
   N_CHANNELS,
 };
 
-/* A span is noted only in the bins where it begins and ends, so a long one costs no more than a short one. */
+/* A span updates only its first and last bin, so a long span costs no more than a short one. */
 typedef struct
 {
   double partial_ns[N_CHANNELS];
-  int32_t n_begun[N_CHANNELS]; /* spans that cover this bin and those after it, less those that ended */
+  int32_t n_begun[N_CHANNELS]; /* spans that start in this bin, minus those that end in it */
 } Sums;
 
 typedef struct
@@ -31,15 +32,15 @@ typedef struct
 {
   Sums *sums;
   StateBin *bins;
-  Longest *longest; /* the wait for each bin; NULL unless the row has one thread */
+  Longest *longest; /* the longest wait in each bin; NULL unless the row has one thread */
 } Row;
 
 typedef struct
 {
-  Row *rows[2]; /* its process's and its own; either may be NULL */
+  Row *rows[2]; /* the process's row and the thread's row; either may be NULL */
   int64_t first_ns;
   int64_t last_ns;
-} Seen;
+} ThreadInfo;
 
 struct ThreadStates
 {
@@ -69,7 +70,7 @@ typedef struct
 } Span;
 
 static bool
-place_span (const ThreadStates *self, int64_t from_ns, int64_t to_ns, Span *span)
+clip_span (const ThreadStates *self, int64_t from_ns, int64_t to_ns, Span *span)
 {
   const Activity *activity = self->activity;
   const int64_t origin_ns = self->tracks->origin_ns + activity->from_ns;
@@ -86,12 +87,12 @@ place_span (const ThreadStates *self, int64_t from_ns, int64_t to_ns, Span *span
 }
 
 static void
-add_span (const ThreadStates *self, const Seen *thread, int channel, int64_t from_ns, int64_t to_ns)
+add_span (const ThreadStates *self, const ThreadInfo *thread, int channel, int64_t from_ns, int64_t to_ns)
 {
   const int64_t bin_ns = self->activity->bin_ns;
   Span span;
 
-  if (!place_span (self, from_ns, to_ns, &span))
+  if (!clip_span (self, from_ns, to_ns, &span))
     return;
   for (size_t i = 0; i < G_N_ELEMENTS (thread->rows); i++)
     if (thread->rows[i] != NULL)
@@ -106,11 +107,12 @@ add_span (const ThreadStates *self, const Seen *thread, int channel, int64_t fro
 }
 
 static void
-note_longest (const ThreadStates *self, const Seen *thread, size_t index, int64_t from_ns, int64_t to_ns)
+note_longest (
+    const ThreadStates *self, const ThreadInfo *thread, size_t index, int64_t from_ns, int64_t to_ns)
 {
   Span span;
 
-  if (!place_span (self, from_ns, to_ns, &span))
+  if (!clip_span (self, from_ns, to_ns, &span))
     return;
   for (size_t i = 0; i < G_N_ELEMENTS (thread->rows); i++)
     if (thread->rows[i] != NULL && thread->rows[i]->longest != NULL &&
@@ -119,14 +121,14 @@ note_longest (const ThreadStates *self, const Seen *thread, size_t index, int64_
 }
 
 static void
-widen (Seen *thread, int64_t from_ns, int64_t to_ns)
+widen (ThreadInfo *thread, int64_t from_ns, int64_t to_ns)
 {
   thread->first_ns = MIN (thread->first_ns, from_ns);
   thread->last_ns = MAX (thread->last_ns, to_ns);
 }
 
 static void
-add_waits (const ThreadStates *self, size_t length, Seen *threads, const bool *matches)
+add_waits (const ThreadStates *self, size_t length, ThreadInfo *threads, const bool *matches)
 {
   Catalog *catalog = recording_get_catalog (self->recording);
   const char *blocked = catalog_intern_text (catalog, WAIT_BLOCKED);
@@ -139,7 +141,7 @@ add_waits (const ThreadStates *self, size_t length, Seen *threads, const bool *m
   for (size_t i = 0; i < length; i++)
     {
       const Sample sample = samples_get (self->waits, i);
-      Seen *thread = &threads[sample.thread];
+      ThreadInfo *thread = &threads[sample.thread];
 
       if (thread->rows[0] == NULL && thread->rows[1] == NULL)
         continue;
@@ -166,7 +168,8 @@ add_waits (const ThreadStates *self, size_t length, Seen *threads, const bool *m
 }
 
 static void
-add_lifetimes (const ThreadStates *self, const Measure *cpu, size_t length, Seen *threads, uint32_t n_threads)
+add_lifetimes (
+    const ThreadStates *self, const Measure *cpu, size_t length, ThreadInfo *threads, uint32_t n_threads)
 {
   for (size_t first = 0; first < length; first += BLOCK_ITEMS)
     {
@@ -216,14 +219,14 @@ finish_row (const Activity *activity, Row *row)
   g_clear_pointer (&row->sums, g_free);
 }
 
-static Seen *
+static ThreadInfo *
 make_rows (const ThreadStates *self, uint32_t n_threads)
 {
   const Activity *activity = self->activity;
-  Seen *threads = g_new (Seen, n_threads);
+  ThreadInfo *threads = g_new (ThreadInfo, n_threads);
 
   for (ThreadId id = 0; id < n_threads; id++)
-    threads[id] = (Seen){ .first_ns = INT64_MAX, .last_ns = INT64_MIN };
+    threads[id] = (ThreadInfo){ .first_ns = INT64_MAX, .last_ns = INT64_MIN };
   for (uint32_t i = 0; i < activity->n_rows; i++)
     {
       const Track *track = &g_array_index (self->tracks->rows, Track, activity->first_row + i);
@@ -262,7 +265,7 @@ thread_states_new (const Recording *recording,
     recording, tracks, activity, waits, long_waits_new (waits, n_waits), g_new0 (Row, activity->n_rows),
   };
 
-  g_autofree Seen *threads = make_rows (self, n_threads);
+  g_autofree ThreadInfo *threads = make_rows (self, n_threads);
 
   add_waits (self, n_waits, threads, matches);
   add_lifetimes (self, &cpu, n_running, threads, n_threads);
@@ -308,13 +311,13 @@ static void
 append_wait (GString *text, const ThreadStates *self, size_t index)
 {
   const Samples *waits = self->waits;
-  const WaitPieces pieces = long_waits_find (self->long_waits, index);
-  const Sample last = samples_get (waits, pieces.last);
-  const char *state = samples_get_extra (waits, pieces.first, WAIT_EXTRA_STATE).text;
-  const int64_t count = samples_get_extra (waits, pieces.last, WAIT_EXTRA_COUNT).number;
-  const int64_t runnable_ns = samples_get_extra (waits, pieces.last, WAIT_EXTRA_RUNNABLE_NS).number;
+  const WaitParts parts = long_waits_find (self->long_waits, index);
+  const Sample last = samples_get (waits, parts.last);
+  const char *state = samples_get_extra (waits, parts.first, WAIT_EXTRA_STATE).text;
+  const int64_t count = samples_get_extra (waits, parts.last, WAIT_EXTRA_COUNT).number;
+  const int64_t runnable_ns = samples_get_extra (waits, parts.last, WAIT_EXTRA_RUNNABLE_NS).number;
   g_autofree char *length = kind_describe_weight (
-      &kind_wait, (uint64_t) (last.time_ns - samples_get (waits, pieces.first).time_ns) + last.weight);
+      &kind_wait, (uint64_t) (last.time_ns - samples_get (waits, parts.first).time_ns) + last.weight);
 
   if (count > 1)
     g_string_append_printf (text, "\n%" PRId64 " short waits of %s in all", count, length);
@@ -326,10 +329,10 @@ append_wait (GString *text, const ThreadStates *self, size_t index)
 
       g_string_append_printf (text, ", runnable for the last %s", runnable);
     }
-  append_thread (text, "Next on its CPU:", samples_get_extra (waits, pieces.first, WAIT_EXTRA_NEXT).text,
-                 samples_get_extra (waits, pieces.first, WAIT_EXTRA_NEXT_TID).number, "nobody");
-  append_thread (text, "Woken by", samples_get_extra (waits, pieces.last, WAIT_EXTRA_WAKER).text,
-                 samples_get_extra (waits, pieces.last, WAIT_EXTRA_WAKER_TID).number, "an interrupt");
+  append_thread (text, "Next on its CPU:", samples_get_extra (waits, parts.first, WAIT_EXTRA_NEXT).text,
+                 samples_get_extra (waits, parts.first, WAIT_EXTRA_NEXT_TID).number, "nobody");
+  append_thread (text, "Woken by", samples_get_extra (waits, parts.last, WAIT_EXTRA_WAKER).text,
+                 samples_get_extra (waits, parts.last, WAIT_EXTRA_WAKER_TID).number, "an interrupt");
 }
 
 char *

@@ -1,5 +1,6 @@
-/* What the threads of a timeline's rows were doing, in the bins of an Activity. A thread ran whenever it did
- * not wait, from the first to the last that is known of it. Any thread may make one; it never changes. */
+/* The scheduling states of the threads in a timeline's rows, in the bins of an Activity. A thread counts as
+ * running whenever it is not waiting, between its first and last timestamp. Any thread may create a
+ * ThreadStates; it never changes. */
 #pragma once
 
 #include "lib/analysis/timeline/activity.h"
@@ -17,12 +18,13 @@ typedef enum
 typedef struct
 {
   float shares[STATE_OTHER + 1]; /* of the time of the row's threads; together at most 1 */
-  bool has_match;                /* a wait in it has a match of the search in its stack */
+  bool has_match;                /* the stack of a wait in the bin matches the search */
 } StateBin;
 
 typedef struct ThreadStates ThreadStates;
 
-/* NULL if the recording has no waits. It borrows all but `search`, which may be NULL. */
+/* NULL if the recording has no waits. All arguments but `search`, which may be NULL, must outlive the
+ * result. */
 ThreadStates *thread_states_new (const Recording *recording,
                                  const Tracks *tracks,
                                  const Activity *activity,

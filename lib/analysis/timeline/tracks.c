@@ -2,7 +2,7 @@
 
 #include "lib/analysis/sample-iter.h"
 
-/* Leaves room to add and subtract times, whatever a file claims. */
+/* Keeps sums and differences of times from overflowing, whatever a file contains. */
 #define LONGEST_NS (INT64_MAX / 4)
 
 typedef struct
@@ -65,7 +65,7 @@ set_lifetime (const Tracks *self, Track *track, int64_t start_ns, int64_t end_ns
   track->end_ns = end_ns != TIME_UNKNOWN ? tracks_place_time (self, end_ns) : self->duration_ns;
 }
 
-/* Returns whether its parts are to follow. */
+/* Returns whether the row is expanded, so that the caller should add its child rows. */
 static bool
 add_heading (Tracks *self, Track track, size_t n_parts, const IdMap *opened)
 {
@@ -320,7 +320,8 @@ is_within (const ThreadFilter *filter, const Track *track, const Recording *reco
          recording_get_thread (recording, (ThreadId) filter->id).process == track->id;
 }
 
-/* A drop wins over any keep, so the drop of a thread's process becomes drops of its other threads. */
+/* An exclusion overrides any inclusion. So to select `spared`, replace the filter that excludes its process
+ * with filters that exclude each of the other threads. */
 static void
 split_process_drop (Selection *selection, const Recording *recording, ThreadId spared)
 {
@@ -342,7 +343,7 @@ split_process_drop (Selection *selection, const Recording *recording, ThreadId s
 void
 track_set_selected (const Track *self, const Recording *recording, Selection *selection, bool selected)
 {
-  /* Keeps stay: without the last of them, everything else would come back. */
+  /* Remove only exclusions: removing the last inclusion would select every other thread. */
   for (guint i = selection->filters->len; i-- > 0;)
     {
       const ThreadFilter *filter = &g_array_index (selection->filters, ThreadFilter, i);

@@ -1,6 +1,6 @@
-/* The rows of a timeline: marks, counters, and the processes that have samples, busiest first, each
- * opening into its parts. Times count from the start of the recording. Any thread may make the list;
- * it never changes. */
+/* The rows of a timeline: marks, counters, and the processes that have samples, busiest first. Each can be
+ * expanded into child rows. Times count from the start of the recording. Any thread may create the list; it
+ * never changes. */
 #pragma once
 
 #include "lib/analysis/selection.h"
@@ -51,25 +51,25 @@ bool tracks_exist (const Recording *recording, KindId kind);
 Tracks *tracks_new (const Recording *recording, const Selection *selection, const GArray *opened);
 void tracks_free (Tracks *self);
 
-/* Whether they were made for the selection's conditions. */
+/* Whether the tracks were built for the same conditions as `selection` has. */
 bool tracks_fit (const Tracks *self, const Selection *selection);
 
 /* Whether the kind is `wait` or `wall`, which are drawn as the states of the threads. */
 bool tracks_show_states (const Tracks *self);
 
-/* A time on the recording's clock as one from its start, kept within the recording. */
+/* Converts a timestamp to an offset from the start of the recording, clamped to its duration. */
 int64_t tracks_place_time (const Tracks *self, int64_t time_ns);
 
-/* The same in every list of one recording. */
+/* Identifies the track in every Tracks of one recording. */
 uint64_t track_get_key (const Track *self);
 
 /* How many of the track's threads a selection has. */
 uint32_t track_count_selected (const Track *self, const Recording *recording, const Selection *selection);
 
-/* Keeps or drops a process or a thread, and leaves all others as they were. */
+/* Selects or deselects a process or a thread, without affecting the others. */
 void track_set_selected (const Track *self, const Recording *recording, Selection *selection, bool selected);
 
-/* Keeps nothing else; if that is so already, keeps everything again. */
+/* Selects only this track; if that is already so, selects everything again. */
 void track_toggle_alone (const Track *self, Selection *selection);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Tracks, tracks_free)
