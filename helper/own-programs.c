@@ -11,7 +11,7 @@ enum
 /* The kernel shows a process's executable to just those who may sample it. That leaves out a program that
  * is setuid or guards its memory, as ssh-agent does. */
 static bool
-is_open_to_us (const char *pid)
+may_sample (const char *pid)
 {
   g_autofree char *path = g_build_filename ("/proc", pid, "exe", NULL);
   g_autofree char *program = g_file_read_link (path, NULL);
@@ -30,17 +30,9 @@ list_own_processes (GArray *pids)
     {
       const int32_t pid = (int32_t) g_ascii_strtoll (name, NULL, 10);
 
-      if (pid > 0 && pid != getpid () && is_open_to_us (name))
+      if (pid > 0 && pid != getpid () && may_sample (name))
         g_array_append_val (pids, pid);
     }
-}
-
-static void
-note_target (Collector *collector)
-{
-  g_autoptr (Recording) recording = collector_get_recording (collector);
-
-  recording_add_note (recording, "This holds only your own programs, and what they start.");
 }
 
 bool
@@ -65,7 +57,9 @@ own_programs_start (Collector *collector, const RecordOptions *options, GError *
       collector_set_record_options (collector, &own);
       if (collector_start (collector, &failure))
         {
-          note_target (collector);
+          g_autoptr (Recording) recording = collector_get_recording (collector);
+
+          recording_add_note (recording, "This holds only your own programs, and what they start.");
           return true;
         }
       if (failure->code == STASHPROF_ERROR_PERMISSION)

@@ -17,7 +17,7 @@ enum
 {
   PKEXEC_DISMISSED = 126,
   PKEXEC_FAILED = 127,
-  MAX_COMPLAINT_BYTES = 2000,
+  MAX_STDERR_BYTES = 2000,
 };
 
 struct RecorderClient
@@ -25,7 +25,7 @@ struct RecorderClient
   const MachineOptions *machine;
   GPid pid; /* reaped last of all, so that it is never another's */
   int order_fd;
-  int complaint_fd;
+  int stderr_fd;
   Input *stream;
   RunState *run; /* of the last recording, once it has been read */
   atomic_bool was_stopped;
@@ -79,7 +79,7 @@ recorder_client_new (const RecordOptions *options, const MachineOptions *machine
 
   const bool is_started = g_spawn_async_with_pipes_and_fds (
       NULL, (const char *const *) command, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES, NULL,
-      NULL, orders[1], -1, -1, NULL, NULL, 0, &self.pid, NULL, &stream_fd, &self.complaint_fd, error);
+      NULL, orders[1], -1, -1, NULL, NULL, 0, &self.pid, NULL, &stream_fd, &self.stderr_fd, error);
 
   close (orders[1]);
   if (!is_started)
@@ -99,7 +99,7 @@ recorder_client_free (RecorderClient *self)
     return;
   recorder_client_order (self, ORDER_STOP);
   close (self->order_fd);
-  close (self->complaint_fd);
+  close (self->stderr_fd);
   input_free (self->stream);
   TEMP_FAILURE_RETRY (waitpid (self->pid, NULL, 0));
   run_state_unref (self->run);
@@ -158,50 +158,50 @@ read_stream (RecorderClient *self, GError **error)
 }
 
 static char *
-read_complaint (const RecorderClient *self)
+read_stderr (const RecorderClient *self)
 {
   g_autoptr (GString) text = g_string_new (NULL);
-  char bytes[MAX_COMPLAINT_BYTES];
+  char bytes[MAX_STDERR_BYTES];
 
-  for (ssize_t size; (size = TEMP_FAILURE_RETRY (read (self->complaint_fd, bytes, sizeof bytes))) > 0;)
-    g_string_append_len (text, bytes, MIN (size, MAX_COMPLAINT_BYTES - (ssize_t) text->len));
+  for (ssize_t size; (size = TEMP_FAILURE_RETRY (read (self->stderr_fd, bytes, sizeof bytes))) > 0;)
+    g_string_append_len (text, bytes, MIN (size, MAX_STDERR_BYTES - (ssize_t) text->len));
   return g_strstrip (g_strdup (text->str));
 }
 
 /* pkexec has one status for all of these, and does not translate its messages. */
 static bool
-explain_refusal (int status, const char *complaint, GError **error)
+explain_refusal (int status, const char *message, GError **error)
 {
   if (status == PKEXEC_DISMISSED)
     return fail (error, STASHPROF_ERROR_PERMISSION, NOT_STARTED "no password was given");
-  if (strstr (complaint, "Not authorized") != NULL)
+  if (strstr (message, "Not authorized") != NULL)
     return fail (error, STASHPROF_ERROR_PERMISSION,
                  NOT_STARTED "polkit refused\nIt takes an administrator's password, or a rule that allows "
                              "org.stashprof.record.");
-  if (strstr (complaint, "No authentication agent") != NULL)
+  if (strstr (message, "No authentication agent") != NULL)
     return fail (error, STASHPROF_ERROR_PERMISSION,
                  NOT_STARTED "nothing here can ask for a password\n"
                              "Start your desktop's polkit agent, or run Stashprof with sudo.");
-  return fail (error, STASHPROF_ERROR_PERMISSION, NOT_STARTED "polkit cannot be asked\n%s", complaint);
+  return fail (error, STASHPROF_ERROR_PERMISSION, NOT_STARTED "polkit cannot be asked\n%s", message);
 }
 
 static bool
-check_ending (const RecorderClient *self, GError **error)
+check_exit_status (const RecorderClient *self, GError **error)
 {
-  g_autofree char *complaint = read_complaint (self);
-  siginfo_t ending = { 0 };
+  g_autofree char *message = read_stderr (self);
+  siginfo_t info = { 0 };
 
-  TEMP_FAILURE_RETRY (waitid (P_PID, (id_t) self->pid, &ending, WEXITED | WNOWAIT));
+  TEMP_FAILURE_RETRY (waitid (P_PID, (id_t) self->pid, &info, WEXITED | WNOWAIT));
   if (self->recording == NULL && self->was_stopped)
     return fail (error, STASHPROF_ERROR_CANCELLED, "cancelled");
-  if (ending.si_code == CLD_KILLED || ending.si_code == CLD_DUMPED)
+  if (info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED)
     return fail (error, STASHPROF_ERROR_FAILED, "the recorder was ended by a signal: %s%s",
-                 g_strsignal (ending.si_status),
-                 self->recording != NULL ? "\nWhat it had sent is kept." : "");
-  if (ending.si_status == PKEXEC_DISMISSED || ending.si_status == PKEXEC_FAILED)
-    return explain_refusal (ending.si_status, complaint, error);
-  return (ending.si_status == 0 && self->recording != NULL) ||
-         fail (error, STASHPROF_ERROR_FAILED, "%s", complaint[0] != '\0' ? complaint : "the recorder failed");
+                 g_strsignal (info.si_status),
+                 self->recording != NULL ? "\nThe samples received until then are kept." : "");
+  if (info.si_status == PKEXEC_DISMISSED || info.si_status == PKEXEC_FAILED)
+    return explain_refusal (info.si_status, message, error);
+  return (info.si_status == 0 && self->recording != NULL) ||
+         fail (error, STASHPROF_ERROR_FAILED, "%s", message[0] != '\0' ? message : "the recorder failed");
 }
 
 bool
@@ -220,7 +220,7 @@ recorder_client_read (RecorderClient *self, GError **error)
 
       intake_finish (intake, NULL);
     }
-  return check_ending (self, is_read ? error : NULL) && is_read;
+  return check_exit_status (self, is_read ? error : NULL) && is_read;
 }
 
 RunState *

@@ -4,7 +4,6 @@
 #include <glib-unix.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,7 +42,7 @@ send_stream (gpointer data)
 }
 
 static void
-send_present_recording (Recorder *self)
+send_current_recording (Recorder *self)
 {
   g_autoptr (Recording) recording = collector_get_recording (self->collector);
 
@@ -52,7 +51,7 @@ send_present_recording (Recorder *self)
 
 /* False if that is the end. */
 static bool
-obey (Recorder *self, const char *word)
+run_order (Recorder *self, const char *word)
 {
   Order order = 0;
 
@@ -63,7 +62,7 @@ obey (Recorder *self, const char *word)
   if (order == ORDER_RESET)
     {
       collector_reset (self->collector);
-      send_present_recording (self);
+      send_current_recording (self);
       return true;
     }
   return order != ORDER_STOP && collector_set_tracing (self->collector, order == ORDER_RESUME, &self->error);
@@ -79,7 +78,7 @@ take_byte (Recorder *self, char byte)
     }
 
   const char *word = g_strstrip (self->order->str);
-  const bool goes_on = word[0] == '\0' || obey (self, word);
+  const bool goes_on = word[0] == '\0' || run_order (self, word);
 
   g_string_truncate (self->order, 0);
   return goes_on;
@@ -119,16 +118,16 @@ on_news (CollectorNews news, gpointer data)
 static void
 record (Recorder *self)
 {
-  static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
-  guint handlers[G_N_ELEMENTS (endings)];
+  static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
+  guint handlers[G_N_ELEMENTS (stop_signals)];
   Worker *sender;
 
-  for (size_t i = 0; i < G_N_ELEMENTS (endings); i++)
-    handlers[i] = g_unix_signal_add (endings[i], on_end, self);
+  for (size_t i = 0; i < G_N_ELEMENTS (stop_signals); i++)
+    handlers[i] = g_unix_signal_add (stop_signals[i], on_end, self);
   self->writer = live_writer_new (&self->error);
   if (self->writer == NULL || !collector_start (self->collector, &self->error))
     return;
-  send_present_recording (self);
+  send_current_recording (self);
   sender = worker_start ("stashprof-send", send_stream, self, &self->error);
   if (sender == NULL)
     return;
@@ -138,7 +137,7 @@ record (Recorder *self)
   collector_stop (self->collector, self->error == NULL ? &self->error : NULL);
 
   /* Nothing is left to put back, so a signal may now end the wait for a reader. */
-  for (size_t i = 0; i < G_N_ELEMENTS (endings); i++)
+  for (size_t i = 0; i < G_N_ELEMENTS (stop_signals); i++)
     g_source_remove (handlers[i]);
   live_writer_end (self->writer);
   worker_join (sender);
@@ -155,7 +154,8 @@ check_streams (GError **error)
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
     if (fstat (fd, &status) < 0 || (fd == STDOUT_FILENO && isatty (fd)))
       return fail (error, STASHPROF_ERROR_USAGE,
-                   "this recorder is for the window to start, with pipes\nUse stashprof-cli record.");
+                   "this recorder is started by the Stashprof window, and needs pipes as its standard "
+                   "streams\nUse stashprof-cli record.");
   return true;
 }
 

@@ -1,26 +1,9 @@
 #include "lib/model/function-matcher.h"
 
-struct FunctionMatcher
-{
-  GHashTable *by_key; /* each stands under its module's build id, and under its file's name */
-};
-
 FunctionMatcher *
 function_matcher_new (void)
 {
-  FunctionMatcher *self = g_new (FunctionMatcher, 1);
-
-  self->by_key = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
-  return self;
-}
-
-void
-function_matcher_free (FunctionMatcher *self)
-{
-  if (self == NULL)
-    return;
-  g_hash_table_unref (self->by_key);
-  g_free (self);
+  return g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
 }
 
 /* NULL for a function that is in no file. */
@@ -33,7 +16,7 @@ find_file (const Catalog *catalog, const Function *function)
 }
 
 static bool
-is_original (const Module *module, const Function *function)
+is_complete (const Module *module, const Function *function)
 {
   return module->build_id.size > 0 && module->owner == 0 && function->start != 0;
 }
@@ -53,28 +36,25 @@ function_matcher_add (FunctionMatcher *self, const Catalog *catalog)
   for (FunctionId id = 0; id < catalog_get_n_functions (catalog); id++)
     {
       const Function *function = catalog_get_function (catalog, id);
-      const Original original = { find_file (catalog, function), function };
+      const FunctionMatch match = { find_file (catalog, function), function };
 
-      if (original.module == NULL || !is_original (original.module, function))
+      if (match.module == NULL || !is_complete (match.module, function))
         continue;
-      g_hash_table_insert (self->by_key, make_key (original.module, function, true),
-                           g_memdup2 (&original, sizeof original));
-      g_hash_table_insert (self->by_key, make_key (original.module, function, false),
-                           g_memdup2 (&original, sizeof original));
+      g_hash_table_insert (self, make_key (match.module, function, true), g_memdup2 (&match, sizeof match));
+      g_hash_table_insert (self, make_key (match.module, function, false), g_memdup2 (&match, sizeof match));
     }
 }
 
-const Original *
-function_matcher_find (const FunctionMatcher *self, const Catalog *catalog, const Function *function)
+const FunctionMatch *
+function_matcher_find (FunctionMatcher *self, const Catalog *catalog, const Function *function)
 {
   const Module *module = find_file (catalog, function);
 
-  if (module == NULL || is_original (module, function) || g_hash_table_size (self->by_key) == 0)
+  if (module == NULL || is_complete (module, function) || g_hash_table_size (self) == 0)
     return NULL;
 
   g_autofree char *key = make_key (module, function, module->build_id.size > 0);
-  const Original *original = g_hash_table_lookup (self->by_key, key);
+  const FunctionMatch *match = g_hash_table_lookup (self, key);
 
-  return original != NULL && (function->start == 0 || function->start == original->function->start) ? original
-                                                                                                    : NULL;
+  return match != NULL && (function->start == 0 || function->start == match->function->start) ? match : NULL;
 }

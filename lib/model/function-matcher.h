@@ -4,20 +4,20 @@
 
 #include "lib/model/catalog.h"
 
-typedef struct FunctionMatcher FunctionMatcher;
+/* Holds each function under two keys: one with its build id, one with its file name. */
+typedef GHashTable FunctionMatcher;
 
 typedef struct
 {
   const Module *module;
   const Function *function;
-} Original;
+} FunctionMatch;
 
 FunctionMatcher *function_matcher_new (void);
-void function_matcher_free (FunctionMatcher *self);
 
 /* The catalog outlives the table. */
 void function_matcher_add (FunctionMatcher *self, const Catalog *catalog);
 
 /* `function` has its module in `catalog`. NULL if it lacks nothing, or no original fits what it has. */
-const Original *
-function_matcher_find (const FunctionMatcher *self, const Catalog *catalog, const Function *function);
+const FunctionMatch *
+function_matcher_find (FunctionMatcher *self, const Catalog *catalog, const Function *function);

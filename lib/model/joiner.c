@@ -69,7 +69,7 @@ joiner_free (Joiner *self)
   g_hash_table_unref (self->boots);
   g_hash_table_unref (self->earlier);
   g_hash_table_unref (self->n_counters);
-  function_matcher_free (self->matcher);
+  g_hash_table_unref (self->matcher);
   g_free (self);
 }
 
@@ -185,7 +185,7 @@ write_process (Joiner *self, ProcessId id, RecordedProcess process)
 }
 
 static void
-meet_host (Joiner *self, const char *host)
+add_host (Joiner *self, const char *host)
 {
   const guint n_hosts = self->hosts->len;
 
@@ -208,7 +208,7 @@ joiner_begin_part (Joiner *self, const char *host)
     .first_thread = recording_get_n_threads (self->recording),
     .first_function = catalog_get_n_functions (self->catalog),
   };
-  meet_host (self, self->part.host);
+  add_host (self, self->part.host);
 }
 
 void
@@ -224,7 +224,7 @@ joiner_take_fact (Joiner *self, const char *key, const char *value)
 
       self->part.host = intern (self, hosts[0]);
       for (size_t i = 0; hosts[i] != NULL; i++)
-        meet_host (self, hosts[i]);
+        add_host (self, hosts[i]);
     }
 }
 
@@ -277,7 +277,7 @@ put_on_host (Joiner *self, const RecordedProcess *process)
   row.host = hosts_find_of_process (self->hosts, process);
   if (row.host == NULL || self->part.given_host != NULL)
     row.host = self->part.host;
-  meet_host (self, intern (self, row.host));
+  add_host (self, intern (self, row.host));
   return row;
 }
 
@@ -376,13 +376,13 @@ joiner_foresee_functions (Joiner *self, const Catalog *catalog)
 FunctionId
 joiner_add_function (Joiner *self, const Function *function)
 {
-  const Original *original = function_matcher_find (self->matcher, self->catalog, function);
+  const FunctionMatch *match = function_matcher_find (self->matcher, self->catalog, function);
 
-  if (original != NULL)
+  if (match != NULL)
     {
-      Function copy = *original->function;
+      Function copy = *match->function;
 
-      copy.module = joiner_add_module (self, original->module);
+      copy.module = joiner_add_module (self, match->module);
       return catalog_intern_function (self->catalog, &copy);
     }
 

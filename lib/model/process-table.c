@@ -117,12 +117,9 @@ list_threads (const ProcessTable *self)
 void
 process_table_free (ProcessTable *self)
 {
-  g_autoptr (GList) threads = NULL;
-
   if (self == NULL)
     return;
-  threads = list_threads (self);
-  for (const GList *link = threads; link != NULL; link = link->next)
+  for (GList *link = list_threads (self); link != NULL; link = g_list_delete_link (link, link))
     remove_thread (self, link->data);
   g_hash_table_unref (self->processes);
   g_hash_table_unref (self->threads);

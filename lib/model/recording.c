@@ -120,7 +120,7 @@ intern_or_empty (Recording *self, const char *text)
 }
 
 static int64_t
-bound_time (int64_t time_ns)
+clamp_time (int64_t time_ns)
 {
   return time_ns == TIME_UNKNOWN ? TIME_UNKNOWN : CLAMP (time_ns, 0, LIMIT_TIME_NS);
 }
@@ -129,7 +129,7 @@ bound_time (int64_t time_ns)
 static inline int64_t
 take_time (Recording *self, int64_t time_ns)
 {
-  time_ns = time_ns == TIME_UNKNOWN ? MAX (self->end_ns, 0) : bound_time (time_ns);
+  time_ns = time_ns == TIME_UNKNOWN ? MAX (self->end_ns, 0) : clamp_time (time_ns);
   if (time_ns < self->start_ns)
     atomic_store_explicit (&self->start_ns, time_ns, memory_order_relaxed);
   if (time_ns > self->end_ns)
@@ -171,7 +171,7 @@ recording_intern_kind (Recording *self, const KindInfo *kind)
     .n_extras = MIN (kind->n_extras, LIMIT_EXTRAS),
     .extras = extras,
   };
-  uint32_t n_namesakes = 0;
+  uint32_t n_same_name = 0;
 
   for (uint32_t i = 0; i < copy.n_extras; i++)
     extras[i] = (ExtraInfo){ intern_or_empty (self, kind->extras[i].name), kind->extras[i].type };
@@ -180,14 +180,14 @@ recording_intern_kind (Recording *self, const KindInfo *kind)
       {
         if (have_same_columns (&copy, samples_get_kind (samples_of (self, id))))
           return id;
-        n_namesakes++;
+        n_same_name++;
       }
   if (recording_get_n_kinds (self) == LIMIT_KINDS)
     return ID_NONE;
 
   while (find_kind_named (self, copy.name) != ID_NONE)
     {
-      g_autofree char *numbered = g_strdup_printf ("%.1000s-%u", name, ++n_namesakes);
+      g_autofree char *numbered = g_strdup_printf ("%.1000s-%u", name, ++n_same_name);
 
       copy.name = intern (self, numbered);
     }
@@ -254,21 +254,14 @@ recording_count_samples (const Recording *self, const char *name)
   return kind != ID_NONE ? samples_get_count (samples_of (self, kind)) : 0;
 }
 
-static ExtraValue
-keep_extra (Recording *self, const ExtraInfo *info, ExtraValue value)
-{
-  if (info->type == EXTRA_TEXT)
-    value.text = intern (self, value.text);
-  return value;
-}
-
 void
 recording_add_samples (Recording *self, KindId kind, Sample *samples, size_t n_samples, ExtraValue *extras)
 {
   const KindInfo *info = samples_get_kind (samples_of (self, kind));
 
   for (size_t i = 0; i < n_samples * info->n_extras; i++)
-    extras[i] = keep_extra (self, &info->extras[i % info->n_extras], extras[i]);
+    if (info->extras[i % info->n_extras].type == EXTRA_TEXT)
+      extras[i].text = intern (self, extras[i].text);
   for (size_t i = 0; i < n_samples && info->flags & KIND_HAS_TIME; i++)
     samples[i].time_ns = take_time (self, samples[i].time_ns);
   samples_append (samples_of (self, kind), samples, n_samples, extras);
@@ -282,10 +275,8 @@ recording_add_sample (Recording *self, KindId kind, const Sample *sample, const 
   Sample copy = *sample;
 
   for (uint32_t i = 0; i < info->n_extras; i++)
-    values[i] = keep_extra (self, &info->extras[i], extras != NULL ? extras[i] : (ExtraValue){ 0 });
-  if (info->flags & KIND_HAS_TIME)
-    copy.time_ns = take_time (self, copy.time_ns);
-  samples_append (samples_of (self, kind), &copy, 1, values);
+    values[i] = extras != NULL ? extras[i] : (ExtraValue){ 0 };
+  recording_add_samples (self, kind, &copy, 1, values);
 }
 
 /* Sets a row of a table, which grows by one if `id` is its length. */
@@ -318,8 +309,8 @@ recording_update_process (Recording *self, ProcessId id, const RecordedProcess *
   row.host = intern (self, process->host);
   row.name = intern (self, process->name);
   row.command_line = intern (self, process->command_line);
-  row.start_ns = bound_time (process->start_ns);
-  row.end_ns = bound_time (process->end_ns);
+  row.start_ns = clamp_time (process->start_ns);
+  row.end_ns = clamp_time (process->end_ns);
   set_row (self, self->processes, id, &row);
 
   if (process->name != NULL)
@@ -365,8 +356,8 @@ recording_update_thread (Recording *self, ThreadId id, const RecordedThread *thr
   RecordedThread row = *thread;
 
   row.name = intern (self, thread->name);
-  row.start_ns = bound_time (thread->start_ns);
-  row.end_ns = bound_time (thread->end_ns);
+  row.start_ns = clamp_time (thread->start_ns);
+  row.end_ns = clamp_time (thread->end_ns);
   set_row (self, self->threads, id, &row);
 }
 
@@ -458,7 +449,7 @@ recording_add_loss (Recording *self, const Loss *loss)
   LossSum *sum = &self->loss_sums[loss->reason];
   Loss copy = *loss;
 
-  copy.time_ns = bound_time (loss->time_ns);
+  copy.time_ns = clamp_time (loss->time_ns);
   sum->count = sum_capped (sum->count, loss->count);
   sum->n_samples = sum_capped (sum->n_samples, loss->n_samples);
   block_array_append (&self->losses, Loss, copy);

@@ -25,9 +25,9 @@ struct Samples
    * the weights of an even block before it, and gets a copy of its own at the first that differs. */
   BlockArray weights;
   BlockArray weight_starts; /* of _Atomic size_t: where in `weights` those of each block of samples are */
-  size_t even_start;        /* of the latest even block, or SIZE_MAX */
-  bool is_borrowing;        /* these two for the present block */
-  bool is_even;
+  size_t uniform_start;     /* of the latest even block, or SIZE_MAX */
+  bool is_shared;           /* these two for the present block */
+  bool is_uniform;
 
   BlockArray extras; /* n_extras for each sample */
   _Atomic uint64_t weight;
@@ -39,7 +39,7 @@ samples_new (const KindInfo *kind)
   Samples *self = g_new0 (Samples, 1);
 
   self->kind = *kind;
-  self->even_start = SIZE_MAX;
+  self->uniform_start = SIZE_MAX;
   self->kind.scale = MAX (kind->scale, 1);
   self->kind.extras = g_memdup2 (kind->extras, kind->n_extras * sizeof *kind->extras);
   block_array_init (&self->threads, sizeof (ThreadId));
@@ -128,11 +128,11 @@ begin_weight_block (Samples *self)
 {
   const size_t length = block_array_length (&self->weights);
 
-  if (self->is_even && !self->is_borrowing)
-    self->even_start = length - BLOCK_ITEMS;
-  self->is_even = true;
-  self->is_borrowing = self->even_start != SIZE_MAX;
-  block_array_append (&self->weight_starts, _Atomic size_t, self->is_borrowing ? self->even_start : length);
+  if (self->is_uniform && !self->is_shared)
+    self->uniform_start = length - BLOCK_ITEMS;
+  self->is_uniform = true;
+  self->is_shared = self->uniform_start != SIZE_MAX;
+  block_array_append (&self->weight_starts, _Atomic size_t, self->is_shared ? self->uniform_start : length);
 }
 
 static void
@@ -142,21 +142,21 @@ append_weight (Samples *self, size_t index, uint64_t weight)
 
   if (n_before == 0)
     begin_weight_block (self);
-  if (self->is_borrowing)
+  if (self->is_shared)
     {
-      const uint64_t *even = block_array_at (&self->weights, uint64_t, self->even_start);
+      const uint64_t *uniform = block_array_at (&self->weights, uint64_t, self->uniform_start);
 
-      if (weight == *even)
+      if (weight == *uniform)
         return;
 
       const size_t start = block_array_length (&self->weights);
 
-      block_array_append_many (&self->weights, even, n_before);
+      block_array_append_many (&self->weights, uniform, n_before);
       *locate_weight_start (self, index) = start;
-      self->is_borrowing = false;
+      self->is_shared = false;
     }
   block_array_append (&self->weights, uint64_t, weight);
-  self->is_even = self->is_even && weight == *locate_weight (self, index - n_before);
+  self->is_uniform = self->is_uniform && weight == *locate_weight (self, index - n_before);
 }
 
 /* Returns the new sum. A weight is cut to what that can still hold, so that no total wraps. */

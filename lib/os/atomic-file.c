@@ -22,7 +22,7 @@ struct AtomicFile
 {
   char *path;
   char *working_dir; /* at the start; or NULL */
-  OutputPath *place;
+  OutputPath *target;
   AtomicFileManner manner;
   struct stat older; /* the file that may become NAME.old; zeros for none */
   int fd;            /* or -1 */
@@ -48,7 +48,7 @@ open_to_lock (int dir_fd, const char *name, int flags)
 
 /* On a file system that has no locks, nothing counts as held. */
 static bool
-is_held (int fd, int operation)
+is_locked (int fd, int operation)
 {
   return fd >= 0 && flock (fd, operation | LOCK_NB) < 0 && errno == EWOULDBLOCK;
 }
@@ -57,7 +57,7 @@ static bool
 is_in_use (int dir_fd, const char *name, int flags)
 {
   const int fd = open_to_lock (dir_fd, name, flags);
-  const bool is_used = is_held (fd, LOCK_SH);
+  const bool is_used = is_locked (fd, LOCK_SH);
 
   if (fd >= 0)
     close (fd);
@@ -71,19 +71,19 @@ atomic_file_is_in_use (const char *path)
 }
 
 static bool
-look_at_place (const OutputPath *place, struct stat *status)
+stat_target (const OutputPath *target, struct stat *status)
 {
-  return fstatat (place->dir_fd, place->name, status, AT_SYMLINK_NOFOLLOW) == 0;
+  return fstatat (target->dir_fd, target->name, status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static bool
-is_at (const AtomicFile *self, const OutputPath *place)
+is_at_target (const AtomicFile *self)
 {
   struct stat ours;
   struct stat there;
 
-  return place != NULL && fstat (self->fd, &ours) == 0 && look_at_place (place, &there) &&
-         ours.st_dev == there.st_dev && ours.st_ino == there.st_ino;
+  return fstat (self->fd, &ours) == 0 && stat_target (self->target, &there) && ours.st_dev == there.st_dev &&
+         ours.st_ino == there.st_ino;
 }
 
 static bool
@@ -93,7 +93,7 @@ make_hidden_file (AtomicFile *self, GError **error)
     {
       g_autofree char *name = g_strdup_printf (".stashprof-%08x", g_random_int ());
 
-      self->fd = openat (self->place->dir_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+      self->fd = openat (self->target->dir_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
       if (self->fd >= 0)
         {
           flock (self->fd, LOCK_EX | LOCK_NB);
@@ -112,21 +112,21 @@ atomic_file_close (AtomicFile *self)
   if (self->fd >= 0)
     close (self->fd);
   if (self->hidden_name != NULL)
-    unlinkat (self->place->dir_fd, self->hidden_name, 0);
+    unlinkat (self->target->dir_fd, self->hidden_name, 0);
   g_clear_pointer (&self->hidden_name, g_free);
   self->fd = -1;
 }
 
 AtomicFile *
-atomic_file_new (const char *path, OutputPath *place, AtomicFileManner manner, GError **error)
+atomic_file_new (const char *path, OutputPath *target, AtomicFileManner manner, GError **error)
 {
   g_autoptr (AtomicFile) self = g_new (AtomicFile, 1);
 
   *self = (AtomicFile){
-    .path = g_strdup (path), .working_dir = getcwd (NULL, 0), .place = place, .manner = manner, .fd = -1
+    .path = g_strdup (path), .working_dir = getcwd (NULL, 0), .target = target, .manner = manner, .fd = -1
   };
-  if (manner == ATOMIC_FILE_KEEPS_OLDER && !is_in_use (place->dir_fd, place->name, O_NOFOLLOW))
-    look_at_place (place, &self->older);
+  if (manner == ATOMIC_FILE_KEEPS_OLDER && !is_in_use (target->dir_fd, target->name, O_NOFOLLOW))
+    stat_target (target, &self->older);
   return make_hidden_file (self, error) ? g_steal_pointer (&self) : NULL;
 }
 
@@ -136,7 +136,7 @@ atomic_file_free (AtomicFile *self)
   if (self == NULL)
     return;
   atomic_file_close (self);
-  output_path_free (self->place);
+  output_path_free (self->target);
   free (self->working_dir);
   g_free (self->path);
   g_free (self);
@@ -147,7 +147,7 @@ has_older (const AtomicFile *self)
 {
   struct stat now;
 
-  return self->older.st_nlink > 0 && look_at_place (self->place, &now) &&
+  return self->older.st_nlink > 0 && stat_target (self->target, &now) &&
          output_path_is_unchanged (&self->older, &now);
 }
 
@@ -156,12 +156,12 @@ has_older (const AtomicFile *self)
 static bool
 keep_older (const AtomicFile *self, GError **error)
 {
-  const OutputPath *place = self->place;
-  g_autofree char *old_name = g_strconcat (place->name, ".old", NULL);
-  const int fd = has_older (self) ? open_to_lock (place->dir_fd, place->name, O_NOFOLLOW) : -1;
-  const bool is_done = is_held (fd, LOCK_EX) || !has_older (self) ||
-                       is_in_use (place->dir_fd, old_name, O_NOFOLLOW) ||
-                       renameat (place->dir_fd, place->name, place->dir_fd, old_name) == 0 ||
+  const OutputPath *target = self->target;
+  g_autofree char *old_name = g_strconcat (target->name, ".old", NULL);
+  const int fd = has_older (self) ? open_to_lock (target->dir_fd, target->name, O_NOFOLLOW) : -1;
+  const bool is_done = is_locked (fd, LOCK_EX) || !has_older (self) ||
+                       is_in_use (target->dir_fd, old_name, O_NOFOLLOW) ||
+                       renameat (target->dir_fd, target->name, target->dir_fd, old_name) == 0 ||
                        fail_errno (error, "cannot keep the older %s as %s", self->path, old_name);
 
   if (fd >= 0)
@@ -174,7 +174,7 @@ keep_older (const AtomicFile *self, GError **error)
 static bool
 take_free_name (const AtomicFile *self, const char *name)
 {
-  const int dir_fd = self->place->dir_fd;
+  const int dir_fd = self->target->dir_fd;
   int claim;
 
   if (linkat (dir_fd, self->hidden_name, dir_fd, name, 0) == 0)
@@ -187,21 +187,21 @@ take_free_name (const AtomicFile *self, const char *name)
 static void
 change_name (AtomicFile *self, char *name)
 {
-  g_autofree char *target =
+  g_autofree char *resolved =
       g_file_test (self->path, G_FILE_TEST_IS_SYMLINK) ? realpath (self->path, NULL) : NULL;
   g_autofree char *asked = g_steal_pointer (&self->path);
-  const char *path = target != NULL ? target : asked;
+  const char *path = resolved != NULL ? resolved : asked;
   const char *slash = strrchr (path, '/');
 
   self->path = g_strdup_printf ("%.*s%s", slash != NULL ? (int) (slash + 1 - path) : 0, path, name);
-  g_free (self->place->name);
-  self->place->name = name;
+  g_free (self->target->name);
+  self->target->name = name;
 }
 
 static bool
 take_first_free_name (AtomicFile *self)
 {
-  const char *name = self->place->name;
+  const char *name = self->target->name;
   const int n_stem = 1 + (int) strcspn (name + 1, ".");
 
   if (take_free_name (self, name))
@@ -222,14 +222,14 @@ take_first_free_name (AtomicFile *self)
 static bool
 publish (AtomicFile *self, GError **error)
 {
-  const OutputPath *place = self->place;
+  const OutputPath *target = self->target;
 
   if (self->hidden_name == NULL)
     return true;
   if (!keep_older (self, error))
     return false;
   if (self->manner == ATOMIC_FILE_REPLACES
-          ? renameat (place->dir_fd, self->hidden_name, place->dir_fd, place->name) < 0
+          ? renameat (target->dir_fd, self->hidden_name, target->dir_fd, target->name) < 0
           : !take_first_free_name (self))
     return fail_to_write (self, error);
   g_clear_pointer (&self->hidden_name, g_free);
@@ -241,11 +241,11 @@ static void
 make_directory (const char *path)
 {
   g_autoptr (SudoUser) user = sudo_user_find ();
-  g_autoptr (OutputPath) place = output_path_find (path, NULL);
+  g_autoptr (OutputPath) target = output_path_find (path, NULL);
   G_GNUC_UNUSED g_autoptr (SudoUserRights) rights = sudo_user_take_rights (user);
 
-  if (place != NULL)
-    mkdirat (place->dir_fd, place->name, 0777);
+  if (target != NULL)
+    mkdirat (target->dir_fd, target->name, 0777);
 }
 
 void
@@ -262,30 +262,30 @@ atomic_file_make_directories (const char *path)
 
 /* The directories of the path may have been removed, and so may the working directory itself. */
 static bool
-find_place_again (AtomicFile *self, GError **error)
+resolve_path_again (AtomicFile *self, GError **error)
 {
   g_autofree char *here = getcwd (NULL, 0);
   g_autofree char *path = here == NULL && self->working_dir != NULL && !g_path_is_absolute (self->path)
                               ? g_build_filename (self->working_dir, self->path, NULL)
                               : g_strdup (self->path);
-  OutputPath *place;
+  OutputPath *target;
 
   atomic_file_make_directories (path);
-  place = output_path_find (path, error);
-  if (place == NULL)
+  target = output_path_find (path, error);
+  if (target == NULL)
     {
       g_prefix_error (error, "cannot write %s: ", self->path);
       return false;
     }
-  output_path_free (self->place);
-  self->place = place;
+  output_path_free (self->target);
+  self->target = target;
   return true;
 }
 
 int
 atomic_file_open (AtomicFile *self, GError **error)
 {
-  if (self->fd < 0 && find_place_again (self, error))
+  if (self->fd < 0 && resolve_path_again (self, error))
     make_hidden_file (self, error);
   return self->fd;
 }
@@ -339,8 +339,8 @@ has_lost_its_name (const AtomicFile *self)
   struct stat status;
 
   return self->hidden_name != NULL
-             ? fstatat (self->place->dir_fd, self->hidden_name, &status, AT_SYMLINK_NOFOLLOW) < 0
-             : !is_at (self, self->place);
+             ? fstatat (self->target->dir_fd, self->hidden_name, &status, AT_SYMLINK_NOFOLLOW) < 0
+             : !is_at_target (self);
 }
 
 bool
@@ -365,7 +365,7 @@ atomic_file_finish (AtomicFile *self, uint64_t size, GError **error)
                  self->path);
   if (has_lost_its_name (self))
     g_clear_pointer (&self->hidden_name, g_free);
-  if (self->hidden_name == NULL && !find_place_again (self, error))
+  if (self->hidden_name == NULL && !resolve_path_again (self, error))
     return false;
   return has_lost_its_name (self) ? write_again (self, error) : sync_and_publish (self, error);
 }
@@ -379,8 +379,8 @@ atomic_file_copy (const AtomicFile *self, uint64_t size, AtomicFile *to)
 void
 atomic_file_remove (const AtomicFile *self)
 {
-  if (is_at (self, self->place))
-    unlinkat (self->place->dir_fd, self->place->name, 0);
+  if (is_at_target (self))
+    unlinkat (self->target->dir_fd, self->target->name, 0);
 }
 
 const char *

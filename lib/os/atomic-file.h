@@ -16,7 +16,7 @@ typedef enum
 typedef struct AtomicFile AtomicFile;
 
 /* Takes the place that `path` leads to. NULL if no file can be made there. */
-AtomicFile *atomic_file_new (const char *path, OutputPath *place, AtomicFileManner manner, GError **error);
+AtomicFile *atomic_file_new (const char *path, OutputPath *target, AtomicFileManner manner, GError **error);
 
 /* Deletes the file unless it has been put in its place. */
 void atomic_file_free (AtomicFile *self);

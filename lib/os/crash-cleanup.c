@@ -15,7 +15,7 @@
 
 enum
 {
-  PATIENCE_S = 10,
+  TIMEOUT_S = 10,
   POLL_MS = 5,
 };
 
@@ -31,8 +31,8 @@ typedef struct
   gpointer data;
   GArray *kept_fds; /* in order */
   int lifeline_fd;
-  pid_t employer;
-} Duty;
+  pid_t parent_pid;
+} CleanupJob;
 
 static bool
 write_setting (const char *path, const char *text)
@@ -55,7 +55,7 @@ hide_from_oom_killer (void)
 }
 
 static G_GNUC_NORETURN void
-stand_by (const Duty *duty)
+run_cleanup_process (const CleanupJob *job)
 {
   sigset_t signals;
   int first = 0;
@@ -68,20 +68,20 @@ stand_by (const Duty *duty)
   setsid ();
   hide_from_oom_killer ();
   prctl (PR_SET_NAME, "trace-janitor");
-  for (guint i = 0; i < duty->kept_fds->len; i++)
+  for (guint i = 0; i < job->kept_fds->len; i++)
     {
-      descriptors_close_between (first, g_array_index (duty->kept_fds, int, i) - 1);
-      first = g_array_index (duty->kept_fds, int, i) + 1;
+      descriptors_close_between (first, g_array_index (job->kept_fds, int, i) - 1);
+      first = g_array_index (job->kept_fds, int, i) + 1;
     }
   descriptors_close_between (first, INT_MAX);
 
-  TEMP_FAILURE_RETRY (poll (&(struct pollfd){ .fd = duty->lifeline_fd, .events = POLLIN }, 1, -1));
+  TEMP_FAILURE_RETRY (poll (&(struct pollfd){ .fd = job->lifeline_fd, .events = POLLIN }, 1, -1));
 
   /* We are handed to another parent only once the last of the old one's files is closed. */
-  while (getppid () == duty->employer)
+  while (getppid () == job->parent_pid)
     poll (NULL, 0, POLL_MS);
-  alarm (PATIENCE_S);
-  duty->func (duty->data);
+  alarm (TIMEOUT_S);
+  job->func (job->data);
   _exit (EXIT_SUCCESS);
 }
 
@@ -95,7 +95,7 @@ CrashCleanup *
 crash_cleanup_start (CrashCleanupFunc func, gpointer data, const int *fds, size_t n_fds)
 {
   g_autoptr (GArray) kept_fds = g_array_new (FALSE, FALSE, sizeof (int));
-  const pid_t employer = getpid ();
+  const pid_t parent_pid = getpid ();
   int lifeline[2];
   CrashCleanup cleanup;
 
@@ -109,7 +109,7 @@ crash_cleanup_start (CrashCleanupFunc func, gpointer data, const int *fds, size_
 
   cleanup = (CrashCleanup){ .pid = fork (), .lifeline_fd = lifeline[1] };
   if (cleanup.pid == 0)
-    stand_by (&(Duty){ func, data, kept_fds, lifeline[0], employer });
+    run_cleanup_process (&(CleanupJob){ func, data, kept_fds, lifeline[0], parent_pid });
   close (lifeline[0]);
   if (cleanup.pid > 0)
     return g_memdup2 (&cleanup, sizeof cleanup);

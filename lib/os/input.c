@@ -29,7 +29,7 @@ typedef struct
   size_t capacity;
   size_t start;
   size_t end;
-  bool is_starved; /* its decompressor needs more than the layer below holds */
+  bool needs_input; /* its decompressor needs more than the layer below holds */
   bool has_ended;
 } Layer;
 
@@ -44,7 +44,7 @@ struct Input
   uint64_t n_consumed;
   Layer layers[MAX_LAYERS];
   size_t top;
-  bool is_unwrapped;
+  bool has_detected_encodings;
   bool was_cut;
   int64_t deadline_ns; /* for a pipe; 0 for none */
   Progress *progress;
@@ -198,7 +198,7 @@ decode_more (Input *self, Layer *layer, Layer *below)
   if (buffers.in_size < offered || buffers.out_size < READ_BYTES)
     return;
 
-  layer->is_starved = !below->has_ended;
+  layer->needs_input = !below->has_ended;
   layer->has_ended = below->has_ended;
   self->was_cut |= layer->has_ended && !decompressor_is_at_rest (layer->decompressor);
 }
@@ -233,7 +233,7 @@ fill (Input *self, size_t wanted)
     {
       size_t index = self->top;
 
-      while (index > 0 && self->layers[index].is_starved)
+      while (index > 0 && self->layers[index].needs_input)
         index--;
       make_room (self, &self->layers[index]);
       if (index > 0)
@@ -241,17 +241,17 @@ fill (Input *self, size_t wanted)
       else if (is_out_of_time (self) || !read_more (self, &self->layers[0]))
         break;
       if (index < self->top)
-        self->layers[index + 1].is_starved = false;
+        self->layers[index + 1].needs_input = false;
     }
   return top;
 }
 
 static void
-unwrap (Input *self)
+detect_encodings (Input *self)
 {
   Layer *layer = fill (self, ENCODING_MAGIC_BYTES);
 
-  self->is_unwrapped = true;
+  self->has_detected_encodings = true;
   for (Encoding encoding; (encoding = encoding_from_magic (layer->buffer, layer->end)) != ENCODING_NONE;)
     {
       if (self->top + 1 == MAX_LAYERS)
@@ -275,8 +275,8 @@ input_peek (Input *self, size_t wanted, size_t *size)
 {
   const Layer *layer;
 
-  if (G_UNLIKELY (!self->is_unwrapped))
-    unwrap (self);
+  if (G_UNLIKELY (!self->has_detected_encodings))
+    detect_encodings (self);
   layer = fill (self, wanted);
   *size = layer->end - layer->start;
   return layer->buffer + layer->start;
@@ -349,7 +349,7 @@ copy_rest (Input *self, int fd, InputBytesFunc func, gpointer data, GError **err
       if (size == 0)
         return input_check (self, error);
       if (!write_all (fd, bytes, size))
-        return fail_errno (error, "cannot keep a copy of it in %s", g_get_tmp_dir ());
+        return fail_errno (error, "cannot write a temporary copy of it in %s", g_get_tmp_dir ());
       if (func != NULL)
         func ((const char *) bytes, size, data);
       input_consume (self, size);
@@ -394,8 +394,8 @@ input_make_seekable_watched (Input *self, InputBytesFunc func, gpointer data, ui
 {
   g_return_val_if_fail (self->n_consumed == 0, false);
 
-  if (!self->is_unwrapped)
-    unwrap (self);
+  if (!self->has_detected_encodings)
+    detect_encodings (self);
   if ((!self->is_seekable || self->top > 0) && !spool (self, func, data, error))
     return false;
   *size = self->size - self->origin;

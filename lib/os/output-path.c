@@ -18,25 +18,25 @@ enum
 
 typedef struct
 {
-  OutputPath *place;
+  OutputPath *target;
   GString *rest; /* of the path */
   int n_links;
-  uid_t stranger;      /* who owns a link that root has followed; 0 for nobody */
-  char *strange_link;  /* its name */
+  uid_t link_owner;    /* who owns a link that root has followed; 0 for nobody */
+  char *foreign_link;  /* its name */
   bool has_two_owners; /* there was a link of yet another user's */
 } Walk;
 
 /* A kernel before 2.6.39 ignores O_PATH and opens the directory for reading. */
 static bool
-enter (OutputPath *place, const char *name, int flags)
+enter (OutputPath *target, const char *name, int flags)
 {
-  const int fd = openat (place->dir_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags);
+  const int fd = openat (target->dir_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags);
 
   if (fd < 0)
     return false;
-  if (place->dir_fd >= 0)
-    close (place->dir_fd);
-  place->dir_fd = fd;
+  if (target->dir_fd >= 0)
+    close (target->dir_fd);
+  target->dir_fd = fd;
   return true;
 }
 
@@ -45,22 +45,22 @@ note_owner (Walk *walk, uid_t owner)
 {
   if (owner == 0 || geteuid () != 0)
     return;
-  walk->has_two_owners |= walk->stranger != 0 && walk->stranger != owner;
-  walk->stranger = owner;
-  if (walk->strange_link == NULL)
-    walk->strange_link = g_strdup (walk->place->name);
+  walk->has_two_owners |= walk->link_owner != 0 && walk->link_owner != owner;
+  walk->link_owner = owner;
+  if (walk->foreign_link == NULL)
+    walk->foreign_link = g_strdup (walk->target->name);
 }
 
 /* Puts the link's text before the rest of the path. */
 static bool
 follow (Walk *walk, const struct stat *link)
 {
-  const OutputPath *place = walk->place;
+  const OutputPath *target = walk->target;
   char text[PATH_MAX];
-  const ssize_t length = readlinkat (place->dir_fd, place->name, text, sizeof text);
+  const ssize_t length = readlinkat (target->dir_fd, target->name, text, sizeof text);
   struct stat again;
 
-  if (length < 0 || fstatat (place->dir_fd, place->name, &again, AT_SYMLINK_NOFOLLOW) < 0)
+  if (length < 0 || fstatat (target->dir_fd, target->name, &again, AT_SYMLINK_NOFOLLOW) < 0)
     return false;
 
   /* The text must be that of the link whose owner we have seen. Moving a link changes its time. */
@@ -69,27 +69,27 @@ follow (Walk *walk, const struct stat *link)
       memcmp (&again.st_ctim, &link->st_ctim, sizeof again.st_ctim) != 0)
     return false;
   g_string_prepend_len (walk->rest, text, length);
-  return text[0] != '/' || enter (walk->place, "/", 0);
+  return text[0] != '/' || enter (walk->target, "/", 0);
 }
 
 /* The links of /proc lead to open files and into other mount namespaces, whatever their text says. */
 static bool
-is_in_proc (const OutputPath *place)
+is_in_proc (const OutputPath *target)
 {
   struct statfs system;
 
-  return fstatfs (place->dir_fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+  return fstatfs (target->dir_fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
 /* The rule of the kernel's protected_symlinks and protected_fifos, which a walk by hand would get round. */
 static bool
-is_planted (const OutputPath *place, const struct stat *entry)
+is_planted (const OutputPath *target, const struct stat *entry)
 {
   const mode_t shared = S_ISVTX | S_IWOTH;
   struct stat directory;
 
   if (!(S_ISLNK (entry->st_mode) || S_ISFIFO (entry->st_mode)) || entry->st_uid == geteuid () ||
-      fstat (place->dir_fd, &directory) < 0 || (directory.st_mode & shared) != shared ||
+      fstat (target->dir_fd, &directory) < 0 || (directory.st_mode & shared) != shared ||
       entry->st_uid == directory.st_uid)
     return false;
 
@@ -105,36 +105,36 @@ take_name (Walk *walk)
 
   const size_t length = strcspn (walk->rest->str, "/");
 
-  g_free (walk->place->name);
-  walk->place->name = length > 0 ? g_strndup (walk->rest->str, length) : g_strdup (".");
+  g_free (walk->target->name);
+  walk->target->name = length > 0 ? g_strndup (walk->rest->str, length) : g_strdup (".");
   g_string_erase (walk->rest, 0, (gssize) length);
 }
 
 static bool
 walk_to_the_end (Walk *walk, GError **error)
 {
-  OutputPath *place = walk->place;
+  OutputPath *target = walk->target;
 
-  for (bool has_stepped = enter (place, walk->rest->str[0] == '/' ? "/" : ".", 0); has_stepped;)
+  for (bool has_stepped = enter (target, walk->rest->str[0] == '/' ? "/" : ".", 0); has_stepped;)
     {
       struct stat status;
 
       take_name (walk);
 
-      const bool exists = fstatat (place->dir_fd, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+      const bool exists = fstatat (target->dir_fd, target->name, &status, AT_SYMLINK_NOFOLLOW) == 0;
       const bool is_link = exists && S_ISLNK (status.st_mode);
 
-      if (exists && is_planted (place, &status))
+      if (exists && is_planted (target, &status))
         return fail (error, STASHPROF_ERROR_FAILED,
                      "%s is another user's %s in a directory that all may write to\nChoose another name.",
-                     place->name, is_link ? "symbolic link" : "FIFO");
+                     target->name, is_link ? "symbolic link" : "FIFO");
       if (is_link)
         note_owner (walk, status.st_uid);
-      place->is_proc_link = is_link && is_in_proc (place);
-      if (is_link && !place->is_proc_link)
+      target->is_proc_link = is_link && is_in_proc (target);
+      if (is_link && !target->is_proc_link)
         has_stepped = follow (walk, &status);
       else if (walk->rest->len > 0)
-        has_stepped = enter (place, place->name, is_link ? 0 : O_NOFOLLOW);
+        has_stepped = enter (target, target->name, is_link ? 0 : O_NOFOLLOW);
       else
         return true;
     }
@@ -143,18 +143,18 @@ walk_to_the_end (Walk *walk, GError **error)
 }
 
 static bool
-check_strangers (const Walk *walk, GError **error)
+check_foreign_links (const Walk *walk, GError **error)
 {
   struct stat directory;
 
-  if (walk->stranger == 0 ||
-      (!walk->has_two_owners && !walk->place->is_proc_link && fstat (walk->place->dir_fd, &directory) == 0 &&
-       directory.st_uid == walk->stranger))
+  if (walk->link_owner == 0 ||
+      (!walk->has_two_owners && !walk->target->is_proc_link &&
+       fstat (walk->target->dir_fd, &directory) == 0 && directory.st_uid == walk->link_owner))
     return true;
   return fail (error, STASHPROF_ERROR_FAILED,
                "%s is another user's symbolic link, and leads out of that user's directories\n"
                "Remove the link, or give the path that it leads to.",
-               walk->strange_link);
+               walk->foreign_link);
 }
 
 OutputPath *
@@ -162,12 +162,12 @@ output_path_find (const char *path, GError **error)
 {
   g_autoptr (OutputPath) self = g_new (OutputPath, 1);
   g_autoptr (GString) rest = g_string_new (path);
-  Walk walk = { .place = self, .rest = rest };
+  Walk walk = { .target = self, .rest = rest };
   bool is_found;
 
   *self = (OutputPath){ .dir_fd = AT_FDCWD };
-  is_found = walk_to_the_end (&walk, error) && check_strangers (&walk, error);
-  g_free (walk.strange_link);
+  is_found = walk_to_the_end (&walk, error) && check_foreign_links (&walk, error);
+  g_free (walk.foreign_link);
   return is_found ? g_steal_pointer (&self) : NULL;
 }
 

@@ -21,8 +21,8 @@ struct Output
   GByteArray *bytes;
   GString *buffer;
   uint64_t n_flushed;
-  char *name;        /* for messages */
-  AtomicFile *draft; /* for a regular file; else NULL */
+  char *name;       /* for messages */
+  AtomicFile *file; /* for a regular file; else NULL */
   AtomicFileManner manner;
   Progress *progress;
   GError *error;
@@ -39,79 +39,75 @@ output_new_for_bytes (GByteArray *bytes)
 
 /* What is there is looked at again once it is open, since it may have been swapped for a hard link. */
 static bool
-open_in_place (Output *self, const OutputPath *place)
+open_in_place (Output *self, const OutputPath *target)
 {
   struct stat status;
 
-  self->fd = openat (place->dir_fd, place->name,
-                     O_WRONLY | O_CLOEXEC | O_NOCTTY | (place->is_proc_link ? O_APPEND : O_NOFOLLOW));
+  self->fd = openat (target->dir_fd, target->name,
+                     O_WRONLY | O_CLOEXEC | O_NOCTTY | (target->is_proc_link ? O_APPEND : O_NOFOLLOW));
   if (self->fd < 0 || fstat (self->fd, &status) < 0)
     return false;
   errno = EEXIST;
-  return place->is_proc_link || !S_ISREG (status.st_mode);
+  return target->is_proc_link || !S_ISREG (status.st_mode);
 }
 
 static bool
 open_path (Output *self, const char *path, GError **error)
 {
-  g_autoptr (OutputPath) place = output_path_find (path, error);
+  if (g_str_equal (path, "-"))
+    {
+      self->fd = fcntl (STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+      return self->fd >= 0 || fail_errno (error, "cannot write %s", self->name);
+    }
+
+  g_autoptr (OutputPath) target = output_path_find (path, error);
   struct stat status;
 
-  if (place == NULL)
+  if (target == NULL)
     {
       g_prefix_error (error, "cannot write %s: ", self->name);
       return false;
     }
-  if (fstatat (place->dir_fd, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISREG (status.st_mode))
-    return open_in_place (self, place) || fail_errno (error, "cannot write %s", self->name);
-  self->draft = atomic_file_new (path, g_steal_pointer (&place), self->manner, error);
-  return self->draft != NULL;
-}
-
-static bool
-open_standard_output (Output *self, GError **error)
-{
-  self->fd = fcntl (STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-  return self->fd >= 0 || fail_errno (error, "cannot write %s", self->name);
+  if (fstatat (target->dir_fd, target->name, &status, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISREG (status.st_mode))
+    return open_in_place (self, target) || fail_errno (error, "cannot write %s", self->name);
+  self->file = atomic_file_new (path, g_steal_pointer (&target), self->manner, error);
+  return self->file != NULL;
 }
 
 static Output *
-open_beside (const char *path, Progress *progress, AtomicFileManner manner, GError **error)
+open_output (const char *path, Progress *progress, AtomicFileManner manner, GError **error)
 {
   g_autoptr (Output) self = output_new_for_bytes (NULL);
-  const bool is_stdout = g_str_equal (path, "-");
 
-  self->name = g_strdup (is_stdout ? "standard output" : path);
+  self->name = g_strdup (g_str_equal (path, "-") ? "standard output" : path);
   self->progress = progress;
   self->manner = manner;
-  if (is_stdout ? open_standard_output (self, error) : open_path (self, path, error))
-    return g_steal_pointer (&self);
-  return NULL;
+  return open_path (self, path, error) ? g_steal_pointer (&self) : NULL;
 }
 
 Output *
 output_replace (const char *path, Progress *progress, GError **error)
 {
-  return open_beside (path, progress, ATOMIC_FILE_REPLACES, error);
+  return open_output (path, progress, ATOMIC_FILE_REPLACES, error);
 }
 
 Output *
 output_stream (const char *path, GError **error)
 {
-  return open_beside (path, NULL, ATOMIC_FILE_KEEPS_OLDER, error);
+  return open_output (path, NULL, ATOMIC_FILE_KEEPS_OLDER, error);
 }
 
 void
 output_postpone (Output *self)
 {
-  if (self->draft != NULL)
-    atomic_file_close (self->draft);
+  if (self->file != NULL)
+    atomic_file_close (self->file);
 }
 
 Output *
 output_create (const char *path, GError **error)
 {
-  return open_beside (path, NULL, ATOMIC_FILE_YIELDS, error);
+  return open_output (path, NULL, ATOMIC_FILE_YIELDS, error);
 }
 
 void
@@ -121,7 +117,7 @@ output_free (Output *self)
     return;
   if (self->fd >= 0)
     close (self->fd);
-  atomic_file_free (self->draft);
+  atomic_file_free (self->file);
   g_string_free (self->buffer, TRUE);
   g_free (self->name);
   g_clear_error (&self->error);
@@ -131,14 +127,14 @@ output_free (Output *self)
 static void
 write_buffer (Output *self)
 {
-  const int fd = self->draft != NULL ? atomic_file_open (self->draft, &self->error) : self->fd;
+  const int fd = self->file != NULL ? atomic_file_open (self->file, &self->error) : self->fd;
 
   if (fd < 0)
     return;
   if (!write_all (fd, self->buffer->str, self->buffer->len))
     fail_errno (&self->error, "cannot write %s", output_get_name (self));
-  else if (self->draft != NULL && self->manner == ATOMIC_FILE_KEEPS_OLDER)
-    atomic_file_publish (self->draft, &self->error);
+  else if (self->file != NULL && self->manner == ATOMIC_FILE_KEEPS_OLDER)
+    atomic_file_publish (self->file, &self->error);
 }
 
 static void
@@ -239,13 +235,13 @@ bool
 output_finish (Output *self, GError **error)
 {
   return output_flush (self, error) &&
-         (self->draft == NULL || atomic_file_finish (self->draft, self->n_flushed, error));
+         (self->file == NULL || atomic_file_finish (self->file, self->n_flushed, error));
 }
 
 bool
 output_salvage (const Output *self, Output *to)
 {
-  if (self->draft == NULL || to->draft == NULL || !atomic_file_copy (self->draft, self->n_flushed, to->draft))
+  if (self->file == NULL || to->file == NULL || !atomic_file_copy (self->file, self->n_flushed, to->file))
     return false;
   to->n_flushed = self->n_flushed;
   return true;
@@ -254,12 +250,12 @@ output_salvage (const Output *self, Output *to)
 const char *
 output_get_name (const Output *self)
 {
-  return self->draft != NULL ? atomic_file_get_path (self->draft) : self->name;
+  return self->file != NULL ? atomic_file_get_path (self->file) : self->name;
 }
 
 void
 output_remove (const Output *self)
 {
-  if (self != NULL && self->draft != NULL)
-    atomic_file_remove (self->draft);
+  if (self != NULL && self->file != NULL)
+    atomic_file_remove (self->file);
 }

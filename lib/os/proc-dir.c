@@ -111,8 +111,7 @@ proc_dir_read_status (ProcDir *self, int32_t pid, int32_t tid, TaskStatus *statu
 
   if (pid == PID_UNKNOWN)
     pid = indexed != ID_NONE ? (int32_t) indexed : tid;
-  text = pid != tid ? read_file (self, pid, tid, "status", MAX_TEXT_BYTES)
-                    : read_file (self, pid, PID_UNKNOWN, "status", MAX_TEXT_BYTES);
+  text = read_file (self, pid, pid != tid ? tid : PID_UNKNOWN, "status", MAX_TEXT_BYTES);
   *status = (TaskStatus){ .pid = pid, .parent_pid = PID_UNKNOWN };
   if (text == NULL)
     return indexed != ID_NONE;

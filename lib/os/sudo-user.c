@@ -97,7 +97,7 @@ sudo_user_give_file (int fd)
   g_autoptr (SudoUser) self = sudo_user_find ();
 
   if (self != NULL && fchown (fd, self->uid, self->gid) < 0)
-    g_debug ("the file system keeps no owners");
+    g_debug ("cannot change the owner of a new file");
 }
 
 GStrv

@@ -23,7 +23,7 @@ struct Worker
   WorkerFunc func;
   gpointer data;
   Waker finished;
-  pthread_mutex_t farewell; /* held while the thread still uses `finished` */
+  pthread_mutex_t exit_lock; /* held while the thread still uses `finished` */
 };
 
 bool
@@ -77,7 +77,7 @@ run_worker (void *data)
   prctl (PR_SET_NAME, self->name);
   self->func (self->data);
 
-  HOLD_LOCK (&self->farewell);
+  HOLD_LOCK (&self->exit_lock);
   waker_wake (&self->finished);
   return NULL;
 }
@@ -145,7 +145,7 @@ worker_start (const char *name, WorkerFunc func, gpointer data, GError **error)
 {
   Worker *self = g_new (Worker, 1);
 
-  *self = (Worker){ .name = name, .func = func, .data = data, .farewell = PTHREAD_MUTEX_INITIALIZER };
+  *self = (Worker){ .name = name, .func = func, .data = data, .exit_lock = PTHREAD_MUTEX_INITIALIZER };
   if (waker_init (&self->finished, error))
     {
       errno = create_thread (self);
@@ -180,8 +180,8 @@ worker_join (Worker *self)
     return;
   while (!waker_wait (&self->finished, -1))
     continue;
-  pthread_mutex_lock (&self->farewell);
-  pthread_mutex_unlock (&self->farewell);
+  pthread_mutex_lock (&self->exit_lock);
+  pthread_mutex_unlock (&self->exit_lock);
   worker_free (self);
 }
 

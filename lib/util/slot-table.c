@@ -26,7 +26,7 @@ grow (SlotTable *self)
   const size_t n_old = old != NULL ? (size_t) self->mask + 1 : 0;
 
   if (self->mask == UINT32_MAX)
-    g_error ("more items than 32-bit ids can tell apart");
+    g_error ("too many items for 32-bit ids");
   self->mask = MAX (self->mask << 1 | 1, 255);
   self->slots = memory_new_table ((size_t) self->mask + 1, sizeof *self->slots);
   for (size_t i = 0; i < n_old; i++)

@@ -12,13 +12,6 @@ is_plain_ascii (const char *text)
   return *text == '\0';
 }
 
-/* XML refuses the last two even as references. */
-static bool
-is_unfit (gunichar character)
-{
-  return g_unichar_iscntrl (character) || character == 0xfffe || character == 0xffff;
-}
-
 static void
 append_escape (GString *text, guchar byte)
 {
@@ -40,15 +33,17 @@ text_clean (const char *text)
   for (const char *at = text; *at != '\0';)
     {
       const gunichar character = g_utf8_get_char_validated (at, -1);
-      const bool is_fit = g_unichar_validate (character) && !is_unfit (character);
+      /* XML forbids U+FFFE and U+FFFF, even as character references. */
+      const bool is_printable = g_unichar_validate (character) && !g_unichar_iscntrl (character) &&
+                                character != 0xfffe && character != 0xffff;
 
-      if (is_fit)
+      if (is_printable)
         g_string_append_unichar (clean, character);
       else if (character == '\t' || character == '\n' || character == '\r')
         g_string_append_c (clean, ' ');
       else
         append_escape (clean, (guchar) *at);
-      at = is_fit ? g_utf8_next_char (at) : at + 1;
+      at = is_printable ? g_utf8_next_char (at) : at + 1;
     }
   return g_str_equal (clean->str, text) ? NULL : g_strdup (clean->str);
 }
