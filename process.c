@@ -90,7 +90,8 @@ process_refresh_maps (Process *self,
   /* /proc may be ahead of the sample, which then still belongs to the old program. */
   else if (is_named && address_space_find (self->space, stack->addresses[stack->n_kernel]) != NULL)
     self->watch.maps_read_ns = clock_now_ns ();
-  /* So does a sample outside the new maps, as all are during an exec. The next sample checks again. */
+  /* A sample outside the new maps, as during an exec, also stays with the old program. The next sample checks
+   * again. */
   else if (!program_holds_address (maps, stack->addresses[stack->n_kernel]))
     self->watch = (ProgramWatch){ 0 };
   else

@@ -26,16 +26,15 @@ void stack_stash_free (StackStash *self);
 /* The stack that is `parent` calling `frame`. */
 StackId stack_stash_intern (StackStash *self, StackId parent, FrameId frame);
 
-/* The same without looking for them first, for stacks that are known to be new. Their ids go on from the
- * number of nodes. */
+/* Appends stacks that are known to be new, without a lookup. Their ids start at the current node count. */
 void stack_stash_append_many (StackStash *self, const StackNode *nodes, size_t n_nodes);
 
-/* For bringing the way down into the cache before it is interned. The first asks for what one step needs. The
- * second then gives the stack that it most likely leads to, or ID_NONE. */
+/* For warming the cache along a path before interning it. The first prefetches one step; the second then
+ * returns the stack that this step probably leads to, or ID_NONE. */
 void stack_stash_prefetch (const StackStash *self, StackId parent, FrameId frame);
 StackId stack_stash_guess (const StackStash *self, StackId parent, FrameId frame);
 
-/* Frees what only adding needs. Adding again builds it anew. */
+/* Frees the lookup index. The next stack_stash_intern() rebuilds it. */
 void stack_stash_trim (StackStash *self);
 
 uint32_t stack_stash_get_n_nodes (const StackStash *self);

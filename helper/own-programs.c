@@ -8,8 +8,8 @@ enum
   MAX_ATTEMPTS = 5,
 };
 
-/* The kernel shows a process's executable to just those who may sample it. That leaves out a program that
- * is setuid or guards its memory, as ssh-agent does. */
+/* /proc/PID/exe is readable only by those who may sample the process. That excludes setuid programs, and
+ * non-dumpable ones such as ssh-agent. */
 static bool
 may_sample (const char *pid)
 {

@@ -1,8 +1,8 @@
-/* What an ordinary user can record without root: the programs that are theirs. */
+/* Records an ordinary user's own programs, without root. Call it from the collector's thread. */
 #pragma once
 
 #include "collector.h"
 
-/* As collector_start(), with those of the user's processes that run now, other than ourselves, in the place
- * of the options' target. Where the options' engine or kinds need root, it falls back on CPU time. */
+/* Like collector_start(), but targets the user's running processes, except this one, instead of the target in
+ * `options`. Falls back to CPU time if the engine or the events need root. */
 bool own_programs_start (Collector *collector, const RecordOptions *options, GError **error);

@@ -23,7 +23,7 @@ enum
 struct RecorderClient
 {
   const MachineOptions *machine;
-  GPid pid; /* reaped last of all, so that it is never another's */
+  GPid pid; /* reaped only in recorder_client_free(), so that the pid cannot be reused */
   int order_fd;
   int stderr_fd;
   Input *stream;
@@ -51,7 +51,7 @@ make_command (const RecordOptions *options, GError **error)
     }
   g_strv_builder_add (command, pkexec);
 
-  /* It would ask on a terminal that nobody is looking at. */
+  /* pkexec's own agent would prompt on a terminal that nobody is watching. */
   g_strv_builder_add (command, "--disable-internal-agent");
   g_strv_builder_add (command, recorder);
   for (size_t i = 0; arguments[i] != NULL; i++)
@@ -70,7 +70,7 @@ recorder_client_new (const RecordOptions *options, const MachineOptions *machine
   if (command == NULL)
     return NULL;
 
-  /* A socket, to which an order that comes too late can be sent without a SIGPIPE. */
+  /* A socket rather than a pipe, so that sending to a dead recorder raises no SIGPIPE. */
   if (socketpair (AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, orders) < 0)
     {
       fail_errno (error, "cannot start the recorder");
@@ -118,7 +118,7 @@ recorder_client_order (RecorderClient *self, Order order)
   self->was_stopped = true;
   shutdown (self->order_fd, SHUT_WR);
 
-  /* This reaches pkexec only for as long as it waits for an answer. */
+  /* Cancels the password prompt. Once the recorder runs as root, we may not signal it. */
   HOLD_LOCK (&self->lock);
   if (self->recording == NULL)
     kill (self->pid, SIGTERM);
@@ -168,7 +168,7 @@ read_stderr (const RecorderClient *self)
   return g_strstrip (g_strdup (text->str));
 }
 
-/* pkexec has one status for all of these, and does not translate its messages. */
+/* pkexec uses one exit status for most failures, so match its messages, which it does not translate. */
 static bool
 explain_refusal (int status, const char *message, GError **error)
 {
@@ -209,7 +209,7 @@ recorder_client_read (RecorderClient *self, GError **error)
 {
   const bool is_read = read_stream (self, error);
 
-  /* After a damaged stream, this is what ends the recorder. */
+  /* Closing the pipe makes the recorder exit, even if a damaged stream ended the reading early. */
   g_clear_pointer (&self->stream, input_free);
   if (self->recording != NULL)
     {

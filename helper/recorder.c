@@ -23,10 +23,10 @@ typedef struct
 {
   GMainLoop *loop;
   Collector *collector;
-  GString *order; /* what has arrived of the next one */
+  GString *order; /* the incomplete next line of standard input */
   GError *error;
 
-  /* Sending has a thread of its own, so that a reader who stalls cannot keep the engine from stopping. */
+  /* Sending has its own thread, so that a stalled reader cannot keep the engine from stopping. */
   LiveWriter *writer;
   GError *send_error;
 } Recorder;
@@ -49,7 +49,7 @@ send_current_recording (Recorder *self)
   live_writer_skip_to (self->writer, recording);
 }
 
-/* False if that is the end. */
+/* False if the recorder should stop. */
 static bool
 run_order (Recorder *self, const char *word)
 {
@@ -136,7 +136,7 @@ record (Recorder *self)
   g_main_loop_run (self->loop);
   collector_stop (self->collector, self->error == NULL ? &self->error : NULL);
 
-  /* Nothing is left to put back, so a signal may now end the wait for a reader. */
+  /* The engine has restored the kernel's state, so a signal may now kill us while we wait for the reader. */
   for (size_t i = 0; i < G_N_ELEMENTS (stop_signals); i++)
     g_source_remove (handlers[i]);
   live_writer_end (self->writer);
@@ -145,7 +145,7 @@ record (Recorder *self)
     self->error = g_steal_pointer (&self->send_error);
 }
 
-/* With all three open, no file of ours can take the place of one. */
+/* Descriptors 0 to 2 must be open, or a file that we open could become a standard stream. */
 static bool
 check_streams (GError **error)
 {
@@ -166,7 +166,8 @@ main (int argc, char **argv)
   Recorder self = { 0 };
   int status = EXIT_SUCCESS;
 
-  /* The caller's surroundings steer nothing: no download, no directory to search or to write in. */
+  /* Drop the caller's environment and directory, so that they cannot control downloads, searches or
+   * writes. */
   if (argc < 1 || clearenv () != 0 || chdir ("/") < 0)
     return EXIT_FAILURE;
   umask (077);

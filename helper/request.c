@@ -11,7 +11,7 @@ enum
   MAX_ARGUMENT_BYTES = 4096,
 };
 
-/* No value can spell a path: none has a slash, and none but a number has a dot. */
+/* No value can be a path: slashes are never allowed, and dots only in numbers. */
 static const struct
 {
   const char *prefix;

@@ -1,5 +1,5 @@
-/* All that can be asked of the privileged recorder: its arguments, and the lines on its standard input.
- * Both of its ends use this, from any thread. */
+/* The protocol of the root recorder: its arguments, and the orders on its standard input. The client and the
+ * recorder both use it, from any thread. */
 #pragma once
 
 #include "lib/ingest/options.h"
@@ -13,7 +13,7 @@ typedef enum
   N_ORDERS,
 } Order;
 
-/* Without a line end. */
+/* The order as it is sent, without the newline. */
 const char *order_get_word (Order order);
 
 /* Whether the options hold nothing that the recorder would refuse, such as a command or a path. */
@@ -22,5 +22,5 @@ bool request_is_possible (const RecordOptions *options);
 /* The recorder's arguments, without its name. The caller frees them. */
 GStrv request_to_arguments (const RecordOptions *options);
 
-/* Fills options that are freshly initialised. It trusts nothing in `arguments`. */
+/* Parses untrusted `arguments` into freshly initialised `options`. */
 bool request_parse (const char *const *arguments, RecordOptions *options, GError **error);

@@ -1,6 +1,6 @@
-/* What every engine and every file reader says. A producer emits events in time order, from one
- * thread, except that a wait or a file call bears the time of its start and comes when it is complete.
- * Everything that an event points to is valid only during the call. Text may hold any bytes. */
+/* The events that every engine and file reader emits. A producer emits them from one thread in time order,
+ * except that a wait or a file call has the timestamp of its start and is emitted when it completes. Pointers
+ * in an event are valid only during the call. Text may hold any bytes. */
 #pragma once
 
 #include <glib.h>
@@ -32,7 +32,7 @@ enum
 #define FACT_EVENT "event"                 /* what drove the sampling: "cycles", "cpu-clock" */
 #define FACT_RATE_HZ "rate-hz"
 #define FACT_STACK_BYTES "stack-bytes" /* copied for each sample */
-#define FACT_RING "ring"               /* its size, for people */
+#define FACT_RING "ring"               /* the ring buffer's size, human-readable */
 #define FACT_COMMAND "command"
 #define FACT_TARGET "target"   /* "whole system", "pid 12" */
 #define FACT_STARTED "started" /* ISO 8601 */
@@ -52,7 +52,7 @@ enum
 /* The name of the mark that covers a time in which the user had paused the recording. */
 #define MARK_PAUSE "Recording paused"
 
-/* The engine of a recording that asked nothing of the kernel. */
+/* FACT_ENGINE of a recording that used no kernel engine. */
 #define ENGINE_NONE "none"
 
 /* The enums with numbers are saved in files: add to them, and change none. */
@@ -100,9 +100,9 @@ typedef struct
 typedef enum
 {
   STACK_WHOLE = 0,
-  STACK_CUT_DEPTH = 1,  /* the kernel or the file keeps no more frames */
+  STACK_CUT_DEPTH = 1,  /* the kernel's or the file's depth limit was reached */
   STACK_CUT_COPY = 2,   /* deeper than the bytes that were copied */
-  STACK_CUT_BROKEN = 3, /* no rule and no frame pointer led further */
+  STACK_CUT_BROKEN = 3, /* no unwind rule or frame pointer led further */
   STACK_CUT_BEHIND = 4, /* unwinding was skipped to keep up */
   STACK_CUT_UNREAD = 5, /* the copy ended early, at memory that could not be read */
   STACK_CUT_SWITCH = 6, /* the callers are on another stack, which was not copied */
@@ -128,11 +128,11 @@ typedef struct
   const char *name;
   const char *module;      /* a path, or NULL */
   const BuildId *build_id; /* of the module, or NULL */
-  uint64_t offset;         /* in the file; with a name, it tells functions of one name apart */
+  uint64_t offset;         /* in the file; with a name, it distinguishes functions of the same name */
   const char *file;        /* source file, or NULL */
   uint32_t line;
   FunctionFlags flags; /* KERNEL, INLINED, JIT */
-  uint32_t n_inner;    /* its place in a stack: how many of the stack's addresses come before it */
+  uint32_t n_inner;    /* its position: how many of the stack's addresses precede it */
 } EventFrame;
 
 typedef enum
@@ -152,17 +152,17 @@ typedef struct
   const uint64_t *registers; /* one for each bit of the mask, lowest first */
   const uint8_t *stack;      /* from the stack pointer upwards; may be unaligned */
   size_t stack_size;         /* the bytes that are valid */
-  size_t asked_size;         /* the bytes asked for: a smaller `stack_size` met the stack's end */
+  size_t asked_size;         /* the bytes requested: a smaller `stack_size` reached the stack's end */
 } UserState;
 
-/* A call stack of addresses and named frames in any mix. Both arrays are innermost first, and either may be
- * empty. Each of `frames` stands among the addresses where its `n_inner` says, so `n_inner` never decreases
- * from one to the next. Code that deals only with addresses can ignore `frames`.
+/* A stack trace of addresses and named frames in any mix. Both arrays are innermost first, and either may be
+ * empty. A frame's `n_inner` is its position among the addresses, and never decreases from one frame to the
+ * next. Code that deals only with addresses can ignore `frames`.
  *
- * The first `n_kernel` addresses are the kernel's; a frame right after them is too if it has FUNCTION_KERNEL.
- * An address that begins the kernel half or the user half is where execution stood; all others are return
- * addresses. With `user_state` the user half is unwound from it, `n_inner` counts the unwound addresses, and
- * the user addresses given here, if any, are the kernel's own walk by frame pointers. */
+ * The first `n_kernel` addresses are the kernel's; so is a frame right after them with FUNCTION_KERNEL. The
+ * first kernel address and the first user address are instruction pointers; the rest are return addresses.
+ * With `user_state`, the user stack is unwound from it, `n_inner` counts the unwound addresses, and any user
+ * addresses given here come from the kernel's frame-pointer walk. */
 typedef struct
 {
   const uint64_t *addresses;
@@ -180,12 +180,12 @@ typedef struct
   uint64_t start;
   uint64_t end;
   uint64_t offset;
-  const char *path; /* as /proc or perf spell it: a file, "[vdso]", "//anon", "" */
+  const char *path; /* as in /proc or perf: a file, "[vdso]", "//anon", "" */
   BuildId build_id;
   uint64_t device;  /* makedev(); 0 if unknown */
   uint64_t inode;   /* 0 if unknown */
-  int64_t since_ns; /* set by the process table: a live time at which it was mapped, or 0 */
-  bool is_foreign;  /* of another machine: without a build id, our file of that path is not taken for it */
+  int64_t since_ns; /* set by the process table: when a live process mapped it, or 0 */
+  bool is_foreign;  /* from another machine: a local file is used only if the build id matches */
 } EventMap;
 
 /* What a file says about its kernel, so that this machine's kallsyms is used only if it fits.
@@ -206,7 +206,7 @@ typedef enum
   SYMBOL_IN_FILE,    /* at an offset in the file `module` */
 } SymbolScope;
 
-/* A name that the producer knows. It wins over binaries, and may follow the samples that need it. */
+/* A symbol from the producer. It overrides those in binaries, and may come after the samples that need it. */
 typedef struct
 {
   SymbolScope scope;
@@ -223,8 +223,8 @@ typedef enum
   LOSS_UNPARSED = 2,    /* a line or record that was not understood */
   LOSS_THROTTLED = 3,   /* the kernel stopped sampling for a while */
   LOSS_LATE = 4,        /* ticks that a timer skipped, for which the kernel took no sample */
-  LOSS_UNACCOUNTED = 5, /* samples' worth of CPU time that the kernel counted, and no other loss explains */
-  LOSS_OUTLIVED = 6,    /* descendants that still ran when the target's end ended the recording */
+  LOSS_UNACCOUNTED = 5, /* CPU time, in samples, that the kernel counted and no other loss explains */
+  LOSS_OUTLIVED = 6,    /* descendants still running when the target exited and the recording ended */
   LOSS_OTHER = 7,       /* a reason from a later version of the file format */
   N_LOSS_REASONS,
 } LossReason;
@@ -270,12 +270,12 @@ typedef struct
     const KindInfo *kind;
     struct
     {
-      const KindInfo *kind; /* known by its address, which stays valid while the producer runs */
+      const KindInfo *kind; /* identified by its address, which stays valid while the producer runs */
       uint64_t weight;
       const ExtraValue *extras;
       const char *comm; /* the thread's name, if the producer has it on each sample; or NULL */
       EventStack stack;
-      uint64_t n_late; /* the ticks that its timer skipped just before; LOSS_LATE reports them, later */
+      uint64_t n_late; /* timer ticks skipped just before this sample; reported later as LOSS_LATE */
     } sample;
     EventMap map;
     struct
@@ -314,8 +314,8 @@ typedef struct
     {
       LossReason reason;
       uint64_t count;        /* as the kernel or the parser counts: records, lines */
-      uint64_t n_samples;    /* the samples that this stands for, as well as can be told */
-      bool spares_cpu_clock; /* none of them is a sample of CPU time; false if that is not known */
+      uint64_t n_samples;    /* an estimate of the samples that were lost */
+      bool spares_cpu_clock; /* no lost sample was of CPU time; false if unknown */
     } lost;
     EventSymbol symbol;
     KernelIdentity kernel;
@@ -373,7 +373,7 @@ extern const KindInfo kind_cpu;
 /* Whether a live engine takes one sample of the kind for each period of CPU time. */
 bool kind_is_cpu_clock (const KindInfo *kind);
 
-/* Each is the whole stack of CPU time that the kernel counted for a process and no sample caught. */
+/* One-frame stacks for CPU time that the kernel counted for a process but that was not sampled. */
 #define UNSAMPLED_BRIEF "[too brief to sample]"
 #define UNSAMPLED_KERNEL "[kernel, not sampled]"
 #define UNSAMPLED_REFUSED "[not allowed to sample]"
@@ -381,7 +381,7 @@ bool kind_is_cpu_clock (const KindInfo *kind);
 /* The same for events that the kernel counted, but whose records did not fit. */
 #define UNSAMPLED_LOST "[lost]"
 
-/* `io`: one sample for each file call, weighing its duration. A number that is unknown is IO_UNKNOWN. */
+/* `io`: one sample for each file call, weighted by its duration. Unknown numbers are IO_UNKNOWN. */
 extern const KindInfo kind_io;
 
 #define IO_UNKNOWN INT64_MIN
@@ -399,13 +399,13 @@ typedef enum
   N_IO_EXTRAS,
 } IoExtra;
 
-/* `wait`: one sample for each time that a thread was off the CPU, on the stack that left it. Its time is
- * when that began, and it weighs how long it lasted. An id or a duration that is unknown is -1. */
+/* `wait`: one sample for each time that a thread was off the CPU, with its stack at the context switch. The
+ * timestamp is the wait's start and the weight its duration. An unknown id or duration is -1. */
 extern const KindInfo kind_wait;
 
-#define WAIT_SLEEPING "sleeping"   /* it blocked, and a signal could end that */
-#define WAIT_BLOCKED "blocked"     /* it blocked uninterruptibly, as for a disk */
-#define WAIT_PREEMPTED "preempted" /* it could have run on */
+#define WAIT_SLEEPING "sleeping"   /* blocked interruptibly */
+#define WAIT_BLOCKED "blocked"     /* blocked uninterruptibly, as for a disk */
+#define WAIT_PREEMPTED "preempted" /* still runnable */
 #define WAIT_STOPPED "stopped"     /* by a signal or a debugger */
 
 typedef enum
@@ -416,7 +416,7 @@ typedef enum
   WAIT_EXTRA_NEXT,        /* text: that thread's name */
   WAIT_EXTRA_WAKER_TID,   /* who woke it; 0 for an interrupt */
   WAIT_EXTRA_WAKER,       /* text: that thread's name */
-  WAIT_EXTRA_COUNT,       /* above 1 where short waits were summed, which then did not follow each other;
-                           * 0 for a piece of a long wait that goes on in the thread's next sample */
+  WAIT_EXTRA_COUNT,       /* above 1 if separate short waits were summed; 0 for part of a long wait that
+                           * continues in the thread's next sample */
   N_WAIT_EXTRAS,
 } WaitExtra;

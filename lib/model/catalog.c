@@ -21,18 +21,18 @@ enum
 
 struct Catalog
 {
-  /* Held to add; reading needs none. Frames have their own, so that samples do not wait for names. Whoever
-   * holds both takes `lock` first. */
+  /* Only adding takes a lock. Frames have their own, so that adding samples does not wait for symbolization.
+   * Lock order: `lock`, then `frames_lock`. */
   pthread_mutex_t lock;
   pthread_mutex_t frames_lock;
 
   GStringChunk *text;
   GHashTable *clean_text;                   /* the set of what is in `text` */
-  const char *recent_texts[N_RECENT_TEXTS]; /* of those, by their address: ours needs no reading */
+  const char *recent_texts[N_RECENT_TEXTS]; /* interned strings by address, to skip hashing them again */
   GHashTable *module_ids;                   /* from a key that module_key() makes */
   BlockArray modules;
   Interner frames;
-  IdMap plain_frames[N_FRAME_TYPES]; /* those with no module, by value */
+  IdMap plain_frames[N_FRAME_TYPES]; /* frames with no module, by value */
   Interner functions;
   BlockArray bare_locations; /* each function with no line, which most frames share */
   Interner locations;        /* of the frames that are just a name */
@@ -40,7 +40,7 @@ struct Catalog
   BlockArray namings;
   _Atomic uint64_t loose_size;
   GPtrArray *location_chunks; /* that namings point into */
-  Location *free_locations;   /* the rest of the last one */
+  Location *free_locations;   /* the unused part of the last chunk */
   uint32_t n_free_locations;
 };
 
@@ -227,13 +227,14 @@ name_frame_locked (Catalog *self, const Naming *naming)
 
   *copy = *naming;
   copy->locations = keep_locations (self, naming);
-  /* First, so that whoever sees the naming in the list also gets it from its frame. */
+  /* Store this before publishing, so that a reader who finds the naming in the list also finds it by
+   * frame. */
   atomic_store_explicit (naming_index_of (self, naming->frame), catalog_get_n_namings (self),
                          memory_order_release);
   block_array_publish (&self->namings, 1);
 }
 
-/* Makes room for the naming of a frame, if it is new. The frames' lock is held. */
+/* If the frame is new, adds its entry in `frame_namings`. Call with `frames_lock` held. */
 static FrameId
 publish_frame (Catalog *self, FrameId id)
 {

@@ -1,6 +1,6 @@
-/* The modules, frames and functions of a recording, and which functions each frame stands for.
- * Any thread may call anything. Ids count from 0 and never change; whatever is returned lives as long
- * as the catalog, and all its text has been through text_clean(). */
+/* The modules, frames and functions of a recording, and the functions that each frame symbolizes to. Any
+ * thread may call these. Ids count from 0 and never change. Results live as long as the catalog, and all
+ * their text has been through text_clean(). */
 #pragma once
 
 #include "lib/event.h"
@@ -26,10 +26,10 @@ typedef struct
   const char *path;
   const char *name; /* the last part of the path */
   BuildId build_id;
-  uint64_t owner; /* tells modules of one path and no build id apart; else 0 */
+  uint64_t owner; /* distinguishes modules with the same path and no build id; else 0 */
 } Module;
 
-/* Such an owner is random, and stands for the same module in every recording that has it. */
+/* An owner above UINT32_MAX is random, and identifies the same module in every recording. */
 static inline bool
 module_has_lasting_owner (const Module *self)
 {
@@ -39,11 +39,11 @@ module_has_lasting_owner (const Module *self)
 /* Saved in files. */
 typedef enum
 {
-  FRAME_CODE = 0,    /* `value` is an offset in `module`, where execution stood */
+  FRAME_CODE = 0,    /* `value` is an instruction pointer, as an offset in `module` */
   FRAME_RETURN = 1,  /* the same for a return address: its call is at `value` - 1 */
-  FRAME_NAME = 2,    /* just a name; `value` only tells such frames apart */
+  FRAME_NAME = 2,    /* just a name; `value` only makes the frame unique */
   FRAME_PROCESS = 3, /* the outermost frame of every stack; `value` is a ProcessId */
-  FRAME_CUT = 4,     /* stands for the missing frames, under the process; `value` is a StackEnd */
+  FRAME_CUT = 4,     /* replaces missing outer frames, under the process; `value` is a StackEnd */
   N_FRAME_TYPES,
 } FrameType;
 
@@ -64,10 +64,10 @@ frame_get_stack_end (const Frame *self)
 typedef struct
 {
   const char *name;
-  const char *file; /* where it is written, or NULL */
+  const char *file; /* the source file, or NULL */
   ModuleId module;  /* or ID_NONE */
   FunctionFlags flags;
-  uint64_t start; /* tells functions of one name apart; a process's is its ProcessId */
+  uint64_t start; /* distinguishes functions of the same name; for a process, its ProcessId */
 } Function;
 
 typedef struct
@@ -77,8 +77,8 @@ typedef struct
   const char *file; /* or NULL */
 } Location;
 
-/* What a frame is called: outermost first, and longer than one where code was inlined. A nameless
- * process has no location. */
+/* A frame's symbolization: its locations, outermost first, several where code was inlined. A nameless process
+ * has no location. */
 typedef struct
 {
   FrameId frame;
@@ -100,22 +100,22 @@ FunctionId catalog_intern_function (Catalog *self, const Function *function);
 /* A FRAME_CUT is named at once. A FRAME_NAME is always a new frame, whatever its value. */
 FrameId catalog_intern_frame (Catalog *self, const Frame *frame);
 
-/* The same for many frames of code, in less time for each. */
+/* The same for many code frames; faster than one at a time. */
 void catalog_intern_frames (Catalog *self, const Frame *frames, size_t n_frames, FrameId *ids);
 
-/* The same without looking for them first, for frames of code that are known to be new. */
+/* Appends code frames that are known to be new, without a lookup. */
 void catalog_append_frames (Catalog *self, const Frame *frames, size_t n_frames, FrameId *ids);
 
-/* Frees what only adding frames needs. Adding again builds it anew. */
+/* Frees the frame lookup table. Interning another frame rebuilds it. */
 void catalog_trim (Catalog *self);
 
-/* The FRAME_NAME that stands for `location`. */
+/* The FRAME_NAME frame for `location`. */
 FrameId catalog_intern_location (Catalog *self, const Location *location);
 
-/* Names a frame, or names it anew. */
+/* Sets or replaces a frame's naming. */
 void catalog_name_frame (Catalog *self, const Naming *naming);
 
-/* The same for many, except where a frame has names of a higher quality. */
+/* The same for many frames, but keeps an existing naming of higher quality. */
 void catalog_offer_namings (Catalog *self, const Naming *namings, size_t n_namings);
 
 uint32_t catalog_get_n_modules (const Catalog *self);
@@ -125,7 +125,7 @@ const Module *catalog_get_module (const Catalog *self, ModuleId module);
 const Frame *catalog_get_frame (const Catalog *self, FrameId frame);
 const Function *catalog_get_function (const Catalog *self, FunctionId function);
 
-/* The bytes of what has no fixed size: text, and the locations of namings. */
+/* The bytes used by variable-size data: text, and the locations of namings. */
 uint64_t catalog_get_loose_size (const Catalog *self);
 
 /* The name of the function's module, or NULL. */
@@ -143,6 +143,6 @@ const Naming *catalog_get_naming (const Catalog *self, FrameId frame);
  * process. */
 const Function *catalog_get_outer_function (const Catalog *self, FrameId frame);
 
-/* Every naming so far, in order, for those who follow the changes. */
+/* The log of all namings in order, for readers that update incrementally. */
 uint32_t catalog_get_n_namings (const Catalog *self);
 const Naming *catalog_get_nth_naming (const Catalog *self, uint32_t index);

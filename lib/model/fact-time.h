@@ -1,4 +1,4 @@
-/* The time of day, as facts spell it. Any thread may call these. */
+/* Parses and prints wall-clock times in facts (ISO 8601). Any thread may call these. */
 #pragma once
 
 #include "lib/event.h"

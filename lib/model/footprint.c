@@ -1,6 +1,6 @@
 #include "lib/model/footprint.h"
 
-/* The bytes of one row, with its share of the tables that find it. */
+/* The bytes of one row, including its share of the lookup tables. */
 enum
 {
   NODE_BYTES = 64,

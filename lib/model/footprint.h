@@ -4,13 +4,13 @@
 
 #include "lib/model/recording.h"
 
-/* It takes a step for each kind. */
+/* Takes time proportional to the number of kinds. */
 uint64_t footprint_of_recording (const Recording *recording);
 
-/* The part of that which is in use: without the blocks that each kind starts with. */
+/* The same without the first blocks that each kind reserves. */
 uint64_t footprint_of_rows (const Recording *recording);
 
-/* What the call tree takes on top of that, because a frame may stand for many functions. The bound takes
- * a pass over the namings, and the other a pass over the nodes. */
+/* The call tree's extra memory for inlined functions. The upper bound takes a pass over the namings; the
+ * closer estimate takes a pass over the stack nodes. */
 uint64_t footprint_bound_inlined (const Recording *recording);
 uint64_t footprint_of_inlined (const Recording *recording);

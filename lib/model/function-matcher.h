@@ -1,5 +1,5 @@
-/* Most formats lose a function's place in its binary, or the binary's build id. This finds such a function
- * again among those that have both, so that a merge shows it as one row. Use it from one thread. */
+/* Most formats lose a function's start offset or its binary's build id. This matches such a function to one
+ * that has both, so that a merge shows them as one row. Use it from one thread. */
 #pragma once
 
 #include "lib/model/catalog.h"
@@ -15,9 +15,9 @@ typedef struct
 
 FunctionMatcher *function_matcher_new (void);
 
-/* The catalog outlives the table. */
+/* Adds the functions that have both. `catalog` must outlive the matcher. */
 void function_matcher_add (FunctionMatcher *self, const Catalog *catalog);
 
-/* `function` has its module in `catalog`. NULL if it lacks nothing, or no original fits what it has. */
+/* `function` has its module in `catalog`. NULL if it is already complete, or if nothing matches. */
 const FunctionMatch *
 function_matcher_find (FunctionMatcher *self, const Catalog *catalog, const Function *function);

@@ -5,24 +5,24 @@
 
 #include "lib/model/recording.h"
 
-/* Between the values of a fact in which joined recordings differ. */
+/* Separates the values of a fact that differs between joined recordings. */
 #define FACT_SEPARATOR ", "
 
-/* The caller frees it. */
+/* Joins the strings with FACT_SEPARATOR. The caller frees the result. */
 char *fact_join_values (const GPtrArray *values);
 
-/* In the order of their appearance. The array owns its text. */
+/* The recording's hosts, in order of appearance. The array owns its strings. */
 GPtrArray *hosts_list (const Recording *recording);
 
 bool hosts_contain (const GPtrArray *hosts, const char *host);
 
-/* Adds a copy, unless the host is there, NULL or a list of several. */
+/* Adds a copy of `host`, unless it is already listed, NULL, or a list of several hosts. */
 void hosts_add (GPtrArray *hosts, const char *host);
 
-/* The one of `hosts` that `text` ends in, or NULL. */
+/* The host in `hosts` for which `text` ends in "@HOST", or NULL. */
 const char *hosts_find_suffix (const GPtrArray *hosts, const char *text);
 
-/* The host of a process, or NULL. A format that has one host for all leaves only the name to tell. */
+/* The host of a process, or NULL. For formats without a host for each process, it comes from the name. */
 const char *hosts_find_of_process (const GPtrArray *hosts, const RecordedProcess *process);
 
 /* `text` with and without "@HOST" at its end. Either may be NULL. The caller frees the result. */

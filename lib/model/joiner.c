@@ -7,14 +7,14 @@
 #include "lib/model/hosts.h"
 #include "lib/util/input-limits.h"
 
-/* Parts of different boots that lie further apart than this would leave the timeline all but empty. */
+/* Larger gaps between parts of different boots are closed, or the timeline would be almost empty. */
 #define MAX_GAP_NS (3600 * NS_PER_SECOND)
 
 typedef struct
 {
   bool has_clock;
   int64_t shift_ns;
-  uint32_t owner; /* of its kernel, and of its files that have no build id; 0 for the first boot */
+  uint32_t owner; /* Module.owner for its kernel and its files without a build id; 0 for the first boot */
 } Boot;
 
 typedef struct
@@ -35,7 +35,7 @@ struct Joiner
   Catalog *catalog;
   GPtrArray *hosts;
   GHashTable *boots;      /* by their id */
-  GHashTable *earlier;    /* the ids of what earlier parts brought, by keys that tell what each is */
+  GHashTable *earlier;    /* id + 1 of the rows from earlier parts, by identifying key */
   GHashTable *n_counters; /* of each name in this part */
   FunctionMatcher *matcher;
   bool has_wall_clock;
@@ -79,7 +79,7 @@ joiner_get_recording (const Joiner *self)
   return self->recording;
 }
 
-/* Parts that name no boot are each taken for one of their own. */
+/* A part without a boot id counts as a separate boot. */
 static Boot *
 get_boot (Joiner *self)
 {
@@ -106,7 +106,7 @@ intern (const Joiner *self, const char *text)
   return catalog_intern_text (self->catalog, text);
 }
 
-/* A process whose start was not seen goes by its name too, since its pid may have been used again. */
+/* If the start time is unknown the key includes the name, since the pid may have been reused. */
 static char *
 identify_process (Joiner *self, const RecordedProcess *process)
 {
@@ -124,7 +124,7 @@ identify_thread (const RecordedThread *thread)
   return g_strdup_printf ("thread %u %d %" PRId64, thread->process, thread->tid, thread->start_ns);
 }
 
-/* NULL where the catalog finds it by itself. The kernel's code lies elsewhere after each boot. */
+/* NULL if interning alone finds the function. Kernel addresses are left out: they change with each boot. */
 static char *
 identify_function (const Joiner *self, const Function *function)
 {
@@ -138,7 +138,7 @@ identify_function (const Joiner *self, const Function *function)
                           module->type == BINARY_KERNEL ? 0 : function->start);
 }
 
-/* Both take the key, which may be NULL. */
+/* remember() and recall() take ownership of `key`, which may be NULL. */
 
 static void
 remember (Joiner *self, char *key, uint32_t id)
@@ -228,7 +228,7 @@ joiner_take_fact (Joiner *self, const char *key, const char *value)
     }
 }
 
-/* Where a part on another clock starts: by the time of day, or else after all the others. */
+/* The start time for a part on another clock: by wall-clock time if possible, else after all other parts. */
 static int64_t
 find_start (Joiner *self, int64_t start_ns)
 {
@@ -252,7 +252,7 @@ int64_t
 joiner_place (Joiner *self, int64_t start_ns)
 {
   Boot *boot = get_boot (self);
-  /* A format with no times counts from 0, and not from the boot that it may name. */
+  /* A format without timestamps starts at 0, which is not on its boot's clock. */
   const bool is_on_boot_clock = start_ns > 0;
   int64_t placed_ns;
 
@@ -324,7 +324,7 @@ put_group_on_host (const Joiner *self, const char *group)
   return host_append (group, needs_host ? self->part.host : NULL);
 }
 
-/* Of several counters with one name and key, the nth of a part goes on from the nth of the parts before. */
+/* If counters share a name and key, the nth in this part continues the nth in earlier parts. */
 CounterId
 joiner_add_counter (Joiner *self, const Counter *counter)
 {

@@ -1,30 +1,30 @@
-/* Adds several parts to one recording: the segments of a file, or the files of a merge. It lays their
- * clocks on one, finds the processes, threads and counters that go on from an earlier part, and keeps
- * hosts apart. Use it from the thread that adds to the recording. */
+/* Adds several parts to one recording: the segments of a file, or the files of a merge. It aligns their
+ * clocks, matches the processes, threads and counters that continue from an earlier part, and keeps hosts
+ * apart. Use it from the thread that adds to the recording. */
 #pragma once
 
 #include "lib/model/recording.h"
 
 typedef struct Joiner Joiner;
 
-/* The recording outlives it. Hosts that its hostname fact lists count as seen. */
+/* `recording` must outlive the joiner. The hosts in its hostname fact are the initial hosts. */
 Joiner *joiner_new (Recording *recording);
 void joiner_free (Joiner *self);
 
 Recording *joiner_get_recording (const Joiner *self);
 
-/* Before the first part: shows it the functions of one that is to come, whose catalog outlives it. Other
- * parts that know less about the same functions then share them. */
+/* Call before the first part, with the catalog of a later part, which must outlive the joiner. Parts with
+ * less complete versions of its functions then use these. */
 void joiner_foresee_functions (Joiner *self, const Catalog *catalog);
 
-/* All that follows is of a new part. A `host` overrules what the part says; it may be NULL. */
+/* Starts a new part. `host`, unless NULL, overrides the part's own hostname. */
 void joiner_begin_part (Joiner *self, const char *host);
 
-/* Learns of the part's host, boot or start. The caller adds the fact to the recording, if it wants it. */
+/* Notes the part's hostname, boot id or start time. It does not add the fact to the recording. */
 void joiner_take_fact (Joiner *self, const char *key, const char *value);
 
-/* After the facts: what to add to the times of a part that starts at `start_ns`. The functions below take
- * times to which it has been added. */
+/* Call after the facts. Returns the offset to add to the timestamps of a part that starts at `start_ns`. The
+ * functions below take timestamps that include it. */
 int64_t joiner_place (Joiner *self, int64_t start_ns);
 
 ProcessId joiner_add_process (Joiner *self, const RecordedProcess *process);

@@ -10,7 +10,7 @@ enum
 typedef struct
 {
   Process process;
-  GQueue threads; /* it lives as long as it has one */
+  GQueue threads; /* the process is freed with its last thread */
   uint32_t n_running;
 } ProcessEntry;
 
@@ -133,7 +133,7 @@ process_table_get_size (const ProcessTable *self)
 {
   const uint64_t n_threads = (uint64_t) g_hash_table_size (self->threads) + g_hash_table_size (self->by_name);
 
-  /* Arrays have room to grow, and a name is both the thread's and its process's. */
+  /* Doubled because arrays have spare capacity, and both thread and process store the name. */
   return 2 * (n_threads * (sizeof (ThreadEntry) + sizeof (ProcessEntry)) + self->context.spaces.n_bytes +
               self->n_inherited_bytes);
 }
@@ -181,7 +181,7 @@ end_thread (ProcessTable *self, ThreadEntry *entry, int64_t time_ns)
   report_change (self, &entry->thread);
 }
 
-/* Ends and forgets whatever had these ids before. */
+/* Ends and removes the thread with this tid, if there is one. */
 static void
 retire_thread (ProcessTable *self, int32_t tid, int64_t time_ns)
 {
@@ -213,7 +213,7 @@ is_gone (const ProcessTable *self, const ThreadEntry *entry)
           !proc_dir_read_status (self->context.proc, thread->process->pid, thread->tid, &status));
 }
 
-/* A parent is kept for as long as its children are, whose descent goes through it. */
+/* A parent is kept as long as its children, for process_table_descends_from(). */
 void
 process_table_sweep (ProcessTable *self)
 {
@@ -244,7 +244,7 @@ process_table_list_binaries (const ProcessTable *self, GHashTable *binaries)
       address_space_list_binaries (owner_of (link->data)->process.space, binaries);
 }
 
-/* The caller gives it a thread at once. */
+/* The caller must add a thread to it at once. */
 static ProcessEntry *
 add_process (ProcessTable *self, int32_t pid, int64_t start_ns, AddressSpace *space)
 {
@@ -276,7 +276,7 @@ add_thread (ProcessTable *self, ProcessEntry *owner, int32_t tid, int64_t start_
   return entry;
 }
 
-/* A thread that is new to the table. If its pid is unknown, /proc is asked, and else it is `likely_pid`. */
+/* Adds a new thread. An unknown pid is looked up in /proc, with `likely_pid` as the fallback. */
 static ThreadEntry *
 discover_thread (ProcessTable *self, int32_t pid, int32_t tid, int32_t likely_pid, int64_t time_ns)
 {
@@ -385,7 +385,7 @@ apply_fork (ProcessTable *self, const Event *event)
     self->n_inherited_bytes += strlen (parent->name);
   if (event->pid != tid || (parent != NULL && parent->process->pid == tid))
     {
-      /* Only likely: a parent that was gone before /proc could be asked passes for a process. */
+      /* Only a guess: a parent thread that exited before /proc was read is mistaken for a process. */
       const int32_t likely_pid = parent != NULL ? parent_pid : tid;
       Thread *thread;
 
@@ -396,7 +396,7 @@ apply_fork (ProcessTable *self, const Event *event)
       return;
     }
 
-  /* Copied first: retiring the pid's last user may take the parent's entry with it. */
+  /* Copy first: retiring the previous process with this pid may free the parent's entry. */
   if (parent != NULL)
     {
       name = g_strdup (parent->name);
@@ -445,7 +445,7 @@ apply_exit (ProcessTable *self, const Event *event)
   for (const GList *link = owner != NULL ? owner->threads.head : NULL; link != NULL; link = link->next)
     end_thread (self, link->data, event->time_ns);
 
-  /* A file may name a process's addresses long after its end, so there it is kept. */
+  /* A file may give a process's symbols long after its exit, so only a live table drops ended threads. */
   while (self->context.spaces.is_live && self->ended.length > MAX_ENDED_THREADS)
     remove_thread (self, self->ended.head->data);
 }

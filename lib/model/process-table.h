@@ -8,7 +8,7 @@ typedef struct ProcessTable ProcessTable;
 
 enum
 {
-  /* A thread is still sampled on its way out, after its exit event, so it is kept for a while. */
+  /* A thread can still be sampled after its exit event, so this many ended threads are kept. */
   MAX_ENDED_THREADS = 1024,
 };
 
@@ -20,7 +20,7 @@ typedef void (*ThreadChangedFunc) (Thread *thread, gpointer data);
 ProcessTable *process_table_new (BinaryStore *binaries, const char *proc_dir, bool is_live);
 void process_table_free (ProcessTable *self);
 
-/* Says that no map events will come, so that an unknown address is a reason to look in /proc. */
+/* Declares that no map events will come, so an unknown address causes /proc/PID/maps to be read again. */
 void process_table_expect_no_maps (ProcessTable *self);
 
 /* `func` may be NULL. */
@@ -33,16 +33,15 @@ void process_table_apply (ProcessTable *self, const Event *event);
  * Valid until the next call on the table. */
 Thread *process_table_get_thread (ProcessTable *self, const Event *event, const char *comm);
 
-/* Brings the process's code up to the time of a sample: takes in what it has generated, and looks in /proc
- * again if that is how maps are learnt and the stack may lie in new ones. The thread may turn out to run
- * another program by now, so this returns it anew. */
+/* Updates the process's mappings for a sample: loads new JIT symbols and, without map events, rereads /proc
+ * if the stack may lie in new mappings. Returns the thread, which is a new one if an exec was detected. */
 Thread *process_table_cover (ProcessTable *self, Thread *thread, const Event *event, const EventStack *stack);
 
 /* Whether the process is `ancestor_pid` or descends from it. */
 bool process_table_descends_from (ProcessTable *self, const Process *process, int32_t ancestor_pid);
 
-/* In a live table, forgets the threads that had ended by the last sweep. One with no attachment counts as
- * ended once /proc lacks it, since its exit event may be missing. */
+/* In a live table, removes the threads that had ended by the previous sweep. A thread with no attachment
+ * counts as ended once it is gone from /proc, since its exit event may be missing. */
 void process_table_sweep (ProcessTable *self);
 
 /* Adds the binaries that its processes have looked up to a set. */

@@ -18,7 +18,7 @@ struct Recording
   Catalog *catalog;
   StackStash *stash;
   BlockArray kinds;          /* of Samples * */
-  GPtrArray *asked_names;    /* of each kind, before a number was put after it */
+  GPtrArray *asked_names;    /* each kind's name without the number that makes it unique */
   pthread_mutex_t *row_lock; /* for processes, threads, and adding facts and notes */
   GArray *processes;
   GArray *threads;
@@ -125,7 +125,7 @@ clamp_time (int64_t time_ns)
   return time_ns == TIME_UNKNOWN ? TIME_UNKNOWN : CLAMP (time_ns, 0, LIMIT_TIME_NS);
 }
 
-/* Widens the span to a time and returns it, bounded. An unknown one is the latest so far. */
+/* Extends the span to `time_ns`, and returns that clamped. TIME_UNKNOWN becomes the latest time so far. */
 static inline int64_t
 take_time (Recording *self, int64_t time_ns)
 {
@@ -207,7 +207,7 @@ recording_get_samples (const Recording *self, KindId kind)
   return samples_of (self, kind);
 }
 
-/* As perf spells it, "cpu_core/cycles/" and "cycles:ppp" too. */
+/* Also accepts perf's forms, such as "cpu_core/cycles/" and "cycles:ppp". */
 static bool
 measures_cpu_time (const char *name)
 {

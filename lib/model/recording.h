@@ -1,8 +1,8 @@
-/* What was seen: stacks, samples, the threads they came from, marks, counters, losses and facts.
+/* A recording in memory: stacks, samples, their threads, marks, counters, losses and facts.
  *
- * One thread adds; any thread may read meanwhile. Nothing is ever removed, and whatever a row refers
- * to was added before it: load the number of samples first, and the numbers of nodes, frames and
- * threads loaded afterwards cover them. Returned text lives as long as the recording. */
+ * One thread adds; any thread may read meanwhile. Nothing is ever removed, and whatever a row refers to was
+ * added before it. So read the number of samples first: the numbers of nodes, frames and threads read
+ * afterwards cover them. Returned text lives as long as the recording. */
 #pragma once
 
 #include "lib/model/catalog.h"
@@ -48,7 +48,7 @@ typedef struct
 {
   const char *group;
   const char *name;
-  uint64_t key; /* tells those of one name apart across the segments of a recording; or 0 */
+  uint64_t key; /* distinguishes counters of the same name across segments; or 0 */
 } Counter;
 
 typedef struct
@@ -82,8 +82,8 @@ StackStash *recording_get_stash (const Recording *self);
 
 /* Kinds and samples */
 
-/* The kind that is the same in every field, added if new; another of the same name gets a number
- * after it. ID_NONE beyond LIMIT_KINDS. */
+/* Finds the kind that is equal in every field, or adds it. A different kind with the same name gets a numeric
+ * suffix. ID_NONE beyond LIMIT_KINDS. */
 KindId recording_intern_kind (Recording *self, const KindInfo *kind);
 uint32_t recording_get_n_kinds (const Recording *self);
 const Samples *recording_get_samples (const Recording *self, KindId kind);
@@ -137,8 +137,7 @@ const Loss *recording_get_loss (const Recording *self, size_t index);
 /* The sums of `count` and `n_samples` over the losses of one reason. */
 Loss recording_sum_losses (const Recording *self, LossReason reason);
 
-/* The samples that should be here and are not: the lost, the incomplete, the unaccounted for, and those
- * whose reason is not known. */
+/* The number of missing samples: LOSS_LOST, LOSS_INCOMPLETE, LOSS_UNACCOUNTED and LOSS_OTHER together. */
 uint64_t recording_count_lost_samples (const Recording *self);
 
 /* Facts, notes and time */
@@ -159,8 +158,8 @@ const char *recording_get_note (const Recording *self, size_t index);
 /* Adds the facts and notes of another recording. */
 void recording_copy_remarks (Recording *self, const Recording *from);
 
-/* Widens the span. Samples, marks and counter values do so by themselves. A time outside 0 to
- * LIMIT_TIME_NS is moved to that bound wherever it is added, so that differences cannot overflow. */
+/* Extends the time span, as samples, marks and counter values do too. Every timestamp that is added is
+ * clamped between 0 and LIMIT_TIME_NS, so that differences cannot overflow. */
 void recording_cover_time (Recording *self, int64_t time_ns);
 
 /* False if nothing in the recording has a time. */

@@ -45,8 +45,8 @@ RunState *run_state_new (const MachineOptions *machine, bool is_live);
 RunState *run_state_ref (RunState *self);
 void run_state_unref (RunState *self);
 
-/* The binary that a module of a recording stands for. NULL for generated code, and for a path with no build
- * id, which may hold another build by now, unless the user has given a sysroot. */
+/* The binary for a recording's module. NULL for JIT code. Also NULL for a path without a build id, which may
+ * hold another build by now, unless the user has given a sysroot. */
 Binary *run_state_find_binary (RunState *self, const Module *module);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (RunState, run_state_unref)

@@ -5,7 +5,7 @@
 
 #include "lib/util/text.h"
 
-/* The times in one block. Relaxed atomics: they only widen, and the length publishes them. */
+/* The time range of one block. Relaxed atomics suffice: it only widens, and the length publishes it. */
 typedef struct
 {
   _Atomic int64_t earliest_ns;
@@ -21,12 +21,12 @@ struct Samples
   BlockArray bounds;
   BlockArray cpus;
 
-  /* A timer's samples all weigh the same, but for a late one here and there. So a block of samples borrows
-   * the weights of an even block before it, and gets a copy of its own at the first that differs. */
+  /* Nearly all of a timer's samples have the same weight. So a block of samples shares the weights of an
+   * earlier uniform block (all weights equal), and gets its own copy at the first weight that differs. */
   BlockArray weights;
-  BlockArray weight_starts; /* of _Atomic size_t: where in `weights` those of each block of samples are */
-  size_t uniform_start;     /* of the latest even block, or SIZE_MAX */
-  bool is_shared;           /* these two for the present block */
+  BlockArray weight_starts; /* of _Atomic size_t: each sample block's start index in `weights` */
+  size_t uniform_start;     /* of the latest uniform block, or SIZE_MAX */
+  bool is_shared;           /* these two describe the current block */
   bool is_uniform;
 
   BlockArray extras; /* n_extras for each sample */
@@ -159,7 +159,7 @@ append_weight (Samples *self, size_t index, uint64_t weight)
   self->is_uniform = self->is_uniform && weight == *locate_weight (self, index - n_before);
 }
 
-/* Returns the new sum. A weight is cut to what that can still hold, so that no total wraps. */
+/* Returns the new sum. A weight is reduced if it would overflow the sum, so that no total wraps. */
 static uint64_t
 append_weights (Samples *self, const Sample *samples, size_t n_samples)
 {
@@ -281,7 +281,7 @@ kind_weighs_samples (const KindInfo *kind)
   return kind->scale <= 1 && g_str_equal (kind->unit, UNIT_SAMPLES);
 }
 
-/* Not printf's own, whose decimal point follows the locale while text_count()'s commas do not. */
+/* Avoids printf, whose decimal point follows the locale while text_count()'s commas do not. */
 static char *
 describe_scaled (double value, const char *unit)
 {

@@ -42,7 +42,7 @@ void samples_append (Samples *self, const Sample *samples, size_t n_samples, con
 
 size_t samples_get_length (const Samples *self);
 
-/* The sum of the weights. It stops at UINT64_MAX. */
+/* The sum of the weights, saturating at UINT64_MAX. */
 uint64_t samples_get_weight (const Samples *self);
 
 /* How many samples were taken: the length, except where a row stands for several samples. */
@@ -57,7 +57,7 @@ SampleRun samples_get_run (const Samples *self, size_t first, size_t length);
 /* Whether a weight is a number of samples, so that one row may stand for several. */
 bool kind_weighs_samples (const KindInfo *kind);
 
-/* A weight for people, in the kind's unit: "1,204 samples", "3.20 s", "12.5 MiB". The caller frees it. */
+/* A human-readable weight: "1,204 samples", "3.20 s", "12.5 MiB". The caller frees it. */
 char *kind_describe_weight (const KindInfo *kind, uint64_t weight);
 
 /* A weight as an exact decimal number of the kind's unit, for files. The caller frees it. */

@@ -46,7 +46,7 @@ open_to_lock (int dir_fd, const char *name, int flags)
   return openat (dir_fd, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | flags);
 }
 
-/* On a file system that has no locks, nothing counts as held. */
+/* Tries to take the lock, and returns true if someone else has it. False on a file system without locks. */
 static bool
 is_locked (int fd, int operation)
 {
@@ -151,8 +151,8 @@ has_older (const AtomicFile *self)
          output_path_is_unchanged (&self->older, &now);
 }
 
-/* The lock keeps a second recorder from finding the same older file, and then moving ours in its stead. A
- * rename replaces a link, and never follows one. */
+/* Renames the older file to NAME.old. The lock stops a second recorder that saw the same older file from
+ * renaming our new one instead. A rename replaces a link and never follows one. */
 static bool
 keep_older (const AtomicFile *self, GError **error)
 {
@@ -169,8 +169,7 @@ keep_older (const AtomicFile *self, GError **error)
   return is_done;
 }
 
-/* Fails with EEXIST if the name is taken. Not every file system has hard links, so an empty file claims it.
- */
+/* Fails with EEXIST if the name is taken. Without hard links, an empty file is created to claim the name. */
 static bool
 take_free_name (const AtomicFile *self, const char *name)
 {
@@ -183,7 +182,7 @@ take_free_name (const AtomicFile *self, const char *name)
   return claim >= 0 && close (claim) == 0 && renameat (dir_fd, self->hidden_name, dir_fd, name) == 0;
 }
 
-/* Takes the name, which is in the directory that the path leads to. */
+/* Takes ownership of `name`, a file name in the target directory. */
 static void
 change_name (AtomicFile *self, char *name)
 {
@@ -236,7 +235,7 @@ publish (AtomicFile *self, GError **error)
   return true;
 }
 
-/* Root must not be led elsewhere by a link that has taken the place of a directory. */
+/* Uses output_path_find(), so that a symbolic link in place of a directory cannot redirect root. */
 static void
 make_directory (const char *path)
 {
@@ -305,14 +304,15 @@ copy_file (int from_fd, int to_fd)
   return size == 0;
 }
 
-/* Some file systems report a full disk only now. */
+/* Some file systems report a full disk only at fsync(). */
 static bool
 sync_and_publish (AtomicFile *self, GError **error)
 {
   return (fsync (self->fd) == 0 || errno == EINVAL || fail_to_write (self, error)) && publish (self, error);
 }
 
-/* Our descriptor still reads a file that has lost its name, and is kept if no other can be made. */
+/* Copies a deleted or moved file, through our open descriptor, to a new one. On failure the old descriptor is
+ * kept. */
 static bool
 write_again (AtomicFile *self, GError **error)
 {

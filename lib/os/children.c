@@ -6,7 +6,7 @@
 
 enum
 {
-  MAX_PARENT_THREADS = 64, /* of one process, in whose lists children are sought */
+  MAX_PARENT_THREADS = 64, /* how many threads of a process are searched for children */
 };
 
 static void
@@ -15,7 +15,7 @@ add_thread_children (const char *task_dir, int32_t tid, GArray *pids)
   ProcText text;
   const char *cursor = proc_text_read (&text, AT_FDCWD, "%s/%d/children", task_dir, tid);
 
-  /* Each ends in a space, unless the buffer has cut it. */
+  /* Each pid is followed by a space, unless the buffer truncated it. */
   for (double child = proc_text_take_number (&cursor); child > 0 && child <= INT32_MAX && *cursor == ' ';
        child = proc_text_take_number (&cursor))
     g_array_append_vals (pids, &(int32_t){ (int32_t) child }, 1);

@@ -22,14 +22,14 @@ enum
 struct CrashCleanup
 {
   pid_t pid;
-  int lifeline_fd; /* a pipe that nobody writes to, and whose end wakes the cleanup process */
+  int lifeline_fd; /* a pipe that is never written; closing it wakes the cleanup process */
 };
 
 typedef struct
 {
   CrashCleanupFunc func;
   gpointer data;
-  GArray *kept_fds; /* in order */
+  GArray *kept_fds; /* sorted */
   int lifeline_fd;
   pid_t parent_pid;
 } CleanupJob;
@@ -45,8 +45,8 @@ write_setting (const char *path, const char *text)
   return is_written;
 }
 
-/* Linux 2.6 kills a child of the largest process before that process itself. The first file came with 2.6.36,
- * and either takes CAP_SYS_RESOURCE. */
+/* The OOM killer of Linux 2.6 kills a child of the largest process first. oom_score_adj needs Linux 2.6.36,
+ * and both files need CAP_SYS_RESOURCE. */
 static void
 hide_from_oom_killer (void)
 {
@@ -60,7 +60,7 @@ run_cleanup_process (const CleanupJob *job)
   sigset_t signals;
   int first = 0;
 
-  /* Whatever ends us by our name or our process group must miss it. */
+  /* Survive signals that are sent to the parent by name or by process group. */
   sigfillset (&signals);
   sigdelset (&signals, SIGALRM);
   sigprocmask (SIG_SETMASK, &signals, NULL);
@@ -77,7 +77,7 @@ run_cleanup_process (const CleanupJob *job)
 
   TEMP_FAILURE_RETRY (poll (&(struct pollfd){ .fd = job->lifeline_fd, .events = POLLIN }, 1, -1));
 
-  /* We are handed to another parent only once the last of the old one's files is closed. */
+  /* Wait to be reparented, which happens only after all of the parent's files are closed. */
   while (getppid () == job->parent_pid)
     poll (NULL, 0, POLL_MS);
   alarm (TIMEOUT_S);

@@ -1,18 +1,18 @@
-/* A process that cleans up after us if we end without a chance to: by SIGKILL, in a crash, or for lack of
- * memory. Use one from one thread at a time. */
+/* A child process that cleans up if this process dies by SIGKILL, a crash or lack of memory. Use it from one
+ * thread at a time. */
 #pragma once
 
 #include <glib.h>
 
 typedef struct CrashCleanup CrashCleanup;
 
-/* Runs once we are gone and our files are closed, in a copy of our memory as it was at crash_cleanup_start().
- * A lock that another thread held then stays locked, so it should do little. It gets a few seconds. */
+/* Runs in the child, forked at crash_cleanup_start(), once the parent is dead and its files are closed. Locks
+ * that other threads held at the fork stay locked, so it should do little. It is killed after a few
+ * seconds. */
 typedef void (*CrashCleanupFunc) (gpointer data);
 
-/* The process keeps only the given descriptors; those below 0 are passed over. NULL if there is no room for
- * another process. */
+/* The child keeps only the file descriptors in `fds`; negative ones are skipped. NULL if it cannot start. */
 CrashCleanup *crash_cleanup_start (CrashCleanupFunc func, gpointer data, const int *fds, size_t n_fds);
 
-/* Ends it before it has done anything. Takes NULL. */
+/* Kills the child without running the cleanup. Takes NULL. */
 void crash_cleanup_dismiss (CrashCleanup *self);

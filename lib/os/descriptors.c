@@ -22,7 +22,7 @@ descriptors_check_room (int n_wanted, GError **error)
 {
   const int limit = get_limit ();
 
-  /* The lowest numbers are given out first. */
+  /* Count from the top, where free descriptors are most likely. */
   for (int fd = limit - 1; fd >= 0 && n_wanted > 0; fd--)
     n_wanted -= fcntl (fd, F_GETFD) < 0;
   return n_wanted == 0 || fail (error, STASHPROF_ERROR_FAILED,

@@ -3,11 +3,11 @@
 
 #include "lib/util/error.h"
 
-/* Fails unless so many more can be opened now; it opens none itself. Call it where running out would give no
- * error: GLib aborts when a main context gets none, and a binary that cannot be opened seems missing. */
+/* Fails unless `n_wanted` more file descriptors can be opened now. Call it where running out would give no
+ * clear error: GLib aborts when creating a main context, and a binary that cannot be opened seems missing. */
 bool descriptors_check_room (int n_wanted, GError **error);
 
-/* Closes those from `first` to `last`. It is safe after a fork. */
+/* Closes `first` to `last`, inclusive. It is safe after a fork. */
 void descriptors_close_between (int first, int last);
 
 /* write(2) until all is written. False, with errno set, on failure. */

@@ -21,7 +21,7 @@ enum
   CANCEL_CHECK_MS = 50,
 };
 
-/* Layer 0 holds the bytes as they come, and each one above it those of the one below, decoded. */
+/* Layer 0 holds the raw bytes. Each higher layer holds the decoded bytes of the layer below. */
 typedef struct
 {
   Decompressor *decompressor;
@@ -214,7 +214,7 @@ make_room (Input *self, Layer *layer)
       layer->end -= layer->start;
       layer->start = 0;
     }
-  /* If this is refused, so is the read that would need the room. */
+  /* If the budget is exceeded, the read that needs this space fails too. */
   if (layer->capacity - layer->end < READ_BYTES &&
       (layer->capacity == 0 || read_budget_spend (&self->budget, SPEND_MEMORY, layer->capacity)))
     {
@@ -415,7 +415,7 @@ input_seek (Input *self, uint64_t offset)
   self->offset = self->origin + self->n_consumed;
 }
 
-/* How much of `size` bytes to split, so that the rest starts at the start of a line. */
+/* The size of `text` through the first newline at or after `min_size`; `size` if there is none. */
 static size_t
 measure_few_lines (const char *text, size_t size, size_t min_size)
 {
@@ -441,7 +441,7 @@ read_lines (Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, const
 
       const size_t n_taken = bulk != NULL && is_at_line_start ? bulk (text, size, data) : 0;
 
-      /* Where the short cut has not worked, it is not tried at every line. */
+      /* If `bulk` took nothing, skip ahead rather than retry it at every line. */
       if (bulk != NULL)
         size = measure_few_lines (text, size, n_taken > 0 || !is_at_line_start ? n_taken : BULK_RETRY_BYTES);
       line_splitter_feed (splitter, text + n_taken, size - n_taken);
@@ -451,7 +451,7 @@ read_lines (Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, const
         return fail (error, STASHPROF_ERROR_DAMAGED, "it has a line longer than the limit of %d MiB",
                      LIMIT_LINE_BYTES >> 20);
     }
-  /* What a broken stream ends in is not a whole line. */
+  /* The last line of a failed or truncated stream is incomplete, so drop it. */
   if (self->error == NULL && !self->was_cut)
     line_splitter_finish (splitter);
   return true;

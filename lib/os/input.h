@@ -14,7 +14,7 @@ typedef struct Input Input;
 /* "-" is standard input. `progress` may be NULL and outlives the input. */
 Input *input_open (const char *path, Progress *progress, GError **error);
 
-/* The same for a descriptor, which it takes. */
+/* The same for a file descriptor, of which it takes ownership. */
 Input *input_new_for_fd (int fd, Progress *progress);
 
 /* `bytes` outlive the input. */
@@ -43,18 +43,18 @@ uint64_t input_tell (const Input *self);
  * is not a plain file or memory is first copied, to its end, into an unlinked temporary file. */
 bool input_make_seekable (Input *self, uint64_t *size, GError **error);
 
-/* The same, which shows `func` the bytes as they are copied, if they are. */
+/* The same, but if a copy is made, `func` is called with the bytes as they are copied. */
 typedef void (*InputBytesFunc) (const char *bytes, size_t size, gpointer data);
 bool
 input_make_seekable_watched (Input *self, InputBytesFunc func, gpointer data, uint64_t *size, GError **error);
 void input_seek (Input *self, uint64_t offset);
 
-/* Calls `func` for each remaining line, as it arrives, until `*stop` (which may be NULL) is true; the lines
- * that are buffered by then still come. Fails on a line longer than LIMIT_LINE_BYTES. */
+/* Calls `func` for each remaining line as it arrives. Once `*stop` is true (`stop` may be NULL), only the
+ * lines already buffered follow. Fails on a line longer than LIMIT_LINE_BYTES. */
 bool input_read_lines (Input *self, LineFunc func, gpointer data, const bool *stop, GError **error);
 
-/* The same with a short cut: `bulk` is offered text that starts at the start of a line, and returns the size
- * of the whole lines that it has dealt with itself. */
+/* The same with a fast path: `bulk` gets text that begins at a line start, and returns the size of the whole
+ * lines that it has parsed itself. */
 typedef size_t (*InputBulkFunc) (const char *text, size_t size, gpointer data);
 bool input_read_lines_in_bulk (Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, GError **error);
 
@@ -63,13 +63,13 @@ bool input_may_go_on (Input *self);
 
 bool input_check (const Input *self, GError **error);
 
-/* For a reader to spend on what it unpacks or keeps. It lasts as long as the input. */
+/* The budget to which a reader charges what it decompresses or keeps. Owned by the input. */
 ReadBudget *input_get_budget (Input *self);
 
 /* Whether the stream ended in the middle of compressed data or of a UTF-16 character. */
 bool input_was_cut (const Input *self);
 
-/* All of it is there, so that its end is not waited for. */
+/* Whether the input is a file or memory, so that reading to its end never waits for a writer. */
 bool input_is_stored (const Input *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Input, input_free)

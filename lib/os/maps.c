@@ -88,7 +88,7 @@ binary_path_may_be_anonymous (const char *path)
   return binary_path_is_anonymous (path) || g_str_has_prefix (path, MEMFD_PREFIX);
 }
 
-/* Linkers may shift each segment against the file, so only a hole between equal shifts has a known offset. */
+/* Each ELF segment may have its own bias, so a hole's file offset is known only if both neighbours agree. */
 bool
 maps_restore_moved_text (const EventMap *below, EventMap *map, const EventMap *above)
 {

@@ -17,7 +17,7 @@ typedef enum
  * its permissions has no flags. */
 MapsFlags maps_parse_line (char *line, EventMap *map);
 
-/* Finds the mapping at `address` in the maps file `path`, without its own path. Zeros if there is none. */
+/* Finds the mapping at `address` in the maps file `path`. `map->path` is NULL. All zeros if there is none. */
 MapsFlags maps_find (const char *path, uint64_t address, EventMap *map);
 
 /* Whether a mapping of this path, which may be NULL, has no binary behind it. */
@@ -27,8 +27,7 @@ bool binary_path_is_anonymous (const char *path);
 bool binary_path_may_be_anonymous (const char *path);
 
 /* To get huge pages, some loaders replace a file's code with an anonymous copy. If `map` is anonymous and
- * fills a hole in its neighbours' file, this makes it a mapping of that file again, sharing `below`'s path.
- */
+ * fills a hole between two mappings of one file, this makes it map that file, sharing `below`'s path. */
 bool maps_restore_moved_text (const EventMap *below, EventMap *map, const EventMap *above);
 
 /* The address at which the start of the file would be. */

@@ -15,7 +15,7 @@ enum
   STATM_COLUMNS,
 };
 
-/* The limit of any ancestor holds too. In a container, only the top of `group` may be mounted. */
+/* The limits of ancestor cgroups apply too. In a container, only the top of `group` may be mounted. */
 static uint64_t
 read_group_limit (const char *root, const char *mount, char *group, const char *name)
 {

@@ -4,6 +4,6 @@
 
 #include <stdint.h>
 
-/* The least that the machine, the resource limits and the cgroups leave, given what the process has already.
- * `root` is the directory that holds `proc` and `sys`. */
+/* The smallest headroom under physical memory, the resource limits and the cgroup limits. `root` is the
+ * directory that holds `proc` and `sys`. */
 uint64_t memory_room_measure (const char *root);

@@ -21,9 +21,9 @@ typedef struct
   OutputPath *target;
   GString *rest; /* of the path */
   int n_links;
-  uid_t link_owner;    /* who owns a link that root has followed; 0 for nobody */
-  char *foreign_link;  /* its name */
-  bool has_two_owners; /* there was a link of yet another user's */
+  uid_t link_owner;    /* the non-root owner of a link that root has followed; 0 for none */
+  char *foreign_link;  /* the name of the first such link */
+  bool has_two_owners; /* such links had more than one owner */
 } Walk;
 
 /* A kernel before 2.6.39 ignores O_PATH and opens the directory for reading. */
@@ -63,7 +63,7 @@ follow (Walk *walk, const struct stat *link)
   if (length < 0 || fstatat (target->dir_fd, target->name, &again, AT_SYMLINK_NOFOLLOW) < 0)
     return false;
 
-  /* The text must be that of the link whose owner we have seen. Moving a link changes its time. */
+  /* Fail if the link was swapped after its owner was checked. Renaming a link changes its ctime. */
   errno = ELOOP;
   if (++walk->n_links > MAX_LINKS || again.st_ino != link->st_ino || again.st_uid != link->st_uid ||
       memcmp (&again.st_ctim, &link->st_ctim, sizeof again.st_ctim) != 0)
@@ -81,7 +81,8 @@ is_in_proc (const OutputPath *target)
   return fstatfs (target->dir_fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
-/* The rule of the kernel's protected_symlinks and protected_fifos, which a walk by hand would get round. */
+/* Applies the kernel's protected_symlinks and protected_fifos rules, which a manual path walk would
+ * bypass. */
 static bool
 is_planted (const OutputPath *target, const struct stat *entry)
 {

@@ -1,9 +1,8 @@
-/* Where a file is to be written: a directory that is held open and a name in it, so that nothing that
- * happens to the path afterwards leads elsewhere. Any thread may call these.
+/* Resolves an output path to an open directory and a name in it, so that later changes to the path cannot
+ * redirect the write. Any thread may call these.
  *
- * Symbolic links are followed, unless somebody may have planted them. Another user's link or FIFO in a
- * directory such as /tmp is refused. For root, another user's link anywhere leads only into a directory of
- * that same user's. */
+ * Symbolic links are followed unless they may be an attack. Another user's link or FIFO in a directory such
+ * as /tmp is refused. Root follows another user's link only into a directory that this user owns. */
 #pragma once
 
 #include <sys/stat.h>
@@ -14,14 +13,14 @@ typedef struct
 {
   int dir_fd;
   char *name;        /* need not exist */
-  bool is_proc_link; /* such as /dev/stdout leads to: only open() can follow it. No other name is a link. */
+  bool is_proc_link; /* a link in /proc, as behind /dev/stdout. Otherwise `name` is never a link. */
 } OutputPath;
 
-/* The error's message is only the reason, for the caller to put its own words before. */
+/* The error message is only the reason; the caller adds a prefix. */
 OutputPath *output_path_find (const char *path, GError **error);
 void output_path_free (OutputPath *self);
 
-/* Whether two looks show the same file, with nothing written to it in between. */
+/* Whether two stat() results are of the same file, with no write in between. */
 bool output_path_is_unchanged (const struct stat *before, const struct stat *after);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (OutputPath, output_path_free)

@@ -17,7 +17,7 @@ enum
 
 struct Output
 {
-  int fd; /* -1 for memory and for a draft */
+  int fd; /* -1 for memory, and if `file` is set */
   GByteArray *bytes;
   GString *buffer;
   uint64_t n_flushed;
@@ -37,7 +37,8 @@ output_new_for_bytes (GByteArray *bytes)
   return self;
 }
 
-/* What is there is looked at again once it is open, since it may have been swapped for a hard link. */
+/* Opens a device, a FIFO or a /proc link. Its type is checked again once it is open, since it may have been
+ * swapped for a hard link to a regular file. */
 static bool
 open_in_place (Output *self, const OutputPath *target)
 {

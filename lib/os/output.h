@@ -1,25 +1,24 @@
-/* A buffered byte stream to a file, a descriptor or memory. Use it from one thread.
+/* A buffered byte stream to a file, a file descriptor or memory. Use it from one thread.
  *
- * The first failure is kept and later writes do nothing: a writer checks nothing, and whoever opened
- * the output learns of it from output_flush() or output_finish(). New files are private to their
- * owner, who under sudo is the invoking user; lib/os/output-path.h says which links are followed. A path of
- * "-" is standard output; a device or a FIFO is written as it is. */
+ * After the first failure, writes do nothing: writers need no checks, and output_flush() or output_finish()
+ * reports the error. New files are private to their owner, who under sudo is the invoking user. output-path.h
+ * says which links are followed. "-" is standard output; a device or FIFO is written directly. */
 #pragma once
 
 #include "lib/util/progress.h"
 
 typedef struct Output Output;
 
-/* Writes beside `path` and takes its place in output_finish(), so that a failure, or freeing the
- * output unfinished, leaves an existing file whole. `progress` may be NULL; it can cancel. */
+/* Writes a temporary file that replaces `path` in output_finish(), so that a failure, or freeing the output
+ * unfinished, leaves an existing file intact. `progress` may be NULL; it can cancel. */
 Output *output_replace (const char *path, Progress *progress, GError **error);
 
-/* For a file that must be readable while it grows. It takes the place of `path` at the first flush, and the
- * file that is there now is kept as PATH.old. It takes another name rather than touch a file that is still
- * being written or has come since. If it is removed meanwhile, output_finish() writes it again. */
+/* For a file that must be readable while it grows. It appears as `path` at the first flush, and an existing
+ * file becomes PATH.old. If that file is still being written, or is newer than this call, the output gets
+ * another name instead. If the output is deleted meanwhile, output_finish() writes it again. */
 Output *output_stream (const char *path, GError **error);
 
-/* For a stream whose first write is far off: leaves no empty file on disk meanwhile, for a kill to strand. */
+/* Deletes the empty temporary file until the first write, so that being killed leaves nothing behind. */
 void output_postpone (Output *self);
 
 /* As output_replace(), but where `path` is taken by then, the file gets another name. */
@@ -36,26 +35,27 @@ void output_printf (Output *self, const char *format, ...) G_GNUC_PRINTF (2, 3);
 /* The number of bytes given so far. */
 uint64_t output_tell (const Output *self);
 
-/* Whether a reader is at the other end, who may go away. */
+/* Whether the output is a pipe or a socket. */
 bool output_is_pipe (const Output *self);
 
-/* Fails as a write would if that reader has gone, but writes nothing. */
+/* Fails with EPIPE if the reader of a pipe or socket has closed it. Writes nothing. */
 bool output_check_reader (const Output *self, GError **error);
 
-/* Tells whoever watches the output how far its writer is, in any unit. */
+/* Reports the writer's progress, in any unit. */
 void output_set_progress (const Output *self, uint64_t done, uint64_t total);
 
-/* The condition of a writer's main loop: whether row `index` exists and is worth writing. It reports the
- * progress too. */
+/* The condition for a writer's main loop: row `index` exists and the output has not failed. Also reports
+ * progress. */
 bool output_wants_row (const Output *self, uint64_t index, uint64_t n_rows);
 
-/* Whether further writing is in vain, for long loops. */
+/* Lets long loops stop early. */
 bool output_has_failed (const Output *self);
 
 bool output_flush (Output *self, GError **error);
 bool output_finish (Output *self, GError **error);
 
-/* For a file that took every write but failed in output_finish(): finishes the new file `to` as its copy. */
+/* If all writes succeeded but output_finish() failed: copies the file to the new output `to`, and finishes
+ * that. */
 bool output_salvage (const Output *self, Output *to);
 
 /* For a file, the path that it has been given; else "standard output". */

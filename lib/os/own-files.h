@@ -10,5 +10,5 @@ typedef enum
   OWN_FILE_RECORDER, /* the privileged recorder that polkit starts */
 } OwnFile;
 
-/* An absolute path, which the caller frees; NULL, with the place where it belongs in the error. */
+/* An absolute path, which the caller frees. On failure NULL, and the error names the expected path. */
 char *own_file_find (OwnFile file, GError **error);

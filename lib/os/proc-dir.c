@@ -88,7 +88,8 @@ read_file (const ProcDir *self, int32_t pid, int32_t tid, const char *name, size
   return text->len > 0 ? g_steal_pointer (&text) : NULL;
 }
 
-/* A file that is about a process's memory, which its main thread no longer shows once it has exited. */
+/* Reads a file such as `maps`. Once the main thread has exited its copy is empty, so try the other
+ * threads. */
 static GString *
 read_memory_file (const ProcDir *self, int32_t pid, const char *name, size_t max_bytes)
 {

@@ -25,7 +25,7 @@ void task_status_clear (TaskStatus *status);
 /* The arguments joined by spaces, or NULL. The caller frees it. */
 char *proc_dir_read_command_line (const ProcDir *self, int32_t pid);
 
-/* Of the file that the process runs; 0 if that cannot be told. */
+/* The inode of the process's executable; 0 if unknown. */
 uint64_t proc_dir_read_program_inode (const ProcDir *self, int32_t pid);
 
 /* The executable mappings as EventMap, lowest first; none if they cannot be read. The array owns their

@@ -14,7 +14,7 @@ typedef struct
 G_GNUC_PRINTF (3, 4)
 const char *proc_text_read (ProcText *text, int directory_fd, const char *format, ...);
 
-/* Moves the cursor past a number. NAN, and no step, where none follows. */
+/* Parses a number and advances the cursor. NAN, without advancing, if there is none. */
 double proc_text_take_number (const char **cursor);
 
 /* What follows `key` at the start of a line, without leading blanks; "" if there is no such line. */

@@ -8,7 +8,8 @@
 #define TRUST_VARIABLE "STASHPROF_TRUST_INPUT"
 #define MEMORY_VARIABLE "STASHPROF_MAX_MEMORY_MIB"
 
-/* A third of the room is left for what the estimates miss: threads, the allocator's slack and binaries. */
+/* A third of the free memory is left for what the estimates miss: threads, allocator overhead and
+ * binaries. */
 static uint64_t
 choose_memory_mib (void)
 {

@@ -1,6 +1,6 @@
-/* What reading one file may cost. Compression, and tables that refer to each other, let a few bytes stand
- * for any amount of data, so whatever unpacks or keeps something spends from an budget, which
- * docs/limits.md states. Any thread may call these; NULL is an budget with no end. */
+/* Limits the cost of reading one file (see docs/limits.md). With compression and cross-referencing tables, a
+ * few bytes can expand to any size, so code that decompresses or keeps data charges it to a budget. Any
+ * thread may call these; NULL is an unlimited budget. */
 #pragma once
 
 #include <stdatomic.h>
@@ -26,10 +26,10 @@ typedef struct
 /* Sets the limits from the memory that the process can still take. */
 void read_budget_init (ReadBudget *self);
 
-/* False once anything has been overspent, which lasts. */
+/* False from the first time that any limit is exceeded. */
 bool read_budget_spend (ReadBudget *self, Spending what, uint64_t n_bytes);
 
-/* Spends the memory by which the file's recording has outgrown the greatest size so far. */
+/* Given the recording's current size, charges its growth beyond the largest size so far. */
 bool read_budget_hold (ReadBudget *self, uint64_t recording_bytes);
 
 /* Whether that much could be spent. */

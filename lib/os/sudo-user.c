@@ -21,7 +21,7 @@ read_id (const char *variable, guint64 *id)
 {
   const char *text = g_getenv (variable);
 
-  /* The greatest id means "leave it as it is" to the kernel. */
+  /* The kernel takes id -1 to mean "unchanged". */
   return text != NULL && g_ascii_string_to_unsigned (text, 10, 0, G_MAXUINT32 - 1, id, NULL);
 }
 
@@ -79,7 +79,7 @@ sudo_user_free (SudoUser *self)
   g_free (self);
 }
 
-/* sudo drops the variable unless it is told to keep the user's environment. */
+/* sudo unsets `variable` unless it preserves the user's environment. */
 char *
 sudo_user_find_directory (const SudoUser *self, const char *variable, const char *in_home)
 {
@@ -115,13 +115,13 @@ sudo_user_adapt_environment (const SudoUser *self, GStrv environment)
     adapted = values[i][1] != NULL ? g_environ_setenv (adapted, values[i][0], values[i][1], TRUE)
                                    : g_environ_unsetenv (adapted, values[i][0]);
 
-  /* sudo drops it, and a desktop program finds its session there. */
+  /* sudo unsets XDG_RUNTIME_DIR, which desktop programs need to find their session. */
   if (g_file_test (runtime_dir, G_FILE_TEST_IS_DIR))
     adapted = g_environ_setenv (adapted, "XDG_RUNTIME_DIR", runtime_dir, TRUE);
   return adapted;
 }
 
-/* The C library's call would change every thread. */
+/* glibc's setgroups() would change every thread. */
 static bool
 set_groups_of_thread (const GArray *groups)
 {

@@ -16,24 +16,24 @@ typedef struct
   char *shell;
 } SudoUser;
 
-/* NULL unless we are root and sudo says that another user asked for that. */
+/* NULL unless we are root and SUDO_UID names another user. */
 SudoUser *sudo_user_find (void);
 void sudo_user_free (SudoUser *self);
 
-/* Our directory under an XDG base directory, which is `in_home` unless `variable` is set. Takes NULL, for our
- * own user. The caller frees it. */
+/* Stashprof's directory under an XDG base directory: $`variable` if set, else `in_home` in the home
+ * directory. `self` is NULL for the current user. The caller frees the result. */
 char *sudo_user_find_directory (const SudoUser *self, const char *variable, const char *in_home);
 
 /* Gives a file that we have just made to the sudo user, if there is one and the file system has owners. */
 void sudo_user_give_file (int fd);
 
-/* A copy of `environment` that describes the sudo user and no longer speaks of sudo. */
+/* A copy of `environment` with the sudo user's HOME, USER and so on, and without the SUDO_ variables. */
 GStrv sudo_user_adapt_environment (const SudoUser *self, GStrv environment);
 
 /* Gives up root for good. It is safe between a fork and an exec. False, with errno set, on failure. */
 bool sudo_user_become (const SudoUser *self);
 
-/* While one lives, the thread that made it opens and makes files with the sudo user's rights alone. */
+/* Until this is freed, the calling thread accesses files with only the sudo user's permissions. */
 typedef struct SudoUserRights SudoUserRights;
 
 /* Both take NULL, for which nothing changes. */

@@ -1,4 +1,4 @@
-/* Takes the columns out of the text of /proc/PID/stat. Any thread may call it. */
+/* Parses /proc/PID/stat. Any thread may call it. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,5 +23,5 @@ typedef struct
   int32_t cpu; /* where it last ran; -1 if the text ends before that */
 } TaskStat;
 
-/* False, with `stat` as it was, for NULL and for text that is no such file. */
+/* False, leaving `stat` unchanged, if `text` is NULL or malformed. */
 bool task_stat_parse (const char *text, TaskStat *stat);

@@ -14,7 +14,7 @@
 enum
 {
   ROOM_FOR_ARENAS_BYTES = 1 << 30, /* glibc reserves 64 MB of address space for each thread that allocates */
-  SMALL_STACK_BYTES = 512 << 10,   /* the usual is 8 MB; libdw and the demangler need most of this */
+  SMALL_STACK_BYTES = 512 << 10,   /* the default is 8 MB; libdw and the demangler need most of this */
 };
 
 struct Worker

@@ -23,8 +23,7 @@ void waker_wake (const Waker *self);
 /* Takes all pending wake-ups; false if none came in time. A timeout of -1 waits for ever. */
 bool waker_wait (const Waker *self, int timeout_ms);
 
-/* Where memory is scarce, makes all later threads reserve less of it, GLib's too. Call it before the first.
- */
+/* If memory is scarce, makes new threads, GLib's too, reserve less. Call it before starting any thread. */
 void threads_fit_to_memory (void);
 
 /* The stack that a new thread gets. */
@@ -36,7 +35,7 @@ typedef void (*WorkerFunc) (gpointer data);
 /* Runs `func` on a new thread that takes no asynchronous signal. */
 Worker *worker_start (const char *name, WorkerFunc func, gpointer data, GError **error);
 
-/* The same, except that if no thread can be had, it runs `func` itself and returns NULL. */
+/* The same, but if no thread can be started, runs `func` on the calling thread and returns NULL. */
 Worker *worker_start_or_run (const char *name, WorkerFunc func, gpointer data);
 
 /* Becomes readable when `func` has returned, for a main loop to watch. */

@@ -7,7 +7,7 @@
 
 enum
 {
-  /* Past this size an array grows by slabs of it, whose huge pages spare most page faults. */
+  /* Beyond this size an array grows in slabs this large, whose huge pages avoid most page faults. */
   SLAB_BYTES = 8 << 20,
 };
 

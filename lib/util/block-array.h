@@ -11,7 +11,7 @@ enum
   BLOCK_SHIFT = 14,
   BLOCK_ITEMS = 1 << BLOCK_SHIFT, /* in a block of small items */
 
-  /* Larger items come in shorter blocks, or a few rows in each of a recording's tables would reserve more
+  /* Larger items get shorter blocks. Otherwise a few rows in each table of a recording would reserve more
    * memory than a small board has. */
   MAX_SMALL_ITEM_BYTES = 24,
   SHORT_BLOCK_SHIFT = 11,
@@ -25,7 +25,7 @@ typedef struct
   size_t n_blocks;
   char *spare; /* blocks that were allocated ahead */
   size_t n_spare;
-  GSList *allocations; /* old directories too: a reader may still be looking at them */
+  GSList *allocations; /* includes old block directories, which a reader may still use */
 } BlockArray;
 
 void block_array_init (BlockArray *self, size_t item_size);
@@ -53,8 +53,7 @@ block_array_locate (const BlockArray *self, size_t index, size_t item_size)
   return blocks[index >> shift] + (index & ((1U << shift) - 1)) * item_size;
 }
 
-/* A pointer to an item. If it is small, the items up to the next multiple of BLOCK_ITEMS follow it in memory.
- */
+/* A pointer to an item. Small items are contiguous up to the next multiple of BLOCK_ITEMS. */
 #define block_array_at(self, Type, index) ((Type *) block_array_locate (self, index, sizeof (Type)))
 
 /* Room for the next item, which readers see after block_array_publish(). */

@@ -1,4 +1,4 @@
-/* The identity of one build of a binary. A zeroed one is unknown. */
+/* The build id of a binary. A zeroed struct means unknown. Any thread may call these. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +16,7 @@ typedef struct
   uint8_t bytes[BUILD_ID_MAX_BYTES];
 } BuildId;
 
-/* A longer id is cut. */
+/* Truncates an id longer than BUILD_ID_MAX_BYTES. */
 BuildId build_id_from_bytes (const void *bytes, size_t size);
 
 /* Unknown if `hex` is not an even number of hex digits. */

@@ -1,5 +1,5 @@
-/* The one bounds-checked reader of binary input. A read past the end gives zero or NULL and sets
- * `failed`, which stays set: read a whole record, then check once. */
+/* The bounds-checked reader for all binary input. Use a cursor from one thread. A read past the end gives
+ * zero or NULL and sets `failed`, which stays set: read a whole record, then check once. */
 #pragma once
 
 #include <glib.h>
@@ -73,7 +73,7 @@ cursor_slice (Cursor *self, uint64_t size)
 {
   const uint8_t *bytes = cursor_bytes (self, size);
 
-  /* Field by field: a copy of the whole would have to wait for the stores to its parts. */
+  /* Built field by field: copying the whole struct would stall on the recent stores to its fields. */
   return (Cursor){ bytes != NULL ? bytes : self->at, self->at, self->swapped, self->failed };
 }
 
@@ -118,7 +118,7 @@ cursor_varint (Cursor *self)
 {
   uint64_t value = 0;
 
-  /* Up to eight bytes at once: their number varies too much for a loop's branch to be predicted. */
+  /* Decode up to eight bytes at once: lengths vary too much for a loop's branch to be predicted. */
   if (G_LIKELY (cursor_remaining (self) >= sizeof value))
     {
       uint64_t word;

@@ -36,7 +36,7 @@ step_gzip (Decompressor *self, DecompressorBuffers *buffers, GError **error)
   z_stream *stream = &self->gzip;
   int result;
 
-  /* Another member may follow, or the zeros that tape blocks are padded with. */
+  /* After a gzip member comes another member, or zero padding as on tape. */
   while (self->is_at_rest && buffers->in_size > 0 && buffers->in[0] == 0)
     advance (buffers, 1, 0);
   if (self->is_at_rest && buffers->in_size == 0)

@@ -30,7 +30,7 @@ typedef struct
   size_t out_size;
 } DecompressorBuffers;
 
-/* What a stream's first bytes declare: by a magic number or, for UTF-16, a byte-order mark. */
+/* Detects the encoding from a stream's magic number or UTF-16 byte-order mark. */
 Encoding encoding_from_magic (const uint8_t *bytes, size_t size);
 
 /* `encoding` is not ENCODING_NONE. */
@@ -40,7 +40,7 @@ void decompressor_free (Decompressor *self);
 /* Given 6 bytes of space or more, it makes no progress only when it needs more input. */
 bool decompressor_step (Decompressor *self, DecompressorBuffers *buffers, GError **error);
 
-/* Whether the stream may end here. */
+/* Whether the input so far is complete, so that ending here is not a truncation. */
 bool decompressor_is_at_rest (const Decompressor *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Decompressor, decompressor_free)

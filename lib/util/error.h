@@ -1,5 +1,5 @@
-/* The one error domain. A message says what failed, why, and where it can, on a second line, what
- * to do about it. It starts in lower case, since the programs put their name before it. */
+/* The project's GError domain, for any thread. A message says what failed and why; an optional second line
+ * says what to do. It starts in lower case, since the programs prefix their name. */
 #pragma once
 
 #include <glib.h>
@@ -10,7 +10,7 @@
 typedef enum
 {
   STASHPROF_ERROR_FAILED,
-  STASHPROF_ERROR_USAGE,       /* a wrong call: exit status 2 */
+  STASHPROF_ERROR_USAGE,       /* invalid arguments: exit status 2 */
   STASHPROF_ERROR_PERMISSION,  /* root, or another setting, would help */
   STASHPROF_ERROR_UNSUPPORTED, /* this kernel, build or format cannot do it */
   STASHPROF_ERROR_BUSY,        /* someone else is using it */

@@ -38,7 +38,7 @@ hash_u64 (uint64_t key)
   return key ^ key >> 29;
 }
 
-/* Goes on from `hash` over some bytes. */
+/* Mixes `bytes` into `hash`. */
 uint64_t hash_bytes (uint64_t hash, const void *bytes, size_t size);
 
 /* ID_NONE if the key is not there. */

@@ -60,7 +60,7 @@ interner_add (Interner *self, const void *item)
   return add_hashed (self, item, hash_item (self, item));
 }
 
-/* Each pass asks for the memory that the next needs. `ids` holds the hashes meanwhile. */
+/* Each pass prefetches what the next one needs. Until the last pass, `ids` holds the hashes. */
 void
 interner_add_many (Interner *self, const void *items, size_t n_items, uint32_t *ids)
 {

@@ -9,7 +9,7 @@ struct LineSplitter
 {
   LineFunc func;
   gpointer data;
-  GString *pending; /* the start of a line whose end has not come */
+  GString *pending; /* the incomplete last line */
   bool has_returns;
   bool is_overlong;
   uint64_t n_overlong;

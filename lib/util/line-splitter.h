@@ -17,7 +17,7 @@ void line_splitter_free (LineSplitter *self);
 /* A NUL ends a line too: old kernels put them between records. */
 void line_splitter_feed (LineSplitter *self, const char *bytes, size_t length);
 
-/* Hands on a last line that has no line end. */
+/* Flushes a last line that has no line end. */
 void line_splitter_finish (LineSplitter *self);
 
 /* How many lines were dropped for being longer than LIMIT_LINE_BYTES. */

@@ -20,8 +20,8 @@ enum
   SCARCE_BYTES = 256 << 20,
 };
 
-/* The commit limit counts in every mode of overcommit, since the default mode too refuses large reservations
- * on a small machine. */
+/* CommitLimit is applied in every overcommit mode, since the default mode also refuses large reservations on
+ * a small machine. */
 static uint64_t
 read_reserve_limit (void)
 {
@@ -51,7 +51,7 @@ memory_is_scarce (void)
   return memory_get_reserve_limit () < SCARCE_BYTES;
 }
 
-/* Only advice: an older kernel refuses it. */
+/* Failure is ignored: older kernels reject some kinds of advice. */
 static void
 advise (void *memory, size_t size, size_t alignment, int advice)
 {

@@ -20,7 +20,7 @@ typedef struct
 void slot_table_clear (SlotTable *self);
 void slot_table_add (SlotTable *self, uint32_t hash, uint32_t id);
 
-/* Goes through the ids that have this hash, from a `*position` of `hash`. ID_NONE at the end. */
+/* Iterates over the ids with this hash; start with `*position` set to `hash`. ID_NONE at the end. */
 static inline uint32_t
 slot_table_next (const SlotTable *self, uint32_t hash, uint32_t *position)
 {

@@ -33,7 +33,7 @@ sort_by_digit (const char *from, char *to, size_t n_items, size_t item_size, uin
     {
       char *item = to + starts[(key_at (from) >> shift) % N_DIGITS]++ * item_size;
 
-      /* Word by word, since a call of memcpy() costs more than all the rest. */
+      /* Copy word by word: a real memcpy() call would dominate the loop. */
       for (size_t at = 0; at < item_size; at += sizeof (uint32_t))
         memcpy (item + at, from + at, sizeof (uint32_t));
     }

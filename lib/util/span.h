@@ -1,5 +1,5 @@
-/* A piece of text that is not NUL-terminated, and the steps that take it apart from the front.
- * A step that fails leaves the span as it was. */
+/* A string slice that is not NUL-terminated, and parsers that consume it from the front. A parser that fails
+ * leaves the span unchanged. Any thread may call these. */
 #pragma once
 
 #include <glib.h>
@@ -44,7 +44,7 @@ span_find (Span self, const char *text)
   return memmem (self.at, span_length (self), text, strlen (text));
 }
 
-/* Cuts what does not fit, and ends the copy with a NUL. */
+/* Truncates to fit, and NUL-terminates the copy. */
 static inline void
 span_copy (Span self, char *buffer, size_t size)
 {
@@ -64,7 +64,7 @@ span_take (Span *self, const char *text)
   return true;
 }
 
-/* False if there are none. */
+/* Skips spaces and tabs. False if there are none. */
 static inline bool
 span_take_blanks (Span *self)
 {
@@ -96,7 +96,7 @@ span_take_word (Span *self)
   return word;
 }
 
-/* Takes everything through `text`. */
+/* Skips past the first occurrence of `text`. */
 static inline bool
 span_take_through (Span *self, const char *text)
 {
@@ -107,8 +107,8 @@ span_take_through (Span *self, const char *text)
   return found != NULL;
 }
 
-/* Most of a trace is long numbers, so up to eight digits are checked and summed as one word. Eight bytes
- * can be read at `text`. Returns the number of digits that they start with. */
+/* Parses up to eight leading digits at once, since traces are mostly long numbers. Eight bytes must be
+ * readable at `text`. Returns the number of digits. */
 static inline unsigned int
 read_digits (const char *text, uint64_t *value)
 {
@@ -131,7 +131,7 @@ read_digits (const char *text, uint64_t *value)
   return n_digits;
 }
 
-/* Goes on from `sum`, which the digits before `at` make. At most 19 digits, which cannot overflow. */
+/* Finishes a number whose digits before `at` gave `sum`. Allows 19 digits, which cannot overflow. */
 static inline bool
 span_take_more_digits (Span *self, const char *at, uint64_t sum, uint64_t limit, uint64_t *value)
 {

@@ -1,9 +1,8 @@
-/* Sums of numbers from a file, which must not wrap. */
+/* Saturating addition, for untrusted numbers from files. Any thread may call it. */
 #pragma once
 
 #include <stdint.h>
 
-/* It stops at UINT64_MAX. */
 static inline uint64_t
 sum_capped (uint64_t a, uint64_t b)
 {

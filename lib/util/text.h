@@ -5,9 +5,8 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* Valid UTF-8 with no control characters: a tab or line end becomes a space, and each byte that is not
- * UTF-8 or belongs to another control is spelt `\xe9`, so that names which differ in one stay apart. NULL if
- * `text` is like that already, as every result is. */
+/* Makes valid UTF-8 without control characters. A tab or line end becomes a space; other control or invalid
+ * bytes are escaped as `\xe9`, so that different names stay different. NULL if `text` is already clean. */
 char *text_clean (const char *text);
 
 /* The size of the UTF-8 byte-order mark that `bytes` start with, or 0. */

@@ -23,7 +23,7 @@ trie_get_key (const BlockArray *nodes, uint32_t node)
   return id_pair (ids[0], ids[1]);
 }
 
-/* Asks the cache for what the two functions below need. */
+/* Prefetches what trie_index_guess() and trie_index_claim() will read. */
 static inline void
 trie_index_prefetch (const TrieIndex *self, const BlockArray *nodes, uint32_t parent, uint32_t label)
 {
@@ -34,7 +34,7 @@ trie_index_prefetch (const TrieIndex *self, const BlockArray *nodes, uint32_t pa
   slot_table_prefetch (&self->table, (uint32_t) hash_u64 (id_pair (parent, label)));
 }
 
-/* What the node's id most likely is, or ID_NONE. It does not wait for the memory of that node. */
+/* The node's likely id, or ID_NONE. A hash match is not verified, which avoids a cache miss. */
 static inline uint32_t
 trie_index_guess (const TrieIndex *self, const BlockArray *nodes, uint32_t parent, uint32_t label)
 {

@@ -1,5 +1,5 @@
-/* One at a time, a number cannot be found before the one in front of it has been loaded. Here the ends of all
- * numbers in a window are found first. */
+/* Decoding varints one by one is slow, since each position depends on the previous load. This first finds the
+ * ends of all the numbers in a 64-byte window. */
 #include "lib/util/varints.h"
 
 enum

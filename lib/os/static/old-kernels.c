@@ -1,6 +1,6 @@
-/* Lets a current glibc start on Linux 2.6.27 and 2.6.28, in a static program for x86. The linker's --wrap
- * sends the start-up call here. lib/os/static/old-fstat.c meets a second need of glibc. Its third, a futex
- * flag for timed waits and for joining threads, is one that lib/os/thread.h does without. */
+/* Lets a current static glibc start on Linux 2.6.27 and 2.6.28 on x86. The linker's --wrap redirects
+ * __libc_start_main() here. For glibc's other needs, see old-fstat.c, and lib/os/thread.h, which avoids the
+ * futex flag that timed waits and pthread_join() use. */
 #include <fcntl.h>
 #include <link.h>
 #include <stddef.h>
@@ -40,8 +40,8 @@ find_auxiliary (char **environment, uintptr_t type)
   return NULL;
 }
 
-/* glibc takes its stack guard from AT_RANDOM, which came with Linux 2.6.29. The vector has no room for one
- * more entry, so that takes the place of AT_FLAGS, which nothing reads. */
+/* glibc takes its stack guard from AT_RANDOM, which came with Linux 2.6.29. The auxiliary vector cannot grow,
+ * so AT_RANDOM overwrites AT_FLAGS, which nothing reads. */
 BEFORE_LIBC int
 wrapped_start (MainFunc func, int argc, char **argv, void *init, void *fini, void *unload, void *top)
 {
