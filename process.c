@@ -104,9 +104,3 @@ process_locate (Process *self, uint64_t address, CodePlace *place)
 {
   return address_space_locate (self->space, address, &place->binary, &place->offset);
 }
-
-uint64_t
-process_get_layout_id (const Process *self)
-{
-  return address_space_get_layout_id (self->space);
-}

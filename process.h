@@ -66,7 +66,3 @@ bool process_refresh_maps (Process *self,
 /* Resolves `address`. False outside every mapping; `place` is then in an anonymous binary, as it is for JIT
  * code: the process's own, or that of the ancestor which generated the code. */
 bool process_locate (Process *self, uint64_t address, CodePlace *place);
-
-/* A key for caches of process_locate(): never 0, never shared by two processes of a table, and
- * replaced whenever an answer may have changed. */
-uint64_t process_get_layout_id (const Process *self);

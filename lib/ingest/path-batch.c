@@ -336,7 +336,7 @@ path_batch_add (PathBatch *self, const Chain *chain)
 
   *path = (Path){
     .process = chain->process,
-    .layout_id = process_get_layout_id (chain->process),
+    .layout_id = address_space_get_layout_id (chain->process->space),
     .exact_bit = chain->exact_bit,
     .first = self->n_steps,
     .n_user_steps = user.n_addresses + user.n_frames,

@@ -291,15 +291,6 @@ set_row (Recording *self, GArray *table, uint32_t id, const void *row)
   memcpy (table->data + id * size, row, size);
 }
 
-ProcessId
-recording_add_process (Recording *self, const RecordedProcess *process)
-{
-  const ProcessId id = recording_get_n_processes (self);
-
-  recording_update_process (self, id, process);
-  return id;
-}
-
 void
 recording_update_process (Recording *self, ProcessId id, const RecordedProcess *process)
 {

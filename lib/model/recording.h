@@ -104,7 +104,6 @@ recording_add_samples (Recording *self, KindId kind, Sample *samples, size_t n_s
 /* Processes and threads. Their rows may be replaced, so they are returned by value. Updating the
  * next id that is free adds a row. */
 
-ProcessId recording_add_process (Recording *self, const RecordedProcess *process);
 void recording_update_process (Recording *self, ProcessId id, const RecordedProcess *process);
 uint32_t recording_get_n_processes (const Recording *self);
 RecordedProcess recording_get_process (const Recording *self, ProcessId id);

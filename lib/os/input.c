@@ -424,9 +424,9 @@ measure_few_lines (const char *text, size_t size, size_t min_size)
   return end != NULL ? (size_t) (end + 1 - text) : size;
 }
 
-/* `bulk` and `stop` may be NULL. */
-static bool
-read_lines (Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, const bool *stop, GError **error)
+bool
+input_read_lines_in_bulk (
+    Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, const bool *stop, GError **error)
 {
   g_autoptr (LineSplitter) splitter = line_splitter_new (func, data);
   bool is_at_line_start = true;
@@ -460,13 +460,7 @@ read_lines (Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, const
 bool
 input_read_lines (Input *self, LineFunc func, gpointer data, const bool *stop, GError **error)
 {
-  return read_lines (self, NULL, func, data, stop, error);
-}
-
-bool
-input_read_lines_in_bulk (Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, GError **error)
-{
-  return read_lines (self, bulk, func, data, NULL, error);
+  return input_read_lines_in_bulk (self, NULL, func, data, stop, error);
 }
 
 bool

@@ -56,7 +56,8 @@ bool input_read_lines (Input *self, LineFunc func, gpointer data, const bool *st
 /* The same with a fast path: `bulk` gets text that begins at a line start, and returns the size of the whole
  * lines that it has parsed itself. */
 typedef size_t (*InputBulkFunc) (const char *text, size_t size, gpointer data);
-bool input_read_lines_in_bulk (Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, GError **error);
+bool input_read_lines_in_bulk (
+    Input *self, InputBulkFunc bulk, LineFunc func, gpointer data, const bool *stop, GError **error);
 
 /* For long work that reads nothing: false once the stream has failed or was cancelled. */
 bool input_may_go_on (Input *self);

@@ -31,8 +31,11 @@ const EventMap *address_space_find (const AddressSpace *self, uint64_t address);
 /* The same for the lowest one that overlaps a range, if it is of a file. */
 const EventMap *address_space_find_file (AddressSpace *self, uint64_t start, uint64_t end, Binary **binary);
 
-/* As process_locate() and process_get_layout_id(). */
+/* As process_locate(). */
 bool address_space_locate (AddressSpace *self, uint64_t address, Binary **binary, uint64_t *offset);
+
+/* A key for caches of address_space_locate(): never 0, never shared by two processes of a table, and replaced
+ * whenever an answer may have changed. */
 uint64_t address_space_get_layout_id (const AddressSpace *self);
 
 /* As process_table_list_binaries(). */

@@ -311,7 +311,7 @@ unwinder_unwind (Unwinder *self, Process *process, const EventStack *stack)
     .processor = processor,
     .rules = self->rules,
     .process = process,
-    .layout_id = process_get_layout_id (process),
+    .layout_id = address_space_get_layout_id (process->space),
     .stack = stack,
     .copy = { .bytes = state->stack, .size = state->stack_size, .word_bytes = processor->word_bytes },
     .addresses = self->addresses,

@@ -153,8 +153,9 @@ START_TEST (a_file_that_does_not_say_is_a_whole_run_if_its_command_was_seen_to_e
 
   process.end_ns = SKETCH_ORIGIN_NS + NS_PER_SECOND;
   recording_update_process (recording, 0, &process);
-  recording_add_process (
-      recording, &(RecordedProcess){ .pid = 11, .parent_pid = 10, .end_ns = TIME_UNKNOWN, .name = "daemon" });
+  recording_update_process (
+      recording, recording_get_n_processes (recording),
+      &(RecordedProcess){ .pid = 11, .parent_pid = 10, .end_ns = TIME_UNKNOWN, .name = "daemon" });
 
   g_autoptr (Comparison) comparison = compare_by (BASIS_AUTO, recording, recording);
   ck_assert_int_eq (comparison_get_scale (comparison)->basis, BASIS_RUN);

@@ -193,9 +193,8 @@ START_TEST (a_growing_tree_stays_right_while_frames_are_named_anew)
   const ModuleId module = catalog_intern_module (catalog, &(Module){ .path = "m" });
 
   recording_intern_kind (recording, &kind_cpu);
-  recording_add_thread (
-      recording, &(RecordedThread){ recording_add_process (recording, &(RecordedProcess){ .name = "p" }), 1,
-                                    0, 0, NULL });
+  recording_update_process (recording, 0, &(RecordedProcess){ .name = "p" });
+  recording_add_thread (recording, &(RecordedThread){ 0, 1, 0, 0, NULL });
   for (int round = 0; round < 60; round++)
     {
       g_autoptr (Profile) profile = NULL;

@@ -18,9 +18,10 @@ builder_for_process (Recording *recording, const char *name, const char *command
   const RecordedProcess process = {
     .pid = 1, .start_ns = TIME_UNKNOWN, .end_ns = TIME_UNKNOWN, .name = name, .command_line = command_line
   };
-  const ProcessId id = recording_add_process (recording, &process);
+  const ProcessId id = recording_get_n_processes (recording);
   const RecordedThread thread = { .process = id, .tid = 1, .start_ns = TIME_UNKNOWN, .end_ns = TIME_UNKNOWN };
 
+  recording_update_process (recording, id, &process);
   return (Builder){ recording, recording_get_catalog (recording),
                     recording_intern_kind (recording, &kind_cpu), recording_add_thread (recording, &thread),
                     recording_get_process_frame (recording, id) };

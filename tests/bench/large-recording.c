@@ -109,8 +109,9 @@ main (int argc, char **argv)
 
   for (int32_t i = 0; i < N_PROCESSES; i++)
     {
-      recording_add_process (recording, &(RecordedProcess){ NULL, 100 + i, 1, TIME_UNKNOWN, TIME_UNKNOWN,
-                                                            "server", "server --shard" });
+      recording_update_process (
+          recording, recording_get_n_processes (recording),
+          &(RecordedProcess){ NULL, 100 + i, 1, TIME_UNKNOWN, TIME_UNKNOWN, "server", "server --shard" });
       server.stacks[i] = g_array_new (false, false, sizeof (StackId));
     }
   for (uint32_t i = 0; i < n_threads; i++)

@@ -21,7 +21,7 @@ sketch_add_thread (Recording *self, const char *name, int32_t pid, int32_t tid)
          recording_get_process (self, thread.process).pid != pid)
     thread.process++;
   if (thread.process == recording_get_n_processes (self))
-    recording_add_process (self, &process);
+    recording_update_process (self, thread.process, &process);
   return recording_add_thread (self, &thread);
 }
 

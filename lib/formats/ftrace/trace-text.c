@@ -71,7 +71,8 @@ read_trace (const ReadJob *job, GError **error)
   g_autoptr (TraceParser) parser = trace_parser_new (&job->sink, &(TraceOptions){ 0 });
   g_autoptr (BoardLines) board = board_lines_new (&job->sink, parser);
 
-  if (!input_read_lines_in_bulk (job->input, read_raw_lines, read_line, &(Reader){ parser, board }, error))
+  if (!input_read_lines_in_bulk (job->input, read_raw_lines, read_line, &(Reader){ parser, board }, NULL,
+                                 error))
     return false;
   board_lines_finish (board);
   if (trace_parser_finish (parser) > 0)
