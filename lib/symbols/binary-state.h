@@ -3,7 +3,6 @@
 
 #include "lib/os/thread.h"
 #include "lib/symbols/binary-private.h"
-#include "lib/symbols/jit-map.h"
 #include "lib/symbols/write-watcher.h"
 
 struct Binary

@@ -41,7 +41,7 @@ binary_free (gpointer data)
   release_file (self);
   jit_map_free (self->jit_map);
   jit_history_free (self->jit_history);
-  jit_owner_clear (&self->jit_owner);
+  g_free (self->jit_owner.root);
   g_clear_pointer (&self->added, g_array_unref);
   g_string_chunk_free (self->text);
   g_free (self);

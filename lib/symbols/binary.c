@@ -172,10 +172,12 @@ binary_read_jit_map (Binary *self)
   if (fd < 0 && (fd = jit_owner_open_map (&self->jit_owner)) >= 0 && hold_jit_map (self, fd) &&
       self->store->search.is_live)
     write_watcher_add (self->store->jit_watcher, fd, self);
-  jit_map_read (self->jit_map, fd);
+
+  const uint32_t generation = jit_map_read (self->jit_map, fd);
+
   if (fd >= 0)
     close (fd);
-  return jit_map_get_generation (self->jit_map);
+  return generation;
 }
 
 void

@@ -19,18 +19,10 @@ typedef struct
   GPtrArray *paths;
 } Wanted;
 
-static void
-wanted_clear (Wanted *self)
-{
-  g_ptr_array_unref (self->paths);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Wanted, wanted_clear)
-
 static Wanted
-wanted_init (const BuildId *id)
+wanted_init (const BuildId *id, GPtrArray *paths)
 {
-  const Wanted self = { .build_id = *id, .paths = g_ptr_array_new_with_free_func (g_free) };
+  const Wanted self = { .build_id = *id, .paths = paths };
   char *path = binary_search_get_id_path (DEBUG_DIR, id, ".debug");
 
   if (path != NULL)
@@ -53,7 +45,8 @@ compute_crc (int fd)
 static ElfFile *
 try_file (const Wanted *wanted, const char *root, const char *path)
 {
-  const int fd = file_open_in_root (root, path);
+  g_autofree char *resolved = file_resolve_in_root (root, path);
+  const int fd = file_open_regular (resolved, 0);
   g_autoptr (ElfFile) file = elf_file_new_for_fd (fd);
 
   if (file == NULL ||
@@ -120,7 +113,8 @@ add_linked_paths (Wanted *wanted, const char *binary_path, ElfFile *file)
 ElfFile *
 debug_file_open (Binary *binary, ElfFile *file)
 {
-  g_auto (Wanted) wanted = wanted_init (binary_get_build_id (binary));
+  g_autoptr (GPtrArray) paths = g_ptr_array_new_with_free_func (g_free);
+  Wanted wanted = wanted_init (binary_get_build_id (binary), paths);
   const char *adopted = binary_get_adopted_debug_file (binary);
 
   wanted.needs_names = true;
@@ -135,31 +129,14 @@ debug_file_open (Binary *binary, ElfFile *file)
   return debug;
 }
 
-ElfFile *
-elf_file_open_debug (Binary *binary)
-{
-  g_autoptr (ElfFile) file = elf_file_open (binary);
-
-  return file != NULL ? debug_file_open (binary, file) : NULL;
-}
-
-static const char *
-read_shared_link (ElfFile *debug, BuildId *id)
+const char *
+debug_file_read_shared_link (ElfFile *debug, BuildId *id)
 {
   Cursor link = read_link (debug, ".gnu_debugaltlink");
   const char *path = cursor_string (&link);
 
   *id = build_id_from_bytes (link.at, cursor_remaining (&link));
   return path;
-}
-
-BuildId
-debug_file_get_shared_id (ElfFile *debug)
-{
-  BuildId id;
-
-  read_shared_link (debug, &id);
-  return id;
 }
 
 /* A relative link starts from the debug file, which is in one of these places. */
@@ -178,12 +155,13 @@ ElfFile *
 debug_file_open_shared (Binary *binary, ElfFile *debug)
 {
   BuildId id;
-  const char *link = read_shared_link (debug, &id);
+  const char *link = debug_file_read_shared_link (debug, &id);
 
   if (id.size == 0)
     return NULL;
 
-  g_auto (Wanted) wanted = wanted_init (&id);
+  g_autoptr (GPtrArray) paths = g_ptr_array_new_with_free_func (g_free);
+  Wanted wanted = wanted_init (&id, paths);
   const char *adopted = binary_get_adopted_debug_file (binary);
 
   if (g_path_is_absolute (link))

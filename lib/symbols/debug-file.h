@@ -8,11 +8,8 @@
 /* The separate debug file of `binary`, whose own file is `file`. */
 ElfFile *debug_file_open (Binary *binary, ElfFile *file);
 
-/* The same for a caller that has not opened the binary's own file. */
-ElfFile *elf_file_open_debug (Binary *binary);
-
-/* The id of the file into which dwz moved the shared part of the DWARF in `debug`; unknown if none. */
-BuildId debug_file_get_shared_id (ElfFile *debug);
+/* The path and build id of the file into which dwz moved the shared DWARF of `debug`; empty if none. */
+const char *debug_file_read_shared_link (ElfFile *debug, BuildId *id);
 
 /* That file. */
 ElfFile *debug_file_open_shared (Binary *binary, ElfFile *debug);

@@ -147,9 +147,10 @@ downloader_complete (Downloader *self, Binary *binary, Progress *progress)
   if (debug == NULL)
     return;
 
-  /* debug_file_open_shared() finds this one in the cache. */
-  const BuildId shared_id = debug_file_get_shared_id (debug);
+  BuildId shared_id;
 
+  /* debug_file_open_shared() will find the dwz file in the cache. */
+  debug_file_read_shared_link (debug, &shared_id);
   g_free (fetch (self, self->find_debuginfo, &shared_id, progress));
   binary_adopt_debug_file (binary, path);
 }

@@ -42,7 +42,7 @@ struct DwarfIndex
   uint64_t n_ranges_left;   /* entries can share one long list, which no honest file does */
   GHashTable *names;        /* by the entry of the function that calls were inlined from */
   GHashTable *paths;        /* by libdw's text */
-  SplitDwarf *split;        /* or NULL */
+  SplitDwarf split;
 };
 
 /* False if the entry has no code. */
@@ -82,7 +82,7 @@ dwarf_index_new (Dwarf *dwarf, const char *path, uint64_t size_bytes, bool seeks
   uint8_t type;
 
   self->n_ranges_left = size_bytes;
-  self->split = path != NULL ? split_dwarf_new (path) : NULL;
+  self->split = (SplitDwarf){ g_strdup (path), g_hash_table_new (NULL, NULL) };
   self->units = g_array_new (FALSE, FALSE, sizeof (Unit));
   self->names = g_hash_table_new_full (NULL, NULL, NULL, g_free);
   self->folded_names = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, g_free);
@@ -114,7 +114,8 @@ dwarf_index_free (DwarfIndex *self)
   g_hash_table_unref (self->folded_names);
   g_hash_table_unref (self->names);
   g_hash_table_unref (self->paths);
-  split_dwarf_free (self->split);
+  g_free (self->split.path);
+  g_hash_table_unref (self->split.copied);
   g_free (self);
 }
 
@@ -190,8 +191,8 @@ find_root (DwarfIndex *self, Dwarf_Die *unit_die)
   Dwarf_Die whole;
   uint8_t type;
 
-  if (self->split != NULL && dwarf_cu_info (unit_die->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) == 0 &&
-      type == DW_UT_skeleton && split_dwarf_find_unit (self->split, unit_die, &whole, &self->n_ranges_left))
+  if (dwarf_cu_info (unit_die->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) == 0 &&
+      type == DW_UT_skeleton && split_dwarf_find_unit (&self->split, unit_die, &whole, &self->n_ranges_left))
     return whole;
   return *unit_die;
 }

@@ -25,7 +25,7 @@ struct ElfNames
   SymbolTable stubs;
   ElfSymbols *symbols;
   SymbolTable go_functions;
-  UnwindRanges *unwind_ranges;
+  UnwindRanges unwind_ranges;
   Dwarf *dwarf;
   Dwarf *shared_dwarf;
   DwarfIndex *index; /* NULL without DWARF */
@@ -133,7 +133,7 @@ elf_names_new (Binary *binary)
   if (self->files[FILE_DEBUG] == NULL)
     self->files[FILE_MINI] = debug_file_open_mini (file);
   self->flags = elf_file_is_program (file) ? FUNCTION_PROGRAM : 0;
-  self->unwind_ranges = unwind_ranges_new (binary);
+  self->unwind_ranges.binary = binary;
   if (!read_symbols (self, binary))
     return NULL;
   if (self->quality == NAMES_LINES)
@@ -152,7 +152,7 @@ elf_names_free (ElfNames *self)
   dwarf_index_free (self->index);
   dwarf_end (self->dwarf);
   dwarf_end (self->shared_dwarf);
-  unwind_ranges_free (self->unwind_ranges);
+  g_clear_pointer (&self->unwind_ranges.functions, g_array_unref);
   symbol_table_clear (&self->stubs);
   elf_symbols_free (self->symbols);
   symbol_table_clear (&self->go_functions);
@@ -182,7 +182,7 @@ find_symbol (ElfNames *self, uint64_t address)
 
   /* A label has no size, so it may seem to reach over functions whose names were stripped. */
   symbol = elf_symbols_find_label (self->symbols, address);
-  if (symbol != NULL && unwind_ranges_find_start (self->unwind_ranges, address, &start) &&
+  if (symbol != NULL && unwind_ranges_find_start (&self->unwind_ranges, address, &start) &&
       start > symbol->start)
     return NULL;
   return symbol;
@@ -209,7 +209,7 @@ identify_function (ElfNames *self, uint64_t address, Symbol *function)
           self->index != NULL ? dwarf_index_get_decl_file (self->index, symbol->start) : NULL;
     }
   else if (function->name == NULL)
-    unwind_ranges_find_start (self->unwind_ranges, address, &function->start);
+    unwind_ranges_find_start (&self->unwind_ranges, address, &function->start);
 }
 
 void

@@ -165,19 +165,13 @@ get_rank (const Entry *entry)
   return entry->has_size << 2 | entry->is_exported << 1 | !entry->is_local;
 }
 
-static bool
-covers (const Entry *entry, uint64_t address)
-{
-  return address - entry->start < entry->size;
-}
-
 /* The nearest function, from this one back, that may hold `address`; or NULL. */
 static const Entry *
 find_cover (const Entry *entry, uint64_t address)
 {
   for (uint32_t i = 0; i < MAX_OVERLAPS; i++, entry -= entry->n_back)
     {
-      if (entry->has_size && covers (entry, address))
+      if (entry->has_size && address - entry->start < entry->size)
         return entry;
       if (entry->n_back == 0)
         break;

@@ -120,14 +120,6 @@ file_resolve_in_root (const char *root, const char *path)
   return g_strdup (done->str);
 }
 
-int
-file_open_in_root (const char *root, const char *path)
-{
-  g_autofree char *resolved = file_resolve_in_root (root, path);
-
-  return file_open_regular (resolved, 0);
-}
-
 static bool
 shows_files (const char *process_dir)
 {

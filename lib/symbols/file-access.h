@@ -27,9 +27,6 @@ int file_open_regular (const char *path, int flags);
  * The caller frees it. */
 char *file_resolve_in_root (const char *root, const char *path);
 
-/* file_open_regular() of the above. */
-int file_open_in_root (const char *root, const char *path);
-
 /* The directory in /proc that shows the files of a process: another thread's once the main thread has
  * ended. NULL if the process is gone or closed to us. The caller frees it. */
 char *file_find_process_dir (int32_t pid);

@@ -28,9 +28,9 @@ struct JitMap
   JitHistory *history;
   bool is_live;
   _Atomic int64_t read_ns;
-  _Atomic uint32_t generation;
 
   pthread_mutex_t lock;
+  uint32_t generation;
   FileStamp stamp;
   uint64_t n_taken_bytes; /* up to the end of the last whole line */
   uint32_t tail_sum;
@@ -102,12 +102,6 @@ void
 jit_owner_init_recorded (JitOwner *self, int32_t pid, const char *sysroot)
 {
   *self = (JitOwner){ .pid = pid, .root = g_strdup (sysroot), .uid = geteuid () };
-}
-
-void
-jit_owner_clear (JitOwner *self)
-{
-  g_clear_pointer (&self->root, g_free);
 }
 
 int
@@ -241,7 +235,7 @@ get_write_time (const JitMap *self)
   return MAX (written_ns, self->read_ns);
 }
 
-void
+uint32_t
 jit_map_read (JitMap *self, int fd)
 {
   HOLD_LOCK (&self->lock);
@@ -259,18 +253,13 @@ jit_map_read (JitMap *self, int fd)
       self->generation++;
     }
   self->read_ns = now_ns;
+  return self->generation;
 }
 
 int64_t
 jit_map_get_read_time (const JitMap *self)
 {
   return self->read_ns;
-}
-
-uint32_t
-jit_map_get_generation (const JitMap *self)
-{
-  return self->generation;
 }
 
 bool

@@ -20,7 +20,6 @@ void jit_owner_init_live (JitOwner *self, int32_t pid, int64_t since_s);
 
 /* For a process in a file. `sysroot` may be NULL. */
 void jit_owner_init_recorded (JitOwner *self, int32_t pid, const char *sysroot);
-void jit_owner_clear (JitOwner *self);
 
 /* -1 if there is no map, or none that is the process's own. */
 int jit_owner_open_map (const JitOwner *self);
@@ -32,14 +31,12 @@ typedef struct JitMap JitMap;
 JitMap *jit_map_new (JitHistory *history, bool is_live);
 void jit_map_free (JitMap *self);
 
-/* Reads what was written since the last call. `fd` is -1 while there is no map. */
-void jit_map_read (JitMap *self, int fd);
+/* Reads the lines written since the last call; `fd` is -1 while there is no map. Returns the map's
+ * generation, which is incremented whenever the file is found to have changed. */
+uint32_t jit_map_read (JitMap *self, int fd);
 
 /* All that was written before this time has been read. */
 int64_t jit_map_get_read_time (const JitMap *self);
-
-/* Rises whenever the file was found changed. */
-uint32_t jit_map_get_generation (const JitMap *self);
 
 bool jit_map_has_names (JitMap *self);
 

@@ -1,6 +1,6 @@
 #include "lib/symbols/plt.h"
 
-#include "lib/util/cursor.h"
+#include "lib/util/span.h"
 
 /* The stubs, by the slot in the global offset table that each jumps through. Linkers differ in the
  * order and layout of stubs, but not in that jump. */
@@ -10,42 +10,33 @@ typedef struct
   IdMap by_slot;
 } Stubs;
 
-static void
-skip_prefix (Cursor *code, const char *prefix)
-{
-  if (cursor_remaining (code) >= strlen (prefix) && memcmp (code->at, prefix, strlen (prefix)) == 0)
-    cursor_bytes (code, strlen (prefix));
-}
-
 static bool
 find_stubs (ElfFile *file, const char *section_name, Stubs *stubs)
 {
-  enum
-  {
-    JUMP_THROUGH_SLOT = 0x25ff, /* jmp *slot(%rip) */
-  };
   GElf_Shdr header;
   const Elf_Data *data = elf_file_read_section (file, elf_file_find_section (file, section_name, &header));
 
   if (data == NULL)
     return false;
 
-  const uint8_t *first = data->d_buf;
+  const char *first = data->d_buf;
   const size_t stub_size = header.sh_entsize == 8 ? 8 : 16;
 
   for (size_t at = 0; at + stub_size <= data->d_size; at += stub_size)
     {
-      Cursor code = cursor_init (first + at, stub_size, G_LITTLE_ENDIAN);
+      Span code = { first + at, first + at + stub_size };
+      int32_t distance;
 
-      skip_prefix (&code, "\xf3\x0f\x1e\xfa"); /* endbr64 */
-      skip_prefix (&code, "\xf2");             /* bnd */
-      if (cursor_u16 (&code) != JUMP_THROUGH_SLOT)
+      span_take (&code, "\xf3\x0f\x1e\xfa");                                      /* endbr64 */
+      span_take (&code, "\xf2");                                                  /* bnd */
+      if (!span_take (&code, "\xff\x25") || span_length (code) < sizeof distance) /* jmp *slot(%rip) */
         continue;
+      memcpy (&distance, code.at, sizeof distance);
 
-      const int32_t distance = (int32_t) cursor_u32 (&code);
+      const uint64_t slot = header.sh_addr + (code.at - first) + sizeof distance + GINT32_FROM_LE (distance);
       const TableSymbol stub = { .start = header.sh_addr + at, .end = header.sh_addr + at + stub_size };
 
-      id_map_insert (&stubs->by_slot, header.sh_addr + (code.at - first) + distance, stubs->symbols->len);
+      id_map_insert (&stubs->by_slot, slot, stubs->symbols->len);
       g_array_append_val (stubs->symbols, stub);
     }
   return true;

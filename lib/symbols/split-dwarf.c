@@ -7,31 +7,6 @@
 #include "lib/symbols/elf-file.h"
 #include "lib/symbols/file-access.h"
 
-struct SplitDwarf
-{
-  char *path;
-  GHashTable *copied; /* the set of Elf; a .dwp file holds many units */
-};
-
-SplitDwarf *
-split_dwarf_new (const char *path)
-{
-  SplitDwarf *self = g_new (SplitDwarf, 1);
-
-  *self = (SplitDwarf){ g_strdup (path), g_hash_table_new (NULL, NULL) };
-  return self;
-}
-
-void
-split_dwarf_free (SplitDwarf *self)
-{
-  if (self == NULL)
-    return;
-  g_free (self->path);
-  g_hash_table_unref (self->copied);
-  g_free (self);
-}
-
 static const char *
 get_text (Dwarf_Die *die, unsigned name)
 {
@@ -89,7 +64,7 @@ replace_by_copy (void *mapped, size_t size)
 bool
 split_dwarf_find_unit (SplitDwarf *self, Dwarf_Die *skeleton, Dwarf_Die *unit, uint64_t *n_bytes)
 {
-  if (!are_candidates_safe (skeleton, self->path) ||
+  if (self->path == NULL || !are_candidates_safe (skeleton, self->path) ||
       dwarf_cu_info (skeleton->cu, NULL, NULL, NULL, unit, NULL, NULL, NULL) != 0 || unit->cu == NULL)
     return false;
 

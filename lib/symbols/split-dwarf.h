@@ -3,13 +3,15 @@
 #pragma once
 
 #include <elfutils/libdw.h>
+#include <glib.h>
 #include <stdbool.h>
 
-typedef struct SplitDwarf SplitDwarf;
-
-/* For the skeleton units of the file that is at `path` for us. */
-SplitDwarf *split_dwarf_new (const char *path);
-void split_dwarf_free (SplitDwarf *self);
+/* The caller creates and frees both members. */
+typedef struct
+{
+  char *path;         /* of the file with the skeleton units; NULL if unknown */
+  GHashTable *copied; /* the set of Elf files read so far; a .dwp file holds many units */
+} SplitDwarf;
 
 /* Sets `unit` to the whole unit for a skeleton, and adds the size of a file that is read for the first time
  * to `n_bytes`. False if there is none of the same build. */

@@ -42,5 +42,3 @@ bool symbol_is_section_marker (const char *name);
 /* Sorts an array of TableSymbol whose sizes are not known, and ends each where the next begins, or
  * after `max_size` bytes. Of those at one address, only the first that is no section marker stays. */
 void table_symbols_close_gaps (GArray *symbols, uint64_t max_size);
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (SymbolTable, symbol_table_clear)

@@ -11,28 +11,20 @@ enum
   MAX_UNSIZED_BYTES = 1 << 20, /* the reach of an added symbol that has no size and no successor */
 };
 
-/* Reads the names of a file or of the kernel. While `worker` runs, it owns the other fields. */
-typedef struct
-{
-  Worker *worker; /* or NULL */
-  Binary *binary;
-  KernelSource source;
-  KernelSymbols *kernel;
-  ElfNames *elf;
-} Loader;
-
 /* What has been read for one binary. */
 typedef struct
 {
   SymbolTable added;
   size_t n_added;
 
-  /* The binary's own names, by its type: read when an offset is first not among the added ones. */
-  bool is_loaded;
+  /* The binary's own symbols, loaded when an offset is first not found among the added ones. */
+  Binary *binary;
+  KernelSource source;
+  Worker *loader; /* the thread that is loading them, or NULL */
+  bool is_loaded; /* until then, `elf` and `kernel` belong to `loader` */
   uint32_t generation;
   ElfNames *elf;
   KernelSymbols *kernel;
-  Loader loader;
   uint32_t jit_generation;
   GHashTable *demangled; /* by the address of the mangled name; NULL for one that is not mangled */
 } Names;
@@ -47,37 +39,27 @@ struct Symbolizer
 static void
 run_loader (gpointer data)
 {
-  Loader *loader = data;
+  Names *names = data;
 
-  if (binary_get_type (loader->binary) == BINARY_KERNEL)
-    loader->kernel = kernel_symbols_new (&loader->source);
-  else if (binary_get_type (loader->binary) == BINARY_FILE)
-    loader->elf = elf_names_new (loader->binary);
+  if (binary_get_type (names->binary) == BINARY_KERNEL)
+    names->kernel = kernel_symbols_new (&names->source);
+  else if (binary_get_type (names->binary) == BINARY_FILE)
+    names->elf = elf_names_new (names->binary);
 }
 
 static void
 prepare_loader (Names *names, Binary *binary)
 {
   names->generation = binary_get_generation (binary);
-  names->loader = (Loader){ .binary = binary };
+  names->binary = binary;
   if (binary_get_type (binary) == BINARY_KERNEL)
-    names->loader.source = binary_get_kernel_source (binary);
-}
-
-static void
-finish_loader (Names *names)
-{
-  worker_join (g_steal_pointer (&names->loader.worker));
-  names->kernel = names->loader.kernel;
-  names->elf = names->loader.elf;
-  names->is_loaded = true;
+    names->source = binary_get_kernel_source (binary);
 }
 
 static void
 unload (Names *names)
 {
-  if (names->loader.worker != NULL)
-    finish_loader (names);
+  worker_join (g_steal_pointer (&names->loader));
   g_clear_pointer (&names->elf, elf_names_free);
   g_clear_pointer (&names->kernel, kernel_symbols_free);
   g_hash_table_remove_all (names->demangled);
@@ -193,12 +175,13 @@ load (Names *names, Binary *binary)
 {
   if (names->is_loaded)
     return;
-  if (names->loader.worker == NULL)
+  if (names->loader == NULL)
     {
       prepare_loader (names, binary);
-      run_loader (&names->loader);
+      run_loader (names);
     }
-  finish_loader (names);
+  worker_join (g_steal_pointer (&names->loader));
+  names->is_loaded = true;
   if (binary_get_type (binary) == BINARY_ANONYMOUS)
     read_jit_map (names, binary);
 }
@@ -208,11 +191,11 @@ symbolizer_expect (Symbolizer *self, Binary *binary)
 {
   Names *names = get_names (self, binary);
 
-  if (names->is_loaded || names->loader.worker != NULL || names->n_added > 0)
+  if (names->is_loaded || names->loader != NULL || names->n_added > 0)
     return;
   prepare_loader (names, binary);
-  if (binary_get_type (binary) == BINARY_FILE || names->loader.source.path != NULL)
-    names->loader.worker = worker_start ("stashprof-names", run_loader, &names->loader, NULL);
+  if (binary_get_type (binary) == BINARY_FILE || names->source.path != NULL)
+    names->loader = worker_start ("stashprof-names", run_loader, names, NULL);
 }
 
 static const char *
@@ -276,7 +259,7 @@ get_own_quality (Names *names, Binary *binary)
       load (names, binary);
       return jit_map_has_names (binary_get_jit_map (binary)) ? NAMES_SYMBOLS : NAMES_NONE;
     }
-  if (names->elf != NULL)
+  if (names->is_loaded && names->elf != NULL)
     return elf_names_get_quality (names->elf);
   if (names->is_loaded)
     return names->kernel != NULL && kernel_symbols_has_names (names->kernel) ? NAMES_SYMBOLS : NAMES_NONE;
@@ -326,7 +309,7 @@ symbolizer_refresh (Symbolizer *self, Binary *binary)
   bool has_changed = take_added_symbols (names, binary);
 
   has_changed |= take_new_files (names, binary);
-  if (names->kernel != NULL)
+  if (names->is_loaded && names->kernel != NULL)
     has_changed |= kernel_symbols_refresh (names->kernel);
   if (names->is_loaded && binary_get_type (binary) == BINARY_ANONYMOUS)
     has_changed |= read_jit_map (names, binary);

@@ -10,30 +10,6 @@ typedef struct __attribute__ ((packed, aligned (4)))
   uint32_t size;
 } FunctionRange;
 
-struct UnwindRanges
-{
-  Binary *binary;
-  GArray *functions; /* FunctionRange, sorted; NULL until they are read */
-};
-
-UnwindRanges *
-unwind_ranges_new (Binary *binary)
-{
-  UnwindRanges *self = g_new0 (UnwindRanges, 1);
-
-  self->binary = binary;
-  return self;
-}
-
-void
-unwind_ranges_free (UnwindRanges *self)
-{
-  if (self == NULL)
-    return;
-  g_clear_pointer (&self->functions, g_array_unref);
-  g_free (self);
-}
-
 /* With a handle of its own, which takes the section's bytes with it. */
 static void
 read_functions (Binary *binary, GArray *functions)

@@ -4,11 +4,12 @@
 
 #include "lib/symbols/elf-file.h"
 
-typedef struct UnwindRanges UnwindRanges;
-
-/* The section is read at the first look-up. */
-UnwindRanges *unwind_ranges_new (Binary *binary);
-void unwind_ranges_free (UnwindRanges *self);
+/* The caller sets `binary`, and frees `functions`. */
+typedef struct
+{
+  Binary *binary;
+  GArray *functions; /* sorted; NULL until the first lookup reads the section */
+} UnwindRanges;
 
 /* False outside every function. */
 bool unwind_ranges_find_start (UnwindRanges *self, uint64_t address, uint64_t *start);

@@ -95,21 +95,29 @@ unwind_tables_free (UnwindTables *self)
   g_free (self);
 }
 
-/* Takes `file`, which may be NULL. */
 static bool
-load_debug_frame (UnwindTables *self, ElfFile *file)
+has_debug_frame (const ElfFile *file)
 {
-  if (file == NULL ||
-      (!elf_file_has_section (file, ".debug_frame") && !elf_file_has_section (file, ".zdebug_frame")))
-    {
-      elf_file_free (file);
-      return false;
-    }
-  self->debug_file = file;
+  return elf_file_has_section (file, ".debug_frame") || elf_file_has_section (file, ".zdebug_frame");
+}
+
+static void
+load_debug_frame (UnwindTables *self)
+{
+  g_autoptr (ElfFile) own = elf_file_open (self->binary);
+
+  if (own == NULL)
+    return;
+
+  g_autoptr (ElfFile) file =
+      has_debug_frame (own) ? g_steal_pointer (&own) : debug_file_open (self->binary, own);
+
+  if (file == NULL || !has_debug_frame (file))
+    return;
   self->dwarf = elf_file_begin_dwarf (file, DWARF_FOR_FRAMES);
   if (elf_file_detach (file))
     self->debug_frame.cfi = dwarf_getcfi (self->dwarf);
-  return true;
+  self->debug_file = g_steal_pointer (&file);
 }
 
 static const UnwindRow *
@@ -121,8 +129,8 @@ find_row (UnwindTables *self, uint64_t offset)
     return row;
 
   /* Few binaries need .debug_frame, so it is not looked for until one address does. */
-  if (!self->has_sought_debug_frame && !load_debug_frame (self, elf_file_open (self->binary)))
-    load_debug_frame (self, elf_file_open_debug (self->binary));
+  if (!self->has_sought_debug_frame)
+    load_debug_frame (self);
   self->has_sought_debug_frame = true;
   return row_table_find (&self->debug_frame, offset);
 }
