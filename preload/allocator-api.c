@@ -19,7 +19,7 @@
     "tc_deletearray" suffix, API_FREE, .block = 1                                                            \
   }
 
-/* What mimalloc has both for the thread's default heap and, with a first argument more, for a given one. */
+/* mimalloc has two forms of these: for the default heap, and with a heap as an extra first argument. */
 #define MI_PAIR(name, role, block, size, count)                                                              \
   { "mi_" name, role, block, size, count },                                                                  \
   {                                                                                                          \

@@ -1,4 +1,4 @@
-/* The functions of allocators, and where their arguments are. All arguments and results are words. */
+/* Constant tables of allocator functions and their argument positions. Arguments and results are words. */
 #pragma once
 
 #include <stddef.h>
@@ -16,7 +16,7 @@ typedef enum
   API_ALLOCATE_INTO,   /* returns an errno, and stores the block where `block` points */
   API_COPY_TEXT,       /* returns a new string, unless it is given a `block` to fill */
   API_RESIZE,          /* keeps the block if it fails */
-  API_RESIZE_OR_FREE,  /* frees it then */
+  API_RESIZE_OR_FREE,  /* frees the block if it fails */
   API_RESIZE_INTO,     /* as API_ALLOCATE_INTO, where `block` points to the old block too */
   API_RESIZE_IN_PLACE, /* xallocx(): may add up to the argument after `size`, and returns the new size */
   API_DESTROY_HEAP,    /* mi_heap_destroy(): frees all blocks of the heap `block` */
@@ -32,7 +32,7 @@ typedef struct
   uint8_t count; /* of elements of `size` */
 } ApiFunction;
 
-/* These end with an entry that has no name. The C library's own version of a function of the second list
- * calls one of the first. */
+/* Both lists end with a nameless entry. `replacement_api` is hooked only in replacement allocators, since the
+ * C library's versions call `standard_api`. */
 extern const ApiFunction standard_api[];
 extern const ApiFunction replacement_api[];

@@ -1,5 +1,5 @@
-/* What the hooks of the allocators share. A block is recorded after it is allocated and before it is freed,
- * so the records of one address are in order whichever threads wrote them. */
+/* Shared by the allocator hooks, on any thread. A block is recorded after it is allocated and before it is
+ * freed, so the records for one address are in order even across threads. */
 #pragma once
 
 #include "preload/stacks.h"
@@ -8,8 +8,8 @@
  * the outermost call counts. */
 enum
 {
-  IN_ALLOCATION = 1 << 0, /* what it takes for itself, as with mmap(), is not recorded */
-  IN_RELEASE = 1 << 1,    /* nor is what it frees: the outer hook has told of that */
+  IN_ALLOCATION = 1 << 0, /* its own allocations, such as by mmap(), are not recorded */
+  IN_RELEASE = 1 << 1,    /* nor are its frees: the outer hook has recorded them */
 };
 
 extern THREAD_LOCAL uint32_t allocator_state;

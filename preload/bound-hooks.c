@@ -10,7 +10,7 @@ enum
   N_HOOKS = 256,
 };
 
-/* A function ignores the words that it does not take. */
+/* Every hooked function is called with six words, and ignores the extra ones. */
 typedef uintptr_t (*WordFunc) (uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
 typedef bool (*BlockVisitor) (const void *heap, const void *area, void *block, size_t size, void *data);
@@ -26,7 +26,7 @@ typedef struct
 static Binding bindings[N_HOOKS];
 static size_t n_bindings;
 
-/* Of all definitions, so that most words of a module need no search. */
+/* The address range of all definitions, so that most relocations need no search. */
 static uintptr_t lowest_definition = UINTPTR_MAX;
 static uintptr_t highest_definition;
 
@@ -38,8 +38,8 @@ static uintptr_t highest_definition;
 #define WATCH_EXCEPTIONS()                                                                                   \
   __asm__(".cfi_personality 0x1b, leave_by_exception") /* a relative 32-bit address */
 
-/* The personality routine of call_definition(), which operator new may leave by throwing. A cleanup that the
- * compiler makes would have every profiled program load libgcc_s. */
+/* The personality routine of call_definition(): resets `allocator_state` when operator new throws. A
+ * compiler-generated cleanup would make every profiled program load libgcc_s. */
 __attribute__ ((used)) _Unwind_Reason_Code leave_by_exception (int version, _Unwind_Action actions);
 
 _Unwind_Reason_Code
@@ -92,7 +92,7 @@ resize (const Binding *binding, const uintptr_t *arguments, const Caller *caller
   return result;
 }
 
-/* The program knows an aligned block by the first address in it that has the alignment. */
+/* Records a free at every aligned address in the block, since an aligned allocation may have returned any. */
 static bool
 record_visited (const void *heap __attribute__ ((unused)),
                 const void *area __attribute__ ((unused)),
@@ -130,7 +130,7 @@ record_result (const ApiFunction *function,
                   caller);
 }
 
-/* `arguments` start with a 0, which stands for one that the function lacks. */
+/* `arguments[0]` is 0, so position 0 in an ApiFunction reads as an absent argument. */
 static __attribute__ ((noinline)) uintptr_t
 run_hook (const Binding *binding, const uintptr_t *arguments, const Caller *caller)
 {

@@ -1,5 +1,5 @@
-/* Hooks without a name, each of which is bound to one definition of an allocator's function. A process may
- * use several definitions of one name: a plug-in may have the C library's malloc() beside jemalloc's. */
+/* Unexported hooks, each bound to one definition of an allocator function. A process may use several
+ * definitions of one name: a plug-in may call the C library's malloc() while the program uses jemalloc's. */
 #pragma once
 
 #include "preload/allocator-api.h"

@@ -159,7 +159,8 @@ write_word (const Module *module, uintptr_t *word, uintptr_t value)
     mprotect ((void *) page, sizeof *word, PROT_READ);
 }
 
-/* A word is known by its symbol and its contents, so the machine's types of relocation do not matter. */
+/* Matches on the symbol's name and the word's value, so architecture-specific relocation types do not
+ * matter. */
 static void
 rebind_word (const Dynamic *self, const ElfW (Rel) * relocation, RebindFunc func)
 {

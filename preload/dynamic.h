@@ -1,4 +1,4 @@
-/* Reads and changes the dynamic symbols and the relocated words of a loaded module. */
+/* Reads and patches the dynamic symbols and relocations of a loaded module. Use it from one thread. */
 #pragma once
 
 #include "preload/modules.h"

@@ -52,7 +52,8 @@ set_cfa_register (State *state, uint64_t number)
 static void
 set_cfa_expression (State *state, Cursor expression, uintptr_t address)
 {
-  /* An entry has 16 bytes, and pushes a word before the one that the next literal names. */
+  /* A PLT entry has 16 bytes. The literal after this prefix is the offset from which a word has been
+   * pushed. */
   static const uint8_t plt[] = { DW_OP_breg7, WORD, DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and };
 
   if (expression.end - expression.at > (ptrdiff_t) sizeof plt && memcmp (expression.at, plt, sizeof plt) == 0)
@@ -78,7 +79,7 @@ set_saved (State *state, uint64_t number, int64_t offset)
     state->bp_offset = -offset;
 }
 
-/* The instructions that say where a register is. False for any other. */
+/* Runs a CFI instruction that sets a register's rule. False for any other instruction. */
 static bool
 run_register_rule (uint8_t operation, Cursor *program, const EhFunction *function, State *state)
 {
@@ -117,7 +118,7 @@ run_register_rule (uint8_t operation, Cursor *program, const EhFunction *functio
   return true;
 }
 
-/* Runs instructions of the function until they have passed `address`. False if one is not understood. */
+/* Runs the CFI program up to `address`. False if an instruction is not supported. */
 static bool
 run (Cursor program, const EhFunction *function, uintptr_t address, State *state)
 {

@@ -1,4 +1,4 @@
-/* Reads the unwind tables of x86-64 code in this process's own memory. It is slow, and keeps no answers. */
+/* Reads the x86-64 unwind tables in this process's memory. Slow, and uncached. Any thread may call it. */
 #pragma once
 
 #include "preload/modules.h"

@@ -1,4 +1,4 @@
-/* Tells the recorder which programs are started, so that it can say why one of them stays silent. */
+/* Hooks exec and posix_spawn, so that the recorder can explain why a program produced no records. */
 #include <stdarg.h>
 #include <string.h>
 
@@ -51,8 +51,8 @@ search_path (char *path, const char *name)
     }
 }
 
-/* It does without writer_begin(), since the child of a vfork() must leave its parent's state alone. A
- * name without a slash is looked for on PATH if `is_searched`. */
+/* Does not call writer_begin(), since a vfork() child must not change its parent's state. If `is_searched`, a
+ * name without a slash is looked up on PATH. */
 static void
 record_program (const char *name, bool is_searched, char *const *environment)
 {
@@ -106,7 +106,7 @@ typedef enum
   LISTED_WITH_ENVIRONMENT,
 } Listing;
 
-/* With the NULL at their end. */
+/* The count includes the final NULL. */
 static size_t
 count_arguments (const char *first, va_list *others)
 {
@@ -120,7 +120,7 @@ count_arguments (const char *first, va_list *others)
   return count;
 }
 
-/* The C library's own execl() and its kin would go around the hooks. */
+/* Implements execl(), execlp() and execle(), since the C library's versions would bypass the hooks. */
 static int
 run_listed (Listing listing, const char *name, const char *first, va_list *others)
 {

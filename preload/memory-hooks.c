@@ -1,6 +1,6 @@
-/* Stands in front of malloc() and mmap(), and of their kin that every C library has. */
+/* Hooks malloc(), mmap() and the related functions that every C library has. */
 
-/* Or mmap would be another name for mmap64. */
+/* Otherwise the headers would rename mmap to mmap64. */
 #undef _FILE_OFFSET_BITS
 #undef _TIME_BITS
 
@@ -41,14 +41,14 @@ is_early (const void *block)
   return (uintptr_t) block - (uintptr_t) early_memory < EARLY_BYTES;
 }
 
-/* LeakSanitizer excuses the loader's blocks, which it knows by the caller of malloc(). That is now a hook. */
-extern void excuse_leak (const void *block) __asm__("__lsan_ignore_object") __attribute__ ((weak));
+/* LeakSanitizer ignores the loader's blocks by malloc()'s caller. That is now our hook, so do it here. */
+extern void lsan_ignore_object (const void *block) __asm__("__lsan_ignore_object") __attribute__ ((weak));
 
 static inline __attribute__ ((always_inline)) void *
 record_allocation (void *block, size_t size, const Caller *caller)
 {
-  if (UNLIKELY (excuse_leak != NULL) && modules_is_loader (caller->return_address))
-    excuse_leak (block);
+  if (UNLIKELY (lsan_ignore_object != NULL) && modules_is_loader (caller->return_address))
+    lsan_ignore_object (block);
   return record_block (RECORD_ALLOCATE, block, size, caller);
 }
 
@@ -157,7 +157,7 @@ pvalloc (size_t size)
   return ALLOCATE_WITH (pvalloc (size));
 }
 
-/* Not for a call that the kernel will refuse. */
+/* Records a length of 0 if the kernel will reject the arguments. */
 static void
 record_unmap (RecordType type, const void *address, size_t length)
 {
@@ -167,8 +167,8 @@ record_unmap (RecordType type, const void *address, size_t length)
   record_release (type, address, is_valid ? (length + page_mask) & ~page_mask : 0);
 }
 
-/* Pages that cannot be used are only reserved addresses, of which runtimes take terabytes. An allocator may
- * also map its arenas outside any hook, as when it starts. */
+/* PROT_NONE mappings are not recorded: they only reserve addresses, and runtimes reserve terabytes. Nor are
+ * an allocator's own arenas, which it may map outside any hook, as at startup. */
 static inline __attribute__ ((always_inline)) void *
 map (void *address, size_t length, int prot, int flags, int fd, off64_t offset, const Caller *caller)
 {

@@ -18,7 +18,7 @@ enum
 };
 
 static Module modules[MAX_MODULES];
-static uint32_t n_modules; /* none beyond these has been used */
+static uint32_t n_modules; /* the highest slot ever used, plus one */
 static Module loader;
 
 static void
@@ -84,7 +84,7 @@ ask_loader (uintptr_t address, Module *module)
 
 #else
 
-/* Before glibc 2.35 there is only this way, which takes the loader's lock. */
+/* Before glibc 2.35 there is only dl_iterate_phdr(), which takes the loader's lock. */
 static int
 try_module (struct dl_phdr_info *info, size_t size __attribute__ ((unused)), void *data)
 {
@@ -203,7 +203,7 @@ find_path (const Module *module, char *path)
   const bool is_program = module->name[0] == '\0';
   const char *name = is_program ? (const char *) getauxval (AT_EXECFN) : module->name;
 
-  /* Where the loader was run as the command, the link names the loader. */
+  /* If ld.so was run as the command, AT_BASE is 0 and /proc/self/exe names the loader, not the program. */
   long length =
       is_program && getauxval (AT_BASE) != 0 ? readlink ("/proc/self/exe", path, MAX_PATH_BYTES) : 0;
 
@@ -248,12 +248,12 @@ put_code (const Module *module)
 }
 
 void
-modules_tell (uintptr_t address, uint32_t writer)
+modules_record (uintptr_t address, uint32_t writer)
 {
   Module *module = modules_find (address);
 
-  if (module == NULL || __atomic_load_n (&module->told_to, __ATOMIC_ACQUIRE) == writer)
+  if (module == NULL || __atomic_load_n (&module->recorded_by, __ATOMIC_ACQUIRE) == writer)
     return;
   put_code (module);
-  __atomic_store_n (&module->told_to, writer, __ATOMIC_RELEASE);
+  __atomic_store_n (&module->recorded_by, writer, __ATOMIC_RELEASE);
 }

@@ -1,4 +1,4 @@
-/* The executables and libraries that this process has loaded. */
+/* The executable and libraries that this process has loaded. Any thread may call these. */
 #pragma once
 
 #include <link.h>
@@ -14,7 +14,7 @@ typedef struct
   const ElfW (Phdr) * headers;
   size_t n_headers;
   const uint8_t *eh_frame_hdr; /* or NULL */
-  uint32_t told_to;            /* the writer that has told the recorder of it */
+  uint32_t recorded_by;        /* the writer id under which it was last recorded */
   uint32_t state;
 } Module;
 
@@ -31,12 +31,12 @@ void modules_start (void);
 /* NULL for code that the loader does not know, such as a JIT's. */
 Module *modules_find (uintptr_t address);
 
-/* Tells the recorder of the module at `address`, unless `writer` has done so. */
-void modules_tell (uintptr_t address, uint32_t writer);
+/* Writes the CodeRecords of the module at `address`, unless `writer` already has. */
+void modules_record (uintptr_t address, uint32_t writer);
 
 bool modules_is_loader (uintptr_t address);
 
-/* The loader frees a module's name when it unloads it, whether for dlclose() or for the C library's own
- * ends, and before it can load another. This forgets the module whose name `block` is, if there is one,
- * and gives the addresses that it had. */
+/* Detects an unload: the loader frees a module's name when it unloads the module (for dlclose() or inside the
+ * C library), before it can load another. If `block` is a module's name, this removes the module and returns
+ * its address range. */
 bool modules_forget (const void *block, uintptr_t *start, uintptr_t *size);

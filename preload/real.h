@@ -1,4 +1,4 @@
-/* The functions that the hooks stand in front of. They are set once, by library_start(). */
+/* The real functions that the hooks call. Set once, by library_start(); any thread may read them. */
 #pragma once
 
 #include <malloc.h>
@@ -42,8 +42,8 @@ typedef struct
   bool is_found;
   bool has_started;
 
-  /* What calls of the heap functions set in `allocator_state`. It is 0 for the C library's, which call no
-   * hook: one that is entered meanwhile is a signal handler's, and counts. */
+  /* The bits that heap functions set in `allocator_state`. 0 for the C library's allocator, which calls no
+   * hook: a hook entered meanwhile is in a signal handler, and must be recorded. */
   uint32_t in_allocation;
   uint32_t in_release;
 } RealFunctions;

@@ -8,14 +8,14 @@
 enum
 {
   WANTS_ALLOCATIONS = 1 << 16,
-  WANTS_FREES = 1 << 17, /* also during a pause, which would otherwise make leaks */
+  WANTS_FREES = 1 << 17, /* also set while paused, or blocks freed then would appear to leak */
 };
 
 /* Indexes of `for_preload`. */
 enum
 {
   SHARED_RECORDER_PID,
-  SHARED_HEARTBEAT,    /* changes whenever the recorder looks at the buffer */
+  SHARED_HEARTBEAT,    /* changes whenever the recorder polls the buffer */
   SHARED_HAS_GIVEN_UP, /* a writer has stopped waiting for the recorder */
   SHARED_N_WRITERS,
 };
@@ -112,7 +112,7 @@ typedef struct
   uint64_t addresses[MAX_NODES_IN_RECORD];
 } NodesRecord;
 
-/* The writer is about to run a program, which may not load the library. */
+/* The process is about to exec or spawn a program, which might not load this library. */
 typedef struct
 {
   RecordHead head;

@@ -48,7 +48,7 @@ set_address (const Dynamic *dynamic, const char *name, uintptr_t address)
 
 #define LIST_EXPORT(name) { #name, (uintptr_t) real.name },
 
-/* Where an exported hook calls this module, it serves for the module's symbol too. */
+/* If an exported hook already forwards to this module's function, point the module's symbol at that hook. */
 static void
 redirect_to_exports (const Dynamic *allocator)
 {
@@ -95,8 +95,8 @@ is_allocator (const Dynamic *dynamic)
   return false;
 }
 
-/* The modules that come before this library, such as the program, are left alone: their calls of their own
- * functions pass no symbol, so some blocks would be seen only in part. */
+/* Skips modules that come before this library, such as the program: their calls to their own functions bypass
+ * the symbol table, so we would see only some of a block's allocations and frees. */
 static int
 redirect_module (struct dl_phdr_info *info,
                  size_t size __attribute__ ((unused)),

@@ -1,4 +1,4 @@
-/* Leads to the hooks those calls of an allocator that LD_PRELOAD alone does not.
+/* Redirects to the hooks the allocator calls that LD_PRELOAD alone would miss.
  *
  * The library cannot export mallocx() or operator new: programs ask whether such functions exist, and would
  * then call one that has no allocator behind it. Nor does RTLD_DEEPBIND find what the library exports. So
@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Covers the allocators that are loaded by now. Call it once, when the real functions are known. */
+/* Redirects the allocators that are already loaded. Call it once, after the real functions are found. */
 void redirect_start (void);
 
 /* Whether the code at `address` is that of an allocator other than the C library. */

@@ -13,14 +13,14 @@ enum
 
 #define NODE_MASK ((UINT64_C (1) << NODE_BITS) - 1)
 
-/* An entry is a node below the upper bits of its key, whose lower bits chose the set. The table is only
- * a cache: a stack that has dropped out of it gets a second number, and the recorder joins the two. So it
- * needs no lock, and it grows by just using more of its pages. */
+/* A set-associative cache. An entry holds a node id in its low bits and the key's upper bits above; the key's
+ * low bits select the set. An evicted stack just gets a second id, and the recorder merges the two. So the
+ * table needs no lock, and it grows by using more of its pages. */
 static uint64_t *entries;
 static uint32_t entry_bits = MIN_ENTRY_BITS;
 static uint32_t n_unloads;
 
-/* The writer's id, and below it how many nodes that writer has made. */
+/* The writer's id in the upper 32 bits, and its next node id in the lower. */
 static uint64_t numbering;
 
 /* The outermost frames of a stack that have no node yet, as many as one record takes. */
@@ -75,7 +75,7 @@ look_up (uint64_t key)
   return NO_NODE;
 }
 
-/* The newest comes first, and pushes the oldest out. */
+/* Inserts at the front of the set, evicting the oldest entry. */
 static void
 insert (uint64_t key, uint32_t node)
 {
@@ -128,8 +128,8 @@ search_frame (uintptr_t address, void *data)
   return search->n_frames < search->max_frames;
 }
 
-/* Gives nodes to the frames that `search` has kept, and returns the innermost, or NO_NODE. They enter the
- * table after the record is written, so that no other thread can use them before. */
+/* Assigns node ids to the frames in `search`, and returns the innermost, or NO_NODE. They are cached only
+ * after the record is written, so that no other thread can refer to them earlier. */
 static uint32_t
 put_nodes (const Search *search, uint32_t n_nodes, uint32_t writer)
 {
@@ -144,7 +144,7 @@ put_nodes (const Search *search, uint32_t n_nodes, uint32_t writer)
   for (uint32_t i = 0; i < n_nodes; i++)
     {
       nodes.addresses[i] = search->addresses[(search->n_frames - 1 - i) % MAX_NODES_IN_RECORD];
-      modules_tell ((uintptr_t) nodes.addresses[i] - 1, writer);
+      modules_record ((uintptr_t) nodes.addresses[i] - 1, writer);
     }
   writer_put (&nodes.head, RECORD_NODES, &nodes.addresses[n_nodes]);
   for (uint32_t i = 0; i < n_nodes; i++)
@@ -155,7 +155,7 @@ put_nodes (const Search *search, uint32_t n_nodes, uint32_t writer)
   return nodes.first + n_nodes - 1;
 }
 
-/* From the outside in, with one walk for each record. */
+/* Records the stack's new frames, outermost first, walking the stack once per record. */
 static __attribute__ ((noinline)) uint32_t
 add_stack (const Caller *caller, const StackSum *sum, uint64_t seed, uint32_t writer)
 {

@@ -1,4 +1,4 @@
-/* Gives each stack a number, so that only new frames cross the buffer. */
+/* Gives each stack an id, so that only new frames are written to the buffer. Any thread may call these. */
 #pragma once
 
 #include "preload/walk.h"
@@ -6,8 +6,8 @@
 /* False if there is no memory for its table. */
 bool stacks_start (void);
 
-/* The node of the calling thread's stack, which the recorder has been told of. */
+/* The node id of the calling thread's stack. Any new nodes are written to the buffer first. */
 uint32_t stacks_intern (const Caller *caller, uint32_t writer);
 
-/* Addresses have changed their meaning: every stack is new from now on. */
+/* Invalidates all cached stacks, after a module is unloaded. */
 void stacks_forget (void);

@@ -41,7 +41,7 @@ library_start (void)
   return true;
 }
 
-/* The recorder hears even of a program that allocates nothing. */
+/* Announces the process to the recorder even if it never allocates. */
 static __attribute__ ((constructor)) void
 start_at_load (void)
 {

@@ -12,7 +12,7 @@
  * signal handler may call them: they never allocate, lock or wait, and leave errno alone. Text is copied
  * and may be NULL. Groups and names are cut at 255 bytes, and messages at 1023.
  *
- * Names that end in an underscore are private. They spell out version 1 of the buffer that the recorder
+ * Names that end in an underscore are private. They define version 1 of the buffer that the recorder
  * shares with the program. Built programs contain them, so they never change: another layout gets another
  * number in the variable's name, and recorders go on offering this one. */
 #ifndef STASHPROF_MARKS_H
@@ -25,7 +25,7 @@
 
 #define STASHPROF_MARKS_VERSION 1
 
-/* It would indent all that follows. */
+/* clang-format would indent everything inside extern "C". */
 /* clang-format off */
 #ifdef __cplusplus
 extern "C"
@@ -68,10 +68,10 @@ enum
   STASHPROF_RECORD_COUNTER_ = 2
 };
 
-/* A ring of slots with many writers and one reader. A writer claims slots by moving `head`, fills them,
- * and stamps the first. The reader waits for nobody: it sets `is_held` for a slot with no stamp, comes back
- * to it later, and other writers step around it meanwhile. So a writer may be interrupted, stopped or
- * killed anywhere. The layout is the same for 32-bit and 64-bit programs. */
+/* A ring of slots with many writers and one reader. A writer claims slots by advancing `head`, fills them,
+ * and stamps the first. The reader never waits: it sets `is_held` for a slot with no stamp and returns to it
+ * later, and other writers skip that slot meanwhile. So a writer may be interrupted, stopped or killed at any
+ * point. The layout is the same for 32-bit and 64-bit programs. */
 typedef struct __attribute__ ((aligned (64)))
 {
   uint64_t cookie;
@@ -173,7 +173,7 @@ stashprof_find_time_shift_ (const StashprofBuffer_ *buffer)
   return buffer->time_offset_ns - seconds * 1000000000 - (int64_t) stashprof_parse_number_ (&at);
 }
 
-/* Returns the segment's id, or -1. A variable that has outlived its recorder may name a stranger's. */
+/* Returns the segment's id, or -1. The cookie guards against a stale variable naming an unrelated segment. */
 static inline int
 stashprof_attach_ (StashprofBuffer_ **buffer)
 {
@@ -201,7 +201,7 @@ stashprof_attach_ (StashprofBuffer_ **buffer)
   return id;
 }
 
-/* Early, before the program can clear its environment or give up its rights. */
+/* Runs early, before the program can clear its environment or drop privileges. */
 #ifndef STASHPROF_LAYOUT_ONLY_
 __attribute__ ((constructor (101))) static void
 stashprof_start_ (void)
@@ -227,7 +227,7 @@ stashprof_now_ns_ (void)
   return (int64_t) now[0] * 1000000000 + now[1];
 }
 
-/* Scrambled, so that the numbers in an older record do not pass for it. */
+/* Scrambled, so that data left by an older record is not mistaken for a stamp. */
 static inline uint32_t
 stashprof_stamp_ (uint64_t position)
 {
@@ -267,7 +267,7 @@ stashprof_put_ (StashprofBuffer_ *buffer, const void *record, uint32_t n_slots, 
           continue;
         }
 
-      /* Before the claim, while the reader cannot reach these slots and change the answer. */
+      /* Read `is_held` before claiming the slots, while the reader cannot reach them and change it. */
       for (i = 0; i < n_slots; i++)
         if (__atomic_load_n (&buffer->is_held[(head + i) % STASHPROF_N_SLOTS_], __ATOMIC_RELAXED))
           held |= (uint64_t) 1 << i;

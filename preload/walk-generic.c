@@ -1,4 +1,4 @@
-/* The walk by the compiler's own unwinder. */
+/* Walks the stack with the compiler's _Unwind_Backtrace(), on processors other than x86-64. */
 #include "preload/walk.h"
 
 #ifndef __x86_64__

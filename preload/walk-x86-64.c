@@ -1,4 +1,4 @@
-/* The walk by cached rules: two loads for most frames. */
+/* Walks the stack on x86-64 with cached unwind rules. Most frames take two loads. */
 #include "preload/walk.h"
 
 #ifdef __x86_64__
@@ -27,13 +27,13 @@ enum
   RULE_BITS = 30,
 };
 
-/* A FrameRow in RULE_BITS, with its offsets in words. Beside the rest of a 47-bit address it makes a cache
- * entry of one word, which needs no lock. */
+/* A FrameRow packed into RULE_BITS, with offsets in words. With the upper bits of a 47-bit address it forms a
+ * one-word cache entry, which needs no lock. */
 typedef uint32_t Rule;
 
 enum
 {
-  RULE_CFA_MASK = MAX_FRAME_BYTES - WORD, /* in place, it reads as bytes */
+  RULE_CFA_MASK = MAX_FRAME_BYTES - WORD, /* masking gives the offset in bytes */
   RULE_SHAPE_MASK = WORD - 1,
   RULE_BP_SHIFT = 22,
   RULE_BP_MASK = 0x7f,
@@ -95,7 +95,7 @@ find_rule_slowly (uintptr_t ip)
         return entry % (1 << RULE_BITS);
     }
 
-  /* Code outside the modules may be replaced without notice. */
+  /* Do not cache rules for code outside the modules, which may be replaced at any time. */
   module = modules_find (ip - 1);
   if (module == NULL)
     return FRAME_NO_TABLE;
@@ -132,7 +132,7 @@ walk_forget (uintptr_t start, uintptr_t size)
       }
 }
 
-/* The kernel copies the signal set before it looks at `how`, so this asks without doing anything. */
+/* rt_sigprocmask() copies the set before it rejects `how`, so EINVAL shows that the page is readable. */
 static bool
 is_readable (uintptr_t page)
 {
@@ -203,7 +203,7 @@ step_to (Registers *self, uintptr_t cfa, uintptr_t bp_words)
   if (UNLIKELY (cfa < self->sp + WORD || !can_read (self, cfa)))
     return false;
 
-  /* Below the stack pointer, it has been popped already. */
+  /* A slot below the stack pointer has already been popped. */
   if (bp_words != 0 && bp_place >= self->sp)
     self->bp = load (bp_place);
   self->ip = load (cfa - WORD);
@@ -280,7 +280,7 @@ run_walk (const Caller *caller, WalkFunc func, void *data)
     rule = find_rule (registers.ip);
   for (uint32_t depth = 0; depth < MAX_STACK_DEPTH; depth++)
     {
-      /* No call comes before a coroutine's exit, and readers take one off each address. */
+      /* The recorder subtracts 1 from each address, but no call precedes a coroutine's exit, so add 1. */
       if (UNLIKELY ((rule & RULE_SHAPE_MASK) == FRAME_OUTERMOST))
         {
           func (registers.ip + (rule == RULE_COROUTINE_EXIT), data);

@@ -33,8 +33,8 @@ typedef struct
   uint32_t root; /* the node that says how the walk ended */
 } StackSum;
 
-/* Gets each return address, and says whether to go on. Code that a signal interrupted counts as a call
- * that returns one byte further. */
+/* Called with each return address; returns false to stop. An address that a signal interrupted is passed plus
+ * one, as if it were a return address. */
 typedef bool (*WalkFunc) (uintptr_t address, void *data);
 
 /* A WalkFunc for a StackSum that starts with a power of 1. */
@@ -53,5 +53,5 @@ stack_sum_add (uintptr_t address, void *data)
 StackSum walk_sum (const Caller *caller);
 void walk_each (const Caller *caller, WalkFunc func, void *data);
 
-/* Drops what is known of code that has been unloaded. */
+/* Drops the cached rules for code that has been unloaded. */
 void walk_forget (uintptr_t start, uintptr_t size);

@@ -28,11 +28,11 @@ typedef struct
   char name[THREAD_NAME_BYTES];
 } ThreadState;
 
-/* In a page that a fork clears. */
+/* Kept in a page that is zeroed in a forked child. */
 typedef struct
 {
   uint32_t chosen_writer;
-  uint32_t writer; /* set once the recorder has been told */
+  uint32_t writer; /* set once the ProcessRecord has been written */
 } ProcessState;
 
 static THREAD_LOCAL ThreadState thread;
@@ -43,7 +43,7 @@ static bool has_begun; /* in this process or the one that it was forked from */
 static clockid_t tick_clock = CLOCK_MONOTONIC_COARSE;
 static char command_line[MAX_COMMAND_BYTES + 1];
 
-/* The loader's note of where the program's first stack held argc, and after it argv. */
+/* Set by the loader to the address of argc on the initial stack. argv follows it. */
 extern const char *const *first_stack __asm__("__libc_stack_end");
 
 void *
@@ -67,14 +67,14 @@ forget_writer (void)
   *process = (ProcessState){ 0 };
 }
 
-/* Before the program can change its arguments, and without a file call, which `io` would record. */
+/* Copies argv before the program can change it. Reading /proc instead would show up in an `io` recording. */
 static void
 copy_command_line (void)
 {
   const char *const last = command_line + MAX_COMMAND_BYTES;
   char *end = command_line;
 
-  /* A few machines note another place. */
+  /* On a few architectures, __libc_stack_end points elsewhere. */
   if (first_stack[1] != program_invocation_name)
     return;
   for (const char *const *argument = first_stack + 1; *argument != NULL && end <= last; argument++)
@@ -97,7 +97,7 @@ writer_start (void)
   if (process == NULL)
     return;
 
-  /* The kernel's way, from Linux 4.14, also covers _Fork() and a bare clone(). */
+  /* MADV_WIPEONFORK (Linux 4.14) is preferred, since it also covers _Fork() and a bare clone(). */
   if (madvise (process, sizeof *process, MADV_WIPEONFORK) < 0)
     pthread_atfork (NULL, NULL, forget_writer);
   if (clock_gettime (tick_clock, &now) < 0)
@@ -112,7 +112,7 @@ shared (int index)
   return &stashprof_buffer_1_->for_preload[index];
 }
 
-/* 0 from another pid namespace, where the kernel gives the segment's creator another number. */
+/* The recorder's pid; 0 if we are in another pid namespace, where the segment's creator has another pid. */
 static pid_t
 find_recorder (void)
 {
@@ -136,13 +136,13 @@ is_recorder_dead (void)
   if (kill (pid, 0) < 0 && errno == ESRCH)
     return true;
 
-  /* One that nobody has waited for yet still takes signals, but has no program. */
+  /* A zombie still accepts signals, but has no /proc/PID/exe. */
   snprintf (path, sizeof path, "/proc/%d/exe", pid);
   return readlink (path, &target, 1) < 0 && errno == ENOENT && readlink ("/proc/self/exe", &target, 1) > 0 &&
          kill (pid, 0) == 0;
 }
 
-/* It counts naps rather than time, since Ctrl-Z stops this process along with the recorder. */
+/* Waits for room in the buffer. The timeout counts sleeps, not time, since Ctrl-Z stops the recorder too. */
 static __attribute__ ((noinline)) void
 put_slowly (const void *record, uint32_t n_slots)
 {
@@ -264,7 +264,7 @@ writer_begin (void)
   if (UNLIKELY (thread.writer != __atomic_load_n (&process->writer, __ATOMIC_RELAXED) || thread.writer == 0))
     introduce_thread ();
 
-  /* The coarse clock is a few loads, and tells when the exact one is worth reading. */
+  /* The coarse clock is cheap, so read the exact one only when the coarse one has advanced. */
   clock_gettime (tick_clock, &now);
   tick = (uint32_t) now.tv_sec << 10 | (uint32_t) now.tv_nsec >> 20;
   if (UNLIKELY (tick != thread.tick))

@@ -23,11 +23,12 @@ writer_wants (uint32_t kinds)
   return stashprof_wants_ (kinds);
 }
 
-/* Comes before a thread's records: introduces the process, the thread and the time where they are new.
+/* Call it before writing records: it writes the process, thread and time records if they have changed.
  * Returns the writer's id, which is never 0 and changes with a fork. */
 uint32_t writer_begin (void);
 
-/* These wait for room as long as the recorder lives. `end` is where the record's contents end. */
+/* These block while the buffer is full and the recorder responds. `end` is the end of the record's
+ * contents. */
 void writer_put (RecordHead *head, RecordType type, void *end);
 void writer_put_block (RecordType type, const void *address, size_t size, uint32_t node);
 
@@ -40,5 +41,5 @@ restore_errno (const int *saved)
   errno = *saved;
 }
 
-/* To the end of the enclosing block. */
+/* Restores errno at the end of the enclosing block. */
 #define KEEP_ERRNO const int saved_errno __attribute__ ((cleanup (restore_errno), unused)) = errno

@@ -6,7 +6,7 @@
 
 enum
 {
-  MAX_INHERITED_CODE = 16, /* from so many ancestors */
+  MAX_INHERITED_CODE = 16, /* ancestors whose JIT code is kept */
   ANONYMOUS_BINARY_BYTES = 1024,
 };
 
@@ -15,19 +15,19 @@ typedef struct
   EventMap map; /* its path is a GRefString */
   Binary *binary;
   bool is_looked_up;
-  bool has_replaced; /* another, whose remains around it may be stale */
+  bool has_replaced; /* it overwrote a mapping, whose remains may be stale */
 } Mapping;
 
 _Static_assert(offsetof (Mapping, map.start) == 0, "mappings are searched by their leading number");
 
-/* Sorted and disjoint. A fork shares them until either side changes its own. */
+/* The mappings, sorted and disjoint. Parent and child share them after a fork, with copy on write. */
 typedef struct
 {
   GArray *mappings;
   uint32_t n_owners;
 } Layout;
 
-/* The anonymous code of a process, at one moment in its history. */
+/* The anonymous code of a process: the first `n_functions` of the binary's JIT history. */
 typedef struct
 {
   Binary *binary; /* or NULL */
@@ -79,7 +79,7 @@ get_own_code (AddressSpace *self)
     {
       code->binary = binary_store_add_anonymous (self->context->binaries, self->pid);
 
-      /* Without times, the last name of an address is as good as any. */
+      /* An imported map has no timestamps, so use the last name of each address. */
       code->n_functions = self->context->is_live ? 0 : UINT32_MAX;
       jit_history_advance (binary_get_jit_history (code->binary), TIME_UNKNOWN, &code->n_functions);
     }
@@ -248,7 +248,7 @@ address_space_find (const AddressSpace *self, uint64_t address)
   return mapping != NULL ? &mapping->map : NULL;
 }
 
-/* For a process that had moved its text before its maps were listed. */
+/* Gives the file back to text that was copied to anonymous memory before the maps were read. */
 static void
 restore_moved_text (const AddressSpace *self, Mapping *mapping)
 {
@@ -304,7 +304,7 @@ locate_in_code (const JitCode *code, uint64_t address, uint64_t *offset)
   return jit_history_locate (binary_get_jit_history (code->binary), code->n_functions, address, offset);
 }
 
-/* An address that nobody has named yet is the process's own. */
+/* Tries the process's own JIT code, then its ancestors'. An unnamed address counts as its own. */
 static Binary *
 locate_anonymous (AddressSpace *self, uint64_t address, uint64_t *offset)
 {

@@ -54,8 +54,8 @@ binary_search_open_vdso (void)
   return elf_file_new_for_bytes (g_memdup2 (vdso.at, size), size);
 }
 
-/* On btrfs and overlayfs, stat() and a mapping give different numbers for one file.
- * So map the file, and compare like with like. */
+/* On btrfs and overlayfs, stat() and /proc/PID/maps give different device and inode numbers for one file. So
+ * map the file ourselves, and compare the numbers in our own maps. */
 static bool
 maps_like (int fd, const EventMap *map)
 {
@@ -96,7 +96,7 @@ is_mapped_inode (int fd, const EventMap *map)
   if (fstatfs (fd, &system) != 0)
     return false;
 
-  /* Some kernels give perf the device of the layer, which nothing else shows. */
+  /* Some kernels report the underlying layer's device to perf, which we cannot see: compare only inodes. */
   return (system.f_type == OVERLAYFS_SUPER_MAGIC && stamp.inode == map->inode) || maps_like (fd, map);
 }
 
@@ -140,7 +140,7 @@ try_root (const Search *search, const char *root)
   return try_path (search, root, path);
 }
 
-/* These ways lead to deleted files and into other mount namespaces. */
+/* Searches through /proc/PID, which reaches deleted files and other mount namespaces. */
 static bool
 try_process (const Search *search, int32_t pid)
 {
@@ -156,12 +156,12 @@ try_process (const Search *search, int32_t pid)
       g_strdup_printf ("%s/map_files/%" PRIx64 "-%" PRIx64, directory, map->start, map->end);
   const bool can_verify = map->build_id.size > 0 || search->compares_inodes;
 
-  /* map_files is for root alone; a user can still reach a deleted program through exe. */
+  /* Only root can open map_files; other users can still reach a deleted program through exe. */
   return (can_verify && try_path (search, root, mapped)) || try_root (search, root) ||
          (can_verify && try_path (search, root, program));
 }
 
-/* Where distributions and `perf record` keep binaries by their ids. */
+/* Searches the build-id directories of the distribution and of `perf record`. */
 static bool
 try_caches (const Search *search)
 {

@@ -9,7 +9,7 @@
 typedef struct
 {
   int fd;
-  char *path; /* by which we reached it */
+  char *path; /* the path that was opened */
   char *root; /* the directory that the mapping's path starts from, or NULL for ours */
   BuildId build_id;
 } FoundFile;
@@ -17,16 +17,15 @@ typedef struct
 /* `map->path` has no " (deleted)". False if there is no such file of that build. */
 bool binary_search_find (const BinarySearch *search, const EventMap *map, int32_t pid, FoundFile *found);
 
-/* Whether a file was written after it was mapped, where no build id tells if that matters. */
+/* Whether the file was modified after it was mapped. Always false if the mapping has a build id. */
 bool binary_search_is_newer (const FileStamp *stamp, const EventMap *map);
 
-/* Closes and frees what is left in it. */
 void found_file_clear (FoundFile *self);
 
 /* "DIRECTORY/.build-id/ab/cdef" and `suffix`; NULL for an unknown id. The caller frees it. */
 char *binary_search_get_id_path (const char *directory, const BuildId *id, const char *suffix);
 
-/* This process's vDSO: its bytes, which may be none, and a handle on a copy of them, or NULL. */
+/* The bytes of this process's vDSO (empty if it has none), and an ElfFile for a copy of them (or NULL). */
 Cursor binary_search_get_vdso (void);
 ElfFile *binary_search_open_vdso (void);
 

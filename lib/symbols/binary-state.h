@@ -1,4 +1,4 @@
-/* The insides of a binary and of its store, for binary.c and binary-store.c alone. */
+/* The structs behind Binary and BinaryStore. Only binary.c and binary-store.c include this. */
 #pragma once
 
 #include "lib/os/thread.h"
@@ -12,7 +12,7 @@ struct Binary
   const char *path;
   BuildId build_id;
   bool is_our_vdso;
-  int32_t pid; /* these five for an anonymous binary */
+  int32_t pid; /* this and the next four: anonymous binaries only */
   uint64_t token;
   JitOwner jit_owner;
   JitHistory *jit_history;
@@ -21,7 +21,7 @@ struct Binary
   /* Under the store's lock. */
   GStringChunk *text;
   uint32_t generation;
-  int held_fd; /* keeps the file within reach if it is deleted, or its mount namespace ends */
+  int held_fd; /* keeps the file readable after it is deleted or its mount namespace ends */
   bool is_watched;
   const char *found_path;
   const char *root;
@@ -43,12 +43,12 @@ struct BinaryStore
 
   pthread_mutex_t lock;
   GStringChunk *text;
-  GQueue holders; /* the binaries with a descriptor, oldest first */
+  GQueue holders; /* the binaries with a `held_fd`, oldest first */
   guint max_holders;
   KernelSource kernel_source;
 };
 
-/* A copy in the text of the store or of a binary. Call it with the lock held, or before that is shared. */
+/* Copies `text`, which may be NULL, into `chunk`. Hold the lock if other threads can see the chunk. */
 const char *binary_keep_text (GStringChunk *chunk, const char *text);
 
 /* These take the lock themselves. */
@@ -56,7 +56,7 @@ const char *binary_keep_text (GStringChunk *chunk, const char *text);
 EventSymbol binary_store_keep_symbol (BinaryStore *self, GStringChunk *chunk, const EventSymbol *symbol);
 Binary binary_get_snapshot (Binary *self);
 
-/* Takes the descriptor out of `found`. */
+/* Takes ownership of `found->fd`. */
 void binary_set_file (Binary *self, FoundFile *found);
 
 /* Whether a file was found, can still be opened, and has not been written to. */

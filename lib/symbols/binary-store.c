@@ -13,7 +13,7 @@ enum
   BINARY_TEXT_BYTES = 512,
 };
 
-/* What is known of one path. */
+/* The binaries and the added symbols that share one path. */
 typedef struct
 {
   GPtrArray *binaries;
@@ -132,7 +132,7 @@ is_32_bit (const EventMap *map)
   return map->end <= UINT64_C (1) << 32;
 }
 
-/* Mappings with equal keys share a binary. */
+/* The key of a mapping in `by_key`. Mappings with equal keys share a binary. */
 static char *
 describe_map (const BinaryStore *self, const EventMap *map)
 {
@@ -182,7 +182,7 @@ add_vdso (BinaryStore *self, const EventMap *map)
   return binary;
 }
 
-/* `known` is the binary that such a mapping had before, or NULL. */
+/* `known` is the binary that the mapping's key led to before, or NULL. */
 static Binary *
 find_file (BinaryStore *self, const EventMap *map, int32_t pid, Binary *known)
 {
@@ -195,7 +195,7 @@ find_file (BinaryStore *self, const EventMap *map, int32_t pid, Binary *known)
       if (map->build_id.size == 0 && g_str_has_prefix (map->path, MEMFD_PREFIX))
         return NULL;
 
-      /* Without an id, nothing shows that this mapping is of the file that `known` has lost. */
+      /* Without a build id, we cannot assume that this is the same file that was once found for `known`. */
       const bool fits =
           known != NULL && (map->build_id.size > 0 || binary_get_snapshot (known).found_path == NULL);
 
@@ -216,7 +216,7 @@ find_file (BinaryStore *self, const EventMap *map, int32_t pid, Binary *known)
   return binary;
 }
 
-/* While we record, files are written anew, and their inodes are used again. */
+/* During a live recording, files can be rewritten and their inodes reused. */
 static bool
 still_fits (Binary *binary, const EventMap *map)
 {
@@ -257,7 +257,7 @@ find_jit_map (BinaryStore *self, Binary *binary)
   else if (self->search.sysroot != NULL || self->kernel_match == KERNEL_THIS_MACHINE)
     jit_owner_init_recorded (&binary->jit_owner, binary->pid, self->search.sysroot);
 
-  /* Now, while the process's /tmp can be reached. */
+  /* Open the map now, while the process's /tmp is still reachable. */
   binary_read_jit_map (binary);
 }
 
@@ -287,7 +287,8 @@ binary_store_get_n_binaries (const BinaryStore *self)
   return self->binaries->len;
 }
 
-/* A binary with a build id is found again by that, so its keys by path go too: there is one for each copy. */
+/* Also drops the path keys of binaries with a build id: every copy of the file adds one, and the id
+ * suffices. */
 static gboolean
 is_key_stale (gpointer key, gpointer binary, gpointer kept)
 {
@@ -319,7 +320,8 @@ binary_store_retire (BinaryStore *self, GHashTable *kept)
   return retired;
 }
 
-/* A fork makes its parent's binary, and may come before the file has said which machine it is from. */
+/* A fork event creates the parent's anonymous binary, possibly before the input has identified its
+ * machine. */
 static void
 find_early_jit_maps (BinaryStore *self)
 {

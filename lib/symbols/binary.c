@@ -11,8 +11,8 @@ binary_keep_text (GStringChunk *chunk, const char *text)
   return text != NULL ? g_string_chunk_insert_const (chunk, text) : NULL;
 }
 
-/* Takes `fd`; the lock is held. The oldest holder makes room: it has most likely been read by now, and
- * can be opened again by its path. */
+/* Takes ownership of `fd`; call it with the lock held. Over the limit, the oldest file descriptor is closed:
+ * that file has probably been read by now, and can be reopened by path. */
 static void
 hold_file (Binary *self, int fd)
 {
@@ -62,7 +62,7 @@ binary_get_snapshot (Binary *self)
   return *self;
 }
 
-/* Takes `fd`, and gives it back if its file has the stamp; else -1. */
+/* Returns `fd` if its file still matches `stamp`. Otherwise closes it and returns -1. */
 static int
 check_stamp (int fd, const FileStamp *stamp)
 {
@@ -77,7 +77,7 @@ check_stamp (int fd, const FileStamp *stamp)
   return -1;
 }
 
-/* The file that was found, if it has not been written to since; else -1. */
+/* Opens the binary's file. -1 if none was found, or it has been modified since. */
 static int
 open_unchanged (Binary *self)
 {
@@ -150,7 +150,7 @@ binary_read (Binary *self, uint64_t offset, void *bytes, size_t size)
   return MAX (n_read, 0);
 }
 
-/* True for the first caller alone. */
+/* Keeps a duplicate of the perf map's `fd`. True only on the first call, whose caller adds the watch. */
 static bool
 hold_jit_map (Binary *self, int fd)
 {

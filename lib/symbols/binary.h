@@ -1,6 +1,6 @@
-/* A Binary is one body of code that frames lie in: an ELF file, the vDSO, the kernel, or the
- * anonymous memory of one process. The store finds each once, however many processes map it, and owns
- * it. One thread calls the store; any thread may use a binary. */
+/* A Binary is one body of code: an ELF file, the vDSO, the kernel, or the anonymous memory of one process.
+ * The store owns the binaries and looks each up once, however many processes map it. Call the store from one
+ * thread; any thread may use a binary. */
 #pragma once
 
 #include "lib/symbols/binary-types.h"
@@ -9,9 +9,9 @@
 BinaryStore *binary_store_new (const BinarySearch *search);
 void binary_store_free (BinaryStore *self);
 
-/* The binary behind a mapping of `pid` (or PID_UNKNOWN), called at the first frame in it, while the
- * process is likely to be alive. NULL for anonymous memory. A file that is missing, or is another
- * build, still gives a binary: one without names. */
+/* The binary for a mapping of `pid` (or PID_UNKNOWN). Call it at the first frame in the mapping, while the
+ * process is probably still alive. NULL for anonymous memory. If the file is missing or is another build, the
+ * result is a binary without symbols. */
 Binary *binary_store_get_file (BinaryStore *self, const EventMap *map, int32_t pid);
 
 /* A new binary for the anonymous code of one process, named from its perf-PID.map. */
@@ -21,20 +21,22 @@ Binary *binary_store_get_kernel (BinaryStore *self);
 
 uint32_t binary_store_get_n_binaries (const BinaryStore *self);
 
-/* Takes all binaries but the kernel and those in the set `kept` out of the store. They work until the array
- * is freed, which any thread may do while the store lives. */
+/* Removes and returns all binaries except the kernel and those in the set `kept`. They stay usable until the
+ * array is freed, which any thread may do before the store is freed. */
 GPtrArray *binary_store_retire (BinaryStore *self, GHashTable *kept);
 
-/* In a store that is not live, this machine's kallsyms is used only after this shows that it fits. */
+/* Sets which kernel was recorded. A store that is not live uses this machine's kallsyms only if it
+ * matches. */
 void binary_store_identify_kernel (BinaryStore *self, const KernelIdentity *identity);
 
-/* Adds a name that a producer knows to every binary of the path `symbol->module`, present or future. */
+/* Adds a symbol from an engine or importer to all present and future binaries with the path
+ * `symbol->module`. */
 void binary_store_add_file_symbol (BinaryStore *self, const EventSymbol *symbol);
 
 /* The same for one binary, with `symbol->start` as an offset in it. */
 void binary_add_symbol (Binary *self, const EventSymbol *symbol);
 
-/* The code of an anonymous binary. With the second call, it holds all that was listed before `time_ns`. */
+/* The JIT code of an anonymous binary. binary_follow_jit_map() brings it up to date as of `time_ns`. */
 JitHistory *binary_get_jit_history (const Binary *self);
 void binary_follow_jit_map (Binary *self, int64_t time_ns);
 
@@ -49,11 +51,11 @@ const char *binary_get_path (const Binary *self);
 /* The recorded id, or else the one in the file that was found. */
 const BuildId *binary_get_build_id (const Binary *self);
 
-/* The file of the very build that ran, or NULL. The handle does not outlive the store. */
+/* Opens the exact build that ran, or returns NULL. Free the result before the store. */
 ElfFile *elf_file_open (Binary *binary);
 
-/* Copies up to `size` bytes from `offset` in the file of the very build that ran, and returns how many.
- * It takes a few system calls. */
+/* Reads up to `size` bytes at `offset` from the exact build that ran, and returns how many were read. Each
+ * call costs a few system calls. */
 size_t binary_read (Binary *self, uint64_t offset, void *bytes, size_t size);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (BinaryStore, binary_store_free)

@@ -10,11 +10,11 @@
 
 #define DEBUG_DIR "/usr/lib/debug"
 
-/* The file to look for, and how to know it. */
+/* The candidate paths of a file, and how to verify it. */
 typedef struct
 {
   BuildId build_id;
-  uint32_t crc;     /* counts where there is no id */
+  uint32_t crc;     /* used if there is no build id */
   bool needs_names; /* a link may lead back to the stripped binary, whose id is the same */
   GPtrArray *paths;
 } Wanted;
@@ -61,8 +61,8 @@ try_file (const Wanted *wanted, const char *root, const char *path)
   return g_steal_pointer (&file);
 }
 
-/* An id or a checksum proves the file, so it may come from any root. Symbols alone do only if no
- * candidate has DWARF. */
+/* The build id or CRC verifies the file, so any root directory will do. A file with only a symbol table is
+ * used if no candidate has DWARF. */
 static ElfFile *
 find_wanted (Binary *binary, const Wanted *wanted)
 {
@@ -139,7 +139,7 @@ debug_file_read_shared_link (ElfFile *debug, BuildId *id)
   return path;
 }
 
-/* A relative link starts from the debug file, which is in one of these places. */
+/* A relative link is relative to the debug file's directory, so try each likely directory. */
 static void
 add_relative_paths (Wanted *wanted, const char *binary_path, const char *link)
 {
@@ -200,7 +200,7 @@ debug_file_open_mini (ElfFile *file)
   const Cursor packed = read_link (file, ".gnu_debugdata");
   const size_t packed_size = cursor_remaining (&packed);
 
-  /* The pages that are not written to cost nothing. */
+  /* Allocate for the worst case: untouched pages cost no memory. */
   const size_t capacity = MIN ((uint64_t) packed_size * MAX_MINI_INFLATION + (1 << 20), MAX_MINI_BYTES);
   g_autofree uint8_t *bytes = packed_size > 0 ? g_try_malloc (capacity) : NULL;
   uint64_t memory_limit = MAX_MINI_BYTES;

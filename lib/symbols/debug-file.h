@@ -1,5 +1,5 @@
-/* Finds the files that hold what was stripped from a binary. Each result is a handle for one thread,
- * or NULL. */
+/* Finds the files that hold a stripped binary's debug information. Any thread may call these; each ElfFile
+ * returned is for one thread, and is NULL if not found. */
 #pragma once
 
 #include "lib/symbols/binary.h"
@@ -11,7 +11,7 @@ ElfFile *debug_file_open (Binary *binary, ElfFile *file);
 /* The path and build id of the file into which dwz moved the shared DWARF of `debug`; empty if none. */
 const char *debug_file_read_shared_link (ElfFile *debug, BuildId *id);
 
-/* That file. */
+/* Opens the dwz file that `debug` links to. */
 ElfFile *debug_file_open_shared (Binary *binary, ElfFile *debug);
 
 /* The symbol table that is compressed into `file` as MiniDebugInfo. */

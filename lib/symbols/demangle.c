@@ -27,7 +27,7 @@ typedef struct
   jmp_buf escape;
 } Printer;
 
-/* Back-references let a short name stand for terabytes, and libiberty has no other way out. */
+/* With back-references a short name can expand to terabytes, and only longjmp() can stop libiberty. */
 static void
 append (const char *text, size_t length, void *data)
 {
@@ -62,7 +62,7 @@ demangle_symbol (const char *name)
 
   Printer printer = { .text = g_string_new (NULL) };
 
-  /* Rust's older names are valid C++ names too. Without the last option, C++ names end at 1 KB. */
+  /* Rust first, since its legacy names are valid C++ names too. DMGL_NO_RECURSE_LIMIT lifts a 1 KB limit. */
   const bool printed = print (&printer, rust_demangle_callback, name, DMGL_NO_OPTS) ||
                        print (&printer, cplus_demangle_v3_callback, name, DMGL_NO_RECURSE_LIMIT);
 

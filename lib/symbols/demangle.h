@@ -1,4 +1,4 @@
-/* Turns the linker's names of C++, Rust and D functions into those of the source. Any thread may call it. */
+/* Demangles C++, Rust and D function names. Any thread may call it. */
 #pragma once
 
 /* Without a C++ function's parameters or a Rust function's hash. What follows the symbol, such as "@plt" or

@@ -12,7 +12,7 @@
 
 typedef __typeof__ (debuginfod_find_debuginfo) *FindFunc;
 
-/* The library is loaded on demand: with libcurl behind it, it would slow every start. */
+/* libdebuginfod is loaded on demand, because it pulls in libcurl and would slow every start. */
 struct Downloader
 {
   debuginfod_client *client;
@@ -21,8 +21,8 @@ struct Downloader
   FindFunc find_debuginfo;
 };
 
-/* The progress callback is given only the client, and would need a pointer into the library to ask that
- * for our data. Set only during a call into the library. */
+/* For the progress callback, which gets only the client; asking that for user data would take another
+ * dlsym(). Set only during a call into libdebuginfod. */
 static _Thread_local Progress *watched;
 
 static int
@@ -74,8 +74,8 @@ downloader_free (Downloader *self)
   g_free (self);
 }
 
-/* Version 0.188 of the library notes a cancelled request as a miss, with an empty file in its cache, and
- * would not ask again for ten minutes. */
+/* libdebuginfod 0.188 caches a cancelled request as a miss (an empty file), and would not retry for ten
+ * minutes. Delete that file. */
 static void
 forget_miss (const BuildId *id, const char *kind)
 {
@@ -112,7 +112,7 @@ fetch (Downloader *self, FindFunc find, const BuildId *id, Progress *progress)
   if (file == NULL)
     return NULL;
 
-  /* A server may be wrong. */
+  /* The server may have sent the wrong file. */
   const BuildId received = elf_file_read_build_id (file);
 
   return build_id_matches (&received, id) ? g_steal_pointer (&path) : NULL;

@@ -6,12 +6,12 @@
 
 typedef struct Downloader Downloader;
 
-/* Whether a server is named, in a build that can ask one. Any thread may call it. */
+/* Whether DEBUGINFOD_URLS is set and this build supports debuginfod. Any thread may call it. */
 bool downloader_has_servers (void);
 
 /* NULL if no server is named, or libdebuginfod is not installed. */
 Downloader *downloader_new (void);
 void downloader_free (Downloader *self);
 
-/* Gives the binary the files that the servers have for it. */
+/* Downloads the binary's file and debug file, where missing, and attaches them to it. */
 void downloader_complete (Downloader *self, Binary *binary, Progress *progress);

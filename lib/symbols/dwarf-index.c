@@ -11,7 +11,7 @@
 enum
 {
   MAX_NESTING = 1024,
-  MAX_TWIN_UNITS = 16, /* an inline function is at one address in every unit that uses it */
+  MAX_FOLDED_UNITS = 16, /* an inline function is at one address in every unit that uses it */
 };
 
 /* A function, or a call that was inlined. */
@@ -20,17 +20,17 @@ typedef struct
   Dwarf_Die die;
   uint32_t caller; /* the scope that it was inlined into, or ID_NONE */
   bool is_described;
-  const char *name; /* these two once it is described */
+  const char *name; /* this and `decl_file` are set by describe() */
   const char *decl_file;
 } Scope;
 
 typedef struct
 {
   Dwarf_Die die;
-  Dwarf_Die root; /* of its entries: `die`, unless that is the skeleton of a split unit */
+  Dwarf_Die root; /* `die`, or the split unit's DIE if `die` is a skeleton */
   GArray *scopes; /* NULL until the unit is indexed */
   RangeMap scope_ranges;
-  GArray *scope_starts; /* Range, sorted, with those that others hide; NULL unless duplicates are sought */
+  GArray *scope_starts; /* Range, sorted, overlapped ones included; NULL unless `seeks_duplicates` */
 } Unit;
 
 struct DwarfIndex
@@ -38,14 +38,14 @@ struct DwarfIndex
   GArray *units;
   RangeMap unit_ranges;
   GArray *unit_starts;      /* as `scope_starts` */
-  GHashTable *folded_names; /* by address; NULL for a function with no twin */
-  uint64_t n_ranges_left;   /* entries can share one long list, which no honest file does */
-  GHashTable *names;        /* by the entry of the function that calls were inlined from */
-  GHashTable *paths;        /* by libdw's text */
+  GHashTable *folded_names; /* by address; NULL for a function that was not folded */
+  uint64_t n_ranges_left;   /* a budget: a malicious file can point many DIEs at one long list */
+  GHashTable *names;        /* by the address of the function's abstract origin DIE */
+  GHashTable *paths;        /* by the address of libdw's string */
   SplitDwarf split;
 };
 
-/* False if the entry has no code. */
+/* Adds the address ranges of `die` to `map`. False if it has no code. */
 static bool
 add_ranges (DwarfIndex *self, RangeMap *map, Dwarf_Die *die, uint32_t id)
 {
@@ -62,7 +62,7 @@ add_ranges (DwarfIndex *self, RangeMap *map, Dwarf_Die *die, uint32_t id)
   return map->n_added > n_before;
 }
 
-/* Before the first look-up, which drops the ranges that are hidden. */
+/* A sorted copy of the ranges. Call it before the first lookup in `map`, which drops overlapped ranges. */
 static GArray *
 list_starts (const RangeMap *map)
 {
@@ -73,7 +73,7 @@ list_starts (const RangeMap *map)
   return ranges;
 }
 
-/* The units' own ranges, since Clang and rustc write no .debug_aranges. */
+/* Reads the ranges of each unit itself, since Clang and rustc write no .debug_aranges. */
 DwarfIndex *
 dwarf_index_new (Dwarf *dwarf, const char *path, uint64_t size_bytes, bool seeks_duplicates)
 {
@@ -119,8 +119,8 @@ dwarf_index_free (DwarfIndex *self)
   g_free (self);
 }
 
-/* Notes an entry that lies in the scope `*scope`, and sets that to the scope of its children.
- * False if no code can be among them. */
+/* Indexes `die`, which is inside the scope `*scope`, and sets `*scope` to the scope of its children. False if
+ * the children cannot contain code. */
 static bool
 visit (DwarfIndex *self, Unit *unit, Dwarf_Die *die, uint32_t *scope)
 {
@@ -256,7 +256,7 @@ complete_path (DwarfIndex *self, Dwarf_Die *unit_die, const char *file)
       Dwarf_Attribute attribute;
       const char *directory = dwarf_formstring (dwarf_attr_integrate (unit_die, DW_AT_comp_dir, &attribute));
 
-      /* libdw has put the directory before some files already, which shows only if it is relative. */
+      /* libdw has already prefixed some files with the directory. Do not add a relative directory twice. */
       const bool is_whole = directory == NULL || g_path_is_absolute (file) ||
                             (g_str_has_prefix (file, directory) && file[strlen (directory)] == '/');
       g_autofree char *whole = is_whole ? g_strdup (file) : g_build_filename (directory, file, NULL);
@@ -313,7 +313,7 @@ describe (DwarfIndex *self, Unit *unit, Scope *scope)
   scope->is_described = true;
 }
 
-/* A function that was split into hot and cold parts lists the part with its entry first. */
+/* The entry address. A function split into hot and cold parts lists the part with the entry first. */
 static uint64_t
 get_entry (Scope *function)
 {
@@ -420,7 +420,7 @@ dwarf_index_get_folded_name (DwarfIndex *self, uint64_t address)
   uint32_t unit;
 
   /* Only functions with a section of their own are folded, and each of those starts a range of its unit. */
-  for (guint i = 0; i < MAX_TWIN_UNITS && (unit = find_starting (self->unit_starts, address, i)) != ID_NONE;
+  for (guint i = 0; i < MAX_FOLDED_UNITS && (unit = find_starting (self->unit_starts, address, i)) != ID_NONE;
        i++)
     list_functions_at (self, get_unit (self, unit), address, names);
   name = folded_names_join ((const char *const *) names->pdata, names->len);

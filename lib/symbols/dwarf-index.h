@@ -8,9 +8,8 @@
 
 typedef struct DwarfIndex DwarfIndex;
 
-/* `dwarf` outlives the index, and all the text that it gives lives as long as the index.
- * `size_bytes`, the size of the DWARF, bounds the memory that the index takes. `path` is that of its file,
- * from which split units are found; or NULL. */
+/* `dwarf` must outlive the index. Returned strings live as long as the index. `size_bytes`, the size of the
+ * DWARF, limits the index's memory. `path` is the DWARF file's, for finding split units; or NULL. */
 DwarfIndex *dwarf_index_new (Dwarf *dwarf, const char *path, uint64_t size_bytes, bool seeks_duplicates);
 void dwarf_index_free (DwarfIndex *self);
 
@@ -19,7 +18,7 @@ void dwarf_index_free (DwarfIndex *self);
  * is known. */
 void dwarf_index_resolve (DwarfIndex *self, uint64_t address, GArray *symbols);
 
-/* Where the function at `address` is written, or NULL. */
+/* The source file that declares the function at `address`, or NULL. */
 const char *dwarf_index_get_decl_file (DwarfIndex *self, uint64_t address);
 
 /* With `seeks_duplicates`: as folded_names_join(), for the functions that start at `address`. */

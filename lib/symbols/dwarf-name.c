@@ -29,7 +29,7 @@ demangle_linkage_name (Dwarf_Die *die)
   return name != NULL ? demangle (name) : NULL;
 }
 
-/* Only a function's first declaration stands inside its namespace or class. */
+/* Only a function's first declaration is nested inside its namespace or class. */
 static Dwarf_Die
 find_declaration (Dwarf_Die die)
 {
@@ -47,7 +47,7 @@ find_declaration (Dwarf_Die die)
   return die;
 }
 
-/* Moves `scope` to its child that is or holds `die`: entries lie in the order of a walk of the tree. */
+/* Moves `scope` to the child that is or contains `die`. DIEs are stored in depth-first order. */
 static bool
 descend (Dwarf_Die *scope, Dwarf_Die *die)
 {
@@ -63,7 +63,7 @@ descend (Dwarf_Die *scope, Dwarf_Die *die)
   return true;
 }
 
-/* Spelled as the demangler would. */
+/* Appends "NAME::", formatted as the demangler would. */
 static void
 append_scope (GString *text, Dwarf_Die *scope)
 {
@@ -90,7 +90,7 @@ dwarf_name_of (Dwarf_Die *die, bool language_has_scopes)
   if (name == NULL || !language_has_scopes)
     return g_strdup (name);
 
-  /* GCC gives no linkage name to what cannot be linked to: lambdas, and all in anonymous namespaces. */
+  /* GCC emits no linkage name for lambdas or for functions in anonymous namespaces, so build one. */
   GString *text = g_string_new (NULL);
   Dwarf_Die declaration = find_declaration (*die);
   Dwarf_Die scope;

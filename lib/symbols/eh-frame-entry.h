@@ -41,7 +41,7 @@ eh_frame_read_signed (Cursor *cursor)
                                                                        : value);
 }
 
-/* Without the base that the encoding may name. */
+/* Reads a DW_EH_PE value, without adding the base address (such as pcrel) that the encoding selects. */
 static inline uint64_t
 eh_frame_read_encoded (const EhFrame *self, Cursor *cursor, uint8_t encoding)
 {
@@ -70,7 +70,7 @@ eh_frame_read_encoded (const EhFrame *self, Cursor *cursor, uint8_t encoding)
     }
 }
 
-/* The contents of the entry at `offset`, which the next entry follows. There are none after the last. */
+/* The contents of the entry at `offset`; the next entry starts at their end. Empty after the last entry. */
 static inline Cursor
 eh_frame_open_entry (const EhFrame *self, uint64_t offset)
 {
@@ -86,7 +86,7 @@ eh_frame_read_common_entry (const EhFrame *self, Cursor entry, EhFunction *funct
   const uint8_t *start = entry.at;
   const size_t max_letters = 16;
 
-  /* It has an id of 0, then its version, then letters that name its data. */
+  /* A CIE starts with an id of 0, a version, and the augmentation string that describes its data. */
   if (cursor_u32 (&entry) != 0 || cursor_u8 (&entry) == 0 ||
       memchr (entry.at, '\0', MIN (cursor_remaining (&entry), max_letters)) == NULL)
     return false;
@@ -111,8 +111,8 @@ eh_frame_read_common_entry (const EhFrame *self, Cursor entry, EhFunction *funct
   return true;
 }
 
-/* False unless `entry` is a sound entry of a function. `function` is zeroed, or is from the call before: most
- * neighbours share their common entry, which is then not read again. */
+/* Parses an FDE; false if `entry` is not a valid one. `function` must be zeroed or left from the previous
+ * call: neighbouring FDEs mostly share a CIE, which is then not parsed again. */
 static inline bool
 eh_frame_read_function (const EhFrame *self, Cursor entry, EhFunction *function)
 {

@@ -14,17 +14,17 @@
 #define ELFCOMPRESS_ZSTD 2
 #endif
 
-/* For one section, and for the DWARF of one file as it is stored. */
+/* The limit on one section, and on the stored size of one file's DWARF. */
 #define MAX_READ_BYTES (UINT64_C (2) << 30)
 
 enum
 {
-  MAX_INFLATION = 1032,     /* the most that zlib can do */
-  MAX_NOTE_BYTES = 1 << 20, /* in all sections, and in all segments */
+  MAX_INFLATION = 1032,     /* zlib's highest compression ratio */
+  MAX_NOTE_BYTES = 1 << 20, /* for all note sections, and again for all note segments */
   MAX_SEGMENTS = 256,
 
-  /* Sections may lie on each other, so what is read of them has a limit in all: these bytes, and this many
-   * for each byte of the file. */
+  /* Sections may overlap, so the total read from a file is limited: to the base, plus the ratio times the
+   * file's size. */
   BASE_BUDGET_BYTES = 32 << 20,
   BUDGET_RATIO = 64,
 };
@@ -36,7 +36,7 @@ struct ElfFile
   FileStamp stamp;
   GPtrArray *buffers; /* that `elf` points into */
   uint64_t budget_bytes;
-  IdMap paid_sections;
+  IdMap charged_sections;
   GArray *segments; /* GElf_Phdr */
 };
 
@@ -91,7 +91,7 @@ elf_file_free (ElfFile *self)
     close (self->fd);
   g_ptr_array_unref (self->buffers);
   g_array_unref (self->segments);
-  id_map_clear (&self->paid_sections);
+  id_map_clear (&self->charged_sections);
   g_free (self);
 }
 
@@ -176,7 +176,7 @@ find_build_id (Elf_Data *notes)
 }
 
 static bool
-pay (uint64_t *budget_bytes, uint64_t size)
+charge (uint64_t *budget_bytes, uint64_t size)
 {
   if (size > *budget_bytes)
     return false;
@@ -193,16 +193,16 @@ elf_file_read_build_id (const ElfFile *self)
 
   for (Elf_Scn *section = NULL; id.size == 0 && (section = elf_nextscn (self->elf, section)) != NULL;)
     if (gelf_getshdr (section, &header) != NULL && header.sh_type == SHT_NOTE &&
-        pay (&budget_bytes, header.sh_size))
+        charge (&budget_bytes, header.sh_size))
       id = find_build_id (elf_getdata (section, NULL));
 
-  /* A program runs without its section headers. */
+  /* Try the note segments too, since a program may have no section headers. */
   budget_bytes = MAX_NOTE_BYTES;
   for (guint i = 0; id.size == 0 && i < self->segments->len; i++)
     {
       const GElf_Phdr *segment = &g_array_index (self->segments, GElf_Phdr, i);
 
-      if (segment->p_type == PT_NOTE && pay (&budget_bytes, segment->p_filesz))
+      if (segment->p_type == PT_NOTE && charge (&budget_bytes, segment->p_filesz))
         id = find_build_id (elf_getdata_rawchunk (self->elf, (int64_t) segment->p_offset, segment->p_filesz,
                                                   segment->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR));
     }
@@ -241,10 +241,10 @@ elf_file_has_section (const ElfFile *self, const char *name)
   return elf_file_find_section (self, name, &header) != NULL;
 }
 
-/* True if it gave exactly `size` bytes. */
+/* True if the data decompressed to exactly `size` bytes. */
 typedef bool (*InflateFunc) (void *bytes, size_t size, const void *packed, size_t packed_size);
 
-/* libelf knows zstd only from 0.189 on, and then only if it was built with it. */
+/* libelf supports zstd only from 0.189 on, and only if it was built with it. */
 static bool
 inflate_zstd (void *bytes, size_t size, const void *packed, size_t packed_size)
 {
@@ -293,7 +293,7 @@ inflate_section (ElfFile *self, Elf_Scn *section, GElf_Shdr *header)
 
   if (gelf_getchdr (section, &compression) == NULL ||
       compression.ch_size > MIN (MAX_READ_BYTES, header->sh_size * MAX_INFLATION) ||
-      !pay (&self->budget_bytes, compression.ch_size))
+      !charge (&self->budget_bytes, compression.ch_size))
     return false;
   if (compression.ch_type == ELFCOMPRESS_ZSTD)
     return inflate_with (inflate_zstd, self, section, header, compression.ch_size);
@@ -306,13 +306,13 @@ inflate_section (ElfFile *self, Elf_Scn *section, GElf_Shdr *header)
 }
 
 static bool
-pay_for_section (ElfFile *self, Elf_Scn *section, uint64_t size)
+charge_section (ElfFile *self, Elf_Scn *section, uint64_t size)
 {
-  if (id_map_lookup (&self->paid_sections, elf_ndxscn (section)) != ID_NONE)
+  if (id_map_lookup (&self->charged_sections, elf_ndxscn (section)) != ID_NONE)
     return true;
-  if (size > MAX_READ_BYTES || !pay (&self->budget_bytes, size))
+  if (size > MAX_READ_BYTES || !charge (&self->budget_bytes, size))
     return false;
-  id_map_insert (&self->paid_sections, elf_ndxscn (section), 0);
+  id_map_insert (&self->charged_sections, elf_ndxscn (section), 0);
   return true;
 }
 
@@ -321,7 +321,7 @@ elf_file_read_section (ElfFile *self, Elf_Scn *section)
 {
   GElf_Shdr header;
 
-  if (gelf_getshdr (section, &header) == NULL || !pay_for_section (self, section, header.sh_size) ||
+  if (gelf_getshdr (section, &header) == NULL || !charge_section (self, section, header.sh_size) ||
       ((header.sh_flags & SHF_COMPRESSED) != 0 && !inflate_section (self, section, &header)))
     return NULL;
 
@@ -411,7 +411,7 @@ elf_file_is_safe_for_libdw (const ElfFile *self)
       const char *name = describe_section (self->elf, section, &header);
 
       if (g_str_equal (name, ".gnu_debugaltlink") || g_str_has_prefix (name, ".zdebug_") ||
-          (gelf_getchdr (section, &compression) != NULL && !pay (&budget_bytes, compression.ch_size)))
+          (gelf_getchdr (section, &compression) != NULL && !charge (&budget_bytes, compression.ch_size)))
         return false;
     }
   return self->stamp.size <= budget_bytes;
@@ -443,7 +443,7 @@ elf_file_begin_dwarf (ElfFile *self, DwarfUse use)
       const char *name = describe_section (self->elf, section, &header);
       const char *part = get_dwarf_part (name);
 
-      /* libdw would open whatever path the link holds, and not check the build. */
+      /* Hide the dwz link too: libdw would open whatever path it holds, without checking the build id. */
       if (part == NULL && !g_str_equal (name, ".gnu_debugaltlink"))
         continue;
       if (!is_needed (part, use) || elf_file_read_section (self, section) == NULL)
@@ -479,7 +479,8 @@ elf_file_begin_eh_frame (ElfFile *self)
   if (!has_segment (self, PT_GNU_EH_FRAME) || self->stamp.size > MAX_READ_BYTES)
     return NULL;
 
-  /* libdw now reads the whole file, after which libelf would never free what it had read before. */
+  /* Without the section, libdw needs the whole file. Reopen it first, or libelf leaks what it read
+   * earlier. */
   if (self->fd >= 0)
     {
       elf_end (self->elf);

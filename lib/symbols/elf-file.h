@@ -16,27 +16,27 @@ typedef enum
   DWARF_FOR_NAMES,  /* functions and lines */
 } DwarfUse;
 
-/* Any ELF file; NULL if it is none. The first takes `fd`, which may be -1; the second takes `bytes`. */
+/* NULL if the input is not ELF. These take ownership of `fd` (which may be -1) and of `bytes`. */
 ElfFile *elf_file_new_for_fd (int fd);
 ElfFile *elf_file_new_for_bytes (void *bytes, size_t size);
 void elf_file_free (ElfFile *self);
 
-/* Gives the descriptor back, as a handle that is kept must. What has been read stays, and no more can
- * be. False if the file was written to meanwhile: what was read is then not to be trusted. */
+/* Closes the file descriptor, as every long-lived handle must. Data already read stays valid; no more can be
+ * read. False if the file was modified since it was opened, so that the data cannot be trusted. */
 bool elf_file_detach (ElfFile *self);
 
 Elf *elf_file_get_elf (const ElfFile *self);
 
-/* Where the kernel says that it is, until it is detached; or NULL. The caller frees it. */
+/* The file's path according to /proc/self/fd; NULL if unknown or detached. The caller frees it. */
 char *elf_file_find_path (const ElfFile *self);
 
-/* Turns an offset in the binary into the address that its tables use. False outside its segments. */
+/* Converts a file offset to the virtual address that symbols and DWARF use. False outside loaded segments. */
 bool elf_file_get_address (const ElfFile *self, uint64_t offset, uint64_t *address);
 
 /* Whether any of these bytes are in an executable segment. */
 bool elf_file_holds_code (const ElfFile *self, uint64_t offset, uint64_t size);
 
-/* A debug file has no code, so the offsets in its segments mean nothing: it takes its binary's. */
+/* Copies the segments of `binary` to its debug file, whose own segment offsets are meaningless. */
 void elf_file_copy_segments (ElfFile *self, const ElfFile *binary);
 
 BuildId elf_file_read_build_id (const ElfFile *self);
@@ -45,32 +45,32 @@ BuildId elf_file_read_build_id (const ElfFile *self);
 Elf_Scn *elf_file_find_section (const ElfFile *self, const char *name, GElf_Shdr *header);
 bool elf_file_has_section (const ElfFile *self, const char *name);
 
-/* Its contents, inflated; NULL if `section` is, or if it cannot be read. */
+/* The section's contents, decompressed. NULL if `section` is NULL or unreadable. */
 Elf_Data *elf_file_read_section (ElfFile *self, Elf_Scn *section);
 
 /* The same in the file's byte order; empty instead of NULL. */
 Cursor elf_file_read_bytes (ElfFile *self, Elf_Scn *section);
 
-/* As opposed to a library. */
+/* True for an executable, false for a library. */
 bool elf_file_is_program (ElfFile *self);
 
-/* The bytes that its DWARF for names takes in the file. */
+/* The stored size of the sections that DWARF_FOR_NAMES needs. */
 uint64_t elf_file_get_dwarf_size (const ElfFile *self);
 
-/* Whether it has such DWARF, within the limit on its size. */
+/* Whether the file has .debug_info, and its DWARF is within the size limit. */
 bool elf_file_has_dwarf (const ElfFile *self);
 
-/* Reads only the sections that `use` needs, and hides the others from libdw for good. The caller ends
- * the result, which may be NULL, before freeing the file. */
+/* Reads only the sections that `use` needs, and permanently hides the others from libdw. The result may be
+ * NULL. Call dwarf_end() on it before freeing the file. */
 Dwarf *elf_file_begin_dwarf (ElfFile *self, DwarfUse use);
 
-/* For a file that libdw opens by itself: it links to no other file, and inflates within our limits. */
+/* Whether libdw may open this file itself: it links to no other file, and decompresses within our limits. */
 bool elf_file_is_safe_for_libdw (const ElfFile *self);
 
-/* libdw reads on past a last string that has no NUL, so this puts one there. */
+/* NUL-terminates the DWARF string sections, since libdw would otherwise read past their end. */
 void elf_end_dwarf_strings (Elf *elf);
 
-/* Its .eh_frame, or NULL. The caller ends it before freeing the file, and has kept nothing else from it. */
+/* The .eh_frame, or NULL. Invalidates data read earlier. Call dwarf_cfi_end() before freeing the file. */
 Dwarf_CFI *elf_file_begin_eh_frame (ElfFile *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (ElfFile, elf_file_free)

@@ -180,7 +180,7 @@ find_symbol (ElfNames *self, uint64_t address)
   if (symbol != NULL)
     return symbol;
 
-  /* A label has no size, so it may seem to reach over functions whose names were stripped. */
+  /* A label has no size, so it may appear to cover later functions whose symbols were stripped. */
   symbol = elf_symbols_find_label (self->symbols, address);
   if (symbol != NULL && unwind_ranges_find_start (&self->unwind_ranges, address, &start) &&
       start > symbol->start)
@@ -188,8 +188,8 @@ find_symbol (ElfNames *self, uint64_t address)
   return symbol;
 }
 
-/* Sets the name, start and file of the function at `address`, which come out the same wherever in it
- * that is. `function` holds what DWARF says, if anything. */
+/* Sets the name, start and source file of the function at `address`, so that they are the same for every
+ * address in it. On entry `function` holds what DWARF gave, if anything. */
 static void
 identify_function (ElfNames *self, uint64_t address, Symbol *function)
 {

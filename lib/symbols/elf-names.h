@@ -1,5 +1,5 @@
-/* All the names of one ELF binary: its symbols, stubs, unwind ranges and DWARF together. It keeps no
- * descriptor. Use it from one thread. */
+/* Symbolizes one ELF binary, from its symbol tables, PLT stubs, unwind ranges and DWARF. It keeps no file
+ * descriptor open. Use it from one thread. */
 #pragma once
 
 #include "lib/symbols/binary.h"
@@ -20,7 +20,7 @@ NameQuality elf_names_get_quality (const ElfNames *self);
 /* The quality that elf_names_new() would reach, from the files' headers alone. */
 NameQuality elf_names_probe (Binary *binary);
 
-/* Whether it would read DWARF from a debug file. As quick. */
+/* Whether elf_names_new() would read DWARF from a separate debug file. Also reads only headers. */
 bool elf_names_probe_debug_file (Binary *binary);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (ElfNames, elf_names_free)

@@ -1,5 +1,5 @@
-/* The names of an ELF symbol table. A large program has many megabytes of them and a profile needs few, so
- * those stay in the file and are read one by one. Use it on the file's thread. */
+/* The string table of an ELF symbol table. A profile needs few of a large program's megabytes of names, so a
+ * large table stays on disk and names are read one by one. Use it on the file's thread. */
 #pragma once
 
 #include "lib/symbols/elf-file.h"
@@ -13,15 +13,15 @@ enum
 /* A zeroed struct has no names. */
 typedef struct
 {
-  const char *bytes; /* NULL if they are left in `binary` */
+  const char *bytes; /* NULL if the names are read from `binary` on demand */
   uint64_t size;
   Binary *binary;
   uint64_t file_offset;
 } ElfStrings;
 
-/* The names for the symbol table `section_name`. `binary` is the one whose own file that is, or NULL. The
- * file outlives the result. */
+/* Opens the strings of the symbol table `section_name`. Pass `binary` if `file` is its own file, not a debug
+ * file; else NULL. `file` must outlive the result. */
 ElfStrings elf_strings_open (ElfFile *file, const char *section_name, Binary *binary);
 
-/* "" if there is none. The result lasts as long as the file, unless it is `room->str`. */
+/* "" for a bad offset. The result is either `room->str` or valid as long as the file. */
 const char *elf_strings_get (const ElfStrings *self, uint32_t offset, GString *room);

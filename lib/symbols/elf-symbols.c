@@ -8,24 +8,24 @@
 enum
 {
   MAX_TABLES = 6,
-  MAX_OVERLAPS = 1024, /* that one look-up goes through */
+  MAX_OVERLAPS = 1024, /* the most symbols that one lookup examines */
   VERSION_HIDDEN = 0x8000,
 };
 
-/* Small and without its name, since a program may have hundreds of thousands. */
+/* A symbol. Kept small, with the name as an offset, since a program may have hundreds of thousands. */
 typedef struct __attribute__ ((packed, aligned (4)))
 {
   uint64_t start; /* first, for sorting */
   uint32_t size;  /* up to the end of the section, for a label */
   uint32_t name;
-  uint32_t n_back : 22; /* to the nearest earlier one that reaches over `start`; 0 if none does */
+  uint32_t n_back : 22; /* distance to the nearest earlier entry that covers `start`, or 0 */
   uint32_t table : 3;
   uint32_t has_size : 1;
   uint32_t is_exported : 1;
   uint32_t is_local : 1;
   uint32_t is_weak : 1;
-  uint32_t is_obsolete : 1; /* an old version, kept for old programs: cfree beside free */
-  uint32_t may_be_twin : 1; /* another function than the others at its address */
+  uint32_t is_obsolete : 1;   /* an old version, kept for old programs: cfree beside free */
+  uint32_t may_be_folded : 1; /* may be a separate function folded to this address */
 } Entry;
 
 typedef struct
@@ -40,11 +40,11 @@ struct ElfSymbols
   ElfStrings names[MAX_TABLES];
   uint32_t n_tables;
   GArray *entries;
-  bool is_settled;
+  bool is_sorted;
   bool linker_can_fold;
   GString *room;
   GStringChunk *text;
-  IdMap chosen_ids; /* by the start of the symbols that were looked at */
+  IdMap chosen_ids; /* indexes in `chosen`, by start address */
   GArray *chosen;   /* TableSymbol */
 };
 
@@ -73,8 +73,8 @@ elf_symbols_free (ElfSymbols *self)
   g_free (self);
 }
 
-/* Whether the symbol marks code; if so, `section` is where it lies. That keeps its header from one call to
- * the next, with its index in `*section_index`. */
+/* Whether the symbol marks code; if so, `section` is set to the header of its section. `section` and
+ * `*section_index` cache that header between calls. */
 static bool
 is_code (ElfSymbols *self, Elf *elf, const GElf_Sym *symbol, GElf_Shdr *section, size_t *section_index)
 {
@@ -95,7 +95,7 @@ is_code (ElfSymbols *self, Elf *elf, const GElf_Sym *symbol, GElf_Shdr *section,
 }
 
 static bool
-may_be_twin (const ElfSymbols *self, const GElf_Sym *symbol)
+may_be_folded (const ElfSymbols *self, const GElf_Sym *symbol)
 {
   return GELF_ST_TYPE (symbol->st_info) == STT_FUNC && symbol->st_size > 0 &&
          (GELF_ST_BIND (symbol->st_info) == STB_LOCAL || self->linker_can_fold);
@@ -116,7 +116,7 @@ add_table (ElfSymbols *self, ElfFile *reader, const char *section_name, ElfStrin
   size_t section_index = SHN_UNDEF;
   GElf_Sym symbol;
 
-  g_return_if_fail (self->n_tables < MAX_TABLES && !self->is_settled);
+  g_return_if_fail (self->n_tables < MAX_TABLES && !self->is_sorted);
 
   self->names[self->n_tables] = names;
   for (int i = 0; symbols != NULL && gelf_getsym (symbols, i, &symbol) != NULL; i++)
@@ -141,7 +141,7 @@ add_table (ElfSymbols *self, ElfFile *reader, const char *section_name, ElfStrin
         .is_exported = is_dynamic,
         .is_local = GELF_ST_BIND (symbol.st_info) == STB_LOCAL,
         .is_weak = GELF_ST_BIND (symbol.st_info) == STB_WEAK,
-        .may_be_twin = may_be_twin (self, &symbol),
+        .may_be_folded = may_be_folded (self, &symbol),
         .is_obsolete = (version & VERSION_HIDDEN) != 0,
       };
 
@@ -158,14 +158,14 @@ elf_symbols_add (ElfSymbols *self, ElfFile *file, ElfFile *reader, Binary *binar
   add_table (self, reader, ".dynsym", elf_strings_open (file, ".dynsym", binary));
 }
 
-/* What ranks aliases before their names do. Greater is better. */
+/* The first criterion for choosing among aliases, before their names are compared. Greater is better. */
 static uint32_t
 get_rank (const Entry *entry)
 {
   return entry->has_size << 2 | entry->is_exported << 1 | !entry->is_local;
 }
 
-/* The nearest function, from this one back, that may hold `address`; or NULL. */
+/* The nearest sized entry, at or before `entry`, that contains `address`; or NULL. */
 static const Entry *
 find_cover (const Entry *entry, uint64_t address)
 {
@@ -179,10 +179,10 @@ find_cover (const Entry *entry, uint64_t address)
   return NULL;
 }
 
-/* Sorts them, and keeps at each address only the aliases of the best rank, and what may be their duplicates.
- */
+/* Sorts the entries. At each address, keeps only the best-ranked aliases and any possibly folded
+ * functions. */
 static void
-settle (ElfSymbols *self)
+sort_entries (ElfSymbols *self)
 {
   guint n_kept = 0;
 
@@ -197,7 +197,7 @@ settle (ElfSymbols *self)
       for (end = first; end < self->entries->len && all[end].start == all[first].start; end++)
         best = MAX (best, get_rank (&all[end]));
       for (guint i = first; i < end; i++)
-        if (get_rank (&all[i]) == best || all[i].may_be_twin)
+        if (get_rank (&all[i]) == best || all[i].may_be_folded)
           {
             const Entry *cover = n_kept > 0 ? find_cover (&all[n_kept - 1], all[i].start) : NULL;
 
@@ -207,10 +207,10 @@ settle (ElfSymbols *self)
           }
     }
 
-  g_autoptr (GArray) unsettled = self->entries;
+  g_autoptr (GArray) unsorted = self->entries;
 
   self->entries = g_array_append_vals (g_array_sized_new (FALSE, FALSE, sizeof (Entry), n_kept), all, n_kept);
-  self->is_settled = true;
+  self->is_sorted = true;
 }
 
 static Alias
@@ -219,7 +219,7 @@ read_alias (ElfSymbols *self, const Entry *entry)
   const char *name = elf_strings_get (&self->names[entry->table], entry->name, self->room);
   const bool is_lasting = name != self->room->str;
 
-  /* glibc's mark on the aliases that it calls itself by. */
+  /* glibc's prefix for its internal aliases. */
   if (g_str_has_prefix (name, "__GI_"))
     name += strlen ("__GI_");
 
@@ -234,7 +234,7 @@ read_alias (ElfSymbols *self, const Entry *entry)
   };
 }
 
-/* Below zero if `a` is the name that a programmer would rather have written. */
+/* Negative if `a` is the better name to show: the one more likely to appear in source code. */
 static int
 compare_aliases (gconstpointer first, gconstpointer second)
 {
@@ -254,9 +254,9 @@ compare_aliases (gconstpointer first, gconstpointer second)
 
 /* A weak name is an alias in C, but an inline function or a template in C++. */
 static bool
-is_twin (const Alias *alias, const Alias *best)
+is_folded (const Alias *alias, const Alias *best)
 {
-  return alias->entry->may_be_twin && alias->entry->size == best->entry->size && !alias->is_obsolete &&
+  return alias->entry->may_be_folded && alias->entry->size == best->entry->size && !alias->is_obsolete &&
          (!alias->entry->is_weak || g_str_has_prefix (alias->name, "_Z"));
 }
 
@@ -269,9 +269,9 @@ choose_name (ElfSymbols *self, const Alias *aliases, guint n_aliases)
 
   names[n_names++] = aliases[0].name;
 
-  /* Where the best name could not be a twin itself, the others are its aliases. */
-  for (guint i = 1; i < n_aliases && is_twin (aliases, aliases); i++)
-    if (is_twin (&aliases[i], aliases) && !g_str_equal (aliases[i].name, aliases[0].name))
+  /* If the best symbol cannot be a folded function, the others are only its aliases. */
+  for (guint i = 1; i < n_aliases && is_folded (aliases, aliases); i++)
+    if (is_folded (&aliases[i], aliases) && !g_str_equal (aliases[i].name, aliases[0].name))
       names[n_names++] = aliases[i].name;
 
   g_autofree char *joined = n_names > 1 ? folded_names_join (names, n_names) : NULL;
@@ -319,8 +319,8 @@ get_symbol (ElfSymbols *self, uint64_t start, uint64_t address)
 static const Entry *
 find_last_entry (ElfSymbols *self, uint64_t address)
 {
-  if (!self->is_settled)
-    settle (self);
+  if (!self->is_sorted)
+    sort_entries (self);
 
   const guint n_below = sorted_count_up_to (self->entries, address);
 

@@ -9,9 +9,9 @@ typedef struct ElfSymbols ElfSymbols;
 ElfSymbols *elf_symbols_new (void);
 void elf_symbols_free (ElfSymbols *self);
 
-/* Adds the symbols of up to three files, before the first look-up. `file` and `binary` are as for
- * elf_strings_open(). The tables themselves are read through `reader`: `file`, or a handle of the same file
- * that is soon freed, and takes their bytes with it. */
+/* Adds a file's symbols; call it for up to three files, before the first lookup. `file` and `binary` are as
+ * for elf_strings_open(). The tables are read through `reader`, which is `file` or a temporary handle of the
+ * same file: freeing that handle releases the tables' memory. */
 void elf_symbols_add (ElfSymbols *self, ElfFile *file, ElfFile *reader, Binary *binary);
 
 /* The innermost function at `address`, under the best of its aliases or as "a | b" if it was folded; or NULL.

@@ -1,4 +1,4 @@
-/* Takes apart a line of a symbol list, whose fields are set off by blanks. */
+/* Splits a line of kallsyms or of a perf map into blank-separated fields. Any thread may call these. */
 #pragma once
 
 #include "lib/util/cursor.h"
@@ -29,7 +29,7 @@ field_next (Cursor *line)
   return cursor_slice (line, length);
 }
 
-/* The next field as a hexadecimal number, with or without "0x". Fails `line` if it is none. */
+/* Parses the next field as hexadecimal, with or without "0x". Sets `line->failed` if it is not a number. */
 static inline uint64_t
 field_next_hex (Cursor *line)
 {

@@ -62,7 +62,7 @@ file_open_regular (const char *path, int flags)
   if (path == NULL || stat (path, &status) != 0 || !has_contents (&status))
     return -1;
 
-  /* The path may lead to a device by now. O_PATH pins what it leads to without opening that. */
+  /* The path may have been replaced by a device since stat(). O_PATH pins the file without opening it. */
   const int pin = open (path, O_PATH | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
   g_autofree char *pinned = g_strdup_printf ("/proc/self/fd/%d", pin);
   int fd = -1;
@@ -121,7 +121,7 @@ file_resolve_in_root (const char *root, const char *path)
 }
 
 static bool
-shows_files (const char *process_dir)
+has_reachable_root (const char *process_dir)
 {
   g_autofree char *root = g_build_filename (process_dir, "root", NULL);
   struct stat status;
@@ -137,7 +137,7 @@ file_find_process_dir (int32_t pid)
 
   g_autofree char *process_dir = g_strdup_printf ("/proc/%d", pid);
 
-  if (shows_files (process_dir))
+  if (has_reachable_root (process_dir))
     return g_steal_pointer (&process_dir);
 
   g_autofree char *tasks_path = g_build_filename (process_dir, "task", NULL);
@@ -145,10 +145,10 @@ file_find_process_dir (int32_t pid)
 
   for (const char *tid; tasks != NULL && (tid = g_dir_read_name (tasks)) != NULL;)
     {
-      /* Not the one under task/, which has no map_files. */
+      /* Use /proc/TID, since /proc/PID/task/TID has no map_files. */
       g_autofree char *thread_dir = g_build_filename ("/proc", tid, NULL);
 
-      if (shows_files (thread_dir))
+      if (has_reachable_root (thread_dir))
         return g_steal_pointer (&thread_dir);
     }
   return NULL;

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Tells whether a file is still the same, with the same contents. */
+/* Identifies a file and its version, to detect replacement or modification. */
 typedef struct
 {
   uint64_t device;
@@ -18,15 +18,15 @@ typedef struct
 FileStamp file_stamp_of (int fd);
 bool file_stamp_equal (const FileStamp *a, const FileStamp *b);
 
-/* A descriptor for reading, with `flags` added, or -1. It never waits, and opens nothing but a regular
- * file with a size: opening a FIFO, a device or a file of /proc may block, or do something. */
+/* Opens `path` for reading with the extra `flags`, or returns -1. It opens only non-empty regular files:
+ * opening a FIFO, a device or a file in /proc may block or have side effects. */
 int file_open_regular (const char *path, int flags);
 
-/* Where `path` leads for a process whose root directory is `root`: neither ".." nor a symbolic link
- * leaves it. With no `root`, a copy of `path`. NULL for a loop of links or a path that is too long.
- * The caller frees it. */
+/* Resolves `path` as a process whose root directory is `root` would: neither ".." nor a symbolic link can
+ * escape it. If `root` is NULL, copies `path`. NULL for a symlink loop or a path that is too long. The caller
+ * frees it. */
 char *file_resolve_in_root (const char *root, const char *path);
 
-/* The directory in /proc that shows the files of a process: another thread's once the main thread has
- * ended. NULL if the process is gone or closed to us. The caller frees it. */
+/* The /proc directory through which a process's files can be reached: another thread's if the main thread has
+ * exited. NULL if the process is gone or access is denied. The caller frees it. */
 char *file_find_process_dir (int32_t pid);

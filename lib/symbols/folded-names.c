@@ -27,8 +27,8 @@ folded_names_linker_can_fold (ElfFile *file)
   return folded_names_linker_drops_symbols (file);
 }
 
-/* As it stands in the source: a constructor has several mangled names, and compilers add suffixes such as
- * ".localalias". NULL for a reserved name, as libraries give to their internal aliases. */
+/* The name as written in the source: a constructor has several mangled names, and compilers add suffixes such
+ * as ".localalias". NULL for a reserved name, which libraries use for internal aliases. */
 static char *
 get_source_name (const char *name)
 {
@@ -39,7 +39,8 @@ get_source_name (const char *name)
   return g_strndup (name, strcspn (name, "."));
 }
 
-/* As tc_malloc and fopen64 are of malloc and fopen. A longer prefix is a word, as in fast_read. */
+/* Whether `name` is an alias of `plain` like tc_malloc or fopen64. A longer prefix, as in fast_read, is
+ * not. */
 static bool
 is_variant (const char *name, const char *plain)
 {

@@ -59,7 +59,7 @@ find_addend (ElfFile *file, uint64_t address)
   return 0;
 }
 
-/* From Go 1.26 on, the table's header no longer says where the code starts. 0 if nothing does. */
+/* Reads the text's start from runtime.moduledata, since from Go 1.26 the header lacks it. 0 if not found. */
 static uint64_t
 read_module_text_start (ElfFile *file)
 {
@@ -88,8 +88,8 @@ read_header (Cursor table, uint64_t *words)
   return !table.failed && (magic == MAGIC_1_18 || magic == MAGIC_1_20);
 }
 
-/* A list of (start, place of the record) that ends with one more start. A record has its start again,
- * and then the place of its name. */
+/* The function list has pairs of (start, offset of the record), then one final start. A record holds the
+ * start again, then the offset of the name. */
 static void
 add_functions (Cursor bytes, const uint64_t *words, uint64_t text_end, SymbolTable *table)
 {

@@ -4,7 +4,7 @@
 #include "lib/util/input-limits.h"
 #include "lib/util/sort.h"
 
-/* No address, and no round number that a broken stack is likely to hold. */
+/* Not a valid address, nor a round number that a broken stack is likely to contain. */
 #define FIRST_REUSE_OFFSET UINT64_C (0x1d3b000000000000)
 
 typedef struct
@@ -14,16 +14,16 @@ typedef struct
   int64_t since_ns;
   const char *name;
   uint32_t size;
-  uint32_t n_older; /* the functions up to the newest one that this replaced; 0 if it replaced none */
+  uint32_t n_older; /* 1 + the index of the newest function that this replaced, or 0 */
 } JitFunction;
 
-/* Addresses at which one function is the newest. */
+/* An address range, and the newest function there. */
 typedef struct
 {
   uint64_t start;
   uint64_t end;
   uint32_t function;
-} Piece;
+} Extent;
 
 /* Where the offsets of a function that replaced another begin. */
 typedef struct
@@ -36,7 +36,7 @@ struct JitHistory
 {
   pthread_mutex_t lock;
   GArray *functions;
-  GTree *pieces;  /* disjoint; not a RangeMap, which would be sorted anew after each addition */
+  GTree *extents; /* disjoint; not a RangeMap, which would be sorted anew after each addition */
   GArray *reuses; /* sorted */
   uint64_t next_offset;
   GStringChunk *text;
@@ -45,7 +45,7 @@ struct JitHistory
 static int
 compare_ends (gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer data)
 {
-  return compare_u64 (((const Piece *) a)->end, ((const Piece *) b)->end);
+  return compare_u64 (((const Extent *) a)->end, ((const Extent *) b)->end);
 }
 
 JitHistory *
@@ -55,7 +55,7 @@ jit_history_new (void)
 
   pthread_mutex_init (&self->lock, NULL);
   self->functions = g_array_new (FALSE, FALSE, sizeof (JitFunction));
-  self->pieces = g_tree_new_full (compare_ends, NULL, g_free, NULL);
+  self->extents = g_tree_new_full (compare_ends, NULL, g_free, NULL);
   self->reuses = g_array_new (FALSE, FALSE, sizeof (Reuse));
   self->next_offset = FIRST_REUSE_OFFSET;
   self->text = g_string_chunk_new (16 << 10);
@@ -68,7 +68,7 @@ jit_history_free (JitHistory *self)
   if (self == NULL)
     return;
   g_array_unref (self->functions);
-  g_tree_unref (self->pieces);
+  g_tree_unref (self->extents);
   g_array_unref (self->reuses);
   g_string_chunk_free (self->text);
   pthread_mutex_destroy (&self->lock);
@@ -87,37 +87,37 @@ holds (const JitFunction *function, uint64_t address)
   return address >= function->start && address - function->start < function->size;
 }
 
-/* The lowest piece that overlaps the range, or NULL. */
-static Piece *
-find_piece (const JitHistory *self, uint64_t start, uint64_t end)
+/* The lowest extent that overlaps the range, or NULL. */
+static Extent *
+find_extent (const JitHistory *self, uint64_t start, uint64_t end)
 {
-  GTreeNode *node = g_tree_upper_bound (self->pieces, &(Piece){ .end = start });
-  Piece *piece = node != NULL ? g_tree_node_key (node) : NULL;
+  GTreeNode *node = g_tree_upper_bound (self->extents, &(Extent){ .end = start });
+  Extent *extent = node != NULL ? g_tree_node_key (node) : NULL;
 
-  return piece != NULL && piece->start < end ? piece : NULL;
+  return extent != NULL && extent->start < end ? extent : NULL;
 }
 
 static void
-add_piece (JitHistory *self, Piece piece)
+add_extent (JitHistory *self, Extent extent)
 {
-  g_tree_insert (self->pieces, g_memdup2 (&piece, sizeof piece), NULL);
+  g_tree_insert (self->extents, g_memdup2 (&extent, sizeof extent), NULL);
 }
 
-/* Takes a range out of the pieces, and returns `n_older` for the function that is to fill it. */
+/* Removes a range from the extents, and returns `n_older` for the function that will fill it. */
 static uint32_t
 clear_range (JitHistory *self, uint64_t start, uint64_t end)
 {
   uint32_t n_older = 0;
 
-  for (Piece *piece; (piece = find_piece (self, start, end)) != NULL;)
+  for (Extent *extent; (extent = find_extent (self, start, end)) != NULL;)
     {
-      n_older = MAX (n_older, piece->function + 1);
-      if (piece->start < start)
-        add_piece (self, (Piece){ piece->start, start, piece->function });
-      if (piece->end > end)
-        piece->start = end;
+      n_older = MAX (n_older, extent->function + 1);
+      if (extent->start < start)
+        add_extent (self, (Extent){ extent->start, start, extent->function });
+      if (extent->end > end)
+        extent->start = end;
       else
-        g_tree_remove (self->pieces, piece);
+        g_tree_remove (self->extents, extent);
     }
   return n_older;
 }
@@ -148,7 +148,7 @@ jit_history_add (
       self->next_offset += function.size;
       g_array_append_vals (self->reuses, &(Reuse){ function.offset, index }, 1);
     }
-  add_piece (self, (Piece){ start, end, index });
+  add_extent (self, (Extent){ start, end, index });
   g_array_append_val (self->functions, function);
 }
 
@@ -167,9 +167,9 @@ jit_history_advance (JitHistory *self, int64_t time_ns, uint32_t *n_functions)
 static const JitFunction *
 find_newest (const JitHistory *self, uint32_t n_functions, uint64_t address)
 {
-  const Piece *piece = find_piece (self, address, range_end (address, 1));
+  const Extent *extent = find_extent (self, address, range_end (address, 1));
 
-  for (uint32_t n_left = piece != NULL ? piece->function + 1 : 0; n_left > 0;)
+  for (uint32_t n_left = extent != NULL ? extent->function + 1 : 0; n_left > 0;)
     {
       const JitFunction *function = function_at (self, n_left - 1);
 
@@ -186,7 +186,7 @@ find_newest (const JitHistory *self, uint32_t n_functions, uint64_t address)
 bool
 jit_history_locate (JitHistory *self, uint32_t n_functions, uint64_t address, uint64_t *offset)
 {
-  /* Most addresses outside files are the rubbish of broken stacks, in processes without a JIT. */
+  /* Skip the lock in the common case: a garbage address from a broken stack, in a process without a JIT. */
   if (n_functions == 0)
     return false;
 

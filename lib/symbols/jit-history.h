@@ -2,7 +2,7 @@
  * Any thread may call anything.
  *
  * A runtime uses an address again once the code there is dead, so an address alone does not name a function.
- * An offset does, for good: the first code at an address has that address for its offset, and code that
+ * An offset always does: the first code at an address has that address for its offset, and code that
  * replaces other code gets offsets of its own, above all addresses. */
 #pragma once
 
@@ -17,8 +17,8 @@ void jit_history_free (JitHistory *self);
 void jit_history_add (
     JitHistory *self, uint64_t start, uint64_t size, const char *name, size_t name_length, int64_t since_ns);
 
-/* Raises `*n_functions`, a moment in the history, to the number that had appeared by `time_ns`. True if any
- * of the new ones replaced other code. */
+/* Advances `*n_functions` to the number of functions that existed at `time_ns`. True if any of the new ones
+ * replaced other code. */
 bool jit_history_advance (JitHistory *self, int64_t time_ns, uint32_t *n_functions);
 
 /* The offset of the code that was at `address` after the first `n_functions`. False if there was none. */

@@ -35,7 +35,7 @@ struct JitMap
   uint64_t n_taken_bytes; /* up to the end of the last whole line */
   uint32_t tail_sum;
   int64_t written_ns; /* of the lines that are being read */
-  bool is_at_end;     /* what is being read has no line end */
+  bool is_at_end;     /* the line being parsed has no newline yet */
   SymbolTable unfinished;
 };
 
@@ -85,15 +85,15 @@ jit_owner_init_live (JitOwner *self, int32_t pid, int64_t since_s)
   g_autofree char *status = NULL;
   g_autofree char *root = g_build_filename (directory, "root", NULL);
 
-  /* With many groups, the file is too long for a ProcText. */
+  /* With many supplementary groups, the file is too long for a ProcText. */
   g_file_get_contents (status_path, &status, NULL, NULL);
 
-  /* The last are the pid in the innermost namespace, and the user that its files get. */
+  /* The last values on these lines are the pid in the innermost namespace and the filesystem uid. */
   self->pid = (int32_t) get_last_number (status, "NStgid:", pid);
   self->uid = (uid_t) get_last_number (status, "Uid:", self->uid);
   self->not_before_s = read_start_s (pid, since_s) - CLOCK_SLACK_S;
 
-  /* Our own way to /tmp outlasts the process. */
+  /* Prefer our own path to /tmp, which still works after the process exits. */
   if (!has_our_tmp (root))
     self->root = g_steal_pointer (&root);
 }
@@ -177,7 +177,7 @@ read_line (const char *text, size_t length, gpointer data)
     jit_history_add (self->history, start, size, name, name_length, self->written_ns);
 }
 
-/* A checksum of the last lines that were taken. */
+/* A checksum of the last bytes consumed, to detect that the file was rewritten. */
 static uint32_t
 sum_tail (const JitMap *self, int fd)
 {
@@ -205,7 +205,7 @@ read_lines (JitMap *self, int fd)
   char block[64 << 10];
   ssize_t length;
 
-  /* The JVM writes its map anew each time that it is asked. */
+  /* The JVM rewrites its whole map on each request, so start again if the old contents changed. */
   if (sum_tail (self, fd) != self->tail_sum)
     self->n_taken_bytes = 0;
   self->is_at_end = false;
@@ -223,8 +223,8 @@ read_lines (JitMap *self, int fd)
   self->tail_sum = sum_tail (self, fd);
 }
 
-/* The time of the last write on the samples' clock. A file's time is coarse, and its clock can be set, but
- * the write lies between the last reading and now. */
+/* The file's mtime on the sample clock. An mtime is coarse and the wall clock can be set, so the result is
+ * clamped between the previous read and now. */
 static int64_t
 get_write_time (const JitMap *self)
 {
@@ -246,7 +246,7 @@ jit_map_read (JitMap *self, int fd)
     {
       self->stamp = stamp;
 
-      /* At the first look, the lines may be of any age. */
+      /* On the first read, the age of the lines is unknown. */
       self->written_ns =
           self->is_live && self->read_ns != TIME_UNKNOWN ? get_write_time (self) : TIME_UNKNOWN;
       read_lines (self, fd);

@@ -6,10 +6,10 @@
 
 #include "lib/symbols/jit-history.h"
 
-/* Whose map to look for. A zeroed one has none. */
+/* Identifies the process whose map to open; a zeroed struct has no map. The caller frees `root`. */
 typedef struct
 {
-  int32_t pid;          /* as the process knows itself */
+  int32_t pid;          /* in the process's own pid namespace */
   char *root;           /* its root directory, or NULL for ours */
   uid_t uid;            /* who, besides root, may own the map */
   int64_t not_before_s; /* an older map was left by another process with this pid */
@@ -18,16 +18,16 @@ typedef struct
 /* For a process of this machine that ran at or after `since_s`, in seconds since 1970. */
 void jit_owner_init_live (JitOwner *self, int32_t pid, int64_t since_s);
 
-/* For a process in a file. `sysroot` may be NULL. */
+/* For a process in an imported recording. `sysroot` may be NULL. */
 void jit_owner_init_recorded (JitOwner *self, int32_t pid, const char *sysroot);
 
-/* -1 if there is no map, or none that is the process's own. */
+/* Opens the map. -1 if there is none, or it cannot be trusted to belong to the process. */
 int jit_owner_open_map (const JitOwner *self);
 
 typedef struct JitMap JitMap;
 
-/* Its lines go to `history`, which outlives it. A line has no time, so in a live map it gets that of the
- * last write before it was read: the sooner that is, the better. */
+/* Lines are added to `history`, which must outlive the map. They have no timestamps, so in a live map they
+ * get the file's mtime when they are read: the sooner they are read, the more accurate that is. */
 JitMap *jit_map_new (JitHistory *history, bool is_live);
 void jit_map_free (JitMap *self);
 
@@ -40,5 +40,5 @@ int64_t jit_map_get_read_time (const JitMap *self);
 
 bool jit_map_has_names (JitMap *self);
 
-/* Looks in the last line, if that has no end yet. It may be cut short, so it is not in the history. */
+/* Looks in a final line that has no newline yet. It may be incomplete, so it is not in the history. */
 bool jit_map_lookup_unfinished (JitMap *self, uint64_t address, TableSymbol *symbol);

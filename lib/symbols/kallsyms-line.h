@@ -1,4 +1,4 @@
-/* Takes apart one line of kallsyms text: "ADDRESS TYPE NAME [MODULE]". */
+/* Parses one line of kallsyms text: "ADDRESS TYPE NAME [MODULE]". Any thread may call these. */
 #pragma once
 
 #include "lib/symbols/fields.h"
@@ -35,7 +35,7 @@ kallsyms_line_split (const char *text, size_t length, KallsymsLine *symbol)
   return true;
 }
 
-/* The same, and false for a line that gives no address of the kernel. */
+/* As kallsyms_line_split(), but also false if the address is not a real kernel address. */
 static inline bool
 kallsyms_line_parse (const char *text, size_t length, KallsymsLine *symbol)
 {

@@ -18,7 +18,7 @@ enum
   MAX_CORE_NAME_BYTES = 1 << 30,
 };
 
-/* Small, since a kernel has a hundred thousand and a profile needs a few hundred. */
+/* A symbol of the kernel image. Kept small, since there are about a hundred thousand. */
 typedef struct __attribute__ ((packed, aligned (4)))
 {
   uint64_t start;
@@ -29,22 +29,22 @@ struct KernelSymbols
 {
   KernelSource source;
   atomic_uint n_references;
-  pthread_mutex_t lock; /* held during the first reading */
+  pthread_mutex_t lock; /* held during the first read */
   bool is_read;
 
-  /* These never change after that reading. */
+  /* These never change after the first read. */
   GArray *core; /* CoreSymbol, sorted, with aliases in the order of the list */
   GByteArray *core_names;
 
   /* Only the naming thread uses the rest. */
-  uint64_t shift;     /* from a recorded address to the list's */
+  uint64_t shift;     /* added to a recorded address to get the address in kallsyms */
   SymbolTable loaded; /* modules and BPF programs */
   TableSymbol found;
 
-  /* What tells when a live source is worth reading again, which takes the kernel 50 ms or more. */
+  /* These decide when to read a live kallsyms again, which takes the kernel 50 ms or more. */
   char *module_list;
-  bool met_module;
-  bool met_unknown; /* an address that a new BPF program may hold */
+  bool saw_module;
+  bool saw_unknown; /* an address that a new BPF program may hold */
   int64_t next_search_ns;
   int64_t search_pause_ns;
 };
@@ -131,7 +131,8 @@ reading_clear (Reading *reading)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Reading, reading_clear)
 
-/* Half of a kernel's symbols may mark the padding before a function, and are called after it. */
+/* Up to half of the symbols are __pfx_NAME, the padding before NAME. If the previous symbol is that, `name`
+ * can share its string. */
 static bool
 is_padding_of (const KernelSymbols *self, const Cursor *name)
 {
@@ -220,11 +221,11 @@ read_source (KernelSymbols *self, bool wants_core)
   return reading;
 }
 
-/* Symbols that have gone stay in the table, for the samples that were taken in them. */
+/* Adds the new module and BPF symbols; true if there were any. Unloaded ones stay, for earlier samples. */
 static bool
 take_loaded_symbols (KernelSymbols *self, const Reading *reading)
 {
-  g_autoptr (GArray) news = g_array_new (FALSE, FALSE, sizeof (TableSymbol));
+  g_autoptr (GArray) added = g_array_new (FALSE, FALSE, sizeof (TableSymbol));
 
   for (guint i = 0; i < reading->loaded->len; i++)
     {
@@ -235,11 +236,11 @@ take_loaded_symbols (KernelSymbols *self, const Reading *reading)
         continue;
       symbol.name = symbol_table_keep_text (&self->loaded, symbol.name, strlen (symbol.name));
       symbol.module = symbol_table_keep_text (&self->loaded, symbol.module, strlen (symbol.module));
-      g_array_append_val (news, symbol);
+      g_array_append_val (added, symbol);
     }
-  for (guint i = 0; i < news->len; i++)
-    symbol_table_add (&self->loaded, &g_array_index (news, TableSymbol, i));
-  return news->len > 0;
+  for (guint i = 0; i < added->len; i++)
+    symbol_table_add (&self->loaded, &g_array_index (added, TableSymbol, i));
+  return added->len > 0;
 }
 
 /* The name and address of each module; the other columns change with its use. */
@@ -297,7 +298,7 @@ read_once (KernelSymbols *self)
   if (reading.anchor_address != 0)
     self->shift = reading.anchor_address - source->anchor_address;
 
-  /* A kernel that has moved is of another boot, whose modules lay elsewhere. */
+  /* A shifted kernel means another boot, in which modules had other addresses. */
   if (reading.anchor_address == 0 && source->is_borrowed)
     g_array_set_size (self->core, 0);
   else if (source->has_modules && self->shift == 0)
@@ -380,8 +381,8 @@ kernel_symbols_lookup (KernelSymbols *self, uint64_t address)
   const TableSymbol *loaded = symbol_table_lookup (&self->loaded, address);
   const TableSymbol *symbol = loaded != NULL && (core == NULL || loaded->start > core->start) ? loaded : core;
 
-  self->met_module |= symbol == NULL || symbol->module != NULL;
-  self->met_unknown |= symbol == NULL || g_strcmp0 (symbol->module, "bpf") == 0;
+  self->saw_module |= symbol == NULL || symbol->module != NULL;
+  self->saw_unknown |= symbol == NULL || g_strcmp0 (symbol->module, "bpf") == 0;
   return symbol;
 }
 
@@ -394,17 +395,17 @@ kernel_symbols_has_names (const KernelSymbols *self)
 bool
 kernel_symbols_refresh (KernelSymbols *self)
 {
-  if (!self->source.is_live || !self->met_module || !kernel_symbols_has_names (self))
+  if (!self->source.is_live || !self->saw_module || !kernel_symbols_has_names (self))
     return false;
 
   g_autofree char *module_list = read_module_list ();
   const int64_t now_ns = clock_now_ns ();
 
-  if (g_str_equal (module_list, self->module_list) && !(self->met_unknown && now_ns >= self->next_search_ns))
+  if (g_str_equal (module_list, self->module_list) && !(self->saw_unknown && now_ns >= self->next_search_ns))
     return false;
   g_free (self->module_list);
   self->module_list = g_steal_pointer (&module_list);
-  self->met_unknown = false;
+  self->saw_unknown = false;
   self->next_search_ns = now_ns + self->search_pause_ns;
   self->search_pause_ns = MIN (2 * self->search_pause_ns, 16 * NS_PER_SECOND);
 
@@ -444,7 +445,7 @@ kernel_ranges_contain (const KernelRanges *self, uint64_t address)
 typedef struct
 {
   const char *const *names;
-  size_t best; /* the index of the earliest name that has been found */
+  size_t best; /* the lowest index in `names` found so far */
   uint64_t address;
   bool is_done;
 } Search;

@@ -1,5 +1,5 @@
-/* Names kernel addresses from kallsyms text, and decides whose kallsyms that may be.
- * Use a KernelSymbols from one thread, except where a function says otherwise. */
+/* Symbolizes kernel addresses from kallsyms text, and chooses which kallsyms may be used. Use a KernelSymbols
+ * from one thread, except where a function says otherwise. */
 #pragma once
 
 #include "lib/symbols/binary-types.h"
@@ -29,12 +29,12 @@ typedef enum
 typedef struct
 {
   const char *path;      /* NULL if nothing may be used */
-  KernelSymbols *shared; /* those of `path`, if engines use them too; else NULL */
+  KernelSymbols *shared; /* the symbols of `path`, if shared with engines; else NULL */
   const char *anchor;    /* a symbol that was at `anchor_address` when recorded, or NULL */
   uint64_t anchor_address;
-  bool is_borrowed; /* ours, for a file: the anchor has to show where the kernel was */
-  bool has_modules; /* its modules and BPF programs can be those that were recorded */
-  bool is_live;     /* they come and go */
+  bool is_borrowed; /* our kallsyms for an imported recording: usable only if it has the anchor */
+  bool has_modules; /* its module and BPF addresses may match the recording */
+  bool is_live;     /* modules and BPF programs may still be loaded and unloaded */
 } KernelSource;
 
 KernelMatch kernel_identity_match (const KernelIdentity *identity);
@@ -43,23 +43,24 @@ KernelMatch kernel_identity_match (const KernelIdentity *identity);
 KernelSource
 kernel_source_choose (const BinarySearch *search, const KernelIdentity *identity, KernelMatch match);
 
-/* Reads the source, whose text outlives the result. For a shared source it gives a reference to that. */
+/* Reads the source, whose strings must outlive the result. Returns a new reference to `shared`, if set. */
 KernelSymbols *kernel_symbols_new (const KernelSource *source);
 
-/* Those of the kernel that runs here, to be shared. The kernel takes 50 ms or more to print them, so they are
- * read once, when first needed. */
+/* The running kernel's symbols, for sharing. The kernel takes 50 ms or more to print them, so they are read
+ * once, when first needed. */
 KernelSymbols *kernel_symbols_new_running (void);
 
 /* Drops a reference. */
 void kernel_symbols_free (KernelSymbols *self);
 
-/* NULL if there is none. Its `end` means nothing. Valid until the next call, and its text for good. */
+/* NULL if not found. `end` is not set. The struct is valid until the next call, its strings as long as
+ * `self`. */
 const TableSymbol *kernel_symbols_lookup (KernelSymbols *self, uint64_t address);
 
 /* False if the source was missing, or hid its addresses. */
 bool kernel_symbols_has_names (const KernelSymbols *self);
 
-/* Takes in new modules and BPF programs, if an address may have lain in one. True if there were any. */
+/* Reads new modules and BPF programs, if an earlier lookup may have hit one. True if there were any. */
 bool kernel_symbols_refresh (KernelSymbols *self);
 
 /* Any thread: the kernel's own functions whose names start with one of the NULL-terminated `prefixes`. That
@@ -67,7 +68,7 @@ bool kernel_symbols_refresh (KernelSymbols *self);
 KernelRanges kernel_symbols_find_functions (KernelSymbols *self, const char *const *prefixes);
 bool kernel_ranges_contain (const KernelRanges *self, uint64_t address);
 
-/* Any thread: finds the first of `n_names` functions that the running kernel has, and reads no further than
- * it must. `*index` is `n_names` if it has none, and `*address` is 0 if the kernel hides it. */
+/* Any thread: finds the first of `names` that the running kernel has, and stops reading kallsyms as early as
+ * it can. `*index` is `n_names` if there is none; `*address` is 0 if the kernel hides addresses. */
 bool kernel_symbols_seek (
     const char *const *names, size_t n_names, size_t *index, uint64_t *address, GError **error);

@@ -18,7 +18,8 @@ is_still_loaded (const EventMap *file, uint64_t address, const ProcDir *proc, in
   return false;
 }
 
-/* No event tells of dlclose(), after which a JIT may get the library's addresses. A program stays. */
+/* dlclose() causes no event, and a JIT may then reuse the library's addresses. So check in /proc that a
+ * library is still loaded; an executable always is. */
 bool
 moved_text_is_announced (AddressSpace *space, const EventMap *map, const ProcDir *proc, int32_t pid)
 {

@@ -58,7 +58,7 @@ name_target (const Targets *targets, const GElf_Rela *relocation)
 
   if (GELF_R_TYPE (relocation->r_info) == R_X86_64_IRELATIVE)
     {
-      /* The file's own function, of which a resolver picks a variant. */
+      /* An ifunc of this file: name the stub after its resolver. */
       const TableSymbol *resolver = elf_symbols_find_function (targets->functions, relocation->r_addend);
 
       return resolver != NULL ? resolver->name : "";

@@ -6,5 +6,5 @@
 
 #define PLT_SUFFIX "@plt"
 
-/* Adds the stubs of `file`, which is `binary`'s own, to `named`. `functions` has its own functions. */
+/* Adds the stubs of `file`, the main file of `binary`, to `named`. `functions` is used to name ifuncs. */
 void plt_add_symbols (ElfFile *file, Binary *binary, ElfSymbols *functions, SymbolTable *named);

@@ -2,8 +2,8 @@
 
 #include "lib/os/thread.h"
 
-/* How old the maps from /proc may be: when the sampled address lies in none, when a caller does (it
- * may be rubbish from code with no frame pointer), and at all (a library may have been replaced). */
+/* The maximum age of the maps from /proc: if the sampled address is unmapped; if a caller's is (it may be
+ * garbage from code with no frame pointer); and in any case (a library may have been replaced). */
 #define MAPS_AGE_FOR_LEAF_NS (NS_PER_SECOND / 1000)
 #define MAPS_AGE_FOR_CALLER_NS (NS_PER_SECOND / 10)
 #define MAPS_AGE_NS NS_PER_SECOND
@@ -20,8 +20,8 @@ program_watch_maps_may_be_stale (const ProgramWatch *self, const AddressSpace *s
   return age_ns > MAPS_AGE_NS;
 }
 
-/* Programs that are not position-independent all lie at one address, so where no event tells of an exec,
- * the addresses do not either. The first look says yes, since the maps were read before it. */
+/* Non-PIE programs all load at the same address, so addresses do not reveal an exec; compare the program's
+ * inode. The first check returns true, since an exec may have happened after the maps were read. */
 bool
 program_watch_may_have_run_exec (ProgramWatch *self, const ProcDir *proc, int32_t pid)
 {
@@ -35,8 +35,8 @@ program_watch_may_have_run_exec (ProgramWatch *self, const ProcDir *proc, int32_
   return self->program_inode != known_inode;
 }
 
-/* A process that is still the same keeps its program and its loader where they were, so one whose
- * files have all moved, or that has another name and another first file, runs something else. */
+/* Without an exec, the program and the loader stay where they are. So assume an exec if all files have moved,
+ * or if both the process name and the first mapped file have changed. */
 bool
 program_was_replaced (
     ProcDir *proc, int32_t pid, const char *name, const AddressSpace *space, const GArray *maps)

@@ -1,5 +1,5 @@
-/* Guesses from /proc when a live process has mapped something or run another program, for engines whose
- * events do not tell. Nothing here fails or keeps a pointer. */
+/* Detects new mappings and execs through /proc, for engines that have no events for them. Nothing here fails
+ * or keeps a pointer. Use it from the thread that owns the process table. */
 #pragma once
 
 #include "lib/os/proc-dir.h"
@@ -13,15 +13,15 @@ typedef struct
   uint64_t program_inode;
 } ProgramWatch;
 
-/* Whether the maps in `space` are too old to place the user frames of `stack`. */
+/* Whether the maps in `space` should be read again before resolving the user frames of `stack`. */
 bool program_watch_maps_may_be_stale (const ProgramWatch *self,
                                       const AddressSpace *space,
                                       const EventStack *stack);
 
-/* Whether the program's file has changed since the last look. It looks at most once a millisecond. */
+/* Whether the executable has changed since the last check. Checks at most once a millisecond. */
 bool program_watch_may_have_run_exec (ProgramWatch *self, const ProcDir *proc, int32_t pid);
 
-/* Whether `maps`, of EventMap and just read, are of another program than the one with `name` and `space`. */
+/* Whether the newly read `maps` (EventMap) belong to a different program than `name` and `space` do. */
 bool program_was_replaced (
     ProcDir *proc, int32_t pid, const char *name, const AddressSpace *space, const GArray *maps);
 

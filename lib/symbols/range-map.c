@@ -29,9 +29,9 @@ is_newer (const void *a, const void *b)
   return ((const Range *) a)->order > ((const Range *) b)->order;
 }
 
-/* Sweeps the addresses upwards, and keeps of each range only the pieces in which it wins. */
+/* Sorts the ranges and makes them disjoint: sweeps upwards, keeping at each address the newest range. */
 static void
-settle (RangeMap *self)
+make_disjoint (RangeMap *self)
 {
   g_autoptr (GArray) added = g_steal_pointer (&self->ranges);
   const Range *ranges = &g_array_index (added, Range, 0);
@@ -48,13 +48,13 @@ settle (RangeMap *self)
       while (next < added->len && ranges[next].start <= at)
         min_heap_push (open, n_open++, &ranges[next++], sizeof *open, is_newer);
 
-      Range piece = open[0];
+      Range part = open[0];
 
-      piece.start = at;
+      part.start = at;
       if (next < added->len)
-        piece.end = MIN (piece.end, ranges[next].start);
-      g_array_append_val (self->ranges, piece);
-      at = piece.end;
+        part.end = MIN (part.end, ranges[next].start);
+      g_array_append_val (self->ranges, part);
+      at = part.end;
       while (n_open > 0 && open[0].end <= at)
         {
           const Range last = open[--n_open];
@@ -71,7 +71,7 @@ range_map_lookup (RangeMap *self, uint64_t address)
   if (self->ranges == NULL)
     return ID_NONE;
   if (self->n_settled < self->ranges->len)
-    settle (self);
+    make_disjoint (self);
 
   const guint n_below = sorted_count_up_to (self->ranges, address);
   const Range *range = n_below > 0 ? &g_array_index (self->ranges, Range, n_below - 1) : NULL;

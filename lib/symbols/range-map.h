@@ -36,7 +36,6 @@ range_end (uint64_t start, uint64_t size)
   return sum_capped (start, size);
 }
 
-/* For sorting. */
 static inline int
 compare_u64 (uint64_t a, uint64_t b)
 {

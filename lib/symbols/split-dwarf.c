@@ -31,7 +31,8 @@ is_absent_or_safe (char *path)
   return file != NULL ? elf_file_is_safe_for_libdw (file) : access (owned, F_OK) != 0;
 }
 
-/* libdw cannot be handed the file. It opens these paths itself, be they FIFOs or devices. */
+/* libdw accepts no file descriptor here. It opens these paths itself, even FIFOs or devices, so check
+ * first. */
 static bool
 are_candidates_safe (Dwarf_Die *skeleton, const char *path)
 {
@@ -45,7 +46,7 @@ are_candidates_safe (Dwarf_Die *skeleton, const char *path)
          is_absent_or_safe (resolve (built_in, name)) && is_absent_or_safe (g_strconcat (path, ".dwp", NULL));
 }
 
-/* libdw maps the file, so one that shrinks later would raise SIGBUS. A copy takes the mapping's place. */
+/* libdw maps the file, so truncating it later would raise SIGBUS. Replace the mapping with a copy. */
 static bool
 replace_by_copy (void *mapped, size_t size)
 {

@@ -10,7 +10,7 @@ typedef struct
 {
   uint64_t start;
   uint64_t end;
-  const char *name;   /* as it was written: not demangled */
+  const char *name;   /* not demangled */
   const char *module; /* or NULL */
 } TableSymbol;
 
@@ -26,10 +26,10 @@ void symbol_table_clear (SymbolTable *self);
 /* A copy that lives as long as the table, with a NUL after it. */
 const char *symbol_table_keep_bytes (SymbolTable *self, const void *bytes, size_t size);
 
-/* The same, cut to the limit on names. */
+/* The same, truncated to LIMIT_NAME_BYTES. */
 const char *symbol_table_keep_text (SymbolTable *self, const char *text, size_t length);
 
-/* The text in `symbol` outlives the table, or was kept by it. */
+/* The strings of `symbol` are not copied: they must outlive the table, or come from the functions above. */
 void symbol_table_add (SymbolTable *self, const TableSymbol *symbol);
 
 /* NULL outside every symbol. Valid until the next addition. */

@@ -15,11 +15,11 @@ typedef enum
 typedef struct
 {
   const char *name;      /* demangled; NULL if there is none */
-  uint64_t start;        /* the offset at which the function begins, named or not, which tells two of
-                          * one name apart; the offset asked for if unknown; 0 for inlined code */
+  uint64_t start;        /* the function's start offset, which distinguishes functions of one name;
+                          * the queried offset if unknown; 0 for inlined code */
   const char *module;    /* a kernel module or "bpf", without brackets; else NULL */
-  const char *decl_file; /* where the function is written, or NULL */
-  const char *file;      /* where execution stood in it, or NULL */
+  const char *decl_file; /* the source file that declares the function, or NULL */
+  const char *file;      /* the source file of the current line, or NULL */
   uint32_t line;
   FunctionFlags flags; /* INLINED, JIT, PROGRAM */
 } Symbol;

@@ -8,7 +8,7 @@
 
 enum
 {
-  MAX_UNSIZED_BYTES = 1 << 20, /* the reach of an added symbol that has no size and no successor */
+  MAX_UNSIZED_BYTES = 1 << 20, /* assumed for an added symbol with no size and no successor */
 };
 
 /* What has been read for one binary. */
@@ -104,7 +104,8 @@ symbolizer_forget (Symbolizer *self, Binary *binary)
   g_hash_table_remove (self->names, binary);
 }
 
-/* Builds the table anew, since a symbol with no size ends at the next, whenever that was added. */
+/* If symbols were added, rebuilds the whole table: a symbol with no size ends at the next, which may be
+ * new. */
 static bool
 take_added_symbols (Names *names, Binary *binary)
 {
@@ -126,7 +127,7 @@ take_added_symbols (Names *names, Binary *binary)
       g_array_append_val (added.size > 0 ? sized : unsized, symbol);
     }
 
-  /* Nameless stand-ins, at which the others end. */
+  /* Add a nameless entry at the start of each sized symbol, so that unsized ones end there. */
   for (guint i = 0; unsized->len > 0 && i < sized->len; i++)
     g_array_append_vals (unsized, &(TableSymbol){ .start = g_array_index (sized, TableSymbol, i).start }, 1);
   table_symbols_close_gaps (unsized, MAX_UNSIZED_BYTES);
@@ -283,7 +284,7 @@ symbolizer_has_debug_file (Binary *binary)
   return binary_get_type (binary) == BINARY_FILE && elf_names_probe_debug_file (binary);
 }
 
-/* Forgets what was read if the binary now has better files to read. */
+/* Unloads the symbols, and returns true, if the binary now has better files to read. */
 static bool
 take_new_files (Names *names, Binary *binary)
 {

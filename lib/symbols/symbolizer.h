@@ -1,5 +1,5 @@
-/* Names offsets in binaries. It parses each binary once, and may be slow the first time.
- * Use it from one thread at a time, and free it before the binaries' store. */
+/* Symbolizes offsets in binaries. Each binary is parsed once, so its first lookup may be slow. Use it from
+ * one thread at a time, and free it before the BinaryStore. */
 #pragma once
 
 #include "lib/symbols/binary.h"
@@ -11,24 +11,24 @@ typedef struct Symbolizer Symbolizer;
 Symbolizer *symbolizer_new (void);
 void symbolizer_free (Symbolizer *self);
 
-/* Frees what was read for a binary, as it must before that is freed. Takes NULL. */
+/* Frees the symbols of a binary. Call it before the binary is freed. `binary` may be NULL. */
 void symbolizer_forget (Symbolizer *self, Binary *binary);
 
-/* The functions at `offset`, outermost first: more than one where code was inlined, none if nothing
- * is known. The caller has taken one off a return address. Valid until the next call. */
+/* The functions at `offset`, outermost first: several where code was inlined, none if nothing is known. The
+ * caller subtracts 1 from a return address first. Valid until the next call. */
 const Symbol *symbolizer_resolve (Symbolizer *self, Binary *binary, uint64_t offset, size_t *n_symbols);
 
-/* Starts reading names that take long, such as the kernel's, beside other work. */
+/* Starts loading the binary's symbols on a background thread. */
 void symbolizer_expect (Symbolizer *self, Binary *binary);
 
 /* Quick: it finds the files and parses no table. */
 NameQuality symbolizer_get_quality (Symbolizer *self, Binary *binary);
 
-/* As quick. Such a binary takes megabytes, however few names are asked of it. */
+/* Also quick. A binary with a separate debug file takes megabytes of memory, however few lookups it gets. */
 bool symbolizer_has_debug_file (Binary *binary);
 
-/* Takes in what has become known about a binary since it was first used: symbols that were added,
- * lines appended to a JIT map, kernel modules and BPF programs. True if answers may have changed. */
+/* Picks up what is new since the binary was first used: added symbols, lines appended to a JIT map, kernel
+ * modules and BPF programs. True if lookups may now give other results. */
 bool symbolizer_refresh (Symbolizer *self, Binary *binary);
 
 /* Asks the servers in DEBUGINFOD_URLS for what a binary lacks. True if its names got better. */

@@ -10,7 +10,7 @@ typedef struct __attribute__ ((packed, aligned (4)))
   uint32_t size;
 } FunctionRange;
 
-/* With a handle of its own, which takes the section's bytes with it. */
+/* Opens a temporary handle, so that the section's bytes are freed afterwards. */
 static void
 read_functions (Binary *binary, GArray *functions)
 {

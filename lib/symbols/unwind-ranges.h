@@ -1,5 +1,4 @@
-/* Where the functions of a binary begin and end, as its .eh_frame tells even when it is stripped.
- * Use it from one thread. */
+/* Finds function boundaries from .eh_frame, which even a stripped binary has. Use it from one thread. */
 #pragma once
 
 #include "lib/symbols/elf-file.h"

@@ -8,7 +8,7 @@
 
 enum
 {
-  REST_MS = 1, /* between two rounds of calls, so that a burst of writes costs few */
+  REST_MS = 1, /* between rounds of callbacks, to batch a burst of writes */
   EVENTS_PER_READ = 256,
 };
 
@@ -21,7 +21,7 @@ typedef struct
 struct WriteWatcher
 {
   WrittenFunc func;
-  pthread_mutex_t lock; /* held during the calls too */
+  pthread_mutex_t lock; /* also held during callbacks */
   GArray *watches;
   int inotify_fd;
   Waker stopper;

@@ -1,5 +1,5 @@
-/* Calls a function soon after a file was written to, on a thread of its own that starts with the first
- * file. Where inotify or the thread cannot be had, no call comes. Any thread but that one may use it. */
+/* Runs a callback soon after a file is written to, on a thread that starts with the first watch. If inotify
+ * or the thread is unavailable, the callback never runs. Any thread but that one may call these. */
 #pragma once
 
 #include <glib.h>
@@ -13,5 +13,5 @@ void write_watcher_free (WriteWatcher *self);
 /* Watches the file that `fd` is open on, which the caller may then close. */
 void write_watcher_add (WriteWatcher *self, int fd, gpointer data);
 
-/* After this, no call with `data` is under way or will come. */
+/* Once this returns, no callback for `data` is running or will run. */
 void write_watcher_remove (WriteWatcher *self, gpointer data);

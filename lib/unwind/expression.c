@@ -9,7 +9,7 @@ enum
   BRANCH_BYTES = 3,
 };
 
-/* A failure stays in `result`, and the operation that met it goes on with zeros. */
+/* The DWARF stack machine. `result` keeps the first failure; the failing operation continues with zeros. */
 typedef struct
 {
   const ExpressionInput *input;

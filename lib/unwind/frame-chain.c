@@ -10,7 +10,7 @@ typedef struct
   uint64_t record;
 } Chain;
 
-/* False if there is no chain to follow. The processor and the registers are set even so. */
+/* False if there is no frame pointer chain to follow. Any known processor and its registers are still set. */
 static bool
 chain_init (Chain *self, const UserState *state)
 {
@@ -36,7 +36,7 @@ chain_next (Chain *self, uint64_t *return_address)
 }
 
 bool
-frame_chain_find_sequel (const EventStack *stack, uint64_t record, uint32_t *index)
+frame_chain_find_continuation (const EventStack *stack, uint64_t record, uint32_t *index)
 {
   Chain chain;
   uint64_t return_address;
@@ -87,7 +87,7 @@ walk_copy (Chain *chain,
         return address == 0 && chain->record == 0 && *n_addresses > 1 ? STACK_WHOLE : STACK_CUT_BROKEN;
       addresses[(*n_addresses)++] = address;
 
-      /* Every ABI marks the outermost frame so. */
+      /* In every ABI, a zero frame pointer marks the outermost frame. */
       if (chain->record == 0)
         return STACK_WHOLE;
       if (chain->record <= record)
@@ -120,7 +120,7 @@ frame_chain_walk (
   if (n_walked == 0)
     return end;
 
-  /* The kernel followed the same chain, and was not bound to the copy. */
+  /* Use the kernel's call chain: it follows the same frame pointers, and is not limited to the stack copy. */
   for (*n_addresses = 0; *n_addresses < n_walked; ++*n_addresses)
     addresses[*n_addresses] = stack->addresses[stack->n_kernel + *n_addresses] & ~UNWIND_EXACT;
   addresses[0] |= UNWIND_EXACT;

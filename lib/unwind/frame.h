@@ -1,4 +1,4 @@
-/* What the unwinder knows of one frame: its registers, and the copied part of the stack. */
+/* The unwinder's state for one frame: its registers, and the copied part of the stack. For any thread. */
 #pragma once
 
 #include "lib/util/cursor.h"
@@ -17,7 +17,7 @@ typedef enum
   STEP_OUTERMOST, /* there is no caller */
 } StepResult;
 
-/* By DWARF's numbers. */
+/* Indexed by DWARF register number. */
 typedef struct
 {
   uint64_t values[MAX_REGISTERS];
@@ -48,7 +48,7 @@ registers_set (Registers *self, uint32_t number, uint64_t value)
   self->known |= UINT64_C (1) << number;
 }
 
-/* The only way to the stack's bytes: a word, or false if it was not copied. */
+/* Reads a word of the stack; false if it is outside the copy. All stack reads go through this. */
 static inline bool
 stack_copy_read (const StackCopy *self, uint64_t address, uint64_t *value)
 {

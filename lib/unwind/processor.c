@@ -27,7 +27,7 @@ static const Processor processor_aarch64 = {
   .has_frame_records = true,
 };
 
-/* Its compilers do not agree on a frame record. */
+/* 32-bit Arm compilers do not agree on the layout of a frame record. */
 static const Processor processor_arm = {
   .word_bytes = 4,
   .address_mask = UINT32_MAX,

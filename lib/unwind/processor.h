@@ -1,4 +1,4 @@
-/* Describes each processor to the unwinder, whose other files know none. Any thread may use a descriptor. */
+/* Describes each processor, so that the rest of the unwinder is generic. Any thread may use a descriptor. */
 #pragma once
 
 #include "lib/event.h"
@@ -10,7 +10,7 @@ enum
   CODE_ALIGNMENT = 16,
 };
 
-/* A place in some bytes of a binary, which start at a multiple of CODE_ALIGNMENT. */
+/* Machine code from a binary, starting at a multiple of CODE_ALIGNMENT, and a position `at` in it. */
 typedef struct
 {
   const uint8_t *bytes;
@@ -18,7 +18,7 @@ typedef struct
   size_t at;
 } Code;
 
-/* What the instructions at a place tell about the stack, for code with no table and to check addresses. */
+/* Heuristics that inspect instructions, to unwind code with no table and to validate return addresses. */
 typedef struct
 {
   bool (*follows_call) (Code code);
@@ -41,11 +41,11 @@ typedef struct
   bool (*find_prologue) (Code code, size_t *distance, bool *is_own);
 } CodeHeuristics;
 
-/* Registers go by DWARF's numbers. */
+/* Register numbers are DWARF's. */
 typedef struct
 {
   uint8_t word_bytes;
-  uint64_t address_mask; /* takes pointer authentication off a return address */
+  uint64_t address_mask; /* strips pointer authentication bits from a return address */
   uint8_t n_registers;
   uint8_t perf_numbers[MAX_REGISTERS];
   uint8_t pc;
@@ -58,14 +58,14 @@ typedef struct
 
   /* EM_NONE if the processor is unwound by frame records alone, and needs none of the members below. */
   uint16_t elf_machine;
-  uint8_t result;                           /* of a system call */
-  uint8_t preserved[N_PRESERVED_REGISTERS]; /* by a call; the frame pointer first */
+  uint8_t result;                           /* the register with a system call's result */
+  uint8_t preserved[N_PRESERVED_REGISTERS]; /* the callee-saved registers, frame pointer first */
   uint64_t preserved_mask;                  /* the same, with a bit for each */
   uint8_t call_alignment;                   /* of the stack pointer, before a call */
   Rule entry_rule;                          /* for a function's first instruction */
 
-  /* The tables mark a signal frame. If the interrupted code's stack pointer is further from it than this, the
-   * handler ran on another stack. */
+  /* If the interrupted code's stack pointer is further than this from the signal frame, the handler ran on
+   * another stack. */
   uint32_t max_signal_frame_bytes;
 
   /* Optional: whether the thread entered the kernel by a system call, not by a fault or an interrupt. */
@@ -78,7 +78,7 @@ extern const Processor processor_x86_64;
 /* NULL for ARCH_UNKNOWN. */
 const Processor *processor_for_arch (Arch arch);
 
-/* NULL unless the tables of such binaries are used. */
+/* NULL unless we read the unwind tables of that machine. */
 const Processor *processor_for_elf (uint16_t elf_machine);
 
 void processor_load_registers (const Processor *self, const UserState *state, Registers *registers);

@@ -6,7 +6,7 @@
 
 enum
 {
-  CHUNK_BYTES = 16 << 10, /* of code, whose rows share an array: inserting one moves few others */
+  CHUNK_BYTES = 16 << 10, /* rows are kept in one array per chunk of code, so inserts are cheap */
 };
 
 void
@@ -15,7 +15,7 @@ row_table_clear (RowTable *self)
   g_clear_pointer (&self->chunks, g_hash_table_unref);
 }
 
-/* As in Rule.slots. False if the register is kept in any other way. */
+/* Sets `slot` as described for Rule.slots. False if the register is saved in any other way. */
 static bool
 get_slot (const Processor *processor, Dwarf_Frame *frame, int number, uint8_t *slot)
 {
@@ -112,7 +112,7 @@ row_table_get_rows (const RowTable *self, uint64_t start, uint64_t end)
   GArray *rows = g_array_new (FALSE, FALSE, sizeof (UnwindRow));
   UnwindRow row;
 
-  /* libdw does not tell where a gap ends, so gaps in the code are crossed byte by byte. */
+  /* libdw does not report where a gap in the table ends, so cross gaps in the code byte by byte. */
   for (uint64_t offset = start; offset < end; offset += row.size)
     if (derive_row (self, offset, end, &row))
       g_array_append_val (rows, row);

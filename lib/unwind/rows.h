@@ -19,7 +19,7 @@ typedef struct
   const Processor *processor;
   const ElfFile *file;
   Dwarf_CFI *cfi;     /* .eh_frame or .debug_frame; NULL if the binary lacks it */
-  GPtrArray *frames;  /* gets the Dwarf_Frames that Rule.frame stands for, and frees them with free() */
+  GPtrArray *frames;  /* receives the Dwarf_Frames that Rule.frame indexes; must free() them */
   GHashTable *chunks; /* sorted arrays of the rows that row_table_find() has needed */
 } RowTable;
 
@@ -29,6 +29,6 @@ void row_table_clear (RowTable *self);
  * The caller frees them. */
 GArray *row_table_get_rows (const RowTable *self, uint64_t start, uint64_t end);
 
-/* NULL if no row has `offset`; else valid until the next call. A row is worked out when it is first needed,
- * so a huge binary costs no more than a small one. */
+/* NULL if no row covers `offset`; else valid until the next call. Rows are computed on demand, so a huge
+ * binary costs no more than a small one. */
 const UnwindRow *row_table_find (RowTable *self, uint64_t offset);

@@ -1,5 +1,5 @@
-/* Remembers the rule for each code address. A rule is worked out once for each place in a binary,
- * however many processes map it. Use it from the thread that owns the processes. */
+/* Caches the unwind rule for each code address. A rule is computed once per offset in a binary, however many
+ * processes map it. Use it from the thread that owns the processes. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -15,5 +15,5 @@ void rule_cache_free (RuleCache *self);
 /* `address` has UNWIND_EXACT unless it is a return address. `layout_id` is that of the process. */
 Rule rule_cache_get (RuleCache *self, Process *process, uint64_t layout_id, uint64_t address);
 
-/* All that the unwind table says for a RULE_DWARF or a RULE_SIGNAL. */
+/* libdw's full description of the frame, for a RULE_DWARF or RULE_SIGNAL. */
 Dwarf_Frame *rule_cache_get_frame (const RuleCache *self, const Rule *rule);

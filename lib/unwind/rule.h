@@ -1,10 +1,10 @@
-/* How to get from the frame at one code address to its caller's. */
+/* An unwind rule: how to get from the frame at one code address to its caller's. For any thread. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Set in an address that is not a return address: the first, and the one under a signal frame. */
+/* Set in an address that is not a return address: the sampled one, or one that a signal interrupted. */
 #define UNWIND_EXACT (UINT64_C (1) << 63)
 
 enum
@@ -14,7 +14,7 @@ enum
 
 typedef enum
 {
-  RULE_NONE,          /* nothing can be trusted here */
+  RULE_NONE,          /* no way to unwind is known */
   RULE_OUTERMOST,     /* a thread's entry point */
   RULE_OFFSETS,       /* what compilers emit for nearly all code */
   RULE_DWARF,         /* any other row of an unwind table */
@@ -42,6 +42,6 @@ typedef struct
   uint8_t slots[N_PRESERVED_REGISTERS];
 
   bool is_false;   /* the address cannot be a frame's: it is not code, or no call returns there */
-  bool is_planted; /* a return address that no call left, so it names the instruction that it points to */
+  bool is_planted; /* not pushed by a call, so symbolize it without subtracting 1 */
   bool is_hotspot; /* the code is the Java virtual machine's own */
 } Rule;

@@ -20,7 +20,7 @@ step_by_offsets (const Processor *processor, Registers *registers, const StackCo
   if (rule->return_slot != 0 && !stack_copy_read (&copy, cfa - rule->return_slot * copy.word_bytes, &pc))
     return STEP_NOT_COPIED;
 
-  /* Tables go on naming a slot after an epilogue has popped it, so a failed read changes nothing. */
+  /* A table may still list a slot that the epilogue has popped, so a failed read keeps the register as is. */
   uint64_t known = registers->known & processor->preserved_mask;
 
   for (size_t i = 0; i < N_PRESERVED_REGISTERS; i++)
@@ -33,7 +33,7 @@ step_by_offsets (const Processor *processor, Registers *registers, const StackCo
   return STEP_OK;
 }
 
-/* The caller's value of the register in `column`, if the table and the sample tell it. */
+/* Recovers the caller's value of the register in `column`, if the table and the sample allow it. */
 static StepResult
 recover_register (Dwarf_Frame *frame, uint8_t column, const ExpressionInput *input, uint64_t *value)
 {
@@ -82,7 +82,7 @@ step_by_dwarf (const Processor *processor,
     if (column != processor->link && recover_register (frame, column, &input, &value) == STEP_OK)
       registers_set (&caller, column, value);
 
-  /* A handler may run on a stack of its own; vfork() keeps its return address off the stack. */
+  /* The stack pointer may fall only across a signal frame, to another stack. It stays equal in vfork(). */
   if (!is_signal && caller.values[processor->sp] < registers->values[processor->sp])
     return STEP_FAILED;
   *registers = caller;

@@ -12,10 +12,10 @@ enum
   FAR_PROLOGUE_BYTES = 64 << 10,
 };
 
-/* Linkers write these, and not all linkers describe them. */
+/* PLT sections. Not all linkers write unwind tables for them. */
 static const char *const plt_names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 
-/* Functions that are pasted together from the start files, with no table. */
+/* Functions that the linker concatenates from the C runtime's start files. They have no unwind table. */
 static const char *const pasted_names[] = { ".init", ".fini" };
 
 struct UnwindTables
@@ -38,7 +38,7 @@ struct UnwindTables
   RowTable debug_frame;
 };
 
-/* One of size 0 if there is none. */
+/* The section's header; zeroed if there is no such section. */
 static GElf_Shdr
 find_section (const ElfFile *file, const char *name)
 {
@@ -74,7 +74,7 @@ unwind_tables_new (Binary *binary, GPtrArray *frames)
   else
     g_clear_pointer (&self->eh_frame.cfi, dwarf_cfi_end);
 
-  /* Go's .debug_frame is silent on the frame pointer and wrong where the runtime switches stacks. */
+  /* Skip Go's .debug_frame: it omits the frame pointer, and is wrong where the runtime switches stacks. */
   self->has_sought_debug_frame = self->is_go;
   return self;
 }
@@ -167,9 +167,8 @@ recognize_instruction (const UnwindTables *self, uint64_t offset, Code code)
   return self->processor->heuristics->recognize (code);
 }
 
-/* In code that keeps no frame pointer, the register may still hold that of a distant caller, and
- * following it would skip frames. So it counts only where the nearest prologue sets one up, and
- * has no table either. */
+/* In code without frame pointers, the register may still hold a distant caller's, and following it would skip
+ * frames. So use it only if the nearest prologue sets one up and is not covered by a table either. */
 static Rule
 guess_from_prologue (UnwindTables *self, uint64_t offset, bool is_exact)
 {
@@ -191,7 +190,7 @@ guess_from_prologue (UnwindTables *self, uint64_t offset, bool is_exact)
   return (Rule){ .type = RULE_NONE };
 }
 
-/* An entry point that has a table ends where the table says. */
+/* Whether `offset` is just after an ELF entry point that has no unwind table. */
 static bool
 is_entry_code (UnwindTables *self, uint64_t offset)
 {
@@ -214,7 +213,7 @@ guess_rule (UnwindTables *self, uint64_t offset, bool is_exact)
   return recognized.type != RULE_NONE ? recognized : guess_from_prologue (self, offset, is_exact);
 }
 
-/* Corrects the rule of the code before a return address for what the address itself says. */
+/* `rule` was found for the byte before a return address. Corrects it using the instructions there. */
 static void
 check_return_address (const UnwindTables *self, uint64_t offset, Rule *rule)
 {

@@ -1,5 +1,5 @@
-/* Works out the rule for a place in one binary: from .eh_frame, else from .debug_frame, else
- * from the code itself. It keeps each answer. Use it from one thread. */
+/* Finds the unwind rule for an offset in one binary: from .eh_frame, else from .debug_frame, else from the
+ * instructions. Results are cached. Use it from one thread. */
 #pragma once
 
 #include "lib/symbols/binary.h"

@@ -9,7 +9,7 @@ enum
 {
   SPARE_FRAMES = 16,              /* for frames that take no room on the stack */
   SMALLEST_FRAME_BYTES = 8,       /* a 64-bit return address, or a 32-bit frame record */
-  LARGEST_FRAME_BYTES = 64 << 20, /* a frame pointer further off than this is just a number */
+  LARGEST_FRAME_BYTES = 64 << 20, /* a frame pointer further away is not on this stack */
   LARGEST_JAVA_LOCALS_WORDS = 1 << 16,
 };
 
@@ -29,12 +29,12 @@ typedef struct
   const EventStack *stack;
   StackCopy copy;
   Registers registers; /* of the outermost frame so far */
-  Rule rule;           /* the same */
+  Rule rule;           /* for that frame */
   uint64_t *addresses;
   uint32_t n_addresses;
-  uint32_t max_addresses; /* only a loop can reach it */
+  uint32_t max_addresses; /* reached only if the walk loops */
   bool has_switched;      /* a signal's handler ran on a stack of its own */
-  uint32_t n_before_gap;  /* how many frames are right if the program is Java; 0 for all */
+  uint32_t n_before_gap;  /* frames before the first skipped Java frame; 0 if none was skipped */
 } Walk;
 
 Unwinder *
@@ -56,7 +56,7 @@ unwinder_free (Unwinder *self)
   g_free (self);
 }
 
-/* Adds a frame, unless none can have that address. */
+/* Adds a frame. False if `pc` cannot be a frame's address, or the array is full. */
 static bool
 enter_frame (Walk *self, uint64_t pc, bool is_exact)
 {
@@ -144,7 +144,7 @@ explain_missing_bytes (const Walk *self)
   return self->copy.size < self->stack->user_state->asked_size ? STACK_CUT_UNREAD : STACK_CUT_COPY;
 }
 
-/* The kernel's walk is right for as long as each frame is known to keep a frame record. */
+/* Continues with the kernel's call chain, which is valid while each frame is known to keep a frame record. */
 static StackEnd
 walk_beyond_copy (Walk *self)
 {
@@ -157,7 +157,7 @@ walk_beyond_copy (Walk *self)
 
   if (!has_frame_record (self))
     return end;
-  if (frame_chain_find_sequel (stack, record, &index))
+  if (frame_chain_find_continuation (stack, record, &index))
     while (index < stack->n_addresses && has_frame_record (self) &&
            enter_frame (self, stack->addresses[index], false))
       index++;
@@ -166,12 +166,12 @@ walk_beyond_copy (Walk *self)
   if (self->n_addresses > n_copied || self->rule.type == RULE_OFFSETS || self->has_switched)
     return is_far ? STACK_CUT_SWITCH : end;
 
-  /* No table vouches for this frame pointer, so it has to look like one. */
+  /* No unwind table confirms this frame pointer, so an implausible one means a broken stack. */
   return is_far || end == STACK_CUT_UNREAD ? STACK_CUT_BROKEN : end;
 }
 
-/* Below its record, a frame of HotSpot's interpreter has its caller's stack pointer, and then its own, which
- * is zero unless it is calling a Java method. */
+/* Below its frame record, a HotSpot interpreter frame stores the caller's stack pointer and then its own. Its
+ * own is zero unless it is calling a Java method. */
 static bool
 is_interpreter_in_call (const StackCopy *copy, uint64_t record)
 {
@@ -184,11 +184,10 @@ is_interpreter_in_call (const StackCopy *copy, uint64_t record)
          stack_copy_read (copy, record - 2 * copy->word_bytes, &own_sp) && own_sp != 0;
 }
 
-/* HotSpot's compiled methods save the frame pointer and, unless told to, set up none. Following it then leads
- * past them all, to the nearest frame of the interpreter or of the stub through which the VM calls Java.
- * While those two call Java, their frames hold no stale words, so a saved copy of `record` with a return
- * address, between `sp` and `record`, belongs to a frame that was skipped. The walk has just stepped over
- * `record`. */
+/* By default, HotSpot's compiled methods save the frame pointer but do not set one up. Following it skips
+ * them all, to the nearest frame of the interpreter or of the VM's call stub. While those two call Java their
+ * frames hold no stale words, so a saved copy of `record` next to a return address, between `sp` and
+ * `record`, belongs to a skipped frame. The walk has just stepped over `record`. */
 static bool
 has_skipped_java_frames (const Walk *self, uint64_t sp, uint64_t record)
 {
@@ -208,8 +207,8 @@ has_skipped_java_frames (const Walk *self, uint64_t sp, uint64_t record)
   return false;
 }
 
-/* Coroutine libraries give their first function a return address of zero. A wrong table may lead to a zero
- * too, so this one has to describe a frame, and one that is aligned as a call would leave it. */
+/* Coroutine libraries give their first function a return address of zero. A wrong table may also lead to a
+ * zero, so require a rule with a real frame, and a stack pointer aligned as it is before a call. */
 static bool
 has_returned_to_zero (const Walk *self)
 {
@@ -218,7 +217,7 @@ has_returned_to_zero (const Walk *self)
          self->registers.values[self->processor->sp] % self->processor->call_alignment == 0;
 }
 
-/* A compiled frame may hold the stale words of an interpreted one, so the VM's option overrules them. */
+/* Whether Java frames were skipped. Stale words can fake that, so -XX:+PreserveFramePointer overrides it. */
 static bool
 has_gap (const Walk *self)
 {
@@ -255,8 +254,8 @@ walk_outwards (Walk *self)
   return STACK_CUT_BROKEN;
 }
 
-/* In execve() and exit() the registers outlive the program. Towards its end execve() clears most of them,
- * and only a place that is no longer mapped tells. */
+/* During execve() and exit(), a sample has user registers but the program's memory is gone. Late in execve()
+ * most registers are cleared, and the only sign is a program counter that is no longer mapped. */
 static bool
 has_outlived_program (const Walk *self)
 {

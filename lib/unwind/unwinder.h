@@ -17,7 +17,7 @@ typedef struct
 Unwinder *unwinder_new (void);
 void unwinder_free (Unwinder *self);
 
-/* The user half of `stack`, which has a `user_state`. */
+/* Unwinds the user frames of `stack`, which must have a `user_state`. */
 UnwoundStack unwinder_unwind (Unwinder *self, Process *process, const EventStack *stack);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Unwinder, unwinder_free)

@@ -1,5 +1,5 @@
-/* Knows the outermost frame of a coroutine on x86-64. It needs only the C library, so that the library that
- * is loaded into profiled programs can use it too. Any thread may call it. */
+/* Recognizes the outermost frame of a coroutine on x86-64. It needs only the C library, so the preloaded
+ * library can use it too. Any thread may call it. */
 #pragma once
 
 #include <stdbool.h>

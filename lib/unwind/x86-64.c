@@ -1,5 +1,4 @@
-/* The descriptor of x86-64: its registers, and the few instructions that tell how code with no unwind table
- * uses the stack. */
+/* The x86-64 descriptor: its registers, and instruction patterns for unwinding code that has no table. */
 #include <elf.h>
 
 #include "lib/unwind/processor.h"
@@ -54,12 +53,12 @@ is_in_system_call (const Registers *registers)
   uint64_t rip;
   uint64_t rcx;
 
-  /* The instruction leaves its return address in rcx. */
+  /* `syscall` leaves its return address in rcx. */
   return registers_get (registers, REGISTER_RIP, &rip) && registers_get (registers, REGISTER_RCX, &rcx) &&
          rip == rcx;
 }
 
-/* The bytes from `distance` after the place; a failed cursor outside the binary. */
+/* The bytes from `code.at + distance` on; a failed cursor if that is out of range. */
 static Cursor
 read_from (Code code, int64_t distance)
 {
@@ -220,8 +219,8 @@ recognize (Code code)
   return (Rule){ .type = RULE_NONE };
 }
 
-/* GCC schedules other work between the push and the move. Every program has such a prologue in its
- * start files, so it speaks only for the code right after it. */
+/* GCC may schedule other instructions between the push and the move. Every program has such a split prologue
+ * in its start files, so accept one only within SPLIT_PROLOGUE_REACH_BYTES. */
 static bool
 is_prologue_end (Code code, size_t distance)
 {
