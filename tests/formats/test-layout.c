@@ -95,6 +95,45 @@ START_TEST (a_kernel_name_stays_in_the_kernel)
 }
 END_TEST
 
+static void
+produce_one_frame (const EventSink *sink, gpointer frame)
+{
+  emit_sample (sink, 1, 1, (EventStack){ .frames = frame, .n_frames = 1 });
+}
+
+/* Trace text names its kernel frames, and a Sysprof capture its JIT frames. */
+START_TEST (kernel_and_jit_names_alone_are_written_in_their_modules)
+{
+  EventFrame frames[] = { { .name = "schedule", .module = "[kernel]", .flags = FUNCTION_KERNEL },
+                          { .name = "compiled", .module = "[anonymous]", .flags = FUNCTION_JIT } };
+  const char *const map_paths[] = { "[kernel.kallsyms]_text", "//anon" };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (frames); i++)
+    {
+      g_autoptr (Recording) recording = recording_from_events (produce_one_frame, &frames[i]);
+      g_autoptr (Layout) layout = layout_new (recording, "it", NULL);
+      const char *path = "names.data";
+      g_autofree char *bytes = NULL;
+      gsize size;
+
+      ck_assert_ptr_nonnull (layout);
+      ck_assert_uint_eq (stack_of (layout, recording, 0).n_kernel, frames[i].flags == FUNCTION_KERNEL);
+      ck_assert (format_save (&format_perf, recording, NULL, path, NULL, NULL));
+      ck_assert (g_file_get_contents (path, &bytes, &size, NULL));
+      ck_assert_ptr_nonnull (memmem (bytes, size, map_paths[i], strlen (map_paths[i])));
+    }
+}
+END_TEST
+
+START_TEST (a_folded_kernel_name_alone_is_refused)
+{
+  EventFrame frame = { .name = "schedule", .flags = FUNCTION_KERNEL };
+  g_autoptr (Recording) recording = recording_from_events (produce_one_frame, &frame);
+
+  ck_assert_ptr_null (layout_new (recording, "it", NULL));
+}
+END_TEST
+
 /* Pid 5, with a thread 6, runs two programs; a third process has no number. */
 static void
 produce_exec (const EventSink *sink, G_GNUC_UNUSED gpointer data)
@@ -146,5 +185,7 @@ END_TEST
 TEST_MAIN (files_avoid_anonymous_code_and_names_lie_in_no_file,
            offsets_wider_than_an_address_space_are_refused,
            a_kernel_name_stays_in_the_kernel,
+           kernel_and_jit_names_alone_are_written_in_their_modules,
+           a_folded_kernel_name_alone_is_refused,
            the_last_user_of_a_pid_keeps_it,
            uneven_weights_are_counted_to_within_one_sample)

@@ -6,7 +6,10 @@
 #define END_OF_USER_SPACE (UINT64_C (1) << 47)
 #define MAP_ALIGNMENT (UINT64_C (1) << 16)
 #define NAME_SPACING UINT64_C (16)
-#define KERNEL_NAMES UINT64_C (0xfff0000000000000) /* in the upper half, where no architecture has code */
+
+/* Base addresses for named frames, in the upper half, where no architecture has code. */
+#define KERNEL_NAMES UINT64_C (0xfff0000000000000)
+#define JIT_NAMES UINT64_C (0xe000000000000000)
 
 /* The offsets that stacks have in one file. */
 typedef struct
@@ -36,8 +39,9 @@ typedef struct
   GArray *anonymous; /* the addresses that must stay outside every mapping, sorted */
   guint n_passed;    /* of those, how many lie below `next_address` */
   uint64_t next_address;
-  uint32_t n_code_frames;
   uint32_t n_name_frames;
+  bool has_addresses;
+  bool needs_names; /* a named frame would be meaningless as an address */
 } Survey;
 
 static void
@@ -57,23 +61,31 @@ lies_in (const Catalog *catalog, const Frame *frame, BinaryType type)
   return frame->module != ID_NONE && catalog_get_module (catalog, frame->module)->type == type;
 }
 
-static bool
-is_kernel_frame (const Catalog *catalog, FrameId id)
+BinaryType
+layout_classify_frame (const Catalog *catalog, FrameId id)
 {
   const Frame *frame = catalog_get_frame (catalog, id);
-  const Naming *naming = catalog_get_naming (catalog, id);
 
-  if (frame->type != FRAME_NAME)
-    return lies_in (catalog, frame, BINARY_KERNEL);
-  return naming->n_locations > 0 &&
-         catalog_get_function (catalog, naming->locations[0].function)->flags & FUNCTION_KERNEL;
+  if (frame->module != ID_NONE)
+    return catalog_get_module (catalog, frame->module)->type;
+  if (frame->type != FRAME_NAME || catalog_get_naming (catalog, id)->n_locations == 0)
+    return BINARY_FILE;
+
+  const FunctionFlags flags = catalog_get_outer_function (catalog, id)->flags;
+
+  return flags & FUNCTION_KERNEL ? BINARY_KERNEL : flags & FUNCTION_JIT ? BINARY_ANONYMOUS : BINARY_FILE;
 }
 
 static void
-survey_frame (Survey *self, const Catalog *catalog, const Frame *frame)
+survey_frame (Survey *self, const Catalog *catalog, FrameId id)
 {
+  const Frame *frame = catalog_get_frame (catalog, id);
+
   self->n_name_frames += frame->type == FRAME_NAME;
-  self->n_code_frames += frame->type == FRAME_CODE || frame->type == FRAME_RETURN;
+  self->has_addresses |= frame->type == FRAME_CODE || frame->type == FRAME_RETURN;
+  self->needs_names |=
+      frame->type == FRAME_NAME && (layout_classify_frame (catalog, id) == BINARY_FILE ||
+                                    catalog_get_outer_function (catalog, id)->module == ID_NONE);
   if (lies_in (catalog, frame, BINARY_ANONYMOUS))
     g_array_append_val (self->anonymous, frame->value);
   else if (lies_in (catalog, frame, BINARY_FILE))
@@ -110,7 +122,7 @@ survey_recording (const Recording *recording)
 
       processes[stack] = frame->type == FRAME_PROCESS ? (ProcessId) frame->value : processes[node.parent];
       if (!survey.is_used[node.frame])
-        survey_frame (&survey, catalog, frame);
+        survey_frame (&survey, catalog, node.frame);
       survey.is_used[node.frame] = true;
 
       const uint64_t use = id_pair (processes[stack], frame->module);
@@ -195,8 +207,14 @@ place_frames (Layout *self, Survey *survey)
       if (!survey->is_used[id] || frame->type == FRAME_PROCESS || frame->type == FRAME_CUT)
         continue;
       if (frame->type == FRAME_NAME)
-        self->addresses[id] =
-            (name_address += NAME_SPACING) | (is_kernel_frame (self->catalog, id) ? KERNEL_NAMES : 0);
+        {
+          const BinaryType type = layout_classify_frame (self->catalog, id);
+
+          name_address += NAME_SPACING;
+          self->addresses[id] = name_address | (type == BINARY_KERNEL      ? KERNEL_NAMES
+                                                : type == BINARY_ANONYMOUS ? JIT_NAMES
+                                                                           : 0);
+        }
       else if (lies_in (self->catalog, frame, BINARY_FILE))
         {
           const EventMap *map = &g_array_index (self->files, EventMap, survey->extents[frame->module].file);
@@ -236,7 +254,7 @@ layout_new (const Recording *recording, const char *format_title, GError **error
   self->maps = g_ptr_array_new_with_free_func ((GDestroyNotify) g_array_unref);
   self->stack_scratch = g_array_new (FALSE, FALSE, sizeof (uint64_t));
 
-  if (survey.n_code_frames == 0 && survey.n_name_frames > 0)
+  if (survey.needs_names && !survey.has_addresses)
     {
       fail (error, STASHPROF_ERROR_UNSUPPORTED,
             "%s holds addresses, and this profile has only names.\n"
@@ -305,7 +323,8 @@ layout_get_stack (Layout *self, StackId stack)
         result.end = (StackEnd) frame->value;
       else if (frame->type != FRAME_PROCESS)
         {
-          if (result.n_kernel == self->stack_scratch->len && is_kernel_frame (self->catalog, node.frame))
+          if (result.n_kernel == self->stack_scratch->len &&
+              layout_classify_frame (self->catalog, node.frame) == BINARY_KERNEL)
             result.n_kernel++;
           g_array_append_val (self->stack_scratch, self->addresses[node.frame]);
         }

@@ -11,7 +11,8 @@
 
 typedef struct Layout Layout;
 
-/* Refuses a recording whose frames are only names. `format_title` is for the message. */
+/* Refuses a recording whose frames are only names, unless all are kernel or JIT functions with a module, as
+ * in trace text and Sysprof captures. `format_title` is for the message. */
 Layout *layout_new (const Recording *recording, const char *format_title, GError **error);
 void layout_free (Layout *self);
 
@@ -21,6 +22,9 @@ const EventMap *layout_get_maps (const Layout *self, ProcessId process, size_t *
 
 /* Every file once, by rising address. */
 const EventMap *layout_get_files (const Layout *self, size_t *n_files);
+
+/* Whether a frame, named or not, is kernel code or anonymous (JIT) code. BINARY_FILE for all others. */
+BinaryType layout_classify_frame (const Catalog *catalog, FrameId frame);
 
 /* 0 for a frame that is not code, or is in no stack. */
 uint64_t layout_get_address (const Layout *self, FrameId frame);

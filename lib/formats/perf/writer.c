@@ -113,15 +113,15 @@ find_ranges (Writer *self)
 {
   for (FrameId id = 0; id < catalog_get_n_frames (self->catalog); id++)
     {
-      const Frame *frame = catalog_get_frame (self->catalog, id);
-      const Module *module =
-          frame->module != ID_NONE ? catalog_get_module (self->catalog, frame->module) : NULL;
+      const ModuleId module = catalog_get_frame (self->catalog, id)->module;
+      const BinaryType type = layout_classify_frame (self->catalog, id);
+      const uint64_t address = layout_get_address (self->layout, id);
 
-      if (module == NULL || module->type == BINARY_FILE || layout_get_address (self->layout, id) == 0)
+      if (type == BINARY_FILE || address == 0)
         continue;
-      range_cover (module->type == BINARY_KERNEL ? &self->kernel : &self->anonymous, frame->value);
-      if (module->type == BINARY_KERNEL)
-        self->head.kernel_build_id = &module->build_id;
+      range_cover (type == BINARY_KERNEL ? &self->kernel : &self->anonymous, address);
+      if (type == BINARY_KERNEL && module != ID_NONE)
+        self->head.kernel_build_id = &catalog_get_module (self->catalog, module)->build_id;
     }
 }
 
