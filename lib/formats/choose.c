@@ -165,18 +165,6 @@ match_extension (const Format *format, const char *path)
   return longest;
 }
 
-static bool
-promises_compression (const char *path)
-{
-  static const char *const endings[] = { ".gz", ".zst", ".xz", ".bz2" };
-  const char *ending = strrchr (path, '.');
-
-  for (size_t i = 0; ending != NULL && i < G_N_ELEMENTS (endings); i++)
-    if (g_ascii_strcasecmp (ending, endings[i]) == 0)
-      return true;
-  return false;
-}
-
 const Format *
 formats_find_writer (const char *name, const char *path, GError **error)
 {
@@ -203,7 +191,7 @@ formats_find_writer (const char *name, const char *path, GError **error)
   if (name != NULL)
     fail (error, STASHPROF_ERROR_USAGE, "cannot write the format \"%s\"\nChoose one of: %s.", name,
           names->str);
-  else if (promises_compression (path))
+  else if (g_regex_match_simple ("\\.(gz|zst|xz|bz2)\\z", path, G_REGEX_CASELESS | G_REGEX_RAW, 0))
     fail (error, STASHPROF_ERROR_UNSUPPORTED,
           "cannot write \"%s\" compressed\nUse a pipe, such as: --to folded -o - | gzip > FILE", path);
   else

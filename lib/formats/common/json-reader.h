@@ -68,5 +68,3 @@ void json_spend (JsonReader *self, uint64_t n_bytes);
 
 /* Call it after the object. Damage is an error; an early end, or text after the object, is a note. */
 bool json_reader_finish (JsonReader *self, const EventSink *sink, GError **error);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (JsonReader, json_reader_free)

@@ -36,5 +36,3 @@ uint64_t frame_get_cost (const EventFrame *frame);
 
 /* An EventStack of `frames`, in which an outermost `[truncated]` means what it does in our output. */
 EventStack stack_of_names (const EventFrame *frames, uint32_t n_frames);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (NamedStacks, named_stacks_free)

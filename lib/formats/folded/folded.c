@@ -324,17 +324,6 @@ emit_sample (const Reader *self, Event *event, const KindInfo *kind, const Folde
 }
 
 static void
-read_austin_line (Reader *self, Span line, Event *event)
-{
-  AustinWeights weights;
-
-  if (!take_austin_weights (&line, self->austin, &weights))
-    return;
-  split_stack (self, line, event);
-  austin_emit (self->sink, event, &weights);
-}
-
-static void
 read_line (const char *text, size_t length, gpointer data)
 {
   Reader *self = data;
@@ -349,7 +338,13 @@ read_line (const char *text, size_t length, gpointer data)
     return;
   if (self->austin > AUSTIN_NAMED)
     {
-      read_austin_line (self, line, &event);
+      AustinWeights weights;
+
+      if (take_austin_weights (&line, self->austin, &weights))
+        {
+          split_stack (self, line, &event);
+          austin_emit (self->sink, &event, &weights);
+        }
       return;
     }
   if (!folded_line_take_weight (&line, &after))

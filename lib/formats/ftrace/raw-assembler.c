@@ -113,12 +113,6 @@ is_vsyscall (int64_t address)
   return address >= VSYSCALL_START && address < VSYSCALL_END;
 }
 
-static bool
-exceeds_32_bits (int64_t value)
-{
-  return value < INT32_MIN || value > INT32_MAX;
-}
-
 /* Undoes the sign extension of a 32-bit kernel's addresses. */
 static void
 narrow_addresses (RawAssembler *self, OpenSample *sample)
@@ -220,7 +214,8 @@ add_frame (RawAssembler *self, OpenSample *sample, const TraceLine *line)
   sample->frames[sample->n_frames++] = (uint64_t) line->special[1];
   sample->n_kernel += is_kernel;
   if (!self->saw_64_bits)
-    self->saw_64_bits = exceeds_32_bits (line->special[1]) || exceeds_32_bits (line->special[2]);
+    self->saw_64_bits =
+        line->special[1] != (int32_t) line->special[1] || line->special[2] != (int32_t) line->special[2];
 }
 
 /* When lines are lost silently, the depth is often all that tells the start of one sample joined to the

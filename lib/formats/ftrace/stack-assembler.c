@@ -87,7 +87,7 @@ cpu_state_free (gpointer data)
   CpuState *cpu = data;
 
   for (size_t i = 0; i < N_CONTEXTS; i++)
-    trace_stack_clear (&cpu->open[i].stack);
+    g_free (cpu->open[i].stack.frames);
   g_free (cpu);
 }
 

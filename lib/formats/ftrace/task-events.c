@@ -83,6 +83,5 @@ task_event_parse (
     return false;
   span_copy (new_name, task_name, TASK_NAME_BYTES);
   event->task.name = task_name;
-  event->task.command_line = NULL;
   return true;
 }

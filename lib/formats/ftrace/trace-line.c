@@ -37,12 +37,6 @@ take_special (Span *text, TraceLine *line)
 }
 
 static bool
-parse_special (Span text, TraceLine *line)
-{
-  return take_special (&text, line) && span_is_empty (text);
-}
-
-static bool
 take_raw_columns (Span *text, TraceLine *line)
 {
   uint64_t time_ns;
@@ -231,7 +225,11 @@ parse_other (Span text, TraceLine *line)
 
   /* Records come first, since a thread's name may start like any other line. */
   if (parse_record (text, line))
-    return parse_special (line->body, line) ? TRACE_LINE_SPECIAL : TRACE_LINE_RECORD;
+    {
+      Span body = line->body;
+
+      return take_special (&body, line) && span_is_empty (body) ? TRACE_LINE_SPECIAL : TRACE_LINE_RECORD;
+    }
   line->body = trimmed;
   if (span_take (&line->body, "=>") || span_take (&line->body, "<="))
     return TRACE_LINE_FRAME;

@@ -2,13 +2,6 @@
 
 #include "lib/util/input-limits.h"
 
-void
-trace_stack_clear (TraceStack *self)
-{
-  g_free (self->frames);
-  *self = (TraceStack){ 0 };
-}
-
 bool
 trace_stack_add (TraceStack *self, FrameNames *names, Span text, bool is_user)
 {

@@ -12,13 +12,11 @@ typedef struct
 
 typedef struct
 {
-  TraceStackFrame *frames; /* innermost first */
+  TraceStackFrame *frames; /* innermost first; the owner frees it */
   uint32_t n_frames;
   uint32_t n_kernel;
   uint32_t capacity;
 } TraceStack;
-
-void trace_stack_clear (TraceStack *self);
 
 /* Kernel frames come first. False if the text is no frame, or the stack is too deep. */
 bool trace_stack_add (TraceStack *self, FrameNames *names, Span text, bool is_user);

@@ -160,12 +160,6 @@ typedef struct
   guint first_region; /* in the preamble */
 } Listing;
 
-static Listing
-begin_listing (const Reader *self)
-{
-  return (Listing){ PID_UNKNOWN, "", self->preamble->len };
-}
-
 static void
 read_listing_member (Reader *self, Listing *listing)
 {
@@ -202,7 +196,7 @@ read_processes (Reader *self)
 {
   for (json_enter_array (self->json); json_next_item (self->json);)
     {
-      Listing listing = begin_listing (self);
+      Listing listing = { PID_UNKNOWN, "", self->preamble->len };
 
       for (json_enter_object (self->json); json_next_member (self->json);)
         read_listing_member (self, &listing);
@@ -219,7 +213,7 @@ is_at_events (const Reader *self)
 static void
 survey (Reader *self)
 {
-  Listing listing = begin_listing (self);
+  Listing listing = { PID_UNKNOWN, "", self->preamble->len };
 
   for (json_enter_object (self->json); json_next_member (self->json);)
     if (json_key_is (self->json, "strings"))

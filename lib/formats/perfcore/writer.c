@@ -323,24 +323,16 @@ write_signpost (Writer *self, const Moment *moment)
   end_event (self, pid, mark->tid > 0 ? mark->tid : pid, moment->time_ns, &(EventStack){ 0 });
 }
 
-/* Members that Profiler ignores. */
-static void
-write_extras (const Writer *self)
-{
-  g_autofree char *worth =
-      self->samples[STREAM_SAMPLES] != NULL ? sample_tally_print_worth (&self->tally) : NULL;
-
-  if (worth != NULL)
-    output_printf (self->output, "\"worth\":\"%s\",\n", worth);
-}
-
 static void
 write_document (Writer *self)
 {
   const Moment *moments = (const Moment *) self->moments->data;
+  g_autofree char *worth =
+      self->samples[STREAM_SAMPLES] != NULL ? sample_tally_print_worth (&self->tally) : NULL;
 
   output_puts (self->output, "{");
-  write_extras (self);
+  if (worth != NULL)
+    output_printf (self->output, "\"worth\":\"%s\",\n", worth);
   output_puts (self->output, "\"strings\":[");
   for (guint i = 0; i < self->strings->len; i++)
     {

@@ -104,15 +104,6 @@ emit_start (const Reader *self, int64_t unix_ns)
     event_emit_fact (self->sink, FACT_STARTED, "%s", text);
 }
 
-static void
-emit_duration (const Reader *self, int64_t duration_ns)
-{
-  if (duration_ns <= 0)
-    return;
-  event_emit_span (self->sink, 0);
-  event_emit_span (self->sink, duration_ns);
-}
-
 /* Our writer keeps each fact as a comment "KEY: VALUE". */
 static void
 emit_comment (const Reader *self, uint64_t index)
@@ -146,7 +137,11 @@ read_header (Reader *self, Cursor cursor, GError **error)
         emit_start (self, (int64_t) field.value);
         break;
       case PPROF_DURATION:
-        emit_duration (self, (int64_t) field.value);
+        if ((int64_t) field.value > 0)
+          {
+            event_emit_span (self->sink, 0);
+            event_emit_span (self->sink, (int64_t) field.value);
+          }
         break;
       case PPROF_COMMENT:
         if (!field.has_bytes)

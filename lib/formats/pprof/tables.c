@@ -264,20 +264,11 @@ add_location (PprofTables *self, const PprofField *field, GError **error)
          table_add (&self->locations, location->id, &row, error);
 }
 
-typedef bool (*AddFunc) (PprofTables *self, const PprofField *field, GError **error);
-
-static bool
-add_row (PprofTables *self, AddFunc add, const PprofField *field, GError **error)
-{
-  read_budget_spend (self->budget, SPEND_MEMORY, ROW_BYTES);
-  return read_budget_check (self->budget, error) && add (self, field, error);
-}
-
 /* Each table refers only to those before it, whatever their order in the file. */
 static const struct
 {
   PprofFieldNumber number;
-  AddFunc add;
+  bool (*add) (PprofTables *self, const PprofField *field, GError **error);
 } passes[] = {
   { PPROF_TEXT, add_text },
   { PPROF_MAPPING, add_mapping },
@@ -305,8 +296,12 @@ pprof_tables_new (Cursor profile, ReadBudget *budget, GError **error)
       PprofField field;
 
       while (pprof_next_field (&cursor, &field))
-        if (field.number == passes[i].number && !add_row (self, passes[i].add, &field, error))
-          return NULL;
+        if (field.number == passes[i].number)
+          {
+            read_budget_spend (budget, SPEND_MEMORY, ROW_BYTES);
+            if (!read_budget_check (budget, error) || !passes[i].add (self, &field, error))
+              return NULL;
+          }
       if (cursor_remaining (&cursor) > 0)
         {
           fail (error, STASHPROF_ERROR_DAMAGED, "the pprof profile is damaged at byte %td",
