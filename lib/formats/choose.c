@@ -26,7 +26,7 @@ detect_among (Input *input, bool has_magic)
   return detect_in_bytes (bytes, MIN (size, FORMAT_SNIFF_BYTES), has_magic);
 }
 
-/* NULL if the whole lines so far do not tell. */
+/* Detects from the complete lines received so far. NULL if they are not conclusive. */
 static const Format *
 detect_in_lines (const uint8_t *bytes, size_t size)
 {
@@ -38,7 +38,8 @@ detect_in_lines (const uint8_t *bytes, size_t size)
                                                                                                     : NULL;
 }
 
-/* NULL once there is enough for the usual way. */
+/* Tries detection whenever a slow pipe stalls. NULL once FORMAT_SNIFF_BYTES have arrived or the input
+ * ends. */
 static const Format *
 detect_on_slow_pipe (Input *input)
 {
@@ -54,8 +55,8 @@ detect_on_slow_pipe (Input *input)
   return format;
 }
 
-/* What people often take for a profile that we read. A wrong name misleads more than none, so each pattern
- * holds what only that format has. NULL if it is none of these. */
+/* Explains a file that is often mistaken for a supported profile, or returns NULL. A wrong guess would
+ * mislead, so each pattern matches only what is unique to its format. */
 static const char *
 describe_lookalike (const char *bytes, size_t size)
 {
@@ -113,7 +114,7 @@ explain_unknown (Input *input, GError **error)
   if (size == 0)
     {
       fail (error, STASHPROF_ERROR_DAMAGED,
-            input_was_cut (input) ? "its compression ends before any content" : "it is empty");
+            input_was_cut (input) ? "it is compressed, and truncated before any content" : "it is empty");
       return;
     }
 

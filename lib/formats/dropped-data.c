@@ -1,4 +1,4 @@
-/* Works out what of a recording a format would not keep. */
+/* Lists the parts of a recording that a format cannot store. */
 #include "lib/formats/format.h"
 
 static FormatKeeps
@@ -22,7 +22,7 @@ find_named_contents (const Catalog *catalog)
   return contents;
 }
 
-/* Of one kind, or with ID_NONE of all. */
+/* What the recording contains for the kind `only`, or for all kinds if it is ID_NONE. */
 static FormatKeeps
 find_contents (const Recording *recording, KindId only)
 {

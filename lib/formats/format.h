@@ -12,7 +12,7 @@ typedef struct
   EventSink sink;
   Recording *recording; /* only for our own format, whose stacks are interned already */
 
-  /* Drops all that has been emitted, and gives the sink to go on with. May be NULL. */
+  /* Discards every event emitted so far and returns the sink to continue with. May be NULL. */
   EventSink (*start_over) (gpointer data);
   gpointer data;
   Input *const *parts; /* the other files of a perf.data directory, NULL-terminated; or NULL */
@@ -54,15 +54,15 @@ typedef struct
    * stream is shorter. NULL for a format that is only written. */
   bool (*detect) (const uint8_t *bytes, size_t size);
 
-  /* For text that is read as it arrives: the same question about the whole lines, however few, that a slow
-   * pipe has given so far. Or NULL. */
+  /* Like `detect`, for the complete lines that a slow pipe has delivered so far, however few. NULL unless the
+   * format is text that is read as it arrives. */
   bool (*detect_early) (const uint8_t *bytes, size_t size);
   bool has_magic;
-  bool lacks_maps;     /* its addresses get their meaning from --proc */
+  bool lacks_maps;     /* its addresses are symbolized with the maps from --proc */
   bool brings_names;   /* its reader fills the recording directly, names included */
-  bool reports_losses; /* it would say so if samples had been lost */
+  bool reports_losses; /* the format records lost samples */
 
-  /* A stream that ends early gives what is whole and a note; only one that cannot be understood fails.
+  /* A truncated stream yields its complete records and a note; only a stream that cannot be parsed fails.
    * Messages leave out the file's name. */
   bool (*read) (const ReadJob *job, GError **error);
 
@@ -102,7 +102,7 @@ const Format *formats_find_writer (const char *name, const char *path, GError **
 bool format_write (
     const Format *self, Recording *recording, const Selection *selection, Output *output, GError **error);
 
-/* The same to `path`, which is replaced only on success. */
+/* Like format_write(), but to `path`, which is replaced only on success. */
 bool format_save (const Format *self,
                   Recording *recording,
                   const Selection *selection,

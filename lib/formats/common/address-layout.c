@@ -11,7 +11,7 @@
 #define KERNEL_NAMES UINT64_C (0xfff0000000000000)
 #define JIT_NAMES UINT64_C (0xe000000000000000)
 
-/* The offsets that stacks have in one file. */
+/* The range of file offsets that stacks use in one file. */
 typedef struct
 {
   uint64_t lowest;
@@ -30,14 +30,14 @@ struct Layout
   GArray *stack_scratch; /* of uint64_t */
 };
 
-/* What a walk over the stacks finds, and the address space that is left. */
+/* The results of a walk over all stacks, and the state of address allocation. */
 typedef struct
 {
   Extent *extents;   /* by ModuleId */
   bool *is_used;     /* by FrameId */
   GArray *uses;      /* id_pair() of a process and a file module, each once */
   GArray *anonymous; /* the addresses that must stay outside every mapping, sorted */
-  guint n_passed;    /* of those, how many lie below `next_address` */
+  guint n_passed;    /* how many of `anonymous` lie below `next_address` */
   uint64_t next_address;
   uint32_t n_name_frames;
   bool has_addresses;
@@ -180,7 +180,7 @@ place_files (Layout *self, Survey *survey)
       if (!extent->is_used)
         continue;
 
-      /* One below the lowest, where the call of a return address is looked up. */
+      /* Include the byte below the lowest offset: a return address is symbolized at address - 1. */
       if (extent->highest > UINT32_MAX && extent->lowest > 0)
         map.offset = (extent->lowest - 1) & ~(MAP_ALIGNMENT - 1);
       map.start = survey_reserve (survey, extent->highest - map.offset);

@@ -1,9 +1,9 @@
-/* Lays the modules of a recording out at addresses again, for formats that hold addresses and no names.
+/* Assigns addresses to the frames of a recording, for formats that store addresses and no names. Use a layout
+ * from one thread. The recording must be finished and must outlive the layout.
  *
- * A file has the same addresses in every process, from 256 MiB upwards. Kernel and anonymous code keep
- * the addresses that they had. A frame that is just a name gets an address in no mapping, in the kernel's
- * half if it is the kernel's. A frame that stands for missing frames gets none. The recording no longer
- * grows and outlives the layout. Use a layout from one thread. */
+ * A file has the same addresses in every process, from 256 MiB upwards. Kernel and anonymous code keep their
+ * addresses. A named frame gets an address outside every file, in the upper half for kernel or JIT code. The
+ * marker of a truncated stack gets none. */
 #pragma once
 
 #include "lib/model/recording.h"

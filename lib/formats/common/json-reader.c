@@ -46,7 +46,7 @@ struct JsonReader
   uint64_t queued_offset; /* the end of the latest token in the queue */
   uint64_t taken_offset;  /* the end of the latest token that was taken */
   GString *key;
-  char *damage_ahead; /* what stands in the stream after the queued tokens */
+  char *damage_ahead; /* a parse error that follows the queued tokens */
   char *damage;
   bool is_stopped;
   bool has_entered_null;
@@ -173,7 +173,7 @@ json_reader_free (JsonReader *self)
   g_free (self);
 }
 
-/* False at the end of the stream, or of its sound part. */
+/* False at the end of the stream, or after a parse error. */
 static bool
 parse_chunk (JsonReader *self)
 {
@@ -200,7 +200,7 @@ parse_chunk (JsonReader *self)
 }
 
 static TokenType
-peek (JsonReader *self)
+peek_token (JsonReader *self)
 {
   while (!self->is_stopped && self->n_taken == self->tokens->len)
     if (!parse_chunk (self))
@@ -212,7 +212,7 @@ peek (JsonReader *self)
   return self->is_stopped ? TOKEN_NONE : g_array_index (self->tokens, Token, self->n_taken).type;
 }
 
-/* Takes the token that peek() has shown, and gives its text. */
+/* Consumes the token that peek_token() returned, and returns its text. */
 static const char *
 take (JsonReader *self)
 {
@@ -226,7 +226,7 @@ take (JsonReader *self)
 static const char *
 take_value (JsonReader *self, TokenType wanted, const char *description)
 {
-  const TokenType type = peek (self);
+  const TokenType type = peek_token (self);
   const char *text = type != TOKEN_NONE ? take (self) : NULL;
 
   if (type != wanted && type != TOKEN_NULL)
@@ -256,7 +256,7 @@ json_next_member (JsonReader *self)
 
   if (leave_null (self))
     return false;
-  for (TokenType type = peek (self); type != TOKEN_NONE; type = peek (self))
+  for (TokenType type = peek_token (self); type != TOKEN_NONE; type = peek_token (self))
     {
       const char *text = take (self);
 
@@ -297,7 +297,7 @@ json_next_item (JsonReader *self)
   if (leave_null (self))
     return false;
 
-  const TokenType type = peek (self);
+  const TokenType type = peek_token (self);
 
   if (type == TOKEN_END)
     take (self);
@@ -307,7 +307,7 @@ json_next_item (JsonReader *self)
 bool
 json_has_object (JsonReader *self)
 {
-  return peek (self) == TOKEN_OBJECT;
+  return peek_token (self) == TOKEN_OBJECT;
 }
 
 const char *
@@ -359,7 +359,7 @@ json_read_integer (JsonReader *self)
   if (text == NULL || parse_integer (text, &value))
     return value;
 
-  /* Some writers spell every number as a fraction. */
+  /* Some writers print every number in floating-point notation. */
   const double real = g_ascii_strtod (text, NULL);
 
   if (fabs (real) <= 0x1p53 && real == trunc (real))
@@ -425,8 +425,8 @@ json_reader_finish (JsonReader *self, const EventSink *sink, GError **error)
                    self->taken_offset, clean != NULL ? clean : self->damage);
     }
   if (self->is_stopped)
-    event_emit_note (sink, "The file is truncated: its JSON ends early. What was whole has been read.");
-  else if (peek (self) == TOKEN_NONE && self->damage != NULL)
+    event_emit_note (sink, "The file is truncated: its JSON ends early. The complete part has been read.");
+  else if (peek_token (self) == TOKEN_NONE && self->damage != NULL)
     event_emit_note (sink, "Text after the end of the JSON object was left out.");
   return true;
 }

@@ -1,4 +1,4 @@
-/* Reads one JSON object from a stream, value by value, holding only a small piece of it at a time:
+/* Reads one JSON object from a stream, value by value, buffering only a small part at a time:
  *
  *   for (json_enter_object (json); json_next_member (json);)
  *     if (json_key_is (json, "size"))
@@ -20,13 +20,13 @@ enum
 
 typedef struct JsonReader JsonReader;
 
-/* Steps over any header above the object. */
+/* Skips any text before the object. */
 JsonReader *json_reader_new (Input *input);
 void json_reader_free (JsonReader *self);
 
 void json_enter_object (JsonReader *self);
 
-/* False after the last member, and the object is left. */
+/* Returns false after the last member, and leaves the object. */
 bool json_next_member (JsonReader *self);
 
 /* The key of the latest member. */
@@ -35,16 +35,16 @@ bool json_key_is (const JsonReader *self, const char *key);
 
 void json_enter_array (JsonReader *self);
 
-/* False after the last item, and the array is left. The caller reads each item. */
+/* Returns false after the last item, and leaves the array. The caller reads each item. */
 bool json_next_item (JsonReader *self);
 
-/* Whether the next value is an object, for places that allow two types. */
+/* Whether the next value is an object, for members that may have two types. */
 bool json_has_object (JsonReader *self);
 
 /* Valid until the next call on the reader; NULL for `null`. */
 const char *json_read_text (JsonReader *self);
 
-/* The same as a copy in `texts`, which equal text shares. */
+/* Like json_read_text(), but returns a deduplicated copy in `texts`. */
 const char *json_keep_text (JsonReader *self, GStringChunk *texts);
 bool json_read_boolean (JsonReader *self);
 
@@ -57,13 +57,13 @@ int32_t json_read_id (JsonReader *self);
 /* Finite, and exact for whole numbers as far as the type allows. */
 long double json_read_real (JsonReader *self);
 
-/* Stops the reader because the latest value breaks the caller's format. The first reason stays. */
+/* Stops the reader because the latest value is invalid in the caller's format. The first reason is kept. */
 void json_reject (JsonReader *self, const char *format, ...) G_GNUC_PRINTF (2, 3);
 
-/* Whether all values so far were whole and right. */
+/* Whether all values so far were complete and valid. */
 bool json_is_sound (const JsonReader *self);
 
-/* Spends the input's budget on memory that the caller keeps. The reader stops if it runs out. */
+/* Charges memory that the caller keeps to the input's budget. The reader stops if that runs out. */
 void json_spend (JsonReader *self, uint64_t n_bytes);
 
 /* Call it after the object. Damage is an error; an early end, or text after the object, is a note. */

@@ -1,5 +1,5 @@
-/* Looks at the start of a stream for the signs of a JSON format. It needs no JSON library, so a build
- * without one can still say what a file is. Any thread may call it. */
+/* Detects JSON formats from the start of a stream. Any thread may call it. It needs no JSON library, so a
+ * build without one can still identify a file. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,5 @@
-/* Tells what kind of code a module holds from the name that perf gives it, which other tools copy.
- * Any thread may call it. */
+/* Classifies a module as kernel or JIT code by perf's naming conventions, which other tools follow. Any
+ * thread may call it. */
 #pragma once
 
 #include "lib/event.h"

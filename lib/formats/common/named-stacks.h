@@ -8,7 +8,7 @@
 
 typedef struct NamedStacks NamedStacks;
 
-/* It spends what it keeps and what it expands from `budget`, which outlives it. */
+/* Stored and expanded frames are charged to `budget`, which must outlive the result. */
 NamedStacks *named_stacks_new (ReadBudget *budget);
 void named_stacks_free (NamedStacks *self);
 
@@ -20,10 +20,10 @@ uint32_t named_stacks_get_n_frames (const NamedStacks *self);
 StackId named_stacks_push (NamedStacks *self, StackId parent, FrameId frame);
 StackNode named_stacks_get_node (const NamedStacks *self, StackId stack);
 
-/* Announces one call of named_stacks_expand(). */
+/* Registers one future call of named_stacks_expand(), for named_stacks_check(). */
 void named_stacks_plan (NamedStacks *self, StackId stack);
 
-/* Spends what was planned, since a tree can stand for far more frames than it has bytes. */
+/* Charges the planned expansions to the budget: a small tree can expand to a huge number of frames. */
 bool named_stacks_check (const NamedStacks *self, GError **error);
 
 /* Valid until the next call. A frame that was never added is `[unknown]`. */
@@ -31,8 +31,8 @@ EventStack named_stacks_expand (NamedStacks *self, StackId stack);
 
 size_t frame_measure_text (const EventFrame *frame);
 
-/* The unpacked bytes that a frame stands for, each time that it is emitted. */
+/* The cost in unpacked bytes of emitting a frame once. */
 uint64_t frame_get_cost (const EventFrame *frame);
 
-/* An EventStack of `frames`, in which an outermost `[truncated]` means what it does in our output. */
+/* An EventStack of `frames`. An outermost `[truncated]` frame is removed and marks the stack as truncated. */
 EventStack stack_of_names (const EventFrame *frames, uint32_t n_frames);

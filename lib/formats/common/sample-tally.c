@@ -137,7 +137,7 @@ sample_worth_read (SampleWorth *self, const char *text, const EventSink *sink)
     return;
   if (!parse_worth (self, words))
     {
-      event_emit_note (sink, "What the file says of its weights is damaged: each sample counts as one.");
+      event_emit_note (sink, "The file's weight metadata is damaged: each sample counts as one.");
       return;
     }
   event_emit_kind (sink, &self->kind);

@@ -1,7 +1,6 @@
-/* Turns weights into numbers of plain samples, for formats that have no weights. Each sample stands for
- * the same weight, and what is left of one weight is carried into the next, so shares stay true.
- * The file says what a sample is worth, in a place that other tools ignore, so that we can read the
- * kind and the weights back. Use these from one thread. */
+/* Converts weights to sample counts, for formats that have no weights. Use these from one thread. Every
+ * sample represents the same weight, and remainders carry over to the next row, so shares stay true. The
+ * weight of a sample (its "worth") is stored where other tools ignore it, so that we can read it back. */
 #pragma once
 
 #include "lib/model/samples.h"
@@ -10,7 +9,7 @@
 typedef struct
 {
   const KindInfo *kind;
-  uint64_t quantum; /* the weight that one sample stands for */
+  uint64_t quantum; /* the weight of one sample */
   uint64_t carry;
   bool is_exact; /* every weight is a multiple of `quantum` */
 } SampleTally;
@@ -28,7 +27,7 @@ uint64_t sample_tally_take (SampleTally *self, uint64_t weight);
  * sample is just a sample of `cpu`. The caller frees it. */
 char *sample_tally_print_worth (const SampleTally *self);
 
-/* What one sample of a file stands for. It may not move once it has been read. */
+/* The kind and weight of one sample in a file. It must not be moved after sample_worth_read(). */
 typedef struct
 {
   KindInfo kind;
@@ -41,6 +40,6 @@ typedef struct
 SampleWorth sample_worth_init (KindFlags flags);
 void sample_worth_clear (SampleWorth *self);
 
-/* Takes the text of sample_tally_print_worth(), before any sample is emitted. Only the first counts, and one
- * that is damaged gets a note. */
+/* Parses the text of sample_tally_print_worth(). Call it before emitting any sample. Calls after the first
+ * valid text are ignored; invalid text emits a note. */
 void sample_worth_read (SampleWorth *self, const char *text, const EventSink *sink);

@@ -1,7 +1,6 @@
-/* Numbers the processes and threads of a recording for formats that know them by number alone.
- * Each keeps its own number where it can. One that has none, or shares it with a later one (after an
- * exec, a reused pid or a merge), gets a number above any that Linux gives out.
- * The recording no longer grows. Any thread may read the result. */
+/* Assigns unique pids and tids, for formats that identify tasks by number alone. The recording must be
+ * finished; any thread may read the result. A task keeps its own id unless it has none or a later task shares
+ * it (after an exec, pid reuse or a merge). It then gets an id above Linux's maximum. */
 #pragma once
 
 #include "lib/model/recording.h"

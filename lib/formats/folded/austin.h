@@ -8,7 +8,7 @@
 typedef enum
 {
   AUSTIN_ABSENT,
-  AUSTIN_NAMED, /* but its mode is not yet */
+  AUSTIN_NAMED, /* the "# austin:" comment was seen, but no mode yet */
   AUSTIN_WALL,
   AUSTIN_CPU,
   AUSTIN_MEMORY,

@@ -1,8 +1,8 @@
 /* Folded stacks: "outermost;...;innermost WEIGHT" on each line.
  *
- * The text is read twice, since only the whole of it tells whether weights have fractions, whether
- * there are two columns of them, and whether the first name is a process. What comes through a pipe is
- * shown meanwhile as its first lines suggest, and is read anew if they have misled. */
+ * The text is read twice, since only all of it shows whether weights have fractions, whether there are two
+ * columns of them, and whether the first name is a process. Input from a pipe is previewed with the layout
+ * that its first lines suggest, and is emitted again if that guess was wrong. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -14,15 +14,15 @@
 
 enum
 {
-  JUDGED_STACKS = 1000, /* so many are told from prose */
-  TABLE_NUMBERS = 3,    /* no name ends in so many */
+  JUDGED_STACKS = 1000, /* only this many are checked for being prose */
+  TABLE_NUMBERS = 3,    /* a line that ends in this many is a table row */
 
   /* How much other text may stand around a few stacks. */
   MAX_HEADER_LINES = 20,
   MAX_FOOTER_LINES = 2,
 };
 
-/* The numbers in one place of all lines. */
+/* Statistics of one column of weights. */
 typedef struct
 {
   double sum;
@@ -32,18 +32,18 @@ typedef struct
   bool is_rounded;
 } Column;
 
-/* What the first reading finds. */
+/* What the first pass finds. */
 typedef struct
 {
   uint64_t n_lines;
   uint64_t n_stacks;
   uint64_t n_with_calls;
-  uint64_t n_with_two_weights; /* before the first that has one */
+  uint64_t n_with_two_weights; /* counted until a line has only one */
   uint64_t n_like_stacks;      /* those that do not read like prose */
-  uint64_t n_of_austin;        /* these have units of their own, and are in no column */
+  uint64_t n_of_austin;        /* Austin's lines, which count in no Column */
   uint64_t n_other;
-  uint64_t n_other_below; /* the first stack */
-  uint64_t n_odd;         /* other lines, whose weight is a number of some other spelling */
+  uint64_t n_other_below; /* other lines below the first stack */
+  uint64_t n_odd;         /* other lines that end in a number such as "1,5" */
   uint64_t odd_line;      /* the first of them */
   Column last;
   Column last_but_one;  /* weights only if every line has one */
@@ -52,8 +52,8 @@ typedef struct
   bool starts_with_process;
   AustinMode austin;
 
-  /* A title may end in a number. It is known by having several words, no semicolon in any line so far,
-   * and a blank line under it; or by a colon before the number. */
+  /* A title that ends in a number is not a stack. It is recognized by several words, no semicolon in any line
+   * so far and a blank line under it; or by a colon before the number. */
   bool has_phrase;
   uint64_t n_header_lines;
 } Survey;
@@ -220,7 +220,7 @@ is_text (const uint8_t *bytes, size_t size)
   return true;
 }
 
-/* Any prose has a line that ends in a number, so there must be more to go by. */
+/* Prose also has lines that end in a number, so detection needs more evidence. */
 static bool
 is_convincing (const Survey *survey)
 {
@@ -229,8 +229,8 @@ is_convincing (const Survey *survey)
   if (survey->n_stacks == 0)
     return survey->odd_line > 0 && 2 * survey->n_odd >= survey->n_other;
 
-  /* A lone frame such as "GPU Process" reads like prose, so a text with nothing else against it needs fewer.
-   */
+  /* A lone frame such as "GPU Process" looks like prose, so otherwise clean text needs fewer stack-like
+   * lines. */
   const uint64_t factor = survey->has_clear_calls && survey->n_other == 0 ? 4 : 2;
 
   if (factor * survey->n_like_stacks < MIN (survey->n_stacks, JUDGED_STACKS))
@@ -252,7 +252,7 @@ detect (const uint8_t *bytes, size_t size)
 
   const Survey survey = survey_bytes ((const char *) bytes, size, size < FORMAT_SNIFF_BYTES);
 
-  /* One very deep stack may fill all that is shown. */
+  /* One very deep stack may fill the whole detection buffer. */
   if (size >= FORMAT_SNIFF_BYTES && survey.n_stacks + survey.n_of_austin + survey.n_other == 0)
     return memchr (bytes, ';', size) != NULL && bytes[0] != '{' && bytes[0] != '<';
 

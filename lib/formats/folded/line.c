@@ -134,7 +134,7 @@ has_later_word (Span text)
   return false;
 }
 
-/* One word, a signature, a stand-in such as "[unknown stack]", or a word and its place in parentheses. */
+/* One word, a signature, a placeholder such as "[unknown stack]", or a word and a location in parentheses. */
 static bool
 is_like_function (Span name)
 {

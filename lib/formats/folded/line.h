@@ -1,4 +1,4 @@
-/* Takes apart one trimmed line of folded stacks. Any thread may call these. */
+/* Parses one trimmed line of folded stacks. Any thread may call these. */
 #pragma once
 
 #include "lib/util/span.h"
@@ -24,8 +24,8 @@ bool folded_line_is_ignored (Span line);
 bool folded_line_take_word (Span *line, Span *word);
 bool folded_line_take_weight (Span *line, FoldedWeight *weight);
 
-/* The same for a number that is no weight, such as "1,5" or "1'234", but not for a date or a range. */
+/* Likewise for a number that is not a valid weight, such as "1,5" or "1'234", but not a date or a range. */
 bool folded_line_take_odd_number (Span *line);
 
-/* Whether what stands before the weight reads like frames, and not like a sentence or an entry of a log. */
+/* Whether the text before the weight looks like frames, rather than a sentence or a log entry. */
 bool folded_line_is_like_stack (Span stack);

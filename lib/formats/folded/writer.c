@@ -4,7 +4,7 @@
 
 #include "lib/analysis/profile.h"
 
-/* Functions that read the same share a label, and the stash then merges their paths. */
+/* Functions that print alike share a label, so the stash merges their paths. */
 typedef struct
 {
   GPtrArray *labels;

@@ -23,7 +23,7 @@ struct BoardLines
 {
   const EventSink *sink;
   const TraceParser *parser;
-  GString *text; /* the line at hand */
+  GString *text; /* the buffer of copy_text() */
   char *hostname;
   bool is_this_machine;
   bool has_begun;
@@ -173,7 +173,7 @@ read_note (BoardLines *self, Span line)
   return true;
 }
 
-/* The last sample was taken no later than now, which bounds the distance between the two clocks. */
+/* The last sample precedes this clock line, which bounds the offset between the two clocks. */
 static void
 compare_clocks (BoardLines *self)
 {
@@ -196,7 +196,8 @@ read_clock (BoardLines *self, Span line)
     return false;
   self->last_clock = (BoardClock){ llround (uptime_s * NS_PER_SECOND), cpu_s };
 
-  /* Samples may overtake the first line, which was made before the script began to pass them on. */
+  /* Skip the first clock line: it was made before the script began to forward samples, which may overtake
+   * it. */
   if (self->has_clock)
     compare_clocks (self);
   else
@@ -237,11 +238,11 @@ board_lines_have_begun (const BoardLines *self)
   return self->has_begun;
 }
 
-/* Makes the recording as long as the board was watched, though it may have been idle. */
+/* Extends the recording to the whole time that the script ran, even if the board was idle. */
 static void
 cover_uptime (const BoardLines *self)
 {
-  /* The trace's clock was not below 0 at the start, which is all that is known where there is no sample. */
+  /* Without samples, all that is known is that the trace clock was at least 0 at the start. */
   const int64_t lead_ns = MAX (self->lead_ns, -self->first_clock.uptime_ns);
 
   if (self->last_clock.uptime_ns > self->first_clock.uptime_ns)
@@ -251,7 +252,7 @@ cover_uptime (const BoardLines *self)
     }
 }
 
-/* Older kernels drop samples without a word, which only their count of CPU time gives away. */
+/* Older kernels drop samples silently. Detect that by comparing with their CPU time. */
 static void
 report_silent_loss (const BoardLines *self)
 {

@@ -1,5 +1,5 @@
-/* The lines that stashprof-board puts into a trace, to say what the board's /proc did. Each starts with
- * "#: ", which makes it a comment to other readers. Use it from one thread. */
+/* Parses the lines that stashprof-board adds to a trace, which carry data from the board's /proc. Use it from
+ * one thread. Each starts with "#: ", which makes it a comment to other readers. */
 #pragma once
 
 #include "lib/formats/ftrace/trace-parser.h"
@@ -14,10 +14,10 @@ typedef struct BoardLines BoardLines;
 BoardLines *board_lines_new (const EventSink *sink, const TraceParser *parser);
 void board_lines_free (BoardLines *self);
 
-/* Takes what follows BOARD_LINE_START. A damaged line is counted; one of an unknown kind is passed over. */
+/* Parses the text after BOARD_LINE_START. A damaged line is counted; one of an unknown kind is skipped. */
 void board_lines_add (BoardLines *self, Span line);
 
-/* Whether a header has come. */
+/* Whether the BOARD_HEADER line has been seen. */
 bool board_lines_have_begun (const BoardLines *self);
 
 /* Emits the span of the recording and the samples that the kernel lost silently, and warns if the script's

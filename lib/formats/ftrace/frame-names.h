@@ -1,5 +1,5 @@
-/* The names that the frames of a stack trace come with, each kept once, and what some of the kernel's
- * functions tell about a stack. Use it from one thread. */
+/* Interns the frame names of trace text, and classifies the kernel functions that matter for trimming stacks.
+ * Use it from one thread. */
 #pragma once
 
 #include "lib/formats/ftrace/trace-line.h"

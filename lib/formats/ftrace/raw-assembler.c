@@ -17,11 +17,11 @@ enum
   OVERFLOW_DEPTH = 512,
   MAX_FRAMES = OVERFLOW_DEPTH + 1,
   FEWEST_LINES_PER_SAMPLE = 3,
-  SAMPLES_TO_JUDGE_CALLERS = 50, /* when there will be no more */
+  SAMPLES_TO_JUDGE_CALLERS = 50, /* at the end of the trace */
   SAMPLES_TO_JUDGE_EARLY = 2000,
 };
 
-/* Of x86-64, as the tracer prints them. */
+/* Addresses on x86-64, as the signed numbers that the tracer prints. */
 #define LOWEST_CODE INT64_C (0x400000)
 #define KERNEL_CODE_END INT64_C (-0x40000000)
 #define VSYSCALL_START INT64_C (-0xa00000)
@@ -32,7 +32,7 @@ typedef enum
   SAMPLE_NONE,
   SAMPLE_OPEN,
   SAMPLE_TORN,     /* open, and known to have lost lines */
-  SAMPLE_HEADLESS, /* its begin was lost, and it has been counted */
+  SAMPLE_HEADLESS, /* its first line was lost; already counted as incomplete */
 } SampleState;
 
 typedef struct
@@ -54,9 +54,9 @@ struct RawAssembler
   const EventSink *sink;
   CpuTable cpus;
   int64_t last_time_ns;
-  Event event; /* for every sample: clearing a new one each time slows short stacks down */
+  Event event; /* reused: clearing a new one for each sample slows short stacks down */
 
-  /* The text does not say how wide a kernel word is, but its numbers give it away. */
+  /* The kernel's word size is not stated, so it is inferred from the addresses. */
   bool saw_64_bits;
   bool saw_high_user_half;
 
@@ -218,8 +218,8 @@ add_frame (RawAssembler *self, OpenSample *sample, const TraceLine *line)
         line->special[1] != (int32_t) line->special[1] || line->special[2] != (int32_t) line->special[2];
 }
 
-/* When lines are lost silently, the depth is often all that tells the start of one sample joined to the
- * end of another. It leaves out the first user frame. */
+/* After a silent loss, the start of one sample may be joined to the end of another. Often only the depth in
+ * the end line reveals that. The depth excludes the first user frame. */
 static bool
 agrees_with_end (const OpenSample *sample, const TraceLine *end)
 {

@@ -24,5 +24,5 @@ typedef struct
 
 RawProgress raw_assembler_get_progress (const RawAssembler *self);
 
-/* No more lines follow those so far: open samples are incomplete. Returns their number. */
+/* Ends the trace. Counts the samples that are still open as incomplete, and returns their number. */
 uint64_t raw_assembler_finish (RawAssembler *self);

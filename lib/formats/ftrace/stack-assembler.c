@@ -18,7 +18,7 @@ enum
   IDLE_TID = 0,
 };
 
-/* The last record that a sample has got. */
+/* The latest record received for a sample. */
 typedef enum
 {
   STAGE_CLOSED,
@@ -31,7 +31,7 @@ typedef struct
 {
   const KindInfo *info;
   KindInfo own_info;
-  Stage last_stage; /* the furthest that one of its samples has got */
+  Stage last_stage; /* the latest stage that any of its samples has reached */
 } TraceKind;
 
 typedef enum
@@ -73,9 +73,9 @@ struct StackAssembler
   GString *kind_name;
   GArray *addresses; /* for trace_stack_get() */
   GArray *frames;
-  OpenSample *current; /* what frame lines belong to, or NULL */
+  OpenSample *current; /* the sample that frame lines are added to, or NULL */
   bool follows_junk;
-  bool has_lost_start; /* on CPUs unknown */
+  bool has_lost_start; /* the oldest records of unknown CPUs were overwritten */
   bool has_deep_stacks;
   bool noted_interrupt;
   int64_t last_time_ns;
@@ -151,7 +151,7 @@ is_cut (StackAssembler *self, const OpenSample *sample)
 {
   const TraceStack *stack = &sample->stack;
 
-  /* The column of flags is younger than deep kernel stacks. */
+  /* A kernel that prints the flags column is new enough to have deep kernel stacks. */
   self->has_deep_stacks |= sample->has_flags || stack->n_kernel > FIXED_STACK_FRAMES;
   return stack->n_frames - stack->n_kernel == FIXED_STACK_FRAMES ||
          (stack->n_kernel == FIXED_STACK_FRAMES && !self->has_deep_stacks) ||
@@ -168,7 +168,7 @@ emit_sample (StackAssembler *self, OpenSample *sample)
   if (sample->kind == &self->cpu_kind && !trace_stack_drop_interrupt (&sample->stack) &&
       !self->noted_interrupt)
     {
-      event_emit_note (self->sink, "Where this kernel enters an interrupt is not known by name, so some "
+      event_emit_note (self->sink, "This kernel's interrupt entry function was not recognized, so some "
                                    "stacks end in frames of the timer interrupt that took the sample.");
       self->noted_interrupt = true;
     }
@@ -185,9 +185,9 @@ emit_sample (StackAssembler *self, OpenSample *sample)
   event_emit (self->sink, &sample->event);
 }
 
-/* Emits what the sample stands for. Records that still belong to it are then ignored. */
+/* Emits the sample, task event or loss. Later records of the same sample are ignored. */
 static void
-settle (StackAssembler *self, OpenSample *sample)
+emit_pending (StackAssembler *self, OpenSample *sample)
 {
   switch (sample->fate)
     {
@@ -195,7 +195,8 @@ settle (StackAssembler *self, OpenSample *sample)
       emit_sample (self, sample);
       break;
     case FATE_TASK_EVENT:
-      /* An exec renames its thread before it is announced, but the name is the new program's. */
+      /* An exec renames its thread before the exec tracepoint fires. Skip that: the name is the new
+       * program's. */
       if (sample->event.type != EVENT_RENAME || !trace_stack_has_role (&sample->stack, ROLE_EXEC))
         event_emit (self->sink, &sample->event);
       break;
@@ -212,7 +213,7 @@ static void
 close_sample (StackAssembler *self, OpenSample *sample)
 {
   if (sample->stage != STAGE_CLOSED)
-    settle (self, sample);
+    emit_pending (self, sample);
   sample->stage = STAGE_CLOSED;
 }
 
@@ -223,9 +224,9 @@ mark_incomplete (OpenSample *sample)
     sample->fate = FATE_INCOMPLETE;
 }
 
-/* Closes a CPU's samples where records are missing, and gives the number that lack one. */
+/* Closes a CPU's samples at a gap in the records. Returns how many are incomplete. */
 static uint64_t
-cut_off (StackAssembler *self, CpuState *cpu)
+close_at_gap (StackAssembler *self, CpuState *cpu)
 {
   uint64_t n_incomplete = 0;
 
@@ -259,8 +260,8 @@ open_sample (StackAssembler *self, OpenSample *sample, const TraceLine *line, Fa
   sample->event.time_ns = line->time_ns;
   sample->event.sample.weight = 1;
 
-  /* The kernel looks the name up as it prints, so it may be stale or still to come. Live, /proc and the
-   * task events know better. */
+  /* The kernel looks the thread name up when it prints, so the name may be older or newer than the sample. A
+   * live recording uses /proc and the task events instead. */
   span_copy (line->comm, sample->name, sizeof sample->name);
   sample->event.sample.comm = self->options.is_live || sample->name[0] == '\0' ? NULL : sample->name;
 }
@@ -386,7 +387,7 @@ stack_assembler_end_record (StackAssembler *self)
   if (sample != NULL && sample->stage == STAGE_USER_STACK)
     close_sample (self, sample);
   else if (sample != NULL && sample->fate == FATE_TASK_EVENT)
-    settle (self, sample);
+    emit_pending (self, sample);
   self->follows_junk = false;
 }
 
@@ -440,7 +441,7 @@ stack_assembler_add_loss (StackAssembler *self, const TraceLine *line)
     {
       CpuState *cpu = cpu_table_get (&self->cpus, line->cpu);
 
-      cut_off (self, cpu);
+      close_at_gap (self, cpu);
       cpu->is_after_loss = true;
     }
   event_emit_loss (self->sink, LOSS_LOST, line->cpu, self->last_time_ns, line->n_lost,
@@ -454,6 +455,6 @@ stack_assembler_finish (StackAssembler *self)
 
   self->current = NULL;
   for (guint i = 0; i < self->cpus.states->len; i++)
-    n_incomplete += cut_off (self, self->cpus.states->pdata[i]);
+    n_incomplete += close_at_gap (self, self->cpus.states->pdata[i]);
   return n_incomplete;
 }

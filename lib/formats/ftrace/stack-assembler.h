@@ -5,18 +5,18 @@
 
 #include "lib/formats/ftrace/trace-line.h"
 
-/* The kernel functions that sampling timers run: the timers's, then the tick's under each name that
- * it has had. Where a kernel has several of the latter, the first is the one. NULL-terminated. */
+/* The callbacks of sampling timers: perf's software clock, then the scheduler tick under each name that it
+ * has had. If a kernel has several tick functions, use the first. NULL-terminated. */
 extern const char *const sampling_timer_functions[];
 
 /* Zeroed for a saved trace, in which each event's name is a kind and the kernel's names are kept. */
 typedef struct
 {
   bool is_live;               /* the trace holds only timers and the tracepoints of task-events.h */
-  const char *timer_function; /* one of the above; NULL for the first that fires */
+  const char *timer_function; /* from sampling_timer_functions; NULL for the first seen */
   int64_t timer_period_ns;    /* to tell other profilers' timers apart; or 0 */
   int64_t time_offset_ns;     /* is added to the records' times */
-  bool has_kallsyms;          /* kernel addresses will get names without the trace's help */
+  bool has_kallsyms;          /* kernel addresses can be symbolized from kallsyms */
 } TraceOptions;
 
 typedef struct StackAssembler StackAssembler;
@@ -30,11 +30,11 @@ bool stack_assembler_add_record (StackAssembler *self, const TraceLine *line);
 bool stack_assembler_add_frame (StackAssembler *self, const TraceLine *line);
 void stack_assembler_add_loss (StackAssembler *self, const TraceLine *line);
 
-/* A line that was not understood may have been the head of the frames after it. */
+/* Reports an unparsed line. It may have been the header of the frame lines that follow. */
 void stack_assembler_add_junk (StackAssembler *self);
 
-/* The last record has all its frames, so a sample that it completes need not wait for the next. */
+/* Declares the last record complete, so that its sample need not wait for the next record. */
 void stack_assembler_end_record (StackAssembler *self);
 
-/* No more lines follow those so far. Returns the number of samples that this leaves incomplete. */
+/* Ends the trace. Returns the number of samples that are left incomplete. */
 uint64_t stack_assembler_finish (StackAssembler *self);

@@ -6,7 +6,7 @@ const char *const task_event_paths[] = {
   "task/task_newtask", "task/task_rename", "sched/sched_process_exec", "sched/sched_process_exit", NULL,
 };
 
-/* Cuts `fields` before the last `key`, which a name cannot forge, and gives what follows the key. */
+/* Truncates `fields` at the last `key`, since a task name may contain the key. `value` gets what follows. */
 static bool
 split_at_last (Span *fields, const char *key, Span *value)
 {

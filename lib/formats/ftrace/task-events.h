@@ -1,4 +1,4 @@
-/* Turns the tracepoints that tell of forks, execs, renames and exits into events. It keeps no state. */
+/* Converts the fork, exec, rename and exit tracepoints to events. Any thread may call it. */
 #pragma once
 
 #include "lib/formats/ftrace/trace-line.h"

@@ -11,7 +11,7 @@ enum
   /* After a late firing the next one comes early, so one short interval proves nothing. */
   SHORT_INTERVALS_TO_REJECT = 2,
 
-  /* Firings of another timer, with none of the sampler among them, after which the sampler has stopped. */
+  /* The sampler is taken to have stopped once another timer fires this often in a row. */
   FIRINGS_TO_REPLACE = 8,
   FIRINGS_TO_REPLACE_WITH_MISFIT = 64,
 };
@@ -58,7 +58,7 @@ timer_filter_free (TimerFilter *self)
   g_free (self);
 }
 
-/* A new timer takes the place of the one that has been silent longest, but not the sampler's. */
+/* A new timer evicts the one that fired least recently, but never the sampler. */
 static Timer *
 get_timer (CpuTimers *cpu, uint64_t id)
 {
@@ -103,11 +103,12 @@ is_better (const TimerFilter *self, const Timer *timer, const Timer *sampler, in
 {
   const int64_t margin_ns = self->period_ns / 50;
 
-  /* A timer of twice our period fits as well as ours, so a small lead counts only on the beat. */
+  /* A timer of twice our period fits as well as ours, so a small lead counts only after a one-period
+   * interval. */
   if (timer->misfit_ns + (is_on_beat (self, interval_ns) ? 1 : 3) * margin_ns < sampler->misfit_ns)
     return true;
 
-  /* The sampler is slower. */
+  /* This timer fires every period, and the sampler has not done so lately. */
   if (is_on_beat (self, interval_ns) && sampler->beat_credit == 0 && timer->n_lone_firings > 1 &&
       timer->misfit_ns <= sampler->misfit_ns + margin_ns)
     return true;
@@ -115,8 +116,8 @@ is_better (const TimerFilter *self, const Timer *timer, const Timer *sampler, in
          (timer->misfit_ns < self->period_ns / 16 ? FIRINGS_TO_REPLACE : FIRINGS_TO_REPLACE_WITH_MISFIT);
 }
 
-/* The firing at which a timer becomes the sampler is no sample: changing between two timers of our period
- * would then add one each time. */
+/* The firing at which a timer becomes the sampler is not a sample. Otherwise each switch between two timers
+ * of our period would add one. */
 bool
 timer_filter_accepts (TimerFilter *self, uint64_t timer_id, int32_t cpu_id, int64_t time_ns)
 {

@@ -1,6 +1,6 @@
-/* Tells our sampling timers from those of another profiler, which fire the same kernel function.
- * The trace does not say whose a timer is, so this goes by their rhythm: each CPU is sampled by one timer,
- * the one that keeps best to our period. Use it from one thread. */
+/* Separates our sampling timers from another profiler's, which run the same kernel function. Use it from one
+ * thread. The trace does not name a timer's owner, so on each CPU the timer whose intervals best match our
+ * period is taken as ours (the "sampler"). */
 #pragma once
 
 #include <stdbool.h>

@@ -62,7 +62,7 @@ parse_raw (Span text, TraceLine *line)
   return take_raw_columns (&text, line) && take_raw_rest (&text, line) && span_is_empty (text);
 }
 
-/* "d.h1.": the third character tells the context. */
+/* "d.h1.": the third character is the interrupt context. */
 static void
 read_flags (Span flags, TraceLine *line)
 {
@@ -178,7 +178,7 @@ parse_record (Span text, TraceLine *line)
 {
   size_t n_columns = MIN (span_length (text), LONGEST_COMM_COLUMNS);
 
-  /* A thread can give itself a name that looks like the columns, so the kernel's own place comes first. */
+  /* A thread name can imitate the columns, so try the column where the kernel puts the dash first. */
   if (n_columns > COMM_COLUMNS && parse_record_at (text, text.at + COMM_COLUMNS, line))
     return true;
   for (size_t i = 0; i < n_columns; i++)
@@ -199,7 +199,7 @@ parse_lost (Span text, TraceLine *line)
   return span_equals (span_trim (text), "EVENTS]");
 }
 
-/* The header of the file `trace` tells how many records were overwritten. */
+/* The header of the file `trace` states how many records were overwritten. */
 static bool
 parse_overwritten (Span text, TraceLine *line)
 {
@@ -259,7 +259,7 @@ typedef struct
   int64_t time_ns;
 } RawStart;
 
-/* `columns` have been read into `line`. */
+/* Caches the prefix of `columns`, which have been parsed into `line`. */
 static void
 remember_start (RawStart *self, Span columns, const TraceLine *line)
 {

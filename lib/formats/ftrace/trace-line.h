@@ -1,5 +1,5 @@
-/* Takes one line of trace text apart, in either dialect. It keeps no state and allocates nothing;
- * the spans of a result point into the line. */
+/* Parses one line of trace text, raw (the sysprof tracer's) or formatted. Any thread may call these. They
+ * allocate nothing: the spans of a result point into the line. */
 #pragma once
 
 #include "lib/event.h"
@@ -43,8 +43,8 @@ typedef struct
 /* Fills only the fields that belong to the type. */
 TraceLineType trace_line_parse (Span text, TraceLine *line);
 
-/* Takes whole lines of the raw dialect, each a TRACE_LINE_SPECIAL, off the front of many, which saves looking
- * for their ends. It may stop before any line. Returns their number. */
+/* Parses complete raw lines, each a TRACE_LINE_SPECIAL, from the start of `text`, without first searching for
+ * line ends. It may stop before any line. Returns the number parsed. */
 size_t trace_lines_take_raw (Span *text, TraceLine *lines, size_t max_lines);
 
 typedef struct
@@ -55,6 +55,6 @@ typedef struct
   uint64_t offset; /* of a user frame in its mapping */
 } TraceFrame;
 
-/* "vfs_write+0x1c/0x3a0 [module] <ffffffff817d12c0>" or "/bin/sh[+0x1c] <000055d1c0de101c>", with any
- * of the parts left out. A place that the kernel left unused gives neither name, module nor address. */
+/* "vfs_write+0x1c/0x3a0 [module] <ffffffff817d12c0>" or "/bin/sh[+0x1c] <000055d1c0de101c>", with any of the
+ * parts left out. An unused slot of a stack yields no name, module or address. */
 bool trace_frame_parse (Span text, bool is_user, TraceFrame *frame);

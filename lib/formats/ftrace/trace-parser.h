@@ -14,18 +14,18 @@ void trace_parser_free (TraceParser *self);
 /* A LineFunc whose data is the parser. */
 void trace_parser_add_line (const char *text, size_t length, gpointer data);
 
-/* A short cut for text that starts at the start of a line: adds as many whole lines as is quick, and returns
- * their size. */
+/* A fast path for text that begins at the start of a line. Parses the leading raw lines, perhaps not all, and
+ * returns their size in bytes. */
 size_t trace_parser_add_lines (TraceParser *self, const char *text, size_t size);
 
-/* The lines so far end with a whole record: emits what was waiting to see that. */
+/* Call when the input so far ends with a complete record. Emits the pending sample and unparsed-line
+ * count. */
 void trace_parser_catch_up (TraceParser *self);
 
-/* No more lines follow those so far, though a fresh trace may. Returns the number of samples that this
- * leaves incomplete. */
+/* Ends the trace; a new one may follow. Returns the number of samples that are left incomplete. */
 uint64_t trace_parser_finish (TraceParser *self);
 
-/* How far the samples of the sysprof tracer have come. */
+/* The last timestamp and the sample count of the sysprof tracer. */
 RawProgress trace_parser_get_raw_progress (const TraceParser *self);
 
 /* Whether any line was an event or a part of a sample. */

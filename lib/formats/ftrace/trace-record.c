@@ -13,7 +13,7 @@ take_identifier (Span *text)
   return identifier;
 }
 
-/* Whether `rest` is what may follow a function's name, and then ": " and a message. */
+/* Skips a function's offset, module and address, and the ": " before a message. False if there is no ": ". */
 static bool
 take_to_message (Span *rest)
 {

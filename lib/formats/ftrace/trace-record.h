@@ -1,4 +1,4 @@
-/* Says what the body of a record is, and takes it apart. It keeps no state and allocates nothing. */
+/* Classifies and splits the body of a trace record, without allocating. Any thread may call it. */
 #pragma once
 
 #include "lib/util/span.h"

@@ -10,7 +10,7 @@ trace_stack_add (TraceStack *self, FrameNames *names, Span text, bool is_user)
   if (self->n_frames == LIMIT_STACK_FRAMES || !trace_frame_parse (text, is_user, &frame))
     return false;
 
-  /* Old kernels end a stack with a word of ones, and print the places after it too. */
+  /* Old kernels end a stack with an all-ones address, and also print the unused slots after it. */
   const FrameName *name = frame_names_intern (names, &frame, is_user);
   if (name == NULL && (frame.address == 0 || frame.address == UINT32_MAX || frame.address == UINT64_MAX))
     return true;
@@ -31,7 +31,7 @@ get_role (const TraceStack *self, uint32_t index)
   return self->frames[index].name != NULL ? self->frames[index].name->role : ROLE_NONE;
 }
 
-/* The number of frames through the first run of those with `role`; 0 if there is none. */
+/* The number of kernel frames up to the end of the first run with `role`; 0 if there is none. */
 static uint32_t
 count_through_role (const TraceStack *self, FrameRole role)
 {

@@ -27,7 +27,7 @@ bool trace_stack_has_role (const TraceStack *self, FrameRole role);
  * by name, so that some of them are left. */
 bool trace_stack_drop_interrupt (TraceStack *self);
 
-/* Drops what a softirq has interrupted. False if the stack is of no softirq. */
+/* Drops the frames that a softirq interrupted. False if the stack has no softirq frame. */
 bool trace_stack_keep_softirq (TraceStack *self);
 
 /* The result points into the scratch arrays `addresses`, of uint64_t, and `frames`, of EventFrame. A kernel

@@ -1,5 +1,5 @@
-/* Text saved from `trace_pipe` or `trace`: the sysprof tracer's, or events with stack traces. What
- * stashprof-board writes is the first, with lines of its own between. */
+/* Reads text saved from `trace_pipe` or `trace`: the sysprof tracer's output, or events with stack traces.
+ * stashprof-board writes the former, mixed with lines of its own. */
 #include "lib/formats/format.h"
 #include "lib/formats/ftrace/board-lines.h"
 #include "lib/formats/ftrace/trace-parser.h"

@@ -1,4 +1,4 @@
-/* What each type of perfcore event means. */
+/* Converts each type of perfcore event to our events. */
 
 #include <inttypes.h>
 
@@ -6,7 +6,7 @@
 #include "lib/util/id-map.h"
 #include "lib/util/input-limits.h"
 
-/* The file does not say where its kernel is. */
+/* The address range of SerenityOS's 64-bit kernel, which the file does not state. */
 #define KERNEL_BASE UINT64_C (0x2000000000)
 #define KERNEL_END UINT64_C (0x4000000000)
 #define HIDDEN_KERNEL_ADDRESS UINT64_C (0xdeadc0de) /* what a user other than root sees */

@@ -2,7 +2,7 @@
 
 #include "lib/formats/common/json-sniff.h"
 
-/* The table of strings, or of regions in an old file, may fill all the bytes that are looked at. */
+/* The table of strings, or of regions in an old file, may fill the whole detection buffer. */
 static bool
 detect (const uint8_t *bytes, size_t size)
 {

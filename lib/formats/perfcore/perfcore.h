@@ -34,8 +34,8 @@ typedef enum
   PERFCORE_OPTIONS,
   PERFCORE_MODE,
   PERFCORE_OFFSET,
-  PERFCORE_KERNEL_FRAMES, /* ours: other kernels are not where the reader would look for SerenityOS's */
-  PERFCORE_EXTRA_NS,      /* ours too, from here on: what the timestamp's milliseconds leave out */
+  PERFCORE_KERNEL_FRAMES, /* our extension: Linux's kernel is at other addresses than SerenityOS's */
+  PERFCORE_EXTRA_NS,      /* ours too, like all below: nanoseconds to add to the timestamp */
   PERFCORE_RESULT,
   PERFCORE_GROUP_INDEX,
   PERFCORE_MESSAGE_INDEX,

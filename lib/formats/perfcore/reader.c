@@ -1,6 +1,6 @@
-/* Reads the file twice: first for what its events depend on, wherever that stands, then for the events.
- * Before April 2021 a file listed its processes and their regions beside the events; these become the
- * events that a newer file has for them. */
+/* Reads the file twice: first the tables that events depend on, which may come anywhere, then the events.
+ * Before April 2021 a file listed its processes and their regions separately; these are converted to the
+ * events that a newer file has. */
 
 #include "lib/formats/common/json-reader.h"
 #include "lib/formats/perfcore/perfcore.h"
@@ -8,7 +8,7 @@
 
 enum
 {
-  STRING_BYTES = 64, /* its place in the table */
+  STRING_BYTES = 64, /* the memory of one hash table entry */
 };
 
 static const struct
@@ -103,7 +103,7 @@ read_number (Reader *self)
       }
 }
 
-/* False unless the event is whole. */
+/* False if the event is truncated or invalid. */
 static bool
 read_event (Reader *self)
 {
@@ -140,7 +140,7 @@ read_string (Reader *self, guint index)
   g_hash_table_insert (self->strings, GUINT_TO_POINTER (index), (gpointer) read_text (self));
 }
 
-/* A list, or for a short while an object whose keys were the indexes. */
+/* An array, or in some old files an object whose keys are the indexes. */
 static void
 read_strings (Reader *self)
 {

@@ -30,7 +30,7 @@ typedef struct
   Stream stream;
   uint32_t string; /* the label of a mark, or the path of a file call */
   size_t index;
-} Moment;
+} TimedRow;
 
 /* The file calls that Profiler knows. */
 static const char *const native_calls[] = { "open", "close", "read", "pread", "preadv", NULL };
@@ -50,8 +50,8 @@ typedef struct
   IdMap created_pids;
   const Samples *samples[N_SAMPLE_STREAMS]; /* each may be NULL */
   SampleTally tally;
-  GArray *moments;
-  GArray *foreign_calls; /* of Moment: the file calls that Profiler does not know */
+  GArray *rows;
+  GArray *foreign_calls; /* of TimedRow: the file calls that Profiler does not know */
   GPtrArray *strings;
   GHashTable *string_indexes;
   uint64_t n_lost; /* since the latest event */
@@ -64,7 +64,7 @@ writer_clear (Writer *self)
   layout_free (self->layout);
   task_ids_clear (&self->ids);
   id_map_clear (&self->created_pids);
-  g_array_unref (self->moments);
+  g_array_unref (self->rows);
   g_array_unref (self->foreign_calls);
   g_hash_table_unref (self->string_indexes);
   g_ptr_array_unref (self->strings);
@@ -125,49 +125,49 @@ list_samples (Writer *self, Stream stream)
 
   for (size_t i = 0; samples != NULL && i < samples_get_length (samples); i++)
     {
-      Moment moment = { samples_get (samples, i).time_ns, stream, 0, i };
+      TimedRow row = { samples_get (samples, i).time_ns, stream, 0, i };
 
       /* Samples without times are set one tick apart. */
-      if (moment.time_ns == TIME_UNKNOWN)
-        moment.time_ns = (int64_t) i * PERFCORE_NS_PER_TICK;
+      if (row.time_ns == TIME_UNKNOWN)
+        row.time_ns = (int64_t) i * PERFCORE_NS_PER_TICK;
       if (stream == STREAM_FILES)
-        moment.string = intern_string (self, samples_get_extra (samples, i, IO_EXTRA_PATH).text);
+        row.string = intern_string (self, samples_get_extra (samples, i, IO_EXTRA_PATH).text);
       g_array_append_val (stream != STREAM_FILES || g_strv_contains (native_calls, get_call (samples, i))
-                              ? self->moments
+                              ? self->rows
                               : self->foreign_calls,
-                          moment);
+                          row);
     }
 }
 
 static int
-compare_moments (gconstpointer a, gconstpointer b)
+compare_times (gconstpointer a, gconstpointer b)
 {
-  const Moment *left = a;
-  const Moment *right = b;
+  const TimedRow *left = a;
+  const TimedRow *right = b;
 
   return (left->time_ns > right->time_ns) - (left->time_ns < right->time_ns);
 }
 
-/* A loss is told by the event after it, so none may come last. */
+/* A loss is stored in the event that follows it, so each is ordered before the last event. */
 static void
 list_losses (Writer *self)
 {
   int64_t last_ns = INT64_MIN;
 
-  for (guint i = 0; i < self->moments->len; i++)
-    last_ns = MAX (last_ns, g_array_index (self->moments, Moment, i).time_ns);
+  for (guint i = 0; i < self->rows->len; i++)
+    last_ns = MAX (last_ns, g_array_index (self->rows, TimedRow, i).time_ns);
   for (size_t i = 0; i < recording_get_n_losses (self->recording) && last_ns > INT64_MIN; i++)
     {
       const Loss *loss = recording_get_loss (self->recording, i);
-      const Moment moment = { MIN (loss->time_ns, last_ns - 1), STREAM_LOSSES, 0, i };
+      const TimedRow row = { MIN (loss->time_ns, last_ns - 1), STREAM_LOSSES, 0, i };
 
       if (loss->reason == LOSS_LOST)
-        g_array_append_val (self->moments, moment);
+        g_array_append_val (self->rows, row);
     }
 }
 
 static void
-list_moments (Writer *self)
+list_rows (Writer *self)
 {
   for (Stream stream = 0; stream < N_SAMPLE_STREAMS; stream++)
     list_samples (self, stream);
@@ -175,13 +175,13 @@ list_moments (Writer *self)
   for (size_t i = 0; i < recording_get_n_marks (self->recording); i++)
     {
       const Mark *mark = recording_get_mark (self->recording, i);
-      const Moment moment = { mark->start_ns, STREAM_MARKS, intern_string (self, mark->name), i };
+      const TimedRow row = { mark->start_ns, STREAM_MARKS, intern_string (self, mark->name), i };
 
       intern_string (self, mark->group);
       intern_string (self, mark->message);
-      g_array_append_val (self->moments, moment);
+      g_array_append_val (self->rows, row);
     }
-  g_array_sort (self->moments, compare_moments);
+  g_array_sort (self->rows, compare_times);
 }
 
 static void
@@ -191,7 +191,7 @@ begin_event (Writer *self, const char *type)
   self->has_events = true;
 }
 
-/* `stack` is NULL for an event that tells of a process or a mapping. */
+/* `stack` is NULL for a process, thread or mapping event. */
 static void
 end_event (Writer *self, int32_t pid, int32_t tid, int64_t time_ns, const EventStack *stack)
 {
@@ -206,7 +206,7 @@ end_event (Writer *self, int32_t pid, int32_t tid, int64_t time_ns, const EventS
                  stack != NULL && stack->end != STACK_WHOLE ? ",\"truncated\":true" : "");
   self->n_lost = 0;
 
-  /* A zero after it shows that a stack of just the kernel's limit is whole. */
+  /* Append a zero to a stack of exactly PERFCORE_MAX_FRAMES, so that it is not read as truncated. */
   length += length == PERFCORE_MAX_FRAMES;
   for (uint32_t i = 0; i < length; i++)
     output_printf (self->output, "%s%" PRIu64, i > 0 ? "," : "",
@@ -264,69 +264,68 @@ write_extra_time (const Writer *self, int64_t time_ns)
 }
 
 static void
-begin_file_call (Writer *self, const Moment *moment, uint64_t duration_ns)
+begin_file_call (Writer *self, const TimedRow *row, uint64_t duration_ns)
 {
   const Samples *samples = self->samples[STREAM_FILES];
-  const char *call = get_call (samples, moment->index);
+  const char *call = get_call (samples, row->index);
   g_autofree char *quoted = text_json (call);
 
   begin_event (self, "filesystem");
   output_printf (self->output, ",\"durationNs\":%" PRIu64 ",\"fs_event_type\":%s,\"filename_index\":%u",
-                 duration_ns, quoted, moment->string);
+                 duration_ns, quoted, row->string);
   for (IoExtra extra = 0; extra < N_IO_EXTRAS; extra++)
-    if (call_keys[extra] != NULL && samples_get_extra (samples, moment->index, extra).number != IO_UNKNOWN)
+    if (call_keys[extra] != NULL && samples_get_extra (samples, row->index, extra).number != IO_UNKNOWN)
       output_printf (self->output, ",\"%s\":%" PRId64,
                      extra == IO_EXTRA_FD && g_str_equal (call, "open") ? "dirfd" : call_keys[extra],
-                     samples_get_extra (samples, moment->index, extra).number);
-  write_extra_time (self, moment->time_ns);
+                     samples_get_extra (samples, row->index, extra).number);
+  write_extra_time (self, row->time_ns);
 }
 
 static void
-write_sample (Writer *self, const Moment *moment)
+write_sample (Writer *self, const TimedRow *row)
 {
-  const Sample sample = samples_get (self->samples[moment->stream], moment->index);
+  const Sample sample = samples_get (self->samples[row->stream], row->index);
   const EventStack stack = layout_get_stack (self->layout, sample.stack);
   const int32_t pid = self->ids.pids[recording_get_thread (self->recording, sample.thread).process];
-  const uint64_t count =
-      moment->stream == STREAM_SAMPLES ? sample_tally_take (&self->tally, sample.weight) : 1;
+  const uint64_t count = row->stream == STREAM_SAMPLES ? sample_tally_take (&self->tally, sample.weight) : 1;
 
   for (uint64_t i = 0; i < count; i++)
     {
-      if (moment->stream == STREAM_FILES)
-        begin_file_call (self, moment, sample.weight);
+      if (row->stream == STREAM_FILES)
+        begin_file_call (self, row, sample.weight);
       else
-        begin_event (self, moment->stream == STREAM_SAMPLES ? "sample" : "kmalloc");
+        begin_event (self, row->stream == STREAM_SAMPLES ? "sample" : "kmalloc");
 
       /* A recording keeps no addresses of blocks; Profiler only needs them to differ. */
-      if (moment->stream == STREAM_KMALLOC)
-        output_printf (self->output, ",\"ptr\":%zu,\"size\":%" PRIu64, moment->index + 1, sample.weight);
-      end_event (self, pid, self->ids.tids[sample.thread], moment->time_ns, &stack);
+      if (row->stream == STREAM_KMALLOC)
+        output_printf (self->output, ",\"ptr\":%zu,\"size\":%" PRIu64, row->index + 1, sample.weight);
+      end_event (self, pid, self->ids.tids[sample.thread], row->time_ns, &stack);
     }
 }
 
 static void
-write_signpost (Writer *self, const Moment *moment)
+write_signpost (Writer *self, const TimedRow *row)
 {
-  const Mark *mark = recording_get_mark (self->recording, moment->index);
+  const Mark *mark = recording_get_mark (self->recording, row->index);
   const int32_t pid = MAX (mark->pid, 0);
   guint64 argument = 0;
 
   if (id_map_lookup (&self->created_pids, (uint64_t) pid) == ID_NONE)
-    create_process (self, pid, "", moment->time_ns);
+    create_process (self, pid, "", row->time_ns);
   if (mark->message != NULL)
     g_ascii_string_to_unsigned (mark->message, 10, 0, G_MAXUINT64, &argument, NULL);
   begin_event (self, "signpost");
-  output_printf (self->output, ",\"arg1\":%u,\"arg2\":%" G_GUINT64_FORMAT, moment->string, argument);
+  output_printf (self->output, ",\"arg1\":%u,\"arg2\":%" G_GUINT64_FORMAT, row->string, argument);
   output_printf (self->output, ",\"group_index\":%u,\"message_index\":%u,\"durationNs\":%" PRId64,
                  intern_string (self, mark->group), intern_string (self, mark->message), mark->duration_ns);
-  write_extra_time (self, moment->time_ns);
-  end_event (self, pid, mark->tid > 0 ? mark->tid : pid, moment->time_ns, &(EventStack){ 0 });
+  write_extra_time (self, row->time_ns);
+  end_event (self, pid, mark->tid > 0 ? mark->tid : pid, row->time_ns, &(EventStack){ 0 });
 }
 
 static void
 write_document (Writer *self)
 {
-  const Moment *moments = (const Moment *) self->moments->data;
+  const TimedRow *rows = (const TimedRow *) self->rows->data;
   g_autofree char *worth =
       self->samples[STREAM_SAMPLES] != NULL ? sample_tally_print_worth (&self->tally) : NULL;
 
@@ -344,21 +343,21 @@ write_document (Writer *self)
 
   guint first = 0;
 
-  while (first < self->moments->len && moments[first].stream == STREAM_LOSSES)
+  while (first < self->rows->len && rows[first].stream == STREAM_LOSSES)
     first++;
-  write_tasks (self, first < self->moments->len ? moments[first].time_ns : 0);
-  for (guint i = 0; output_wants_row (self->output, i, self->moments->len); i++)
-    if (moments[i].stream == STREAM_LOSSES)
-      self->n_lost += recording_get_loss (self->recording, moments[i].index)->n_samples;
-    else if (moments[i].stream == STREAM_MARKS)
-      write_signpost (self, &moments[i]);
+  write_tasks (self, first < self->rows->len ? rows[first].time_ns : 0);
+  for (guint i = 0; output_wants_row (self->output, i, self->rows->len); i++)
+    if (rows[i].stream == STREAM_LOSSES)
+      self->n_lost += recording_get_loss (self->recording, rows[i].index)->n_samples;
+    else if (rows[i].stream == STREAM_MARKS)
+      write_signpost (self, &rows[i]);
     else
-      write_sample (self, &moments[i]);
+      write_sample (self, &rows[i]);
   if (self->foreign_calls->len > 0)
     output_puts (self->output, "],\n\"" PERFCORE_MORE_EVENTS "\":[");
   self->has_events = false;
   for (guint i = 0; i < self->foreign_calls->len && !output_has_failed (self->output); i++)
-    write_sample (self, &g_array_index (self->foreign_calls, Moment, i));
+    write_sample (self, &g_array_index (self->foreign_calls, TimedRow, i));
   output_puts (self->output, "]}\n");
 }
 
@@ -383,8 +382,8 @@ perfcore_write (const WriteJob *job, GError **error)
     .output = job->output,
     .recording = job->recording,
     .layout = layout_new (job->recording, "perfcore", error),
-    .moments = g_array_new (FALSE, FALSE, sizeof (Moment)),
-    .foreign_calls = g_array_new (FALSE, FALSE, sizeof (Moment)),
+    .rows = g_array_new (FALSE, FALSE, sizeof (TimedRow)),
+    .foreign_calls = g_array_new (FALSE, FALSE, sizeof (TimedRow)),
     .strings = g_ptr_array_new_with_free_func (g_free),
     .string_indexes = g_hash_table_new (g_str_hash, g_str_equal),
   };
@@ -396,7 +395,7 @@ perfcore_write (const WriteJob *job, GError **error)
       !sample_tally_init_for_repeats (&self.tally, self.samples[STREAM_SAMPLES], error))
     return false;
   task_ids_init (&self.ids, job->recording);
-  list_moments (&self);
+  list_rows (&self);
   write_document (&self);
   return true;
 }

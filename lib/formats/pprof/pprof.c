@@ -53,8 +53,8 @@ pprof_is_legacy (const uint8_t *bytes, size_t size)
   return size >= strlen (heap_title) && memcmp (bytes, heap_title, strlen (heap_title)) == 0;
 }
 
-/* Protobuf has no magic number, and fields come in any order. So all of them must be a profile's, and
- * one must be a sample type, the empty first text, or the last of many. */
+/* Protobuf has no magic number, and fields come in any order. So every field must be valid in a profile, and
+ * there must be a sample type, an empty string, or more than CONVINCING_FIELDS fields. */
 static bool
 detect_pprof (const uint8_t *bytes, size_t size)
 {

@@ -39,7 +39,7 @@ typedef struct
   uint64_t value; /* unless it has bytes */
 } PprofField;
 
-/* False at the end, and on a field that is damaged or cut short; only a cut fails the cursor. */
+/* False at the end, and on a damaged or truncated field. Only truncation sets `cursor->failed`. */
 bool pprof_next_field (Cursor *cursor, PprofField *field);
 
 bool pprof_read (const ReadJob *job, GError **error);

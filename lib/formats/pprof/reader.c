@@ -264,7 +264,7 @@ read_sample (Reader *self, const PprofField *field, GError **error)
 }
 
 static void
-note_what_was_left (Reader *self)
+note_skipped_data (Reader *self)
 {
   pprof_tables_note_flaws (self->tables, self->sink);
   if (self->n_uneven > 0)
@@ -319,7 +319,7 @@ pprof_read (const ReadJob *job, GError **error)
   while (input_may_go_on (job->input) && pprof_next_field (&cursor, &field))
     if (field.number == PPROF_SAMPLE && !read_sample (&self, &field, error))
       return false;
-  note_what_was_left (&self);
+  note_skipped_data (&self);
   input_consume (job->input, size);
   return true;
 }

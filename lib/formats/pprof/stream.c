@@ -62,12 +62,12 @@ pprof_stream_free (PprofStream *self)
 }
 
 void
-pprof_stream_write (PprofStream *self, const Pprof__Profile *piece)
+pprof_stream_write (PprofStream *self, const Pprof__Profile *part)
 {
   const guint start = self->pending->len;
 
-  g_byte_array_set_size (self->pending, start + (guint) pprof__profile__get_packed_size (piece));
-  pprof__profile__pack (piece, self->pending->data + start);
+  g_byte_array_set_size (self->pending, start + (guint) pprof__profile__get_packed_size (part));
+  pprof__profile__pack (part, self->pending->data + start);
   if (self->pending->len >= CHUNK_BYTES)
     compress_pending (self, Z_NO_FLUSH);
 }

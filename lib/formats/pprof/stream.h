@@ -1,5 +1,5 @@
-/* Writes a gzipped pprof message piece by piece: protobuf messages that follow each other read as one.
- * Use a stream from one thread. */
+/* Writes a gzipped pprof message incrementally: concatenated protobuf messages parse as one. Use a stream
+ * from one thread. */
 #pragma once
 
 #include "lib/formats/pprof/pprof.h"
@@ -9,10 +9,10 @@ typedef struct PprofStream PprofStream;
 
 PprofStream *pprof_stream_new (Output *output);
 
-/* Ends the compression too. */
+/* Also flushes and ends the gzip stream. */
 void pprof_stream_free (PprofStream *self);
 
-void pprof_stream_write (PprofStream *self, const Pprof__Profile *piece);
+void pprof_stream_write (PprofStream *self, const Pprof__Profile *part);
 
 /* The index of a text, which is written if it is new. 0 for NULL. */
 uint64_t pprof_stream_add_text (PprofStream *self, const char *text);
@@ -21,11 +21,11 @@ uint64_t pprof_stream_add_text (PprofStream *self, const char *text);
 #define pprof_stream_add(self, field, message)                                                               \
   do                                                                                                         \
     {                                                                                                        \
-      Pprof__Profile piece_ = PPROF__PROFILE__INIT;                                                          \
-      __typeof__ (*piece_.field) item_ = (message);                                                          \
+      Pprof__Profile part_ = PPROF__PROFILE__INIT;                                                           \
+      __typeof__ (*part_.field) item_ = (message);                                                           \
                                                                                                              \
-      piece_.n_##field = 1;                                                                                  \
-      piece_.field = &item_;                                                                                 \
-      pprof_stream_write (self, &piece_);                                                                    \
+      part_.n_##field = 1;                                                                                   \
+      part_.field = &item_;                                                                                  \
+      pprof_stream_write (self, &part_);                                                                     \
     }                                                                                                        \
   while (0)

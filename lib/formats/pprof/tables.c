@@ -51,7 +51,7 @@ struct PprofTables
   Table functions;
   Table locations;
   GArray *frames;           /* of EventFrame */
-  const char *missing_noun; /* of the first thing that was asked for and is not there */
+  const char *missing_noun; /* the first missing item that was referenced */
   uint64_t missing_id;
 };
 
@@ -195,7 +195,7 @@ add_function (PprofTables *self, const PprofField *field, GError **error)
   return table_add (&self->functions, function->id, &row, error);
 }
 
-/* Whether a writer made the name up, as ours does: "libc.so.6+0x1f00". */
+/* Whether the name is a placeholder for an unsymbolized address, such as "libc.so.6+0x1f00". */
 static bool
 is_made_up (const char *name)
 {

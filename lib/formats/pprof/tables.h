@@ -15,8 +15,8 @@ void pprof_tables_free (PprofTables *self);
 /* "" for a number that has no text, which pprof_tables_check() then reports. */
 const char *pprof_tables_get_text (PprofTables *self, uint64_t index);
 
-/* The frames of a location, innermost first; none for an unknown one, which is reported likewise.
- * It adds their frame_get_cost() to `*cost`. */
+/* The frames of a location, innermost first. A missing location gives one unknown frame, and
+ * pprof_tables_check() reports it unless its id is 0. Adds their frame_get_cost() to `*cost`. */
 const EventFrame *
 pprof_tables_get_frames (PprofTables *self, uint64_t id, uint32_t *n_frames, uint64_t *cost);
 
@@ -31,7 +31,7 @@ pprof_message_free (gpointer message)
   protobuf_c_message_free_unpacked (message, NULL);
 }
 
-/* Tells of the ids that were repeated or zero. */
+/* Emits notes about ids that were repeated or zero. */
 void pprof_tables_note_flaws (const PprofTables *self, const EventSink *sink);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (PprofTables, pprof_tables_free)

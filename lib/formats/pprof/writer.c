@@ -13,8 +13,8 @@ enum
   MAX_LABELS = 4,
 };
 
-/* pprof tells inlined functions only by their sharing a location, so a frame that is just the name of
- * one joins the frame around it. */
+/* pprof marks inlined functions only by their sharing a location, so a named frame that is inlined is grouped
+ * with its caller. */
 typedef struct
 {
   uint32_t inner; /* the group that is inlined into `frame`, or ID_NONE */

@@ -11,12 +11,12 @@
 
 enum
 {
-  TRACK_BYTES = 512, /* these two with room to grow */
+  TRACK_BYTES = 512, /* TRACK_BYTES and CELL_BYTES include room for growth */
   CELL_BYTES = 32,
-  STEP_BYTES = 4, /* what a step along a stack counts as, unpacked */
+  STEP_BYTES = 4, /* the unpacked bytes charged for each frame walked */
 };
 
-/* Records that are off, and that the reader gets past. */
+/* Invalid records that the reader tolerates. */
 typedef enum
 {
   FLAW_CLOSED_EARLY,

@@ -20,7 +20,7 @@ speedscope_find_unit (const char *name)
   return NULL;
 }
 
-/* Members come in any order, and one long list may fill all the bytes that are looked at. */
+/* Members come in any order, and one long list may fill the whole detection buffer. */
 static bool
 detect (const uint8_t *bytes, size_t size)
 {

@@ -1,5 +1,5 @@
-/* Writes one sampled profile for each thread of each kind. The frames come first, and a profile's
- * weights before its samples, so that a file that is cut still gives its whole samples. */
+/* Writes one sampled profile for each thread of each kind. The frames come first, and a profile's weights
+ * before its samples, so that the complete samples of a truncated file can still be read. */
 
 #include <inttypes.h>
 
@@ -14,8 +14,8 @@ typedef struct
   Output *output;
   const Recording *recording;
   TaskIds ids;
-  uint32_t *frame_indexes; /* by FunctionId: its place in the file plus one, or 0 */
-  GArray *functions;       /* of FunctionId: the stack at hand */
+  uint32_t *frame_indexes; /* by FunctionId: its index in the file plus one, or 0 */
+  GArray *functions;       /* of FunctionId: the current stack */
   uint32_t n_profiles;
   uint64_t n_rows; /* of all kinds */
   uint64_t n_rows_written;
@@ -192,13 +192,13 @@ typedef struct
   ThreadId thread;
   double weight;
   GArray *rows; /* of size_t */
-} Strand;
+} ThreadRows;
 
 static int
-compare_strands (gconstpointer a, gconstpointer b)
+compare_weights (gconstpointer a, gconstpointer b)
 {
-  const Strand *left = a;
-  const Strand *right = b;
+  const ThreadRows *left = a;
+  const ThreadRows *right = b;
 
   return (left->weight < right->weight) - (left->weight > right->weight);
 }
@@ -207,34 +207,34 @@ compare_strands (gconstpointer a, gconstpointer b)
 static void
 write_kind (Writer *self, const Samples *samples)
 {
-  g_autoptr (GArray) strands = g_array_new (FALSE, FALSE, sizeof (Strand));
-  g_auto (IdMap) places = { 0 };
+  g_autoptr (GArray) threads = g_array_new (FALSE, FALSE, sizeof (ThreadRows));
+  g_auto (IdMap) indexes = { 0 };
 
   for (size_t i = 0; i < samples_get_length (samples); i++)
     {
       const Sample sample = samples_get (samples, i);
 
-      if (id_map_lookup (&places, sample.thread) == ID_NONE)
+      if (id_map_lookup (&indexes, sample.thread) == ID_NONE)
         {
-          const Strand added = { sample.thread, 0, g_array_new (FALSE, FALSE, sizeof (size_t)) };
+          const ThreadRows added = { sample.thread, 0, g_array_new (FALSE, FALSE, sizeof (size_t)) };
 
-          id_map_insert (&places, sample.thread, strands->len);
-          g_array_append_val (strands, added);
+          id_map_insert (&indexes, sample.thread, threads->len);
+          g_array_append_val (threads, added);
         }
 
-      Strand *strand = &g_array_index (strands, Strand, id_map_lookup (&places, sample.thread));
+      ThreadRows *entry = &g_array_index (threads, ThreadRows, id_map_lookup (&indexes, sample.thread));
 
-      strand->weight += (double) sample.weight;
-      g_array_append_val (strand->rows, i);
+      entry->weight += (double) sample.weight;
+      g_array_append_val (entry->rows, i);
     }
-  g_array_sort (strands, compare_strands);
-  for (guint i = 0; i < strands->len; i++)
+  g_array_sort (threads, compare_weights);
+  for (guint i = 0; i < threads->len; i++)
     {
-      const Strand *strand = &g_array_index (strands, Strand, i);
+      const ThreadRows *entry = &g_array_index (threads, ThreadRows, i);
 
-      g_array_sort_with_data (strand->rows, compare_times, (gpointer) samples);
-      write_profile (self, samples, strand->thread, strand->rows);
-      g_array_unref (strand->rows);
+      g_array_sort_with_data (entry->rows, compare_times, (gpointer) samples);
+      write_profile (self, samples, entry->thread, entry->rows);
+      g_array_unref (entry->rows);
     }
 }
 

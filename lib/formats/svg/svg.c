@@ -8,7 +8,7 @@
 
 enum
 {
-  NOMINAL_WIDTH = 1200, /* labels are cut for this width until the script knows better */
+  NOMINAL_WIDTH = 1200, /* labels are shortened for this width until the script has run */
   HEADER_HEIGHT = 62,
   FOOTER_HEIGHT = 12,
   ROW_HEIGHT = 18,
@@ -46,7 +46,7 @@ put_text (Output *output, const char *text, size_t max_chars)
   output_puts (output, escaped);
 }
 
-/* The window writes this too, and its locale may have a decimal comma. */
+/* Independent of the locale: the GUI's may have a decimal comma. */
 static void
 put_percent (Output *output, const char *attribute, double fraction)
 {
@@ -103,7 +103,7 @@ put_header (Output *output, const Flame *flame)
                        "<text id=\"matched\" x=\"99%\" y=\"50\" text-anchor=\"end\"/>\n");
 }
 
-/* Each function once, with its module; `indices` gets its place in the list. */
+/* Writes each function once, with its module. `indices` gets each one's index in the list. */
 static void
 put_names (Output *output, const Flame *flame, IdMap *indices)
 {

@@ -14,11 +14,11 @@ typedef struct
   bool is_double;
 } CounterInfo;
 
-/* What has been said of one pid since it was forked. */
+/* The state of one pid since it was forked. */
 typedef struct
 {
   bool is_named;
-  bool is_nameless; /* it stands for the process of a format that has none */
+  bool is_nameless; /* our writer's placeholder for samples that have no process */
   IdMap jit_placeholders;
 } Task;
 
@@ -177,7 +177,7 @@ emit_if_whole (const SyscapDecoder *self, const SyscapFrame *frame, const Event 
   return !frame->body.failed;
 }
 
-/* Old captures have padding where the thread is. */
+/* Old captures have padding in place of the tid. */
 static void
 read_thread (SyscapDecoder *self, SyscapFrame *frame, Event *event)
 {
@@ -259,7 +259,7 @@ name_process (const char *command_line)
   return g_path_get_basename (path);
 }
 
-/* Only the first counts: Sysprof writes another whenever any thread is renamed. */
+/* Only a process's first name is used: Sysprof writes another whenever any thread is renamed. */
 static bool
 decode_process (SyscapDecoder *self, SyscapFrame *frame)
 {
@@ -323,7 +323,7 @@ read_count (Cursor *body)
   return cursor_u16 (&field);
 }
 
-/* A counter that is defined again, as it was, stays the same one. */
+/* An identical redefinition of a counter keeps its index. */
 static void
 define_counter (SyscapDecoder *self, const SyscapFrame *frame, uint32_t id, const CounterInfo *info)
 {
@@ -371,7 +371,7 @@ decode_counter_definitions (SyscapDecoder *self, SyscapFrame *frame)
       const uint32_t id = is_big ? bits >> 8 : bits & 0xffffff;
 
       info.is_double = (is_big ? bits & 0xff : bits >> 24) == SYSCAP_COUNTER_IS_DOUBLE;
-      cursor_u64 (&frame->body); /* a starting value, which is no reading */
+      cursor_u64 (&frame->body); /* an initial value, not a measurement */
       if (frame->body.failed)
         break;
       define_counter (self, frame, id, &info);
@@ -397,7 +397,7 @@ emit_counter (const SyscapDecoder *self, const SyscapFrame *frame, uint32_t id, 
   if (info->is_double)
     memcpy (&event.counter.value, &bits, sizeof bits);
 
-  /* Sysprof writes NaN for the load of a CPU that did not tick: that is no reading. */
+  /* Skip NaN, which Sysprof writes for the load of a CPU that did not tick. */
   return !isfinite (event.counter.value) || emit_if_whole (self, frame, &event);
 }
 
@@ -480,7 +480,7 @@ decode_metadata (SyscapDecoder *self, SyscapFrame *frame)
   return true;
 }
 
-/* A type with neither a function nor a description says nothing that a profile holds. */
+/* A type with neither a decoder nor a description is irrelevant to a profile, and is skipped silently. */
 static const struct
 {
   bool (*decode) (SyscapDecoder *self, SyscapFrame *frame);

@@ -12,9 +12,9 @@ enum
 
 typedef struct
 {
-  const char *name; /* NULL while it is awaited */
+  const char *name; /* NULL until the name arrives */
 
-  /* Of an awaited one: who used it, and the entry that awaits the same address for another, or ID_NONE. */
+  /* While unnamed: the process that used it, and the next unnamed entry for this address, or ID_NONE. */
   int32_t pid;
   uint32_t next;
 } Entry;
@@ -61,7 +61,7 @@ key_of (int32_t pid, uint64_t address)
   return id_pair ((uint32_t) pid, (uint32_t) address);
 }
 
-/* Those of a 32-bit writer are known only by their entries, since real code may lie there. */
+/* A 32-bit writer's JIT addresses may overlap real code, so they are recognized only by their entries. */
 static bool
 is_made_up (uint64_t address)
 {
@@ -119,7 +119,7 @@ syscap_jit_add (SyscapJit *self, int32_t pid, uint64_t address, const char *name
     name_awaited (self, index, kept, sink);
   else
     {
-      /* A writer that has not used the address itself speaks for other processes. */
+      /* The writer is not waiting for this name itself, so apply it to the other processes that are. */
       for (uint32_t waiting = id_map_lookup (&self->awaited, address); waiting != ID_NONE;)
         {
           Entry *entry = entry_at (self, waiting);

@@ -1,5 +1,5 @@
-/* The frames of a capture are in no order, and its names come last. A first pass takes the names and
- * notes where each other frame is; a second decodes those in time order, a batch at a time. */
+/* The frames of a capture are unordered, and its symbols come last. The first pass loads the symbols and
+ * records the offset of every other frame; the second decodes those in time order, a batch at a time. */
 
 #include <inttypes.h>
 
@@ -11,12 +11,12 @@
 enum
 {
   BATCH_BYTES = 8 << 20,
-  PIECE_BYTES = 16 << 10,
-  COPIES = 4,                     /* of what is kept: room to grow, to sort it and to parse it */
+  CHUNK_BYTES = 16 << 10,
+  COPIES = 4,                     /* budget factor: room to grow, sort and parse what is kept */
   LIMIT_EMBEDDED_BYTES = 1 << 30, /* of one file, unpacked */
 };
 
-/* Frames are decoded in the order of this plus their time. Those that are backdated lie below it. */
+/* A frame's sort key is FIRST_TIMED plus its timestamp. Backdated frames get keys below FIRST_TIMED. */
 #define FIRST_TIMED ((uint64_t) LIMIT_TIME_NS + 1)
 
 typedef struct
@@ -42,10 +42,10 @@ typedef struct
   bool is_whole;
 } Embedded;
 
-/* A frame that tells of a process's past, whatever its time says. */
+/* A mapping that may have existed before its timestamp; see backdate_maps(). */
 typedef struct
 {
-  FrameLocation place;
+  FrameLocation location;
   int32_t pid;
 } Backdated;
 
@@ -57,9 +57,9 @@ typedef struct
   SyscapSymbols *symbols;
   SyscapDecoder *decoder;
   Embedded embedded[N_EMBEDDED];
-  GArray *places;    /* of FrameLocation */
+  GArray *locations; /* of FrameLocation */
   GArray *backdated; /* of Backdated */
-  IdMap process_ids; /* the pids that frames are about; a fork may also tell of a thread */
+  IdMap process_ids; /* pids with samples, allocations or names; forks of other ids are skipped */
   IdMap forked_ids;
 } Reader;
 
@@ -70,7 +70,7 @@ reader_clear (Reader *self)
   syscap_symbols_free (self->symbols);
   for (EmbeddedType type = 0; type < N_EMBEDDED; type++)
     g_clear_pointer (&self->embedded[type].bytes, g_byte_array_unref);
-  g_array_unref (self->places);
+  g_array_unref (self->locations);
   g_array_unref (self->backdated);
   id_map_clear (&self->process_ids);
   id_map_clear (&self->forked_ids);
@@ -130,25 +130,25 @@ take_file_chunk (Reader *self, const SyscapFrame *frame)
     }
 }
 
-/* False if it is damaged or too large; the file then holds what came out. */
+/* False if the file is damaged or too large; it then holds the part that was decompressed. */
 static bool
 gunzip (Embedded *file, ReadBudget *budget)
 {
   g_autoptr (GByteArray) packed = file->bytes;
   g_autoptr (Decompressor) gzip = decompressor_new (ENCODING_GZIP);
-  uint8_t piece[PIECE_BYTES];
+  uint8_t chunk[CHUNK_BYTES];
   DecompressorBuffers buffers = { .in = packed->data, .in_size = packed->len };
   bool has_more = true;
 
   file->bytes = g_byte_array_new ();
   while (has_more && file->bytes->len <= LIMIT_EMBEDDED_BYTES &&
-         read_budget_spend (budget, SPEND_MEMORY, PIECE_BYTES * COPIES))
+         read_budget_spend (budget, SPEND_MEMORY, CHUNK_BYTES * COPIES))
     {
-      buffers.out = piece;
-      buffers.out_size = sizeof piece;
+      buffers.out = chunk;
+      buffers.out_size = sizeof chunk;
       has_more = decompressor_step (gzip, &buffers, NULL) && buffers.out_size == 0 &&
                  !decompressor_is_at_rest (gzip);
-      g_byte_array_append (file->bytes, piece, sizeof piece - buffers.out_size);
+      g_byte_array_append (file->bytes, chunk, sizeof chunk - buffers.out_size);
     }
   return decompressor_is_at_rest (gzip);
 }
@@ -188,9 +188,9 @@ get_forked_id (const SyscapFrame *frame)
 }
 
 static void
-survey_frame (Reader *self, const SyscapFrame *frame, FrameLocation place)
+survey_frame (Reader *self, const SyscapFrame *frame, FrameLocation location)
 {
-  const Backdated backdated = { place, frame->pid };
+  const Backdated backdated = { location, frame->pid };
   EventMap map;
 
   switch (frame->type)
@@ -222,8 +222,8 @@ survey_frame (Reader *self, const SyscapFrame *frame, FrameLocation place)
       syscap_decoder_decode (self->decoder, frame);
       return;
     }
-  read_budget_spend (input_get_budget (self->input), SPEND_MEMORY, COPIES * sizeof place);
-  g_array_append_val (self->places, place);
+  read_budget_spend (input_get_budget (self->input), SPEND_MEMORY, COPIES * sizeof location);
+  g_array_append_val (self->locations, location);
 }
 
 static void
@@ -263,13 +263,13 @@ backdate_maps (Reader *self)
     {
       Backdated map = g_array_index (self->backdated, Backdated, i);
 
-      map.place.order = FIRST_TIMED - 1 - (map.place.order - FIRST_TIMED);
+      map.location.order = FIRST_TIMED - 1 - (map.location.order - FIRST_TIMED);
       if (id_map_lookup (&self->forked_ids, (uint32_t) map.pid) == ID_NONE)
-        g_array_append_val (self->places, map.place);
+        g_array_append_val (self->locations, map.location);
     }
 }
 
-/* A frame of a batch, and where in the batch it goes. */
+/* A frame to read, and its position in the batch buffer. */
 typedef struct
 {
   uint64_t offset;
@@ -302,11 +302,11 @@ fetch_batch (Reader *self, GArray *fetches, uint8_t *batch)
 }
 
 static void
-decode_frame (Reader *self, const uint8_t *bytes, const FrameLocation *place)
+decode_frame (Reader *self, const uint8_t *bytes, const FrameLocation *location)
 {
   SyscapFrame frame = syscap_frame_parse (bytes, self->byte_order);
 
-  if (place->order < FIRST_TIMED)
+  if (location->order < FIRST_TIMED)
     frame.time_ns = TIME_UNKNOWN;
   if (frame.type != SYSCAP_FORK || id_map_lookup (&self->process_ids, get_forked_id (&frame)) != ID_NONE)
     syscap_decoder_decode (self->decoder, &frame);
@@ -317,22 +317,22 @@ decode_in_order (Reader *self, GError **error)
 {
   g_autoptr (GArray) fetches = g_array_new (FALSE, FALSE, sizeof (Fetch));
   g_autoptr (GByteArray) batch = g_byte_array_new ();
-  const FrameLocation *places = (const FrameLocation *) self->places->data;
+  const FrameLocation *locations = (const FrameLocation *) self->locations->data;
 
-  for (guint first = 0, end = 0; first < self->places->len; first = end)
+  for (guint first = 0, end = 0; first < self->locations->len; first = end)
     {
       uint32_t position = 0;
 
       g_array_set_size (fetches, 0);
-      for (; end < self->places->len && position < BATCH_BYTES; position += places[end++].size)
-        g_array_append_vals (fetches, &(Fetch){ places[end].offset, places[end].size, position }, 1);
+      for (; end < self->locations->len && position < BATCH_BYTES; position += locations[end++].size)
+        g_array_append_vals (fetches, &(Fetch){ locations[end].offset, locations[end].size, position }, 1);
       if (!fetch_batch (self, fetches, g_byte_array_set_size (batch, position)->data))
         return input_check (self->input, error) &&
                fail (error, STASHPROF_ERROR_DAMAGED, "the capture changed while it was being read");
 
       position = 0;
-      for (guint i = first; i < end; position += places[i++].size)
-        decode_frame (self, batch->data + position, &places[i]);
+      for (guint i = first; i < end; position += locations[i++].size)
+        decode_frame (self, batch->data + position, &locations[i]);
     }
   return true;
 }
@@ -345,7 +345,7 @@ syscap_read (const ReadJob *job, GError **error)
     .input = job->input,
     .sink = &job->sink,
     .symbols = syscap_symbols_new (),
-    .places = g_array_new (FALSE, FALSE, sizeof (FrameLocation)),
+    .locations = g_array_new (FALSE, FALSE, sizeof (FrameLocation)),
     .backdated = g_array_new (FALSE, FALSE, sizeof (Backdated)),
   };
 
@@ -357,6 +357,6 @@ syscap_read (const ReadJob *job, GError **error)
   if (!input_check (job->input, error))
     return false;
   backdate_maps (&self);
-  sort_by_leading_u64 (self.places);
+  sort_by_leading_u64 (self.locations);
   return decode_in_order (&self, error);
 }

@@ -9,7 +9,7 @@ struct SyscapStream
   bool has_header;
   int byte_order;
   uint64_t offset;     /* of the next frame */
-  GByteArray *pending; /* the start of it */
+  GByteArray *pending; /* the bytes of that frame received so far */
 };
 
 SyscapStream *
@@ -39,8 +39,8 @@ syscap_stream_free (SyscapStream *self)
   g_free (self);
 }
 
-/* The size of what starts at `bytes`, or 0 with an error. No frame has a size that reads like the magic
- * number, in either byte order. */
+/* The size of the frame or header at `bytes`, or 0 with an error. No valid frame size equals the start of the
+ * magic number, in either byte order. */
 static size_t
 measure (const SyscapStream *self, const uint8_t *bytes, GError **error)
 {

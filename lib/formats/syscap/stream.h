@@ -1,5 +1,5 @@
-/* Splits a Sysprof capture into frames, however the reads happen to fall. Another header may stand
- * between two frames, as it does where several writers share a descriptor. Use it from one thread. */
+/* Splits a Sysprof capture, fed in chunks of any size, into frames. Use it from one thread. A header may
+ * recur between frames, as it does when several writers share a file descriptor. */
 #pragma once
 
 #include "lib/formats/syscap/syscap.h"
@@ -15,7 +15,7 @@ SyscapStream *syscap_stream_new (SyscapFrameFunc func, gpointer data);
 SyscapStream *syscap_stream_new_headless (SyscapFrameFunc func, gpointer data);
 void syscap_stream_free (SyscapStream *self);
 
-/* Fails where the stream stops making sense, after the frames before that. Feed it no more then. */
+/* Fails at invalid data, after delivering the frames before it. Do not call it again after a failure. */
 bool syscap_stream_feed (SyscapStream *self, const void *bytes, size_t size, GError **error);
 
 /* Fails if the bytes so far end inside a frame or a header. */

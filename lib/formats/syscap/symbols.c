@@ -26,7 +26,7 @@ struct SyscapSymbols
   GArray *named;      /* of EventFrame */
   GArray *maps;       /* of EventMap */
   GArray *kallsyms;   /* of TableSymbol */
-  SymbolTable kernel; /* it keeps all other text too */
+  SymbolTable kernel; /* also stores the paths and tags */
   uint8_t *table;     /* the embedded file, which `named` points into */
 };
 
@@ -180,8 +180,8 @@ syscap_symbols_add_table (SyscapSymbols *self, const GByteArray *bytes, int byte
       if (tag != NULL)
         apply_tag (self, &frame, tag);
 
-      /* Sysprof 3 includes the end and later versions do not. The entries are sorted, so one that starts
-       * at the end of another prevails there. */
+      /* The end address is inclusive in Sysprof 3 and exclusive later. The entries are sorted, so one that
+       * starts at the end of another overrides it there. */
       range_map_add (&get_space (self, pid)->named, start, range_end (end, 1), self->named->len);
       g_array_append_val (self->named, frame);
     }

@@ -22,7 +22,7 @@ bool syscap_symbols_has_table (const SyscapSymbols *self);
 /* Emits an EVENT_SYMBOL for each function of the kernel. */
 void syscap_symbols_emit_kernel (const SyscapSymbols *self, const EventSink *sink);
 
-/* What the capture calls an address, or else its place in a mapped file. As in Sysprof, a mapping holds
- * for the whole capture. `jit_name`, unless NULL, prevails. Valid until the next addition. */
+/* Symbolizes an address, or else gives its offset in a mapped file. As in Sysprof, a mapping holds for the
+ * whole capture. `jit_name`, unless NULL, takes priority. Valid until the next syscap_symbols_add_*(). */
 EventFrame syscap_symbols_resolve (
     SyscapSymbols *self, int32_t pid, uint64_t address, bool is_kernel, const char *jit_name);

@@ -11,12 +11,12 @@
 #define SYSCAP_SYMBOLS_FILE "__symbols__"
 #define SYSCAP_KALLSYMS_FILE "/proc/kallsyms"
 
-/* In a stack, these say whose the addresses after them are. */
+/* Context markers in a stack: the addresses that follow are kernel or user addresses. */
 #define SYSCAP_CONTEXT_KERNEL ((uint64_t) -128)
 #define SYSCAP_CONTEXT_USER ((uint64_t) -512)
 #define SYSCAP_FIRST_CONTEXT ((uint64_t) -4095)
 
-/* Our own additions: the key of what a sample is worth, and the end of an inlined function's tag. */
+/* Our extensions: the metadata key for the weight of a sample, and the tag suffix of an inlined function. */
 #define SYSCAP_WORTH_KEY "stashprof.worth"
 #define SYSCAP_INLINED_TAG "(inlined)"
 
@@ -97,7 +97,7 @@ size_t syscap_frame_get_size (const uint8_t *bytes, int byte_order);
 /* `bytes` hold a whole frame and outlive the result. */
 SyscapFrame syscap_frame_parse (const uint8_t *bytes, int byte_order);
 
-/* Metadata that stands for one of our facts; it ends with NULLs. */
+/* Maps a metadata key to one of our facts. syscap_facts ends with NULLs. */
 typedef struct
 {
   const char *key;

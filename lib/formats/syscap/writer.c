@@ -32,8 +32,8 @@ typedef struct
   SampleTally tally;
   int64_t start_ns;
   int64_t end_ns;
-  GByteArray *body;  /* of the frame at hand */
-  GArray *functions; /* of FunctionId: the stack at hand */
+  GByteArray *body;  /* of the frame being built */
+  GArray *functions; /* of FunctionId: the current stack */
 } Writer;
 
 static void
@@ -267,7 +267,7 @@ write_symbols (Writer *self)
   write_file (self, SYSCAP_KALLSYMS_FILE, kallsyms->str, kallsyms->len);
 }
 
-/* A process with no name at the time 0 stands for none. */
+/* An empty name with timestamp 0 means "no process" to our reader. */
 static void
 write_processes (Writer *self)
 {

@@ -1,5 +1,5 @@
-/* Each node with a count of its own is one stack, found through the `parent` pointers. The totals and
- * the other pointers say nothing more. */
+/* Each node with a self count is one stack, found by following `parent`. The totals and the other pointers
+ * are redundant. */
 
 #include <inttypes.h>
 
@@ -26,7 +26,7 @@ typedef struct
   FrameId frames[2]; /* outside and inside the kernel; ID_NONE until it is needed */
 } Object;
 
-/* What the path from a root to a node amounts to. */
+/* The process and the stack that the path from a root to a node represents. */
 typedef struct
 {
   const char *process; /* or NULL */
@@ -67,7 +67,7 @@ typedef struct
   uint64_t stated_size;
   SampleWorth worth;
 
-  /* The place in the document, and the record that is open there. */
+  /* The parser's position, and the record being read. */
   uint32_t depth;
   uint64_t n_bytes_in_element;
   GString *text;
@@ -250,7 +250,8 @@ parse (Reader *self, const ReadJob *job, GError **error)
   if (self->damage != NULL)
     event_emit_note (&job->sink, "Text after the end of the XML was left out.");
   if (!self->is_whole)
-    event_emit_note (&job->sink, "The file is truncated: its XML ends early. What was whole has been read.");
+    event_emit_note (&job->sink,
+                     "The file is truncated: its XML ends early. The complete part has been read.");
   return true;
 }
 
@@ -299,7 +300,7 @@ extend_path (Reader *self, Path path, Object *object, bool is_root)
   return path;
 }
 
-/* Works out the path of a node and of its ancestors, which may stand anywhere in the file. */
+/* Computes the path of a node and of its ancestors, which may be anywhere in the file. */
 static bool
 place_node (Reader *self, Node *node, GPtrArray *chain, GError **error)
 {

@@ -9,10 +9,10 @@
 #define SYSPROF_XML_KERNEL "- - kernel - -"
 #define SYSPROF_XML_USER "- - user - - "
 
-/* Ours, as in folded stacks. */
+/* Our extension, as in folded stacks. */
 #define SYSPROF_XML_INLINED "_[i]"
 
-/* Ours too: a processing instruction, which XML readers pass over, with what one count is worth. */
+/* Our extension: a processing instruction, which other readers skip, with the weight of one count. */
 #define SYSPROF_XML_WORTH_START "<?stashprof "
 #define SYSPROF_XML_WORTH_END "?>"
 

@@ -1,5 +1,5 @@
-/* Builds Sysprof's tree, with its rows for processes and for the way into the kernel, and writes it.
- * Sysprof 1.0 trusts every figure in the file, so all are worked out. */
+/* Builds and writes Sysprof's call tree, with its nodes for processes and kernel entries. Sysprof 1.0
+ * recomputes nothing, so every total must be right. */
 
 #include <inttypes.h>
 
@@ -25,7 +25,7 @@ typedef struct
   bool is_outermost;
 } Node;
 
-/* An object is known by one of these and a number. */
+/* An object's key is its type and the number described here. */
 typedef enum
 {
   OBJECT_FUNCTION, /* a FunctionId */
@@ -209,7 +209,7 @@ write_tree (const Writer *self, StackId root, Output *output)
   output_puts (output, "    </objects>\n    <nodes>\n");
   for (StackId id = root; output_wants_row (output, id, self->nodes->len); id++)
     {
-      const StackNode place = stack_stash_get_node (self->tree, id);
+      const StackNode link = stack_stash_get_node (self->tree, id);
       const Node *node = node_at (self, id);
 
       output_printf (output,
@@ -222,7 +222,7 @@ write_tree (const Writer *self, StackId root, Output *output)
                      "            <self>%" PRIu64 "</self>\n"
                      "            <toplevel>%d</toplevel>\n"
                      "        </node>\n",
-                     id, self->nodes->len + place.frame, node->next_sibling, node->first_child, place.parent,
+                     id, self->nodes->len + link.frame, node->next_sibling, node->first_child, link.parent,
                      node->total, node->self, node->is_outermost);
     }
   output_puts (output, "    </nodes>\n</profile>\n");
