@@ -10,13 +10,9 @@ enum
 static gboolean
 parse_ring (const char *option, const char *value, gpointer data, GError **error)
 {
-  uint32_t size;
-
-  if (!parse_size (value, MIN_RING_BYTES, MAX_RING_BYTES, &size))
-    return fail (error, STASHPROF_ERROR_USAGE, "%s takes a size from 64K to 1G, such as 16M, not \"%s\"",
-                 option, value);
-  ((AlwaysOn *) data)->ring_bytes = size;
-  return TRUE;
+  return parse_size (value, MIN_RING_BYTES, MAX_RING_BYTES, &((AlwaysOn *) data)->ring_bytes) ||
+         fail (error, STASHPROF_ERROR_USAGE, "%s takes a size from 64K to 1G, such as 16M, not \"%s\"",
+               option, value);
 }
 
 static gboolean

@@ -6,7 +6,7 @@
 /* A zeroed struct has none of them. */
 typedef struct
 {
-  size_t ring_bytes;
+  uint32_t ring_bytes;
   int64_t period_ns;
   bool has_keep;
   uint32_t n_kept; /* 0 for all */

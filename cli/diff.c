@@ -18,7 +18,7 @@ static const char *const side_names[N_SIDES] = { "before", "after" };
 
 typedef struct
 {
-  Reading reading;
+  Reading *reading;
   size_t n_files[N_SIDES];
   Basis basis;
   double limit_percent; /* INFINITY for none */
@@ -136,38 +136,30 @@ parse_request (Request *self, GStrv arguments, GError **error)
     .n_files = n_gathered == 0 ? N_SIDES : 0,
   };
 
-  if (!reading_parse (&self->reading, &syntax, gathered, error) ||
-      !parse_basis (basis, &self->basis, error) || !parse_limit (limit, &self->limit_percent, error))
+  if (!reading_parse (self->reading, &syntax, gathered, error) || !parse_basis (basis, &self->basis, error) ||
+      !parse_limit (limit, &self->limit_percent, error))
     return false;
   if (n_gathered == 0)
     self->n_files[SIDE_BEFORE] = self->n_files[SIDE_AFTER] = 1;
-  else if (n_gathered != g_strv_length (self->reading.files))
+  else if (n_gathered != g_strv_length (self->reading->files))
     return fail (error, STASHPROF_ERROR_USAGE,
                  "with --before or --after, every file must follow one of them");
   return MIN (self->n_files[SIDE_BEFORE], self->n_files[SIDE_AFTER]) > 0 ||
          fail (error, STASHPROF_ERROR_USAGE, "diff needs both --before and --after");
 }
 
-static void
-request_clear (Request *self)
-{
-  reading_clear (&self->reading);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Request, request_clear)
-
 static Comparison *
 compare_files (const Request *self, GError **error)
 {
   g_autoptr (GPtrArray) profiles = g_ptr_array_new_with_free_func ((GDestroyNotify) profile_unref);
 
-  for (uint32_t i = 0; self->reading.files[i] != NULL; i++)
+  for (uint32_t i = 0; self->reading->files[i] != NULL; i++)
     {
-      g_autoptr (Recording) recording = reading_open (&self->reading, i, NULL, error);
+      g_autoptr (Recording) recording = reading_open (self->reading, i, NULL, error);
 
       if (recording == NULL)
         return NULL;
-      g_ptr_array_add (profiles, profile_new (recording, self->reading.selection));
+      g_ptr_array_add (profiles, profile_new (recording, self->reading->selection));
     }
   return comparison_new ((Profile *const *) profiles->pdata, self->n_files[SIDE_BEFORE],
                          self->n_files[SIDE_AFTER], self->basis, error);
@@ -372,7 +364,8 @@ check_limit (const Comparison *comparison, double limit_percent)
 int
 command_diff (GStrv arguments)
 {
-  g_auto (Request) request = { 0 };
+  g_auto (Reading) reading = { 0 };
+  Request request = { .reading = &reading };
   g_autoptr (GError) error = NULL;
   g_autoptr (Comparison) comparison =
       parse_request (&request, arguments, &error) ? compare_files (&request, &error) : NULL;
@@ -383,7 +376,7 @@ command_diff (GStrv arguments)
     print_json (comparison, request.shows_all);
   else
     {
-      print_heading (comparison, request.reading.files);
+      print_heading (comparison, reading.files);
       print_table (comparison, false, request.shows_all);
       print_table (comparison, true, request.shows_all);
     }

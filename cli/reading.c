@@ -145,15 +145,6 @@ reading_clear (Reading *self)
   g_clear_pointer (&self->files, g_strfreev);
 }
 
-static void
-name_file (const char *const *paths, GError **error)
-{
-  if (paths[1] == NULL)
-    g_prefix_error (error, "%s: ", g_str_equal (paths[0], "-") ? "standard input" : paths[0]);
-  else
-    g_prefix_error (error, "the merged profile: ");
-}
-
 static Recording *
 open_files (const Reading *self,
             const char *const *paths,
@@ -163,7 +154,7 @@ open_files (const Reading *self,
 {
   g_autoptr (FileReader) reader = file_reader_new (&self->machine);
   g_autoptr (Recording) recording = NULL;
-  Recording *part;
+  g_autoptr (Recording) part = NULL;
 
   if (!file_reader_open_many (reader, paths, hosts, NULL, error))
     return NULL;
@@ -174,19 +165,12 @@ open_files (const Reading *self,
   for (size_t i = 0; i < recording_get_n_notes (recording); i++)
     cli_warn ("warning: %s", recording_get_note (recording, i));
   part = self->host != NULL ? extract_host (recording, self->host, error) : g_steal_pointer (&recording);
-  if (part == NULL)
-    name_file (paths, error);
-  return part;
-}
-
-/* Takes the recording, which may be NULL, and gives it back if the selection fits it. */
-static Recording *
-check_selection (const Reading *self, Recording *recording, const char *const *paths, GError **error)
-{
-  if (recording == NULL || selection_check (self->selection, recording, error))
-    return recording;
-  name_file (paths, error);
-  recording_unref (recording);
+  if (part != NULL && selection_check (self->selection, part, error))
+    return g_steal_pointer (&part);
+  if (paths[1] == NULL)
+    g_prefix_error (error, "%s: ", g_str_equal (paths[0], "-") ? "standard input" : paths[0]);
+  else
+    g_prefix_error (error, "the merged profile: ");
   return NULL;
 }
 
@@ -195,13 +179,11 @@ reading_open (const Reading *self, uint32_t index, const Format **format, GError
 {
   const char *const paths[] = { self->files[index], NULL };
 
-  return check_selection (self, open_files (self, paths, NULL, format, error), paths, error);
+  return open_files (self, paths, NULL, format, error);
 }
 
 Recording *
 reading_open_all (const Reading *self, const char *const *hosts, GError **error)
 {
-  const char *const *paths = (const char *const *) self->files;
-
-  return check_selection (self, open_files (self, paths, hosts, NULL, error), paths, error);
+  return open_files (self, (const char *const *) self->files, hosts, NULL, error);
 }

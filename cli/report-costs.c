@@ -24,12 +24,6 @@ function_of (const Profile *profile, FunctionId id)
   return catalog_get_function (profile_get_catalog (profile), id);
 }
 
-static bool
-is_code (const Profile *profile, FunctionId id)
-{
-  return id != FUNCTION_ID_EVERYTHING && !(function_of (profile, id)->flags & FUNCTION_PROCESS);
-}
-
 /* Prints a row's object, all but its closing brace. */
 static void
 open_json_row (const Profile *profile, bool is_first, const FunctionCost *cost)
@@ -128,8 +122,9 @@ print_names (
 }
 
 static void
-print_table (const Report *report, const char *what, const GArray *costs, guint n_shown)
+print_table (const Report *report, const char *what, const GArray *costs)
 {
+  const guint n_shown = report->is_brief ? MIN (costs->len, BRIEF_ROWS) : costs->len;
   const Profile *profile = report->profile;
   const size_t room = MAX (report->width, PERCENT_COLUMNS + 16) - PERCENT_COLUMNS;
   size_t name_columns = strlen ("Function");
@@ -172,11 +167,12 @@ report_functions (const Report *report)
 
   /* A process has a self of its own where its samples have no frames, or only hidden ones. */
   for (size_t i = 0; i < n_functions; i++)
-    if (is_code (profile, costs[i].function) || costs[i].self > 0)
+    if (costs[i].self > 0 || (costs[i].function != FUNCTION_ID_EVERYTHING &&
+                              !(function_of (profile, costs[i].function)->flags & FUNCTION_PROCESS)))
       g_array_append_val (code, costs[i]);
   if (!report->as_json)
     {
-      print_table (report, "Functions", code, report->is_brief ? MIN (code->len, BRIEF_ROWS) : code->len);
+      print_table (report, "Functions", code);
       return;
     }
 
@@ -198,7 +194,7 @@ report_callers (const Report *report, FunctionId function)
 
   if (!report->as_json)
     {
-      print_table (report, what, callers, report->is_brief ? MIN (callers->len, BRIEF_ROWS) : callers->len);
+      print_table (report, what, callers);
       return;
     }
   fputs (",\n  \"callers\": ", stdout);

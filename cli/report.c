@@ -1,7 +1,6 @@
 #include "cli/report.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "cli/cli.h"
 #include "cli/reading.h"
@@ -114,9 +113,9 @@ command_report (GStrv arguments)
 {
   g_autofree char *callers = NULL;
   g_autofree char *by = NULL;
-  gboolean as_json = FALSE;
   gboolean all = FALSE;
   Views views = { 0 };
+  Report report = { .width = cli_get_width () };
   const GOptionEntry entries[] = {
     { "tree", 0, 0, G_OPTION_ARG_NONE, &views.tree, "Print the call tree", NULL },
     { "callers", 0, 0, G_OPTION_ARG_FILENAME, &callers, "Print who calls a function", "FUNCTION" },
@@ -124,20 +123,18 @@ command_report (GStrv arguments)
     { "files", 0, 0, G_OPTION_ARG_NONE, &views.files, "Print file calls by file", NULL },
     { "by", 0, 0, G_OPTION_ARG_FILENAME, &by, "Sum by a field: state, waker, error...", "FIELD" },
     { "all", 0, 0, G_OPTION_ARG_NONE, &all, "Print every row on a terminal too", NULL },
-    { "json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print one JSON object", NULL },
+    { "json", 0, 0, G_OPTION_ARG_NONE, &report.as_json, "Print one JSON object", NULL },
     { 0 },
   };
   const ReadingSyntax syntax = { "FILE", "Prints a profile's functions with their self and total shares.",
                                  entries, 1 };
   g_auto (Reading) reading = { 0 };
   g_autoptr (GError) error = NULL;
-  Report report = { .width = cli_get_width () };
 
   if (!reading_parse (&reading, &syntax, arguments, &error))
     return cli_fail (error);
   views.callers = callers;
   views.by = by;
-  report.as_json = as_json;
-  report.is_brief = report.width > 0 && !all && !as_json;
+  report.is_brief = report.width > 0 && !all && !report.as_json;
   return run (&reading, &views, &report, &error) ? cli_finish () : cli_fail (error);
 }

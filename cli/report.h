@@ -6,7 +6,7 @@
 typedef struct
 {
   Profile *profile;
-  bool as_json;
+  gboolean as_json;
   size_t width;  /* of the terminal, or 0 */
   bool is_brief; /* only the rows that matter */
 } Report;

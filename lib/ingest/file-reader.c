@@ -147,18 +147,6 @@ merge_part_clear (gpointer data)
   recording_unref (((MergePart *) data)->recording);
 }
 
-static void
-merge_parts (FileReader *self, const GArray *parts, Progress *progress)
-{
-  replace_result (self, run_state_new (&self->machine, false),
-                  merge_recordings ((const MergePart *) parts->data, parts->len));
-  self->format = &format_stashprof;
-
-  g_autoptr (Intake) intake = intake_new (self->run, self->recording, &(IntakeSetup){ .brings_names = true });
-
-  intake_finish (intake, progress);
-}
-
 bool
 file_reader_open_many (
     FileReader *self, const char *const *paths, const char *const *hosts, Progress *progress, GError **error)
@@ -176,8 +164,16 @@ file_reader_open_many (
       part.recording = file_reader_get_recording (self);
       g_array_append_val (parts, part);
     }
-  if (parts->len > 1 || (hosts != NULL && hosts[0] != NULL))
-    merge_parts (self, parts, progress);
+  if (parts->len <= 1 && (hosts == NULL || hosts[0] == NULL))
+    return true;
+
+  replace_result (self, run_state_new (&self->machine, false),
+                  merge_recordings ((const MergePart *) parts->data, parts->len));
+  self->format = &format_stashprof;
+
+  g_autoptr (Intake) intake = intake_new (self->run, self->recording, &(IntakeSetup){ .brings_names = true });
+
+  intake_finish (intake, progress);
   return true;
 }
 

@@ -41,13 +41,11 @@ static char *
 make_path (const FileSeries *self, int64_t unix_ms)
 {
   g_autofree char *time = fact_print_time (unix_ms * NS_PER_MILLISECOND);
-  GString *stamp = g_string_new (time);
-  g_autofree char *text = NULL;
+  g_autoptr (GString) stamp = g_string_new (time);
 
   g_string_replace (stamp, "-", "", 0);
   g_string_replace (stamp, ":", "", 0);
-  text = g_string_free (stamp, FALSE);
-  return g_strconcat (self->stem, "-", text, self->extension, NULL);
+  return g_strconcat (self->stem, "-", stamp->str, self->extension, NULL);
 }
 
 FileSeries *

@@ -118,19 +118,17 @@ launch_new (const RecordOptions *options, const Inheritance *inheritance, GError
       run_child (&(Command){ path, options, environment, inheritance->fds, user }, fds[1]);
     }
   if (pid < 0)
-    fail_errno (error, "cannot run %s", argv[0]);
+    {
+      fail_errno (error, "cannot run %s", argv[0]);
+      close (fds[0]);
+      close (fds[1]);
+      return NULL;
+    }
   close (fds[1]);
 
   self = g_new (Launch, 1);
-  *self = (Launch){ .name = g_strdup (argv[0]),
-                    .drops_root = user != NULL,
-                    .pid = pid,
-                    .gate_fd = fds[0],
-                    .has_exited = pid < 0 };
-  if (pid < 0)
-    g_clear_pointer (&self, launch_free);
-  else
-    self->group_signal = group_signal_new ();
+  *self = (Launch){ .name = g_strdup (argv[0]), .drops_root = user != NULL, .pid = pid, .gate_fd = fds[0] };
+  self->group_signal = group_signal_new ();
   return self;
 }
 
@@ -148,7 +146,7 @@ launch_free (Launch *self)
   if (self == NULL)
     return;
   close_gate (self);
-  if (launch_end (self) && self->pid > 0)
+  if (launch_end (self))
     waitpid (self->pid, NULL, 0);
   group_signal_finish (self->group_signal);
   g_free (self->name);

@@ -39,5 +39,3 @@ bool launch_end (Launch *self);
 
 /* As a shell gives it; 0 while it runs, and if our SIGTERM ended it. */
 int launch_get_status (const Launch *self);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (Launch, launch_free)

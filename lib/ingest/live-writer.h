@@ -31,5 +31,3 @@ bool live_writer_follow (LiveWriter *self, Output *output, int interval_ms, GErr
 
 /* After following: writes what the last recording has got since, such as names, and finishes the output. */
 bool live_writer_finish (LiveWriter *self, Output *output, GError **error);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (LiveWriter, live_writer_free)

@@ -385,12 +385,12 @@ skip_known_steps (PathBatch *self, Path *path)
 /* Goes down all paths side by side, for as far as they are in the stash, only to bring that into the cache.
  */
 static void
-scout (const PathBatch *self, const Path *paths, uint32_t n_paths)
+scout (const PathBatch *self)
 {
   Scout scouts[PATH_BATCH_LENGTH];
   uint32_t n_scouts = 0;
 
-  for (const Path *path = paths; path < paths + n_paths; path++)
+  for (const Path *path = self->paths; path < self->paths + self->n_paths; path++)
     if (path->n_taken < path->n_steps)
       scouts[n_scouts++] = (Scout){ &self->steps[path->first + path->n_taken],
                                     &self->steps[path->first + path->n_steps], path->stack };
@@ -441,7 +441,7 @@ path_batch_finish (PathBatch *self, Sample *samples)
     for (uint32_t step = paths[i].n_taken; step < paths[i].n_steps; step++)
       find_frame (self, &paths[i], step);
   intern_strangers (self);
-  scout (self, paths, n_paths);
+  scout (self);
   for (uint32_t i = 0; i < n_paths; i++)
     samples[i].stack = finish_path (self, &paths[i]);
   self->n_paths = self->n_steps = 0;

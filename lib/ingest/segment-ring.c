@@ -79,22 +79,14 @@ segment_ring_has_wrapped (const SegmentRing *self)
   return self->has_wrapped;
 }
 
-static void
-write_segments (const SegmentRing *self, Output *output)
-{
-  for (const GList *link = self->segments.head; link != NULL; link = link->next)
-    output_write (output, g_bytes_get_data (link->data, NULL), g_bytes_get_size (link->data));
-}
-
 static bool
 unpack (const SegmentRing *self, Recording *recording, GError **error)
 {
   g_autoptr (GByteArray) bytes = g_byte_array_new ();
-  g_autoptr (Output) output = output_new_for_bytes (bytes);
   g_autoptr (Input) input = NULL;
 
-  write_segments (self, output);
-  output_finish (output, NULL);
+  for (const GList *link = self->segments.head; link != NULL; link = link->next)
+    g_byte_array_append (bytes, g_bytes_get_data (link->data, NULL), (guint) g_bytes_get_size (link->data));
   input = input_new_for_bytes (bytes->data, bytes->len);
   return format_stashprof.read (&(ReadJob){ .input = input, .recording = recording }, error);
 }
@@ -106,7 +98,8 @@ segment_ring_write (const SegmentRing *self, const Format *format, Output *outpu
 
   if (format == &format_stashprof)
     {
-      write_segments (self, output);
+      for (const GList *link = self->segments.head; link != NULL; link = link->next)
+        output_write (output, g_bytes_get_data (link->data, NULL), g_bytes_get_size (link->data));
       return true;
     }
   recording = recording_new ();

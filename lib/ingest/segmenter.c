@@ -152,12 +152,9 @@ end_segment (Segmenter *self, int64_t time_ns, bool was_requested)
     self->due_ns += self->options.period_ns;
   self->on_new_segment (next, self->data);
 
-  self->closer = worker_start ("stashprof-close", close_segment, self, NULL);
+  self->closer = worker_start_or_run ("stashprof-close", close_segment, self);
   if (self->closer == NULL)
-    {
-      close_segment (self);
-      join_closer (self);
-    }
+    intake_resume_naming (self->intake);
 }
 
 /* The time of the latest event, which may be far behind the clock. A time in the future counts as now. */
@@ -251,21 +248,17 @@ segmenter_get_end (const Segmenter *self)
   return MIN (self->end_ns, self->request_ns);
 }
 
-static void
-begin (Segmenter *self, int64_t now_ns)
-{
-  self->has_begun = true;
-  self->n_opening_notes = recording_get_n_notes (self->segment);
-  self->due_ns = self->options.period_ns > 0 ? now_ns + self->options.period_ns : INT64_MAX;
-}
-
 void
 segmenter_tick (Segmenter *self, int64_t drained_ns, int64_t deadline_ns)
 {
   const int64_t now_ns = clock_now_ns ();
 
   if (!self->has_begun)
-    begin (self, now_ns);
+    {
+      self->has_begun = true;
+      self->n_opening_notes = recording_get_n_notes (self->segment);
+      self->due_ns = self->options.period_ns > 0 ? now_ns + self->options.period_ns : INT64_MAX;
+    }
   if (!is_closing (self) && self->end_ns == INT64_MAX && self->due_ns < deadline_ns)
     self->end_ns = MAX (self->due_ns, now_ns);
   take_request (self);
