@@ -6,13 +6,14 @@
 #include "lib/os/thread.h"
 #include "lib/util/memory.h"
 
-/* What exists from a start to a stop. While the threads run, the worker owns all but the atomics. */
+/* The state of one capture, from start to stop. While the threads run, the worker thread owns all of it
+ * except `pauses`, which the controlling thread also updates. */
 typedef struct
 {
   SourceThreads *threads;
   Intake *intake;
   Segmenter *segmenter; /* or NULL */
-  Recording *recording; /* the one being filled; after a reset, the old one until the next tick */
+  Recording *recording; /* being filled; after a reset, the old one until the next tick */
   Pauses pauses;
   int64_t sampled_ns; /* the latest time at which sampling was seen to be on, or 0 */
   bool has_own_clock;
@@ -204,7 +205,7 @@ apply_reset (gpointer data)
   extend_to_now (capture);
 }
 
-/* On the worker, after each batch of events. */
+/* Runs on the worker thread after each batch of events. */
 static void
 tick (SourceThreads *threads, gpointer data)
 {
@@ -270,7 +271,8 @@ start_capture (Collector *self, RunState *run, GError **error)
   if (!source_threads_start (capture->threads, error))
     return false;
 
-  /* Added last, since an engine that runs at another rate has reported that by now. */
+  /* Added last, because the first value of a fact wins: an engine that samples at another rate has reported
+   * its own by now. */
   recording_add_fact (capture->recording, FACT_RATE_HZ, rate);
   if (self->ready != NULL)
     self->ready (capture->recording, self->data);

@@ -33,10 +33,11 @@ typedef void (*CollectorFunc) (CollectorNews news, gpointer data);
 /* `callback` may be NULL. */
 Collector *collector_new (CollectorFunc callback, gpointer data);
 
-/* Stops it first, if it runs, and ends the command. Recordings and run states live on. */
+/* Stops the collector if it is running, and ends the command. References to its recordings and run states
+ * stay valid. */
 void collector_free (Collector *self);
 
-/* Both are copied, and apply from the next start. */
+/* The options are copied, and apply from the next start. */
 void collector_set_record_options (Collector *self, const RecordOptions *options);
 void collector_set_machine_options (Collector *self, const MachineOptions *options);
 
@@ -44,29 +45,30 @@ void collector_set_machine_options (Collector *self, const MachineOptions *optio
  * own recording is the segment that is being filled, and after a stop the last one. */
 void collector_set_segment_options (Collector *self, const SegmentOptions *options);
 
-/* Has `func` called inside collector_start(), on its thread, once the engine runs and before the command
- * does: the last moment at which a terminal is ours alone. It gets the data of collector_new(). */
+/* collector_start() calls `func` on its own thread, after the engine has started and before the command runs:
+ * the last moment at which the command cannot be writing to the terminal. `data` is that of
+ * collector_new(). */
 typedef void (*CollectorReadyFunc) (Recording *recording, gpointer data);
 void collector_set_ready_func (Collector *self, CollectorReadyFunc func);
 
 /* Starts a new recording, and the command if there is one. On failure the old recording stays. */
 bool collector_start (Collector *self, GError **error);
 
-/* Stops sampling, puts the kernel's state back, ends a command that still runs, and waits for the names. It
- * fails if the engine failed at any time; what was recorded stays, and the command is left running. */
+/* Stops sampling, restores the kernel's state, ends a command that still runs, and waits for symbolization.
+ * Fails if the engine failed at any time; the recording is then kept, and the command is left running. */
 bool collector_stop (Collector *self, GError **error);
 
-/* The same after a failure of the caller's: the command is left running in any case. It runs until
+/* Like collector_stop(), for when the caller itself has failed: the command is always left running, until
  * run_target_end(), the next start or collector_free(). */
 bool collector_stop_sparing_command (Collector *self, GError **error);
 
-/* Pauses or resumes. */
+/* Pauses or resumes sampling. */
 bool collector_set_tracing (Collector *self, bool on, GError **error);
 
-/* Ends the present segment, if the recording has segments. */
+/* Ends the current segment, if the recording has segments. */
 void collector_end_segment (Collector *self);
 
-/* Replaces the recording with an empty one. A running collector goes on into that. */
+/* Replaces the recording with an empty one. A running collector continues into the new recording. */
 void collector_reset (Collector *self);
 
 bool collector_is_running (const Collector *self);

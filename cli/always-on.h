@@ -1,9 +1,9 @@
-/* The options of `record` that make it run for good: --ring, --rotate and --keep. */
+/* The options of `record` for continuous recording: --ring, --rotate and --keep. Main thread only. */
 #pragma once
 
 #include "lib/ingest/options.h"
 
-/* A zeroed struct has none of them. */
+/* A zeroed struct means that none was given. */
 typedef struct
 {
   uint32_t ring_bytes;

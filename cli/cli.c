@@ -7,7 +7,7 @@
 
 #include "lib/util/text.h"
 
-/* A message may quote a file, so each of its lines is cleaned. */
+/* A message may quote a file's contents, so control characters are escaped in each line. */
 static void
 print_message (const char *message)
 {

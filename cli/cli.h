@@ -35,12 +35,12 @@ void cli_print_json (const char *text);
 /* Prints `"key": TEXT` after `separator`. */
 void cli_print_member (const char *separator, const char *key, const char *text);
 
-/* The end of --help for the sub-command that runs. The caller frees it. */
+/* The examples that end --help for the current sub-command. The caller frees the text. */
 char *cli_describe_examples (void);
 
 /* A context with `entries` (which may be NULL) as its own options. */
 GOptionContext *cli_new_context (const char *usage, const char *summary, const GOptionEntry *entries);
 
-/* Parses a copy of `arguments`, and returns what is left of them after the sub-command's name. The
- * caller frees it. */
+/* Parses a copy of `arguments`, and returns the non-option arguments after the sub-command's name. The caller
+ * frees them. */
 GStrv cli_parse (GOptionContext *context, GStrv arguments, GError **error);

@@ -47,7 +47,7 @@ destination_check (Destination *self, GError **error)
   return true;
 }
 
-/* A script that asks for a format knows what it holds. */
+/* Warns only on a terminal: the author of a script knows what the chosen format can hold. */
 void
 destination_warn_of_drops (const Destination *self, const Recording *recording, const Selection *selection)
 {

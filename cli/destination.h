@@ -1,11 +1,11 @@
-/* Where a command writes a profile, and in which format: -o and --to. */
+/* Where a command writes a profile, and in which format: -o and --to. Only the main thread changes it. */
 #pragma once
 
 #include "lib/formats/format.h"
 
 #define DEFAULT_NAME "profile"
 
-/* It starts zeroed, and owns its text. */
+/* Starts zeroed, and owns its strings. */
 typedef struct
 {
   char *path;
@@ -27,13 +27,13 @@ void destination_clear (Destination *self);
 /* The name of a recording's file when none is given. The caller frees it. */
 char *destination_get_default_name (const Format *format);
 
-/* Chooses the format. It fails for a wrong call, such as bytes for a terminal. */
+/* Chooses the format. Fails on a usage error, such as writing a binary format to a terminal. */
 bool destination_check (Destination *self, GError **error);
 
-/* Under any name, such as /dev/stdout. */
+/* Also true for other names of standard output, such as /dev/stdout. */
 bool destination_is_standard_output (const Destination *self);
 
-/* Tells a person what the format leaves out. */
+/* Prints what the format leaves out, if standard error is a terminal. */
 void
 destination_warn_of_drops (const Destination *self, const Recording *recording, const Selection *selection);
 

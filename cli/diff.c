@@ -49,8 +49,9 @@ is_option (const char *argument)
   return argument[0] == '-' && argument[1] != '\0';
 }
 
-/* GOption gives an option one value, and a shell's glob gives `--before` many. So their files become plain
- * arguments, the earlier ones first, and are counted in `n_files`. The caller frees the result. */
+/* GOption allows one value per option, but a shell glob gives `--before` many. So the files of --before and
+ * --after become plain arguments, in that order, and are counted in `n_files`. The caller frees the
+ * result. */
 static GStrv
 gather_files (GStrv arguments, size_t n_files[N_SIDES])
 {
@@ -77,7 +78,7 @@ gather_files (GStrv arguments, size_t n_files[N_SIDES])
   return (GStrv) g_ptr_array_free (result, false);
 }
 
-/* Only an option without a file is left for GOption to see. */
+/* gather_files() leaves --before or --after in place only if no file follows it. */
 static gboolean
 refuse_side_option (const char *option,
                     G_GNUC_UNUSED const char *value,
@@ -306,7 +307,7 @@ sum_amounts (const Change *change)
   return change->amounts[SIDE_BEFORE] + change->amounts[SIDE_AFTER];
 }
 
-/* Whether its total says no more than its self does. */
+/* Whether the function's total is so close to its self cost that listing both would add nothing. */
 static bool
 calls_little (const ComparedFunction *function)
 {
@@ -338,7 +339,8 @@ print_table (const Comparison *comparison, bool is_of_totals, bool shows_all)
   print_rows (rows);
 }
 
-/* Names the first that is over the limit: the total, or else the function whose own code grew most. */
+/* Returns false and prints a message if something grew beyond the limit. The message names the total, or else
+ * the first such function in the comparison's order. */
 static bool
 check_limit (const Comparison *comparison, double limit_percent)
 {

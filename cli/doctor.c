@@ -52,7 +52,8 @@ typedef enum
   REACH_TARGET,
 } Reach;
 
-/* With no target given, an engine that is refused the whole system may still serve this user. */
+/* With no target given, an engine that may not record the whole system may still record this user's
+ * commands. */
 static Reach
 check_engine (const Engine *engine, const RecordOptions *options)
 {

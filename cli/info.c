@@ -26,7 +26,7 @@ count_truncated (const Profile *profile)
   return profile_get_n_samples (profile) - profile_get_n_ending (profile, STACK_WHOLE);
 }
 
-/* False where the file would not have said. */
+/* Returns false if the count is unknown, because the file does not record such losses. */
 static bool
 count_losses (const Recording *recording, const Format *format, LossReason reason, uint64_t *count)
 {

@@ -77,8 +77,9 @@ print_usage (FILE *stream)
     fprintf (stream, "  stashprof-cli %s %s\n", commands[i].name, commands[i].examples[0]);
 }
 
-/* A file that took the number of a closed stream would get the messages. What stands in fails as a closed
- * stream does, and a command that we start does not inherit it. */
+/* Opens /dev/null on each closed standard stream, since a file that got that descriptor would receive our
+ * messages. It is opened in the wrong direction, so I/O fails as on a closed stream, and a launched command
+ * does not inherit it. */
 static bool
 fill_closed_streams (void)
 {
@@ -102,7 +103,8 @@ main (int argc, char **argv)
     return EXIT_FAILURE;
   threads_fit_to_memory ();
 
-  /* Numbers keep their point in every locale. A file size limit becomes an error from write(). */
+  /* Only LC_CTYPE is set, so numbers always have a decimal point. With SIGXFSZ ignored, exceeding the file
+   * size limit is an error from write(). */
   setlocale (LC_CTYPE, "");
   signal (SIGXFSZ, SIG_IGN);
   if (argc < 2)

@@ -6,7 +6,8 @@
 #include "cli/destination.h"
 #include "cli/reading.h"
 
-/* Takes "HOST=" off an argument that is not itself a file's name. The caller frees the host. */
+/* Strips "HOST=" from an argument that is not itself an existing file, and returns the host or NULL. The
+ * caller frees it. */
 static char *
 take_host (char *argument)
 {

@@ -8,7 +8,7 @@ typedef struct
 {
   MachineOptions machine;
   Selection *selection;
-  char *host; /* the only one to read, or NULL */
+  char *host; /* from --host, or NULL */
   GStrv files;
 } Reading;
 
@@ -29,7 +29,7 @@ void reading_clear (Reading *self);
  * The caller unrefs the recording. */
 Recording *reading_open (const Reading *self, uint32_t index, const Format **format, GError **error);
 
-/* The same for all the files as one. `hosts` are as for file_reader_open_many(). */
+/* Like reading_open(), but merges all the files. `hosts` is as for file_reader_open_many(). */
 Recording *reading_open_all (const Reading *self, const char *const *hosts, GError **error);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Reading, reading_clear)

@@ -14,7 +14,7 @@
 enum
 {
   UPDATE_MS = 400,
-  EARLY_DESCRIPTORS = 8, /* up to the last of GLib's main contexts */
+  EARLY_DESCRIPTORS = 8, /* needed until GLib has created its main contexts */
   GIVE_UP_S = 3,
   COMMAND_POLL_MS = 20,
   EXIT_INTERRUPTED = 128 + SIGINT,
@@ -28,11 +28,11 @@ typedef struct
   Collector *collector;
   Saver *saver;
   StatusLine status;
-  bool drops_root;  /* if it has that from sudo */
+  bool drops_root;  /* the command runs as the invoking user, if we run under sudo */
   bool is_saved;    /* or writing has failed */
-  bool is_stopping; /* a signal has asked for that */
+  bool is_stopping; /* a signal has requested the stop */
   bool has_mentioned_shutdown;
-  int64_t shared_signal_ns; /* when a signal came that the command got too; or 0 */
+  int64_t shared_signal_ns; /* the time of a signal that the command got too; or 0 */
 } Recorder;
 
 static void
@@ -53,8 +53,9 @@ give_up (gpointer data)
   _exit (EXIT_FAILURE);
 }
 
-/* A command that got the signal too, as with Ctrl-C, is recorded until it has shut down. Any other signal
- * ends the recording, or after that the downloads and the wait for a reader. */
+/* If the command got the signal too, as with Ctrl-C, recording continues until it exits. Any other signal
+ * stops the recording. After the stop, a signal cancels the downloads and limits the wait for a pipe's
+ * reader. */
 static gboolean
 on_signal (gpointer data)
 {
@@ -79,7 +80,7 @@ on_signal (gpointer data)
 }
 
 static gboolean
-on_cut_signal (gpointer data)
+on_end_segment_signal (gpointer data)
 {
   Recorder *self = data;
 
@@ -112,7 +113,7 @@ print_messages (Recorder *self)
   print_messages_of (self, recording);
 }
 
-/* Most commands are gone before that is worth saying. */
+/* Says once that we are waiting for the command. The message is delayed, since most commands exit at once. */
 static void
 mention_shutdown (Recorder *self)
 {
@@ -180,7 +181,7 @@ catch_signals (Recorder *self)
   signal (SIGPIPE, SIG_IGN);
   g_unix_signal_add (SIGINT, on_signal, self);
   g_unix_signal_add (SIGTERM, on_signal, self);
-  g_unix_signal_add (SIGUSR2, on_cut_signal, self);
+  g_unix_signal_add (SIGUSR2, on_end_segment_signal, self);
   /* Under nohup, the recording outlives its terminal. */
   if (sigaction (SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
     g_unix_signal_add (SIGHUP, on_signal, self);
@@ -220,7 +221,7 @@ check_command (gpointer data)
   return G_SOURCE_CONTINUE;
 }
 
-/* A failure of ours does not end the command. */
+/* Reports our own failure, and then waits for the command instead of ending it. */
 static int
 fail_and_wait (Recorder *self, const GError *error)
 {
@@ -239,7 +240,7 @@ fail_and_wait (Recorder *self, const GError *error)
   return command_status != 0 ? command_status : status;
 }
 
-/* A reader that goes away has asked for the end, as in any pipeline. */
+/* If the reader of a pipe closes it, the command is ended too, as in any pipeline. */
 static bool
 record_to_the_end (Recorder *self, GError **error)
 {
@@ -283,7 +284,7 @@ record (Recorder *self)
   if (!record_to_the_end (self, &error))
     return fail_and_wait (self, error);
 
-  /* A shutdown that was given up on is no success. */
+  /* If a second signal cut the command's shutdown short, do not report success. */
   status = run_target_end (collector_get_target (self->collector));
   return status == 0 && self->shared_signal_ns > 0 && self->is_stopping ? EXIT_INTERRUPTED : status;
 }
@@ -294,7 +295,7 @@ names_directory (const char *path)
   return g_str_has_suffix (path, "/") || (!g_str_equal (path, "-") && g_file_test (path, G_FILE_TEST_IS_DIR));
 }
 
-/* Unlike `convert`, it takes a name that tells no format for our own. */
+/* Unlike `convert`, `record` uses our own format if the file name does not imply one. */
 static bool
 choose_destination (Destination *destination, GError **error)
 {

@@ -14,7 +14,7 @@ enum
   BRIEF_ROWS = 30,
   PERCENT_COLUMNS = 17, /* what "Self" and "Total" take */
   MODULE_COLUMNS = 24,
-  NAME_COLUMNS = 60, /* where there is no terminal: longer names push their module to the right */
+  NAME_COLUMNS = 60, /* without a terminal; a longer name shifts its module to the right */
   MAX_INDENT_LEVELS = 200,
 };
 
@@ -165,7 +165,7 @@ report_functions (const Report *report)
   size_t n_functions;
   const FunctionCost *costs = profile_get_functions (profile, &n_functions);
 
-  /* A process has a self of its own where its samples have no frames, or only hidden ones. */
+  /* A process is listed only if it has a self cost: samples with no frames, or only hidden ones. */
   for (size_t i = 0; i < n_functions; i++)
     if (costs[i].self > 0 || (costs[i].function != FUNCTION_ID_EVERYTHING &&
                               !(function_of (profile, costs[i].function)->flags & FUNCTION_PROCESS)))
@@ -237,7 +237,7 @@ print_branch (const Branch *branch, gpointer data)
       return false;
     }
   print_percents (report->profile, branch->self, branch->total);
-  /* Below the deepest indent, a number says how deep. */
+  /* Beyond the maximum indentation, the depth is printed as a number. */
   used = printf ("%*s", 2 * (int) MIN (branch->depth, max_levels), "");
   if (branch->depth > max_levels)
     used += printf ("%u: ", branch->depth);

@@ -1,5 +1,4 @@
-/* The marks, counters, files and fields in `report`. Times are seconds, counted from the recording's start.
- */
+/* The marks, counters, files and fields in `report`. Times are seconds from the recording's start. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -26,7 +25,7 @@ to_seconds (int64_t time_ns)
   return (double) time_ns / NS_PER_SECOND;
 }
 
-/* Ends a row that has taken `used` columns. */
+/* Prints the last column of a row, shortened to fit after the `used` columns. */
 static void
 print_last_column (const Report *report, int used, const char *text)
 {

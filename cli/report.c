@@ -70,7 +70,7 @@ print_views (const Report *report, const Views *views, FunctionId callee)
   trust_free (assessment.trust);
 }
 
-/* With no -e, the field picks the kind. */
+/* Without -e or --where, selects a kind that has the field. */
 static bool
 choose_kind (Selection *selection, const Recording *recording, const char *field, GError **error)
 {

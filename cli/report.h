@@ -1,4 +1,5 @@
-/* The parts of `report`. Each prints text, or with `as_json` further members of the one object. */
+/* The views of `report`. Each prints text or, with `as_json`, members of one JSON object. Main thread
+ * only. */
 #pragma once
 
 #include "lib/analysis/profile.h"
@@ -8,7 +9,7 @@ typedef struct
   Profile *profile;
   gboolean as_json;
   size_t width;  /* of the terminal, or 0 */
-  bool is_brief; /* only the rows that matter */
+  bool is_brief; /* print only the top rows */
 } Report;
 
 void report_functions (const Report *report);
@@ -18,5 +19,5 @@ void report_marks (const Report *report);
 void report_files (const Report *report);
 void report_breakdown (const Report *report, const char *field);
 
-/* As the value of a JSON member. */
+/* Prints the processes as a JSON array. */
 void print_processes_json (const Profile *profile);

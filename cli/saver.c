@@ -17,10 +17,10 @@
 
 enum
 {
-  SEGMENTS_IN_MEMORY = 64, /* a segment may take this part of the machine's memory */
+  SEGMENTS_IN_MEMORY = 64, /* a segment may use 1/64 of the machine's memory */
   MIN_SEGMENT_BYTES = 256 << 10,
   MAX_SEGMENT_BYTES = 256 << 20,
-  MAX_WAITING_SEGMENTS = 8, /* as much as these take, for files that wait to be written */
+  MAX_WAITING_SEGMENTS = 8, /* files waiting for a retry may use the memory of this many segments */
 };
 
 struct Saver
@@ -29,22 +29,22 @@ struct Saver
   Collector *collector;
   Worker *worker;
   LiveWriter *writer; /* for a file that grows; else NULL */
-  Waker ended;        /* for the others */
+  Waker ended;        /* wakes the worker at the stop, if there is no `writer` */
   Progress download;
   bool has_reader;
 
   SeriesWriter *series; /* of periods or of the ring's dumps; or NULL */
-  SegmentRing *ring;    /* or NULL. The collector's thread for segments owns it while it records. */
+  SegmentRing *ring;    /* or NULL. Owned by the segment closer thread while recording. */
 
   /* The worker owns these. */
   Output *output; /* NULL for a rotation */
   char *result;   /* what was written */
   GError *error;
 
-  pthread_mutex_t lock; /* for the rest */
+  pthread_mutex_t lock; /* guards the fields below */
   Amounts *amounts;     /* of the segments that have ended; or NULL */
   GPtrArray *messages;
-  GHashTable *notes; /* those that have been among the messages */
+  GHashTable *notes; /* the notes that have already been posted */
 };
 
 char *
@@ -63,7 +63,7 @@ saver_describe_counts (Saver *self, const char *ending, size_t max_bytes)
   return g_strconcat (kinds, rest, NULL);
 }
 
-/* Takes the message. */
+/* Queues a message for the main thread to print, and takes ownership of it. */
 static void
 post (char *message, gpointer data)
 {
@@ -184,7 +184,8 @@ saver_begin (Saver *self, Recording *recording)
     live_writer_add (self->writer, recording);
 }
 
-/* No other segment ends meanwhile, so the collector is filling the very next segment. */
+/* Runs on the closer thread. No other segment can end meanwhile, so the collector's recording is the segment
+ * that directly follows `segment`. */
 static void
 on_segment_ended (Recording *segment, bool was_requested, gpointer data)
 {
@@ -209,7 +210,8 @@ get_last_recording (Saver *self)
   return recording;
 }
 
-/* Takes the output, which may be NULL. Only its own file has the earlier segments of a growing recording. */
+/* Saves the recording to a fallback output, which may be NULL, and frees that. A growing recording is copied
+ * from its file, because its earlier segments are no longer in memory. */
 static bool
 rescue_to (Saver *self, Recording *recording, Output *taken)
 {
@@ -235,7 +237,8 @@ rescue_among_runs (Saver *self, Recording *recording)
   rescue_to (self, recording, runs_create (recording, user, NULL));
 }
 
-/* A recording that the format or the place cannot hold must not be lost. */
+/* Writing has failed, so save the recording in our own format: next to the destination, or else among the
+ * unsaved runs. */
 static void
 rescue (Saver *self, Recording *recording)
 {
@@ -299,7 +302,8 @@ save_at_the_end (gpointer data)
     self->result = g_strdup_printf ("wrote %u file%s", n_files, n_files == 1 ? "" : "s");
 }
 
-/* The kernel does not enforce `ulimit -m`, but whoever sets it says how much memory there is for us. */
+/* The kernel does not enforce `ulimit -m`, but it is honoured here as the amount of memory that we may
+ * use. */
 static size_t
 get_segment_bytes (void)
 {
@@ -311,14 +315,14 @@ get_segment_bytes (void)
 static bool
 open_series (Saver *self, const AlwaysOn *always_on, GError **error)
 {
-  const bool has_no_place = is_stream (self->destination);
+  const bool is_to_stream = is_stream (self->destination);
   g_autofree char *default_name = destination_get_default_name (self->destination->format);
   SegmentOptions options = { .period_ns = always_on->period_ns, .func = on_segment_ended, .data = self };
   const SeriesSetup setup = { write_content, post, announce_file, self,
                               (uint64_t) MAX_WAITING_SEGMENTS * get_segment_bytes () };
   FileSeries *series;
 
-  if (has_no_place && always_on->period_ns > 0)
+  if (is_to_stream && always_on->period_ns > 0)
     return fail (error, STASHPROF_ERROR_USAGE,
                  "--rotate writes files, and %s is a stream\nGive -o the name of a file or a directory.",
                  self->destination->path);
@@ -328,7 +332,7 @@ open_series (Saver *self, const AlwaysOn *always_on, GError **error)
       options.max_bytes = segment_ring_get_segment_bytes (self->ring);
     }
   collector_set_segment_options (self->collector, &options);
-  series = file_series_new (has_no_place ? default_name : self->destination->path, self->destination->format,
+  series = file_series_new (is_to_stream ? default_name : self->destination->path, self->destination->format,
                             always_on->n_kept, error);
   self->series = series != NULL ? series_writer_new (series, &setup) : NULL;
   return self->series != NULL;

@@ -18,12 +18,12 @@ typedef struct
 struct SeriesWriter
 {
   SeriesSetup setup;
-  pthread_mutex_t lock; /* for the rest */
+  pthread_mutex_t lock; /* guards the fields below */
   FileSeries *series;
   uint32_t n_files;
   uint32_t n_lost;
 
-  /* The present period. All are NULL if there is none. */
+  /* The current period. All are NULL if there is none. */
   Recording *period;
   char *path;
   Output *part; /* NULL until the first update */
@@ -147,7 +147,7 @@ retry_oldest (SeriesWriter *self, GError **error)
   return true;
 }
 
-/* In order, so that --keep deletes the oldest. False if any still waits. */
+/* Retries the waiting files, oldest first so that --keep deletes the right ones. False if any still fails. */
 static bool
 retry (SeriesWriter *self, GError **error)
 {
@@ -193,7 +193,8 @@ write_now (SeriesWriter *self, Recording *segment, GError **error)
   return true;
 }
 
-/* The part stays on disk meanwhile, and for good if the format cannot hold the period. */
+/* Queues the file for a retry. The .part file stays on disk until then, and permanently if the period cannot
+ * be converted to the format. */
 static void
 write_later (SeriesWriter *self, Recording *segment, const char *cause)
 {

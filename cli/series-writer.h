@@ -9,28 +9,29 @@ typedef struct SeriesWriter SeriesWriter;
 
 typedef struct
 {
-  /* Writes what a file is to hold. It does not finish the output. */
+  /* Writes the contents of one file. Does not finish the output. */
   bool (*write) (Recording *segment, Output *output, gpointer data, GError **error);
 
-  /* Takes a line for the user. */
+  /* Shows a message to the user, and takes ownership of it. */
   void (*post) (char *message, gpointer data);
   void (*announce_file) (const Output *output, gpointer data);
   gpointer data;
-  uint64_t max_waiting_bytes; /* beyond which the oldest files that wait are given up */
+  uint64_t max_waiting_bytes; /* beyond this, the oldest waiting files are dropped */
 } SeriesSetup;
 
-/* Takes the series. */
+/* Takes ownership of the series. */
 SeriesWriter *series_writer_new (FileSeries *series, const SeriesSetup *setup);
 void series_writer_free (SeriesWriter *self);
 
-/* Names the period that is being recorded from now on. */
+/* Starts a new period, and chooses its file name. */
 void series_writer_begin (SeriesWriter *self, Recording *period);
 
-/* Call it several times a second. */
+/* Updates the .part file and retries waiting files. Call it several times a second. */
 void series_writer_update (SeriesWriter *self);
 
-/* Writes the file of the period that has ended, or if none had begun, one named after the present time. */
+/* Writes the file of the period that has ended. If no period was begun, the file is named after the current
+ * time. */
 void series_writer_write (SeriesWriter *self, Recording *segment);
 
-/* Tries the files that wait for the last time, and fails if any was lost. */
+/* Retries the waiting files one last time, and fails if any file was lost. */
 bool series_writer_finish (SeriesWriter *self, uint32_t *n_files, GError **error);

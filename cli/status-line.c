@@ -27,8 +27,8 @@ status_line_init (bool is_shared)
                        .is_shared = is_shared };
 }
 
-/* The terminal is another job's while we are in the background. A program that takes each key as it
- * comes draws the screen itself. */
+/* Whether the line must not be drawn: we are in the background, or the command has turned off canonical mode,
+ * as full-screen programs do. */
 static bool
 is_taken (const StatusLine *self)
 {
@@ -72,7 +72,7 @@ status_line_show (StatusLine *self, const char *text)
   if (must_yield)
     return;
 
-  /* Each is one write, so that nobody's output can come between its parts. */
+  /* A single write, so that no other program's output can land inside the escape sequence. */
   if (row == 0)
     fprintf (stderr, "\r" ERASE "%.*s\r", width, text);
   else

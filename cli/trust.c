@@ -10,7 +10,7 @@ static const char *const doubt_names[] = { [DOUBT_LOST] = "lost",
                                            [DOUBT_BROKEN] = "broken",
                                            [DOUBT_UNNAMED] = "unnamed" };
 
-/* Goes on from column `indent`, and breaks the text between words to fit a terminal. */
+/* Prints text starting at column `indent`, wrapped between words to fit the terminal. */
 static void
 print_wrapped (const char *text, size_t indent)
 {

@@ -1,9 +1,9 @@
-/* Prints how far a profile can be trusted, for `report` and `info`. */
+/* Prints how far a profile can be trusted, for `report` and `info`. Main thread only. */
 #pragma once
 
 #include "lib/analysis/quality/trust.h"
 
 void print_trust (const Trust *trust);
 
-/* As the value of a JSON member. */
+/* Prints a JSON object. */
 void print_trust_json (const Trust *trust);

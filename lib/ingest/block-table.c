@@ -14,7 +14,7 @@ block_table_clear (BlockTable *self)
   *self = (BlockTable){ 0 };
 }
 
-/* The block's slot, or the free one where it belongs. */
+/* Returns the slot that holds `address`, or the free slot where it would be inserted. */
 static inline size_t
 find (const BlockTable *self, uint64_t address)
 {
@@ -68,7 +68,7 @@ block_table_remove (BlockTable *self, uint64_t address, Block *old)
   *old = self->slots[gap];
   self->n_used--;
 
-  /* Later blocks move up where the gap would hide them. */
+  /* Backward-shift deletion: move up each later block that a lookup could not reach across the gap. */
   for (size_t i = (gap + 1) & mask; self->slots[i].address != 0; i = (i + 1) & mask)
     if (((i - block_table_get_home (self, self->slots[i].address)) & mask) >= ((i - gap) & mask))
       {

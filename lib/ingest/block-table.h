@@ -1,4 +1,4 @@
-/* The blocks of one heap that are in use, by address. A zeroed struct is an empty table. Use it from one
+/* A hash table of the live blocks of one heap, by address. A zeroed struct is an empty table. Use it from one
  * thread. */
 #pragma once
 
@@ -10,13 +10,13 @@ typedef struct
 {
   uint64_t address; /* never 0 */
   uint64_t size;
-  uint32_t site; /* these two are the owner's */
+  uint32_t site; /* the table does not interpret `site` and `row` */
   uint32_t row;
 } Block;
 
 typedef struct
 {
-  Block *slots; /* `n_slots` of them; a free one has no address */
+  Block *slots; /* the address of a free slot is 0 */
   size_t n_slots;
   size_t n_used;
   uint64_t salt; /* so that input cannot choose addresses that collide */
@@ -24,7 +24,7 @@ typedef struct
 
 void block_table_clear (BlockTable *self);
 
-/* True if it replaces a block, which it gives in `old`. */
+/* Each returns true if the table had a block at that address, and stores that block in `old`. */
 bool block_table_insert (BlockTable *self, const Block *block, Block *old);
 bool block_table_remove (BlockTable *self, uint64_t address, Block *old);
 
@@ -34,7 +34,7 @@ block_table_get_home (const BlockTable *self, uint64_t address)
   return hash_u64 (address ^ self->salt) & (self->n_slots - 1);
 }
 
-/* As a function of its own, GCC finds that it does nothing and drops the call. */
+/* Always inlined: otherwise GCC finds that the function has no side effects and drops the call. */
 static inline __attribute__ ((always_inline)) void
 block_table_prefetch (const BlockTable *self, uint64_t address)
 {

@@ -19,7 +19,8 @@ add_number (Recording *recording, const char *key, int64_t number)
     recording_add_fact (recording, key, text);
 }
 
-/* The rest of the first line that starts with `prefix`. It reads no further: /proc/cpuinfo is slow. */
+/* Adds as a fact the rest of the first line that starts with `prefix`. Stops there, because reading all of
+ * /proc/cpuinfo is slow. */
 static void
 add_line (Recording *recording, const char *key, const char *path, const char *prefix)
 {

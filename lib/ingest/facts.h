@@ -4,8 +4,8 @@
 #include "lib/ingest/options.h"
 #include "lib/model/recording.h"
 
-/* This machine, and what was asked for. */
+/* Adds facts about this machine and the target. */
 void facts_describe_run (Recording *recording, const RecordOptions *options);
 
-/* That the recording starts at a recent time of CLOCK_MONOTONIC. */
+/* Adds the wall-clock start time. `time_ns` is a recent CLOCK_MONOTONIC timestamp. */
 void facts_note_start (Recording *recording, int64_t time_ns);

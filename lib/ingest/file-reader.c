@@ -14,7 +14,7 @@ struct FileReader
   const Format *format;
   RunState *run;
 
-  pthread_mutex_t lock; /* for other threads that get the recording */
+  pthread_mutex_t lock; /* guards `recording`, which other threads may fetch */
   Recording *recording;
 };
 
@@ -49,7 +49,7 @@ file_reader_free (FileReader *self)
   memory_give_back ();
 }
 
-/* Takes both. */
+/* Takes ownership of `run` and `recording`. */
 static void
 replace_result (FileReader *self, RunState *run, Recording *recording)
 {
@@ -75,7 +75,7 @@ start_reading (gpointer data)
   return intake_get_sink (reading->intake);
 }
 
-/* `directory` is the one that `input` is the head of, or NULL. */
+/* `directory` is the perf directory whose main file `input` is, or NULL. */
 static bool
 read_input (
     FileReader *self, Input *input, const PerfDirectory *directory, Progress *progress, GError **error)

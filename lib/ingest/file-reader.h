@@ -1,5 +1,5 @@
-/* Reads files of any format into a recording, names its frames, and merges several files into one.
- * One thread at a time calls it. Reading waits, so it belongs on another thread than a window's main loop. */
+/* Reads files of any format into a recording, symbolizes it, and merges several files into one. One thread at
+ * a time calls it. Reading blocks, so do not call it from a window's main loop. */
 #pragma once
 
 #include "lib/formats/format.h"
@@ -7,28 +7,29 @@
 
 typedef struct FileReader FileReader;
 
-/* `machine` outlives it, and may be NULL. */
+/* `machine` may be NULL. Its strings must outlive the reader. */
 FileReader *file_reader_new (const MachineOptions *machine);
 
-/* Recordings and run states live on. */
+/* References to its recordings and run states stay valid. */
 void file_reader_free (FileReader *self);
 
-/* Reads a file ("-" for standard input) into a new recording, and waits for the end of the file and for the
- * names. After a failure or a cancel the recording holds what was read, unless that took too much memory. */
+/* Reads a file ("-" for standard input) into a new recording, and returns once all is read and symbolized.
+ * After a failure or a cancel the recording holds what was read, unless that took too much memory. */
 bool file_reader_open (FileReader *self, const char *path, Progress *progress, GError **error);
 
-/* The same from a stream of the caller's. */
+/* Like file_reader_open(), for an input that the caller has opened. */
 bool file_reader_read (FileReader *self, Input *input, Progress *progress, GError **error);
 
-/* Opens one or more files, up to a NULL. Each is the recording while it is read, and at the end their merge
- * is, in our own format. `hosts` may be NULL; else it has, for each path, NULL or the name of its machine. */
+/* Opens each file of the NULL-terminated `paths` and merges them. The reader's recording is the file being
+ * read, and finally the merge, whose format counts as our own. `hosts` is NULL, or has a host name or NULL
+ * for each path. */
 bool file_reader_open_many (
     FileReader *self, const char *const *paths, const char *const *hosts, Progress *progress, GError **error);
 
 /* A new reference to the recording, which grows while it is read; never NULL. Any thread may call it. */
 Recording *file_reader_get_recording (FileReader *self);
 
-/* After reading. Both are borrowed, and may be NULL after a failure. */
+/* Call these after reading. The results are borrowed, and may be NULL after a failure. */
 const Format *file_reader_get_format (const FileReader *self);
 RunState *file_reader_get_run_state (const FileReader *self);
 

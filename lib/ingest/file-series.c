@@ -111,18 +111,19 @@ file_mark_free (FileMark *self)
   g_free (self);
 }
 
-/* The path is checked as well as the place, which would follow a link to where the file was moved. */
+/* Both the path itself and the resolved OutputPath are checked: resolving alone would follow a symbolic link
+ * to wherever the file has been moved. */
 void
 file_mark_delete (const FileMark *self)
 {
-  g_autoptr (OutputPath) place = self != NULL ? output_path_find (self->path, NULL) : NULL;
+  g_autoptr (OutputPath) resolved = self != NULL ? output_path_find (self->path, NULL) : NULL;
   struct stat status;
 
-  if (place != NULL && lstat (self->path, &status) == 0 &&
+  if (resolved != NULL && lstat (self->path, &status) == 0 &&
       output_path_is_unchanged (&status, &self->status) &&
-      fstatat (place->dir_fd, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+      fstatat (resolved->dir_fd, resolved->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
       output_path_is_unchanged (&status, &self->status))
-    unlinkat (place->dir_fd, place->name, 0);
+    unlinkat (resolved->dir_fd, resolved->name, 0);
 }
 
 void

@@ -4,13 +4,13 @@
 
 #include "lib/symbols/demangle.h"
 
-/* A frame as it was given, spelt as one run of bytes. */
+/* A cache entry: an EventFrame serialized as bytes, and the frame that it was interned as. */
 typedef struct
 {
   const char *bytes;
   size_t size;
   FrameId frame;
-} Spelling;
+} CacheEntry;
 
 struct GivenFrames
 {
@@ -19,8 +19,8 @@ struct GivenFrames
   Namer *namer;
   GString *key;
   GStringChunk *keys;
-  GArray *spellings;
-  IdMap by_hash; /* a colliding spelling takes the next free hash */
+  GArray *entries;
+  IdMap by_hash; /* indexes `entries`; after a collision, the next free hash is used */
   IdMap bound_modules;
 };
 
@@ -35,7 +35,7 @@ given_frames_new (Catalog *catalog, BinaryStore *binaries, Namer *namer)
     .namer = namer,
     .key = g_string_new (NULL),
     .keys = g_string_chunk_new (64 << 10),
-    .spellings = g_array_new (FALSE, FALSE, sizeof (Spelling)),
+    .entries = g_array_new (FALSE, FALSE, sizeof (CacheEntry)),
   };
   return self;
 }
@@ -47,7 +47,7 @@ given_frames_free (GivenFrames *self)
     return;
   g_string_free (self->key, TRUE);
   g_string_chunk_free (self->keys);
-  g_array_unref (self->spellings);
+  g_array_unref (self->entries);
   id_map_clear (&self->by_hash);
   id_map_clear (&self->bound_modules);
   g_free (self);
@@ -107,7 +107,7 @@ intern_new (GivenFrames *self, const EventFrame *frame)
 }
 
 static void
-spell (GString *key, const EventFrame *frame)
+serialize_frame (GString *key, const EventFrame *frame)
 {
   const void *const parts[] = { frame->name, frame->module, frame->file,
                                 frame->build_id != NULL ? frame->build_id->bytes : NULL };
@@ -132,22 +132,22 @@ FrameId
 given_frames_intern (GivenFrames *self, const EventFrame *frame)
 {
   const GString *key = self->key;
-  Spelling spelling;
+  CacheEntry entry;
   uint64_t hash;
 
-  spell (self->key, frame);
+  serialize_frame (self->key, frame);
   hash = hash_bytes (0, key->str, key->len);
   for (uint32_t index; (index = id_map_lookup (&self->by_hash, hash)) != ID_NONE; hash++)
     {
-      const Spelling *known = &g_array_index (self->spellings, Spelling, index);
+      const CacheEntry *known = &g_array_index (self->entries, CacheEntry, index);
 
       if (known->size == key->len && memcmp (known->bytes, key->str, key->len) == 0)
         return known->frame;
     }
 
-  spelling = (Spelling){ g_string_chunk_insert_len (self->keys, key->str, (gssize) key->len), key->len,
-                         intern_new (self, frame) };
-  id_map_insert (&self->by_hash, hash, self->spellings->len);
-  g_array_append_val (self->spellings, spelling);
-  return spelling.frame;
+  entry = (CacheEntry){ g_string_chunk_insert_len (self->keys, key->str, (gssize) key->len), key->len,
+                        intern_new (self, frame) };
+  id_map_insert (&self->by_hash, hash, self->entries->len);
+  g_array_append_val (self->entries, entry);
+  return entry.frame;
 }

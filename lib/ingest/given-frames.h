@@ -7,7 +7,7 @@
 
 typedef struct GivenFrames GivenFrames;
 
-/* The arguments outlive it. */
+/* The arguments must outlive the result. */
 GivenFrames *given_frames_new (Catalog *catalog, BinaryStore *binaries, Namer *namer);
 void given_frames_free (GivenFrames *self);
 

@@ -19,14 +19,14 @@ struct GroupSignal
 
 /* Other threads may hold locks at the fork, so only async-signal-safe calls follow it. */
 static G_GNUC_NORETURN void
-stand_by (int lifeline_fd)
+wait_for_signal (int lifeline_fd)
 {
   static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
   struct sigaction action;
   sigset_t fatal;
   char byte;
 
-  /* A signal that is sent to us by our name must miss it. */
+  /* Take another name, so that a signal sent by name (pkill) reaches only the parent. */
   prctl (PR_SET_NAME, "signal-witness");
   descriptors_close_between (0, lifeline_fd - 1);
   descriptors_close_between (lifeline_fd + 1, INT_MAX);
@@ -55,7 +55,7 @@ group_signal_new (void)
   pthread_sigmask (SIG_SETMASK, &all, &before);
   self = (GroupSignal){ .pid = fork (), .lifeline_fd = fds[0] };
   if (self.pid == 0)
-    stand_by (fds[1]);
+    wait_for_signal (fds[1]);
   pthread_sigmask (SIG_SETMASK, &before, NULL);
   close (fds[1]);
   if (self.pid > 0)

@@ -1,17 +1,17 @@
-/* Tells a signal that went to our whole process group, as Ctrl-C does, from one that was sent to us alone.
- * The kernel does not say which it was, so an idle child stands in the group and dies of the former. One
- * thread at a time uses it. */
+/* Distinguishes a signal sent to our whole process group, such as Ctrl-C, from one sent to us alone. The
+ * kernel does not report which it was, so an idle child stays in the group, and only a group signal kills it.
+ * One thread at a time uses it. */
 #pragma once
 
 #include "lib/event.h"
 
-/* Signals this close together are one: timeout(1) sends its own to us, and then to the group. */
+/* Signals this close together count as one: timeout(1) signals us first, and then the group. */
 #define SIGNAL_ECHO_NS (NS_PER_SECOND / 10)
 
 typedef struct GroupSignal GroupSignal;
 
-/* NULL if there is no room for another process. */
+/* NULL if the child cannot be started. */
 GroupSignal *group_signal_new (void);
 
-/* Whether the group has had SIGINT, SIGTERM or SIGHUP. It frees the witness, and takes NULL. */
+/* Returns whether the group got SIGINT, SIGTERM or SIGHUP. Ends the child and frees `self`. Accepts NULL. */
 bool group_signal_finish (GroupSignal *self);

@@ -60,9 +60,9 @@ heap_accounts_get_bytes_at_peak (const HeapAccounts *self, const Site *site)
   return site->peak_number == self->peak_number ? site->bytes_at_peak : site->bytes;
 }
 
-/* `change` wraps around for a release. */
+/* Adds `change` bytes to the heap and to site `id`. A release passes the negated size, which wraps around. */
 static inline void
-book (HeapAccounts *self, uint32_t id, uint64_t change)
+add_bytes (HeapAccounts *self, uint32_t id, uint64_t change)
 {
   Site *site;
 
@@ -91,8 +91,8 @@ heap_accounts_allocate (HeapAccounts *self, const Block *block)
   if (G_UNLIKELY (block->address == 0))
     return;
   if (G_UNLIKELY (block_table_insert (&self->blocks, block, &old)))
-    book (self, old.site, -old.size);
-  book (self, block->site, block->size);
+    add_bytes (self, old.site, -old.size);
+  add_bytes (self, block->site, block->size);
 }
 
 Block
@@ -101,7 +101,7 @@ heap_accounts_release (HeapAccounts *self, uint64_t address)
   Block old = { 0 };
 
   if (block_table_remove (&self->blocks, address, &old))
-    book (self, old.site, -old.size);
+    add_bytes (self, old.site, -old.size);
   return old;
 }
 
@@ -140,7 +140,7 @@ heap_accounts_unmap (HeapAccounts *self, uint64_t address, uint64_t size)
       g_tree_remove (self->mappings, &old);
       keep_mapping (self, old, old.address, cut_start);
       keep_mapping (self, old, cut_end, old.address + old.size);
-      book (self, old.site, cut_start - cut_end);
+      add_bytes (self, old.site, cut_start - cut_end);
       released = (Block){ cut_start, released.size + (cut_end - cut_start), old.site, old.row };
     }
   return released;
@@ -153,7 +153,7 @@ heap_accounts_map (HeapAccounts *self, const Block *block)
     return;
   heap_accounts_unmap (self, block->address, block->size);
   keep_mapping (self, *block, block->address, block->address + block->size);
-  book (self, block->site, block->size);
+  add_bytes (self, block->site, block->size);
 }
 
 static int

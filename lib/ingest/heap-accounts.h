@@ -5,17 +5,18 @@
 #include "lib/ingest/block-table.h"
 #include "lib/model/samples.h"
 
-/* Of a block that counts for the heap's size alone. */
+/* The site of a block that counts only towards the heap's size. */
 #define SITE_NONE ID_NONE
 
 typedef struct
 {
   ThreadId thread;
   StackId stack;
-  uint32_t row; /* the owner's; ID_NONE at first */
+  uint32_t row; /* the site's latest sample, set by heap-log.c; ID_NONE at first */
   uint64_t bytes;
 
-  /* What it held at the peak of that number, noted at its first change after that peak. */
+  /* The site's bytes at peak number `peak_number`. Saved lazily, at the site's first change after that
+   * peak. */
   uint64_t bytes_at_peak;
   uint64_t peak_number;
 } Site;
@@ -28,10 +29,10 @@ typedef struct
   IdMap site_ids;
 
   uint64_t size;
-  uint64_t highest_size; /* the owner may lower it */
-  int64_t now_ns;        /* the owner sets it */
+  uint64_t highest_size; /* the caller may reset it */
+  int64_t now_ns;        /* set by the caller */
 
-  /* Of the blocks that have a site */
+  /* These count only blocks that have a site. */
   uint64_t bytes;
   uint64_t peak_bytes;
   uint64_t peak_number;
@@ -52,7 +53,7 @@ heap_accounts_get_site (const HeapAccounts *self, uint32_t site)
   return &g_array_index (self->sites, Site, site);
 }
 
-/* Each replaces what had that address, whose release went unrecorded. */
+/* A block or mapping that is already at the address is replaced: its release was not recorded. */
 void heap_accounts_allocate (HeapAccounts *self, const Block *block);
 void heap_accounts_map (HeapAccounts *self, const Block *block);
 
@@ -62,5 +63,5 @@ Block heap_accounts_unmap (HeapAccounts *self, uint64_t address, uint64_t size);
 
 uint64_t heap_accounts_get_bytes_at_peak (const HeapAccounts *self, const Site *site);
 
-/* The blocks and mappings in use that have a site, as Block, by row. The caller frees it. */
+/* The live blocks and mappings that have a site, as an array of Block sorted by row. The caller frees it. */
 GArray *heap_accounts_list_blocks (const HeapAccounts *self);

@@ -44,7 +44,7 @@ struct HeapLog
   KindId kmem;
   int64_t now_ns;
 
-  GArray *sums; /* of the present slice */
+  GArray *sums; /* of Sum, for the current time slice */
   uint32_t first_row;
 
   CounterId counter;
@@ -164,7 +164,7 @@ heap_log_advance (HeapLog *self, int64_t time_ns, uint64_t size)
     write_levels (self);
   self->now_ns = time_ns;
 
-  /* What earlier recordings have left. */
+  /* Start the counter at the heap size that is left from earlier recordings. */
   if (self->counter == ID_NONE && size > 0)
     heap_log_track (self, size, size);
   return need_kind (self, &self->alloc, &kind_alloc) && need_kind (self, &self->calls, &kind_calls);

@@ -8,7 +8,8 @@ enum
   PREFETCH_STEPS = 16,
 };
 
-/* What the recording calls a node, and the site that last had it. Zeros if it has not been needed. */
+/* The recording's stack for a node of a batch, and the site that last used it. Zeros until it is first
+ * needed. */
 typedef struct
 {
   StackId stack;
@@ -17,19 +18,19 @@ typedef struct
 
 typedef struct
 {
-  ThreadId thread;
+  ThreadId id;
   Block taken;
   bool has_taken_mapping;
-} Actor;
+} HeapThread;
 
-/* A process that sends batches. */
+/* The heap of a process that sends batches. */
 typedef struct
 {
   HeapAccounts accounts;
   StackId process_stack;
-  GArray *nodes;      /* of KnownNode */
-  GHashTable *actors; /* by tid */
-} Owner;
+  GArray *nodes;       /* of KnownNode */
+  GHashTable *threads; /* by tid */
+} ProcessHeap;
 
 struct Heap
 {
@@ -37,9 +38,9 @@ struct Heap
   HeapLocateFunc locate;
   gpointer data;
   GHashTable *owners;
-  uint64_t size; /* of all of them */
+  uint64_t size; /* the total of all process heaps */
 
-  /* For the present recording */
+  /* For the current recording */
   Recording *recording;
   HeapLog *log;
   GivenFrames *given;
@@ -53,11 +54,11 @@ struct Heap
 static void
 owner_free (gpointer data)
 {
-  Owner *owner = data;
+  ProcessHeap *owner = data;
 
   heap_accounts_clear (&owner->accounts);
   g_array_unref (owner->nodes);
-  g_hash_table_unref (owner->actors);
+  g_hash_table_unref (owner->threads);
   g_free (owner);
 }
 
@@ -122,11 +123,11 @@ heap_detach (Heap *self)
   g_hash_table_iter_init (&owners, self->owners);
   for (gpointer value; g_hash_table_iter_next (&owners, NULL, &value);)
     {
-      Owner *owner = value;
+      ProcessHeap *owner = value;
 
       heap_accounts_forget_sites (&owner->accounts);
       g_array_set_size (owner->nodes, 0);
-      g_hash_table_remove_all (owner->actors);
+      g_hash_table_remove_all (owner->threads);
     }
 }
 
@@ -188,7 +189,7 @@ intern_frame (Heap *self, const HeapBatch *batch, uint32_t index)
 }
 
 static StackId
-intern_root (Heap *self, const Owner *owner, StackEnd end)
+intern_root (Heap *self, const ProcessHeap *owner, StackEnd end)
 {
   if (end == STACK_WHOLE)
     return owner->process_stack;
@@ -198,7 +199,7 @@ intern_root (Heap *self, const Owner *owner, StackEnd end)
 }
 
 static StackId
-intern_stack (Heap *self, Owner *owner, const HeapBatch *batch, uint32_t node)
+intern_stack (Heap *self, ProcessHeap *owner, const HeapBatch *batch, uint32_t node)
 {
   KnownNode *known = (KnownNode *) owner->nodes->data;
   StackId stack;
@@ -221,15 +222,15 @@ intern_stack (Heap *self, Owner *owner, const HeapBatch *batch, uint32_t node)
 
 /* Counts a step as an allocation, and returns its block. */
 static inline Block
-count_step (Heap *self, Owner *owner, const Actor *actor, const HeapBatch *batch, const HeapStep *step)
+count_step (
+    Heap *self, ProcessHeap *owner, const HeapThread *thread, const HeapBatch *batch, const HeapStep *step)
 {
   KnownNode *known = &g_array_index (owner->nodes, KnownNode, step->node);
   uint32_t site = known->site_plus_one - 1;
 
-  if (G_UNLIKELY (site == SITE_NONE ||
-                  heap_accounts_get_site (&owner->accounts, site)->thread != actor->thread))
+  if (G_UNLIKELY (site == SITE_NONE || heap_accounts_get_site (&owner->accounts, site)->thread != thread->id))
     {
-      site = heap_accounts_intern_site (&owner->accounts, actor->thread,
+      site = heap_accounts_intern_site (&owner->accounts, thread->id,
                                         intern_stack (self, owner, batch, step->node));
       known->site_plus_one = site + 1;
     }
@@ -238,7 +239,7 @@ count_step (Heap *self, Owner *owner, const Actor *actor, const HeapBatch *batch
 }
 
 static inline void
-take_step (Heap *self, Owner *owner, Actor *actor, const HeapBatch *batch, const HeapStep *step)
+take_step (Heap *self, ProcessHeap *owner, HeapThread *thread, const HeapBatch *batch, const HeapStep *step)
 {
   HeapAccounts *accounts = &owner->accounts;
   Block block;
@@ -246,7 +247,7 @@ take_step (Heap *self, Owner *owner, Actor *actor, const HeapBatch *batch, const
   switch (step->action)
     {
     case HEAP_ALLOCATE:
-      block = count_step (self, owner, actor, batch, step);
+      block = count_step (self, owner, thread, batch, step);
       heap_accounts_allocate (accounts, &block);
       break;
     case HEAP_FREE:
@@ -254,9 +255,9 @@ take_step (Heap *self, Owner *owner, Actor *actor, const HeapBatch *batch, const
       break;
     case HEAP_MAP:
     case HEAP_REMAP:
-      if (step->action == HEAP_REMAP && actor->taken.address == 0)
+      if (step->action == HEAP_REMAP && thread->taken.address == 0)
         break;
-      block = count_step (self, owner, actor, batch, step);
+      block = count_step (self, owner, thread, batch, step);
       heap_accounts_map (accounts, &block);
       break;
     case HEAP_UNMAP:
@@ -264,61 +265,61 @@ take_step (Heap *self, Owner *owner, Actor *actor, const HeapBatch *batch, const
       break;
     case HEAP_TAKE:
     case HEAP_TAKE_MAP:
-      actor->has_taken_mapping = step->action == HEAP_TAKE_MAP;
-      actor->taken = actor->has_taken_mapping ? heap_accounts_unmap (accounts, step->address, step->size)
-                                              : heap_accounts_release (accounts, step->address);
+      thread->has_taken_mapping = step->action == HEAP_TAKE_MAP;
+      thread->taken = thread->has_taken_mapping ? heap_accounts_unmap (accounts, step->address, step->size)
+                                                : heap_accounts_release (accounts, step->address);
       break;
     case HEAP_PUT_BACK:
-      (actor->has_taken_mapping ? heap_accounts_map : heap_accounts_allocate) (accounts, &actor->taken);
+      (thread->has_taken_mapping ? heap_accounts_map : heap_accounts_allocate) (accounts, &thread->taken);
       break;
     default:
       g_return_if_reached ();
     }
 }
 
-static Owner *
+static ProcessHeap *
 get_owner (Heap *self, uint32_t id)
 {
-  Owner *owner = g_hash_table_lookup (self->owners, GUINT_TO_POINTER (id));
+  ProcessHeap *owner = g_hash_table_lookup (self->owners, GUINT_TO_POINTER (id));
 
   if (owner == NULL)
     {
-      owner = g_new0 (Owner, 1);
+      owner = g_new0 (ProcessHeap, 1);
       heap_accounts_init (&owner->accounts);
       owner->nodes = g_array_new (FALSE, TRUE, sizeof (KnownNode));
-      owner->actors = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+      owner->threads = g_hash_table_new_full (NULL, NULL, NULL, g_free);
       g_hash_table_insert (self->owners, GUINT_TO_POINTER (id), owner);
     }
   return owner;
 }
 
-/* Its rows are looked up once, so that a batch which comes after an exec or an exit is still the old
- * program's. NULL for a thread that is not recorded. */
-static Actor *
-get_actor (Heap *self, Owner *owner, const Event *event)
+/* A thread's rows in the recording are looked up only once, so that a batch which arrives after an exec or an
+ * exit is still attributed to the old program. NULL for a thread that is not recorded. */
+static HeapThread *
+get_thread (Heap *self, ProcessHeap *owner, const Event *event)
 {
-  Actor *actor = g_hash_table_lookup (owner->actors, GINT_TO_POINTER (event->tid));
+  HeapThread *thread = g_hash_table_lookup (owner->threads, GINT_TO_POINTER (event->tid));
   Sample sample;
 
-  if (actor != NULL || !self->locate (event, &sample, self->data))
-    return actor;
-  if (g_hash_table_size (owner->actors) == 0)
+  if (thread != NULL || !self->locate (event, &sample, self->data))
+    return thread;
+  if (g_hash_table_size (owner->threads) == 0)
     owner->process_stack = sample.stack;
-  actor = g_new0 (Actor, 1);
-  actor->thread = sample.thread;
-  g_hash_table_insert (owner->actors, GINT_TO_POINTER (event->tid), actor);
-  return actor;
+  thread = g_new0 (HeapThread, 1);
+  thread->id = sample.thread;
+  g_hash_table_insert (owner->threads, GINT_TO_POINTER (event->tid), thread);
+  return thread;
 }
 
 static void
-take_steps (Heap *self, Owner *owner, const Event *event)
+take_steps (Heap *self, ProcessHeap *owner, const Event *event)
 {
   const HeapBatch *batch = event->heap;
-  Actor *actor = get_actor (self, owner, event);
+  HeapThread *thread = get_thread (self, owner, event);
   HeapAccounts *accounts = &owner->accounts;
   const uint64_t others_size = self->size - accounts->size;
 
-  if (actor == NULL)
+  if (thread == NULL)
     return;
   if (batch->n_nodes > owner->nodes->len)
     g_array_set_size (owner->nodes, batch->n_nodes);
@@ -328,7 +329,7 @@ take_steps (Heap *self, Owner *owner, const Event *event)
     {
       if (i + PREFETCH_STEPS < batch->n_steps)
         block_table_prefetch (&accounts->blocks, batch->steps[i + PREFETCH_STEPS].address);
-      take_step (self, owner, actor, batch, &batch->steps[i]);
+      take_step (self, owner, thread, batch, &batch->steps[i]);
     }
   self->size = others_size + accounts->size;
   heap_log_track (self->log, self->size, others_size + accounts->highest_size);
@@ -338,7 +339,7 @@ void
 heap_take_batch (Heap *self, const Event *event)
 {
   const HeapBatch *batch = event->heap;
-  Owner *owner;
+  ProcessHeap *owner;
 
   if (!heap_log_advance (self->log, event->time_ns, self->size) || batch->owner == 0)
     return;
@@ -361,13 +362,13 @@ heap_finish (Heap *self)
   heap_log_flush (self->log);
   g_hash_table_iter_init (&owners, self->owners);
   for (gpointer owner; g_hash_table_iter_next (&owners, NULL, &owner); g_hash_table_iter_remove (&owners))
-    heap_log_settle (self->log, &((Owner *) owner)->accounts, false);
+    heap_log_settle (self->log, &((ProcessHeap *) owner)->accounts, false);
   for (guint i = 0; i < self->processes->len; i++)
     if (self->processes->pdata[i] != NULL)
       heap_log_settle (self->log, self->processes->pdata[i], false);
   g_ptr_array_set_size (self->processes, 0);
 
-  /* A file with no frees says nothing of leaks. */
+  /* Without any free events, leaks cannot be known. */
   if (self->has_kernel_frees)
     heap_log_settle (self->log, &self->kernel, true);
 }

@@ -6,15 +6,16 @@
 
 typedef struct Heap Heap;
 
-/* Sets the thread of the event, and its process's own stack. False if it is not recorded. */
+/* Sets `sample->thread` to the event's thread, and `sample->stack` to the root stack of its process. False if
+ * the process is not recorded. */
 typedef bool (*HeapLocateFunc) (const Event *event, Sample *sample, gpointer data);
 
 /* With `has_segments` no recording sees the whole run, so none gets leaks or peaks. */
 Heap *heap_new (bool has_segments, HeapLocateFunc locate, gpointer data);
 void heap_free (Heap *self);
 
-/* Events come between these two. The recording outlives the attachment, which takes `frames`. Blocks of
- * earlier recordings still count for the size of the heap, but are no leaks. */
+/* Pass events only between these two calls. The recording must stay alive until heap_detach(), which frees
+ * `frames`. Blocks of earlier recordings still count towards the heap size, but not as leaks. */
 void heap_attach (Heap *self, Recording *recording, GivenFrames *frames);
 void heap_detach (Heap *self);
 
@@ -23,7 +24,7 @@ void heap_allocate (Heap *self, const Sample *sample, uint64_t address, bool is_
 void heap_release (Heap *self, ProcessId process, uint64_t address);
 void heap_release_in_kernel (Heap *self, uint64_t address);
 
-/* Takes an EVENT_HEAP. */
+/* Handles an EVENT_HEAP. */
 void heap_take_batch (Heap *self, const Event *event);
 
 /* Adds `leak`, the blocks never freed, and `peak`, the blocks that each process held at its own peak, for

@@ -6,7 +6,8 @@
 #include "lib/os/thread.h"
 #include "lib/util/input-limits.h"
 
-/* A thread is sampled for a moment after its exit, so two sweeps lie at least this far apart. */
+/* Samples of a thread still arrive for a moment after its exit, so exited processes are swept at most this
+ * often. */
 #define SWEEP_INTERVAL_NS NS_PER_SECOND
 
 struct EndedSegment
@@ -14,7 +15,7 @@ struct EndedSegment
   Namer *namer;
   Symbolizer *symbolizer;
   GPtrArray *retired; /* binaries that only the segment needs; or NULL */
-  Unwinder *unwinder; /* which has their rules; or NULL */
+  Unwinder *unwinder; /* which has the unwind rules of `retired`; or NULL */
 };
 
 struct Intake
@@ -24,16 +25,16 @@ struct Intake
   bool has_segments;
   bool is_one_file;
   bool brings_names;
-  bool batches; /* nobody waits for a sample, and only events change the maps */
+  bool batches; /* samples can be batched: not live, and only events change the maps */
   GArray *only_pids;
-  uint64_t n_wanted; /* samples of those, and of the other processes */
+  uint64_t n_wanted; /* samples of `only_pids`, and of other processes */
   uint64_t n_unwanted;
   int64_t next_sweep_ns;
-  bool is_symbolizer_busy; /* with the names of the previous segment */
+  bool is_symbolizer_busy; /* symbolizing the previous segment */
   MemoryMeter meter;
   Heap *heap;
 
-  /* For the present recording. */
+  /* For the current recording. */
   Recording *recording;
   Namer *namer;
   StackInterner *stack_interner;
@@ -300,8 +301,8 @@ take_counter (Intake *self, const Event *event)
                                &(CounterValue){ counter, event->time_ns, event->counter.value });
 }
 
-/* An engine that samples every process is compared with the whole machine. The target's part of what is
- * missing is taken to be its part of the samples. */
+/* An engine that samples every process reports unaccounted samples for the whole machine. Scale them by the
+ * target's share of the samples. */
 static void
 take_loss (Intake *self, const Event *event)
 {

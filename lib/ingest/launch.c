@@ -25,7 +25,7 @@ struct Launch
   char *name;
   bool drops_root;
   pid_t pid;
-  int gate_fd;               /* a byte from us lets the child exec; an errno from it says that it could not */
+  int gate_fd;               /* we send a byte to let the child exec; it replies errno on failure */
   GroupSignal *group_signal; /* or NULL */
   bool has_exited;
   bool was_interrupted;
@@ -39,7 +39,7 @@ typedef struct
   const RecordOptions *options;
   GStrv environment;
   const GArray *fds;
-  const SudoUser *user; /* or NULL to stay who we are */
+  const SudoUser *user; /* or NULL to keep our own user */
 } Command;
 
 /* Other threads may hold locks at the fork, so only async-signal-safe calls follow it. */
@@ -108,7 +108,7 @@ launch_new (const RecordOptions *options, const Inheritance *inheritance, GError
       return NULL;
     }
 
-  /* If we inherited it as ignored, the kernel would discard the child's status. */
+  /* If SIGCHLD was inherited as ignored, the kernel would discard the child's exit status. */
   if (sigaction (SIGCHLD, NULL, &on_child) == 0 && on_child.sa_handler == SIG_IGN)
     signal (SIGCHLD, SIG_DFL);
   pid = fork ();
@@ -180,7 +180,7 @@ launch_has_exited (Launch *self)
 {
   siginfo_t child = { 0 };
 
-  /* It stays a zombie until launch_free(), so that its CPU time can still be read. */
+  /* The child stays a zombie until launch_free(), so that its CPU time can still be read. */
   if (self->has_exited ||
       (waitid (P_PID, (id_t) self->pid, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid == 0))
     return self->has_exited;

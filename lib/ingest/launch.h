@@ -9,11 +9,11 @@
 
 typedef struct Launch Launch;
 
-/* For the options' command. Under sudo it runs as the invoking user, unless they say otherwise. NULL if the
- * program is not on PATH or the fork fails. */
+/* Forks the child for `options->command`. Under sudo it runs as the invoking user, unless `keeps_root` is
+ * set. NULL if the program is not on PATH or the fork fails. */
 Launch *launch_new (const RecordOptions *options, const Inheritance *inheritance, GError **error);
 
-/* Whom the command would run as. */
+/* The user id that the command would run as. */
 uid_t launch_choose_uid (const RecordOptions *options);
 
 /* Ends the child first, as launch_end() does. */
@@ -21,21 +21,21 @@ void launch_free (Launch *self);
 
 int32_t launch_get_pid (const Launch *self);
 
-/* Lets it exec, and fails if that fails. */
+/* Lets the child exec. Fails if the exec does. */
 bool launch_release (Launch *self, GError **error);
 
 bool launch_has_exited (Launch *self);
 
-/* After a SIGINT, SIGTERM or SIGHUP: whether the child got it too, as it does Ctrl-C. Only the first call can
- * say yes. Another thread may call launch_has_exited() meanwhile. */
+/* Call it after a SIGINT, SIGTERM or SIGHUP. Returns whether the child got the signal too, as with Ctrl-C.
+ * Only the first call can return true. Another thread may call launch_has_exited() meanwhile. */
 bool launch_shares_signal (Launch *self);
 
-/* Whether it got such a signal before the first call of this function or the one above. */
+/* Whether the child got such a signal before the first call of this function or of launch_shares_signal(). */
 bool launch_was_interrupted (Launch *self);
 
-/* Sends SIGTERM to a child that still runs and waits a few seconds. False if it outlives that: it is
- * never killed outright, since it may have work to save. */
+/* Sends SIGTERM to a child that still runs, and waits a few seconds. False if it is still running then: it
+ * never gets SIGKILL, since it may have work to save. */
 bool launch_end (Launch *self);
 
-/* As a shell gives it; 0 while it runs, and if our SIGTERM ended it. */
+/* The exit status, as a shell reports it. 0 while the child runs, and if our SIGTERM ended it. */
 int launch_get_status (const Launch *self);

@@ -10,7 +10,7 @@ struct LiveWriter
   Waker waker;
   atomic_bool has_ended;
   pthread_mutex_t lock;
-  GQueue waiting; /* the recordings that have not been begun */
+  GQueue waiting; /* the recordings whose writing has not started */
 };
 
 LiveWriter *
@@ -63,7 +63,7 @@ live_writer_end (LiveWriter *self)
 }
 
 static void
-write_news (LiveWriter *self, Output *output)
+write_updates (LiveWriter *self, Output *output)
 {
   for (Recording *next; (next = pop_waiting (self)) != NULL; recording_unref (next))
     {
@@ -83,10 +83,10 @@ live_writer_follow (LiveWriter *self, Output *output, int interval_ms, GError **
 {
   for (;; waker_wait (&self->waker, interval_ms))
     {
-      /* Read first, so that the last pass sees all that came before the end. */
+      /* Read the flag before writing, so that the last pass includes all that was added before the end. */
       const bool is_last = self->has_ended;
 
-      write_news (self, output);
+      write_updates (self, output);
       if (!output_flush (output, error))
         return false;
       if (is_last)

@@ -6,12 +6,13 @@
 
 enum
 {
-  /* Measuring takes as long as a few frames do. These bound what can be added unseen in between. */
+  /* Measuring costs as much as adding a few frames, so it is done only once per WORK_PER_CHARGE. These
+   * weights bound how much memory can be added between two measurements. */
   WORK_PER_CHARGE = 1024,
   WORK_PER_RARE_EVENT = 16,
   ADDRESSES_PER_WORK = 16,
 
-  BLOCK_BYTES = 128, /* an allocation, as it is tracked */
+  BLOCK_BYTES = 128, /* the cost of tracking one allocation */
   SYMBOL_BYTES = 128,
   TEXT_COPIES = 4,
 };

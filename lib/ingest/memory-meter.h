@@ -1,5 +1,4 @@
-/* Charges a file's budget with the memory that its events come to take. Use it from the intake's thread.
- */
+/* Charges the memory that a file's events use to its read budget. Use it from the intake's thread. */
 #pragma once
 
 #include "lib/model/process-table.h"
@@ -12,15 +11,15 @@ typedef struct
   const Recording *recording;
   const ProcessTable *processes;
   const KindInfo *kind;     /* of the last sample */
-  uint64_t n_event_bytes;   /* what only the events themselves tell */
-  uint64_t n_charged_bytes; /* for those and the processes */
+  uint64_t n_event_bytes;   /* estimated from the events, where nothing can be measured */
+  uint64_t n_charged_bytes; /* charged so far for the events and the process table */
   uint64_t work;            /* since the last charge, in frames */
   bool is_exhausted;
 } MemoryMeter;
 
-/* Call it before the event is taken. False if it has to be dropped. */
+/* Call it before handling each event. False if the budget is exhausted and the event must be dropped. */
 bool memory_meter_admit (MemoryMeter *self, const Event *event);
 
-/* After the last event: charges the rest, and the call tree that inlined functions will make. False if that
- * is too much. */
+/* Call it after the last event. Charges the rest, and the call tree nodes that inlined functions will add.
+ * False if that exceeds the budget. */
 bool memory_meter_finish (MemoryMeter *self);

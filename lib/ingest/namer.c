@@ -12,9 +12,10 @@
 enum
 {
   DESCRIPTORS_TO_NAME = 8, /* for a binary and its debug files, on two threads */
-  /* Between two passes, so that frames are named in batches. A file's reader would leave many to the end. */
-  LIVE_REST_MS = 70,
-  FILE_REST_MS = 15,
+  /* The pause between two passes, so that frames are named in batches. It is shorter for a file, which is
+   * read so fast that a long pause would leave many frames to the end. */
+  LIVE_PAUSE_MS = 70,
+  FILE_PAUSE_MS = 15,
   N_RECENT_FUNCTIONS = 1 << 12,
   MAX_WAITING = 1 << 15,
   NEIGHBOURHOOD_BITS = 10,
@@ -27,8 +28,8 @@ typedef struct __attribute__ ((packed, aligned (4)))
   FrameId frame;
 } WaitingFrame;
 
-/* What a symbol was interned as. It goes by the addresses of the symbolizer's text, which last until that
- * reads a binary anew. */
+/* A cache entry for an interned function. The key compares the symbolizer's strings by address, so the cache
+ * must be cleared whenever the symbolizer reloads a binary. */
 typedef struct
 {
   Function function;
@@ -38,11 +39,11 @@ typedef struct
 typedef struct
 {
   Binary *binary;     /* or NULL */
-  uint32_t qualities; /* a bit for each that its frames have been named with */
-  uint64_t pass;      /* the last that had a frame of it */
-  GArray *frames;     /* NULL until a module is named anew */
-  bool is_probed;     /* for a debug file */
-  GArray *put_off;    /* WaitingFrame: left to namer_finish(); NULL if its frames do not wait */
+  uint32_t qualities; /* a bit for each NameQuality among its frames' names */
+  uint64_t pass;      /* the last pass that saw one of its frames */
+  GArray *frames;     /* NULL until some module is symbolized again */
+  bool is_probed;     /* checked for a debug file */
+  GArray *deferred;   /* of WaitingFrame, deferred to namer_finish(); or NULL */
 } ModuleState;
 
 struct Namer
@@ -56,13 +57,13 @@ struct Namer
   GArray *modules;
   uint64_t n_passes;
   FrameId n_seen;
-  FrameId n_listed; /* in their modules' `frames` */
-  GArray *waiting;  /* WaitingFrame: seen, and from `n_served` on not yet named */
+  FrameId n_listed; /* frames added to their module's `frames` */
+  GArray *waiting;  /* of WaitingFrame; not yet named from `n_served` on */
   guint n_served;
   GArray *locations;
   Worker *worker;
   Waker waker;
-  Waker stopper; /* ends the rest between two passes */
+  Waker stopper; /* interrupts the pause between two passes */
   atomic_bool is_woken;
   Progress stop;
   RecentFunction recent[N_RECENT_FUNCTIONS];
@@ -72,7 +73,7 @@ static void
 module_state_clear (gpointer data)
 {
   g_clear_pointer (&((ModuleState *) data)->frames, g_array_unref);
-  g_clear_pointer (&((ModuleState *) data)->put_off, g_array_unref);
+  g_clear_pointer (&((ModuleState *) data)->deferred, g_array_unref);
 }
 
 Namer *
@@ -169,7 +170,7 @@ intern_kernel_module (Namer *self, const char *name)
   return catalog_intern_module (self->catalog, &(Module){ .type = BINARY_KERNEL, .path = path });
 }
 
-/* One with no name is called after its place. */
+/* A function without a name is called MODULE+0xOFFSET. */
 static FunctionId
 intern_function (Namer *self, const Function *function)
 {
@@ -222,9 +223,10 @@ has_real_name (const Namer *self, FrameId frame)
   return !(catalog_get_function (self->catalog, naming->locations[0].function)->flags & FUNCTION_UNNAMED);
 }
 
-/* The same module in the recording of `next`; ID_NONE if it is to get no more names. */
+/* Interns the module in the recording of `next` and returns its id there. ID_NONE if the module can get no
+ * more names. */
 static ModuleId
-hand_on_module (const Namer *self, Namer *next, GPtrArray *retired, ModuleId id)
+carry_over_module (const Namer *self, Namer *next, GPtrArray *retired, ModuleId id)
 {
   const Module *module = catalog_get_module (self->catalog, id);
   Binary *binary = *block_array_at (&self->binaries, _Atomic (Binary *), id);
@@ -246,7 +248,7 @@ namer_hand_on (const Namer *self, Namer *next, GPtrArray *retired, uint32_t max_
   g_autofree ModuleId *copies = g_new (ModuleId, n_modules + 1);
 
   for (ModuleId id = 0; id < n_modules; id++)
-    copies[id] = hand_on_module (self, next, retired, id);
+    copies[id] = carry_over_module (self, next, retired, id);
   for (FrameId id = 0; id < n_frames && catalog_get_n_frames (next->catalog) < max_frames; id++)
     {
       const Frame *frame = catalog_get_frame (self->catalog, id);
@@ -305,7 +307,7 @@ list_by_module (Namer *self)
     }
 }
 
-/* Names a module's frames anew, if their names are no better than `quality`. */
+/* Symbolizes again those frames of a module whose names are no better than `quality`. */
 static void
 rename_module (Namer *self, ModuleState *state, NameQuality quality, const Progress *progress)
 {
@@ -331,15 +333,15 @@ refresh_module (Namer *self, ModuleState *state, const Progress *progress)
     rename_module (self, state, NAMES_LINES, progress);
 }
 
-/* Where a module's frames wait for their names. */
+/* The queue in which a module's frames wait to be symbolized. */
 static GArray *
 queue_of (Namer *self, ModuleState *state)
 {
   if (self->pace == NAMER_FILE && !state->is_probed && state->binary != NULL &&
       symbolizer_has_debug_file (state->binary))
-    state->put_off = g_array_new (FALSE, FALSE, sizeof (WaitingFrame));
+    state->deferred = g_array_new (FALSE, FALSE, sizeof (WaitingFrame));
   state->is_probed = true;
-  return state->put_off != NULL ? state->put_off : self->waiting;
+  return state->deferred != NULL ? state->deferred : self->waiting;
 }
 
 static void
@@ -348,13 +350,13 @@ add_waiting (Namer *self, FrameId id, ModuleState *state)
   const Frame *frame = catalog_get_frame (self->catalog, id);
   const bool is_kernel = state->binary != NULL && binary_get_type (state->binary) == BINARY_KERNEL;
 
-  /* The kernel's come last, and its symbols are read meanwhile. */
-  const uint64_t place = id_pair (is_kernel ? self->modules->len : frame->module, (uint32_t) frame->value);
+  /* Kernel frames sort last, so that the kernel's symbols can be loaded in the meantime. */
+  const uint64_t sort_key = id_pair (is_kernel ? self->modules->len : frame->module, (uint32_t) frame->value);
 
   if (is_kernel && !self->expects_kernel && self->pace != NAMER_LIVE)
     symbolizer_expect (self->symbolizer, state->binary);
   self->expects_kernel |= is_kernel;
-  g_array_append_vals (queue_of (self, state), &(WaitingFrame){ place >> NEIGHBOURHOOD_BITS, id }, 1);
+  g_array_append_vals (queue_of (self, state), &(WaitingFrame){ sort_key >> NEIGHBOURHOOD_BITS, id }, 1);
 }
 
 static void
@@ -386,8 +388,8 @@ list_new_frames (Namer *self, const Progress *progress)
         add_waiting (self, self->n_seen, state);
     }
 
-  /* Neighbours share their way through the tables. While recording, the last frame to be named must be the
-   * newest. */
+  /* Sort by address, since nearby addresses use the same parts of the symbol tables. A live recording keeps
+   * the order of arrival: its newest frame must be named last. */
   if (self->pace != NAMER_LIVE)
     sort_by_leading_u64 (self->waiting);
 }
@@ -421,7 +423,7 @@ run (gpointer data)
       waker_wait (&self->waker, -1);
       self->is_woken = false;
       name_new_frames (self, &self->stop);
-      waker_wait (&self->stopper, self->pace == NAMER_LIVE ? LIVE_REST_MS : FILE_REST_MS);
+      waker_wait (&self->stopper, self->pace == NAMER_LIVE ? LIVE_PAUSE_MS : FILE_PAUSE_MS);
     }
 }
 
@@ -445,24 +447,24 @@ had_frame_below (const ModuleState *state, NameQuality quality)
   return (state->qualities & ((1U << quality) - 1)) != 0;
 }
 
-/* Of the modules whose frames were put off, the one with most; or ID_NONE. */
+/* The module with the most deferred frames, or ID_NONE. */
 static ModuleId
-find_busiest_put_off (Namer *self)
+find_most_deferred (Namer *self)
 {
   ModuleId busiest = ID_NONE;
 
   for (ModuleId module = 0; module < self->modules->len; module++)
-    if (state_of (self, module)->put_off != NULL &&
+    if (state_of (self, module)->deferred != NULL &&
         (busiest == ID_NONE ||
-         state_of (self, module)->put_off->len > state_of (self, busiest)->put_off->len))
+         state_of (self, module)->deferred->len > state_of (self, busiest)->deferred->len))
       busiest = module;
   return busiest;
 }
 
 static void
-name_put_off (Namer *self, ModuleState *state, const Progress *progress)
+name_deferred (Namer *self, ModuleState *state, const Progress *progress)
 {
-  g_autoptr (GArray) frames = g_steal_pointer (&state->put_off);
+  g_autoptr (GArray) frames = g_steal_pointer (&state->deferred);
 
   if (frames == NULL)
     return;
@@ -473,11 +475,12 @@ name_put_off (Namer *self, ModuleState *state, const Progress *progress)
   symbolizer_forget (self->symbolizer, state->binary);
 }
 
-/* `last`, which may be ID_NONE, is being read meanwhile. */
+/* Module `last`, which may be ID_NONE, is named last, because its symbols are being loaded in the
+ * background. */
 static void
-name_all_put_off (Namer *self, ModuleId last, const Progress *progress)
+name_all_deferred (Namer *self, ModuleId last, const Progress *progress)
 {
-  if (find_busiest_put_off (self) == ID_NONE)
+  if (find_most_deferred (self) == ID_NONE)
     return;
   for (ModuleId module = 0; module < self->modules->len; module++)
     if (module != last)
@@ -485,9 +488,9 @@ name_all_put_off (Namer *self, ModuleId last, const Progress *progress)
   memory_give_back ();
   for (ModuleId module = 0; module < self->modules->len; module++)
     if (module != last)
-      name_put_off (self, state_of (self, module), progress);
+      name_deferred (self, state_of (self, module), progress);
   if (last != ID_NONE)
-    name_put_off (self, state_of (self, last), progress);
+    name_deferred (self, state_of (self, last), progress);
 }
 
 void
@@ -495,7 +498,7 @@ namer_finish (Namer *self, const Progress *progress)
 {
   stop_thread (self);
 
-  const ModuleId busiest = find_busiest_put_off (self);
+  const ModuleId busiest = find_most_deferred (self);
 
   if (busiest != ID_NONE && progress_check (progress, NULL))
     symbolizer_expect (self->symbolizer, state_of (self, busiest)->binary);
@@ -512,7 +515,7 @@ namer_finish (Namer *self, const Progress *progress)
       if (had_frame_below (state, quality))
         rename_module (self, state, quality - 1, progress);
     }
-  name_all_put_off (self, busiest, progress);
+  name_all_deferred (self, busiest, progress);
 }
 
 void

@@ -40,16 +40,17 @@ GOptionGroup *record_options_get_group (RecordOptions *self);
 /* Fails with STASHPROF_ERROR_USAGE for options that contradict each other. */
 bool record_options_check (const RecordOptions *self, GError **error);
 
-/* The engines' view of the options, which borrows from them. */
+/* The options as the engines take them. The result borrows from `self`. */
 SourceOptions record_options_for_source (const RecordOptions *self, RunState *run);
 
 /* Appends the numbers in "ID[,ID]" to an array of int32_t. */
 bool parse_id_list (const char *text, GArray *ids, GError **error);
 
-/* Seconds that are not negative, such as "2" or "1.5s". */
+/* Parses a non-negative number of seconds, such as "2" or "1.5s". */
 bool parse_seconds (const char *text, int64_t *time_ns);
 
-/* A size within the bounds, such as "4096", "8k", "128kB" or "1.5MiB". K, M and G are powers of 1024. */
+/* Parses a size within the bounds, such as "4096", "8k", "128kB" or "1.5MiB". K, M and G are powers of
+ * 1024. */
 bool parse_size (const char *text, uint32_t min_bytes, uint32_t max_bytes, uint32_t *size_bytes);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (MachineOptions, machine_options_clear)

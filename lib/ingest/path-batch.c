@@ -8,7 +8,7 @@
 
 enum
 {
-  /* The caches start small, and grow as they are missed. */
+  /* The caches start small, and grow with the number of misses. */
   LEAST_CACHED_FRAMES = 1 << 6,
   MOST_CACHED_FRAMES = 1 << 15,
   CACHE_GROWTH = 8,
@@ -20,15 +20,16 @@ enum
   BATCH_FRAMES = 64,
 };
 
-/* An address, and what it means: the layout id of its process (0 for the kernel), times two, plus one
- * for a return address. */
+/* An address and its context. The context is the layout id of the process (0 for the kernel) times two, plus
+ * one for a return address. */
 typedef struct
 {
   uint64_t address;
   uint64_t context;
 } Call;
 
-/* Four fit in a line of the cache. A call with a greater context is not kept. */
+/* An entry of the frame cache; four fit in a CPU cache line. A call whose context exceeds 32 bits is not
+ * cached. */
 typedef struct
 {
   uint64_t address;
@@ -36,7 +37,7 @@ typedef struct
   uint32_t id;
 } KnownCall;
 
-/* A stack, known by a 64-bit hash of its base and its calls. */
+/* An entry of the path cache: a stack, keyed by a 64-bit hash of its base and its calls. */
 typedef struct __attribute__ ((packed, aligned (4)))
 {
   uint64_t hash;
@@ -51,7 +52,7 @@ typedef struct
   FrameId frame; /* for an address, ID_NONE until it is looked up */
 } Step;
 
-/* A stack on its way into the stash. */
+/* A stack that is being interned. */
 typedef struct
 {
   Process *process;
@@ -64,20 +65,20 @@ typedef struct
   StackId stack;
 } Path;
 
-/* A step whose frame the cache lacks. */
+/* A step that missed the frame cache. */
 typedef struct
 {
   Step *step;
   Call call;
-} Stranger;
+} Miss;
 
-/* How far the scouting of a path has come. */
+/* The position of prefetch_stash() in one path. */
 typedef struct
 {
   const Step *next;
   const Step *end;
   StackId stack;
-} Scout;
+} Walk;
 
 struct PathBatch
 {
@@ -99,12 +100,12 @@ struct PathBatch
   uint32_t n_steps;
   uint32_t max_steps;
 
-  uint32_t n_strangers;
-  Stranger strangers[BATCH_FRAMES];
-  Frame stranger_frames[BATCH_FRAMES];
+  uint32_t n_misses;
+  Miss misses[BATCH_FRAMES];
+  Frame missed_frames[BATCH_FRAMES];
 };
 
-/* One allocation, which at its largest is one huge page. */
+/* Both caches share one allocation, which at its largest is one huge page. */
 static void
 empty_caches (PathBatch *self, uint32_t n_known_calls)
 {
@@ -167,7 +168,7 @@ module_of_binary (PathBatch *self, Binary *binary)
         .build_id = *binary_get_build_id (binary),
       };
 
-      /* Two builds with no id may have had one path, one after the other. */
+      /* Two different binaries without a build id may have had the same path at different times. */
       if (module.type == BINARY_ANONYMOUS || (module.type == BINARY_FILE && module.build_id.size == 0))
         module.owner = binary_get_token (binary) != 0 ? binary_get_token (binary) : ++self->n_owners;
       id = catalog_intern_module (self->catalog, &module);
@@ -198,23 +199,23 @@ locate_call (PathBatch *self, Process *process, Call call)
 }
 
 static void
-intern_strangers (PathBatch *self)
+intern_misses (PathBatch *self)
 {
   FrameId ids[BATCH_FRAMES];
 
-  if (self->n_strangers == 0)
+  if (self->n_misses == 0)
     return;
-  catalog_intern_frames (self->catalog, self->stranger_frames, self->n_strangers, ids);
-  for (uint32_t i = 0; i < self->n_strangers; i++)
+  catalog_intern_frames (self->catalog, self->missed_frames, self->n_misses, ids);
+  for (uint32_t i = 0; i < self->n_misses; i++)
     {
-      const Stranger *stranger = &self->strangers[i];
+      const Miss *miss = &self->misses[i];
 
-      stranger->step->frame = ids[i];
-      if (stranger->call.context <= UINT32_MAX)
-        *known_call_of (self, stranger->call) =
-            (KnownCall){ stranger->call.address, (uint32_t) stranger->call.context, ids[i] + 1 };
+      miss->step->frame = ids[i];
+      if (miss->call.context <= UINT32_MAX)
+        *known_call_of (self, miss->call) =
+            (KnownCall){ miss->call.address, (uint32_t) miss->call.context, ids[i] + 1 };
     }
-  self->n_strangers = 0;
+  self->n_misses = 0;
   namer_wake (self->namer);
 }
 
@@ -226,12 +227,12 @@ call_at (const PathBatch *self, const Path *path, uint32_t index)
   if (index >= path->n_user_steps)
     return (Call){ marked, index + 1 < path->n_steps };
 
-  /* Bit 62 says what the marked bit was: the vsyscall page lies in the upper half. */
+  /* The mark overwrote bit 63, so restore it from bit 62: the vsyscall page lies in the upper half. */
   return (Call){ (marked & ~path->exact_bit) | (marked << 1 & path->exact_bit),
                  path->layout_id << 1 | (index + 1 < path->n_user_steps && !(marked & path->exact_bit)) };
 }
 
-/* Sets a step's frame, with intern_strangers() at the latest. */
+/* Sets a step's frame. After a cache miss, that happens in the next intern_misses(). */
 static inline void
 find_frame (PathBatch *self, const Path *path, uint32_t index)
 {
@@ -244,15 +245,15 @@ find_frame (PathBatch *self, const Path *path, uint32_t index)
   step->frame = cached->id - 1;
   if (G_LIKELY (cached->address == call.address && cached->context == call.context && cached->id != 0))
     return;
-  self->stranger_frames[self->n_strangers] = locate_call (self, path->process, call);
-  self->strangers[self->n_strangers++] = (Stranger){ step, call };
-  if (self->n_strangers == BATCH_FRAMES)
-    intern_strangers (self);
+  self->missed_frames[self->n_misses] = locate_call (self, path->process, call);
+  self->misses[self->n_misses++] = (Miss){ step, call };
+  if (self->n_misses == BATCH_FRAMES)
+    intern_misses (self);
 }
 
-/* Each step down the stash waits for the one before, mostly on a cache miss. The hashes of a path need no
- * memory, so they find its longest known part at once. The rest takes several stages, each of which asks for
- * the memory of the next: in a batch, that has arrived when its turn comes. */
+/* Each lookup in the stash depends on the previous one, and usually misses the CPU cache. A path's hashes can
+ * be computed without memory access, so they find its longest cached prefix directly. The rest is done in
+ * stages over the whole batch, and each stage prefetches the memory that the next one needs. */
 
 static inline KnownPath *
 known_path_of (const PathBatch *self, const Step *step)
@@ -382,34 +383,33 @@ skip_known_steps (PathBatch *self, Path *path)
     __builtin_prefetch (known_call_of (self, call_at (self, path, i)));
 }
 
-/* Goes down all paths side by side, for as far as they are in the stash, only to bring that into the cache.
- */
+/* Walks all paths through the stash in lockstep, as far as they exist, only to prefetch its memory. */
 static void
-scout (const PathBatch *self)
+prefetch_stash (const PathBatch *self)
 {
-  Scout scouts[PATH_BATCH_LENGTH];
-  uint32_t n_scouts = 0;
+  Walk walks[PATH_BATCH_LENGTH];
+  uint32_t n_walks = 0;
 
   for (const Path *path = self->paths; path < self->paths + self->n_paths; path++)
     if (path->n_taken < path->n_steps)
-      scouts[n_scouts++] = (Scout){ &self->steps[path->first + path->n_taken],
-                                    &self->steps[path->first + path->n_steps], path->stack };
-  while (n_scouts > 1)
+      walks[n_walks++] = (Walk){ &self->steps[path->first + path->n_taken],
+                                 &self->steps[path->first + path->n_steps], path->stack };
+  while (n_walks > 1)
     {
-      uint32_t n_going_on = 0;
+      uint32_t n_unfinished = 0;
 
-      for (uint32_t i = 0; i < n_scouts; i++)
-        stack_stash_prefetch (self->stash, scouts[i].stack, scouts[i].next->frame);
-      for (uint32_t i = 0; i < n_scouts; i++)
+      for (uint32_t i = 0; i < n_walks; i++)
+        stack_stash_prefetch (self->stash, walks[i].stack, walks[i].next->frame);
+      for (uint32_t i = 0; i < n_walks; i++)
         {
-          const StackId stack = stack_stash_guess (self->stash, scouts[i].stack, scouts[i].next->frame);
+          const StackId stack = stack_stash_guess (self->stash, walks[i].stack, walks[i].next->frame);
 
-          if (stack != ID_NONE && scouts[i].next + 1 < scouts[i].end)
-            scouts[n_going_on++] = (Scout){ scouts[i].next + 1, scouts[i].end, stack };
+          if (stack != ID_NONE && walks[i].next + 1 < walks[i].end)
+            walks[n_unfinished++] = (Walk){ walks[i].next + 1, walks[i].end, stack };
           else if (stack != ID_NONE)
             __builtin_prefetch (block_array_at (stack_stash_get_nodes (self->stash), StackNode, stack));
         }
-      n_scouts = n_going_on;
+      n_walks = n_unfinished;
     }
 }
 
@@ -440,8 +440,8 @@ path_batch_finish (PathBatch *self, Sample *samples)
   for (uint32_t i = 0; i < n_paths; i++)
     for (uint32_t step = paths[i].n_taken; step < paths[i].n_steps; step++)
       find_frame (self, &paths[i], step);
-  intern_strangers (self);
-  scout (self);
+  intern_misses (self);
+  prefetch_stash (self);
   for (uint32_t i = 0; i < n_paths; i++)
     samples[i].stack = finish_path (self, &paths[i]);
   self->n_paths = self->n_steps = 0;

@@ -27,11 +27,11 @@ typedef struct
   uint32_t n_frames;
 } Chain;
 
-/* The arguments outlive it. */
+/* The arguments must outlive the batch. */
 PathBatch *path_batch_new (Recording *recording, BinaryStore *binaries, Namer *namer);
 void path_batch_free (PathBatch *self);
 
-/* Gives up the memory of its caches, for when no more chains are expected. */
+/* Frees most of the caches' memory. Call it when no more chains are expected. */
 void path_batch_trim (PathBatch *self);
 
 bool path_batch_is_full (const PathBatch *self);

@@ -19,7 +19,7 @@ struct RunTarget
   Launch *launch;  /* or NULL */
   int64_t deadline_ns;
   int64_t next_check_ns;
-  Recording *stopped; /* from the stop until the command is ended; else NULL */
+  Recording *stopped; /* the recording, from the stop until the command is ended; else NULL */
   int exit_status;
 };
 
@@ -52,7 +52,7 @@ run_target_free (RunTarget *self)
   g_free (self);
 }
 
-/* The process that has this id, or a thread with it; PID_UNKNOWN if none is alive. */
+/* The pid of the live process that has this process or thread id; PID_UNKNOWN if there is none. */
 static int32_t
 find_living_process (int32_t id)
 {
@@ -186,8 +186,8 @@ run_target_command_goes_on (RunTarget *self)
   return self->launch != NULL && !run_target_is_over (self);
 }
 
-/* A shell gives the signal that ended a command as a status above 128. One that catches Ctrl-C may exit with
- * 0, and do so before we have handled the signal. */
+/* Whether the command ran to its own end. A status of 128 + N means that signal N ended it, or its child if
+ * it is a shell. A command that catches Ctrl-C may exit with 0, even before we have handled the signal. */
 static bool
 has_finished (Launch *launch)
 {

@@ -8,7 +8,7 @@
 #include "lib/ingest/file-series.h"
 #include "lib/os/atomic-file.h"
 
-/* As a FileSeries names them. */
+/* The file names that a FileSeries produces. */
 #define NAME_PATTERN "^(.+)-[0-9]{8}T[0-9]{6}[-.0-9]+Z\\.stashprof$"
 
 enum
@@ -91,7 +91,7 @@ runs_get_title (const char *path)
   return g_str_equal (absolute, as_run) ? parse_title (name) : NULL;
 }
 
-/* The facts of a stream are another machine's, and may hold anything. */
+/* The facts of a stream come from another machine and are untrusted, so the name is sanitized. */
 static char *
 choose_name (const Recording *recording)
 {

@@ -1,5 +1,6 @@
-/* The directory of the recordings that the window never saved or `record` could not, one file each. Under
- * sudo it is the invoking user's, and is used with that user's rights alone. Any thread may call these. */
+/* The directory of unsaved runs: recordings that were never saved in the window, or that `record` failed to
+ * write, one file each. Under sudo it is the invoking user's directory, and is accessed with only that user's
+ * rights. Any thread may call these. */
 #pragma once
 
 #include "lib/model/recording.h"
@@ -14,14 +15,14 @@ typedef struct
   uint64_t size_bytes;
 } SavedRun;
 
-/* Of SavedRun, newest first, without those that a window still holds. The caller frees the array. */
+/* An array of SavedRun, newest first, without the files that a window still has open. The caller frees it. */
 GPtrArray *runs_list (void);
 
-/* What the run at `path` is of; NULL for any other file. The caller frees it. */
+/* The title of the run at `path`; NULL if the file is not a run. The caller frees it. */
 char *runs_get_title (const char *path);
 
-/* A growing file for a new run. It is not listed for as long as the output lives. `user` is the sudo user or
- * NULL, and the caller writes with that user's rights. */
+/* Creates the file of a new run, which runs_list() skips until the output is freed. `user` is the sudo user
+ * or NULL, and the caller must already have taken that user's rights. */
 Output *runs_create (const Recording *recording, const SudoUser *user, GError **error);
 
 bool runs_remove (const char *path, GError **error);

@@ -2,8 +2,8 @@
 
 enum
 {
-  N_SEGMENTS = 4, /* unpacked, this many take as much as the ring */
-  /* Each repeats the names that it needs, so a small one holds little else. */
+  N_SEGMENTS = 4, /* this many unpacked segments are as large as the ring */
+  /* Each segment repeats the names that it needs, so a smaller one would hold little else. */
   SMALL_SEGMENT_BYTES = 1 << 20,
   MAX_SEGMENT_BYTES = 64 << 20,
   MIN_KEPT = 2,
@@ -42,7 +42,7 @@ segment_ring_get_segment_bytes (const SegmentRing *self)
                 MAX_SEGMENT_BYTES);
 }
 
-/* A copy, since a growing array is up to twice its length. */
+/* Returns a copy of the bytes, since a GByteArray allocates up to twice its length. */
 static GBytes *
 pack (Recording *segment)
 {

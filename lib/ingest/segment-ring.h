@@ -12,12 +12,13 @@ void segment_ring_free (SegmentRing *self);
 /* How large a segment should grow before it is ended. */
 size_t segment_ring_get_segment_bytes (const SegmentRing *self);
 
-/* Drops the oldest segments to make room, but never the one before this: that may be all but empty. */
+/* Drops the oldest segments to make room, but always keeps the previous one, since `segment` may be nearly
+ * empty. */
 void segment_ring_add (SegmentRing *self, Recording *segment);
 
-/* Whether it has dropped any. */
+/* Whether any segment has been dropped. */
 bool segment_ring_has_wrapped (const SegmentRing *self);
 
-/* Writes all that it holds, and does not finish the output. Any other format than our own takes the memory
- * to unpack that. */
+/* Writes all segments, and does not finish the output. For a format other than our own, they are first
+ * unpacked in memory. */
 bool segment_ring_write (const SegmentRing *self, const Format *format, Output *output, GError **error);

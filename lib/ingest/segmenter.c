@@ -6,17 +6,17 @@
 #include "lib/util/memory.h"
 
 /* Events arrive late. A segment ends at the first event after its end time, or else once a drain that began
- * this long after that time has been dispatched. The clock alone cannot tell, since it runs on while our
- * threads wait for a CPU. */
+ * this long after that time has been dispatched. The clock alone is not enough, since it keeps running while
+ * our threads wait for a CPU. */
 #define LATENESS_NS (NS_PER_SECOND / 4)
 
 enum
 {
   EVENTS_PER_MEASURE = 256,
-  MAX_NEW_BINARIES = 64,  /* in a segment of limited size: their symbols take memory until it ends */
-  BINARY_BYTES = 8 << 10, /* a segment of a file may have one more binary for each this much of its limit */
-  UNNAMED_BYTES = 256,    /* likewise for the unnamed frames that it takes over from the previous one */
-  MAX_OVERSIZE = 4,       /* times the limit, a segment may grow while the previous one is being closed */
+  MAX_NEW_BINARIES = 64,  /* per size-limited segment, which holds their symbols until it ends */
+  BINARY_BYTES = 8 << 10, /* with `is_one_file`, one more binary per this much of `max_bytes` */
+  UNNAMED_BYTES = 256,    /* one unnamed frame is carried over per this much of `max_bytes` */
+  MAX_OVERSIZE = 4,       /* a segment may reach this many times `max_bytes` while the closer runs */
 };
 
 struct Segmenter
@@ -30,19 +30,20 @@ struct Segmenter
 
   Recording *segment;
   bool has_begun;
-  size_t n_opening_notes; /* those of the setup, which hold for every segment */
+  size_t n_opening_notes; /* notes added during setup, which every segment repeats */
   int64_t due_ns;         /* the end of the period */
 
   /* Each is INT64_MAX for none. */
   int64_t end_ns;                  /* `due_ns`, once the segment is sure to end there */
-  int64_t request_ns;              /* the time of the request that is being served */
-  _Atomic int64_t next_request_ns; /* of the latest request after that */
+  int64_t request_ns;              /* the time of the pending request to end the segment */
+  _Atomic int64_t next_request_ns; /* the time of the latest request after that one */
 
   uint32_t n_events;
   uint32_t n_old_binaries;
-  uint64_t n_old_bytes; /* that the segment began with */
+  uint64_t n_old_bytes; /* the segment's size when it began */
 
-  /* The previous segment. The closer thread owns these until it has named it and passed it on. */
+  /* The previous segment. The closer thread owns these until it has symbolized it and called
+   * `options.func`. */
   Worker *closer;
   Recording *closed;
   EndedSegment *unnamed;
@@ -211,7 +212,7 @@ take_request (Segmenter *self)
     self->request_ns = atomic_exchange (&self->next_request_ns, INT64_MAX);
 }
 
-/* All events before `time_ns` have been taken. */
+/* Ends the segment if it is due. All events before `time_ns` must have been handled. */
 static void
 end_if_over (Segmenter *self, int64_t time_ns)
 {
@@ -228,7 +229,7 @@ take_event (const Event *event, gpointer data)
 
   take_request (self);
 
-  /* A producer's own stream may give a time that is yet to come, which must not end a segment early. */
+  /* A program's own stream may carry a timestamp in the future, which must not end a segment early. */
   if (event->time_ns >= segmenter_get_end (self) && !self->has_own_clock && event->time_ns <= clock_now_ns ())
     end_if_over (self, event->time_ns);
   if (++self->n_events % EVENTS_PER_MEASURE == 0)

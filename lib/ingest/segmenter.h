@@ -1,12 +1,13 @@
-/* Splits a live recording into self-contained segments, while sampling goes on. It stands between the source
- * and the intake, so every event goes into exactly one segment. The worker calls it. */
+/* Splits a live recording into self-contained segments while sampling continues. It sits between the source
+ * and the intake, so every event goes into exactly one segment. The source's worker thread calls it. */
 #pragma once
 
 #include "lib/ingest/intake.h"
 
 typedef struct Segmenter Segmenter;
 
-/* Gets each segment but the last, in order and with all its names, on a thread that holds up no event. */
+/* Receives each segment but the last, in order and fully symbolized, on a separate thread so that events are
+ * not delayed. */
 typedef void (*SegmentFunc) (Recording *segment, bool was_requested, gpointer data);
 
 typedef struct
@@ -14,17 +15,17 @@ typedef struct
   int64_t period_ns; /* or 0 */
   size_t max_bytes;  /* as footprint_of_rows() counts them; or 0 */
 
-  /* The segments must read like one recording when joined. So one that has allocations is never ended early:
-   * leaks and peaks refer to its stacks until the end. */
+  /* The joined segments must read like one recording. So a segment with allocations is never ended for its
+   * size: leaks and peaks refer to its stacks until the end. */
   bool is_one_file;
   SegmentFunc func;
   gpointer data;
 } SegmentOptions;
 
-/* Tells the owner of the segment that is being filled from now on. */
+/* Called with the segment that is filled from now on. */
 typedef void (*NewSegmentFunc) (Recording *next, gpointer data);
 
-/* The intake outlives it, and is filling `first`. */
+/* The intake must outlive the segmenter, and must be filling `first`. */
 Segmenter *segmenter_new (const SegmentOptions *options,
                           Intake *intake,
                           Recording *first,
@@ -32,22 +33,22 @@ Segmenter *segmenter_new (const SegmentOptions *options,
                           NewSegmentFunc func,
                           gpointer data);
 
-/* Waits until the segments that have ended have been passed on. */
+/* Waits until the SegmentFunc has returned for every segment that has ended. */
 void segmenter_free (Segmenter *self);
 
 EventSink segmenter_get_sink (Segmenter *self);
 
-/* The time at which the present segment is to end, or INT64_MAX. */
+/* The time at which the current segment will end, or INT64_MAX. */
 int64_t segmenter_get_end (const Segmenter *self);
 
-/* Call it after each dispatch, with the time at which the latest drain in that began. No period ends at
- * `deadline_ns`, which would leave an empty segment. */
+/* Call it after each dispatch. `drained_ns` is the start time of the latest drain that was dispatched. No
+ * period ends at or after `deadline_ns`, since that would leave an empty segment. */
 void segmenter_tick (Segmenter *self, int64_t drained_ns, int64_t deadline_ns);
 
-/* At the stop: extends the last segment to `time_ns`. It stays at segmenter_get_end() while an end is
- * pending. */
+/* Call it at the stop, to extend the last segment to `time_ns`. While a rotation is pending, the end time is
+ * not advanced beyond segmenter_get_end(). */
 void segmenter_extend_last (Segmenter *self, int64_t time_ns);
 
-/* Any thread: ends the segment with the events that have happened by now, or later if the previous one is
- * still being closed. A request that the worker has not yet seen is replaced by a later one. */
+/* Requests that the segment end at the current time, or later if the previous segment is still being closed.
+ * A request that the worker has not seen yet is replaced by a later one. Any thread may call it. */
 void segmenter_request_end (Segmenter *self);

@@ -11,13 +11,13 @@ struct SourceThreads
   SourceThreadsFunc tick;
   gpointer data;
 
-  pthread_mutex_t lock; /* for the source's side of the kernel, and these two */
+  pthread_mutex_t lock; /* guards drain(), set_sampling() and the next two fields */
   bool is_sampling;
   GError *error;
   atomic_bool has_failed;
 
-  _Atomic int64_t drained_ns; /* when the drainer's last whole drain began */
-  int64_t dispatched_ns;      /* the same, as the worker found it before its last dispatch */
+  _Atomic int64_t drained_ns; /* the start time of the last completed drain */
+  int64_t dispatched_ns;      /* `drained_ns` as it was before the last dispatch */
 
   atomic_bool is_stopping;
   Waker drainer_waker;
@@ -90,7 +90,8 @@ run_drainer (gpointer data)
   const struct pollfd waker = { .fd = self->drainer_waker.read_fd, .events = POLLIN };
   g_autoptr (GArray) fds = g_array_new (FALSE, FALSE, sizeof waker);
 
-  /* The kernel's buffers overflow if this thread waits its turn on a busy machine. Only root may ask. */
+  /* The kernel's buffers overflow if this thread has to wait for a CPU, so raise its priority. That fails
+   * harmlessly unless we are root. */
   setpriority (PRIO_PROCESS, (id_t) gettid (), PRIO_MIN);
   g_array_append_val (fds, waker);
   while (!self->is_stopping)

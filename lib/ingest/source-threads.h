@@ -10,7 +10,7 @@ typedef struct SourceThreads SourceThreads;
 /* Called on the worker after each dispatch, which follows each drain, whether that found anything or not. */
 typedef void (*SourceThreadsFunc) (SourceThreads *threads, gpointer data);
 
-/* It takes the source, which is not sampling yet. */
+/* Takes ownership of the source, which must not be sampling yet. */
 SourceThreads *source_threads_new (Source *source, EventSink sink, SourceThreadsFunc tick, gpointer data);
 
 /* Starts sampling and both threads. The source's first dispatch is done when this returns. */
@@ -22,15 +22,15 @@ bool source_threads_finish (SourceThreads *self, GError **error);
 
 bool source_threads_set_sampling (SourceThreads *self, bool on, GError **error);
 
-/* Any thread: has the tick called soon. */
+/* Wakes the worker, so that the tick function runs soon. Any thread may call it. */
 void source_threads_wake (SourceThreads *self);
 
-/* For the tick: when the latest drain began whose events the dispatch before it has seen, or 0. */
+/* Only for the tick function: the start time of the latest drain that has been dispatched, or 0. */
 int64_t source_threads_get_drain_time (const SourceThreads *self);
 
-/* For the tick: whether the source has failed, or will bring nothing more. */
+/* Only for the tick function: whether the source has failed or has no more events. */
 bool source_threads_have_ended (const SourceThreads *self);
 
-/* For the tick: dispatches every event so far, calls `between` with the tick's data, and samples on as
- * before. */
+/* Only for the tick function: suspends sampling, dispatches all pending events, calls `between` with the
+ * tick's data, and resumes sampling if it was on. */
 void source_threads_flush (SourceThreads *self, WorkerFunc between);

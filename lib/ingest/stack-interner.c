@@ -18,7 +18,7 @@ struct StackInterner
   Unwinder *unwinder;
   FrameId cut_frames[N_STACK_ENDS]; /* plus one */
 
-  /* The samples that wait for their stacks. */
+  /* Batched samples whose stacks have not been interned yet. */
   PathBatch *paths;
   KindId batch_kind;
   uint32_t n_batched;
@@ -56,7 +56,7 @@ stack_interner_find_process (const Process *process)
 static void
 write_process (StackInterner *self, const Process *process)
 {
-  g_autofree char *stand_in =
+  g_autofree char *placeholder =
       process->name == NULL && process->pid != PID_UNKNOWN ? g_strdup_printf ("pid %d", process->pid) : NULL;
   const RecordedProcess row = {
     .host = recording_find_fact (self->recording, FACT_HOSTNAME),
@@ -64,7 +64,7 @@ write_process (StackInterner *self, const Process *process)
     .parent_pid = process->parent_pid,
     .start_ns = process->start_ns,
     .end_ns = process->end_ns,
-    .name = process->name != NULL ? process->name : stand_in,
+    .name = process->name != NULL ? process->name : placeholder,
     .command_line = process->command_line,
   };
 
@@ -77,7 +77,7 @@ stack_interner_update_rows (StackInterner *self, const Thread *thread)
   const ThreadRow *thread_row = thread->attachment;
   const ProcessId process = stack_interner_find_process (thread->process);
 
-  /* The process may be about to go. */
+  /* Batched samples point to the process, which may be about to be freed. */
   stack_interner_flush (self);
   if (process != ID_NONE)
     write_process (self, thread->process);
@@ -118,7 +118,7 @@ intern_base (StackInterner *self, const ThreadRow *thread_row, StackEnd end)
   return stack_stash_intern (self->stash, thread_row->process_stack, self->cut_frames[end] - 1);
 }
 
-/* Drops the outermost frames of a named or mixed stack beyond the limit. False if there are none. */
+/* Drops the outermost frames of a named or mixed stack that is too deep. Returns whether any were dropped. */
 static bool
 limit_depth (Chain *chain)
 {

@@ -7,8 +7,8 @@
 
 typedef struct StackInterner StackInterner;
 
-/* It keeps its notes in the attachments of threads and processes, which must start empty. The
- * arguments outlive it. */
+/* Stores row ids in the `attachment` of threads and processes, which must start as NULL. The arguments must
+ * outlive the interner. */
 StackInterner *
 stack_interner_new (Recording *recording, BinaryStore *binaries, Unwinder *unwinder, Namer *namer);
 void stack_interner_free (StackInterner *self);
@@ -16,13 +16,13 @@ void stack_interner_free (StackInterner *self);
 /* Sets `sample->thread` and `sample->stack`. */
 void stack_interner_intern (StackInterner *self, Thread *thread, const EventStack *stack, Sample *sample);
 
-/* Adds a sample that has no extras to the recording, with the next stack_interner_flush() at the
+/* Queues a sample without extras. It is added to the recording by the next stack_interner_flush() at the
  * latest. Stacks are interned much faster in batches. Flush before a process changes its maps. */
 void stack_interner_add_later (
     StackInterner *self, Thread *thread, const EventStack *stack, KindId kind, const Sample *sample);
 void stack_interner_flush (StackInterner *self);
 
-/* Gives up the memory that only makes adding stacks fast: its own, the stash's and the catalog's. */
+/* Frees the caches that only speed up interning, including those of the stash and the catalog. */
 void stack_interner_trim (StackInterner *self);
 
 /* Brings the rows of a thread and its process up to date, if they have any. */
