@@ -69,8 +69,9 @@ always_on_check (const AlwaysOn *self, const RecordOptions *options, GError **er
     return fail (error, STASHPROF_ERROR_USAGE, "--keep goes with --rotate or --ring");
   for (size_t i = 0; is_on && options->events != NULL && options->events[i] != NULL; i++)
     if (g_str_equal (options->events[i], "leak") || g_str_equal (options->events[i], "peak"))
-      return fail (error, STASHPROF_ERROR_USAGE,
-                   "%s cannot know %s, which takes the whole life of every block\nRecord -e alloc instead.",
-                   self->ring_bytes > 0 ? "a ring" : "a rotated file", options->events[i]);
+      return fail (
+          error, STASHPROF_ERROR_USAGE,
+          "%s cannot know %s, which needs every free until the program ends\nRecord -e alloc instead.",
+          self->ring_bytes > 0 ? "a ring" : "a rotated file", options->events[i]);
   return true;
 }

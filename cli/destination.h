@@ -19,7 +19,7 @@ typedef struct
   },                                                                                                           \
   {                                                                                                            \
     "to", 0, 0, G_OPTION_ARG_FILENAME, &(self)->format_name,                                                   \
-        "The format, if the file's extension does not tell", "FORMAT"                                          \
+        "The format, if the extension does not imply one", "FORMAT"                                            \
   }
 
 void destination_clear (Destination *self);

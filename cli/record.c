@@ -48,7 +48,7 @@ give_up (gpointer data)
   Recorder *self = data;
 
   status_line_hide (&self->status);
-  cli_warn ("gave up waiting to write %s, which lacks its end",
+  cli_warn ("gave up waiting to write %s, so the output is incomplete",
             g_str_equal (self->destination.path, "-") ? "standard output" : self->destination.path);
   _exit (EXIT_FAILURE);
 }

@@ -171,7 +171,7 @@ static void
 give_up_oldest (SeriesWriter *self, const char *cause)
 {
   g_autofree char *outcome =
-      g_strconcat ("gave up ", ((const Waiting *) g_queue_peek_head (&self->waiting))->path, NULL);
+      g_strconcat ("gave up writing ", ((const Waiting *) g_queue_peek_head (&self->waiting))->path, NULL);
 
   warn (self, cause, outcome);
   self->n_lost++;
