@@ -122,8 +122,8 @@ has_session_bus (void)
   return g_getenv ("DBUS_SESSION_BUS_ADDRESS") != NULL || g_file_test (socket, G_FILE_TEST_EXISTS);
 }
 
-/* `sudo -E` keeps the user's HOME, where GTK would leave files that belong to root. GLib looks these places
- * up once, so the environment is put back for a profiled command. */
+/* `sudo -E` keeps the user's HOME, where GTK would leave files that belong to root. GLib looks these
+ * directories up once, so the environment is put back for a profiled command. */
 static void
 keep_gtk_out_of_the_users_home (void)
 {
@@ -132,7 +132,7 @@ keep_gtk_out_of_the_users_home (void)
     const char *variable;
     const char *in_home;
     const char *(*look_up) (void);
-  } places[] = {
+  } directories[] = {
     { "XDG_DATA_HOME", ".local/share", g_get_user_data_dir },
     { "XDG_CACHE_HOME", ".cache", g_get_user_cache_dir },
   };
@@ -140,17 +140,17 @@ keep_gtk_out_of_the_users_home (void)
   /* cppcheck-suppress getpwuidCalled ; there is no other thread yet */
   const struct passwd *root = user != NULL ? getpwuid (0) : NULL;
 
-  for (size_t i = 0; root != NULL && i < G_N_ELEMENTS (places); i++)
+  for (size_t i = 0; root != NULL && i < G_N_ELEMENTS (directories); i++)
     {
-      g_autofree char *old = g_strdup (g_getenv (places[i].variable));
-      g_autofree char *place = g_build_filename (root->pw_dir, places[i].in_home, NULL);
+      g_autofree char *old = g_strdup (g_getenv (directories[i].variable));
+      g_autofree char *path = g_build_filename (root->pw_dir, directories[i].in_home, NULL);
 
-      g_setenv (places[i].variable, place, true);
-      places[i].look_up ();
+      g_setenv (directories[i].variable, path, true);
+      directories[i].look_up ();
       if (old != NULL)
-        g_setenv (places[i].variable, old, true);
+        g_setenv (directories[i].variable, old, true);
       else
-        g_unsetenv (places[i].variable);
+        g_unsetenv (directories[i].variable);
     }
 }
 

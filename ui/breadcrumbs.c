@@ -201,17 +201,10 @@ breadcrumbs_new (Session *session)
 {
   Breadcrumbs *self = g_object_new (BREADCRUMBS_TYPE, NULL);
 
-  self->session = g_object_ref (session);
+  self->session = session;
   g_signal_connect_object (session, "selection-changed", G_CALLBACK (show_chips), self, G_CONNECT_SWAPPED);
   g_signal_connect_object (session, "profile-changed", G_CALLBACK (show_weight), self, G_CONNECT_SWAPPED);
   return GTK_WIDGET (self);
-}
-
-static void
-breadcrumbs_finalize (GObject *object)
-{
-  g_object_unref (STASHPROF_BREADCRUMBS (object)->session);
-  G_OBJECT_CLASS (breadcrumbs_parent_class)->finalize (object);
 }
 
 static void
@@ -219,7 +212,6 @@ breadcrumbs_class_init (BreadcrumbsClass *class)
 {
   GtkWidgetClass *widget_class = GTK_WIDGET_CLASS (class);
 
-  G_OBJECT_CLASS (class)->finalize = breadcrumbs_finalize;
   gtk_widget_class_set_template_from_resource (widget_class, "/stashprof/window/breadcrumbs.ui");
   gtk_widget_class_bind_template_child (widget_class, Breadcrumbs, chips);
   gtk_widget_class_bind_template_child (widget_class, Breadcrumbs, weight);

@@ -7,4 +7,5 @@
 #define BREADCRUMBS_TYPE (breadcrumbs_get_type ())
 G_DECLARE_FINAL_TYPE (Breadcrumbs, breadcrumbs, STASHPROF, BREADCRUMBS, GtkBox)
 
+/* `session` must stay alive until the widget is destroyed. */
 GtkWidget *breadcrumbs_new (Session *session);

@@ -5,6 +5,7 @@
 #include "ui/common/widgets.h"
 #include "ui/pane.h"
 #include "ui/preferences.h"
+#include "ui/views/flame-graph.h"
 #include "ui/views/views.h"
 
 enum
@@ -143,7 +144,7 @@ on_panes_key_press (Browser *self, const GdkEventKey *event)
 /* Dividers */
 
 static int
-get_room (GtkPaned *paned)
+get_paned_size (GtkPaned *paned)
 {
   return gtk_orientable_get_orientation (GTK_ORIENTABLE (paned)) == GTK_ORIENTATION_HORIZONTAL
              ? gtk_widget_get_allocated_width (GTK_WIDGET (paned))
@@ -156,7 +157,7 @@ restore_divider (GtkPaned *paned, G_GNUC_UNUSED cairo_t *cr, const Divider *divi
   const int permille = preferences_get (divider->key, divider->default_permille, PERMILLE);
 
   g_signal_handlers_disconnect_by_data (paned, (gpointer) divider);
-  gtk_paned_set_position (paned, get_room (paned) * permille / PERMILLE);
+  gtk_paned_set_position (paned, get_paned_size (paned) * permille / PERMILLE);
   return GDK_EVENT_PROPAGATE;
 }
 
@@ -167,8 +168,8 @@ remember_divider (GtkPaned *paned, const Divider *divider)
 
   g_object_get (paned, "position-set", &is_placed, NULL);
   if (is_placed)
-    preferences_set (divider->key,
-                     (gtk_paned_get_position (paned) * PERMILLE + get_room (paned) / 2) / get_room (paned));
+    preferences_set (divider->key, (gtk_paned_get_position (paned) * PERMILLE + get_paned_size (paned) / 2) /
+                                       get_paned_size (paned));
 }
 
 void
@@ -216,15 +217,24 @@ browser_focus_search (Browser *self)
 void
 browser_compare (Browser *self)
 {
-  gtk_stack_set_visible_child_name (self->pages, VIEW_PAGE_COMPARE);
-  compare_view_open (gtk_stack_get_visible_child (self->pages), NULL);
+  gtk_stack_set_visible_child_name (self->pages, "compare");
+  compare_view_choose_file (gtk_stack_get_visible_child (self->pages));
 }
 
 static void
 add_views (Browser *self)
 {
-  size_t n_pages;
-  const ViewPage *pages = views_get_pages (&n_pages);
+  static const struct
+  {
+    const char *name;
+    const char *title;
+    GtkWidget *(*create) (Session *session);
+  } pages[] = {
+    { "flame", "Flame Graph", flame_graph_new }, { "source", "Source", source_view_new },
+    { "compare", "Compare", compare_view_new },  { "summary", "Summary", summary_view_new },
+    { "fields", "Fields", fields_view_new },     { "files", "Files", files_view_new },
+    { "marks", "Marks", marks_view_new },
+  };
   GtkWidget *timeline = timeline_new (self->session);
 
   self->functions = pane_new (self->session, ROWS_FUNCTIONS);
@@ -232,7 +242,7 @@ add_views (Browser *self)
   gtk_paned_pack1 (self->lists, GTK_WIDGET (self->functions), true, false);
   gtk_paned_pack2 (self->lists, GTK_WIDGET (pane_new (self->session, ROWS_CALLERS)), true, false);
   gtk_paned_pack2 (self->columns, GTK_WIDGET (self->descendants), true, false);
-  for (size_t i = 0; i < n_pages; i++)
+  for (size_t i = 0; i < G_N_ELEMENTS (pages); i++)
     gtk_stack_add_titled (self->pages, pages[i].create (self->session), pages[i].name, pages[i].title);
   gtk_box_pack_start (self->timeline_slot, timeline, true, true, 0);
   g_object_bind_property (timeline, "visible", self->timeline_slot, "visible", G_BINDING_SYNC_CREATE);
@@ -244,7 +254,7 @@ browser_new (Session *session)
 {
   Browser *self = g_object_new (BROWSER_TYPE, NULL);
 
-  self->session = g_object_ref (session);
+  self->session = session;
   add_views (self);
 
   /* The first drawing is the first time that the room is known. */
@@ -257,18 +267,10 @@ browser_new (Session *session)
 }
 
 static void
-browser_finalize (GObject *object)
-{
-  g_object_unref (STASHPROF_BROWSER (object)->session);
-  G_OBJECT_CLASS (browser_parent_class)->finalize (object);
-}
-
-static void
 browser_class_init (BrowserClass *class)
 {
   GtkWidgetClass *widget_class = GTK_WIDGET_CLASS (class);
 
-  G_OBJECT_CLASS (class)->finalize = browser_finalize;
   gtk_widget_class_set_template_from_resource (widget_class, "/stashprof/window/browser.ui");
   gtk_widget_class_bind_template_child (widget_class, Browser, timeline_slot);
   gtk_widget_class_bind_template_child (widget_class, Browser, breadcrumbs_slot);

@@ -7,6 +7,7 @@
 #define BROWSER_TYPE (browser_get_type ())
 G_DECLARE_FINAL_TYPE (Browser, browser, STASHPROF, BROWSER, GtkBox)
 
+/* `session` must stay alive until the widget is destroyed. */
 Browser *browser_new (Session *session);
 
 /* Counted from 0. */

@@ -54,7 +54,7 @@ show_dialog (Commands *self, GtkWidget *dialog, GCallback on_response)
 }
 
 static void
-pursue (Commands *self, Goal goal, SaveMode save, bool may_discard)
+set_goal (Commands *self, Goal goal, SaveMode save, bool may_discard)
 {
   close_dialog (self);
   self->goal = goal;
@@ -68,8 +68,8 @@ on_discard_answered (Commands *self, int response)
 {
   const bool goes_on = response == GTK_RESPONSE_ACCEPT || response == GTK_RESPONSE_REJECT;
 
-  pursue (self, goes_on ? self->goal : GOAL_NONE, response == GTK_RESPONSE_ACCEPT ? SAVE_IN_PLACE : SAVE_NOT,
-          response == GTK_RESPONSE_REJECT);
+  set_goal (self, goes_on ? self->goal : GOAL_NONE,
+            response == GTK_RESPONSE_ACCEPT ? SAVE_IN_PLACE : SAVE_NOT, response == GTK_RESPONSE_REJECT);
 }
 
 static void
@@ -194,13 +194,13 @@ void
 commands_start (Commands *self, const RecordOptions *options)
 {
   record_options_copy (&self->options, options);
-  pursue (self, GOAL_START, SAVE_NOT, false);
+  set_goal (self, GOAL_START, SAVE_NOT, false);
 }
 
 void
 commands_start_own_programs (Commands *self)
 {
-  pursue (self, GOAL_START_OWN, SAVE_NOT, true);
+  set_goal (self, GOAL_START_OWN, SAVE_NOT, true);
 }
 
 void
@@ -209,7 +209,7 @@ commands_reset (Commands *self)
   if (document_is_recording (self->document))
     document_reset (self->document);
   else
-    pursue (self, GOAL_RESET, SAVE_NOT, false);
+    set_goal (self, GOAL_RESET, SAVE_NOT, false);
 }
 
 static void
@@ -217,7 +217,7 @@ on_open_answered (Commands *self, int response)
 {
   g_strfreev (self->paths);
   self->paths = response == GTK_RESPONSE_ACCEPT ? open_dialog_get_paths (self->dialog) : NULL;
-  pursue (self, self->paths != NULL ? GOAL_OPEN : GOAL_NONE, SAVE_NOT, false);
+  set_goal (self, self->paths != NULL ? GOAL_OPEN : GOAL_NONE, SAVE_NOT, false);
 }
 
 void
@@ -225,7 +225,7 @@ commands_open (Commands *self, const char *const *paths)
 {
   g_strfreev (self->paths);
   self->paths = g_strdupv ((GStrv) paths);
-  pursue (self, paths != NULL ? GOAL_OPEN : GOAL_NONE, SAVE_NOT, false);
+  set_goal (self, paths != NULL ? GOAL_OPEN : GOAL_NONE, SAVE_NOT, false);
   if (paths == NULL)
     show_dialog (self, open_dialog_new (self->window, self->document), G_CALLBACK (on_open_answered));
 }
@@ -233,13 +233,13 @@ commands_open (Commands *self, const char *const *paths)
 void
 commands_save (Commands *self)
 {
-  pursue (self, GOAL_SAVE, SAVE_IN_PLACE, false);
+  set_goal (self, GOAL_SAVE, SAVE_IN_PLACE, false);
 }
 
 void
 commands_save_as (Commands *self)
 {
-  pursue (self, GOAL_SAVE, SAVE_AS, false);
+  set_goal (self, GOAL_SAVE, SAVE_AS, false);
 }
 
 void
@@ -247,14 +247,14 @@ commands_export (Commands *self, const Selection *selection)
 {
   g_clear_pointer (&self->selection, selection_free);
   self->selection = selection_copy (selection);
-  pursue (self, GOAL_SAVE, SAVE_EXPORT, false);
+  set_goal (self, GOAL_SAVE, SAVE_EXPORT, false);
 }
 
 void
 commands_close (Commands *self, CloseMode mode)
 {
   self->closing = mode;
-  pursue (self, GOAL_CLOSE, SAVE_NOT, mode != CLOSE_ASKING);
+  set_goal (self, GOAL_CLOSE, SAVE_NOT, mode != CLOSE_ASKING);
 }
 
 Commands *

@@ -221,7 +221,7 @@ on_query_changed (Pane *self)
 
 /* From the user's first touch on, rows open and close only by hand. */
 static void
-hand_over_to_user (Pane *self)
+stop_auto_expanding (Pane *self)
 {
   if (self->query.opens_hot_paths)
     {
@@ -234,7 +234,7 @@ hand_over_to_user (Pane *self)
 static void
 set_pages (Pane *self, GtkTreePath *path, guint n_pages)
 {
-  hand_over_to_user (self);
+  stop_auto_expanding (self);
   pages_set (self->query.pages, row_model_get_row (self->model, path)->key, n_pages);
   on_query_changed (self);
 }
@@ -295,7 +295,7 @@ on_cursor_changed (Pane *self)
   if (self->query.type == ROWS_FUNCTIONS && row->cost.function != ID_NONE)
     session_set_function (self->session, row->cost.function);
   else if (self->query.type == ROWS_DESCENDANTS)
-    hand_over_to_user (self);
+    stop_auto_expanding (self);
 }
 
 static void
@@ -361,7 +361,7 @@ on_column_clicked (Pane *self, const GtkTreeViewColumn *column)
 void
 pane_open_hottest_path (Pane *self)
 {
-  hand_over_to_user (self);
+  stop_auto_expanding (self);
   self->query.hottest_from =
       get_selected_row (self) != NULL ? get_selected_key (self) : get_function_key (self);
   pane_focus (self);
@@ -394,15 +394,9 @@ pane_new (Session *session, RowsType type)
   g_signal_connect_object (session, "profile-changed", G_CALLBACK (on_profile_changed), self,
                            G_CONNECT_SWAPPED);
   g_signal_connect_object (session, "search-changed", G_CALLBACK (refresh), self, G_CONNECT_SWAPPED);
+  g_signal_connect_after (self, "map", G_CALLBACK (run_job_if_due), NULL);
   on_function_changed (self);
   return self;
-}
-
-static void
-pane_map (GtkWidget *widget)
-{
-  GTK_WIDGET_CLASS (pane_parent_class)->map (widget);
-  run_job_if_due (STASHPROF_PANE (widget));
 }
 
 static void
@@ -435,7 +429,6 @@ pane_class_init (PaneClass *class)
 
   G_OBJECT_CLASS (class)->dispose = pane_dispose;
   G_OBJECT_CLASS (class)->finalize = pane_finalize;
-  widget_class->map = pane_map;
   g_type_ensure (PERCENT_CELL_TYPE);
   gtk_widget_class_set_template_from_resource (widget_class, "/stashprof/window/pane.ui");
   gtk_widget_class_bind_template_child (widget_class, Pane, title);

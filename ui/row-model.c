@@ -77,7 +77,7 @@ get_node_path (const Node *node)
 }
 
 static gboolean
-point_at (GtkTreeIter *iter, Node *node)
+set_iter (GtkTreeIter *iter, Node *node)
 {
   const bool is_row = node != NULL && node->parent != NULL;
 
@@ -164,7 +164,7 @@ get_value (GtkTreeModel *model, GtkTreeIter *iter, int column, GValue *value)
 static gboolean
 get_iter (GtkTreeModel *model, GtkTreeIter *iter, GtkTreePath *path)
 {
-  return point_at (iter, get_node_at (STASHPROF_ROW_MODEL (model), path));
+  return set_iter (iter, get_node_at (STASHPROF_ROW_MODEL (model), path));
 }
 
 static GtkTreePath *
@@ -178,13 +178,13 @@ iter_next (GtkTreeModel *model, GtkTreeIter *iter)
 {
   const Node *node = get_node (model, iter);
 
-  return point_at (iter, get_child (node->parent, (int) node->position + 1));
+  return set_iter (iter, get_child (node->parent, (int) node->position + 1));
 }
 
 static gboolean
 iter_nth_child (GtkTreeModel *model, GtkTreeIter *iter, GtkTreeIter *parent, int position)
 {
-  return point_at (iter, get_child (get_node (model, parent), position));
+  return set_iter (iter, get_child (get_node (model, parent), position));
 }
 
 static gboolean
@@ -208,7 +208,7 @@ iter_n_children (GtkTreeModel *model, GtkTreeIter *iter)
 static gboolean
 iter_parent (GtkTreeModel *model, GtkTreeIter *iter, GtkTreeIter *child)
 {
-  return point_at (iter, get_node (model, child)->parent);
+  return set_iter (iter, get_node (model, child)->parent);
 }
 
 static void
@@ -231,12 +231,12 @@ row_model_tree_model_init (GtkTreeModelIface *iface)
 /* Changing the rows */
 
 static void
-announce (RowModel *self, Node *node, void (*emit) (GtkTreeModel *, GtkTreePath *, GtkTreeIter *))
+emit_row_signal (RowModel *self, Node *node, void (*emit) (GtkTreeModel *, GtkTreePath *, GtkTreeIter *))
 {
   g_autoptr (GtkTreePath) path = get_node_path (node);
   GtkTreeIter iter;
 
-  point_at (&iter, node);
+  set_iter (&iter, node);
   emit (GTK_TREE_MODEL (self), path, &iter);
 }
 
@@ -256,14 +256,14 @@ append_child (RowModel *self, Node *parent, const Row *row)
 static void
 free_descendants (RowModel *self, Node *parent)
 {
-  g_autoptr (GPtrArray) doomed = g_steal_pointer (&parent->children);
+  g_autoptr (GPtrArray) to_free = g_steal_pointer (&parent->children);
 
-  for (guint i = 0; doomed != NULL && i < doomed->len; i++)
+  for (guint i = 0; to_free != NULL && i < to_free->len; i++)
     {
-      Node *node = doomed->pdata[i];
+      Node *node = to_free->pdata[i];
 
       if (node->children != NULL)
-        g_ptr_array_extend_and_steal (doomed, node->children);
+        g_ptr_array_extend_and_steal (to_free, node->children);
       g_hash_table_remove (self->nodes, &node->row.key);
     }
 }
@@ -317,7 +317,7 @@ reorder_children (RowModel *self, Node *parent, Node *const *wanted, guint n_wan
       g_autoptr (GtkTreePath) path = get_node_path (parent);
       GtkTreeIter iter;
 
-      gtk_tree_model_rows_reordered (GTK_TREE_MODEL (self), path, point_at (&iter, parent) ? &iter : NULL,
+      gtk_tree_model_rows_reordered (GTK_TREE_MODEL (self), path, set_iter (&iter, parent) ? &iter : NULL,
                                      old_positions);
     }
 }
@@ -331,19 +331,19 @@ update_child (RowModel *self, Node *parent, const Row *row)
   if (node == NULL)
     {
       node = append_child (self, parent, row);
-      announce (self, node, gtk_tree_model_row_inserted);
+      emit_row_signal (self, node, gtk_tree_model_row_inserted);
     }
   node->row = *row;
   if (row->n_children == 0)
     keep_first_children (self, node, 0);
   if (row->has_children != had_children)
-    announce (self, node, gtk_tree_model_row_has_child_toggled);
+    emit_row_signal (self, node, gtk_tree_model_row_has_child_toggled);
 
   /* Only a row that was drawn, or read out, can be out of date anywhere. */
   if (node->was_read)
     {
       node->was_read = false;
-      announce (self, node, gtk_tree_model_row_changed);
+      emit_row_signal (self, node, gtk_tree_model_row_changed);
     }
   return node;
 }

@@ -73,5 +73,3 @@ void pages_set (GHashTable *pages, RowKey key, guint n_pages);
  * `*branches` (NULL at first; the caller frees it) keeps work for the next call. */
 Rows *rows_new (Profile *profile, Search *search, const RowsQuery *query, BranchTree **branches);
 void rows_free (Rows *self);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (Rows, rows_free)

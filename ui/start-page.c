@@ -108,17 +108,10 @@ start_page_new (Document *document)
 {
   StartPage *self = g_object_new (START_PAGE_TYPE, NULL);
 
-  self->document = g_object_ref (document);
+  self->document = document;
   g_signal_connect_object (document, "changed", G_CALLBACK (update), self, G_CONNECT_SWAPPED);
   update (self);
   return GTK_WIDGET (self);
-}
-
-static void
-start_page_finalize (GObject *object)
-{
-  g_object_unref (STASHPROF_START_PAGE (object)->document);
-  G_OBJECT_CLASS (start_page_parent_class)->finalize (object);
 }
 
 static void
@@ -126,7 +119,6 @@ start_page_class_init (StartPageClass *class)
 {
   GtkWidgetClass *widget_class = GTK_WIDGET_CLASS (class);
 
-  G_OBJECT_CLASS (class)->finalize = start_page_finalize;
   g_type_ensure (RUN_LIST_TYPE);
   gtk_widget_class_set_template_from_resource (widget_class, "/stashprof/window/start-page.ui");
   gtk_widget_class_bind_template_child (widget_class, StartPage, headline);

@@ -9,6 +9,7 @@
 #define START_PAGE_TYPE (start_page_get_type ())
 G_DECLARE_FINAL_TYPE (StartPage, start_page, STASHPROF, START_PAGE, GtkScrolledWindow)
 
+/* `document` must stay alive until the widget is destroyed. */
 GtkWidget *start_page_new (Document *document);
 
 /* For when another window may have left a recording behind, or taken one. */

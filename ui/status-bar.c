@@ -35,7 +35,7 @@ struct _StatusBar
   GtkLabel *samples;
   GtkLabel *lost;
   GtkLabel *duration;
-  GtkContainer *doubts;
+  GtkContainer *trust_slot;
   GtkLabel *origin;
   GtkWidget *notes_button;
   GtkLabel *notes_summary;
@@ -176,7 +176,7 @@ status_bar_new (Document *document, Session *session)
   StatusBar *self = g_object_new (STATUS_BAR_TYPE, NULL);
 
   self->document = g_object_ref (document);
-  gtk_container_add (self->doubts, trust_label_new (session));
+  gtk_container_add (self->trust_slot, trust_label_new (session));
   g_signal_connect_object (document, "changed", G_CALLBACK (update), self, G_CONNECT_SWAPPED);
   g_signal_connect_object (document, "tick", G_CALLBACK (update), self, G_CONNECT_SWAPPED);
   update (self);
@@ -205,7 +205,7 @@ status_bar_class_init (StatusBarClass *class)
   gtk_widget_class_bind_template_child (widget_class, StatusBar, samples);
   gtk_widget_class_bind_template_child (widget_class, StatusBar, lost);
   gtk_widget_class_bind_template_child (widget_class, StatusBar, duration);
-  gtk_widget_class_bind_template_child (widget_class, StatusBar, doubts);
+  gtk_widget_class_bind_template_child (widget_class, StatusBar, trust_slot);
   gtk_widget_class_bind_template_child (widget_class, StatusBar, origin);
   gtk_widget_class_bind_template_child (widget_class, StatusBar, notes_button);
   gtk_widget_class_bind_template_child (widget_class, StatusBar, notes_summary);

@@ -15,6 +15,12 @@
     <file>status-bar.ui</file>
     <file>breadcrumbs.ui</file>
     <file>window.ui</file>
+    <file>views/compare-view.ui</file>
+    <file>views/flame-graph.ui</file>
+    <file>views/source-view.ui</file>
+    <file>views/summary-view.ui</file>
+    <file>views/table-page.ui</file>
+    <file>views/timeline.ui</file>
     <file>style.css</file>
     <file>icons/stashprof.svg</file>
   </gresource>

@@ -38,10 +38,7 @@ widget_set_class (gpointer widget, const char *name, bool is_set)
 void
 container_clear (gpointer container)
 {
-  g_autoptr (GList) children = gtk_container_get_children (container);
-
-  for (const GList *link = children; link != NULL; link = link->next)
-    gtk_widget_destroy (link->data);
+  gtk_container_foreach (container, (GtkCallback) (GCallback) gtk_widget_destroy, NULL);
 }
 
 char *

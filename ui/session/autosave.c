@@ -20,7 +20,7 @@ struct Autosave
 };
 
 static void
-follow (gpointer data)
+write_while_growing (gpointer data)
 {
   Autosave *self = data;
   G_GNUC_UNUSED g_autoptr (SudoUserRights) rights = sudo_user_take_rights (self->user);
@@ -43,7 +43,7 @@ autosave_new (Recording *recording)
   if (self->writer != NULL)
     {
       live_writer_add (self->writer, recording);
-      self->worker = worker_start ("stashprof-save", follow, self, &error);
+      self->worker = worker_start ("stashprof-save", write_while_growing, self, &error);
     }
   if (self->worker == NULL)
     {
@@ -90,7 +90,7 @@ autosave_free (Autosave *self)
 
 /* The partial file of the first try is deleted only once a whole one has been written. */
 static bool
-write_anew (const Autosave *self, GError **error)
+retry_write (const Autosave *self, GError **error)
 {
   G_GNUC_UNUSED g_autoptr (SudoUserRights) rights = sudo_user_take_rights (self->user);
   g_autoptr (Output) output = runs_create (self->recording, self->user, error);
@@ -111,7 +111,7 @@ autosave_keep (Autosave *self, GError **error)
   if (self == NULL)
     return true;
   join (self);
-  is_kept = !self->has_failed || write_anew (self, error);
+  is_kept = !self->has_failed || retry_write (self, error);
   autosave_free (self);
   return is_kept;
 }

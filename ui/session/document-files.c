@@ -10,11 +10,11 @@
 
 enum
 {
-  FIRST_LOOK_MS = 20,
+  FIRST_SAMPLE_POLL_MS = 20,
 };
 
 static void
-hold_file (Document *self, const char *path, const Format *format)
+set_file (Document *self, const char *path, const Format *format)
 {
   g_free (self->contents.path);
   self->contents.path = g_canonicalize_filename (path, NULL);
@@ -40,17 +40,17 @@ show_what_is_read (Document *self)
 static void
 release_standard_input (void)
 {
-  const int nothing = open ("/dev/null", O_RDONLY | O_CLOEXEC);
+  const int null_fd = open ("/dev/null", O_RDONLY | O_CLOEXEC);
 
-  if (nothing < 0)
+  if (null_fd < 0)
     return;
-  dup2 (nothing, STDIN_FILENO);
-  close (nothing);
+  dup2 (null_fd, STDIN_FILENO);
+  close (null_fd);
 }
 
-/* The files still hold all of it, so there is nothing to lose. */
+/* The files still hold all of it, so there is null_fd to lose. */
 static void
-hold_merge (Document *self, GStrv paths)
+set_merged_files (Document *self, GStrv paths)
 {
   g_autofree char *first = g_filename_display_basename (paths[0]);
 
@@ -60,13 +60,13 @@ hold_merge (Document *self, GStrv paths)
 
 /* A run stays where it is until it is saved, and is no file to save to. */
 static void
-hold_opened_file (Document *self, const char *path, const Format *format)
+set_opened_file (Document *self, const char *path, const Format *format)
 {
   g_autofree char *title = runs_get_title (path);
 
   if (title == NULL)
     {
-      hold_file (self, path, format);
+      set_file (self, path, format);
       return;
     }
   self->contents.title = g_strdup_printf ("Unsaved Profile of %s", title);
@@ -112,9 +112,9 @@ open_done (gpointer data)
   if (job->error == NULL && is_stream && stashprof_was_cut (job->recording))
     g_signal_emit_by_name (self, "cut-off");
   else if (job->error == NULL && !is_stream && job->paths[1] != NULL)
-    hold_merge (self, job->paths);
+    set_merged_files (self, job->paths);
   else if (job->error == NULL && !is_stream)
-    hold_opened_file (self, job->paths[0], job->format);
+    set_opened_file (self, job->paths[0], job->format);
   document_job_finish (job);
 }
 
@@ -131,7 +131,7 @@ has_stream (const char *const *paths)
 
 /* Sooner than the next tick, by when the first profile would have much of a large file to take in. */
 static gboolean
-look_for_samples (gpointer data)
+poll_for_first_sample (gpointer data)
 {
   Document *self = data;
 
@@ -154,7 +154,7 @@ document_open_many (Document *self, const char *const *paths)
   self->follow = show_what_is_read;
   job->paths = g_strdupv ((GStrv) paths);
   document_run_with_progress (self, has_stream (paths) ? DOCUMENT_STREAMING : DOCUMENT_OPENING, &class, job);
-  g_timeout_add_full (G_PRIORITY_DEFAULT, FIRST_LOOK_MS, look_for_samples, g_object_ref (self),
+  g_timeout_add_full (G_PRIORITY_DEFAULT, FIRST_SAMPLE_POLL_MS, poll_for_first_sample, g_object_ref (self),
                       g_object_unref);
 }
 
@@ -184,11 +184,11 @@ is_same_file (const char *path, const char *other_path)
 }
 
 static void
-hold_saved_file (Document *self, const char *path, const Format *format)
+set_saved_file (Document *self, const char *path, const Format *format)
 {
   g_autofree char *run_path = g_steal_pointer (&self->contents.run_path);
 
-  hold_file (self, path, format);
+  set_file (self, path, format);
   g_clear_pointer (&self->contents.autosave, autosave_discard);
   if (run_path != NULL && !is_same_file (run_path, path))
     runs_remove (run_path, NULL);
@@ -204,7 +204,7 @@ save_done (gpointer data)
       g_autofree char *drops = format_describe_drops (job->format, job->recording, job->selection);
 
       if (job->selection == NULL && job->format->read != NULL && drops == NULL)
-        hold_saved_file (job->document, job->paths[0], job->format);
+        set_saved_file (job->document, job->paths[0], job->format);
       else
         g_signal_emit_by_name (job->document, "exported", job->paths[0], drops);
     }

@@ -223,16 +223,10 @@ stop_work (gpointer data)
     recording_add_note (job->recording, note);
 }
 
-static void
-stop_done (gpointer data)
-{
-  document_job_finish (data);
-}
-
 void
 document_stop (Document *self)
 {
-  static const JobClass class = { stop_work, stop_done, document_job_free };
+  static const JobClass class = { stop_work, document_job_finish, document_job_free };
 
   if (self->state != DOCUMENT_STARTING && self->state != DOCUMENT_AUTHORIZING &&
       !document_is_recording (self))

@@ -156,9 +156,10 @@ download_work (gpointer data)
 }
 
 void
-document_job_finish (DocumentJob *finished)
+document_job_finish (gpointer data)
 {
   static const JobClass class = { download_work, document_job_become_idle, document_job_free };
+  DocumentJob *finished = data;
   Document *self = finished->document;
   DocumentJob *job;
 

@@ -77,4 +77,4 @@ void
 document_run_with_progress (Document *self, DocumentState state, const JobClass *class, DocumentJob *job);
 
 /* After a stop or an open: keeps the run state, downloads names where that is set up, and becomes idle. */
-void document_job_finish (DocumentJob *finished);
+void document_job_finish (gpointer data);

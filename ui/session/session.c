@@ -10,12 +10,12 @@
 enum
 {
   /* While the recording grows, the wait for the next profile is this many times what the last cost. */
-  REST_FACTOR = 20,
-  MIN_REST_MS = 400,
-  MAX_REST_MS = 5000,
+  DELAY_FACTOR = 20,
+  MIN_DELAY_MS = 400,
+  MAX_DELAY_MS = 5000,
 
   /* A file disturbs no target, and the tree that grows while it is read is ready when it ends. */
-  OPENING_REST_MS = 50,
+  OPENING_DELAY_MS = 50,
 
   /* Main-thread time beyond this is the user's scrolling or zooming, not the cost of a profile. */
   MAX_DRAWING_MS = 100,
@@ -39,7 +39,7 @@ struct _Session
   int64_t range_set_ns;
   bool needs_profile;
   bool needs_search;
-  guint rest_source;
+  guint delay_source;
   int64_t main_cpu_ns; /* when the last profile arrived */
 };
 
@@ -62,53 +62,47 @@ typedef struct
 static void run_job_if_due (Session *self);
 
 static void
-free_selection (gpointer selection)
-{
-  selection_free (selection);
-}
-
-static void
 begin_histories (Session *self)
 {
   history_clear (&self->selections);
   history_clear (&self->functions);
-  history_init (&self->selections, selection_new (), free_selection);
+  history_init (&self->selections, selection_new (), (GDestroyNotify) selection_free);
   history_init (&self->functions, GUINT_TO_POINTER (FUNCTION_ID_EVERYTHING), NULL);
 }
 
 static void
 request_profile (Session *self)
 {
-  g_clear_handle_id (&self->rest_source, g_source_remove);
+  g_clear_handle_id (&self->delay_source, g_source_remove);
   self->needs_profile = true;
   run_job_if_due (self);
 }
 
 static gboolean
-on_rested (gpointer data)
+on_delay_over (gpointer data)
 {
   Session *self = data;
 
-  self->rest_source = 0;
+  self->delay_source = 0;
   request_profile (self);
   return G_SOURCE_REMOVE;
 }
 
 static void
-rest (Session *self, int64_t profile_cpu_ns)
+schedule_next_profile (Session *self, int64_t profile_cpu_ns)
 {
   const int64_t main_cpu_ns = clock_thread_cpu_ns ();
   const int64_t drawing_ms = MIN ((main_cpu_ns - self->main_cpu_ns) / NS_PER_MS, MAX_DRAWING_MS);
 
   /* The views' own jobs cost about as much again as the profile. */
-  const int64_t rest_ms = (drawing_ms + 2 * profile_cpu_ns / NS_PER_MS) * REST_FACTOR;
+  const int64_t delay_ms = (drawing_ms + 2 * profile_cpu_ns / NS_PER_MS) * DELAY_FACTOR;
 
   self->main_cpu_ns = main_cpu_ns;
-  g_clear_handle_id (&self->rest_source, g_source_remove);
+  g_clear_handle_id (&self->delay_source, g_source_remove);
   if (document_get_state (self->document) == DOCUMENT_OPENING)
-    self->rest_source = g_timeout_add (OPENING_REST_MS, on_rested, self);
+    self->delay_source = g_timeout_add (OPENING_DELAY_MS, on_delay_over, self);
   else if (session_is_live (self))
-    self->rest_source = g_timeout_add (CLAMP (rest_ms, MIN_REST_MS, MAX_REST_MS), on_rested, self);
+    self->delay_source = g_timeout_add (CLAMP (delay_ms, MIN_DELAY_MS, MAX_DELAY_MS), on_delay_over, self);
 }
 
 /* Frames of code are named in order, so it is enough to wait for the newest. */
@@ -176,7 +170,7 @@ job_done (gpointer data)
     session_set_function (self, FUNCTION_ID_EVERYTHING);
   if (self->profile != old_profile)
     {
-      rest (self, job->cpu_ns);
+      schedule_next_profile (self, job->cpu_ns);
       g_signal_emit_by_name (self, "profile-changed");
     }
   if (self->search != old_search)
@@ -385,7 +379,7 @@ session_finalize (GObject *object)
 {
   Session *self = STASHPROF_SESSION (object);
 
-  g_clear_handle_id (&self->rest_source, g_source_remove);
+  g_clear_handle_id (&self->delay_source, g_source_remove);
   background_free (self->background);
   history_clear (&self->selections);
   history_clear (&self->functions);

@@ -53,7 +53,7 @@ typedef struct
   GArray *rows;           /* of indices of its functions */
   size_t n_unlisted;
   GError *error;
-} Verdict;
+} Result;
 
 G_DECLARE_FINAL_TYPE (CompareView, compare_view, STASHPROF, COMPARE_VIEW, GtkStack)
 
@@ -76,17 +76,17 @@ struct _CompareView
   FlameGraph *graph;
   Document *earlier; /* NULL until a file is chosen */
   Order order;
-  Verdict *verdict; /* what is on the screen, or NULL */
+  Result *result; /* what is on the screen, or NULL */
 };
 
 G_DEFINE_TYPE (CompareView, compare_view, GTK_TYPE_STACK)
 
 static const ComparedFunction *
-get_function (const Verdict *verdict, guint index)
+get_function (const Result *result, guint index)
 {
   size_t n_functions;
 
-  return &comparison_get_functions (verdict->comparison, &n_functions)[index];
+  return &comparison_get_functions (result->comparison, &n_functions)[index];
 }
 
 static double
@@ -106,12 +106,12 @@ get_figure (const ComparedFunction *function, int column)
 static int
 compare_rows (gconstpointer first, gconstpointer second, gpointer data)
 {
-  const Verdict *verdict = data;
-  const int column = verdict->order.column;
+  const Result *result = data;
+  const int column = result->order.column;
   const ComparedFunction *a =
-      get_function (verdict, *(const guint *) (verdict->order.is_reversed ? second : first));
+      get_function (result, *(const guint *) (result->order.is_reversed ? second : first));
   const ComparedFunction *b =
-      get_function (verdict, *(const guint *) (verdict->order.is_reversed ? first : second));
+      get_function (result, *(const guint *) (result->order.is_reversed ? first : second));
 
   if (column < COLUMN_SELF)
     return column == COLUMN_NAME ? strcmp (a->name, b->name) : g_strcmp0 (a->module, b->module);
@@ -120,48 +120,48 @@ compare_rows (gconstpointer first, gconstpointer second, gpointer data)
 }
 
 static void
-verdict_work (gpointer data)
+result_work (gpointer data)
 {
-  Verdict *verdict = data;
+  Result *result = data;
 
-  if (verdict->comparison == NULL)
+  if (result->comparison == NULL)
     {
-      g_autoptr (Selection) selection = comparison_carry_selection (profile_get_selection (verdict->after));
-      g_autoptr (Profile) before = profile_new (verdict->earlier, selection);
+      g_autoptr (Selection) selection = comparison_carry_selection (profile_get_selection (result->after));
+      g_autoptr (Profile) before = profile_new (result->earlier, selection);
 
-      verdict->comparison = comparison_new ((Profile *const[]){ before, verdict->after }, 1, 1,
-                                            verdict->basis, &verdict->error);
+      result->comparison =
+          comparison_new ((Profile *const[]){ before, result->after }, 1, 1, result->basis, &result->error);
     }
-  if (verdict->comparison == NULL)
+  if (result->comparison == NULL)
     return;
 
   size_t n_functions;
-  const ComparedFunction *functions = comparison_get_functions (verdict->comparison, &n_functions);
+  const ComparedFunction *functions = comparison_get_functions (result->comparison, &n_functions);
 
-  if (!verdict->lists_all && verdict->search == NULL)
-    n_functions = comparison_get_n_changed (verdict->comparison);
+  if (!result->lists_all && result->search == NULL)
+    n_functions = comparison_get_n_changed (result->comparison);
   for (guint i = 0; i < n_functions; i++)
-    if (verdict->search == NULL ||
-        search_matches_names (verdict->search, functions[i].name, functions[i].module))
-      g_array_append_val (verdict->rows, i);
-  if (verdict->order.column != COLUMN_INDEX)
-    g_array_sort_with_data (verdict->rows, compare_rows, verdict);
-  verdict->n_unlisted = MAX (verdict->rows->len, MAX_ROWS) - MAX_ROWS;
-  g_array_set_size (verdict->rows, MIN (verdict->rows->len, MAX_ROWS));
+    if (result->search == NULL ||
+        search_matches_names (result->search, functions[i].name, functions[i].module))
+      g_array_append_val (result->rows, i);
+  if (result->order.column != COLUMN_INDEX)
+    g_array_sort_with_data (result->rows, compare_rows, result);
+  result->n_unlisted = MAX (result->rows->len, MAX_ROWS) - MAX_ROWS;
+  g_array_set_size (result->rows, MIN (result->rows->len, MAX_ROWS));
 }
 
 static void
-verdict_free (gpointer data)
+result_free (gpointer data)
 {
-  Verdict *verdict = data;
+  Result *result = data;
 
-  g_clear_pointer (&verdict->earlier, recording_unref);
-  g_clear_pointer (&verdict->after, profile_unref);
-  g_clear_pointer (&verdict->search, search_unref);
-  g_clear_pointer (&verdict->rows, g_array_unref);
-  comparison_unref (verdict->comparison);
-  g_clear_error (&verdict->error);
-  g_free (verdict);
+  g_clear_pointer (&result->earlier, recording_unref);
+  g_clear_pointer (&result->after, profile_unref);
+  g_clear_pointer (&result->search, search_unref);
+  g_clear_pointer (&result->rows, g_array_unref);
+  comparison_unref (result->comparison);
+  g_clear_error (&result->error);
+  g_free (result);
 }
 
 /* NULL while there is no file, or it is still being read. */
@@ -174,7 +174,7 @@ get_earlier (const CompareView *self)
 }
 
 static gpointer
-prepare_verdict (GtkWidget *widget)
+prepare_result (GtkWidget *widget)
 {
   const CompareView *self = STASHPROF_COMPARE_VIEW (widget);
   Search *search = session_get_search (self->session);
@@ -182,7 +182,7 @@ prepare_verdict (GtkWidget *widget)
   if (get_earlier (self) == NULL)
     return NULL;
 
-  Verdict verdict = {
+  Result result = {
     .earlier = recording_ref (get_earlier (self)),
     .after = profile_ref (session_get_profile (self->session)),
     .basis = (Basis) gtk_combo_box_get_active (GTK_COMBO_BOX (self->basis)),
@@ -192,40 +192,40 @@ prepare_verdict (GtkWidget *widget)
     .rows = g_array_new (false, false, sizeof (guint)),
   };
 
-  if (self->verdict != NULL && self->verdict->earlier == verdict.earlier &&
-      self->verdict->after == verdict.after && self->verdict->basis == verdict.basis)
-    verdict.comparison = comparison_ref (self->verdict->comparison);
-  return g_memdup2 (&verdict, sizeof verdict);
+  if (self->result != NULL && self->result->earlier == result.earlier &&
+      self->result->after == result.after && self->result->basis == result.basis)
+    result.comparison = comparison_ref (self->result->comparison);
+  return g_memdup2 (&result, sizeof result);
 }
 
 static void
-forget_verdict (CompareView *self)
+forget_result (CompareView *self)
 {
   gtk_list_store_clear (self->store);
-  g_clear_pointer (&self->verdict, verdict_free);
+  g_clear_pointer (&self->result, result_free);
   flame_graph_set_comparison (self->graph, NULL);
 }
 
 /* Where the choice of a basis is at fault, the heading tells it, so that the choice stays within reach. */
 static void
-show_failure (CompareView *self, const GError *error, bool is_of_basis)
+show_failure (CompareView *self, const GError *error, bool is_basis_error)
 {
   g_autofree char *body = message_to_sentence (error->message);
 
-  forget_verdict (self);
+  forget_result (self);
   gtk_widget_hide (self->panes);
   gtk_label_set_text (GTK_LABEL (self->heading), "Nothing to compare");
   gtk_label_set_text (GTK_LABEL (self->subheading), body);
   gtk_widget_set_tooltip_text (self->subheading, body);
   gtk_label_set_text (GTK_LABEL (self->message_title), "Nothing to compare");
   gtk_label_set_text (GTK_LABEL (self->message_body), body);
-  gtk_stack_set_visible_child_name (GTK_STACK (self), is_of_basis ? "result" : "message");
+  gtk_stack_set_visible_child_name (GTK_STACK (self), is_basis_error ? "result" : "message");
 }
 
 static void
 set_change (CompareView *self, GtkTreeIter *iter, int first_column, const Change *change)
 {
-  const Scale *scale = comparison_get_scale (self->verdict->comparison);
+  const Scale *scale = comparison_get_scale (self->result->comparison);
   const Theme theme = theme_of (self->table);
   const Colour colour =
       colour_mix (palette_get_change (change->ratio > 1 ? 2 : 0.5, !theme.is_dark), theme.text, 0.1);
@@ -247,10 +247,10 @@ fill_table (CompareView *self)
   GtkTreeIter iter;
   bool has_row = gtk_tree_model_get_iter_first (GTK_TREE_MODEL (self->store), &iter);
 
-  for (guint i = 0; i < self->verdict->rows->len; i++)
+  for (guint i = 0; i < self->result->rows->len; i++)
     {
-      const guint index = g_array_index (self->verdict->rows, guint, i);
-      const ComparedFunction *function = get_function (self->verdict, index);
+      const guint index = g_array_index (self->result->rows, guint, i);
+      const ComparedFunction *function = get_function (self->result, index);
       g_autofree char *name = text_shorten (function->name, ROW_NAME_CHARS);
 
       if (!has_row)
@@ -270,13 +270,12 @@ update_heading (CompareView *self)
 {
   const char *path = document_get_path (self->earlier);
   g_autofree char *file = path_describe (path != NULL ? path : "a pipe");
-  g_autofree char *total = comparison_describe_total (self->verdict->comparison);
-  g_autofree char *outcome = comparison_describe_functions (self->verdict->comparison);
-  g_autofree char *basis = comparison_describe_basis (self->verdict->comparison);
-  g_autofree char *rest =
-      self->verdict->n_unlisted > 0
-          ? g_strdup_printf (" Search finds the %zu not listed.", self->verdict->n_unlisted)
-          : g_strdup ("");
+  g_autofree char *total = comparison_describe_total (self->result->comparison);
+  g_autofree char *outcome = comparison_describe_functions (self->result->comparison);
+  g_autofree char *basis = comparison_describe_basis (self->result->comparison);
+  g_autofree char *rest = self->result->n_unlisted > 0 ? g_strdup_printf (" Search finds the %zu not listed.",
+                                                                          self->result->n_unlisted)
+                                                       : g_strdup ("");
   g_autofree char *details = g_strdup_printf ("Before: %s. %s%s %s", file, outcome, rest, basis);
 
   gtk_label_set_text (GTK_LABEL (self->heading), total);
@@ -285,26 +284,26 @@ update_heading (CompareView *self)
 }
 
 static void
-show_verdict (GtkWidget *widget, gpointer job)
+show_result (GtkWidget *widget, gpointer job)
 {
   CompareView *self = STASHPROF_COMPARE_VIEW (widget);
-  Verdict *verdict = job;
+  Result *result = job;
 
-  if (verdict->earlier != get_earlier (self))
+  if (result->earlier != get_earlier (self))
     return;
-  if (verdict->error != NULL)
+  if (result->error != NULL)
     {
-      show_failure (self, verdict->error, verdict->basis != BASIS_AUTO);
+      show_failure (self, result->error, result->basis != BASIS_AUTO);
       return;
     }
-  g_clear_pointer (&self->verdict, verdict_free);
-  self->verdict = g_memdup2 (verdict, sizeof *verdict);
-  *verdict = (Verdict){ 0 };
+  g_clear_pointer (&self->result, result_free);
+  self->result = g_memdup2 (result, sizeof *result);
+  *result = (Result){ 0 };
   fill_table (self);
   gtk_widget_show (self->panes);
   gtk_widget_trigger_tooltip_query (self->table);
   update_heading (self);
-  flame_graph_set_comparison (self->graph, self->verdict->comparison);
+  flame_graph_set_comparison (self->graph, self->result->comparison);
   gtk_stack_set_visible_child_name (GTK_STACK (self), "result");
 }
 
@@ -350,23 +349,12 @@ on_tick (CompareView *self)
 }
 
 static void
-on_choose (CompareView *self)
+open_earlier (gpointer view, const char *path)
 {
-  compare_view_open (GTK_WIDGET (self), NULL);
-}
+  CompareView *self = view;
 
-void
-compare_view_open (GtkWidget *page, const char *path)
-{
-  CompareView *self = STASHPROF_COMPARE_VIEW (page);
-
-  if (path == NULL)
-    {
-      view_choose_file (page, "Compare With", GTK_FILE_CHOOSER_ACTION_OPEN, (ChosenFunc) compare_view_open);
-      return;
-    }
   close_earlier (self);
-  forget_verdict (self);
+  forget_result (self);
   self->earlier = document_new (session_get_machine_options (self->session));
   g_signal_connect_swapped (self->earlier, "changed", G_CALLBACK (refresh), self);
   g_signal_connect_swapped (self->earlier, "tick", G_CALLBACK (on_tick), self);
@@ -374,6 +362,12 @@ compare_view_open (GtkWidget *page, const char *path)
   gtk_progress_bar_set_fraction (GTK_PROGRESS_BAR (self->progress), 0);
   gtk_stack_set_visible_child_name (GTK_STACK (self), "reading");
   document_open (self->earlier, path);
+}
+
+void
+compare_view_choose_file (GtkWidget *page)
+{
+  view_choose_file (page, "Compare With", GTK_FILE_CHOOSER_ACTION_OPEN, open_earlier);
 }
 
 static const ComparedFunction *
@@ -384,7 +378,7 @@ get_row_function (const CompareView *self, GtkTreePath *path)
 
   gtk_tree_model_get_iter (GTK_TREE_MODEL (self->store), &iter, path);
   gtk_tree_model_get (GTK_TREE_MODEL (self->store), &iter, COLUMN_INDEX, &index, -1);
-  return get_function (self->verdict, index);
+  return get_function (self->result, index);
 }
 
 static void
@@ -441,7 +435,7 @@ on_query_tooltip (CompareView *self, int x, int y, gboolean by_keyboard, GtkTool
     return false;
 
   const ComparedFunction *function = get_row_function (self, path);
-  const Scale *scale = comparison_get_scale (self->verdict->comparison);
+  const Scale *scale = comparison_get_scale (self->result->comparison);
   g_autofree char *own = change_describe_fully (&function->self, scale);
   g_autofree char *total = change_describe_fully (&function->total, scale);
   g_autofree char *body = g_strdup_printf ("Self: %s\nTotal: %s", own, total);
@@ -527,7 +521,7 @@ compare_view_dispose (GObject *object)
 
   close_earlier (self);
   g_clear_pointer (&self->refresher, refresher_free);
-  g_clear_pointer (&self->verdict, verdict_free);
+  g_clear_pointer (&self->result, result_free);
   g_clear_object (&self->session);
   G_OBJECT_CLASS (compare_view_parent_class)->dispose (object);
 }
@@ -538,7 +532,7 @@ compare_view_class_init (CompareViewClass *class)
   GtkWidgetClass *widget_class = GTK_WIDGET_CLASS (class);
 
   G_OBJECT_CLASS (class)->dispose = compare_view_dispose;
-  view_set_template (widget_class, "compare-view.ui");
+  gtk_widget_class_set_template_from_resource (widget_class, "/stashprof/window/views/compare-view.ui");
   gtk_widget_class_bind_template_child (widget_class, CompareView, message_title);
   gtk_widget_class_bind_template_child (widget_class, CompareView, message_body);
   gtk_widget_class_bind_template_child (widget_class, CompareView, progress);
@@ -550,7 +544,7 @@ compare_view_class_init (CompareViewClass *class)
   gtk_widget_class_bind_template_child (widget_class, CompareView, table);
   gtk_widget_class_bind_template_child (widget_class, CompareView, store);
   gtk_widget_class_bind_template_callback (widget_class, refresh);
-  gtk_widget_class_bind_template_callback (widget_class, on_choose);
+  gtk_widget_class_bind_template_callback (widget_class, compare_view_choose_file);
   gtk_widget_class_bind_template_callback (widget_class, on_cancel);
   gtk_widget_class_bind_template_callback (widget_class, on_row_activated);
   gtk_widget_class_bind_template_callback (widget_class, on_popup_menu);
@@ -574,14 +568,14 @@ compare_view_init (CompareView *self)
 GtkWidget *
 compare_view_new (Session *session)
 {
-  static const RefresherClass class = { prepare_verdict, verdict_work, show_verdict, verdict_free };
+  static const RefresherClass class = { prepare_result, result_work, show_result, result_free };
   CompareView *self = g_object_new (compare_view_get_type (), NULL);
 
   self->session = g_object_ref (session);
   self->refresher = refresher_new (GTK_WIDGET (self), session, &class);
   self->graph = STASHPROF_FLAME_GRAPH (flame_graph_new_differential (session));
   gtk_paned_pack2 (GTK_PANED (self->panes), GTK_WIDGET (self->graph), true, false);
-  view_follow (self, session, "recording-changed", G_CALLBACK (forget_verdict));
+  view_follow (self, session, "recording-changed", G_CALLBACK (forget_result));
   view_follow (self, session, "search-changed", G_CALLBACK (refresh));
   return GTK_WIDGET (self);
 }

@@ -38,7 +38,7 @@ list_values (Listing *listing)
   selection_remove_conditions (listing->selection, field);
   listing->items =
       breakdown_list (profile_get_recording (listing->profile), listing->selection, field, &listing->total);
-  return listing_invite (listing, "value", where);
+  return listing_make_heading (listing, "value", where);
 }
 
 static const BreakdownRow *

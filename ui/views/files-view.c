@@ -2,7 +2,6 @@
 #include "lib/analysis/fields.h"
 #include "lib/analysis/file-calls.h"
 #include "ui/views/table-page.h"
-#include "ui/views/view.h"
 #include "ui/views/views.h"
 
 static const TableColumn columns[] = {
@@ -29,7 +28,7 @@ list_files (Listing *listing)
 
   selection_remove_conditions (listing->selection, FIELD_PATH);
   listing->items = file_calls_list (profile_get_recording (listing->profile), listing->selection);
-  return listing_invite (listing, "file", where);
+  return listing_make_heading (listing, "file", where);
 }
 
 static const FileCalls *

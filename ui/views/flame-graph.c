@@ -467,7 +467,7 @@ flame_graph_class_init (FlameGraphClass *class)
   G_OBJECT_CLASS (class)->dispose = flame_graph_dispose;
   G_OBJECT_CLASS (class)->finalize = flame_graph_finalize;
   widget_class->grab_focus = flame_graph_grab_focus;
-  view_set_template (widget_class, "flame-graph.ui");
+  gtk_widget_class_set_template_from_resource (widget_class, "/stashprof/window/views/flame-graph.ui");
   gtk_widget_class_bind_template_child (widget_class, FlameGraph, toolbar);
   gtk_widget_class_bind_template_child (widget_class, FlameGraph, first_way);
   gtk_widget_class_bind_template_child (widget_class, FlameGraph, second_way);

@@ -2,7 +2,6 @@
 #include "lib/analysis/marks.h"
 #include "lib/util/text.h"
 #include "ui/views/table-page.h"
-#include "ui/views/view.h"
 #include "ui/views/views.h"
 
 static const TableColumn columns[] = {

@@ -3,8 +3,8 @@
 enum
 {
   /* While recording, a view rests this many times as long as its last job took. */
-  REST_FACTOR = 20,
-  LONGEST_REST_MS = 3000,
+  DELAY_FACTOR = 20,
+  LONGEST_DELAY_MS = 3000,
 };
 
 struct Refresher
@@ -17,7 +17,7 @@ struct Refresher
   bool is_stale;
   bool is_urgent; /* the user is waiting, not just the recording growing */
   bool awaits_selection;
-  guint rest;
+  guint delay_source;
 };
 
 typedef struct
@@ -42,11 +42,11 @@ run_work (gpointer data)
 }
 
 static gboolean
-end_rest (gpointer data)
+on_delay_over (gpointer data)
 {
   Refresher *self = data;
 
-  self->rest = 0;
+  self->delay_source = 0;
   start_if_due (self);
   return G_SOURCE_REMOVE;
 }
@@ -58,7 +58,8 @@ run_done (gpointer data)
   Refresher *self = run->owner;
 
   if (session_is_live (self->session))
-    self->rest = g_timeout_add (MIN (run->cost_ns * REST_FACTOR / 1000000, LONGEST_REST_MS), end_rest, self);
+    self->delay_source =
+        g_timeout_add (MIN (run->cost_ns * DELAY_FACTOR / 1000000, LONGEST_DELAY_MS), on_delay_over, self);
   if (run->generation == self->generation)
     self->class->show (self->view, run->job);
   start_if_due (self);
@@ -79,9 +80,9 @@ start_if_due (Refresher *self)
   static const JobClass run_class = { run_work, run_done, run_free };
 
   if (!self->is_stale || !gtk_widget_get_mapped (self->view) || background_is_busy (self->background) ||
-      (self->rest != 0 && !self->is_urgent))
+      (self->delay_source != 0 && !self->is_urgent))
     return;
-  g_clear_handle_id (&self->rest, g_source_remove);
+  g_clear_handle_id (&self->delay_source, g_source_remove);
   self->is_stale = self->is_urgent = false;
 
   const Run run = { self, self->class, self->class->prepare (self->view), self->generation, 0 };
@@ -144,7 +145,7 @@ refresher_free (Refresher *self)
     return;
   g_signal_handlers_disconnect_by_data (self->session, self);
   g_signal_handlers_disconnect_by_data (self->view, self);
-  g_clear_handle_id (&self->rest, g_source_remove);
+  g_clear_handle_id (&self->delay_source, g_source_remove);
   background_free (self->background);
   g_object_unref (self->session);
   g_free (self);

@@ -383,7 +383,7 @@ source_view_class_init (SourceViewClass *class)
   G_OBJECT_CLASS (class)->finalize = source_view_finalize;
   g_type_ensure (GTK_SOURCE_TYPE_VIEW);
   g_type_ensure (GTK_SOURCE_TYPE_BUFFER);
-  view_set_template (widget_class, "source-view.ui");
+  gtk_widget_class_set_template_from_resource (widget_class, "/stashprof/window/views/source-view.ui");
   gtk_widget_class_bind_template_child (widget_class, SourceView, message_title);
   gtk_widget_class_bind_template_child (widget_class, SourceView, message_body);
   gtk_widget_class_bind_template_child (widget_class, SourceView, message_button);

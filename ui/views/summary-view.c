@@ -142,7 +142,8 @@ static void
 summary_view_class_init (SummaryViewClass *class)
 {
   G_OBJECT_CLASS (class)->dispose = summary_view_dispose;
-  view_set_template (GTK_WIDGET_CLASS (class), "summary-view.ui");
+  gtk_widget_class_set_template_from_resource (GTK_WIDGET_CLASS (class),
+                                               "/stashprof/window/views/summary-view.ui");
   gtk_widget_class_bind_template_child (GTK_WIDGET_CLASS (class), SummaryView, grid);
 }
 

@@ -62,7 +62,7 @@ listing_focus (Listing *self)
 }
 
 char *
-listing_invite (const Listing *self, const char *noun, const char *where)
+listing_make_heading (const Listing *self, const char *noun, const char *where)
 {
   g_autofree char *count = text_count (self->items->len);
 
@@ -236,7 +236,7 @@ refresh (TablePage *self)
 }
 
 static void
-show_if_of_use (TablePage *self)
+update_visibility (TablePage *self)
 {
   gtk_widget_set_visible (GTK_WIDGET (self), self->class->exists (session_get_profile (self->session)));
 }
@@ -362,7 +362,7 @@ table_page_class_init (TablePageClass *class)
 
   G_OBJECT_CLASS (class)->dispose = table_page_dispose;
   widget_class->grab_focus = table_page_grab_focus;
-  view_set_template (widget_class, "table-page.ui");
+  gtk_widget_class_set_template_from_resource (widget_class, "/stashprof/window/views/table-page.ui");
   gtk_widget_class_bind_template_child (widget_class, TablePage, controls);
   gtk_widget_class_bind_template_child (widget_class, TablePage, heading);
   gtk_widget_class_bind_template_child (widget_class, TablePage, filter);
@@ -396,7 +396,7 @@ table_page_new (Session *session, const TableClass *class)
   atk_object_set_name (gtk_widget_get_accessible (GTK_WIDGET (self->table)), class->name);
   gtk_paned_pack2 (GTK_PANED (self), flame_graph_new (session), true, false);
   view_follow (self, session, "recording-changed", G_CALLBACK (forget_sheet));
-  view_follow (self, session, "profile-changed", G_CALLBACK (show_if_of_use));
+  view_follow (self, session, "profile-changed", G_CALLBACK (update_visibility));
   view_follow (self, session, "function-changed", G_CALLBACK (refresh));
   return self;
 }

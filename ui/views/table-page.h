@@ -73,4 +73,4 @@ void table_page_set_topic (TablePage *self, const char *topic);
 char *listing_focus (Listing *self);
 
 /* Counts the items, each of them a `noun`, and asks the user to choose one. The caller frees it. */
-char *listing_invite (const Listing *self, const char *noun, const char *where);
+char *listing_make_heading (const Listing *self, const char *noun, const char *where);

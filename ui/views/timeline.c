@@ -344,7 +344,7 @@ timeline_class_init (TimelineClass *class)
 
   G_OBJECT_CLASS (class)->dispose = timeline_dispose;
   G_OBJECT_CLASS (class)->finalize = timeline_finalize;
-  view_set_template (widget_class, "timeline.ui");
+  gtk_widget_class_set_template_from_resource (widget_class, "/stashprof/window/views/timeline.ui");
   gtk_widget_class_bind_template_child (widget_class, Timeline, controls);
   gtk_widget_class_bind_template_child (widget_class, Timeline, recent);
   gtk_widget_class_bind_template_child (widget_class, Timeline, zoom_out);

@@ -13,21 +13,11 @@ typedef struct
   char *text;
 } Job;
 
-G_DECLARE_FINAL_TYPE (TrustLabel, trust_label, STASHPROF, TRUST_LABEL, GtkLabel)
-
-struct _TrustLabel
-{
-  GtkLabel parent;
-  Session *session;
-  Refresher *refresher;
-};
-
-G_DEFINE_TYPE (TrustLabel, trust_label, GTK_TYPE_LABEL)
-
 static gpointer
 prepare_job (GtkWidget *widget)
 {
-  const Job job = { .profile = profile_ref (session_get_profile (STASHPROF_TRUST_LABEL (widget)->session)) };
+  Session *session = g_object_get_data (G_OBJECT (widget), "session");
+  const Job job = { .profile = profile_ref (session_get_profile (session)) };
 
   return g_memdup2 (&job, sizeof job);
 }
@@ -59,36 +49,16 @@ job_free (gpointer data)
   g_free (job);
 }
 
-static void
-trust_label_dispose (GObject *object)
-{
-  TrustLabel *self = STASHPROF_TRUST_LABEL (object);
-
-  g_clear_pointer (&self->refresher, refresher_free);
-  g_clear_object (&self->session);
-  G_OBJECT_CLASS (trust_label_parent_class)->dispose (object);
-}
-
-static void
-trust_label_class_init (TrustLabelClass *class)
-{
-  G_OBJECT_CLASS (class)->dispose = trust_label_dispose;
-}
-
-static void
-trust_label_init (TrustLabel *self)
-{
-  widget_set_class (self, "doubtful", true);
-}
-
 GtkWidget *
 trust_label_new (Session *session)
 {
   static const RefresherClass class = { prepare_job, job_work, show_job, job_free };
-  TrustLabel *self = g_object_new (trust_label_get_type (), "visible", true, "ellipsize", PANGO_ELLIPSIZE_END,
+  GtkWidget *label = g_object_new (GTK_TYPE_LABEL, "visible", true, "ellipsize", PANGO_ELLIPSIZE_END,
                                    "tooltip-text", "The Summary says why, and what would help.", NULL);
 
-  self->session = g_object_ref (session);
-  self->refresher = refresher_new (GTK_WIDGET (self), session, &class);
-  return GTK_WIDGET (self);
+  widget_set_class (label, "doubtful", true);
+  g_object_set_data (G_OBJECT (label), "session", session); /* the refresher holds a reference */
+  g_signal_connect_swapped (label, "destroy", G_CALLBACK (refresher_free),
+                            refresher_new (label, session, &class));
+  return label;
 }

@@ -2,18 +2,6 @@
 
 #include "ui/common/file-dialogs.h"
 
-/* From glib-compile-resources. A call is what makes the linker take it from the library. */
-GResource *views_get_resource (void);
-
-void
-view_set_template (GtkWidgetClass *class, const char *name)
-{
-  g_autofree char *path = g_strconcat ("/views/", name, NULL);
-  g_autoptr (GBytes) bytes = g_resource_lookup_data (views_get_resource (), path, 0, NULL);
-
-  gtk_widget_class_set_template (class, bytes);
-}
-
 void
 view_follow (gpointer view, Session *session, const char *signal, GCallback callback)
 {

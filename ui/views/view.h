@@ -3,9 +3,6 @@
 
 #include "ui/session/session.h"
 
-/* `name` is a GtkBuilder file of this directory. */
-void view_set_template (GtkWidgetClass *class, const char *name);
-
 /* Calls `callback` with the view for a signal of the session, until the view is destroyed. */
 void view_follow (gpointer view, Session *session, const char *signal, GCallback callback);
 

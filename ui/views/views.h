@@ -4,19 +4,6 @@
 
 #include "ui/session/session.h"
 
-typedef struct
-{
-  const char *name;  /* for the stack */
-  const char *title; /* for people */
-  GtkWidget *(*create) (Session *session);
-} ViewPage;
-
-/* The name of the page that compare_view_open() takes. */
-#define VIEW_PAGE_COMPARE "compare"
-
-/* The pages that follow the three panes, in order. Some are hidden while they have nothing to show. */
-const ViewPage *views_get_pages (size_t *n_pages);
-
 GtkWidget *source_view_new (Session *session);
 GtkWidget *compare_view_new (Session *session);
 GtkWidget *summary_view_new (Session *session);
@@ -28,6 +15,6 @@ GtkWidget *marks_view_new (Session *session);
  * no times, and asks for the height that its tracks need, up to a few rows. */
 GtkWidget *timeline_new (Session *session);
 
-/* Reads `path` off the main loop, as the "before" that the shown profile is compared with; NULL asks
- * the user for a file. Progress and errors appear in the page. */
-void compare_view_open (GtkWidget *page, const char *path);
+/* Asks for a file and reads it in the background, as the "before" side of the comparison. Progress and errors
+ * appear in the page. */
+void compare_view_choose_file (GtkWidget *page);
