@@ -49,7 +49,7 @@ typedef struct
 {
   Session *session;
   Recording *recording;
-  bool is_growing;
+  bool waits_for_names;
   Selection *selection;
   int64_t recent_span_ns;
   char *search_text;
@@ -128,7 +128,7 @@ job_work (gpointer data)
 
   if (job->recent_span_ns > 0 && recording_get_span (job->recording, &start_ns, &end_ns))
     job->selection->from_ns = MAX (end_ns - start_ns - job->recent_span_ns, 0);
-  if (job->profile == NULL && job->is_growing)
+  if (job->profile == NULL && job->waits_for_names)
     wait_for_names (job->recording);
   if (job->profile == NULL)
     job->profile = profile_new_with_tree (job->recording, job->selection, &job->tree);
@@ -209,7 +209,7 @@ run_job_if_due (Session *self)
   *job = (Job){
     .session = self,
     .recording = recording_ref (recording),
-    .is_growing = session_is_live (self),
+    .waits_for_names = session_is_live (self) && document_get_state (self->document) != DOCUMENT_OPENING,
     .selection = is_shown ? selection_copy (session_get_selection (self)) : selection_new (),
     .recent_span_ns = self->recent_span_ns,
     .search_text = g_strdup (self->search_text),
