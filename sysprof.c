@@ -1,4 +1,4 @@
-/* The window program: its options, its GtkApplication, and the signals that end it. */
+/* The GUI program: option parsing, GTK startup and the handling of termination signals. */
 #include <dlfcn.h>
 #include <glib-unix.h>
 #include <locale.h>
@@ -28,7 +28,7 @@ typedef struct
   GStrv files;
   gboolean shows_version;
   int exit_status;
-  int64_t signal_ns; /* when the last one came, or 0 */
+  int64_t signal_ns; /* when the last termination signal arrived, or 0 */
 } Program;
 
 typedef struct
@@ -122,8 +122,8 @@ has_session_bus (void)
   return g_getenv ("DBUS_SESSION_BUS_ADDRESS") != NULL || g_file_test (socket, G_FILE_TEST_EXISTS);
 }
 
-/* `sudo -E` keeps the user's HOME, where GTK would leave files that belong to root. GLib looks these
- * directories up once, so the environment is put back for a profiled command. */
+/* `sudo -E` keeps the user's HOME, where GTK would leave root-owned files. GLib caches these directories on
+ * first use, so the variables are set just for that lookup and a profiled command does not inherit them. */
 static void
 keep_gtk_out_of_the_users_home (void)
 {
@@ -154,7 +154,7 @@ keep_gtk_out_of_the_users_home (void)
     }
 }
 
-/* Xlib does not let this return. */
+/* An Xlib I/O error handler must not return. */
 static int
 on_display_lost (G_GNUC_UNUSED void *display)
 {
@@ -172,7 +172,8 @@ on_display_lost (G_GNUC_UNUSED void *display)
 typedef int (*DisplayLossFunc) (void *display);
 typedef DisplayLossFunc (*DisplayLossSetter) (DisplayLossFunc func);
 
-/* GTK would exit on the spot. It may have been built without Xlib, so we do not link that. */
+/* GTK's own handler exits at once, without saving the recording. The Xlib function is looked up at run time
+ * because GTK may have been built without Xlib. */
 static void
 watch_display (void)
 {
@@ -182,8 +183,8 @@ watch_display (void)
     ((DisplayLossSetter) setter) (on_display_lost);
 }
 
-/* Under sudo there is no session bus, and GTK would start one for root, or warn at every step. The
- * settings that prevent this are taken back, since a profiled command must not inherit them. */
+/* Under sudo there is no session bus, and GTK would start one for root or print many warnings. The variables
+ * that prevent this are unset again afterwards, so that a profiled command does not inherit them. */
 static bool
 start_gtk (Program *self, GError **error)
 {
@@ -206,7 +207,7 @@ start_gtk (Program *self, GError **error)
         "cannot open a display.\nWithout one, use stashprof-cli. Under sudo, try: sudo -E stashprof");
   watch_display ();
 
-  /* These two read the environment once. */
+  /* GVfs and GSettings read the environment on first use, so initialize them now. */
   g_vfs_get_default ();
   g_object_unref (g_settings_new (FILE_CHOOSER_SCHEMA));
   self->application = gtk_application_new (NULL, G_APPLICATION_NON_UNIQUE);
@@ -234,7 +235,8 @@ on_quit (const Program *self)
   close_windows (self, true);
 }
 
-/* The program ends with its last window, and so only after the kernel's state is put back. */
+/* Closes the windows. The program exits with the last one, after recording has stopped and the kernel's
+ * settings are restored. */
 static gboolean
 on_ending_signal (gpointer data)
 {
@@ -282,11 +284,11 @@ main (int argc, char **argv)
   g_auto (Program) program = { 0 };
   g_autoptr (GError) error = NULL;
 
-  /* Figures keep their decimal point in every language, as the files that we write need. */
+  /* Numbers use a decimal point in every locale, because the output formats require it. */
   setlocale (LC_ALL, "");
   setlocale (LC_NUMERIC, "C");
 
-  /* A file size limit becomes an error from write(), and does not take the unsaved samples with it. */
+  /* Exceeding the file size limit makes write() fail instead of killing us with unsaved samples. */
   signal (SIGXFSZ, SIG_IGN);
   g_set_prgname (PACKAGE_TARNAME);
   g_set_application_name (PACKAGE_NAME);

@@ -86,7 +86,7 @@ remove_all (Breadcrumbs *self)
   session_set_recent_span (self->session, 0);
 }
 
-/* Takes `text`. */
+/* Takes ownership of `text`. */
 static void
 add_chip (Breadcrumbs *self, char *text, GCallback remove, guint index)
 {

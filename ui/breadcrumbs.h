@@ -1,5 +1,5 @@
-/* The bar that shows how the profile is narrowed and reshaped: its time range, thread filters and
- * transforms, each with a way to take it off. It hides while there are none. Main thread only. */
+/* The bar that lists the selection's time range, thread filters and transforms, each as a button that removes
+ * it. Hidden while there are none. Main thread only. */
 #pragma once
 
 #include "ui/session/session.h"

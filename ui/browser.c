@@ -15,7 +15,7 @@ enum
   DEFAULT_LISTS_PERMILLE = 680,
 };
 
-/* A divider, which is remembered as a share of its room so that it fits any size of window. */
+/* The position of a divider is stored as a fraction of the GtkPaned's size, to fit any window size. */
 typedef struct
 {
   const char *key;
@@ -40,7 +40,7 @@ struct _Browser
   Session *session;
   Pane *functions;
   Pane *descendants;
-  uint32_t n_kinds; /* that the switch offers */
+  uint32_t n_kinds; /* entries in the `kinds` combo box */
 };
 
 G_DEFINE_TYPE (Browser, browser, GTK_TYPE_BOX)
@@ -131,7 +131,7 @@ show_matches (Browser *self)
   label_update (self->matches, search == NULL ? "" : text != NULL ? text : "No match");
 }
 
-/* It comes here only if the widget with the keyboard had no use for the key. */
+/* Receives only the keys that the focused widget did not handle. */
 static gboolean
 on_panes_key_press (Browser *self, const GdkEventKey *event)
 {
@@ -203,7 +203,7 @@ browser_focus_page (Browser *self)
   else
     gtk_widget_grab_focus (page);
 
-  /* A page that has no main widget to pass the keyboard to starts at its first. */
+  /* If the page did not take the focus, focus its first focusable child. */
   if (gtk_container_get_focus_child (GTK_CONTAINER (self->pages)) != page)
     gtk_widget_child_focus (page, GTK_DIR_TAB_FORWARD);
 }
@@ -257,7 +257,7 @@ browser_new (Session *session)
   self->session = session;
   add_views (self);
 
-  /* The first drawing is the first time that the room is known. */
+  /* The size of a GtkPaned is not known until it is first drawn. */
   g_signal_connect (self->columns, "draw", G_CALLBACK (restore_divider), (gpointer) &columns_divider);
   g_signal_connect (self->lists, "draw", G_CALLBACK (restore_divider), (gpointer) &lists_divider);
   g_signal_connect_object (session, "recording-changed", G_CALLBACK (forget_kinds), self, G_CONNECT_SWAPPED);

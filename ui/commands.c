@@ -27,7 +27,7 @@ struct Commands
 {
   GtkWindow *window;
   Document *document;
-  GtkWidget *dialog; /* the one that waits for an answer */
+  GtkWidget *dialog; /* the open dialog, or NULL */
   Goal goal;
   SaveMode save; /* what must be written before the goal */
   bool may_discard;
@@ -89,7 +89,8 @@ ask_before_discarding (Commands *self)
   show_dialog (self, dialog, G_CALLBACK (on_discard_answered));
 }
 
-/* If the file turns out not to hold the samples, the question before discarding them comes again. */
+/* If the save fails or the format drops data, the document stays unsaved and advance() asks again before
+ * discarding it. */
 static void
 write_file (Commands *self, const char *path, const Format *format)
 {
@@ -124,7 +125,7 @@ save (Commands *self)
 {
   const bool exports = self->save == SAVE_EXPORT;
 
-  /* Another tool's file holds more than we read of it, so only a name typed for it replaces it. */
+  /* We read only part of another tool's file, so overwrite it only if the user picks its name. */
   if (self->save == SAVE_IN_PLACE && document_get_format (self->document) == &format_stashprof)
     write_file (self, document_get_path (self->document), &format_stashprof);
   else
@@ -167,8 +168,8 @@ reach_goal (Commands *self)
     }
 }
 
-/* Takes the next step towards the goal. Each step ends in an answer or a change of the document, which
- * leads here again. */
+/* Takes the next step towards the goal. Each step ends in a dialog response or the document's "changed"
+ * signal, which calls this function again. */
 static void
 advance (Commands *self)
 {

@@ -1,6 +1,6 @@
-/* What the user asks of a window's document, with all that must come first: the question before
- * samples are discarded, stopping what runs, choosing a file and saving to it. No call waits; a command
- * replaces one that is still under way. Main thread only. */
+/* Runs the user's commands on a window's document, including the steps that must come first: confirming
+ * before samples are discarded, stopping the recording, choosing a file and saving. No call blocks, and a new
+ * command replaces a pending one. Main thread only. */
 #pragma once
 
 #include <gtk/gtk.h>
@@ -11,22 +11,23 @@ typedef struct Commands Commands;
 
 typedef enum
 {
-  CLOSE_ASKING,        /* whether to save or discard the recording */
-  CLOSE_AT_ONCE,       /* an unsaved recording stays among the runs */
+  CLOSE_ASKING,        /* ask whether to save or discard the recording */
+  CLOSE_AT_ONCE,       /* an unsaved recording stays in the runs directory */
   CLOSE_AFTER_COMMAND, /* the same, once the recorded command has ended by itself */
 } CloseMode;
 
-/* Both outlive the result. */
+/* `window` and `document` must outlive the result. */
 Commands *commands_new (GtkWindow *window, Document *document);
 void commands_free (Commands *self);
 
 void commands_start (Commands *self, const RecordOptions *options);
 void commands_reset (Commands *self);
 
-/* After a start that was refused, for which the user has agreed to discard what there is. */
+/* Records only the user's own programs, after a start was refused for lack of privileges. Does not ask again
+ * before discarding the current recording. */
 void commands_start_own_programs (Commands *self);
 
-/* Opens one or more files as one. NULL asks the user for them. */
+/* Opens one or more files as one recording. NULL shows a file dialog. */
 void commands_open (Commands *self, const char *const *paths);
 
 /* These three stop a recording first. Export writes only the selected part. */

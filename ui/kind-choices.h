@@ -7,8 +7,8 @@
 #define KIND_CHOICES_TYPE (kind_choices_get_type ())
 G_DECLARE_FINAL_TYPE (KindChoices, kind_choices, STASHPROF, KIND_CHOICES, GtkBox)
 
-/* As in RecordOptions: NULL stands for `cpu`. */
+/* `events` is as in RecordOptions: NULL means `cpu`. */
 void kind_choices_set (KindChoices *self, char *const *events);
 
-/* Sets `*events` likewise, which the caller frees. Fails if nothing is chosen. */
+/* Sets `*events` in the same form; the caller frees it. Fails if nothing is chosen. */
 bool kind_choices_get (KindChoices *self, GStrv *events, GError **error);

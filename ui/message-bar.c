@@ -79,7 +79,7 @@ on_exported (MessageBar *self, const char *path, const char *drops)
   show_message (self, GTK_MESSAGE_INFO, headline, details);
 }
 
-/* A message is about the last thing that was tried. */
+/* Hides the previous operation's message when a new operation starts. */
 static void
 on_document_changed (MessageBar *self, Document *document)
 {

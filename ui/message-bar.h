@@ -1,5 +1,5 @@
-/* The bar under the title that says why a document's verb failed and what to do about it, or what an
- * export left out. Main thread only. */
+/* The bar under the title that shows why an operation on the document failed and what to do about it, or what
+ * an export left out. Main thread only. */
 #pragma once
 
 #include <gtk/gtk.h>

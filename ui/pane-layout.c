@@ -31,11 +31,12 @@ set_width (GtkTreeView *view, SortKey key, int width)
     gtk_tree_view_column_set_fixed_width (column, width);
 }
 
-/* The names take what is left. GTK's own `expand` is not worked out again when a width changes. */
+/* The name column gets the remaining width. GTK's `expand` property is not used because it is not recomputed
+ * when a column's width changes. */
 static void
 fit (GtkTreeView *view)
 {
-  /* Few steps, so that rows seldom shift under the pointer. */
+  /* Only a few indent sizes, so that rows seldom shift under the pointer. */
   static const int indents[] = { 16, 10, 6 };
   const int depth = GPOINTER_TO_INT (g_object_get_data (G_OBJECT (view), DEPTH_KEY));
   const int char_width = measure (view, "0");
@@ -69,7 +70,7 @@ fit_once (GtkWidget *view, G_GNUC_UNUSED GdkFrameClock *clock, G_GNUC_UNUSED gpo
   return G_SOURCE_REMOVE;
 }
 
-/* A widget may not change its size while it is given one. */
+/* A widget must not change its size during size allocation. */
 static void
 fit_in_next_frame (GtkWidget *view)
 {

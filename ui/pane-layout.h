@@ -1,12 +1,13 @@
-/* Fits a pane's columns and its tree to the room. The tree has arrows of its own, since GTK's come
- * with a fixed, wide indent that would push a deep stack's figures out of sight. Main thread only. */
+/* Fits a pane's column widths and tree indentation to the available width. The tree draws its own expander
+ * arrows, because GTK's have a wide fixed indent that would push deep stacks out of view. Main thread
+ * only. */
 #pragma once
 
 #include <gtk/gtk.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-/* In a tree, the arrows and the Left and Right keys then open and close rows. */
+/* With `is_tree`, the arrows and the Left and Right keys expand and collapse rows. */
 void pane_layout_attach (GtkTreeView *view, bool is_tree);
 
 /* Makes room for rows down to `depth`. */

@@ -3,5 +3,5 @@
 
 #include "ui/session/session.h"
 
-/* The view's model is a RowModel. What this adds goes with the view. */
+/* The view's model must be a RowModel. The added state is freed with the view. */
 void pane_menu_attach (GtkTreeView *view, Session *session);

@@ -39,10 +39,10 @@ struct _Pane
   Background *background;
   BranchTree *branches; /* lent to the running job */
   RowsQuery query;
-  RowKey to_reveal; /* selected and scrolled to once it is there */
-  bool is_stale;    /* the rows should be made again */
-  bool is_outdated; /* and those of the running job would undo what the user did meanwhile */
-  bool is_updating; /* the view's signals are not the user's doing */
+  RowKey to_reveal; /* row to select and scroll to after the next update */
+  bool is_stale;    /* the rows must be recomputed */
+  bool is_outdated; /* the query changed while the job ran, so discard its rows */
+  bool is_updating; /* the view's signals come from our update, not from the user */
 };
 
 G_DEFINE_TYPE (Pane, pane, GTK_TYPE_BOX)
@@ -78,7 +78,7 @@ get_selected_key (Pane *self)
   return row != NULL ? row->key : ROW_KEY_NONE;
 }
 
-/* The chosen function's row in the functions, and the root of the descendants. */
+/* The key of the chosen function's row in the function list, which is also the root of the descendants. */
 static RowKey
 get_function_key (Pane *self)
 {
@@ -129,7 +129,7 @@ show_rows (Pane *self, Rows *rows)
       self->to_reveal = rows->hottest_end;
     }
 
-  /* When the cursor's row goes, GTK selects its neighbour. */
+  /* When the cursor's row is deleted, GTK selects a neighbouring row. Undo that. */
   if (get_selected_key (self) != selected)
     select_row (self, ROW_KEY_NONE);
   if (self->to_reveal != ROW_KEY_NONE)
@@ -219,7 +219,7 @@ on_query_changed (Pane *self)
   refresh (self);
 }
 
-/* From the user's first touch on, rows open and close only by hand. */
+/* After the user's first action in the tree, hot paths are no longer expanded automatically. */
 static void
 stop_auto_expanding (Pane *self)
 {
@@ -262,7 +262,7 @@ on_function_changed (Pane *self)
   on_query_changed (self);
 }
 
-/* Another tree has hot paths of its own. */
+/* A new kind or transform gives a different tree, so expand its hot paths again. */
 static void
 on_profile_changed (Pane *self)
 {
@@ -316,7 +316,7 @@ on_row_activated (Pane *self, GtkTreePath *path)
     }
 }
 
-/* A row opens once a job has brought its children. */
+/* Defers a user's expansion until a background job has computed the row's children. */
 static gboolean
 on_test_expand_row (Pane *self, G_GNUC_UNUSED GtkTreeIter *iter, GtkTreePath *path)
 {
@@ -404,7 +404,7 @@ pane_dispose (GObject *object)
 {
   Pane *self = STASHPROF_PANE (object);
 
-  /* A view that is being destroyed still moves its cursor. */
+  /* A tree view still emits "cursor-changed" while it is destroyed. */
   self->is_updating = true;
   g_clear_pointer (&self->background, background_free);
   G_OBJECT_CLASS (pane_parent_class)->dispose (object);

@@ -1,5 +1,5 @@
-/* One of the three linked panes: the functions, or the callers or descendants of the chosen one.
- * It works out its rows off the main loop, and only while it is mapped. Main thread only. */
+/* One of the three linked panes: all functions, or the callers or descendants of the chosen function. Rows
+ * are computed on a worker thread, and only while the pane is mapped. Main thread only. */
 #pragma once
 
 #include "ui/rows.h"
@@ -10,7 +10,7 @@ G_DECLARE_FINAL_TYPE (Pane, pane, STASHPROF, PANE, GtkBox)
 
 Pane *pane_new (Session *session, RowsType type);
 
-/* Gives the keyboard to its rows. */
+/* Moves the keyboard focus to the pane's rows. */
 void pane_focus (Pane *self);
 
 /* In the descendants: opens the hottest path from the selected row, or from the root, and selects its

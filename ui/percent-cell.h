@@ -1,4 +1,4 @@
-/* A cell that shows its `percent` property as a figure over a bar, and nothing if that is below 0.
+/* A cell renderer that shows its `percent` property as a number over a bar, and nothing if it is negative.
  * Main thread only. */
 #pragma once
 

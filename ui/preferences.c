@@ -44,8 +44,8 @@ store (GKeyFile *file)
   g_autofree char *directory = g_path_get_dirname (path);
   g_autofree char *text = g_key_file_to_data (file, NULL, NULL);
 
-  /* GLib's ways either wait for fsync() or keep the tail of a longer file. A home that cannot be
-   * written to only means that nothing is remembered. */
+  /* g_file_set_contents_full() either waits for fsync() or fails to truncate a longer file, so use stdio.
+   * Errors are ignored: the preferences are then not stored. */
   g_mkdir_with_parents (directory, 0700);
 
   FILE *stream = fopen (path, "we");

@@ -1,6 +1,6 @@
-/* What the window remembers between runs, in $XDG_CONFIG_HOME/stashprof/window.ini. Each call goes to
- * the file, so that windows and programs see each other's changes. A missing or broken file gives the
- * defaults. Under sudo the file is the invoking user's. Main thread only. */
+/* Window settings and recent files, stored in $XDG_CONFIG_HOME/stashprof/window.ini. Every call reads the
+ * file, so that windows and processes see each other's changes. A missing or invalid file gives the defaults.
+ * Under sudo the invoking user's file is used. Main thread only. */
 #pragma once
 
 #include <glib.h>

@@ -35,7 +35,7 @@ describe_process (const ProcDir *proc, const char *pid)
   return g_strconcat (pid, "  ", command, NULL);
 }
 
-/* Reading a command line waits for its process's memory. */
+/* Runs on a worker thread, because reading a command line can block on the process's memory lock. */
 static void
 job_work (gpointer data)
 {
@@ -84,7 +84,7 @@ list_processes (GtkEntry *entry, Background *background)
   background_run_latest (background, &class, job);
 }
 
-/* What is being typed, after the pids that are there already. */
+/* The last item of a comma-separated list, which is the one being typed. */
 static const char *
 find_last_item (const char *text)
 {
@@ -100,7 +100,7 @@ matches (GtkEntryCompletion *completion, const char *typed, GtkTreeIter *iter, G
   const char *item = find_last_item (typed);
   g_autofree char *line = NULL;
 
-  /* A number is a pid already, and a list over the form would only be in the way. */
+  /* Offer no completions for a number: it is already a pid, and the popup would cover the form. */
   gtk_tree_model_get (gtk_entry_completion_get_model (completion), iter, 0, &line, -1);
   return item[strspn (item, "0123456789 ")] != '\0' && line != NULL && strcasestr (line, item) != NULL;
 }

@@ -1,7 +1,7 @@
-/* Lets an entry for a list of pids offer the running processes by name. Main thread only. */
+/* Completes process names to pids in an entry that holds a list of pids. Main thread only. */
 #pragma once
 
 #include <gtk/gtk.h>
 
-/* What this adds goes with the entry. */
+/* The added state is freed with the entry. */
 void process_completion_attach (GtkEntry *entry);

@@ -56,7 +56,7 @@ get_target (const RecordButton *self)
   return TARGET_SYSTEM;
 }
 
-/* The text that goes with the target; empty if there is none. */
+/* The stripped text of the target's entry; empty if the target has no entry. */
 static char *
 get_target_text (const RecordButton *self, Target target)
 {
@@ -190,7 +190,8 @@ read_target (RecordButton *self, GError **error)
                  "%s\nFill it in, or choose another target, beside the Start button.",
                  target_widgets[target].when_empty);
 
-  /* The command line can say more than the form: a command that only sets how long, or odd bytes. */
+  /* Keep an unedited target as it is. The command line can express more than the form, such as a command that
+   * only sets the duration, or arguments that are not UTF-8. */
   if (target == old_target && g_str_equal (text, old_text))
     return true;
   options->all = false;

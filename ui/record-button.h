@@ -12,7 +12,7 @@ G_DECLARE_FINAL_TYPE (RecordButton, record_button, STASHPROF, RECORD_BUTTON, Gtk
 /* Fills the form. Options that the form lacks are kept as they are. */
 void record_button_set_options (RecordButton *self, const RecordOptions *options);
 
-/* Borrowed until the next call; NULL if the form is not filled in right. */
+/* Borrowed until the next call; NULL if the form is invalid. */
 const RecordOptions *record_button_get_options (RecordButton *self, GError **error);
 
 /* Closes the form. */

@@ -15,9 +15,9 @@ struct Node
 {
   Row row;
   Node *parent;
-  GPtrArray *children; /* NULL while it is closed */
+  GPtrArray *children; /* NULL while the row is collapsed */
   guint position;
-  bool was_read; /* since its figures last changed */
+  bool was_read; /* by GTK, since the row's values last changed */
 };
 
 struct _RowModel
@@ -85,7 +85,7 @@ set_iter (GtkTreeIter *iter, Node *node)
   return is_row;
 }
 
-/* The interface */
+/* GtkTreeModel interface */
 
 static GtkTreeModelFlags
 get_flags (G_GNUC_UNUSED GtkTreeModel *model)
@@ -276,7 +276,7 @@ keep_first_children (RowModel *self, Node *parent, guint n_kept)
       Node *node = parent->children->pdata[parent->children->len - 1];
       g_autoptr (GtkTreePath) path = get_node_path (node);
 
-      /* GTK 3 leaks what it keeps under a row that is deleted while it is open. */
+      /* GTK 3 leaks the child nodes of a row that is deleted while expanded. */
       if (node->children != NULL)
         gtk_tree_view_collapse_row (self->view, path);
       g_ptr_array_steal_index (parent->children, parent->children->len - 1);
@@ -339,7 +339,7 @@ update_child (RowModel *self, Node *parent, const Row *row)
   if (row->has_children != had_children)
     emit_row_signal (self, node, gtk_tree_model_row_has_child_toggled);
 
-  /* Only a row that was drawn, or read out, can be out of date anywhere. */
+  /* Emit "row-changed" only for rows whose values GTK or a screen reader has fetched. */
   if (node->was_read)
     {
       node->was_read = false;
@@ -348,7 +348,7 @@ update_child (RowModel *self, Node *parent, const Row *row)
   return node;
 }
 
-/* New rows come in at the end and old ones leave from there, so that the view does not scroll. */
+/* Rows are only added and removed at the end, with a reorder in between, so that the view does not scroll. */
 static void
 update_level (RowModel *self, Node *parent, const Row *rows, guint n_rows)
 {

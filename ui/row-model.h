@@ -1,6 +1,6 @@
-/* A GtkTreeModel over the rows of a profile. It makes a cell's text when the cell is drawn, and tells
- * its view only how one profile's rows differ from the last, so the view keeps its selection, its open
- * rows and its place. It holds the children of open rows only. Main thread only. */
+/* A GtkTreeModel over the rows of a profile. Cell text is formatted on demand. An update signals only the
+ * differences from the previous rows, so the view keeps its selection, expanded rows and scroll position.
+ * Only the children of expanded rows are stored. Main thread only. */
 #pragma once
 
 #include <gtk/gtk.h>
@@ -10,7 +10,7 @@
 #define ROW_MODEL_TYPE (row_model_get_type ())
 G_DECLARE_FINAL_TYPE (RowModel, row_model, STASHPROF, ROW_MODEL, GObject)
 
-/* pane.ui has these numbers. */
+/* pane.ui refers to the columns by these numbers. */
 typedef enum
 {
   COLUMN_TOTAL = 0, /* percent; below 0 for none */
@@ -23,26 +23,26 @@ typedef enum
   N_COLUMNS,
 } Column;
 
-/* `view` is the one that will show it. The model opens and closes its rows while it changes. */
+/* `view` will show the model. The model expands and collapses the view's rows during updates. */
 RowModel *row_model_new (GtkTreeView *view);
 
-/* Takes `rows`, and expands the view's rows that are open in it. */
+/* Takes ownership of `rows`, and expands each row that has children in it. */
 void row_model_update (RowModel *self, Rows *rows);
 
-/* Removes all rows, and lets go of their profile. */
+/* Removes all rows and releases their profile. */
 void row_model_clear (RowModel *self);
 
-/* For a row that the view has collapsed. */
+/* Frees the children of a row that the view has collapsed. */
 void row_model_forget_children (RowModel *self, const GtkTreeIter *iter);
 
-/* Notes every open row in `pages`. */
+/* Adds every expanded row to `pages`. */
 void row_model_list_open_rows (RowModel *self, GHashTable *pages);
 
-/* The profile of the rows; NULL while it is clear. */
+/* The profile of the rows; NULL before the first update and after row_model_clear(). */
 Profile *row_model_get_profile (RowModel *self);
 
 /* NULL if there is no such row. */
 const Row *row_model_get_row (RowModel *self, GtkTreePath *path);
 
-/* NULL likewise. The caller frees the path. */
+/* NULL if there is no such row. The caller frees the path. */
 GtkTreePath *row_model_find (RowModel *self, RowKey key);

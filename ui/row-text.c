@@ -9,7 +9,7 @@ enum
   MAX_TABLE_BYTES = 8 << 20,
 };
 
-/* The process that a function stands for, if any. */
+/* If `function` is the pseudo-function of a process, gets that process. */
 static bool
 get_process (const Profile *profile, FunctionId function, RecordedProcess *process)
 {

@@ -8,10 +8,10 @@ enum
   INNER_PAGE_ROWS = 100,
   HOT_PERCENT = 5,
   MAX_HOT_BRANCHES = 32,
-  MAX_HOTTEST_STEPS = 128, /* for one press of the key */
+  MAX_HOTTEST_STEPS = 128, /* levels expanded by one press of the H key */
 };
 
-/* A row before it is known to be shown. */
+/* A row before sorting and paging decide whether it is shown. */
 typedef struct
 {
   FunctionCost cost;
@@ -105,7 +105,7 @@ compare_candidates (gconstpointer first, gconstpointer second, gpointer data)
   if (order == 0)
     order = compare_weights (a->total, b->total);
 
-  /* Ids keep equal rows still while recording, and `[Everything]` first. */
+  /* Breaking ties by id keeps the order stable while recording, and `[Everything]` first. */
   if (order == 0)
     order = compare_weights (b->function, a->function);
   return builder->query->is_reversed ? -order : order;
@@ -191,7 +191,7 @@ compare_hot_branches (gconstpointer a, gconstpointer b)
   return compare_weights (((const HotBranch *) b)->branch->total, ((const HotBranch *) a)->branch->total);
 }
 
-/* Opens the heaviest branches first, until there are enough or the rest are light. */
+/* Expands the heaviest branches first, until MAX_HOT_BRANCHES are open or the rest are below HOT_PERCENT. */
 static void
 open_hot_paths (Builder *builder)
 {
@@ -240,7 +240,7 @@ open_if_asked (Builder *builder, uint32_t index)
   const Branch *const *children = branch_tree_get_children (builder->branches, parent.branch, &n_children);
   g_autoptr (GArray) candidates = list_branches (children, n_children);
 
-  /* The path ends where more is spent in a function than in any that it calls. */
+  /* The hottest path ends at a function whose self cost is at least the total of each callee. */
   const bool goes_on = steps > 1 && n_children > 0 && children[0]->total > parent.cost.self;
 
   if (goes_on)

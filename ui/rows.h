@@ -1,6 +1,6 @@
-/* Which rows a pane shows of a profile, and in which order. Each level is cut to some pages, so that
- * the main loop's work follows what the user has opened, not the size of the profile.
- * Any thread may call these. */
+/* Computes which rows of a profile a pane shows, and in which order. Each level is limited to a number of
+ * pages, so that the main loop's work depends on what the user has expanded and not on the size of the
+ * profile. Any thread may call these. */
 #pragma once
 
 #include "lib/analysis/branches.h"
@@ -22,19 +22,19 @@ typedef enum
   N_SORT_KEYS,
 } SortKey;
 
-/* A hash of the functions on a row's path, which names the row across the profiles of a recording. */
+/* A hash of the functions on a row's path. It identifies the row in every profile of a recording. */
 typedef uint64_t RowKey;
 
 #define ROW_KEY_NONE ((RowKey) 0)
 
-/* The unseen parent of the top level. */
+/* The invisible parent of the top-level rows. */
 #define ROW_KEY_ROOT ((RowKey) 1)
 
 typedef struct
 {
   RowKey key;
-  FunctionCost cost; /* of ID_NONE in the row that ends a level which is cut */
-  size_t n_hidden;   /* in that row: how many it stands for */
+  FunctionCost cost; /* the function is ID_NONE in the "N more" row that ends a truncated level */
+  size_t n_hidden;   /* the N of that row */
   bool has_children;
   uint32_t first_child;
   uint32_t n_children; /* 0 unless it is open */
@@ -45,11 +45,11 @@ typedef struct
   RowsType type;
   FunctionId function; /* whose callers or descendants */
   SortKey sort;
-  bool is_reversed;     /* figures start with the greatest, and text with A */
-  GHashTable *pages;    /* from RowKey to the pages shown under that row; rows without are closed */
-  bool opens_hot_paths; /* besides those */
+  bool is_reversed;     /* by default numbers descend and text ascends */
+  GHashTable *pages;    /* RowKey to number of pages of children; absent rows are collapsed */
+  bool opens_hot_paths; /* also expand the heaviest branches */
   RowKey hottest_from;  /* opens the hottest path from this row */
-  RowKey kept;          /* is shown even if it lies beyond the pages */
+  RowKey kept;          /* this row is shown even if it lies beyond the last page */
 } RowsQuery;
 
 typedef struct
@@ -69,7 +69,7 @@ GHashTable *pages_copy (GHashTable *pages);
 guint pages_get (GHashTable *pages, RowKey key);
 void pages_set (GHashTable *pages, RowKey key, guint n_pages);
 
-/* A search, which may be NULL, narrows the list of functions. It may add to `query->pages`.
- * `*branches` (NULL at first; the caller frees it) keeps work for the next call. */
+/* `search`, if not NULL, filters the function list and marks matches in the other panes. The call may add to
+ * `query->pages`. `*branches` is a cache for the next call: pass NULL at first, and free it at the end. */
 Rows *rows_new (Profile *profile, Search *search, const RowsQuery *query, BranchTree **branches);
 void rows_free (Rows *self);

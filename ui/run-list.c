@@ -16,7 +16,7 @@ struct _RunList
   GtkWidget *rows;
   GtkButton *more;
   bool shows_all;
-  char *listed; /* the paths that the rows are of */
+  char *listed; /* the concatenated paths of the listed runs */
 };
 
 G_DEFINE_TYPE (RunList, run_list, GTK_TYPE_BOX)
@@ -109,7 +109,7 @@ run_list_update (RunList *self)
   gtk_widget_set_visible (GTK_WIDGET (self->more), n_rows < runs->len);
   gtk_widget_set_visible (GTK_WIDGET (self), runs->len > 0);
 
-  /* The click that activates the window must still find its button. */
+  /* This runs when a click activates the window. Keep unchanged rows, or that click would lose its button. */
   for (guint i = 0; i < n_rows; i++)
     g_string_append (listed, ((const SavedRun *) runs->pdata[i])->path);
   if (g_strcmp0 (listed->str, self->listed) == 0)

@@ -12,5 +12,5 @@ G_DECLARE_FINAL_TYPE (StartPage, start_page, STASHPROF, START_PAGE, GtkScrolledW
 /* `document` must stay alive until the widget is destroyed. */
 GtkWidget *start_page_new (Document *document);
 
-/* For when another window may have left a recording behind, or taken one. */
+/* Rereads the list of unsaved recordings, which another window may have changed. */
 void start_page_update_runs (StartPage *self);

@@ -65,7 +65,7 @@ show_counts (StatusBar *self, const Recording *recording)
   gtk_widget_set_visible (GTK_WIDGET (self->duration), duration != NULL);
 }
 
-/* The label is cut short where there are many kinds. */
+/* Shows the full text as a tooltip when the label is ellipsized. */
 static gboolean
 on_amounts_tooltip (GtkLabel *label,
                     G_GNUC_UNUSED int x,

@@ -1,5 +1,5 @@
-/* The line at the foot of the window: what the document is doing, its samples, losses and doubts, its engine
- * and why, its notes, and the progress of long work. Main thread only. */
+/* The status bar: the document's state, sample and loss counts, stack quality warnings, the engine and why it
+ * was chosen, notes, and the progress of long operations. Main thread only. */
 #pragma once
 
 #include <gtk/gtk.h>

@@ -178,7 +178,7 @@ on_show_page (const WindowParts *self, GVariant *position)
 /* What must hold for an action to be enabled. */
 typedef enum
 {
-  WHEN_FREE = 1 << 0, /* it is not recording or writing */
+  WHEN_FREE = 1 << 0, /* the document is idle or only downloading symbols */
   WHEN_RECORDING = 1 << 1,
   WHEN_STOPPABLE = 1 << 2,
   WHEN_RESETTABLE = 1 << 3,
@@ -187,7 +187,7 @@ typedef enum
   WHEN_REDO = 1 << 6,
   WHEN_BACK = 1 << 7,
   WHEN_FORWARD = 1 << 8,
-  WHEN_SAVABLE = 1 << 9, /* not during an open, which may yet take away the samples in sight */
+  WHEN_SAVABLE = 1 << 9, /* has samples and is not opening a file, which may still fail */
 } Conditions;
 
 static const struct

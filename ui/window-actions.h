@@ -8,7 +8,7 @@
 
 #define DARK_SETTING "gtk-application-prefer-dark-theme"
 
-/* What the actions work on. The window owns all of it. */
+/* The objects that the actions operate on, all owned by the window. */
 typedef struct
 {
   GtkWindow *window;

@@ -90,7 +90,8 @@ on_document_changed (ProfileWindow *self)
     }
 }
 
-/* A running recording keeps its views through a Reset, so that the window does not flash. */
+/* Switches between the start page and the browser. A Reset while recording keeps the browser, to avoid
+ * flicker. */
 static void
 show_body (ProfileWindow *self)
 {
@@ -238,7 +239,7 @@ window_abandon (ProfileWindow *self)
   document_abandon (self->document);
 }
 
-/* One that is destroyed while it is open hands the focus back to a widget that is gone. */
+/* A popover that is destroyed while open would return the focus to a destroyed widget. */
 static void
 close_popover (GtkWindow *window)
 {

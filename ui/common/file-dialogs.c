@@ -19,7 +19,7 @@ typedef struct
   Selection *selection;
 } SaveForm;
 
-/* Until GTK has a size to remember, it picks one that a small screen has no room for. */
+/* Without a stored size, GTK makes the dialog too large for a small screen. */
 static void
 suggest_size (void)
 {
@@ -75,7 +75,7 @@ open_dialog_new (GtkWindow *parent, Document *document)
 
   gtk_file_chooser_set_select_multiple (chooser, true);
 
-  /* First, since a format is known by the content of a file and not by its name. */
+  /* The default filter, because formats are detected by content and not by file name. */
   add_filter (chooser, "All files", (const char *const[]){ "", NULL });
   for (const Format *const *format = formats_get_all (); *format != NULL; format++)
     if ((*format)->read != NULL && has_extension (*format))

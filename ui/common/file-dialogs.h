@@ -7,10 +7,11 @@
 
 #include "ui/session/document.h"
 
-/* GTK's own. */
+/* The GSettings schema of GTK's file chooser. */
 #define FILE_CHOOSER_SCHEMA "org.gtk.Settings.FileChooser"
 
-/* A plain one. It starts in the folder of the file `beside`, or in the working directory if that is NULL. */
+/* A file dialog without filters. It starts in the folder of the file `beside`, or in the working directory if
+ * that is NULL. */
 GtkFileChooser *file_dialog_new (
     GtkWindow *parent, const char *beside, const char *title, GtkFileChooserAction action, const char *verb);
 
@@ -19,12 +20,12 @@ GtkWidget *open_dialog_new (GtkWindow *parent, Document *document);
 /* The chosen files, which the caller frees; NULL if there is none. */
 GStrv open_dialog_get_paths (GtkWidget *dialog);
 
-/* It says what the chosen format would drop of the document's recording. `selection` may be NULL. */
+/* The dialog shows which data the chosen format would drop. `selection` may be NULL. */
 GtkWidget *save_dialog_new (GtkWindow *parent,
                             Document *document,
                             const Selection *selection,
                             const char *title,
                             const Format *format);
 
-/* The chosen format, unless the name that was typed ends as another's do. */
+/* The format chosen in the menu, unless the typed name has the extension of another format. */
 const Format *save_dialog_get_format (GtkWidget *dialog);

@@ -17,11 +17,11 @@ static const char *const transform_titles[] = {
   [TRANSFORM_MERGE_PROCESSES] = "Merge Processes by Name",
 };
 
-/* What one item does. */
+/* The callback data of a menu item. */
 typedef struct
 {
   Session *session;
-  Profile *profile; /* which the id and the name belong to */
+  Profile *profile; /* keeps `function` and `name` valid */
   FunctionId function;
   const char *name;
   TransformType transform;
@@ -102,7 +102,7 @@ destroy_menu (gpointer menu)
   return G_SOURCE_REMOVE;
 }
 
-/* The chosen item is activated after the menu has closed. */
+/* GTK activates the chosen item after it closes the menu, so destroy the menu later. */
 static void
 on_deactivate (GtkWidget *menu)
 {

@@ -4,12 +4,12 @@
 
 #include "ui/session/session.h"
 
-/* For a view that adds items of its own or places the menu. It is attached to `widget`, and destroys
- * itself once it has been shown and closed. */
+/* For a view that adds its own items or positions the menu. The menu is attached to `widget`, and destroys
+ * itself when it is closed. */
 GtkMenu *function_menu_new (Session *session, FunctionId function, GtkWidget *widget);
 
-/* Shows it at the pointer, or over `widget` if `event` is NULL. */
+/* Shows the menu at the pointer, or over `widget` if `event` is NULL. */
 void function_menu_popup (Session *session, FunctionId function, GtkWidget *widget, const GdkEvent *event);
 
-/* A transform for people, as the menu and the trail word it. The caller frees it. */
+/* The label of a transform in the menu and the breadcrumbs. The caller frees it. */
 char *transform_describe (TransformType type, const char *name);

@@ -13,7 +13,7 @@ struct Autosave
   LiveWriter *writer; /* or NULL */
   bool has_reported;
 
-  /* The worker owns these until it is joined, and the error until it has failed. */
+  /* Owned by the worker until it is joined, except that `error` may be read once `has_failed` is set. */
   Output *output; /* or NULL */
   GError *error;
   atomic_bool has_failed;

@@ -1,5 +1,5 @@
-/* Writes one recording among the runs (lib/ingest/runs.h) while it grows, on a thread of its own, so that no
- * end of the program loses it. One thread calls these functions. */
+/* Writes a growing recording to the runs directory (lib/ingest/runs.h) on a worker thread, so that it
+ * survives a crash or a kill. Call these functions from one thread. */
 #pragma once
 
 #include "lib/model/recording.h"
@@ -9,13 +9,13 @@ typedef struct Autosave Autosave;
 
 Autosave *autosave_new (Recording *recording);
 
-/* Says that the recording no longer grows. It does not wait, and may be called again. */
+/* Signals that the recording is complete. Does not block, and may be called more than once. */
 void autosave_end (Autosave *self);
 
-/* Fails, once, after writing has failed. */
+/* Reports a write error, only on the first call after it happened. */
 bool autosave_check (Autosave *self, GError **error);
 
-/* Both wait for the thread, free the autosave and take NULL. The first leaves the whole recording on disk,
- * if need be by a second try, and the second deletes the file. */
+/* Both join the thread, free the autosave and accept NULL. autosave_keep() leaves the complete recording on
+ * disk, writing a new file if the first failed. autosave_discard() deletes the file. */
 bool autosave_keep (Autosave *self, GError **error);
 void autosave_discard (Autosave *self);

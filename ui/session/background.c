@@ -2,7 +2,7 @@
 
 typedef struct
 {
-  Background *owner; /* NULL once that is freed */
+  Background *owner; /* NULL after background_free() */
   const JobClass *class;
   gpointer job;
   Worker *worker;
@@ -63,7 +63,7 @@ start_next (Background *self)
   task->worker = worker_start ("background", run_task, task, &error);
   if (task->worker == NULL)
     {
-      /* A stalled window is better than one that cannot stop its recording. */
+      /* Without a thread, run the job here: blocking the window is better than not stopping a recording. */
       g_warning ("%s", error->message);
       run_task (task);
     }

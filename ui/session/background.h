@@ -14,17 +14,17 @@ typedef struct
 
 Background *background_new (void);
 
-/* Does not wait: a running job works on to its end, so a job owns all that its `work` touches.
- * Its `done` may use a plain pointer to whoever owns the Background. Takes NULL. */
+/* Does not block: a running job continues to its end, so it must own all that its `work` uses. Its `done` is
+ * then skipped, so `done` may use a plain pointer to the Background's owner. Accepts NULL. */
 void background_free (Background *self);
 
-/* `class` is static. */
+/* Queues a job. `class` must be static. */
 void background_run (Background *self, const JobClass *class, gpointer job);
 
-/* The same, after dropping the jobs that have not begun: the latest request wins. */
+/* Like background_run(), but first drops the jobs that have not started. */
 void background_run_latest (Background *self, const JobClass *class, gpointer job);
 
-/* Waits for the `work` of the running job, for when the main loop will not run again. */
+/* Waits for the running job's `work`. Only for use when the main loop will not run again. */
 void background_wait (Background *self);
 
 /* Whether a job runs or waits. Inside `done`, that job no longer counts. */

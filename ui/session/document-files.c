@@ -1,4 +1,4 @@
-/* The document's verbs for files: opening and saving. */
+/* Opening and saving a Document. */
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -23,7 +23,7 @@ set_file (Document *self, const char *path, const Format *format)
   self->contents.is_saved = true;
 }
 
-/* A file is shown from its first sample on. */
+/* Switches to the recording being read as soon as it has content. The previous one is kept in `replaced`. */
 static void
 show_what_is_read (Document *self)
 {
@@ -36,7 +36,8 @@ show_what_is_read (Document *self)
   g_signal_emit_by_name (self, "changed");
 }
 
-/* Whoever writes to it learns that we have stopped reading only once our last copy of it is closed. */
+/* Replaces stdin with /dev/null. The writer of a pipe gets EPIPE only after our last descriptor for it is
+ * closed. */
 static void
 release_standard_input (void)
 {
@@ -48,7 +49,7 @@ release_standard_input (void)
   close (null_fd);
 }
 
-/* The files still hold all of it, so there is null_fd to lose. */
+/* Merged files count as saved, because the files still contain all the data. */
 static void
 set_merged_files (Document *self, GStrv paths)
 {
@@ -58,7 +59,8 @@ set_merged_files (Document *self, GStrv paths)
   self->contents.is_saved = true;
 }
 
-/* A run stays where it is until it is saved, and is no file to save to. */
+/* A file in the runs directory is not used as the target of Save. It is removed once the recording is saved
+ * elsewhere. */
 static void
 set_opened_file (Document *self, const char *path, const Format *format)
 {
@@ -81,7 +83,7 @@ open_work (gpointer data)
   const char *const *paths = (const char *const *) job->paths;
   FileReader *reader = job->document->reader;
 
-  /* The collector lets go of its last recording, so that this is freed once the file replaces it. */
+  /* Drop the collector's reference to its last recording, so that it is freed when the file replaces it. */
   collector_reset (job->document->collector);
   file_reader_open_many (reader, paths, NULL, &job->document->progress, &job->error);
   if (g_strv_contains (paths, "-"))
@@ -129,7 +131,8 @@ has_stream (const char *const *paths)
   return false;
 }
 
-/* Sooner than the next tick, by when the first profile would have much of a large file to take in. */
+/* Polls faster than the tick. By the first tick so much of a large file is read that the first profile would
+ * be slow to compute. */
 static gboolean
 poll_for_first_sample (gpointer data)
 {

@@ -1,5 +1,5 @@
-/* The document's verbs for recording: with its own collector, or where that lacks the rights, through the
- * privileged recorder. */
+/* Recording into a Document: with its own collector or, if that lacks permission, with the privileged
+ * recorder. */
 #include <unistd.h>
 
 #include "helper/own-programs.h"
@@ -209,7 +209,7 @@ stop_work (gpointer data)
   DocumentJob *job = data;
   Collector *collector = job->document->collector;
 
-  /* A start that was still under way may have failed. */
+  /* The stop may have been queued behind a start that failed. */
   if (!collector_is_running (collector))
     return;
   collector_stop (collector, &job->error);
@@ -247,7 +247,7 @@ document_abandon (Document *self)
   if (self->recorder != NULL)
     recorder_client_order (self->recorder, ORDER_STOP);
 
-  /* A file that is being saved is worth the wait. */
+  /* Let a save finish; cancel anything else. */
   if (self->state != DOCUMENT_SAVING)
     progress_cancel (&self->progress);
   background_wait (self->background);

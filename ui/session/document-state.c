@@ -37,7 +37,7 @@ recording_has_content (const Recording *recording)
   return recording_count_samples (recording, NULL) > 0 || recording_get_n_marks (recording) > 0;
 }
 
-/* Every unsaved recording goes to disk from its first sample on, however it arrives. */
+/* Every unsaved recording, whatever its source, is written to disk from its first sample on. */
 static void
 autosave (Document *self)
 {
@@ -64,7 +64,7 @@ document_close (Document *self, bool keeps_recording)
   if (!keeps_recording)
     g_clear_pointer (&self->contents.autosave, autosave_discard);
   else if (!autosave_keep (g_steal_pointer (&self->contents.autosave), &error))
-    g_printerr ("stashprof: the recording is not kept whole: %s\n", error->message);
+    g_printerr ("stashprof: cannot write the unsaved recording to disk: %s\n", error->message);
 }
 
 static gboolean

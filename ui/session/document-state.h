@@ -1,5 +1,5 @@
-/* The inside of a Document: what it holds, and the jobs that change that. The verbs in document-files.c and
- * document-recording.c build on it. Main thread only. */
+/* The private state of a Document and its background jobs, shared by document-files.c and
+ * document-recording.c. Main thread only. */
 #pragma once
 
 #include "collector.h"
@@ -9,7 +9,7 @@
 #include "ui/session/background.h"
 #include "ui/session/document.h"
 
-/* A recording and its place on disk. */
+/* A recording and the file that it is stored in. */
 typedef struct
 {
   Recording *recording;
@@ -19,16 +19,16 @@ typedef struct
   const Format *format;
   bool is_saved;
   Autosave *autosave; /* while it is unsaved and has samples; else NULL */
-  char *run_path;     /* the run that it was opened from, which a save removes; or NULL */
+  char *run_path;     /* the autosaved file it was opened from, removed on save; or NULL */
 } Contents;
 
 struct _Document
 {
   GObject parent_instance;
   Collector *collector;
-  RecorderClient *recorder;        /* set while it does the collector's work */
+  RecorderClient *recorder;        /* set while recording through the privileged recorder */
   FileReader *reader;              /* set while files are opened */
-  void (*follow) (Document *self); /* on each tick, shows what one of those two has read; or NULL */
+  void (*follow) (Document *self); /* called on each tick to show new data from those two; or NULL */
   bool has_recorded_samples;
   bool is_closed;
   RecordOptions options; /* of the last start */
@@ -36,13 +36,13 @@ struct _Document
   MachineOptions machine;
   DocumentState state;
   Contents contents;
-  Contents replaced; /* what an open puts back if it fails */
+  Contents replaced; /* the previous contents, restored if the open fails */
   char *busy_path;
   Progress progress;
   guint tick_source;
 };
 
-/* One call of the collector, a reader or a writer. */
+/* The arguments and results of one background call to the collector, a reader or a writer. */
 typedef struct
 {
   Document *document;
@@ -55,13 +55,14 @@ typedef struct
   GError *error;
 } DocumentJob;
 
-/* Deletes the autosaved file too: the user has agreed to whatever replaces an unsaved recording. */
+/* Also deletes the autosaved file: the user has already agreed to discard an unsaved recording. */
 void contents_clear (Contents *contents);
 
-/* Whether it has samples or marks. */
+/* Whether the recording has samples or marks. */
 bool recording_has_content (const Recording *recording);
 
-/* It becomes the document's, unsaved, unless it is already. */
+/* Replaces the contents with `recording`, marked as unsaved. Does nothing if it is already the current
+ * one. */
 void document_hold_recording (Document *self, Recording *recording);
 void document_set_state (Document *self, DocumentState state);
 
@@ -69,12 +70,13 @@ DocumentJob *document_job_new (Document *self);
 void document_job_free (gpointer data);
 void document_job_report_error (gpointer data);
 
-/* Reports the error too. */
+/* Reports the job's error, if any, and sets the state to idle. */
 void document_job_become_idle (gpointer data);
 
 /* Begins work that shows its progress and can be cancelled. */
 void
 document_run_with_progress (Document *self, DocumentState state, const JobClass *class, DocumentJob *job);
 
-/* After a stop or an open: keeps the run state, downloads names where that is set up, and becomes idle. */
+/* Completes a stop or an open: keeps the job's run state, downloads symbols if servers are configured, and
+ * sets the state to idle. */
 void document_job_finish (gpointer data);

@@ -1,13 +1,13 @@
 /* The recording that a window holds, where it came from and whether it is saved. It drives the
- * collector off the main loop: each verb returns at once. Main thread only.
+ * collector off the main loop: no operation blocks. Main thread only.
  *
  * Signals:
- *   changed                the state, the recording, its names or its file
+ *   changed                the state, the recording, its symbols or its file changed
  *   tick                   several times a second while it is not idle, for counts and progress
- *   failed (GError *)      a verb failed; a cancelled one says nothing
+ *   failed (GError *)      an operation failed; not emitted for a cancelled one
  *   refused (GError *)     a start needed root and polkit did not grant it
  *   cut-off                a pipe ended before its recorder had finished
- *   exported (path, drops) it wrote a file that is not its own; `drops` may be NULL
+ *   exported (path, drops) a file was written that does not become the document's file; `drops` may be NULL
  */
 #pragma once
 
@@ -43,27 +43,27 @@ const MachineOptions *document_get_machine_options (Document *self);
 /* Never NULL; borrowed until the next `changed`. */
 Recording *document_get_recording (Document *self);
 
-/* Whether it has samples or marks. */
+/* Whether the recording has samples or marks. */
 bool document_has_content (Document *self);
 
-/* Whether it records, paused or not. */
+/* True while paused too. */
 bool document_is_recording (Document *self);
 bool document_is_growing (Document *self);
 
-/* Whether it has samples that were recorded here and never saved. */
+/* Whether there are samples from a recording or a pipe that have not been saved. */
 bool document_is_unsaved (Document *self);
 
 /* The file that holds the recording, and its format; NULL if none does. */
 const char *document_get_path (Document *self);
 const Format *document_get_format (Document *self);
 
-/* What to call an unsaved run, or several files that were opened as one; else NULL. */
+/* The title of an autosaved run, or of several files opened as one; else NULL. */
 const char *document_get_title (Document *self);
 
 /* The file that is being opened or written, or NULL. */
 const char *document_get_busy_path (Document *self);
 
-/* How far the opening, saving or downloading is; 0 if that is unknown. */
+/* The progress of opening, saving or downloading, from 0 to 1; 0 if unknown. */
 double document_get_progress (Document *self);
 
 /* These need an idle document. A start or an open that fails leaves the old recording. */
@@ -73,26 +73,28 @@ void document_open (Document *self, const char *path);
 /* Opens one or more files, up to a NULL, as one recording. */
 void document_open_many (Document *self, const char *const *paths);
 
-/* Repeats a start that was refused, on just the user's own programs. */
+/* Repeats a refused start, recording only the user's own programs. */
 void document_start_own_programs (Document *self);
 
-/* With no selection, the file becomes the document's own if the format drops nothing. */
+/* If `selection` is NULL and the format is readable and drops nothing, the file becomes the document's file.
+ * Otherwise this is an export. */
 void document_save (Document *self, const char *path, const Format *format, const Selection *selection);
 
 void document_set_paused (Document *self, bool paused);
 
-/* For a document that is idle or records; it goes on recording. */
+/* Discards the samples. The document must be idle or recording; a recording continues. */
 void document_reset (Document *self);
 
-/* Ends or cancels whatever it does. */
+/* Stops the recording, or cancels the current operation. */
 void document_stop (Document *self);
 
 /* As run_target_shares_signal(). */
 bool document_command_shares_signal (Document *self);
 
-/* For an idle document, whose window closes: leaves an unsaved recording among the runs, or deletes it. */
+/* Call on an idle document when its window closes. Leaves an unsaved recording in the runs directory, or
+ * deletes it. */
 void document_close (Document *self, bool keeps_recording);
 
-/* Stops recording, keeps what it has and waits for that, for a program that must exit now. It is of no use
- * afterwards. */
+/* For a program that must exit now: stops recording and blocks until the autosave is complete. The document
+ * is unusable afterwards. */
 void document_abandon (Document *self);

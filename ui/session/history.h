@@ -1,4 +1,4 @@
-/* A value with its earlier and undone values, for Back and Undo. Use it from one thread. */
+/* A stack of values with a current position, for Back and Undo. Use it from one thread. */
 #pragma once
 
 #include <glib.h>
@@ -22,9 +22,9 @@ void history_clear (History *self);
 
 gpointer history_get (const History *self);
 
-/* Forgets what was undone. */
+/* Adds a value after the current one, dropping any that were undone. */
 void history_push (History *self, gpointer value);
 
-/* Returns false, and stays, at either end. */
+/* Returns false, without moving, at either end. */
 bool history_step (History *self, StepDirection direction);
 bool history_can_step (const History *self, StepDirection direction);

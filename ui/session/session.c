@@ -9,18 +9,20 @@
 
 enum
 {
-  /* While the recording grows, the wait for the next profile is this many times what the last cost. */
+  /* While the recording grows, the delay before the next profile is this many times the last one's CPU
+   * time. */
   DELAY_FACTOR = 20,
   MIN_DELAY_MS = 400,
   MAX_DELAY_MS = 5000,
 
-  /* A file disturbs no target, and the tree that grows while it is read is ready when it ends. */
+  /* Opening a file has no target to slow down, and frequent updates mean that the call tree is ready when
+   * reading ends. */
   OPENING_DELAY_MS = 50,
 
   /* Main-thread time beyond this is the user's scrolling or zooming, not the cost of a profile. */
   MAX_DRAWING_MS = 100,
 
-  /* Changes of the range that follow each other this closely are one drag, and one step of Undo. */
+  /* Range changes this close together count as one drag, and so as one Undo step. */
   DRAG_GAP_MS = 300,
 };
 
@@ -40,7 +42,7 @@ struct _Session
   bool needs_profile;
   bool needs_search;
   guint delay_source;
-  int64_t main_cpu_ns; /* when the last profile arrived */
+  int64_t main_cpu_ns; /* the main thread's CPU time when the last profile arrived */
 };
 
 G_DEFINE_TYPE (Session, session, G_TYPE_OBJECT)
@@ -54,7 +56,7 @@ typedef struct
   int64_t recent_span_ns;
   char *search_text;
   CallTree *tree;
-  Profile *profile; /* given if only the search is new */
+  Profile *profile; /* set in advance if only the search has changed */
   Search *search;
   int64_t cpu_ns;
 } Job;
@@ -105,7 +107,8 @@ schedule_next_profile (Session *self, int64_t profile_cpu_ns)
     self->delay_source = g_timeout_add (CLAMP (delay_ms, MIN_DELAY_MS, MAX_DELAY_MS), on_delay_over, self);
 }
 
-/* Frames of code are named in order, so it is enough to wait for the newest. */
+/* Waits up to NAME_WAIT_NS for symbolization. Frames that have a module are symbolized in order, so it is
+ * enough to wait for the newest. */
 static void
 wait_for_names (Recording *recording)
 {
@@ -151,7 +154,7 @@ job_done (gpointer data)
   g_autoptr (Session) self = g_object_ref (job->session);
   const bool is_other_recording = job->recording != profile_get_recording (self->profile);
 
-  /* Views hold on to these two until they hear of the new ones. */
+  /* Views borrow the old profile and search, so keep both alive until the signals have been emitted. */
   g_autoptr (Profile) old_profile = self->profile;
   g_autoptr (Search) old_search = self->search;
 

@@ -1,10 +1,10 @@
-/* What every view of the window shares: the selection, the profile that answers it, the chosen
+/* What every view of the window shares: the selection, the profile computed for it, the chosen
  * function and the search. Views change it and follow its signals, and never talk to each other.
- * Main thread only; profiles are made on another.
+ * Main thread only; profiles are computed on a worker thread.
  *
  * Signals, none with arguments:
- *   recording-changed  another recording is shown: every id of the old one is void
- *   selection-changed  at once; the profile follows
+ *   recording-changed  another recording is shown: all ids from the old one are invalid
+ *   selection-changed  emitted immediately; profile-changed follows
  *   profile-changed    a new profile is ready, several times a second while recording
  *   function-changed
  *   search-changed     the text or the matches
@@ -39,13 +39,13 @@ void session_add_transform (Session *self, TransformType type, const char *name,
 bool session_can_step_selection (Session *self, StepDirection direction);
 void session_step_selection (Session *self, StepDirection direction);
 
-/* Above 0, each profile is of the recording's last `span_ns`, and its own selection has that range.
- * Setting a selection with a range puts it back to 0. */
+/* If `span_ns` is above 0, each profile covers only the last `span_ns` of the recording, and the profile's
+ * selection has that range. Setting a selection with a range resets the span to 0. */
 int64_t session_get_recent_span (Session *self);
 void session_set_recent_span (Session *self, int64_t span_ns);
 
-/* FUNCTION_ID_EVERYTHING at first. Setting it is a step that Back undoes. It returns to
- * FUNCTION_ID_EVERYTHING when a transform or another kind leaves it nothing. */
+/* The chosen function, initially FUNCTION_ID_EVERYTHING. Each change is a step for Back. It is reset when a
+ * transform or a change of kind leaves the function with no samples. */
 FunctionId session_get_function (Session *self);
 void session_set_function (Session *self, FunctionId function);
 bool session_can_step_function (Session *self, StepDirection direction);
@@ -56,8 +56,8 @@ void session_step_function (Session *self, StepDirection direction);
 Search *session_get_search (Session *self);
 void session_set_search_text (Session *self, const char *text);
 
-/* For opening a second file as the first was opened. */
+/* For opening a second file with the same options. */
 const MachineOptions *session_get_machine_options (Session *self);
 
-/* Whether a kind was chosen, or a transform added or removed, between two profiles. */
+/* Whether two profiles differ in their kind or their number of transforms. */
 bool profiles_differ_in_shape (const Profile *before, const Profile *after);

@@ -25,7 +25,7 @@ enum
   COLUMN_TOTAL = COLUMN_SELF + 5,
 };
 
-/* The columns of either figure, from its first. */
+/* Offsets from COLUMN_SELF or COLUMN_TOTAL. */
 enum
 {
   OFFSET_BEFORE,
@@ -49,8 +49,8 @@ typedef struct
   Search *search; /* or NULL */
   bool lists_all;
   Order order;
-  Comparison *comparison; /* given if only the rows are new */
-  GArray *rows;           /* of indices of its functions */
+  Comparison *comparison; /* reused if only the filter or order has changed */
+  GArray *rows;           /* indices into the comparison's functions */
   size_t n_unlisted;
   GError *error;
 } Result;
@@ -102,7 +102,7 @@ get_figure (const ComparedFunction *function, int column)
   return change->amounts[offset == OFFSET_BEFORE ? SIDE_BEFORE : SIDE_AFTER];
 }
 
-/* Figures start with the greatest, and text with A. */
+/* By default numbers descend and text ascends. */
 static int
 compare_rows (gconstpointer first, gconstpointer second, gpointer data)
 {
@@ -206,7 +206,8 @@ forget_result (CompareView *self)
   flame_graph_set_comparison (self->graph, NULL);
 }
 
-/* Where the choice of a basis is at fault, the heading tells it, so that the choice stays within reach. */
+/* If the chosen basis caused the error, show it in the result page's heading, so that the basis menu stays
+ * reachable. */
 static void
 show_failure (CompareView *self, const GError *error, bool is_basis_error)
 {

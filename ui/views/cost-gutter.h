@@ -7,7 +7,7 @@
 
 typedef struct CostGutter CostGutter;
 
-/* It lives as long as the view. */
+/* The gutter is freed with the view. */
 CostGutter *cost_gutter_add (GtkSourceView *view);
 
 /* Both are borrowed until the next call; NULL for none. */

@@ -1,11 +1,11 @@
-/* The samples by the values of one of their fields. Choosing values shows the stacks that had them. */
+/* The Fields page: samples grouped by the value of one field. Choosing values shows their stack traces. */
 #include "lib/analysis/breakdown.h"
 #include "lib/analysis/fields.h"
 #include "ui/views/table-page.h"
 #include "ui/views/view.h"
 #include "ui/views/views.h"
 
-/* The menu of fields and the box that splits by one. It lives as long as its page. */
+/* The field menu and the check box that splits stacks by that field. Freed with the page. */
 typedef struct
 {
   Session *session;
@@ -128,7 +128,8 @@ on_recording_changed (TablePage *page)
   get_controls (page)->kind = NULL;
 }
 
-/* The trees show the state of waits already, so these start with the waker. */
+/* Refills the field menu when the kind changes. Waits default to the waker field, because the call trees
+ * already show their state. */
 static void
 on_profile_changed (TablePage *page)
 {

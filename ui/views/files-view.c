@@ -1,4 +1,4 @@
-/* The file calls by file. Choosing files shows the stacks that used them. */
+/* The Files page: file system calls grouped by file. Choosing files shows the stack traces that used them. */
 #include "lib/analysis/fields.h"
 #include "lib/analysis/file-calls.h"
 #include "ui/views/table-page.h"

@@ -12,7 +12,7 @@ enum
   STATUS_NAME_CHARS = 70,
 };
 
-/* A graph's question and, once worked out, its answer. */
+/* The inputs and results of one background computation of the graph. */
 typedef struct
 {
   Profile *profile;
@@ -44,12 +44,12 @@ struct _FlameGraph
   Comparison *comparison;
   Picture *picture; /* what is on the screen, or NULL */
 
-  /* Paths, not boxes, so that they outlast a picture. */
-  GPtrArray *zooms; /* the present one last; never empty */
+  /* Stored as function paths, because box indices change with each new picture. */
+  GPtrArray *zooms; /* the current zoom is last; never empty */
   GArray *cursor_path;
   uint32_t cursor;
   uint32_t hovered;
-  double pointer_x; /* while a box is hovered, to find the one in its place in the next picture */
+  double pointer_x; /* used to find the hovered box again in the next picture */
   double pointer_y;
 };
 

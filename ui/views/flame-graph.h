@@ -11,5 +11,5 @@ G_DECLARE_FINAL_TYPE (FlameGraph, flame_graph, STASHPROF, FLAME_GRAPH, GtkBox)
 GtkWidget *flame_graph_new (Session *session);
 GtkWidget *flame_graph_new_differential (Session *session);
 
-/* NULL empties the graph and forgets its zoom. */
+/* NULL empties the graph and resets its zoom. */
 void flame_graph_set_comparison (FlameGraph *self, Comparison *comparison);

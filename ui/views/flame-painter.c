@@ -46,7 +46,7 @@ flame_scene_matches (const FlameScene *scene, uint32_t box)
   if (scene->changes == NULL)
     return search_matches (scene->search, flame_get_box (scene->flame, box)->function);
 
-  /* The ids of a comparison need not be the session's. */
+  /* A comparison's function ids may belong to another recording, so match by name. */
   const Function *function = flame_scene_get_function (scene, box);
   const Catalog *catalog = profile_get_catalog (flame_get_profile (scene->flame));
   return search_matches_names (scene->search, function->name, catalog_get_module_name (catalog, function));
@@ -180,7 +180,7 @@ static const struct
   double ratio;
 } change_keys[] = { { "Grew", 2 }, { "Shrank", 0.5 }, { "No change", 1 } };
 
-/* Keys count through the classes of code, then through the changes. */
+/* `data` is a code class, or N_CODE_CLASSES plus an index into change_keys. */
 static gboolean
 on_draw_swatch (GtkWidget *swatch, cairo_t *cr, gpointer data)
 {

@@ -1,4 +1,4 @@
-/* Draws a flame graph and its legend, and puts its boxes into words. Main thread only. */
+/* Draws a flame graph and its legend, and describes its boxes as text. Main thread only. */
 #pragma once
 
 #include "lib/analysis/diff/comparison.h"
@@ -12,14 +12,13 @@ typedef struct
   const Scale *scale;    /* of the changes */
   const Search *search;  /* or NULL */
   FunctionId chosen;     /* its boxes are outlined; or ID_NONE */
-  uint32_t cursor;       /* boxes, or ID_NONE */
+  uint32_t cursor;       /* this and `hovered` are box indices, or ID_NONE */
   uint32_t hovered;
 } FlameScene;
 
 int flame_row_height (GtkWidget *canvas);
 void flame_paint (const FlameScene *scene, GtkWidget *canvas, cairo_t *cr);
 
-/* The key to the colours. */
 GtkWidget *flame_legend_new (bool is_differential);
 
 const Function *flame_scene_get_function (const FlameScene *scene, uint32_t box);

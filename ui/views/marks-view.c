@@ -1,4 +1,4 @@
-/* The marks in a list. Choosing marks selects their time. */
+/* The Marks page: a list of marks. Choosing marks selects their time range. */
 #include "lib/analysis/marks.h"
 #include "lib/util/text.h"
 #include "ui/views/table-page.h"

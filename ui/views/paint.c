@@ -10,7 +10,7 @@ enum
   MAX_LABEL_CHARS = 400,
   MAX_TOOLTIP_CHARS = 4000,
   LEAST_LABEL_CHARS = 3,
-  LEAST_CHARS_WITH_TAIL = 16, /* in fewer, the start of a name says more than both its ends */
+  LEAST_CHARS_WITH_TAIL = 16, /* shorter labels keep only the start of a name */
 };
 
 struct Labels
@@ -142,7 +142,7 @@ shorten (const char *text, size_t n_chars)
   return g_strconcat (head, "…", NULL);
 }
 
-/* Pango's own ellipsis would shape the text anew for each width, and widths change all the time. */
+/* Pango's ellipsizing would reshape the text for each width, and the widths change constantly. */
 int
 labels_draw (Labels *self, cairo_t *cr, const char *text, double x, double y, int max_width)
 {

@@ -2,7 +2,7 @@
 
 enum
 {
-  /* While recording, a view rests this many times as long as its last job took. */
+  /* While recording, the delay before a view's next job is this many times the last job's duration. */
   DELAY_FACTOR = 20,
   LONGEST_DELAY_MS = 3000,
 };
@@ -13,9 +13,9 @@ struct Refresher
   Session *session;
   const RefresherClass *class;
   Background *background;
-  uint32_t generation; /* counts recordings */
+  uint32_t generation; /* incremented when the recording is replaced */
   bool is_stale;
-  bool is_urgent; /* the user is waiting, not just the recording growing */
+  bool is_urgent; /* caused by a user action, so skip the delay */
   bool awaits_selection;
   guint delay_source;
 };

@@ -1,5 +1,5 @@
-/* Keeps a view in step with its session: works out what it shows off the main loop, only while it is
- * mapped, and while recording no more often than keeps the cost small. Main thread only. */
+/* Keeps a view up to date with its session. The view's data is computed on a worker thread, only while the
+ * view is mapped, and at a limited rate while recording. Main thread only. */
 #pragma once
 
 #include "ui/session/background.h"
@@ -9,19 +9,19 @@ typedef struct Refresher Refresher;
 
 typedef struct
 {
-  /* A job that owns all that `work` touches, or NULL if there is nothing to do. No other job is
-   * running, so it may take over what the last one made. */
+  /* Returns a job that owns all that `work` uses, or NULL if there is nothing to do. No other job is running,
+   * so the new one may take over the previous one's results. */
   gpointer (*prepare) (GtkWidget *view);
   WorkerFunc work;
 
-  /* Not called if another recording is shown by now. */
+  /* Not called if the recording has been replaced in the meantime. */
   void (*show) (GtkWidget *view, gpointer job);
   GDestroyNotify free;
 } RefresherClass;
 
-/* It refreshes for each new profile by itself. `class` is static. */
+/* Refreshes automatically for each new profile. `class` must be static. */
 Refresher *refresher_new (GtkWidget *view, Session *session, const RefresherClass *class);
 void refresher_free (Refresher *self);
 
-/* For any other reason. Takes NULL, as in a view that is being destroyed. */
+/* Requests a refresh for any other reason. Accepts NULL, for a view that is being destroyed. */
 void refresher_request (Refresher *self);

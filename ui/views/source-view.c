@@ -12,12 +12,12 @@
 
 enum
 {
-  CHUNK_BYTES = 64 << 10, /* put into the buffer in one turn of the main loop */
+  CHUNK_BYTES = 64 << 10, /* inserted into the text buffer per main loop iteration */
   MAX_HIGHLIGHTED_BYTES = 1 << 20,
   MESSAGE_NAME_CHARS = 120,
 };
 
-/* A function's lines and, unless it is on the screen already, their file. */
+/* A function's line costs, and the text of its source file unless that is already shown. */
 typedef struct
 {
   Profile *profile;
@@ -51,9 +51,9 @@ struct _SourceView
   Refresher *refresher;
   CostGutter *gutter;
   GtkSourceSearchContext *search;
-  GPtrArray *folders; /* where the user said that sources are, latest first; NULL-terminated */
+  GPtrArray *folders; /* source directories to search, latest first; NULL-terminated */
   Listing *listing;   /* what is on the screen, or NULL */
-  char *unloaded;     /* the text that is going into the buffer */
+  char *unloaded;     /* the text being inserted into the buffer in chunks */
   size_t n_loaded;
   guint loader;
 };
@@ -198,7 +198,7 @@ load_chunk (gpointer data)
     return G_SOURCE_CONTINUE;
   g_clear_pointer (&self->unloaded, g_free);
 
-  /* Scrolling misses its line until the view has measured those above it. */
+  /* Scrolling to a line is inaccurate until the view has measured the lines above it. */
   self->loader = g_idle_add_full (GTK_TEXT_VIEW_PRIORITY_VALIDATE + 1, reveal_hottest, self, NULL);
   return G_SOURCE_REMOVE;
 }

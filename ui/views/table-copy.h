@@ -6,8 +6,8 @@
 /* The caller frees the result, which may be NULL. */
 typedef char *(*CellTextFunc) (gpointer data, guint row, guint column);
 
-/* Has it copy the titles and the selected rows, or else all, with tabs between the cells. */
+/* Makes Ctrl+C copy the column titles and the selected rows (all rows if none is selected), tab-separated. */
 void table_make_copyable (GtkTreeView *table, CellTextFunc print, gpointer data);
 
-/* Their numbers, as guint. The caller frees the array. */
+/* The indices of the selected rows, as guint. The caller frees the array. */
 GArray *table_list_selected_rows (GtkTreeView *table);

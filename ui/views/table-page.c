@@ -287,7 +287,7 @@ on_key_press (TablePage *self, const GdkEventKey *event)
   return event->keyval == GDK_KEY_Escape;
 }
 
-/* Amounts start with the greatest; text, times and ids with the least. */
+/* On the first click, amounts sort descending; text, times and ids ascending. */
 static void
 on_column_clicked (TablePage *self, GtkTreeViewColumn *column)
 {

@@ -29,11 +29,11 @@ typedef struct
   const char *text; /* or NULL; it lasts as long as the listing */
 } Cell;
 
-/* A table's question and its answer. */
+/* The inputs and results of one background computation of the table. */
 typedef struct
 {
   Profile *profile;
-  Selection *selection; /* the profile's, to be changed at will */
+  Selection *selection; /* a copy of the profile's, which `list` may modify */
   FunctionId function;  /* the chosen one */
   char *topic;          /* or NULL */
   GArray *items;
@@ -53,7 +53,7 @@ typedef struct
 
   bool (*is_chosen) (const Listing *listing, guint item, const Selection *selection);
 
-  /* Narrows a selection to these items; with none, it undoes that. */
+  /* Narrows `selection` to these items. An empty array removes that restriction. */
   void (*choose) (const Listing *listing, const GArray *items, Selection *selection);
 } TableClass;
 
@@ -65,12 +65,12 @@ TablePage *table_page_new (Session *session, const TableClass *class);
 /* Puts a widget before the heading. */
 void table_page_add_control (TablePage *self, GtkWidget *control);
 
-/* Lists anew, with this in Listing.topic. */
+/* Sets Listing.topic and recomputes the table. */
 void table_page_set_topic (TablePage *self, const char *topic);
 
 /* Narrows the listing's selection to the chosen function, and returns " in NAME" or "". The caller frees it.
  */
 char *listing_focus (Listing *self);
 
-/* Counts the items, each of them a `noun`, and asks the user to choose one. The caller frees it. */
+/* Formats a heading such as "3 files in main. Choose one to see its stacks." The caller frees it. */
 char *listing_make_heading (const Listing *self, const char *noun, const char *where);

@@ -1,4 +1,4 @@
-/* What the pointer and the keys do in a timeline. */
+/* Pointer and keyboard handling for the timeline. */
 #include <math.h>
 
 #include "lib/analysis/marks.h"
@@ -37,7 +37,7 @@ move_view (Timeline *self, double factor, double anchor, double shift)
   set_view (self, (double) view.from_ns + length_ns * (anchor * (1 - factor) + shift), length_ns * factor);
 }
 
-/* To the selected range first, with a margin; from there by halves. */
+/* Zooms to the selected range, with a margin, if that is much smaller than the view; else halves the view. */
 static void
 on_zoom_in (Timeline *self)
 {
@@ -110,7 +110,7 @@ set_open (Timeline *self, bool is_open)
   timeline_rechart (self);
 }
 
-/* Marks and counters cannot be kept or dropped, so they open instead. */
+/* Mark and counter tracks have no threads to filter by, so choosing one expands or collapses it. */
 static void
 choose_track (Timeline *self, bool alone)
 {
@@ -141,7 +141,7 @@ move_cursor (Timeline *self, int64_t row)
   timeline_redraw (self);
 }
 
-/* From where the activity starts, in the ruler and in the tracks alike. */
+/* Converts an x in the ruler or the canvas to an offset from the left edge of the activity area. */
 static double
 get_x (const Timeline *self, const GtkWidget *widget, double x)
 {
@@ -177,7 +177,8 @@ on_button_press (Timeline *self, const GdkEventButton *event, const GtkWidget *w
   return GDK_EVENT_STOP;
 }
 
-/* Ends fall on round times, no further apart than a pixel, that the command line can repeat. */
+/* Rounds the ends to a power of ten no larger than one pixel's time, so that they are easy to repeat on the
+ * command line. */
 static TimeRange
 get_dragged_range (const TimelineScene *scene, double from_x, double to_x)
 {

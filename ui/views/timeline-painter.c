@@ -10,10 +10,10 @@ enum
   ROW_PADDING = 8,
   PART_INDENT = 12,
   TICK_SIZE = 14,
-  STRIP_HEIGHT = 5, /* of the states under another kind */
+  STRIP_HEIGHT = 5, /* the thread state strip below another kind's bars */
   SWATCH_SIZE = 10,
   LEAST_LABEL_WIDTH = 30,
-  RULER_STEP = 70, /* the least room for a number */
+  RULER_STEP = 70, /* minimum pixels between two ruler labels */
   LOSS_COLOUR = 0xe01b24,
   MATCH_COLOUR = 0xe66100,
   MARK_COLOUR = 0x9a5fc0,
@@ -150,7 +150,7 @@ paint_name (const Painter *painter, const Track *track, bool is_dropped, double 
     labels_draw (painter->labels, painter->cr, aside, x, y, end - 6 - x);
 }
 
-/* Whatever happened at all is at least a pixel high and wide. Equal bins are one rectangle. */
+/* A non-zero bin is at least one pixel high and wide. Adjacent equal bins are drawn as one rectangle. */
 static void
 paint_bins (
     const Painter *painter, const Lane *lane, const double *values, Colour colour, double top, double room)
@@ -184,7 +184,8 @@ get_state_colour (const Theme *theme, ThreadState state)
   return state == STATE_SLEEPING ? colour_mix (theme->text, theme->base, 0.78) : colours[state];
 }
 
-/* The pixels that a state and those before it fill, from the bottom. Running is never rounded away. */
+/* The height in pixels of `state` stacked on the states before it. A non-zero share gets at least one
+ * pixel. */
 static double
 get_level (const StateBin *bin, ThreadState state, double room)
 {
@@ -414,7 +415,8 @@ timeline_paint_legend (GtkWidget *legend, cairo_t *cr)
     }
 }
 
-/* Its times are written inside the range if they fit, else on the side with more room. */
+/* Draws the selected range on the ruler. Its label goes inside if it fits, else on the side with more room.
+ * `left` and `right` receive the extent used. */
 static void
 paint_range_flag (const Painter *painter, double *left, double *right)
 {

@@ -1,4 +1,4 @@
-/* Draws a timeline's ruler, tracks and legend, and in timeline-words.c puts them into words. Main thread
+/* Draws a timeline's ruler, tracks and legend, and describes them as text (timeline-words.c). Main thread
  * only. */
 #pragma once
 
@@ -60,11 +60,11 @@ int64_t timeline_scene_get_time (const TimelineScene *scene, double x);
 /* The mark that is drawn at `x` in a row, or just beside it; ID_NONE if there is none. */
 uint32_t timeline_scene_find_mark (const TimelineScene *scene, uint32_t row, double x);
 
-/* The caller frees these. `time_ns` adds what happened then, unless it is TIME_UNKNOWN. */
+/* The caller frees these. Unless it is TIME_UNKNOWN, `time_ns` adds the track's values at that time. */
 char *timeline_scene_name_track (const TimelineScene *scene, uint32_t row);
 char *timeline_scene_describe_track (const TimelineScene *scene, uint32_t row, int64_t time_ns);
 char *timeline_scene_describe (const TimelineScene *scene);
 char *time_range_describe (TimeRange range);
 
-/* With as many decimals as tell apart times that are `step_ns` apart. */
+/* Formats a time with enough decimals to distinguish times that are `step_ns` apart. */
 char *timeline_describe_time (int64_t time_ns, int64_t step_ns);

@@ -1,10 +1,10 @@
-/* What timeline.c, which follows the session, shares with timeline-input.c. Main thread only. */
+/* The timeline's state, shared by timeline.c and timeline-input.c. Main thread only. */
 #pragma once
 
 #include "ui/views/refresher.h"
 #include "ui/views/timeline-painter.h"
 
-/* A timeline's question and, once worked out, its answer. */
+/* The inputs and results of one background computation of the timeline. */
 typedef struct
 {
   Profile *profile;
@@ -34,8 +34,8 @@ struct _Timeline
   Session *session;
   Refresher *refresher;
   Chart *chart;     /* what is on the screen, or NULL */
-  bool is_outdated; /* by something other than a new profile */
-  size_t n_samples; /* when the chart was asked for */
+  bool is_outdated; /* recompute the chart even if there are no new samples */
+  size_t n_samples; /* sample count when the chart was requested */
   char *search_text;
   GArray *opened;    /* of track keys */
   TimeRange zoom;    /* empty for the whole recording */
@@ -47,10 +47,10 @@ struct _Timeline
   TimeRange dragged; /* the range so far, or for a pan the view at its start */
 };
 
-/* Of the activity, in pixels. */
+/* The width of the activity area, in pixels. */
 int timeline_get_width (const Timeline *self);
 
-/* Needs a chart. */
+/* `self->chart` must not be NULL. */
 TimelineScene timeline_get_scene (const Timeline *self);
 
 /* The row at a height in the canvas; it may lie beyond the last. */
@@ -58,7 +58,7 @@ uint32_t timeline_get_row_at (const Timeline *self, double y);
 
 void timeline_redraw (Timeline *self);
 
-/* For another zoom, other open tracks or another search. */
+/* Recomputes the chart after a change of zoom, expanded tracks or search. */
 void timeline_rechart (Timeline *self);
 
 void timeline_bind_input (GtkWidgetClass *class);

@@ -1,4 +1,4 @@
-/* What a timeline shows, for tooltips and screen readers. */
+/* Text descriptions of a timeline, for tooltips and screen readers. */
 #include <math.h>
 
 #include "ui/views/timeline-painter.h"

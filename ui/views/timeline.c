@@ -8,7 +8,7 @@ enum
 {
   LEAST_BIN_WIDTH = 2,
   SPARE_ROWS = 40, /* binned above and below those in sight, for scrolling */
-  ASKED_ROWS = 4,  /* besides the headings of marks and counters */
+  ASKED_ROWS = 4,  /* rows of height to request, plus the mark and counter headings */
   FEW_THREADS = 8,
 };
 
@@ -109,7 +109,7 @@ timeline_get_row_at (const Timeline *self, double y)
                      timeline_row_height (self->canvas));
 }
 
-/* A new range or transform leaves the chart as it is, and the processor to the other views. */
+/* A new range or transform does not change the chart, so no job is started for it. */
 static gpointer
 prepare_chart (GtkWidget *widget)
 {
@@ -127,7 +127,7 @@ prepare_chart (GtkWidget *widget)
       tracks_fit (self->chart->tracks, profile_get_selection (profile)))
     return NULL;
 
-  /* A live chart is never final: marks may come, and time passes, without samples. */
+  /* A live chart is always outdated: marks can arrive and time passes without new samples. */
   self->is_outdated = session_is_live (self->session);
   self->n_samples = n_samples;
 
@@ -158,7 +158,8 @@ fit_scrollbar (Timeline *self)
   gtk_widget_set_child_visible (self->scrollbar, height > page);
 }
 
-/* The states of single threads say more than their sum, so a few are shown unasked, once. */
+/* Per-thread states are more useful than their sum, so with few threads expand the processes automatically,
+ * once per recording. */
 static void
 open_few_threads (Timeline *self)
 {
@@ -215,7 +216,7 @@ show_chart (GtkWidget *widget, gpointer job)
   self->chart = g_memdup2 (chart, sizeof *chart);
   *chart = (Chart){ 0 };
 
-  /* It does not shrink for a filter, which would move the pages under the pointer. */
+  /* Never shrink the canvas for a filter, because that would move the pages under the pointer. */
   gtk_widget_get_size_request (self->canvas, NULL, &height);
   gtk_widget_set_size_request (
       self->canvas, -1,

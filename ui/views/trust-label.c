@@ -4,7 +4,7 @@
 #include "ui/common/widgets.h"
 #include "ui/views/refresher.h"
 
-/* Nearly every profile has less than this. */
+/* Smaller shares occur in nearly every profile, and are not reported. */
 #define LEAST_PERCENT 1.0
 
 typedef struct

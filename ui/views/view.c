@@ -5,7 +5,7 @@
 void
 view_follow (gpointer view, Session *session, const char *signal, GCallback callback)
 {
-  /* Destroying a widget disposes of it, which ends the connection. */
+  /* The handler is disconnected when the view is disposed. */
   g_signal_connect_object (session, signal, callback, view, G_CONNECT_SWAPPED);
 }
 

@@ -8,5 +8,5 @@ void view_follow (gpointer view, Session *session, const char *signal, GCallback
 
 typedef void (*ChosenFunc) (gpointer view, const char *path);
 
-/* Asks for a file or a folder without waiting; a cancel calls nothing. */
+/* Shows a file or folder dialog without blocking. `chosen` is not called if the user cancels. */
 void view_choose_file (GtkWidget *view, const char *title, GtkFileChooserAction action, ChosenFunc chosen);
