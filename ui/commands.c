@@ -1,6 +1,7 @@
 #include "ui/commands.h"
 
 #include "ui/common/file-dialogs.h"
+#include "ui/common/widgets.h"
 
 typedef enum
 {
@@ -82,9 +83,8 @@ ask_before_discarding (Commands *self)
                                             "Its samples are lost if you do not save it.");
   gtk_dialog_add_buttons (GTK_DIALOG (dialog), "_Discard", GTK_RESPONSE_REJECT, "_Cancel",
                           GTK_RESPONSE_CANCEL, "_Save…", GTK_RESPONSE_ACCEPT, NULL);
-  gtk_style_context_add_class (gtk_widget_get_style_context (gtk_dialog_get_widget_for_response (
-                                   GTK_DIALOG (dialog), GTK_RESPONSE_REJECT)),
-                               GTK_STYLE_CLASS_DESTRUCTIVE_ACTION);
+  widget_set_class (gtk_dialog_get_widget_for_response (GTK_DIALOG (dialog), GTK_RESPONSE_REJECT),
+                    GTK_STYLE_CLASS_DESTRUCTIVE_ACTION, true);
   gtk_dialog_set_default_response (GTK_DIALOG (dialog), GTK_RESPONSE_ACCEPT);
   show_dialog (self, dialog, G_CALLBACK (on_discard_answered));
 }

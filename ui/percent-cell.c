@@ -1,7 +1,6 @@
 #include "ui/percent-cell.h"
 
 #include <math.h>
-#include <stdbool.h>
 
 enum
 {

@@ -1,6 +1,5 @@
 #include "ui/preferences.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 
 #include "lib/os/sudo-user.h"

@@ -121,12 +121,6 @@ on_match_selected (GtkEntry *entry, GtkTreeModel *model, GtkTreeIter *iter)
   return true;
 }
 
-static void
-free_background (gpointer background, G_GNUC_UNUSED GClosure *closure)
-{
-  background_free (background);
-}
-
 void
 process_completion_attach (GtkEntry *entry)
 {
@@ -139,5 +133,6 @@ process_completion_attach (GtkEntry *entry)
   gtk_entry_completion_set_match_func (completion, matches, NULL, NULL);
   gtk_entry_set_completion (entry, completion);
   g_signal_connect_swapped (completion, "match-selected", G_CALLBACK (on_match_selected), entry);
-  g_signal_connect_data (entry, "map", G_CALLBACK (list_processes), background_new (), free_background, 0);
+  g_signal_connect_data (entry, "map", G_CALLBACK (list_processes), background_new (),
+                         (GClosureNotify) (GCallback) background_free, 0);
 }

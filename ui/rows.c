@@ -1,7 +1,5 @@
 #include "ui/rows.h"
 
-#include <string.h>
-
 enum
 {
   TOP_PAGE_ROWS = 500,

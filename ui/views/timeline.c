@@ -121,6 +121,7 @@ prepare_chart (GtkWidget *widget)
       kind != ID_NONE ? samples_get_length (recording_get_samples (profile_get_recording (profile), kind))
                       : 0;
   const uint32_t first_row = MAX (timeline_get_row_at (self, 0), SPARE_ROWS) - SPARE_ROWS;
+  const uint32_t last_row = timeline_get_row_at (self, gtk_widget_get_allocated_height (self->canvas));
 
   if (self->chart != NULL && !self->is_outdated && n_samples == self->n_samples &&
       profile_get_kind (profile) == profile_get_kind (self->chart->profile) &&
@@ -140,7 +141,7 @@ prepare_chart (GtkWidget *widget)
       .to_ns = time_range_is_empty (self->zoom) ? INT64_MAX : self->zoom.to_ns,
       .max_bins = (uint32_t) timeline_get_width (self) / LEAST_BIN_WIDTH,
       .first_row = first_row,
-      .n_rows = timeline_get_row_at (self, gtk_widget_get_allocated_height (self->canvas)) + SPARE_ROWS - first_row,
+      .n_rows = last_row + SPARE_ROWS - first_row,
     },
   };
   return g_memdup2 (&chart, sizeof chart);
