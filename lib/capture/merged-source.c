@@ -1,7 +1,5 @@
 #include "lib/capture/merged-source.h"
 
-#include <stdatomic.h>
-
 #include "lib/capture/call-each.h"
 #include "lib/os/thread.h"
 

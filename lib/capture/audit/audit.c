@@ -22,7 +22,6 @@ typedef struct
   char *proc_dir; /* NULL if there is nothing to compare */
   int cgroup_fd;  /* or -1 */
   GArray *pids;   /* empty for the whole machine */
-  int64_t tick_ns;
 
   pthread_mutex_t lock; /* for this group */
   bool is_sampling;
@@ -57,7 +56,7 @@ read_processes (const Audit *self)
                                          g_array_index (self->pids, int32_t, i)),
                          &stat))
       ticks += stat.cpu_ticks - (self->counts_children ? 0 : stat.children_ticks);
-  return ticks * self->tick_ns;
+  return ticks * system_get_tick_ns ();
 }
 
 static void
@@ -232,7 +231,6 @@ audit_open (G_GNUC_UNUSED const FeedSetup *setup, Feed **feed, G_GNUC_UNUSED GEr
     .feed.class = &class,
     .cgroup_fd = -1,
     .pids = g_array_new (FALSE, FALSE, sizeof (int32_t)),
-    .tick_ns = system_get_tick_ns (),
     .lock = PTHREAD_MUTEX_INITIALIZER,
     .polled_ns = INT64_MAX,
   };

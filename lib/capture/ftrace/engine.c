@@ -259,7 +259,6 @@ ftrace_close (Source *source, GError **error)
 
   g_clear_pointer (&self->timers, g_array_unref);
   pipe_source_close (&self->pipe);
-  pipe_source_clear (&self->pipe);
 
   bool is_removed = instance_remove (self->instance, error);
   g_free (self);

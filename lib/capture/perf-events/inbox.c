@@ -252,16 +252,10 @@ perf_inbox_fill (PerfInbox *self, const PerfCounters *counters, bool may_refuse)
 }
 
 void
-perf_inbox_set_lost (PerfInbox *self, uint64_t n_lost)
+perf_inbox_add_losses (PerfInbox *self, const PerfCounters *counters, uint64_t n_lost)
 {
   HOLD_LOCK (&self->lock);
   self->receipt.n_lost = n_lost;
-}
-
-void
-perf_inbox_add_missed (PerfInbox *self, const PerfCounters *counters)
-{
-  HOLD_LOCK (&self->lock);
 
   for (uint32_t i = 0; i < self->plan->events->len; i++)
     {

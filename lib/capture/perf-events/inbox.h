@@ -43,11 +43,9 @@ PerfCountersListener perf_inbox_get_listener (PerfInbox *self);
 void perf_inbox_fill (PerfInbox *self, const PerfCounters *counters, bool may_refuse);
 void perf_inbox_add_turn (PerfInbox *self, bool on);
 
-/* The kernel reports a loss with the next record that fits, and there may be none. */
-void perf_inbox_set_lost (PerfInbox *self, uint64_t n_lost);
-
-/* Compares the exact samplers' records with their counters. Sampling is off, and the rings are empty. */
-void perf_inbox_add_missed (PerfInbox *self, const PerfCounters *counters);
+/* Call it with sampling off and the rings empty. Stores the kernel's count of lost records, which may never
+ * arrive as a PERF_RECORD_LOST, and compares the exact samplers' records with their counters. */
+void perf_inbox_add_losses (PerfInbox *self, const PerfCounters *counters, uint64_t n_lost);
 
 /* Moves the records, the new ids and the notes out. */
 PerfReceipt perf_inbox_take (PerfInbox *self, PerfQueue *records, PerfEventTable *events, GPtrArray *notes);

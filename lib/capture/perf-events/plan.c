@@ -119,12 +119,6 @@ try_event_everywhere (const struct perf_event_attr *attr)
 }
 
 static bool
-is_refusal (int errnum)
-{
-  return errnum == EACCES || errnum == EPERM;
-}
-
-static bool
 is_unknown_to_kernel (int errnum)
 {
   return errnum == EINVAL || errnum == E2BIG || errnum == ENOENT || errnum == ENODEV || errnum == EOPNOTSUPP;
@@ -140,8 +134,9 @@ may_sample_kernel (void)
     .sample_period = NS_PER_SECOND,
     .disabled = 1,
   };
+  const int errnum = try_event (&clock, -1);
 
-  return !is_refusal (try_event (&clock, -1));
+  return errnum != EACCES && errnum != EPERM;
 }
 
 static bool

@@ -11,7 +11,6 @@ struct PerfRing
 {
   int fd;
   struct perf_event_mmap_page *control; /* a page, which the records follow */
-  size_t page_size;
   size_t size;
   uint8_t *joined; /* for a record that wraps */
 };
@@ -21,7 +20,7 @@ perf_ring_new_for_mapping (void *memory, size_t size)
 {
   PerfRing *self = g_new (PerfRing, 1);
 
-  *self = (PerfRing){ .fd = -1, .page_size = system_get_page_bytes (), .size = size };
+  *self = (PerfRing){ .fd = -1, .size = size };
   self->control = memory;
   self->joined = g_malloc (PERF_MAX_RECORD_BYTES);
   return self;
@@ -72,7 +71,7 @@ perf_ring_free (PerfRing *self)
 {
   if (self == NULL)
     return;
-  munmap (self->control, self->page_size + self->size);
+  munmap (self->control, system_get_page_bytes () + self->size);
   if (self->fd >= 0)
     close (self->fd);
   g_free (self->joined);
@@ -88,7 +87,7 @@ perf_ring_get_fd (const PerfRing *self)
 void
 perf_ring_read (PerfRing *self, PerfRecordFunc func, gpointer data)
 {
-  const uint8_t *ring = (const uint8_t *) self->control + self->page_size;
+  const uint8_t *ring = (const uint8_t *) self->control + system_get_page_bytes ();
   const uint64_t head = __atomic_load_n (&self->control->data_head, __ATOMIC_ACQUIRE);
 
   /* The kernel counts in a long, which on 32-bit machines wraps. Headers are aligned and never do. */

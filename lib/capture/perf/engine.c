@@ -84,8 +84,7 @@ perf_set_sampling (Source *source, bool on, GError **error)
 
       /* Only reading the rings shows whether they were full. */
       perf_inbox_fill (self->inbox, self->counters, false);
-      perf_inbox_set_lost (self->inbox, n_lost);
-      perf_inbox_add_missed (self->inbox, self->counters);
+      perf_inbox_add_losses (self->inbox, self->counters, n_lost);
     }
   return true;
 }

@@ -41,12 +41,6 @@ ring_reader_new (StashprofBuffer_ *buffer)
   return self;
 }
 
-void
-ring_reader_free (RingReader *self)
-{
-  g_free (self);
-}
-
 bool
 ring_reader_is_damaged (const RingReader *self)
 {

@@ -11,9 +11,8 @@
 
 typedef struct RingReader RingReader;
 
-/* The buffer starts zeroed, and outlives the reader. */
+/* The buffer starts zeroed, and outlives the reader. Free the reader with g_free(). */
 RingReader *ring_reader_new (StashprofBuffer_ *buffer);
-void ring_reader_free (RingReader *self);
 
 /* Returns how many bytes of whole records it has copied; `capacity` is at least RING_MAX_RECORD_BYTES. A
  * record that was finished before another was begun comes before it. `*has_more` says whether to call again.
@@ -23,4 +22,4 @@ size_t ring_reader_read (RingReader *self, uint8_t *bytes, size_t capacity, bool
 /* Whether a program has overwritten the buffer's positions. Nothing is read after that. */
 bool ring_reader_is_damaged (const RingReader *self);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (RingReader, ring_reader_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (RingReader, g_free)

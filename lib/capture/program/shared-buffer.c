@@ -83,7 +83,7 @@ shared_buffer_free (SharedBuffer *self)
     return;
   __atomic_store_n (&self->memory->wanted, 0, __ATOMIC_RELAXED);
   shmdt (self->memory);
-  ring_reader_free (self->reader);
+  g_free (self->reader);
   g_queue_clear_full (&self->chunks, g_free);
   g_free (self);
 }

@@ -1,7 +1,6 @@
 #include "lib/capture/streams/capture-ring.h"
 
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -31,7 +30,6 @@ struct CaptureRing
   Producer *producer;
   uint32_t number;
   int fd;
-  size_t page_size;
   RingHeader *header;
   uint32_t head;
   SyscapStream *stream;
@@ -66,7 +64,6 @@ capture_ring_new (Producer *producer, uint32_t number, int *their_fd)
     .producer = producer,
     .number = number,
     .fd = fd,
-    .page_size = page_size,
     .header = mmap (NULL, page_size + BODY_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0),
     .stream = syscap_stream_new_headless (take_frame, self),
   };
@@ -90,7 +87,7 @@ void
 capture_ring_free (CaptureRing *self)
 {
   if (self->header != MAP_FAILED)
-    munmap (self->header, self->page_size + BODY_BYTES);
+    munmap (self->header, system_get_page_bytes () + BODY_BYTES);
   close (self->fd);
   syscap_stream_free (self->stream);
   g_free (self);
@@ -100,7 +97,7 @@ capture_ring_free (CaptureRing *self)
 static bool
 read_up_to (CaptureRing *self, uint32_t tail, GError **error)
 {
-  const uint8_t *body = (const uint8_t *) self->header + self->page_size;
+  const uint8_t *body = (const uint8_t *) self->header + system_get_page_bytes ();
 
   if (tail >= BODY_BYTES)
     return fail (error, STASHPROF_ERROR_DAMAGED, "its write position lies outside the ring");

@@ -139,7 +139,6 @@ sysprof_close (Source *source, GError **error)
   bool is_restored = self->found == NULL || restore (self->dir, self->found, is_stopped ? error : NULL);
   crash_cleanup_dismiss (self->cleanup);
   state_file_unlock (self->state_file, is_restored);
-  pipe_source_clear (&self->pipe);
   tracer_state_free (self->found);
   tracing_dir_free (self->dir);
   g_free (self->period_us);

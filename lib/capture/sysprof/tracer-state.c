@@ -7,7 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/os/proc-text.h"
+
 #define GROUP "found"
+#define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
 
 const char *const sysprof_options[] = {
   "noblock", "raw", "nobin", "nohex", "nostacktrace", "context-info", "nouserstacktrace", NULL,
@@ -154,14 +157,6 @@ state_file_get_fd (const StateFile *self)
   return self != NULL ? self->fd : -1;
 }
 
-static char *
-read_boot_id (void)
-{
-  char *id = NULL;
-
-  return g_file_get_contents ("/proc/sys/kernel/random/boot_id", &id, NULL, NULL) ? id : g_strdup ("");
-}
-
 TracerState *
 state_file_load (const StateFile *self)
 {
@@ -172,7 +167,7 @@ state_file_load (const StateFile *self)
   if (size <= 0 || !g_key_file_load_from_data (keys, text, (gsize) size, G_KEY_FILE_NONE, NULL))
     return NULL;
 
-  g_autofree char *boot_id = read_boot_id ();
+  ProcText boot_id;
   g_autofree char *saved_boot_id = g_key_file_get_string (keys, GROUP, "boot-id", NULL);
   g_autoptr (TracerState) state = g_new0 (TracerState, 1);
 
@@ -181,8 +176,8 @@ state_file_load (const StateFile *self)
   state->tracing_on = g_key_file_get_string (keys, GROUP, "tracing-on", NULL);
   state->period_us = g_key_file_get_string (keys, GROUP, "period-us", NULL);
   state->options = g_key_file_get_string_list (keys, GROUP, "options", NULL, NULL);
-  if (g_strcmp0 (boot_id, saved_boot_id) != 0 || state->tracer == NULL || state->enabled == NULL ||
-      state->period_us == NULL || state->options == NULL)
+  if (g_strcmp0 (proc_text_read (&boot_id, AT_FDCWD, BOOT_ID_PATH), saved_boot_id) != 0 ||
+      state->tracer == NULL || state->enabled == NULL || state->period_us == NULL || state->options == NULL)
     return NULL;
   return g_steal_pointer (&state);
 }
@@ -191,7 +186,7 @@ bool
 state_file_save (const StateFile *self, const TracerState *state, GError **error)
 {
   g_autoptr (GKeyFile) keys = g_key_file_new ();
-  g_autofree char *boot_id = read_boot_id ();
+  ProcText boot_id;
   gsize size;
 
   g_key_file_set_string (keys, GROUP, "tracer", state->tracer);
@@ -203,7 +198,7 @@ state_file_save (const StateFile *self, const TracerState *state, GError **error
                               g_strv_length (state->options));
 
   /* Last, so that a file that was cut short is not believed. */
-  g_key_file_set_string (keys, GROUP, "boot-id", boot_id);
+  g_key_file_set_string (keys, GROUP, "boot-id", proc_text_read (&boot_id, AT_FDCWD, BOOT_ID_PATH));
 
   g_autofree char *text = g_key_file_to_data (keys, &size, NULL);
   return (ftruncate (self->fd, 0) == 0 && pwrite (self->fd, text, size, 0) == (ssize_t) size) ||

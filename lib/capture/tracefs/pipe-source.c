@@ -71,17 +71,6 @@ pipe_source_init (PipeSource *self, const SourceClass *class)
   pthread_mutex_init (&self->mutex, NULL);
 }
 
-void
-pipe_source_clear (PipeSource *self)
-{
-  g_clear_pointer (&self->splitter, line_splitter_free);
-  g_clear_pointer (&self->parser, trace_parser_free);
-  g_ptr_array_unref (self->notes);
-  g_byte_array_unref (self->queue.bytes);
-  g_byte_array_unref (self->batch.bytes);
-  pthread_mutex_destroy (&self->mutex);
-}
-
 static void
 discard (const PipeSource *self)
 {
@@ -139,12 +128,16 @@ pipe_source_open (PipeSource *self, const TracingDir *dir, const TraceOptions *o
 void
 pipe_source_close (PipeSource *self)
 {
-  if (self->fd < 0)
-    return;
-  if (!self->is_sampling)
+  if (self->fd >= 0 && !self->is_sampling)
     discard (self);
-  close (self->fd);
-  self->fd = -1;
+  if (self->fd >= 0)
+    close (self->fd);
+  g_clear_pointer (&self->splitter, line_splitter_free);
+  g_clear_pointer (&self->parser, trace_parser_free);
+  g_ptr_array_unref (self->notes);
+  g_byte_array_unref (self->queue.bytes);
+  g_byte_array_unref (self->batch.bytes);
+  pthread_mutex_destroy (&self->mutex);
 }
 
 /* A tick where the kernel has no high-resolution timers; else 1. */

@@ -51,12 +51,11 @@ Finding *pipe_source_add_finding (GPtrArray *findings, const char *need, const c
 TracingDir *pipe_source_examine_dir (const SourceOptions *options, GPtrArray *findings);
 
 void pipe_source_init (PipeSource *self, const SourceClass *class);
-void pipe_source_clear (PipeSource *self);
 
 /* Opens the pipe, with tracing off, and discards what is in it. */
 bool pipe_source_open (PipeSource *self, const TracingDir *dir, const TraceOptions *options, GError **error);
 
-/* Discards what is in the pipe, with tracing off, and closes it if it is open. */
+/* Closes the pipe if it is open, emptying it first if tracing is off, and frees the members. */
 void pipe_source_close (PipeSource *self);
 
 /* Sets `rate_hz` to what a timer with that period gives on this kernel. */

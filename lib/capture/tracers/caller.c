@@ -45,12 +45,6 @@ caller_is_recorded (const Caller *self)
   return self->syscall != NULL && self->syscall->role & SYSCALLS_RECORDED;
 }
 
-bool
-caller_has_path (const Caller *self)
-{
-  return (self->syscall->role & SYSCALLS_WITH_PATH) != 0;
-}
-
 int32_t
 caller_get_fd (const Caller *self)
 {

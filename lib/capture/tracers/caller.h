@@ -36,9 +36,6 @@ void caller_believe_path (Caller *self, FdLookup *lookup);
 /* Whether the call becomes a sample. */
 bool caller_is_recorded (const Caller *self);
 
-/* Whether the call's file is known by a path, or by the address of a mapping. */
-bool caller_has_path (const Caller *self);
-
 /* AT_FDCWD for a call that takes none. */
 int32_t caller_get_fd (const Caller *self);
 

@@ -79,8 +79,8 @@ release (IoBacklog *self, GList *link)
   emit_call (self, *call);
 }
 
-static void
-release_where (IoBacklog *self, int64_t now_ns, int32_t pid)
+void
+io_backlog_release (IoBacklog *self, int64_t now_ns, int32_t pid)
 {
   for (GList *link = self->calls.head, *next; link != NULL; link = next)
     {
@@ -91,20 +91,8 @@ release_where (IoBacklog *self, int64_t now_ns, int32_t pid)
 }
 
 void
-io_backlog_release (IoBacklog *self, int64_t now_ns)
-{
-  release_where (self, now_ns, PID_UNKNOWN);
-}
-
-void
 io_backlog_release_front (IoBacklog *self, int64_t now_ns)
 {
   while (self->calls.head != NULL && is_ready (self->calls.head->data, now_ns))
     release (self, self->calls.head);
-}
-
-void
-io_backlog_release_process (IoBacklog *self, int32_t pid)
-{
-  release_where (self, 0, pid);
 }

@@ -31,9 +31,8 @@ void io_backlog_clear (IoBacklog *self);
 /* Takes over the call's file and stack. */
 void io_backlog_add (IoBacklog *self, const IoCall *call);
 
-/* Emits the calls that have nothing left to wait for at `now_ns`: all of them, or those at the front. */
-void io_backlog_release (IoBacklog *self, int64_t now_ns);
+/* Emits the calls that no longer wait for a file name at `now_ns`. Unless `pid` is PID_UNKNOWN, also emits
+ * every call of that process, whose maps are about to change. */
+void io_backlog_release (IoBacklog *self, int64_t now_ns, int32_t pid);
+/* Like that, but stops at the first call that still waits. */
 void io_backlog_release_front (IoBacklog *self, int64_t now_ns);
-
-/* Emits the calls of a process, with or without names, while its maps still stand. */
-void io_backlog_release_process (IoBacklog *self, int32_t pid);

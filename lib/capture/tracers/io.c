@@ -178,8 +178,8 @@ record_call (Io *self, Caller *caller, int64_t end_ns, int64_t result)
 {
   IoCall call = caller_describe_call (caller, end_ns, result);
 
-  call.file = caller_has_path (caller) ? finish_with_path (self, caller, &call)
-                                       : finish_use (self, caller, &call, caller->file);
+  call.file = caller->syscall->role & SYSCALLS_WITH_PATH ? finish_with_path (self, caller, &call)
+                                                         : finish_use (self, caller, &call, caller->file);
   call.is_short = call.duration_ns < self->min_duration_ns;
   call.stack = call.is_short ? NULL : g_steal_pointer (&caller->stack);
   if (caller->syscall->role == SYSCALL_COPY)
@@ -344,7 +344,7 @@ io_observe (Tracer *tracer, const Event *event)
   g_hash_table_remove (self->callers, GINT_TO_POINTER (event->tid));
   if (event->tid != event->pid)
     return;
-  io_backlog_release_process (&self->backlog, event->pid);
+  io_backlog_release (&self->backlog, 0, event->pid);
   if (event->type == EVENT_FORK)
     fork_table (self, event);
   else if (event->type == EVENT_EXEC)
@@ -383,7 +383,7 @@ io_notify (Tracer *tracer, const PerfNotice *notice)
         tracer_emit_incomplete (tracer, notice->time_ns);
       g_hash_table_iter_remove (&callers);
     }
-  io_backlog_release (&self->backlog, INT64_MAX);
+  io_backlog_release (&self->backlog, INT64_MAX, PID_UNKNOWN);
   self->blind_until_ns = MAX (self->blind_until_ns, MAX (notice->time_ns, notice->until_ns));
   forget_descriptors (self);
 
@@ -400,7 +400,7 @@ io_tick (Tracer *tracer, int64_t now_ns)
   Io *self = (Io *) tracer;
 
   advance (self, now_ns);
-  io_backlog_release (&self->backlog, now_ns);
+  io_backlog_release (&self->backlog, now_ns, PID_UNKNOWN);
 }
 
 /* Setting up */

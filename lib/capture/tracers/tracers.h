@@ -28,5 +28,3 @@ bool tracers_take (Tracers *self, const PerfEventTable *events, const PerfRecord
 void tracers_observe (Tracers *self, const Event *event);
 void tracers_notify (Tracers *self, const PerfNotice *notice);
 void tracers_tick (Tracers *self, int64_t now_ns);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (Tracers, tracers_free)

@@ -60,12 +60,6 @@ gauges_free (Gauges *self)
 }
 
 static double
-ticks_to_seconds (double ticks)
-{
-  return ticks * (double) system_get_tick_ns () / NS_PER_SECOND;
-}
-
-static double
 to_seconds (int64_t count_ns)
 {
   return count_ns >= 0 ? (double) count_ns / NS_PER_SECOND : NAN;
@@ -110,7 +104,7 @@ read_processes (const Gauges *self, ProcText *text, double values[N_GAUGES])
 {
   g_autoptr (GArray) pids = g_array_copy (self->pids);
   g_auto (IdMap) seen = { 0 };
-  double ticks = 0;
+  int64_t ticks = 0;
   double n_pages = 0;
 
   for (guint i = 0; i < pids->len && i < MAX_PROCESSES; i++)
@@ -122,13 +116,13 @@ read_processes (const Gauges *self, ProcText *text, double values[N_GAUGES])
           !task_stat_parse (proc_text_read (text, self->root_fd, "proc/%d/stat", pid), &stat))
         continue;
       id_map_insert (&seen, (uint64_t) pid, 0);
-      ticks += (double) stat.cpu_ticks;
+      ticks += stat.cpu_ticks;
       n_pages += (double) stat.n_resident_pages;
       process_list_children (self->proc_dir, pid, stat.n_threads > 1, pids);
     }
   if (seen.n_used == 0 || pids->len > MAX_PROCESSES)
     return;
-  values[GAUGE_TARGET_CPU] = ticks_to_seconds (ticks);
+  values[GAUGE_TARGET_CPU] = to_seconds (ticks * system_get_tick_ns ());
   values[GAUGE_TARGET_MEMORY] = n_pages * (double) system_get_page_bytes () / BYTES_PER_MIB;
 }
 

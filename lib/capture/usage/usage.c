@@ -1,7 +1,6 @@
 /* The feed of counter tracks: the CPU use, frequency and memory use of the machine and of the target.
  * It polls on the worker: a read of /proc can wait for a lock, which the drain thread must not. */
 #include <math.h>
-#include <stdatomic.h>
 
 #include "lib/capture/feed.h"
 #include "lib/capture/usage/gauges.h"
