@@ -1,5 +1,5 @@
-/* A live input beside the engine: a profiled program's own events, another producer's stream, counters
- * that are polled. A feed never ends a recording: its trouble is a note. */
+/* A live input beside the engine: a profiled program's own events, another producer's stream, or polled
+ * counters. A feed's errors become notes and never end a recording. For threads, see FeedClass. */
 #pragma once
 
 #include "lib/capture/source.h"
@@ -13,7 +13,7 @@ typedef struct
   const char *proc_dir;         /* a copy of the recorded machine's /proc; NULL if that is this machine */
 } FeedAim;
 
-/* The threads are those of SourceClass. All but free may be NULL. */
+/* Called on the same threads as the methods of SourceClass. All but free may be NULL. */
 typedef struct
 {
   /* Once, before the first start. */
@@ -24,15 +24,14 @@ typedef struct
   void (*get_poll_fds) (Feed *self, GArray *fds);
   void (*drain) (Feed *self);
 
-  /* Asked after a drain where there is no engine: whether all that the recording was for has ended. */
+  /* Called after a drain if there is no engine: whether all of the feed's inputs have ended. */
   bool (*has_run_dry) (Feed *self);
 
-  /* On the worker: shows it each of the engine's events. */
+  /* Called on the worker for each of the engine's events. */
   void (*observe) (Feed *self, const Event *event);
 
-  /* Emits the queued events up to a CLOCK_MONOTONIC time, and whatever has no time. The engine's maps and
-   * processes then stand as they did at that time. Returns the time of the first event that is left, or
-   * INT64_MAX. */
+  /* Emits the queued events up to a CLOCK_MONOTONIC time, and those without a timestamp. The engine's map and
+   * process events up to that time have been emitted. Returns the next event's time, or INT64_MAX. */
   int64_t (*dispatch) (Feed *self, int64_t until_ns, const EventSink *sink);
 
   /* On the worker, after the last dispatch: emits what can be known only at the end. */
@@ -58,16 +57,16 @@ typedef struct
   const SourceOptions *options; /* without the pid of a command that is yet to be launched */
   char *const *command;         /* or NULL */
   Inheritance *inheritance;     /* to add to; NULL without a command */
-  uid_t command_uid;            /* whom it will run as, which under sudo is not us */
-  bool has_engine;              /* without one, nothing else tells of maps and processes */
+  uid_t command_uid;            /* the command's user, which under sudo is not ours */
+  bool has_engine;              /* if false, nothing else reports maps and processes */
 } FeedSetup;
 
 typedef struct
 {
-  /* The names for -e that it records in the engine's place; NULL-terminated, or NULL. */
+  /* The -e names that this feed records instead of the engine; NULL-terminated, or NULL. */
   const char *const *kinds;
 
-  /* Sets `*feed`, or leaves it NULL where the setup calls for none. */
+  /* Sets `*feed`, or leaves it NULL if this recording does not need the feed. */
   bool (*open) (const FeedSetup *setup, Feed **feed, GError **error);
 } FeedType;
 
@@ -80,7 +79,7 @@ extern const FeedType feed_usage;
 /* Those of `events` that no feed records, which may be none. The caller frees the array, not the names. */
 const char **feeds_leave_to_engine (const char *const *events);
 
-/* Every feed that the setup calls for, in an array that owns them. */
+/* Opens every feed that the recording needs. The array owns them. */
 GPtrArray *feeds_open (const FeedSetup *setup, GError **error);
 
 /* Calls FeedClass.aim of each. */

@@ -8,12 +8,12 @@ typedef enum
 {
   HEAP_ALLOCATE, /* address, size and node */
   HEAP_FREE,     /* address */
-  HEAP_TAKE,     /* the same, for a resize that may yet fail */
+  HEAP_TAKE,     /* like HEAP_FREE, for a resize that may still fail */
   HEAP_MAP,      /* address, size and node: pages, of which any part may be unmapped */
   HEAP_UNMAP,    /* address and size */
-  HEAP_TAKE_MAP, /* the same, for a resize that may yet fail */
-  HEAP_REMAP,    /* a HEAP_MAP that counts only if the thread's last take found something */
-  HEAP_PUT_BACK, /* undoes the thread's last take */
+  HEAP_TAKE_MAP, /* like HEAP_UNMAP, for a resize that may still fail */
+  HEAP_REMAP,    /* a HEAP_MAP, ignored unless the thread's last take found a block */
+  HEAP_PUT_BACK, /* undoes the thread's last HEAP_TAKE or HEAP_TAKE_MAP */
   N_HEAP_ACTIONS,
 } HeapAction;
 
@@ -34,10 +34,10 @@ typedef struct
   uint32_t frame; /* with no parent, a StackEnd */
 } HeapNode;
 
-/* Indexes keep their meaning: those of nodes for one owner, and those of frames for all. */
+/* Indexes are stable across batches: node indexes for each owner, frame indexes for all owners. */
 struct HeapBatch
 {
-  uint32_t owner; /* tells the producer's processes apart; 0 in a batch that only says that time has passed */
+  uint32_t owner; /* identifies the process; 0 in a batch that only advances the time */
   bool is_last;   /* the owner has ended */
   const HeapStep *steps;
   uint32_t n_steps;

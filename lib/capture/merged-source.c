@@ -14,11 +14,11 @@ typedef struct
   Source *engine;
   GPtrArray *feeds;
   pthread_mutex_t drain_lock; /* held through a drain */
-  _Atomic int64_t drained_ns; /* when the last whole drain began: all before that is queued */
+  _Atomic int64_t drained_ns; /* start of the last complete drain; earlier events are queued */
 
-  /* The worker's, during a dispatch */
+  /* Used by the worker thread during a dispatch */
   const EventSink *sink;
-  int64_t *next_ns; /* for each feed, no later than its first queued event */
+  int64_t *next_ns; /* for each feed, a lower bound on the time of its next event */
   int64_t earliest_ns;
   bool has_awaited_drain;
 } MergedSource;
@@ -42,7 +42,7 @@ merged_source_get_poll_fds (Source *source, GArray *fds)
   CALL_EACH (self->feeds, Feed, get_poll_fds, fds);
 }
 
-/* The engine goes first, so that the feeds have all that came before its newest event. */
+/* Drain the engine first, so that the feeds hold everything older than the engine's newest event. */
 static bool
 merged_source_drain (Source *source, GError **error)
 {
@@ -64,7 +64,7 @@ merged_source_drain (Source *source, GError **error)
   return has_worked;
 }
 
-/* Each feed in turn runs up to the next event of another. */
+/* Dispatches the feed with the earliest event up to the next event of any other feed, and repeats. */
 static void
 dispatch_feeds (MergedSource *self, int64_t until_ns)
 {
@@ -85,7 +85,7 @@ dispatch_feeds (MergedSource *self, int64_t until_ns)
     }
 }
 
-/* Has every feed asked again for its first event, since a drain may have run meanwhile. */
+/* Invalidates the cached times of the feeds' next events, since a drain may have queued more. */
 static void
 forget_next_times (MergedSource *self)
 {
@@ -99,7 +99,7 @@ forget_next_times (MergedSource *self)
     }
 }
 
-/* The engine's events may be of a drain that has yet to reach the feeds. */
+/* The engine's events may come from a drain that has not reached the feeds yet, so wait for it to end. */
 static void
 await_drain (MergedSource *self)
 {

@@ -1,7 +1,7 @@
-/* Makes one source of an engine's and the feeds beside it, with their events in time order. */
+/* Merges an engine's source and the feeds into one source, in time order. For threads, see SourceClass. */
 #pragma once
 
 #include "lib/capture/feed.h"
 
-/* It takes both. `engine` is NULL where the feeds record all that was asked for. */
+/* Takes ownership of both. `engine` is NULL if the feeds record everything that was requested. */
 Source *merged_source_new (Source *engine, GPtrArray *feeds);

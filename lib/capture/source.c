@@ -20,17 +20,16 @@ engines_find (const char *name)
   return *engine;
 }
 
-/* Of several failures, the one to show is the first that is not just a missing engine; if they all are,
- * that of the engine which can do most. */
+/* Of several failures, show the first that is not STASHPROF_ERROR_UNSUPPORTED; if all are, show perf's. */
 static bool
-says_more (const GError *failure, const Engine *engine, const GError *earlier)
+is_better_error (const GError *failure, const Engine *engine, const GError *earlier)
 {
   return earlier == NULL || (earlier->code == STASHPROF_ERROR_UNSUPPORTED &&
                              (failure->code != STASHPROF_ERROR_UNSUPPORTED || engine == &engine_perf));
 }
 
-/* The engine after perf can do less, and would run into the same trouble or hide it. So it is tried only
- * where perf is absent or forbidden. */
+/* The ftrace engine can do less than perf, and would hit the same error or hide it. So it is tried only if
+ * perf is absent or forbidden. */
 static bool
 ends_search (const GError *failure, const Engine *engine)
 {
@@ -64,7 +63,7 @@ open_first_working (const SourceOptions *options, const Engine **engine, char **
                               (int) strcspn (failure->message, "\n"), failure->message);
       if (g_str_has_suffix (passed->str, "."))
         g_string_truncate (passed, passed->len - 1);
-      if (says_more (failure, *candidate, shown))
+      if (is_better_error (failure, *candidate, shown))
         {
           g_clear_error (&shown);
           shown = g_steal_pointer (&failure);

@@ -1,4 +1,4 @@
-/* A live source of events, and the table of the engines that make them. */
+/* A live source of events, and the table of the engines that create sources. For threads, see SourceClass. */
 #pragma once
 
 #include <poll.h>
@@ -36,7 +36,7 @@ typedef struct
   int64_t min_duration_ns;    /* shorter waits and file calls count without their stacks */
   bool all_wakers;            /* watch the whole system for what wakes the pids */
   const char *tracing_dir;    /* or NULL to find or mount one */
-  const char *const *streams; /* Sysprof captures to take in: paths, "-" or "fd:N"; or NULL */
+  const char *const *streams; /* Sysprof captures to read: paths, "-" or "fd:N"; or NULL */
   RunState *run;              /* outlives the source; its header says which thread may use what */
 } SourceOptions;
 
@@ -63,7 +63,7 @@ typedef struct
   /* May be NULL. After the last dispatch: emits what can be known only at the end. */
   void (*finish) (Source *self, const EventSink *sink);
 
-  /* Puts the kernel's state back as it was found, whatever state the source is in, and frees it. */
+  /* Restores the kernel's original settings, whatever state the source is in, and frees the source. */
   bool (*close) (Source *self, GError **error);
 } SourceClass;
 
@@ -74,8 +74,8 @@ struct Source
   int drain_interval_ms;   /* the longest time between two drains */
   bool lacks_maps;         /* it emits no map events: they are read from /proc as samples need them */
   bool ignores_pids;       /* it samples every process, and the collector drops the others */
-  bool has_own_clock;      /* its times only come near CLOCK_MONOTONIC, and it emits the span itself */
-  bool fills_in_time;      /* it adds samples for the CPU time that the kernel counted and it missed */
+  bool has_own_clock;      /* its times only approximate CLOCK_MONOTONIC; it emits EVENT_SPAN itself */
+  bool fills_in_time;      /* it adds samples for CPU time that the kernel counted but did not sample */
   atomic_bool has_run_dry; /* set by a drain: nothing more will come, which ends the recording */
 };
 
@@ -111,8 +111,8 @@ const Engine *const *engines_get_all (void);
 /* NULL if there is none of that name. */
 const Engine *engines_find (const char *name);
 
-/* Opens the engine called `name`, or for NULL the first that works. `*reason`, which the caller frees,
- * then says why it was not an earlier one. */
+/* Opens the engine called `name`. For NULL, opens the first that works and sets `*reason`, which the caller
+ * frees, to why the earlier ones failed. */
 Source *engines_open (
     const char *name, const SourceOptions *options, const Engine **engine, char **reason, GError **error);
 

@@ -1,5 +1,4 @@
-/* What the engines need to know of the processes or the cgroup that they record. Any thread may call these.
- */
+/* Helpers for the processes or the cgroup that an engine records. Any thread may call these. */
 #pragma once
 
 #include "lib/event.h"
@@ -12,6 +11,6 @@ GArray *perf_target_list_threads (int pid);
  * perf can use. -1 on failure. */
 int perf_target_open_cgroup (const char *name, GError **error);
 
-/* Until its exec, a launched command is a copy of the profiler. This is true for what was measured of it in
- * that time. It clears `*awaits_exec` at the exec, and at a loss that may have held the exec. */
+/* Until its exec, a launched command is a copy of the profiler. Returns true for samples, allocations and
+ * frees from that time. Clears `*awaits_exec` at the exec, or at a loss that may have included the exec. */
 bool target_is_before_exec (bool *awaits_exec, const Event *event);

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* The inode of ours; 0 if the kernel has none. */
+/* The inode of our time namespace; 0 if the kernel has no time namespaces. */
 uint32_t time_namespace_get_id (void);
 
 /* How far our CLOCK_MONOTONIC is ahead of the kernel's. */

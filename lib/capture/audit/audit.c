@@ -23,27 +23,27 @@ typedef struct
   int cgroup_fd;  /* or -1 */
   GArray *pids;   /* empty for the whole machine */
 
-  pthread_mutex_t lock; /* for this group */
+  pthread_mutex_t lock; /* guards the next four fields */
   bool is_sampling;
   bool counts_children;
   int64_t last_ns;    /* the kernel's count at the last reading, or -1 */
-  int64_t counted_ns; /* its rise while sampling */
+  int64_t counted_ns; /* total increase of that count while sampling */
 
-  /* The worker's */
+  /* Used by the worker thread */
   const KindInfo *clock;
   int64_t period_ns;
   uint64_t n_seen;       /* samples, and reported losses that have been credited */
   uint64_t n_lost;       /* reported since the last reading */
-  int64_t polled_ns;     /* the time of the reading that waits for its events, or INT64_MAX */
+  int64_t polled_ns;     /* time of the reading not yet compared, or INT64_MAX */
   int64_t polled_cpu_ns; /* `counted_ns` at that time */
   int64_t earlier_cpu_ns;
   int64_t due_ns;
-  int64_t settled_ns; /* the part of the difference that is reported or forgiven */
-  int64_t window_ns;  /* `counted_ns` at that time */
+  int64_t settled_ns; /* missing time already reported or written off */
+  int64_t window_ns;  /* `counted_ns` when `settled_ns` was last updated */
   bool has_reported;
 } Audit;
 
-/* A lower bound: a child counts once it is reaped. */
+/* A lower bound: a child's CPU time is included only once the child is reaped. */
 static int64_t
 read_processes (const Audit *self)
 {
@@ -96,7 +96,7 @@ audit_aim (Feed *feed, const FeedAim *aim)
   if (options->cgroup != NULL)
     self->cgroup_fd = perf_target_open_cgroup (options->cgroup, NULL);
 
-  /* A process that ran before may reap children that were never recorded. */
+  /* A process that we attached to may reap children that were never recorded. */
   self->counts_children = options->is_launched;
 }
 
@@ -111,7 +111,7 @@ audit_set_sampling (Feed *feed, bool on)
   read_locked (self);
   self->is_sampling = on;
 
-  /* A child that is reaped later brings along its time of the pause. */
+  /* After a pause, a reaped child's time could include time that it ran during the pause. */
   self->counts_children &= on;
 }
 
@@ -132,8 +132,8 @@ audit_observe (Feed *feed, const Event *event)
     self->period_ns = NS_PER_SECOND / rate_hz;
 }
 
-/* A buffer that overflows may hold other records beside the samples, so a loss is credited only with the CPU
- * time that is missing when it is reported. The count of processes lags, and cannot set such a limit. */
+/* Lost records need not all be samples, so a reported loss is credited only up to the CPU time missing at
+ * that point. The count for a list of pids lags, so that limit does not apply to it. */
 static void
 credit_losses (Audit *self, int64_t counted_ns)
 {
@@ -164,7 +164,7 @@ compare (Audit *self, int64_t counted_ns, bool is_last, const EventSink *sink)
     }
 }
 
-/* An engine may report a loss some time after it, so the samples are compared with the reading before. */
+/* An engine may report a loss late, so the samples are compared with the previous reading. */
 static int64_t
 audit_dispatch (Feed *feed, int64_t until_ns, const EventSink *sink)
 {

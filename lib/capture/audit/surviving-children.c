@@ -1,4 +1,4 @@
-/* The feed that tells which descendants still ran when the target's end ended the recording. */
+/* The feed that reports the descendants still running when the target's exit ended the recording. */
 #include <fcntl.h>
 
 #include "lib/capture/feed.h"
@@ -24,7 +24,7 @@ survivors_aim (Feed *feed, const FeedAim *aim)
     g_array_append_vals (((Survivors *) feed)->targets, aim->options->pids, (guint) aim->options->n_pids);
 }
 
-/* An engine that has forks tells only of those within the target. */
+/* An engine reports only forks within the target. */
 static void
 survivors_observe (Feed *feed, const Event *event)
 {

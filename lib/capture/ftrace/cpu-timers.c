@@ -9,7 +9,8 @@
 GArray *
 cpu_timers_open (int64_t period_ns, GError **error)
 {
-  /* The timer fires whatever is excluded; excluding all spares the kernel the sample. */
+  /* The timer fires regardless of the exclude flags; setting them all saves the kernel from taking a
+   * sample. */
   const struct perf_event_attr attributes = {
     .type = PERF_TYPE_SOFTWARE,
     .size = sizeof attributes,

@@ -19,7 +19,7 @@
 /* A task other than the idle one is running, or a softirq is. */
 #define IS_WORKING "(common_pid != 0 || common_flags & 16)"
 
-/* The inode of the machine's own pid namespace. */
+/* The inode of the initial pid namespace. */
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
 enum
@@ -119,7 +119,7 @@ follow_thread (int filter_fd, int32_t tid, GError **error)
          fail_errno (error, "cannot make ftrace follow thread %d", tid);
 }
 
-/* Threads join by themselves once their parent is followed, so a listing with no new one is the last. */
+/* New threads of a traced thread are traced automatically, so stop once a listing shows no new thread. */
 static bool
 follow_process (int filter_fd, int32_t pid, GError **error)
 {
@@ -141,7 +141,7 @@ follow_process (int filter_fd, int32_t pid, GError **error)
         break;
     }
 
-  /* With an empty list, ftrace would take the whole system. */
+  /* With an empty pid list, ftrace would trace the whole system. */
   return g_hash_table_size (followed) > 0 ||
          (descriptors_check_room (2, error) &&
           fail (error, STASHPROF_ERROR_FAILED, "there is no process %d", pid));
@@ -179,7 +179,7 @@ set_options (const TracingDir *dir, uint32_t rate_hz, GError **error)
   for (size_t i = 0; wanted_options[i] != NULL; i++)
     tracing_dir_write (dir, "trace_options", wanted_options[i], NULL);
 
-  /* Where memory is short, the buffer keeps the size that it has. */
+  /* If memory is short this fails, and the buffer keeps its size. */
   tracing_dir_write (dir, "buffer_size_kb", buffer_kb, NULL);
   return tracing_dir_write (dir, "trace_clock", "mono", error);
 }
@@ -236,7 +236,7 @@ set_up (Ftrace *self, const TracingDir *tracing_dir, const SourceOptions *option
   return pipe_source_open (&self->pipe, self->instance->dir, &trace_options, error);
 }
 
-/* The timers run only while the buffer is open, so that no sample is cut in two. */
+/* The timers run only while tracing is on, so that no sample is recorded in part. */
 static bool
 ftrace_set_sampling (Source *source, bool on, GError **error)
 {

@@ -15,8 +15,8 @@ enum
   REMOVE_PAUSE_US = 20000,
 };
 
-/* An owner holds a lock on its instance, which ends with it however it dies. A pid would not do: it is
- * used again, and means nothing in another namespace. */
+/* Each run holds an flock on its instance, which the kernel releases however the run dies. A pid would not
+ * identify the owner: pids are reused, and differ between namespaces. */
 static void
 remove_abandoned (const TracingDir *parent)
 {
@@ -37,7 +37,7 @@ remove_abandoned (const TracingDir *parent)
   closedir (listing);
 }
 
-/* Anyone who has one of its files open keeps it busy, such as a child between its fork and its exec. */
+/* The instance is busy while any process has one of its files open, such as our child before its exec. */
 static bool
 remove_directory (const Instance *self, GError **error)
 {
@@ -86,8 +86,8 @@ set_up (Instance *self, const TracingDir *tracing_dir, GError **error)
   if (!is_made || !tracing_dir_write (self->dir, "tracing_on", "0", error))
     return false;
 
-  /* The global buffer is tiny until its first use. Before Linux 6.7, resizing any instance passes for
-   * that use and leaves it tiny for good. A write to this file makes the kernel grow it first. */
+  /* The global buffer is tiny until first used. Before Linux 6.7, resizing any instance marks it as grown, so
+   * it stays tiny for good. Writing this file makes the kernel really grow it first. */
   tracing_dir_write (self->dir, "events/enable", "0", NULL);
 
   /* When this file is closed, by SIGKILL too, the kernel stops tracing and frees the buffer. */

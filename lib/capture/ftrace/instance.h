@@ -14,9 +14,9 @@ typedef struct
   CrashCleanup *cleanup;
 } Instance;
 
-/* Makes one with tracing off, after removing those that killed runs have left in `tracing_dir`. If we are
- * killed, a cleanup process removes it. */
+/* Creates an instance with tracing off, after removing any that killed runs left in `tracing_dir`. If we are
+ * killed, a cleanup process removes the instance. */
 Instance *instance_new (const TracingDir *tracing_dir, GError **error);
 
-/* Removes it and frees it. Its files must be closed. Takes NULL. */
+/* Removes and frees the instance, whose files must be closed. Accepts NULL. */
 bool instance_remove (Instance *self, GError **error);

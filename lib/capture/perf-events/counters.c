@@ -12,7 +12,7 @@ enum
 {
   RING_MS = 500,      /* a ring is the largest power of two that holds no more than this */
   TIGHT_MS = 50,      /* with less, a busy machine may not drain it in time */
-  CHAIN_BYTES = 1024, /* of a sample without its stack bytes, generously */
+  CHAIN_BYTES = 1024, /* generous size of a sample without its stack copy */
   MAX_RING_BYTES = 32 << 20,
   MAX_BYTES_OF_ALL_RINGS = 512 << 20,
   RINGS_SHARE_OF_MEMORY = 16,
@@ -35,7 +35,7 @@ struct PerfCounters
   uint64_t n_lost_by_closed;
 };
 
-/* Takes over `text`. */
+/* Frees `text`. */
 static void
 note (const PerfCounters *self, char *text)
 {
@@ -45,7 +45,7 @@ note (const PerfCounters *self, char *text)
 
 /* Rings */
 
-/* Returns 0 or an errno, as do the other functions here that give an int. */
+/* Returns 0 or an errno, like every function in this file that returns an int. */
 static int
 add_cpu (PerfCounters *self, int number)
 {
@@ -89,7 +89,7 @@ describe_locked_memory (void)
                           system_get_limit (RLIMIT_MEMLOCK) >> 10, perf_kernel_get_setting ("mlock_kb", 0));
 }
 
-/* The budget is shared by all of the user's programs, so only trying tells what is left of it. */
+/* All of the user's programs share the locked-memory limit, so halve the size until the rings fit. */
 static bool
 open_rings (PerfCounters *self, GError **error)
 {
@@ -200,7 +200,7 @@ attach_cpus (PerfCounters *self, const char *cgroup, GError **error)
   return true;
 }
 
-/* A thread's events can wait on a CPU that is offline. */
+/* Per-thread events can be opened on an offline CPU. */
 static int
 attach_thread (PerfCounters *self, int tid)
 {
@@ -224,7 +224,7 @@ explain_process (GError **error, int errnum, int pid)
   return perf_kernel_explain (error, errnum, target, INT_MAX);
 }
 
-/* A thread that we have yet to reach may start another, so look until there is no new one. */
+/* A thread that is not attached yet may start another, so list the threads until none is new. */
 static bool
 attach_process (PerfCounters *self, int pid, GHashTable *seen, GError **error)
 {
@@ -339,7 +339,7 @@ perf_counters_get_cpu (const PerfCounters *self, guint index)
   return g_ptr_array_index (self->cpus, index);
 }
 
-/* CPUs that come and go */
+/* CPU hotplug */
 
 static bool
 has_cpu (const PerfCounters *self, int number)
@@ -359,7 +359,7 @@ add_plugged_cpus (PerfCounters *self)
     {
       const int number = g_array_index (numbers, int, i);
 
-      /* The descendants of a task cannot be given events afterwards. */
+      /* Inherited events cannot be added later to a task's existing descendants. */
       if (!has_cpu (self, number) && (self->follows_tasks || add_cpu (self, number) != 0))
         note (self,
               g_strdup_printf ("CPU %d was plugged in during the recording, and was not sampled.", number));

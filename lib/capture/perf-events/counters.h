@@ -6,7 +6,7 @@
 
 typedef struct PerfCounters PerfCounters;
 
-/* What the descriptors' owner must learn of. The function may be called by any call on the counters. */
+/* Callbacks, which any function of this module may invoke. */
 typedef struct
 {
   void (*opened) (uint32_t event, uint64_t id, gpointer data); /* before the id is in any record */
@@ -14,8 +14,8 @@ typedef struct
   gpointer data;
 } PerfCountersListener;
 
-/* Sampling is off. Processes are tracked at once, and CPUs from when it is first turned on.
- * `plan` outlives the counters. */
+/* Sampling starts off. For pids, tracking of forks and maps starts at once; otherwise it starts when sampling
+ * is first turned on. `plan` outlives the counters. */
 PerfCounters *perf_counters_new (const PerfPlan *plan,
                                  const SourceOptions *options,
                                  PerfCountersListener listener,
@@ -29,7 +29,7 @@ void perf_counters_get_poll_fds (const PerfCounters *self, GArray *fds);
 guint perf_counters_get_n_cpus (const PerfCounters *self);
 const PerfCpu *perf_counters_get_cpu (const PerfCounters *self, guint index);
 
-/* Takes up the CPUs that have come online since the last call, or have been away and back. */
+/* Opens events on the CPUs that have come online, or back online, since the last call. */
 void perf_counters_follow_cpus (PerfCounters *self);
 
 /* The records that did not fit in the rings, by the kernel's count; 0 before Linux 6.0. It leaves out the
@@ -42,7 +42,7 @@ uint64_t perf_counters_count_events (const PerfCounters *self, uint32_t event);
 /* The threads, as int, that started while we attached: see duplicate-filter.h. */
 const GArray *perf_counters_get_late_threads (const PerfCounters *self);
 
-/* Of each lane that is drained. */
+/* The size of each ring, except those of PERF_LANE_ALERTS. */
 size_t perf_counters_get_ring_size (const PerfCounters *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (PerfCounters, perf_counters_free)

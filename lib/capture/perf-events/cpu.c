@@ -12,7 +12,7 @@ typedef struct
   const PerfPlannedEvent *event;
 } Descriptor;
 
-/* What read() gives, with the formats that a plan asks for. */
+/* The result of read() with the plan's read_format. */
 typedef struct
 {
   uint64_t value;
@@ -104,7 +104,8 @@ read_descriptor (const PerfCpu *self, guint index)
   return read (get_descriptor (self, index)->fd, &reading, sizeof reading) > 0 ? reading : (Reading){ 0 };
 }
 
-/* The kernel detaches a CPU's events for good when it goes offline, and their clocks then stand still. */
+/* The kernel detaches a CPU's events for good when it goes offline, and their enabled time stops
+ * advancing. */
 bool
 perf_cpu_is_attached (PerfCpu *self)
 {

@@ -21,7 +21,7 @@ typedef struct
 PerfCpu *perf_cpu_new (const PerfPlan *plan, int number, size_t ring_size);
 void perf_cpu_free (PerfCpu *self);
 
-/* Opens it disabled. `pid` and `flags` are those of perf_event_open(), and `*id` marks its records. */
+/* Opens the event, disabled. `pid` and `flags` are as for perf_event_open(); `*id` identifies its records. */
 bool perf_cpu_open_event (
     PerfCpu *self, const PerfPlannedEvent *event, int pid, unsigned long flags, uint64_t *id);
 bool perf_cpu_enable_last (const PerfCpu *self);
@@ -30,7 +30,7 @@ void perf_cpu_close_events (PerfCpu *self);
 /* Enables or disables the events that pause, or with `trackers` all the others. */
 bool perf_cpu_switch_events (const PerfCpu *self, bool trackers, bool on);
 
-/* False if it has no events, or has gone offline before the last call. */
+/* False if the CPU has no events, or has been offline since before the previous call. */
 bool perf_cpu_is_attached (PerfCpu *self);
 
 /* This CPU's part of perf_counters_count_lost() and of perf_counters_count_events(). */

@@ -19,11 +19,11 @@ typedef struct
   uint64_t id;
 } NewId;
 
-/* Where the main ring of a CPU stands. */
+/* The state of one CPU's main ring. */
 typedef struct
 {
   int64_t latest_ns;
-  bool has_told_gap; /* since its latest record */
+  bool has_reported_gap; /* a gap was reported after its latest record */
 } MainRing;
 
 struct PerfInbox
@@ -39,7 +39,7 @@ struct PerfInbox
   GArray *ids;  /* of NewId */
   GPtrArray *notes;
   GArray *main_rings;
-  uint64_t *n_accounted; /* for each event: its samples, and those that were told as missed */
+  uint64_t *n_accounted; /* for each event: samples received or reported as missed */
   int64_t latest_ns;     /* of all records so far */
   PerfReceipt receipt;
 };
@@ -140,7 +140,7 @@ perf_inbox_read_notice (const PerfRecord *record, PerfNotice *notice)
 }
 
 void
-perf_inbox_add_turn (PerfInbox *self, bool on)
+perf_inbox_add_on_off (PerfInbox *self, bool on)
 {
   HOLD_LOCK (&self->lock);
   push_notice (self,
@@ -148,12 +148,12 @@ perf_inbox_add_turn (PerfInbox *self, bool on)
 }
 
 static void
-tell_gap (PerfInbox *self, MainRing *ring, int64_t until_ns)
+report_gap (PerfInbox *self, MainRing *ring, int64_t until_ns)
 {
-  if (!ring->has_told_gap)
+  if (!ring->has_reported_gap)
     push_notice (self,
                  &(PerfNotice){ .type = PERF_NOTICE_GAP, .time_ns = ring->latest_ns, .until_ns = until_ns });
-  ring->has_told_gap = true;
+  ring->has_reported_gap = true;
 }
 
 static size_t
@@ -163,7 +163,7 @@ count_waiting_bytes (PerfInbox *self)
          atomic_load_explicit (&self->n_backlog_bytes, memory_order_relaxed);
 }
 
-/* The kernel takes room for the whole stack copy, though most stacks are much shorter. */
+/* The kernel reserves the full requested size for a stack copy, though most stacks are much shorter. */
 static void
 trim_stack (PerfInbox *self, PerfRecord *record, const PerfAttr *layout, size_t limit)
 {
@@ -192,13 +192,13 @@ copy_record (const PerfRecord *record, gpointer data)
   pass->n_bytes += PERF_HEADER_BYTES + cursor_remaining (&record->body);
   self->latest_ns = MAX (self->latest_ns, stamp.time_ns);
   if (pass->main != NULL && is_loss)
-    tell_gap (self, pass->main, stamp.time_ns);
+    report_gap (self, pass->main, stamp.time_ns);
   if (pass->main != NULL)
     *pass->main = (MainRing){ .latest_ns = stamp.time_ns };
 
   if (is_loss ? pass->lane == PERF_LANE_STACKS
               : is_each_time && stamp.pid == self->plan->hidden_pid &&
-                    !(event->probe.flags & PERF_PROBE_HEARS_US))
+                    !(event->probe.flags & PERF_PROBE_KEEPS_OURS))
     return;
   if (record->type == PERF_RECORD_SAMPLE && event->attr.sample_stack_user > 0)
     trim_stack (self, &copy, &self->layouts[index], is_each_time ? BUSY_BYTES : BEHIND_BYTES);
@@ -218,13 +218,14 @@ read_rings (PerfInbox *self, const PerfCounters *counters)
         if (ring != NULL)
           perf_ring_read (ring, copy_record, &pass);
 
-        /* What filled a ring while it was being read is shared between two passes. */
+        /* The contents of a full ring may be split over two passes, so half a ring is suspect. */
         if (2 * pass.n_bytes + PERF_MAX_RECORD_BYTES > perf_counters_get_ring_size (counters))
           self->receipt.may_have_overflowed = true;
 
-        /* The kernel's own word of a loss would come after other CPUs' records had been believed. */
+        /* The ring may be full. Report the gap now: PERF_RECORD_LOST would arrive only after other CPUs'
+         * later records had been processed. */
         if (pass.main != NULL && pass.n_bytes + self->largest_record > perf_counters_get_ring_size (counters))
-          tell_gap (self, pass.main, clock_now_ns ());
+          report_gap (self, pass.main, clock_now_ns ());
       }
 }
 
@@ -238,14 +239,14 @@ perf_inbox_fill (PerfInbox *self, const PerfCounters *counters, bool may_refuse)
   if (may_refuse && count_waiting_bytes (self) > MAX_WAITING_BYTES)
     return;
 
-  /* A record of the first pass may need one that reached another ring after that was read, as a sample
-   * needs its map. The second pass brings those. */
+  /* A record from the first pass may depend on one that reached another ring after that ring was read, as a
+   * sample depends on its map. The second pass collects those. */
   g_array_set_size (self->main_rings, perf_counters_get_n_cpus (counters));
   read_rings (self, counters);
   receipt->complete_ns = has_own_clock (self) ? self->latest_ns : MAX (self->latest_ns, start_ns);
   read_rings (self, counters);
 
-  /* Before Linux 4.1 the records have the scheduler's clock. The freshest of them shows its offset. */
+  /* Before Linux 4.1 records use the scheduler's clock. Estimate its offset from the newest record. */
   if (has_own_clock (self) && self->latest_ns > 0)
     receipt->clock_offset_ns = MIN (receipt->clock_offset_ns != 0 ? receipt->clock_offset_ns : INT64_MAX,
                                     clock_now_ns () - self->latest_ns);

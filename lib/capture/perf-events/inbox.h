@@ -1,5 +1,5 @@
-/* What the drain thread has for the worker: records copied from the rings, and news of the counters.
- * One thread at a time fills it, and one takes from it. */
+/* The queue from the drain thread to the worker: records copied from the rings, event ids and notes. One
+ * thread at a time fills it, and one takes from it. */
 #pragma once
 
 #include "lib/capture/perf-events/counters.h"
@@ -15,7 +15,7 @@ typedef enum
   PERF_NOTICE_MISSED, /* an exact sampler has counted `n_missed` more events than it could write */
 } PerfNoticeType;
 
-/* It travels among the records, at its time. */
+/* A change of state, queued among the records in time order. */
 typedef struct
 {
   PerfNoticeType type;
@@ -27,7 +27,7 @@ typedef struct
 
 typedef struct
 {
-  int64_t complete_ns; /* whatever led to a record of this time has been taken */
+  int64_t complete_ns; /* every record that one of this time depends on has been taken */
   int64_t clock_offset_ns;
   uint64_t n_lost;          /* by the kernel's counters */
   bool may_have_overflowed; /* any ring, at any time */
@@ -39,9 +39,9 @@ void perf_inbox_free (PerfInbox *self);
 
 PerfCountersListener perf_inbox_get_listener (PerfInbox *self);
 
-/* Empties the rings. With `may_refuse`, it leaves them to overflow while the worker is far behind. */
+/* Empties the rings. With `may_refuse`, lets them overflow instead while the worker is far behind. */
 void perf_inbox_fill (PerfInbox *self, const PerfCounters *counters, bool may_refuse);
-void perf_inbox_add_turn (PerfInbox *self, bool on);
+void perf_inbox_add_on_off (PerfInbox *self, bool on);
 
 /* Call it with sampling off and the rings empty. Stores the kernel's count of lost records, which may never
  * arrive as a PERF_RECORD_LOST, and compares the exact samplers' records with their counters. */
@@ -50,8 +50,8 @@ void perf_inbox_add_losses (PerfInbox *self, const PerfCounters *counters, uint6
 /* Moves the records, the new ids and the notes out. */
 PerfReceipt perf_inbox_take (PerfInbox *self, PerfQueue *records, PerfEventTable *events, GPtrArray *notes);
 
-/* Says how much of what was taken still waits. */
+/* Reports how many of the taken bytes the worker has yet to process. */
 void perf_inbox_set_backlog (PerfInbox *self, size_t n_bytes);
 
-/* False for a record of the kernel's. */
+/* False if the record is the kernel's and not a notice. */
 bool perf_inbox_read_notice (const PerfRecord *record, PerfNotice *notice);

@@ -5,8 +5,8 @@
 
 #include "lib/util/error.h"
 
-/* A descriptor that closes on exec, or -1 with errno set. It raises the soft limit on open files if that
- * is in the way. */
+/* Returns a close-on-exec file descriptor, or -1 with errno set. Raises the soft limit on open files if
+ * needed. */
 int perf_kernel_open (const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
 
 /* The value of the sysctl kernel.perf_event_NAME. */

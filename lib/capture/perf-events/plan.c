@@ -30,7 +30,7 @@ enum
 typedef enum
 {
   LINUX_3_12, /* the dummy event, and ids in a fixed place */
-  LINUX_3_16, /* maps with inodes; exec told from rename */
+  LINUX_3_16, /* maps with inodes; exec distinguished from rename */
   LINUX_4_1,  /* a choice of clock */
   LINUX_5_1,  /* names of BPF programs */
   LINUX_5_12, /* maps with build ids */
@@ -202,8 +202,8 @@ happens_in_kernel (const struct perf_event_attr *attr)
          (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES || attr->config == PERF_COUNT_SW_CPU_MIGRATIONS);
 }
 
-/* With any period above 1, what a task counts after its last sample is lost when it ends. In frequency mode
- * it also inherits a period that was tuned for its parent. Short processes are then off many times over. */
+/* With a period above 1, the events after a task's last sample are lost when it exits. In frequency mode it
+ * also inherits a period tuned for its parent. Either makes short processes' totals wrong many times over. */
 static void
 record_each_time (PerfPlannedEvent *event)
 {
@@ -317,7 +317,7 @@ perf_plan_add_probe (PerfPlan *self, const char *name, const PerfProbe *probe, G
   if (fd < 0)
     return perf_kernel_explain (error, errno, name, paranoia);
 
-  /* To close a tracepoint's last event takes the kernel tens of milliseconds, so this one stays open. */
+  /* Closing a tracepoint's last event takes tens of milliseconds, so keep this trial event open. */
   g_array_append_val (self->trial_fds, fd);
   event.name = g_strdup (name);
   event.probe.filter = g_strdup (probe->filter);

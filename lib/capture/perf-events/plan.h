@@ -1,5 +1,5 @@
-/* What the perf engine asks of the kernel, cut to what this kernel, machine and user allow.
- * A plan does not change once its events are added, so any thread may use it then. */
+/* The events that the perf engine opens, reduced to what this kernel, machine and user allow. A plan does not
+ * change once its events are added, so any thread may use it then. */
 #pragma once
 
 #include "lib/capture/source.h"
@@ -15,7 +15,7 @@ typedef enum
 {
   PERF_LANE_MAIN,   /* the tracker, the samplers, and the small records that totals are made of */
   PERF_LANE_STACKS, /* stacks for those small records; what is lost here costs only detail */
-  PERF_LANE_EVENTS, /* events that are whole in one record */
+  PERF_LANE_EVENTS, /* events that need only one record each */
   PERF_LANE_ALERTS, /* not drained: a tracer reads it itself, at once */
   PERF_N_LANES,
 } PerfLane;
@@ -25,11 +25,11 @@ typedef enum
   PERF_PROBE_USER_STACK = 1 << 0,
   PERF_PROBE_KERNEL_STACK = 1 << 1,
   PERF_PROBE_ABI = 1 << 2,          /* tells 32-bit code from 64-bit code */
-  PERF_PROBE_STREAM = 1 << 3,       /* tells apart the threads whose events made the records */
+  PERF_PROBE_STREAM = 1 << 3,       /* PERF_SAMPLE_STREAM_ID: which thread's event wrote the record */
   PERF_PROBE_WAKES_READER = 1 << 4, /* with each record */
-  PERF_PROBE_HEARS_US = 1 << 5,     /* the profiler's own records are kept */
+  PERF_PROBE_KEEPS_OURS = 1 << 5,   /* keeps the records that the profiler itself causes */
   PERF_PROBE_SWITCHES = 1 << 6,     /* PERF_RECORD_SWITCH, which goes on during a pause */
-  PERF_PROBE_EVERY_TASK = 1 << 7,   /* whatever the target */
+  PERF_PROBE_EVERY_TASK = 1 << 7,   /* opened for all tasks, whatever the target */
   PERF_PROBE_REGISTERS = 1 << 8,    /* with PERF_PROBE_ABI: all general ones, on x86-64 */
 } PerfProbeFlags;
 
@@ -46,10 +46,10 @@ typedef struct
 
 typedef struct
 {
-  char *name;  /* perf's for a sampler, and for a probe what it serves */
+  char *name;  /* perf's name for a sampler; the -e name for a probe */
   bool is_cpu; /* its samples are of the kind `cpu` */
   bool is_probe;
-  bool is_exact;   /* a sampler that takes every event, and whose total is held to the kernel's count */
+  bool is_exact;   /* a sampler with period 1, whose total is matched to the kernel's count */
   PerfProbe probe; /* a sampler has only a lane */
   struct perf_event_attr attr;
 } PerfPlannedEvent;
@@ -64,11 +64,11 @@ typedef struct
   int64_t time_offset_ns; /* as in PerfAttr */
   bool sees_kernel;
   int32_t hidden_pid; /* the profiler, whose events probes leave out; INT32_MIN if the targets are pids */
-  GPtrArray *notes;   /* about what was cut */
+  GPtrArray *notes;   /* about requests that were reduced */
   GArray *trial_fds;
 } PerfPlan;
 
-/* It starts with the tracker alone. */
+/* A new plan holds only the tracker. */
 PerfPlan *perf_plan_new (const SourceOptions *options, GError **error);
 void perf_plan_free (PerfPlan *self);
 

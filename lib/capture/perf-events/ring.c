@@ -90,7 +90,7 @@ perf_ring_read (PerfRing *self, PerfRecordFunc func, gpointer data)
   const uint8_t *ring = (const uint8_t *) self->control + system_get_page_bytes ();
   const uint64_t head = __atomic_load_n (&self->control->data_head, __ATOMIC_ACQUIRE);
 
-  /* The kernel counts in a long, which on 32-bit machines wraps. Headers are aligned and never do. */
+  /* Positions are longs, which wrap on 32-bit machines. A header is aligned, so it never crosses the end. */
   for (size_t tail = self->control->data_tail; tail != (size_t) head;)
     {
       const size_t at = tail & (self->size - 1);
@@ -111,7 +111,7 @@ perf_ring_read (PerfRing *self, PerfRecordFunc func, gpointer data)
       func (&record, data);
       tail += size;
 
-      /* Room goes back at once, in case this thread now loses its CPU. */
+      /* Release the space at once, in case this thread is preempted. */
       __atomic_store_n (&self->control->data_tail, tail, __ATOMIC_RELEASE);
     }
   __atomic_store_n (&self->control->data_tail, head, __ATOMIC_RELEASE);

@@ -9,12 +9,12 @@ typedef struct PerfRing PerfRing;
  * `model`. NULL, with errno set, on failure. */
 PerfRing *perf_ring_new (const struct perf_event_attr *model, int cpu, size_t size);
 
-/* Takes a mapping of a control page and `size` bytes, into which someone other than the kernel writes. */
+/* For benchmarks. Takes ownership of a mapping of a control page and `size` bytes, which the caller fills. */
 PerfRing *perf_ring_new_for_mapping (void *memory, size_t size);
 void perf_ring_free (PerfRing *self);
 
 /* For PERF_EVENT_IOC_SET_OUTPUT. It becomes readable each time a quarter of the ring has filled. */
 int perf_ring_get_fd (const PerfRing *self);
 
-/* Hands on each record that is in the ring, and gives their room back to the kernel. */
+/* Calls `func` for each record in the ring, and returns the space to the kernel. */
 void perf_ring_read (PerfRing *self, PerfRecordFunc func, gpointer data);

@@ -86,7 +86,7 @@ accounts_close_gone (GHashTable *accounts)
   g_hash_table_foreach_remove (accounts, close_if_gone, NULL);
 }
 
-/* What it has been handed for children, beyond what the kernel says that it has reaped. */
+/* The children's time credited to the account, minus the kernel's figure for the children that it reaped. */
 static int64_t
 get_surplus_ns (const Account *account, int64_t tick_ns)
 {
@@ -95,7 +95,7 @@ get_surplus_ns (const Account *account, int64_t tick_ns)
              : 0;
 }
 
-/* No event says who reaps an orphan. If it is a subreaper in the target, that one's count has risen. */
+/* No event reports who reaps an orphan. If a subreaper in the target did, its children's time has risen. */
 static void
 pass_surplus_up (Account *account, int64_t tick_ns, int64_t rounding_ns)
 {
@@ -117,7 +117,7 @@ pass_surplus_up (Account *account, int64_t tick_ns, int64_t rounding_ns)
 void
 accounts_settle_unreaped (GHashTable *accounts, int64_t tick_ns)
 {
-  const int64_t rounding_ns = 2 * tick_ns; /* a count is two sums of whole ticks */
+  const int64_t rounding_ns = 2 * tick_ns; /* user and system time are each rounded to ticks */
   GHashTableIter iter;
   gpointer value;
 
@@ -127,8 +127,8 @@ accounts_settle_unreaped (GHashTable *accounts, int64_t tick_ns)
 
       pass_surplus_up (account, tick_ns, rounding_ns);
 
-      /* What was just handed over may have been reaped after the poll, and a subreaper's count lags by its
-       * own rounding. The rest was reaped outside the target, or by nobody. */
+      /* Keep time just credited, which may have been reaped after the poll, and allow for a subreaper's
+       * rounding. The remaining surplus was reaped outside the target, or not at all. */
       account->children_covered_ns -=
           MAX (get_surplus_ns (account, tick_ns) - account->handed_ns - 2 * rounding_ns, 0);
       account->handed_ns = 0;

@@ -1,23 +1,23 @@
 #include "lib/capture/perf/duplicate-filter.h"
 
-/* The first descriptor that speaks for a thread on a CPU is the only one that is heard. */
+/* For each thread, event and CPU, only records with the first id seen are kept. */
 typedef struct
 {
   const PerfEvent *event;
   int32_t cpu;
   uint64_t id;
-} Speaker;
+} Origin;
 
 struct DuplicateFilter
 {
   const PerfEventTable *events;
-  GHashTable *speakers; /* from a tid to an array of Speaker */
+  GHashTable *origins; /* from a tid to an array of Origin */
 };
 
 static void
 watch (DuplicateFilter *self, int32_t tid)
 {
-  g_hash_table_insert (self->speakers, GINT_TO_POINTER (tid), g_array_new (FALSE, FALSE, sizeof (Speaker)));
+  g_hash_table_insert (self->origins, GINT_TO_POINTER (tid), g_array_new (FALSE, FALSE, sizeof (Origin)));
 }
 
 DuplicateFilter *
@@ -26,7 +26,7 @@ duplicate_filter_new (const PerfEventTable *events, const GArray *tids)
   DuplicateFilter *self = g_new (DuplicateFilter, 1);
 
   self->events = events;
-  self->speakers = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) g_array_unref);
+  self->origins = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) g_array_unref);
   for (guint i = 0; i < tids->len; i++)
     watch (self, g_array_index (tids, int, i));
   return self;
@@ -37,28 +37,28 @@ duplicate_filter_free (DuplicateFilter *self)
 {
   if (self == NULL)
     return;
-  g_hash_table_unref (self->speakers);
+  g_hash_table_unref (self->origins);
   g_free (self);
 }
 
 static bool
-is_heard (GArray *speakers, Speaker speaker)
+is_first_origin (GArray *origins, Origin origin)
 {
-  for (guint i = 0; i < speakers->len; i++)
+  for (guint i = 0; i < origins->len; i++)
     {
-      const Speaker *first = &g_array_index (speakers, Speaker, i);
+      const Origin *first = &g_array_index (origins, Origin, i);
 
-      if (first->event == speaker.event && first->cpu == speaker.cpu)
-        return first->id == speaker.id;
+      if (first->event == origin.event && first->cpu == origin.cpu)
+        return first->id == origin.id;
     }
-  g_array_append_val (speakers, speaker);
+  g_array_append_val (origins, origin);
   return true;
 }
 
 bool
 duplicate_filter_accept (DuplicateFilter *self, const PerfRecord *record)
 {
-  if (g_hash_table_size (self->speakers) == 0 || record->type == PERF_RECORD_LOST)
+  if (g_hash_table_size (self->origins) == 0 || record->type == PERF_RECORD_LOST)
     return true;
 
   const PerfEvent *event = perf_event_table_find_record (self->events, record);
@@ -67,9 +67,9 @@ duplicate_filter_accept (DuplicateFilter *self, const PerfRecord *record)
     return true;
 
   const PerfStamp stamp = perf_record_get_stamp (record, &event->attr);
-  GArray *speakers = g_hash_table_lookup (self->speakers, GINT_TO_POINTER (stamp.tid));
+  GArray *origins = g_hash_table_lookup (self->origins, GINT_TO_POINTER (stamp.tid));
 
-  if (speakers != NULL && !is_heard (speakers, (Speaker){ event, stamp.cpu, stamp.id }))
+  if (origins != NULL && !is_first_origin (origins, (Origin){ event, stamp.cpu, stamp.id }))
     return false;
   if (record->type == PERF_RECORD_FORK)
     {
@@ -79,7 +79,7 @@ duplicate_filter_accept (DuplicateFilter *self, const PerfRecord *record)
 
       const int32_t child = (int32_t) cursor_u32 (&body);
 
-      if (speakers != NULL || g_hash_table_contains (self->speakers, GINT_TO_POINTER (child)))
+      if (origins != NULL || g_hash_table_contains (self->origins, GINT_TO_POINTER (child)))
         watch (self, child);
     }
   return true;

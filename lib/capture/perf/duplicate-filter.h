@@ -7,9 +7,9 @@
 
 typedef struct DuplicateFilter DuplicateFilter;
 
-/* `tids` are the late threads, as int. `events` outlives the filter. */
+/* `tids` are the threads that started during the attach, as int. `events` outlives the filter. */
 DuplicateFilter *duplicate_filter_new (const PerfEventTable *events, const GArray *tids);
 void duplicate_filter_free (DuplicateFilter *self);
 
-/* False for a copy. */
+/* False for a duplicate. */
 bool duplicate_filter_accept (DuplicateFilter *self, const PerfRecord *record);

@@ -25,12 +25,12 @@ typedef struct
   PerfPlan *plan;
   PerfInbox *inbox;
 
-  /* The drain thread's */
+  /* Used by the drain thread */
   PerfCounters *counters;
   bool is_sampling;
   int64_t cpus_checked_ns;
 
-  /* The worker's */
+  /* Used by the worker thread */
   PerfQueue *records;
   PerfEventTable *events;
   PerfDecoder *decoder;
@@ -70,14 +70,14 @@ perf_set_sampling (Source *source, bool on, GError **error)
 {
   PerfSource *self = (PerfSource *) source;
 
-  /* Between a turn on and a turn off, every event is enabled. */
+  /* Order the notices so that every event is enabled between an ON notice and the next OFF. */
   self->is_sampling = on;
   if (!on)
-    perf_inbox_add_turn (self->inbox, false);
+    perf_inbox_add_on_off (self->inbox, false);
   if (!perf_counters_set_sampling (self->counters, on, error))
     return false;
   if (on)
-    perf_inbox_add_turn (self->inbox, true);
+    perf_inbox_add_on_off (self->inbox, true);
   else
     {
       const uint64_t n_lost = perf_counters_count_lost (self->counters);
@@ -106,7 +106,7 @@ is_idle (const Event *sample)
   return sample->pid == 0 && stack->n_addresses == stack->n_kernel;
 }
 
-/* A clock ticks on an idle CPU too, and only its softirqs are work. Any other event there did happen. */
+/* A clock event fires on an idle CPU too, where only softirqs count as work. Other events are always kept. */
 static bool
 keep_work_of_idle_cpu (const PerfSource *self, Event *sample)
 {
@@ -121,7 +121,8 @@ mark_as_outsider (Event *sample)
   sample->sample.comm = "[outside the container]";
 }
 
-/* An overflow is of a whole ring, and the clocks write only to the main lane. Throttling is of one event. */
+/* An overflow affects a whole ring, and clock events write only to the main lane. Throttling affects one
+ * event. */
 static bool
 spares_cpu_clock (const PerfSource *self, LossReason reason)
 {
@@ -146,7 +147,7 @@ forward_event (const Event *event, gpointer data)
   if (self->unsampled != NULL)
     perf_unsampled_observe (self->unsampled, &copy);
 
-  /* At the exec the tracers emit what they hold from before it, which is still dropped here. */
+  /* At the exec, tracers flush their earlier events. Do this while `awaits_exec` still drops those. */
   tracers_observe (self->tracers, event);
 
   /* Kernels before 3.16 show an exec as a rename. */
@@ -162,7 +163,7 @@ forward_event (const Event *event, gpointer data)
            event->type != EVENT_SYMBOL)
     return;
 
-  /* A record gets its time a moment before it is written, so one may come a little late. */
+  /* A record is timestamped shortly before it is written, so it may arrive slightly out of order. */
   if (event->time_ns != TIME_UNKNOWN)
     copy.time_ns = self->emitted_ns = MAX (self->emitted_ns, event->time_ns + self->clock_offset_ns);
   event_emit (self->sink, &copy);
@@ -369,7 +370,7 @@ plan_events (PerfSource *self, const SourceOptions *options, GError **error)
   return true;
 }
 
-/* Timers of CPUs miss nothing of a brief task. Polls can be placed among the events only by one clock. */
+/* Only per-task timers miss short tasks. Polls can be ordered among the events only if both use one clock. */
 static void
 watch_unsampled_time (PerfSource *self, const SourceOptions *options)
 {

@@ -55,7 +55,7 @@ watch_thread (PerfThreadTimes *self, const struct perf_event_attr *tracker, int 
     .inherit = 1,
     .inherit_stat = 1,
     .pinned = 1,
-    .exclude_kernel = 1, /* which a clock's count ignores */
+    .exclude_kernel = 1, /* a clock counts kernel time regardless */
     .exclude_hv = 1,
     .sample_id_all = 1,
     .use_clockid = tracker->use_clockid,
@@ -164,7 +164,7 @@ perf_thread_times_parse (const PerfThreadTimes *self, const PerfRecord *record, 
   return true;
 }
 
-/* A record's stamp has the CPU that wrote it, so the CPU that it is about travels in `misc`. */
+/* The record's CPU field is the CPU that wrote it, so store the CPU that it describes in `misc`. */
 static void
 queue_report (const PerfRecord *record, gpointer data)
 {

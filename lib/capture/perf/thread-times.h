@@ -1,5 +1,5 @@
-/* Has the kernel report the CPU time of each thread and process that the target starts, when that ends.
- * Use it from one thread at a time. */
+/* Makes the kernel report the CPU time of each thread and process that the target starts, at its exit. Use it
+ * from one thread at a time. */
 #pragma once
 
 #include "lib/capture/perf-events/plan.h"
@@ -17,15 +17,15 @@ typedef struct
   int64_t cpu_ns;
 } PerfThreadTime;
 
-/* Call it before any other event is opened on the processes. Of those with many threads, it covers what the
- * first of them start. NULL where descriptors run out. */
+/* Call it before any other event is opened on the processes. If they have many threads, only descendants of
+ * the first threads are covered. NULL if file descriptors run out. */
 PerfThreadTimes *perf_thread_times_new (const PerfPlan *plan, const int32_t *pids, size_t n_pids);
 void perf_thread_times_free (PerfThreadTimes *self);
 
-/* Call it once the rings of samples have taken their locked memory. False if too little is left. */
+/* Call it after the sample rings are mapped. False if too little lockable memory is left. */
 bool perf_thread_times_open_rings (PerfThreadTimes *self, const PerfPlan *plan);
 
-/* Moves the reports that have come into the queue. */
+/* Moves the reports from the rings into the queue. */
 void perf_thread_times_collect (PerfThreadTimes *self, PerfQueue *records);
 
 /* False for any other record. */

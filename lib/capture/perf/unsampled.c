@@ -21,7 +21,7 @@
 enum
 {
   REST_FACTOR = 200, /* with many processes, the pause after a poll is this many times its cost */
-  SLACK_PERIODS = 2, /* a running timer has yet to sample its last part of a period */
+  SLACK_PERIODS = 2, /* a running timer has not yet sampled its current period */
   MAX_LATER_EXITS = MAX_ENDED_THREADS / 2,
   N_REMAINDERS = 256, /* programs whose names collide share a remainder */
 };
@@ -36,7 +36,7 @@ struct PerfUnsampled
   bool sees_kernel;
   bool reads_proc;
   GHashTable *accounts; /* by pid */
-  int64_t lost_ns;      /* that throttling explains, and that no account has used yet */
+  int64_t lost_ns;      /* throttled time not yet credited to an account */
   uint64_t n_exits;
   int64_t remainders_ns[N_REMAINDERS];
 
@@ -45,7 +45,7 @@ struct PerfUnsampled
   int64_t off_ns;
 
   int64_t poll_began_ns;
-  int64_t polled_ns; /* its end; INT64_MAX if no poll waits */
+  int64_t polled_ns; /* end of the pending poll; INT64_MAX if there is none */
   int64_t due_ns;
 };
 
@@ -99,7 +99,8 @@ emit_sample (
     }
 }
 
-/* What is less than a period goes on to the next process of that name, so each program's total is right. */
+/* Time below one period is carried over to the next process of that name, so each program's total is
+ * right. */
 static void
 fill (PerfUnsampled *self,
       const Program *program,
@@ -115,7 +116,7 @@ fill (PerfUnsampled *self,
     emit_sample (self, program, tid, program->is_refused ? UNSAMPLED_REFUSED : marker, time_ns);
 }
 
-/* Raises `*covered_ns` to `counted_ns`, and returns the part of that rise which no loss explains. */
+/* Raises `*covered_ns` to `counted_ns`, and returns the part of the increase that no loss explains. */
 static int64_t
 cover (PerfUnsampled *self, int64_t *covered_ns, int64_t counted_ns)
 {
@@ -134,7 +135,7 @@ fill_process (PerfUnsampled *self, Account *account, int64_t counted_ns, int64_t
         cover (self, &account->covered_ns, counted_ns), time_ns);
 }
 
-/* A sample of a process that the process table has dropped would make a second one. */
+/* A sample for a process that the process table has already dropped would create a duplicate process. */
 static bool
 may_be_forgotten (const PerfUnsampled *self, const Program *program)
 {
@@ -164,8 +165,8 @@ perf_unsampled_end_thread (PerfUnsampled *self, const PerfThreadTime *report)
       return;
     }
 
-  /* Threads may swap timers at a context switch, so one can have a sample too many. Of a long thread,
-   * polls have filled in all but the last part. */
+  /* Threads may swap timers at a context switch, so a thread can have one sample too many. For a long-lived
+   * thread, polls have already filled in all but the last period. */
   const int64_t brief_ns = CLAMP (report->cpu_ns - GPOINTER_TO_UINT (n_samples) * self->period_ns,
                                   -self->period_ns, self->period_ns);
 
@@ -174,10 +175,9 @@ perf_unsampled_end_thread (PerfUnsampled *self, const PerfThreadTime *report)
   fill_process (self, account, account->ended_threads_ns - self->period_ns, report->time_ns);
 }
 
-/* Processes that have gone */
+/* Reaped processes */
 
-/* The events of a privileged program ended at its exec, so its last moments are the likeliest to be missing.
- */
+/* Privileged programs get the time first: their events ended at the exec, so it is most likely theirs. */
 static void
 share_among_reaped (PerfUnsampled *self, const Account *account, int64_t amount_ns, int64_t time_ns)
 {
@@ -209,8 +209,8 @@ fill_children (PerfUnsampled *self, Account *account, int64_t time_ns)
   const int64_t counted_ns = account->stat.children_ticks * self->tick_ns;
   const int64_t missing_ns = counted_ns - account->children_covered_ns;
 
-  /* Children were covered up to the last poll, and the count is two sums of whole ticks. Anything more is
-   * the time of a process that is not recorded: a child from before the attach. */
+  /* Children were covered up to the last poll, and user and system time are each rounded to ticks. Anything
+   * above this bound belongs to an unrecorded process: a child from before the attach. */
   const int64_t n_children = account->reaped->len;
   const int64_t most_ns = MIN (n_children, self->n_cpus) * (self->polled_ns - account->since_ns) +
                           n_children * SLACK_PERIODS * self->period_ns + 2 * self->tick_ns;
@@ -225,7 +225,7 @@ fill_children (PerfUnsampled *self, Account *account, int64_t time_ns)
 
 /* Privileged programs */
 
-/* What looked like its exit was an exec. */
+/* Undoes an exit event that was really an exec. */
 static void
 revive (Account *account)
 {
@@ -245,7 +245,7 @@ name_refused (PerfUnsampled *self, Account *account, int64_t time_ns)
   event_emit (&self->sink, &exec);
 }
 
-/* No event tells of their forks and execs. */
+/* Privileged programs produce no fork or exec events, so derive them from /proc. */
 static void
 follow_refused (PerfUnsampled *self, Account *account, int64_t time_ns)
 {
@@ -303,13 +303,13 @@ apply_own_time (PerfUnsampled *self, Account *account, int64_t time_ns)
 {
   account->is_gone = account->was_polled && account->clock_ns < 0;
 
-  /* It may have been reaped between its own reading and its parent's, which then includes it. */
+  /* The process may have been reaped after its own poll but before its parent's, which then includes it. */
   if ((account->exit_ns != INT64_MAX || account->program.is_refused) && !account->is_gone)
     account->is_gone = process_read_cpu_ns (account->program.pid) < 0;
   if (!account->was_polled || account->clock_ns < 0)
     return;
 
-  /* No event tells of a privileged program's exit. It was no earlier than the last poll. */
+  /* A privileged program produces no exit event. It exited no earlier than the previous poll. */
   if (account->has_stat && account->program.is_refused && account->stat.is_exiting)
     account->exit_ns = MIN (account->exit_ns, account->since_ns);
   if (account->has_stat)
@@ -433,7 +433,7 @@ perf_unsampled_observe (PerfUnsampled *self, const Event *event)
   account = find_account (self, event->pid);
   self->n_exits += event->type == EVENT_EXIT;
 
-  /* An overflow comes with a notice of its gap, in which nothing is filled in. */
+  /* Overflows need no credit: each has a gap notice, and nothing is filled in during a gap. */
   if (event->type == EVENT_LOST && event->lost.reason == LOSS_THROTTLED && !event->lost.spares_cpu_clock)
     self->lost_ns += (int64_t) event->lost.n_samples * self->period_ns;
   else if (event->type == EVENT_FORK && is_main_thread)
@@ -477,7 +477,7 @@ perf_unsampled_new (const PerfPlan *plan, const SourceOptions *options, EventSin
   for (size_t i = 0; i < N_REMAINDERS; i++)
     self->remainders_ns[i] = self->period_ns / 2;
 
-  /* They count from their first poll, which also takes the time of their earlier children. */
+  /* Targets are counted from their first poll, which also writes off the time of their earlier children. */
   for (size_t i = 0; i < options->n_pids; i++)
     accounts_add (self->accounts, options->pids[i], NULL, -1)->has_forked = true;
   return self;

@@ -20,5 +20,5 @@ void perf_unsampled_observe (PerfUnsampled *self, const Event *event);
 void perf_unsampled_notify (PerfUnsampled *self, const PerfNotice *notice);
 void perf_unsampled_end_thread (PerfUnsampled *self, const PerfThreadTime *report);
 
-/* Says that all events up to `complete_ns` have been taken; INT64_MAX once sampling has stopped. */
+/* Reports that all events up to `complete_ns` have been passed in; INT64_MAX once sampling has stopped. */
 void perf_unsampled_tick (PerfUnsampled *self, int64_t complete_ns);

@@ -1,4 +1,4 @@
-/* What a launched command says of itself: its marks and counters, and with `alloc`, its allocations. */
+/* The feed of a launched command's own events: its marks and counters, and with `alloc`, its allocations. */
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -26,13 +26,13 @@ typedef struct
   Feed feed;
   SharedBuffer *buffer;
   StashprofBuffer_ *memory;
-  int timer_fd; /* asks for the next drain sooner while records pour in; or -1 */
+  int timer_fd; /* triggers an early drain while records arrive fast; or -1 */
   bool is_sampling;
   bool has_library;
   uid_t uid;
 
-  /* The worker's */
-  char *command; /* until it has been examined */
+  /* Used by the worker thread */
+  char *command; /* NULL once checked for preload problems */
   ProgramParser *parser;
   Chunk *chunk; /* partly parsed, or NULL */
   int64_t complete_ns;
@@ -111,9 +111,9 @@ examine_program (const char *program, bool lacks_variables, const EventSink *sin
   self->has_preload_problem = true;
 }
 
-/* A process that is gone has ended for us once all that it could have written has been parsed. */
+/* Ends the writers of dead processes, once every record that they could have written has been parsed. */
 static void
-bury_the_dead (ProgramFeed *self, const EventSink *sink)
+end_dead_writers (ProgramFeed *self, const EventSink *sink)
 {
   g_autoptr (GArray) writers = NULL;
 
@@ -134,7 +134,7 @@ bury_the_dead (ProgramFeed *self, const EventSink *sink)
 }
 
 static void
-tell_of_time (const ProgramFeed *self, int64_t time_ns, const EventSink *sink)
+emit_time (const ProgramFeed *self, int64_t time_ns, const EventSink *sink)
 {
   const HeapBatch nothing = { 0 };
   Event event = event_init (EVENT_HEAP);
@@ -146,7 +146,7 @@ tell_of_time (const ProgramFeed *self, int64_t time_ns, const EventSink *sink)
 }
 
 static void
-tell_of_drops (ProgramFeed *self, const EventSink *sink)
+report_drops (ProgramFeed *self, const EventSink *sink)
 {
   const uint32_t n_dropped = __atomic_load_n (&self->memory->n_dropped, __ATOMIC_RELAXED);
 
@@ -159,7 +159,7 @@ tell_of_drops (ProgramFeed *self, const EventSink *sink)
 }
 
 static void
-tell_of_trouble (ProgramFeed *self, const EventSink *sink)
+report_problems (ProgramFeed *self, const EventSink *sink)
 {
   if (shared_buffer_is_damaged (self->buffer))
     event_emit_note (sink, "The program overwrote the buffer that it shares with Stashprof. Its marks and "
@@ -168,7 +168,7 @@ tell_of_trouble (ProgramFeed *self, const EventSink *sink)
     event_emit_note (sink, "Stashprof did not answer for 10 seconds, so the program went on without it. Its "
                            "allocations end there, and what it held then counts as leaked.");
   else
-    tell_of_drops (self, sink);
+    report_drops (self, sink);
 }
 
 static int64_t
@@ -179,7 +179,7 @@ program_dispatch (Feed *feed, int64_t until_ns, const EventSink *sink)
   if (self->command != NULL)
     {
       examine_program (self->command, false, sink, self);
-      tell_of_time (self, self->complete_ns, sink);
+      emit_time (self, self->complete_ns, sink);
       g_clear_pointer (&self->command, g_free);
     }
   while (self->chunk != NULL || (self->chunk = shared_buffer_pop (self->buffer)) != NULL)
@@ -195,9 +195,9 @@ program_dispatch (Feed *feed, int64_t until_ns, const EventSink *sink)
       if (complete_ns == 0)
         continue;
       self->complete_ns = complete_ns;
-      bury_the_dead (self, sink);
-      tell_of_time (self, complete_ns, sink);
-      tell_of_trouble (self, sink);
+      end_dead_writers (self, sink);
+      emit_time (self, complete_ns, sink);
+      report_problems (self, sink);
     }
   return INT64_MAX;
 }
@@ -258,8 +258,8 @@ preload_library (Inheritance *inheritance, GError **error)
                  "LD_PRELOAD cannot name %s, which has a space or a colon\nInstall Stashprof elsewhere.",
                  library);
 
-  /* First, so that it stands in front of a preloaded allocator. AddressSanitizer's would end the
-   * program for that unless it is told not to. */
+  /* Our library goes first, so that it interposes on a preloaded allocator. AddressSanitizer aborts the
+   * program in that case unless its check is turned off. */
   prepend_to_variable (inheritance, "LD_PRELOAD", library);
   prepend_to_variable (inheritance, "ASAN_OPTIONS", "verify_asan_link_order=0");
   return true;
@@ -315,7 +315,7 @@ program_open (const FeedSetup *setup, Feed **feed, GError **error)
                "alloc needs a command: its library can be loaded only as a program starts, not into one that "
                "runs\nLaunch the program: stashprof-cli record -e alloc -- COMMAND");
 
-  /* Nobody asked for marks, so a kernel without the buffer is no reason to record nothing. */
+  /* Marks are optional, so failing to create the buffer is an error only when recording allocations. */
   buffer = !has_library || preload_library (setup->inheritance, error)
                ? shared_buffer_new (setup->command_uid, has_library ? error : NULL)
                : NULL;

@@ -9,7 +9,7 @@ enum
   MAX_STEPS = 512,
   MAX_WRITERS = 1 << 16,
 
-  /* Above any that Linux gives out: for processes in another pid namespace. */
+  /* Above any real pid. Used for processes in another pid namespace. */
   FIRST_MADE_UP_PID = 1 << 23,
 };
 
@@ -155,7 +155,7 @@ take_block (ProgramParser *self, const BlockRecord *block)
 
 /* Text */
 
-/* The text with that id, copied to `copy`; or for 0, the next at `*in_record`. */
+/* Copies string `id` from the string table to `copy`. For id 0, returns the next string of `in_record`. */
 static const char *
 take_text (const ProgramParser *self, uint32_t id, Cursor *in_record, Text copy)
 {
@@ -205,7 +205,7 @@ take_process (ProgramParser *self, const Record *record)
   const uint32_t id = process->head.writer;
   const int32_t pid = process->pid != 0 ? process->pid : FIRST_MADE_UP_PID + (int32_t) (id % (1 << 30));
   Writer *old = g_hash_table_lookup (self->by_pid, GINT_TO_POINTER (pid));
-  const bool is_told = self->setup.tells_of_tasks || process->pid == 0;
+  const bool emits_tasks = self->setup.tells_of_tasks || process->pid == 0;
   const bool is_child = process->pid != 0 && (old == NULL || process->is_fork) &&
                         g_hash_table_contains (self->by_pid, GINT_TO_POINTER (process->parent_pid));
   Cursor text = open_text (record, process->command_line);
@@ -223,17 +223,17 @@ take_process (ProgramParser *self, const Record *record)
   g_hash_table_insert (self->by_pid, GINT_TO_POINTER (pid), writer);
   self->has_met_writer = true;
 
-  if (is_told && is_child)
+  if (emits_tasks && is_child)
     {
       Event event = event_of (self, EVENT_FORK, writer, pid);
 
       event.fork.parent_pid = event.fork.parent_tid = process->parent_pid;
       event_emit (self->sink, &event);
     }
-  emit_task (
-      self,
-      event_of (self, is_told && !(is_child && process->is_fork) ? EVENT_EXEC : EVENT_RENAME, writer, pid),
-      process->name, cursor_string (&text));
+  emit_task (self,
+             event_of (self, emits_tasks && !(is_child && process->is_fork) ? EVENT_EXEC : EVENT_RENAME,
+                       writer, pid),
+             process->name, cursor_string (&text));
   emit_batch (self, writer, false);
   return true;
 }
@@ -306,7 +306,7 @@ take_mark (ProgramParser *self, const Record *record, int64_t time_ns)
 
 /* Records */
 
-/* Its own, or else the present one. */
+/* The record's timestamp, clamped; or the current time of the stream if it has none. */
 static int64_t
 get_time (const ProgramParser *self, const Record *record, int64_t read_ns)
 {
@@ -324,7 +324,7 @@ take_record (ProgramParser *self, const Record *record, int64_t time_ns)
   const uint8_t type = record->head.record.type;
   Cursor text = open_text (record, record->program.path);
 
-  /* New nodes only add to those that the batch uses. */
+  /* New nodes leave the existing ones valid, so the batch can continue. */
   if (type != RECORD_NODES)
     end_batch (self);
   self->now_ns = MAX (self->now_ns, time_ns);

@@ -1,5 +1,5 @@
-/* Turns the records of profiled programs into events. It takes any bytes, and opens nothing. Use it from
- * one thread. */
+/* Parses the records of profiled programs into events. It is safe on any input, and opens no files. Use it
+ * from one thread. */
 #pragma once
 
 #include "lib/event.h"
@@ -18,7 +18,7 @@ typedef struct
   gpointer data;
 } ProgramParserSetup;
 
-/* Records that lie one after the other, as ring_reader_read() gives them. */
+/* Consecutive records, as ring_reader_read() returns them. */
 typedef struct
 {
   const uint8_t *bytes;
@@ -36,16 +36,16 @@ typedef struct
 ProgramParser *program_parser_new (const ProgramParserSetup *setup);
 void program_parser_free (ProgramParser *self);
 
-/* Emits the events up to a time, and takes their records off `run`. Returns the time of the first record
- * that is left, or INT64_MAX. Records that make no sense are counted as LOSS_UNPARSED. */
+/* Emits the events up to a time, and removes their records from `run`. Returns the time of the first
+ * remaining record, or INT64_MAX. Invalid records are counted as LOSS_UNPARSED. */
 int64_t program_parser_parse (ProgramParser *self, RecordRun *run, int64_t until_ns, const EventSink *sink);
 
 bool program_parser_has_met_writer (const ProgramParser *self);
 
-/* Those that have not ended and whose pid is known, as WriterName. The caller frees it. */
+/* The writers that have not ended and whose pid is known, as WriterName. The caller frees the array. */
 GArray *program_parser_list_writers (const ProgramParser *self);
 
-/* Says that a writer's process is gone, and that all its records have been parsed. */
+/* Call it when a writer's process is gone and all its records have been parsed. */
 void program_parser_end_writer (ProgramParser *self, uint32_t id, const EventSink *sink);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (ProgramParser, program_parser_free)

@@ -31,7 +31,7 @@ examine_elf (const char *path)
 {
   g_autoptr (ElfFile) file = elf_file_new_for_fd (file_open_regular (path, 0));
   g_autofree char *name = g_path_get_basename (path);
-  bool has_loader = g_str_has_prefix (name, "ld-"); /* or is one */
+  bool has_loader = g_str_has_prefix (name, "ld-"); /* the loader itself has no PT_INTERP */
   GElf_Phdr header;
 
   if (file == NULL)
@@ -39,7 +39,7 @@ examine_elf (const char *path)
   for (int i = 0; i < MAX_PROGRAM_HEADERS && gelf_getphdr (elf_file_get_elf (file), i, &header) != NULL; i++)
     has_loader |= header.p_type == PT_INTERP;
   if (!has_loader)
-    return "it is statically linked, so no library can stand in front of its malloc. Link it dynamically.";
+    return "it is statically linked, so no library can intercept its malloc. Link it dynamically.";
   if (gelf_getclass (elf_file_get_elf (file)) != (sizeof (void *) == 8 ? ELFCLASS64 : ELFCLASS32))
     return "it has another word size than Stashprof's library. Record it with a Stashprof built like it.";
   return NULL;

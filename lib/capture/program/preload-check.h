@@ -4,6 +4,6 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* A note for the user, which the caller frees; NULL if nothing is in the way, or there is no such program.
- * A name without a slash is looked for on PATH. `uid` is who runs it. */
+/* Returns a note for the user, which the caller frees; NULL if there is no problem or no such program. A name
+ * without a slash is searched for in PATH. `uid` is the user who runs the program. */
 char *preload_check_program (const char *program, uid_t uid, bool lacks_variables);

@@ -4,15 +4,15 @@
 
 enum
 {
-  /* Beyond these, the oldest is taken for that of a writer who was killed. */
+  /* With more holes than this, the oldest is assumed to belong to a killed writer. */
   MAX_HOLES = 4096,
 };
 
 typedef enum
 {
   SLOT_OPEN,
-  SLOT_HELD,     /* a hole: claimed, and not stamped when the reader passed */
-  SLOT_RELEASED, /* no longer a hole, but writers step around it until the reader next passes */
+  SLOT_HELD,     /* a hole: claimed by a writer, but unfinished when the reader passed */
+  SLOT_RELEASED, /* no longer a hole, but writers skip it until the reader next passes */
 } SlotState;
 
 struct RingReader
@@ -47,7 +47,7 @@ ring_reader_is_damaged (const RingReader *self)
   return self->is_damaged;
 }
 
-/* Returns its number of slots, or 0 if no finished record starts there. */
+/* Returns the record's number of slots, or 0 if no finished record starts at `position`. */
 static inline uint32_t
 copy_record (const RingReader *self, uint64_t position, Space *space)
 {
@@ -112,7 +112,7 @@ add_hole (RingReader *self, uint64_t position)
   set_state (self, position, SLOT_HELD);
 }
 
-/* Returns how many slots it has passed. */
+/* Copies the record at `position`, or skips one slot. Returns the number of slots consumed. */
 static inline uint32_t
 pass (RingReader *self, uint64_t position, Space *space)
 {
@@ -131,7 +131,7 @@ pass (RingReader *self, uint64_t position, Space *space)
 size_t
 ring_reader_read (RingReader *self, uint8_t *bytes, size_t capacity, bool *has_more)
 {
-  /* Loaded first: whatever led to a record below it is finished by now, in a hole or not. */
+  /* Load the head first: any record that one below the head depends on is finished by now, even in a hole. */
   const uint64_t head = __atomic_load_n (&self->buffer->head, __ATOMIC_ACQUIRE);
   Space space = { bytes, bytes + capacity - RING_MAX_RECORD_BYTES };
 

@@ -1,5 +1,5 @@
-/* Copies finished records out of the buffer that profiled programs write to. It waits for no writer, and
- * whatever the buffer holds, it stays inside it and returns soon. Use it from one thread. */
+/* Copies finished records out of the buffer that profiled programs write to. It never waits for a writer, and
+ * on any contents it stays in bounds and does bounded work. Use it from one thread. */
 #pragma once
 
 #include <glib.h>

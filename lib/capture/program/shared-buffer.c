@@ -55,7 +55,7 @@ shared_buffer_new (uid_t uid, GError **error)
     fail_errno (error, "cannot make %zu MiB of System V shared memory",
                 (sizeof (StashprofBuffer_) >> 20) + 1);
 
-  /* Linux lets others attach it even so. */
+  /* Linux still lets processes attach a segment that is marked for removal. */
   if (id >= 0)
     shmctl (id, IPC_RMID, NULL);
   if (memory == (void *) -1)
@@ -145,7 +145,7 @@ shared_buffer_drain (SharedBuffer *self, bool is_last)
       push (self, chunk);
     }
 
-  /* No more room will be made, so nobody must wait for it. */
+  /* A damaged buffer is never read again, so stop writers from waiting for space. */
   self->is_damaged = ring_reader_is_damaged (self->reader);
   if (self->is_damaged)
     __atomic_store_n (&self->memory->wanted, 0, __ATOMIC_RELAXED);

@@ -15,11 +15,11 @@ typedef struct SharedBuffer SharedBuffer;
 typedef struct
 {
   RecordRun run;
-  int64_t complete_ns; /* all that was written before this time is here or in an earlier chunk; or 0 */
+  int64_t complete_ns; /* earlier records are in this chunk or an earlier one; or 0 */
   uint8_t bytes[];
 } Chunk;
 
-/* Only `uid` and we can reach it. It goes when the last process has let go of it. */
+/* Only `uid` and our own user can attach the buffer. It is destroyed when the last process detaches. */
 SharedBuffer *shared_buffer_new (uid_t uid, GError **error);
 void shared_buffer_free (SharedBuffer *self);
 
@@ -28,8 +28,8 @@ char *shared_buffer_describe (const SharedBuffer *self);
 StashprofBuffer_ *shared_buffer_get_memory (const SharedBuffer *self);
 bool shared_buffer_is_damaged (const SharedBuffer *self);
 
-/* For one thread at a time. Returns whether records are pouring in. It takes nothing while the queue is
- * long, unless `is_last`: writers then wait, or drop their marks. */
+/* For one thread at a time. Returns whether records are arriving fast. Unless `is_last`, it reads nothing
+ * while the queue is full: writers then wait, or drop their marks. */
 bool shared_buffer_drain (SharedBuffer *self, bool is_last);
 
 /* For one other thread. The oldest chunk, which the caller frees with g_free(); or NULL. */

@@ -78,7 +78,7 @@ capture_ring_new (Producer *producer, uint32_t number, int *their_fd)
   self->header->body_size = BODY_BYTES;
   fcntl (fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SEAL);
 
-  /* The lock lasts as long as any descriptor or mapping that comes from this one. */
+  /* The lock is held while any duplicate or mapping of `*their_fd` exists. */
   flock (*their_fd, LOCK_SH | LOCK_NB);
   return self;
 }
@@ -93,7 +93,7 @@ capture_ring_free (CaptureRing *self)
   g_free (self);
 }
 
-/* The stream copies the bytes before it looks at them. */
+/* The stream copies the bytes before parsing, so concurrent writes cannot confuse it. */
 static bool
 read_up_to (CaptureRing *self, uint32_t tail, GError **error)
 {

@@ -58,7 +58,7 @@ end_with_check (CaptureSource *self)
   end (self, error);
 }
 
-/* A file cannot tell. */
+/* Always false for a regular file, where this cannot be known. */
 static bool
 has_writer (const CaptureSource *self)
 {
@@ -71,7 +71,7 @@ capture_source_end (CaptureSource *self)
   if (self->fd < 0)
     return;
 
-  /* The rest of a frame that is still being written is not missing. */
+  /* A partial frame is no error while the writer is still there. */
   if (self->n_read > 0 && has_writer (self))
     end (self, NULL);
   else

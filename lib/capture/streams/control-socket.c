@@ -21,7 +21,7 @@ struct ControlSocket
 {
   Producer *producer;
   int fd;
-  size_t n_matched; /* the bytes of a request that have come */
+  size_t n_matched; /* bytes of the current request received so far */
   GPtrArray *rings;
   uint32_t n_made;
   int64_t next_sweep_ns;
@@ -49,7 +49,7 @@ hang_up (ControlSocket *self)
 {
   if (self->fd < 0)
     return;
-  /* A child of ours that has yet to exec may hold a copy. */
+  /* close() is not enough: our child may hold a duplicate until its exec. */
   shutdown (self->fd, SHUT_RDWR);
   close (self->fd);
   self->fd = -1;
@@ -84,7 +84,7 @@ drain_rings (ControlSocket *self, bool sweeps)
     }
 }
 
-/* One byte, with the ring unless `ring_fd` is -1. */
+/* Sends one byte, with `ring_fd` attached unless it is -1. */
 static bool
 send_answer (const ControlSocket *self, int ring_fd)
 {
@@ -134,7 +134,7 @@ answer (ControlSocket *self)
   return is_sent;
 }
 
-/* False if no more can be answered. */
+/* False if the socket is no longer usable. */
 static bool
 answer_requests (ControlSocket *self)
 {

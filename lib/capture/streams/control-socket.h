@@ -1,19 +1,19 @@
-/* Our end of SYSPROF_CONTROL_FD. Each thread of each program that has inherited the other end asks here for
- * a ring, and waits for the answer. Use it from one thread at a time. */
+/* Our end of SYSPROF_CONTROL_FD. Each thread of a program that inherited the other end requests a ring buffer
+ * here, and blocks until the reply. Use it from one thread at a time. */
 #pragma once
 
 #include "lib/capture/streams/muxer.h"
 
 typedef struct ControlSocket ControlSocket;
 
-/* `*their_fd` is the caller's to hand on and close. NULL on failure. */
+/* The caller passes on and closes `*their_fd`. NULL on failure. */
 ControlSocket *control_socket_new (Producer *producer, int *their_fd);
 
-/* Threads that wait, or ask later, go on without a ring. Takes NULL. */
+/* Threads with pending or later requests continue without a ring. Accepts NULL. */
 void control_socket_free (ControlSocket *self);
 
-/* Readable when a thread asks; -1 once none can. */
+/* Readable when there is a request; -1 once the socket is closed. */
 int control_socket_get_fd (const ControlSocket *self);
 
-/* Answers, and queues what the rings hold. */
+/* Replies to pending requests, and queues the frames in the rings. */
 void control_socket_drain (ControlSocket *self);

@@ -29,10 +29,10 @@ struct Producer
   SyscapDecoder *decoder;
   bool has_own_kind;
   int64_t start_ns;
-  int64_t last_ns; /* the last time that could be true */
+  int64_t last_ns; /* the latest valid timestamp */
 };
 
-/* A frame, or without a producer a note. */
+/* A queued frame; or a note, if `producer` is NULL. */
 typedef struct
 {
   int64_t due_ns;
@@ -59,7 +59,7 @@ struct Muxer
 
   /* For dispatching */
   GPtrArray *sorted;
-  guint n_dispatched; /* of those, which are freed */
+  guint n_dispatched; /* leading items of `sorted`, already freed */
   const EventSink *sink;
   bool has_noted_kind;
 };
@@ -120,10 +120,10 @@ note_kind (Muxer *self)
   self->has_noted_kind = true;
 }
 
-/* GTK gives 0 for a time that it does not know, which would stretch the recording back to the boot. The end
- * of such a mark is right. */
+/* GTK writes 0 for an unknown timestamp, which would stretch the recording back to boot time. The end time of
+ * such a mark is still correct. */
 static void
-mend_time (Producer *self, Event *event)
+fix_time (Producer *self, Event *event)
 {
   if (event->time_ns >= self->start_ns)
     self->last_ns = event->time_ns;
@@ -146,7 +146,7 @@ forward_event (const Event *event, gpointer data)
   if (event->type == EVENT_FACT ||
       (self->has_engine && (event->type == EVENT_FORK || event->type == EVENT_EXIT)))
     return;
-  mend_time (producer, &ours);
+  fix_time (producer, &ours);
   if (event->type == EVENT_KIND)
     producer->has_own_kind = true;
   else if (event->type == EVENT_COUNTER)
@@ -224,7 +224,7 @@ queue (Muxer *self, const Item *head, const void *bytes, size_t size)
 }
 
 static size_t
-weigh (const SyscapFrame *frame)
+get_item_size (const SyscapFrame *frame)
 {
   return sizeof (Item) + cursor_remaining (&frame->body);
 }
@@ -235,7 +235,7 @@ producer_queue_frame (const SyscapFrame *frame, gpointer data)
   Producer *self = data;
   const int64_t now_ns = clock_now_ns ();
 
-  /* A time that is yet to come is of another clock, and must hold nothing up. */
+  /* A future timestamp comes from another clock, and must not delay the frames behind it. */
   int64_t due_ns = MIN (frame->time_ns, now_ns);
 
   if (frame->type == SYSCAP_FILE_CHUNK || (frame->time_ns <= now_ns && fell_in_pause (self->muxer, frame)))
@@ -244,7 +244,7 @@ producer_queue_frame (const SyscapFrame *frame, gpointer data)
     due_ns = MAX (due_ns, self->last_due_ns);
   self->last_ring = frame->ring;
   self->last_due_ns = due_ns;
-  self->n_queued_bytes += weigh (frame);
+  self->n_queued_bytes += get_item_size (frame);
   queue (self->muxer, &(Item){ due_ns, self, *frame }, frame->body.at, cursor_remaining (&frame->body));
 }
 
@@ -312,7 +312,7 @@ muxer_dispatch (Muxer *self, int64_t until_ns, const EventSink *sink)
       else
         {
           syscap_decoder_decode (item->producer->decoder, &item->frame);
-          item->producer->n_queued_bytes -= weigh (&item->frame);
+          item->producer->n_queued_bytes -= get_item_size (&item->frame);
         }
       g_free (item);
     }

@@ -8,21 +8,21 @@
 typedef struct Muxer Muxer;
 typedef struct Producer Producer;
 
-/* The samples of producers, where `cpu` is an engine's: the two would count the same time twice. */
+/* The kind of producers' samples when an engine records `cpu`: one kind would count the same time twice. */
 #define KIND_STREAM "stream"
 
-/* With an engine, that alone tells when processes start and end. */
+/* With `has_engine`, producers' fork and exit events are dropped in favor of the engine's. */
 Muxer *muxer_new (bool has_engine);
 void muxer_free (Muxer *self);
 
-/* Add all before the first dispatch. The muxer owns the result. `name` starts its warnings. */
+/* Add all producers before the first dispatch. The muxer owns the result. `name` prefixes its warnings. */
 Producer *muxer_add_producer (Muxer *self, const char *name);
 
-/* Says that the producer has yet to start, so that an earlier time in its frames is a mistake. */
+/* Declares that the producer has not started yet, so earlier timestamps in its frames are invalid. */
 void producer_start_now (Producer *self);
 
-/* Whatever happened while it was off is left out, whenever it arrives; definitions and names are not. It
- * starts on. */
+/* Frames timestamped while sampling was off are dropped whenever they arrive, except definitions and names.
+ * Sampling starts on. */
 void muxer_set_sampling (Muxer *self, bool on);
 
 /* A SyscapFrameFunc whose data is a Producer. The frames of one stream or ring stay in their order. */
@@ -33,7 +33,7 @@ void producer_queue_end (const GError *error, gpointer data);
 
 void producer_queue_note (Producer *self, const char *format, ...) G_GNUC_PRINTF (2, 3);
 
-/* Whether so much of it awaits dispatch that it should not be read for now. */
+/* Whether so many of the producer's frames await dispatch that reading should pause. */
 bool producer_is_ahead (const Producer *self);
 
 /* As FeedClass.dispatch. */

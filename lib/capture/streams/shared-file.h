@@ -1,4 +1,4 @@
-/* Files in memory that we share with programs that we do not trust. Any thread may call it. */
+/* Memory files (memfd) shared with untrusted programs. Any thread may call these. */
 #pragma once
 
 #include <stddef.h>
@@ -7,5 +7,5 @@
  * such files, as before Linux 3.17. */
 int shared_file_new (const char *name, size_t size);
 
-/* Opens it again, with an offset and locks of its own. -1 without /proc. */
+/* Reopens the file, with its own offset and locks. -1 without /proc. */
 int shared_file_reopen (int fd);

@@ -80,7 +80,7 @@ get_poll_fds (Feed *feed, GArray *fds)
     add_poll_fd (fds, control_socket_get_fd (self->control));
 }
 
-/* Gives back the memory of what has been read, and refuses writes that nobody will read. */
+/* Frees the pages already read. Once the stream has ended, seals the file so that it cannot grow. */
 static void
 trim_trace_file (StreamFeed *self)
 {
@@ -183,7 +183,7 @@ add_stream (StreamFeed *self, const char *name, int fd)
   return stream.source;
 }
 
-/* Our own descriptors are all close-on-exec, so that flag tells one that we were not given. */
+/* All file descriptors that we open are close-on-exec, so one with that flag was not inherited. */
 static int
 copy_given_fd (const char *number, GError **error)
 {
@@ -234,7 +234,7 @@ hand_on (Inheritance *inheritance, const char *variable, int fd)
   inheritance->environment = g_environ_setenv (inheritance->environment, variable, number, TRUE);
 }
 
-/* Where the kernel has no shared files, the command runs as it would without a profiler. */
+/* On a kernel without memfd, the command gets neither variable. */
 static void
 offer_descriptors (StreamFeed *self, Inheritance *inheritance)
 {
@@ -247,7 +247,7 @@ offer_descriptors (StreamFeed *self, Inheritance *inheritance)
   self->trace_source = add_stream (self, "SYSPROF_TRACE_FD", fcntl (self->trace_fd, F_DUPFD_CLOEXEC, 3));
   producer_start_now (stream_at (self, self->streams->len - 1)->producer);
 
-  /* Only a file that was opened by name keeps the writes of several processes from overlapping. */
+  /* The kernel serializes writes at a shared offset only for a file opened by path, so reopen it. */
   hand_on (inheritance, "SYSPROF_TRACE_FD", shared_file_reopen (self->trace_fd));
 
   rings = muxer_add_producer (self->muxer, "A ring of SYSPROF_CONTROL_FD");

@@ -24,7 +24,7 @@ typedef struct
   PipeSource pipe;
   TracingDir *dir;
   StateFile *state_file; /* or NULL */
-  TracerState *found;    /* set for as long as there is something to put back */
+  TracerState *found;    /* the original state; NULL until there is something to restore */
   CrashCleanup *cleanup;
   char *period_us;
 } Sysprof;
@@ -49,8 +49,8 @@ set_enabled (const TracingDir *dir, bool is_enabled, GError **error)
   return tracing_dir_write (dir, "tracing_enabled", is_enabled ? "1" : "0", error);
 }
 
-/* The only place that writes the period. It looks at the tracer first, since anyone may have changed
- * that under us. */
+/* The only function that writes the period. It checks the tracer first, which another process may have
+ * changed. */
 static bool
 set_period (const TracingDir *dir, const char *period_us, GError **error)
 {
@@ -67,7 +67,7 @@ set_period (const TracingDir *dir, const char *period_us, GError **error)
                 period_us));
 }
 
-/* The period is ours only while sampling is on, so that a pause and a stop are the same thing. */
+/* Our period is set only while sampling is on, so a pause and a stop are the same operation. */
 static bool
 sysprof_set_sampling (Source *source, bool on, GError **error)
 {
@@ -162,8 +162,8 @@ fail_for_lack_of_tracer (GError **error)
                "--engine ftrace.");
 }
 
-/* A kernel with tracefs is years too young, and asking it would take root and a mount. One that carries
- * the tracer all the same is reached with --tracing-dir. */
+/* A kernel with tracefs is too new to have this tracer, and checking would need root and a mount. If one has
+ * it anyway, --tracing-dir skips this test. */
 static bool
 check_kernel (const SourceOptions *options, GError **error)
 {
@@ -196,8 +196,8 @@ check_unused (const TracingDir *dir, const char *tracer, GError **error)
   return true;
 }
 
-/* What there is to put back after a killed run, or NULL. Any tracer but ours and the one that it found was
- * selected since, by someone who has taken over. */
+/* The state to restore after a killed run, or NULL. If the current tracer is neither ours nor the saved one,
+ * someone else has taken over and nothing is restored. */
 static TracerState *
 load_leftovers (const TracingDir *dir, const StateFile *state_file)
 {
@@ -209,7 +209,7 @@ load_leftovers (const TracingDir *dir, const StateFile *state_file)
   return g_steal_pointer (&left);
 }
 
-/* Locks other runs out, and puts back what a killed one has left. */
+/* Locks out other runs, and restores the state that a killed run left. */
 static bool
 take_state_file (Sysprof *self, GError **error)
 {
@@ -223,7 +223,8 @@ take_state_file (Sysprof *self, GError **error)
     }
   if (self->state_file == NULL)
     {
-      pipe_source_add_note (&self->pipe, "Had this run been killed, the next could not have cleaned up: %s.",
+      pipe_source_add_note (&self->pipe,
+                            "The tracer's settings were not saved for recovery after a kill: %s.",
                             problem->message);
       return true;
     }
@@ -252,7 +253,7 @@ select_tracer (const Sysprof *self, GError **error)
   if (self->found->tracing_on != NULL && !tracing_dir_write (dir, "tracing_on", "1", error))
     return false;
 
-  /* Linux 2.6.27 takes any name without complaint. */
+  /* Linux 2.6.27 accepts any tracer name, so read it back. */
   if (!tracing_dir_write (dir, "current_tracer", TRACER, error))
     return false;
   if (!reads_as (dir, "current_tracer", TRACER))
@@ -273,7 +274,7 @@ choose_period (Sysprof *self, uint32_t rate_hz)
                           self->pipe.rate_hz);
 }
 
-/* Its callers look plausible often enough that the samples alone may not give it away. */
+/* That kernel's wrong callers often look plausible, so the samples alone may not reveal the problem. */
 static void
 warn_of_2_6_27 (Sysprof *self)
 {
@@ -327,7 +328,7 @@ sysprof_open (const SourceOptions *options, GError **error)
   return NULL;
 }
 
-/* Judges the tracer as a recording would find it, which first cleans up after a killed run. */
+/* Checks the tracer's state as a recording would see it, that is, after cleaning up a killed run. */
 static void
 examine_use (const TracingDir *dir, GPtrArray *findings)
 {

@@ -16,7 +16,7 @@ const char *const sysprof_options[] = {
   "noblock", "raw", "nobin", "nohex", "nostacktrace", "context-info", "nouserstacktrace", NULL,
 };
 
-/* Not the environment's choice: every run must look in the same place. */
+/* Fixed paths, not TMPDIR: every run must look in the same directory. */
 static const char *const state_directories[] = { "/run", "/var/run", "/tmp" };
 
 struct StateFile
@@ -85,7 +85,7 @@ tracer_state_free (TracerState *self)
   g_free (self);
 }
 
-/* The kernel has one tracer wherever it is mounted. Each stand-in has its own. */
+/* The kernel has one tracer wherever it is mounted. A directory that imitates tracefs gets its own file. */
 static char *
 name_state_file (const TracingDir *dir)
 {
@@ -97,7 +97,7 @@ name_state_file (const TracingDir *dir)
                           (uint64_t) status.st_ino);
 }
 
-/* Anyone can plant a name in /tmp, so only a plain file that is ours alone will do. */
+/* Anyone can create files in /tmp, so accept only a private regular file that we own. */
 static int
 open_own_file (const char *path)
 {
@@ -113,7 +113,7 @@ open_own_file (const char *path)
   return fd;
 }
 
-/* A file that is unlinked by the time we hold it belonged to a run that has only just ended. */
+/* Fails also if the file was unlinked before we locked it, by a run that has just ended. */
 static bool
 lock (int fd)
 {
@@ -197,7 +197,7 @@ state_file_save (const StateFile *self, const TracerState *state, GError **error
   g_key_file_set_string_list (keys, GROUP, "options", (const char *const *) state->options,
                               g_strv_length (state->options));
 
-  /* Last, so that a file that was cut short is not believed. */
+  /* Written last, so that a truncated file is rejected. */
   g_key_file_set_string (keys, GROUP, "boot-id", proc_text_read (&boot_id, AT_FDCWD, BOOT_ID_PATH));
 
   g_autofree char *text = g_key_file_to_data (keys, &size, NULL);

@@ -1,6 +1,6 @@
-/* What the `sysprof` engine changes in the global tracer, as it was found. The state is also kept in a
- * locked file for as long as the engine runs, so that the run after a killed one can put it back.
- * Use it from one thread at a time. */
+/* The original values of the global tracer settings that the `sysprof` engine changes. They are also saved in
+ * a locked file while the engine runs, so that the next run can restore them after a kill. Use it from one
+ * thread at a time. */
 #pragma once
 
 #include "lib/capture/tracefs/tracing-dir.h"
@@ -8,7 +8,7 @@
 /* What the engine sets each option to; NULL-terminated. */
 extern const char *const sysprof_options[];
 
-/* Those after these are unknown to older kernels. */
+/* Older kernels lack the entries of sysprof_options from this index on. */
 enum
 {
   N_OPTIONS_OF_EVERY_KERNEL = 5
@@ -38,11 +38,12 @@ StateFile *state_file_lock (const TracingDir *dir, GError **error);
 /* The descriptor that holds the lock; -1 for NULL. */
 int state_file_get_fd (const StateFile *self);
 
-/* What a killed run has left since the machine started, or NULL. */
+/* The state saved by a run that was killed since the last boot, or NULL. */
 TracerState *state_file_load (const StateFile *self);
 bool state_file_save (const StateFile *self, const TracerState *state, GError **error);
 
-/* Frees it. The file stays, for the next run, unless `is_restored`. Takes NULL. */
+/* Unlocks and frees `self`. Deletes the file if `is_restored`, else keeps it for the next run. Accepts
+ * NULL. */
 void state_file_unlock (StateFile *self, bool is_restored);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (TracerState, tracer_state_free)

@@ -80,8 +80,8 @@ discard (const PipeSource *self)
     ;
 }
 
-/* The kernel does not say how its trace clock relates to CLOCK_MONOTONIC, but each record was made in the
- * interval of its batch. The offset changes by as little as keeps that true. */
+/* The offset from the trace clock to CLOCK_MONOTONIC is unknown, but each record was written within its
+ * batch's time range. Adjust the offset by the least amount that keeps the record in that range. */
 static void
 emit_on_our_clock (const Event *event, gpointer data)
 {
@@ -96,7 +96,7 @@ emit_on_our_clock (const Event *event, gpointer data)
 
       moved.time_ns = event->time_ns + offset_ns;
 
-      /* A loss bears the time of the sample before it, which may be of an earlier batch. */
+      /* A loss has the timestamp of the previous sample, which may be from an earlier batch. */
       if (event->type == EVENT_SAMPLE)
         self->clock_offset_ns = offset_ns;
     }
@@ -140,7 +140,7 @@ pipe_source_close (PipeSource *self)
   pthread_mutex_destroy (&self->mutex);
 }
 
-/* A tick where the kernel has no high-resolution timers; else 1. */
+/* One scheduler tick if the kernel has no high-resolution timers; otherwise 1. */
 static int64_t
 read_timer_resolution_ns (void)
 {
@@ -227,7 +227,7 @@ pipe_source_drain (Source *source, GError **error)
 }
 
 static void
-introduce (const PipeSource *self)
+emit_preamble (const PipeSource *self)
 {
   event_emit_kind (&self->sink, &kind_cpu);
   event_emit_fact (&self->sink, FACT_EVENT, "%s", self->event_name);
@@ -252,9 +252,9 @@ pipe_source_dispatch (Source *source, bool flush, const EventSink *sink)
   PipeSource *self = (PipeSource *) source;
 
   self->sink = *sink;
-  if (!self->is_introduced)
-    introduce (self);
-  self->is_introduced = true;
+  if (!self->has_begun)
+    emit_preamble (self);
+  self->has_begun = true;
 
   take_batch (self);
   if (source->has_own_clock && self->batch.start_ns != 0)

@@ -1,5 +1,5 @@
-/* What the two text engines share: a source that queues what `trace_pipe` gives and parses it when it
- * is dispatched. An engine's own struct starts with this one. The threads are those of SourceClass. */
+/* The base of the ftrace and sysprof engines: a source that queues the text of `trace_pipe` and parses it at
+ * dispatch. An engine's own struct starts with PipeSource. For threads, see SourceClass. */
 #pragma once
 
 #include "lib/capture/source.h"
@@ -33,10 +33,10 @@ typedef struct
 
   PipeText batch;          /* this and the rest belong to dispatch */
   int64_t clock_offset_ns; /* for a source with its own clock: from that to CLOCK_MONOTONIC */
-  bool is_introduced;
+  bool has_begun;
   bool awaits_exec; /* an engine that sees execs sets it for a launched command */
   EventSink sink;
-  EventSink parser_sink; /* applies the offset, or awaits the exec, on the way to `sink` */
+  EventSink parser_sink; /* shifts times or drops pre-exec events, then calls `sink` */
   TraceParser *parser;
   LineSplitter *splitter;
 } PipeSource;
@@ -44,7 +44,7 @@ typedef struct
 /* Fails with STASHPROF_ERROR_UNSUPPORTED for options that no text engine has. */
 bool pipe_source_check_options (const char *engine, const SourceOptions *options, GError **error);
 
-/* Adds a finding that is met unless `*error` is set, and clears that. The array owns the result. */
+/* Adds a finding that is met unless `*error` is set, and clears `*error`. The array owns the result. */
 Finding *pipe_source_add_finding (GPtrArray *findings, const char *need, const char *detail, GError **error);
 
 /* Opens the tracing directory, or gives NULL, and adds a finding about it. */

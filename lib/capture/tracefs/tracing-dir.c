@@ -19,7 +19,7 @@ enum
 typedef struct
 {
   const char *type;
-  const char *usual_place;
+  const char *usual_dir;
   const char *subdirectory;
 } FileSystem;
 
@@ -86,12 +86,12 @@ open_at (int parent_fd, const char *name, const char *path, GError **error)
   return self;
 }
 
-/* Opens the tracing directory of a file system that is at `place`, and calls that `shown_place`. */
+/* Opens the tracing directory of the file system at `mount_dir`. Messages use `shown_dir` instead. */
 static TracingDir *
-open_mounted (const FileSystem *system, const char *place, const char *shown_place, GError **error)
+open_mounted (const FileSystem *system, const char *mount_dir, const char *shown_dir, GError **error)
 {
-  g_autofree char *path = g_canonicalize_filename (system->subdirectory, place);
-  g_autofree char *shown_path = g_canonicalize_filename (system->subdirectory, shown_place);
+  g_autofree char *path = g_canonicalize_filename (system->subdirectory, mount_dir);
+  g_autofree char *shown_path = g_canonicalize_filename (system->subdirectory, shown_dir);
 
   if (access (path, F_OK) == 0 || errno != ENOENT)
     return open_at (AT_FDCWD, path, shown_path, error);
@@ -104,38 +104,38 @@ static char *
 find_mount (const FileSystem *system)
 {
   FILE *mounts = setmntent ("/proc/mounts", "r");
-  char *place = NULL;
+  char *mount_dir = NULL;
   struct mntent entry;
   char text[4096];
 
   if (mounts == NULL)
     return NULL;
-  while (place == NULL && getmntent_r (mounts, &entry, text, sizeof text) != NULL)
+  while (mount_dir == NULL && getmntent_r (mounts, &entry, text, sizeof text) != NULL)
     if (strcmp (entry.mnt_type, system->type) == 0 && !hasmntopt (&entry, MNTOPT_RO))
       {
         g_autofree char *pipe = g_build_filename (entry.mnt_dir, system->subdirectory, "trace_pipe", NULL);
 
         /* A later mount may hide it. */
         if (access (pipe, F_OK) == 0 || errno != ENOENT)
-          place = g_strdup (entry.mnt_dir);
+          mount_dir = g_strdup (entry.mnt_dir);
       }
   endmntent (mounts);
-  return place;
+  return mount_dir;
 }
 
 static TracingDir *
 open_unmounted (const FileSystem *system, GError **error)
 {
-  /* In a place of our own, nobody else comes to rely on the mount. */
-  g_autofree char *own_place = g_dir_make_tmp ("stashprof-XXXXXX", NULL);
-  g_autofree char *place =
-      g_canonicalize_filename (own_place != NULL ? own_place : system->usual_place, NULL);
+  /* Mount on a private directory, so that nobody else starts to rely on the mount. */
+  g_autofree char *temp_dir = g_dir_make_tmp ("stashprof-XXXXXX", NULL);
+  g_autofree char *mount_dir =
+      g_canonicalize_filename (temp_dir != NULL ? temp_dir : system->usual_dir, NULL);
   TracingDir *self = NULL;
 
-  if (mount (system->type, place, system->type, MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0)
+  if (mount (system->type, mount_dir, system->type, MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0)
     {
-      self = open_mounted (system, place, system->usual_place, error);
-      umount2 (place, MNT_DETACH);
+      self = open_mounted (system, mount_dir, system->usual_dir, error);
+      umount2 (mount_dir, MNT_DETACH);
     }
   else if (errno == ENODEV)
     fail (error, STASHPROF_ERROR_UNSUPPORTED,
@@ -143,8 +143,8 @@ open_unmounted (const FileSystem *system, GError **error)
   else
     fail_to (error, "mount", system->type);
 
-  if (own_place != NULL)
-    rmdir (own_place);
+  if (temp_dir != NULL)
+    rmdir (temp_dir);
   if (self != NULL)
     self->was_unmounted = true;
   return self;
@@ -153,11 +153,12 @@ open_unmounted (const FileSystem *system, GError **error)
 static TracingDir *
 open_kernels_own (GError **error)
 {
-  /* Where there is tracefs, looking into debugfs would mount it there for good. */
+  /* On a kernel with tracefs, opening debugfs's tracing directory would automount tracefs there for good. */
   const FileSystem *system = kernel_has_tracefs () ? &tracefs : &debugfs;
-  g_autofree char *place = find_mount (system);
+  g_autofree char *mount_dir = find_mount (system);
 
-  return place != NULL ? open_mounted (system, place, place, error) : open_unmounted (system, error);
+  return mount_dir != NULL ? open_mounted (system, mount_dir, mount_dir, error)
+                           : open_unmounted (system, error);
 }
 
 TracingDir *

@@ -1,5 +1,5 @@
-/* A directory of tracefs or debugfs, or a stand-in for one, and its control files.
- * Use it from one thread at a time. */
+/* A tracefs or debugfs directory, or an imitation of one, and its control files. Use it from one thread at a
+ * time. */
 #pragma once
 
 #include "lib/util/error.h"
@@ -12,8 +12,8 @@ typedef struct
   bool is_stand_in; /* it is on another file system than the kernel's tracefs or debugfs */
 } TracingDir;
 
-/* Opens `path`, or with NULL the kernel's own. If that is not mounted, it is mounted just long enough to
- * be opened, so no way of ending can leave a mount behind. */
+/* Opens `path`, or for NULL the kernel's tracing directory. If that is not mounted, it is mounted just long
+ * enough to open it, so that a crash later leaves no mount behind. */
 TracingDir *tracing_dir_open (const char *path, GError **error);
 TracingDir *tracing_dir_open_below (const TracingDir *self, const char *name, GError **error);
 void tracing_dir_free (TracingDir *self);
@@ -32,7 +32,7 @@ bool tracing_dir_check_writable (const TracingDir *self, const char *name, GErro
 /* The text without white space around it. The caller frees it. */
 char *tracing_dir_read (const TracingDir *self, const char *name, GError **error);
 
-/* One write, as control files need it. */
+/* Writes `text` with a single write(), as control files require. */
 bool tracing_dir_write (const TracingDir *self, const char *name, const char *text, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (TracingDir, tracing_dir_free)

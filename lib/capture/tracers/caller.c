@@ -51,7 +51,7 @@ caller_get_fd (const Caller *self)
   return self->syscall->fd != 0 ? (int32_t) self->arguments[self->syscall->fd] : AT_FDCWD;
 }
 
-/* It ends a long path with "...", and has a dot for each byte that it would not print. That breaks UTF-8. */
+/* The kernel ends a long path with "..." and replaces unprintable bytes with dots, which breaks UTF-8. */
 void
 caller_set_kernel_path (Caller *self, const char *path)
 {
@@ -61,7 +61,7 @@ caller_set_kernel_path (Caller *self, const char *path)
   self->path = is_whole ? g_strdup (path) : NULL;
 }
 
-/* Whether `text` is `copy`, but for the bytes that the kernel has put a dot for. */
+/* Whether `text` equals `copy`, except for the bytes that the kernel replaced with dots. */
 static bool
 fits_copy (const char *text, const char *copy)
 {
@@ -141,7 +141,7 @@ describe_open (const Caller *self, ExtraValue *extras)
         return;
     }
 
-  /* For any other open, the register holds what it happened to. */
+  /* Unless the call creates a file, the mode register holds garbage. */
   extras[IO_EXTRA_FLAGS].number = (int64_t) flags;
   extras[IO_EXTRA_MODE].number = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? (int64_t) mode : 0;
 }
@@ -154,7 +154,7 @@ describe_range (const Caller *self, ExtraValue *extras)
   const int64_t position =
       (int64_t) (sizeof (long) < sizeof (uint64_t) ? offset[1] << 32 | offset[0] : offset[0]);
 
-  /* Where the result is unknown, the size would pass for it. */
+  /* If the result is unknown, omit the size, which would be mistaken for the bytes transferred. */
   if (extras[IO_EXTRA_RESULT].number != IO_UNKNOWN && (syscall->vector != 0 || syscall->size != 0))
     extras[IO_EXTRA_SIZE].number =
         syscall->vector != 0 ? sum_vector (self) : (int64_t) self->arguments[syscall->size];
@@ -182,7 +182,7 @@ caller_describe_call (const Caller *self, int64_t end_ns, int64_t result)
   else
     describe_range (self, call.extras);
 
-  /* The bytes count when they are taken. */
+  /* Peeked bytes are counted by the later call that consumes them. */
   if (self->syscall->role == SYSCALL_TRANSFER && self->arguments[self->syscall->flags] & MSG_PEEK)
     call.extras[IO_EXTRA_CALL].text = "peek";
   return call;

@@ -4,7 +4,7 @@
 
 enum
 {
-  ECHO_NS = 1000000,
+  DUPLICATE_NS = 1000000,
 };
 
 /* The last record of a CPU. */
@@ -25,10 +25,10 @@ typedef struct
   GArray *latest;   /* of Latest, by CPU */
 } Counted;
 
-/* The scheduler's tracepoints also go to the events of the thread that they are about. That brings records
- * of strangers, and a second copy where both threads are recorded. */
+/* Scheduler tracepoints are also delivered to the events of the thread that they describe. That yields
+ * records from unrecorded processes, and a duplicate if both threads are recorded. True for either. */
 static bool
-is_echo (Counted *self, const Hit *hit)
+is_foreign_or_duplicate (Counted *self, const Hit *hit)
 {
   const guint cpu = (guint) hit->stamp.cpu;
   const Latest record = { hit->stamp.time_ns, hit->stamp.stream_id,
@@ -42,7 +42,7 @@ is_echo (Counted *self, const Hit *hit)
 
   Latest *latest = &g_array_index (self->latest, Latest, cpu);
   const bool is_copy = latest->hash == record.hash && latest->stream != record.stream &&
-                       record.time_ns - latest->time_ns < ECHO_NS;
+                       record.time_ns - latest->time_ns < DUPLICATE_NS;
 
   *latest = record;
   if (is_copy)
@@ -57,7 +57,7 @@ counted_take (Tracer *tracer, const Hit *hit)
   Event event = tracer_init_event (EVENT_SAMPLE, hit);
   ExtraValue extras[LIMIT_EXTRAS];
 
-  if (self->pids != NULL && is_echo (self, hit))
+  if (self->pids != NULL && is_foreign_or_duplicate (self, hit))
     return;
   for (uint32_t i = 0; i < self->kind.n_extras; i++)
     extras[i] = perf_field_read (&self->tracepoint->fields[i], hit->raw, self->texts);

@@ -19,11 +19,11 @@ enum
 
 struct FdLookups
 {
-  bool is_proc_ours; /* if not, it describes other processes, and every answer is dropped */
+  bool is_proc_ours; /* false for another pid namespace's /proc: results are dropped */
   pthread_mutex_t lock;
   GByteArray *posted; /* each FdLookup is followed by its text, if its pointer is not NULL */
 
-  /* The taker's */
+  /* Used by the thread that takes results */
   GByteArray *spare;
   GArray *fetched; /* of FdLookup, the latest first */
   int64_t fetched_ns;
@@ -139,7 +139,7 @@ compare_latest_first (gconstpointer first, gconstpointer second)
   return (a < b) - (a > b);
 }
 
-/* Those who look must not wait for the taker, so the lock is held for no more than this. */
+/* Threads doing lookups must not be kept waiting, so the lock is held only for this swap. */
 static void
 swap_posts (FdLookups *self)
 {

@@ -1,7 +1,7 @@
-/* Looks up in /proc what a process has open, and keeps the answers until the worker's events have reached
- * the time of each. Only then is it known whether the descriptor changed meanwhile.
- * Any thread may look; one thread takes. A look allocates only if more than 256 KiB of answers wait for the
- * taker: that is a small risk to later names, where dropping the answer would lose this one for sure. */
+/* Looks up a process's open files in /proc, and keeps each result until the worker's events reach its time.
+ * Only then is it known whether the file descriptor changed meanwhile. Any thread may look up; one thread
+ * takes the results. A lookup allocates only if over 256 KiB of results are waiting: the delay may cost later
+ * names, but dropping the result would certainly cost this one. */
 #pragma once
 
 #include <glib.h>
@@ -13,7 +13,7 @@ typedef struct FdLookups FdLookups;
 typedef enum
 {
   FD_LOOKUP_FILE, /* `text` is the name of `fd`, which may be AT_FDCWD */
-  FD_LOOKUP_PATH, /* `text` was at `address` when an open of the thread failed; NULL if that cannot be told */
+  FD_LOOKUP_PATH, /* `text` is the path at `address` of a call that opened nothing; NULL if unknown */
 } FdLookupType;
 
 typedef struct
@@ -23,8 +23,8 @@ typedef struct
   int32_t tid;
   int32_t fd;
   uint64_t address;
-  int64_t halted_ns; /* if the thread can change the path: since when it seemed not to have run; else 0 */
-  int64_t from_ns;   /* it was so at some time between these two */
+  int64_t halted_ns; /* for a path in writable memory: when the thread was preempted; else 0 */
+  int64_t from_ns;   /* the lookup took place between these two times */
   int64_t to_ns;
   char *text;
 } FdLookup;
@@ -32,7 +32,7 @@ typedef struct
 FdLookups *fd_lookups_new (void);
 void fd_lookups_free (FdLookups *self);
 
-/* Returns the time by which the answer, if there is one, can be taken. */
+/* Returns the time from which the result can be taken, or 0 if there is none. */
 int64_t fd_lookups_look_at_file (FdLookups *self, int32_t pid, int32_t tid, int32_t fd);
 
 /* The working directory and the first descriptors. */
@@ -41,5 +41,5 @@ void fd_lookups_look_at_process (FdLookups *self, int32_t pid);
 /* Copies the text, and sets `to_ns`, which it returns. */
 int64_t fd_lookups_add (FdLookups *self, FdLookup lookup);
 
-/* The earliest that was complete by `now_ns`. The caller frees its text. */
+/* Takes the earliest lookup that was complete by `now_ns`. The caller frees its text. */
 bool fd_lookups_take (FdLookups *self, int64_t now_ns, FdLookup *lookup);

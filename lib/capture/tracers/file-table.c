@@ -13,7 +13,7 @@ typedef struct
 struct FileTable
 {
   GHashTable *slots;    /* by descriptor */
-  int64_t forgotten_ns; /* when it last forgot any */
+  int64_t forgotten_ns; /* when a descriptor was last forgotten */
   bool has_given_up;
 };
 
@@ -115,8 +115,8 @@ file_table_fork (const FileTable *self, int64_t began_ns, int64_t time_ns)
     {
       const Slot *slot = value;
 
-      /* A descriptor that a call has only mentioned may not exist, and then become a different file in each.
-       */
+      /* Skip descriptors seen only as arguments: they may not be open, and could later be different files in
+       * parent and child. */
       if (slot->since_ns <= began_ns &&
           (slot->is_made || slot->file->name != NULL || slot->file->given != NULL))
         put_slot (child, GPOINTER_TO_INT (fd), slot->file, time_ns, false);

@@ -1,4 +1,4 @@
-/* A stack that is kept until the wait or the call that it belongs to is over. Any thread may call these. */
+/* A copy of a stack trace, kept until its wait or system call ends. Any thread may call these. */
 #pragma once
 
 #include "lib/event.h"
@@ -9,10 +9,11 @@ enum
   PERF_X86_IP = 8,
 };
 
-/* A copy of a stack of addresses, in one block for g_free(). */
+/* Copies the addresses and user state into one block, for g_free(). Named frames are not copied: they must be
+ * static, as those of perf_chain_build() are. */
 EventStack *held_stack_new (const EventStack *stack);
 
-/* The memory that it takes, about. 0 for NULL. */
+/* The approximate size in bytes; 0 for NULL. */
 size_t held_stack_get_size (const EventStack *self);
 
 /* The thread's memory from `address` to the end of the stack copy; NULL if the address is not in that.

@@ -11,13 +11,13 @@ typedef struct
   int32_t tid;
   int64_t start_ns;
   int64_t duration_ns;
-  ExtraValue extras[N_IO_EXTRAS]; /* but the path */
+  ExtraValue extras[N_IO_EXTRAS]; /* all except the path */
   OpenFile *file;
   EventStack *stack; /* held, or NULL */
-  bool is_short;     /* it has no stack for that reason */
+  bool is_short;     /* below the minimum duration, so it has no stack */
 } IoCall;
 
-/* Zeroed but for the sink, it is ready for use. */
+/* To initialize, zero it and set `sink`. */
 typedef struct
 {
   EventSink sink;
@@ -25,7 +25,7 @@ typedef struct
   size_t n_stack_bytes;
 } IoBacklog;
 
-/* Drops what it holds. */
+/* Discards the pending calls. */
 void io_backlog_clear (IoBacklog *self);
 
 /* Takes over the call's file and stack. */

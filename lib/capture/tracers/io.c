@@ -1,7 +1,6 @@
-/* `io`: pairs the entry and the exit of each file call, and follows the descriptors through the calls.
- *
- * Two tracepoints with filters serve all calls, since the kernel takes tens of milliseconds to let go of
- * each tracepoint. The stack is a record of its own, so that a flood loses stacks and no calls. */
+/* `io`: pairs the entry and exit of each file I/O call, and tracks file descriptors through the calls. Two
+ * filtered tracepoints cover all calls, since closing a tracepoint takes tens of milliseconds. The stack
+ * trace is a separate record, so that an overflow loses stacks rather than calls. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -14,7 +13,7 @@
 
 enum
 {
-  WATCH_PATIENCE_NS = 200000000, /* how long an open waits for its name */
+  NAME_TIMEOUT_NS = 200000000, /* how long an open waits for its name */
 };
 
 typedef enum
@@ -24,7 +23,7 @@ typedef enum
   ROLE_STACK, /* these two come just before or after the entry */
   ROLE_PATH,
   ROLE_NEW_TASK,    /* within a clone, after its fork event */
-  ROLE_URING_CLOSE, /* which descriptor it closes, and when, cannot be told */
+  ROLE_URING_CLOSE, /* an io_uring close: the descriptor and the time are unknown */
 } Role;
 
 typedef struct
@@ -41,7 +40,7 @@ typedef struct
   GHashTable *tables;  /* by pid */
   const GArray *attached_pids;
   GStringChunk *texts;
-  int64_t blind_until_ns;
+  int64_t gap_end_ns;
   bool has_noted_abi;
 } Io;
 
@@ -84,7 +83,7 @@ get_table (Io *self, int32_t pid)
 {
   FileTable *table = find_table (self, pid);
 
-  return table != NULL ? table : put_table (self, pid, file_table_new (self->blind_until_ns));
+  return table != NULL ? table : put_table (self, pid, file_table_new (self->gap_end_ns));
 }
 
 /* Names */
@@ -120,13 +119,13 @@ finish_with_path (Io *self, Caller *caller, const IoCall *call)
 
   file->given = is_nameless ? NULL : caller_take_given_path (caller);
 
-  /* Only the directory's name is of use. A walk down a tree must not make a chain of files. */
+  /* Only the directory's name is needed. Drop its parent, or a tree walk would build a long chain. */
   if (caller->file->directory == NULL || caller->file->name != NULL)
     {
       g_clear_pointer (&caller->file->directory, open_file_unref);
       file->directory = open_file_ref (caller->file);
     }
-  file->due_ns = end_ns + WATCH_PATIENCE_NS;
+  file->due_ns = end_ns + NAME_TIMEOUT_NS;
   g_clear_pointer (&caller->awaited, open_file_unref);
   if (has_opened)
     file_table_set (get_table (self, caller->pid), (int32_t) result, file, end_ns);
@@ -144,7 +143,7 @@ finish_use (Io *self, const Caller *caller, const IoCall *call, OpenFile *file)
   FileTable *table = get_table (self, caller->pid);
   const int32_t fd = (int32_t) call->extras[IO_EXTRA_FD].number;
 
-  /* A later file with this number must not lend the call its name. */
+  /* The descriptor was not open. Keep the call from getting the name of a later file with that number. */
   if (call->extras[IO_EXTRA_RESULT].number == -EBADF && file->name == NULL && file->given == NULL)
     return open_file_new ();
   if (file->name == NULL && file_table_claim_look (table, fd, file))
@@ -156,8 +155,8 @@ finish_use (Io *self, const Caller *caller, const IoCall *call, OpenFile *file)
   return open_file_ref (file);
 }
 
-/* The kernel does not tell how long it waited for either file of a copy, so each has half of the time. This
- * records the second half, and leaves the first in `call`. */
+/* The time spent on each file of a copy is unknown, so each gets half. This records the write half, and
+ * leaves the read half in `call`. */
 static void
 record_target (Io *self, const Caller *caller, IoCall *call)
 {
@@ -253,7 +252,7 @@ take_exit (Io *self, Caller *caller, const Hit *hit)
   caller_end_call (caller);
 }
 
-/* A table of descriptors is followed only while it is that of just one whole process. */
+/* A descriptor table is tracked only while all threads of one process, and no others, share it. */
 static void
 take_new_task (Io *self, const Caller *caller, const Hit *hit)
 {
@@ -268,7 +267,7 @@ take_new_task (Io *self, const Caller *caller, const Hit *hit)
 }
 
 static void
-take_blindly (Io *self, const Hit *hit)
+take_during_gap (Io *self, const Hit *hit)
 {
   const Syscall *syscall = hit->role == ROLE_ENTRY
                                ? syscalls_find (tracepoint_read_number (&self->fields.enter_number, hit->raw))
@@ -292,9 +291,9 @@ io_take (Tracer *tracer, const Hit *hit)
       self->has_noted_abi = true;
       return;
     }
-  if (hit->stamp.time_ns <= self->blind_until_ns)
-    take_blindly (self, hit);
-  if (hit->stamp.time_ns <= self->blind_until_ns || hit->stamp.pid <= 0 || hit->stamp.tid <= 0)
+  if (hit->stamp.time_ns <= self->gap_end_ns)
+    take_during_gap (self, hit);
+  if (hit->stamp.time_ns <= self->gap_end_ns || hit->stamp.pid <= 0 || hit->stamp.tid <= 0)
     return;
 
   Caller *caller = get_caller (self, &hit->stamp);
@@ -325,7 +324,7 @@ fork_table (Io *self, const Event *event)
   const bool was_seen = parent != NULL && parent->syscall != NULL && parent->syscall->role == SYSCALL_CLONE;
   FileTable *table =
       file_table_fork (get_table (self, event->fork.parent_pid), was_seen ? parent->entered_ns : 0,
-                       MAX (event->time_ns, self->blind_until_ns));
+                       MAX (event->time_ns, self->gap_end_ns));
 
   if (was_seen)
     parent->child_pid = event->pid;
@@ -348,7 +347,7 @@ io_observe (Tracer *tracer, const Event *event)
   if (event->type == EVENT_FORK)
     fork_table (self, event);
   else if (event->type == EVENT_EXEC)
-    put_table (self, event->pid, file_table_new (MAX (event->time_ns, self->blind_until_ns)));
+    put_table (self, event->pid, file_table_new (MAX (event->time_ns, self->gap_end_ns)));
   else
     g_hash_table_remove (self->tables, GINT_TO_POINTER (event->pid));
 }
@@ -360,7 +359,7 @@ forget_descriptors (Io *self)
   gpointer table;
 
   for (g_hash_table_iter_init (&tables, self->tables); g_hash_table_iter_next (&tables, NULL, &table);)
-    file_table_forget (table, INT32_MIN, INT32_MAX, self->blind_until_ns);
+    file_table_forget (table, INT32_MIN, INT32_MAX, self->gap_end_ns);
 }
 
 static void
@@ -384,7 +383,7 @@ io_notify (Tracer *tracer, const PerfNotice *notice)
       g_hash_table_iter_remove (&callers);
     }
   io_backlog_release (&self->backlog, INT64_MAX, PID_UNKNOWN);
-  self->blind_until_ns = MAX (self->blind_until_ns, MAX (notice->time_ns, notice->until_ns));
+  self->gap_end_ns = MAX (self->gap_end_ns, MAX (notice->time_ns, notice->until_ns));
   forget_descriptors (self);
 
   for (guint i = 0; notice->type == PERF_NOTICE_ON && i < self->attached_pids->len; i++)
@@ -434,7 +433,7 @@ load_if_there (const TracingDir *dir, const char *name)
   return tracing_dir_has (dir, path) ? tracepoint_load (dir, name, NULL) : NULL;
 }
 
-/* The flags of clone3() lie in memory, which only this tracepoint shows. */
+/* clone3() passes its flags in memory, so only this tracepoint shows them. */
 static bool
 add_new_task_probe (Io *self, const TracerSetup *setup, const TracingDir *dir, GError **error)
 {
@@ -444,7 +443,7 @@ add_new_task_probe (Io *self, const TracerSetup *setup, const TracingDir *dir, G
          tracer_add_probe (setup, birth, (PerfProbe){ .role = ROLE_NEW_TASK }, error);
 }
 
-/* Older kernels have another name for it, and the oldest do not say what is asked for. */
+/* Older kernels name the tracepoint differently, and the oldest have no opcode field. */
 static bool
 add_uring_probe (const TracerSetup *setup, const TracingDir *dir, GError **error)
 {

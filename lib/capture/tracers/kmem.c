@@ -22,7 +22,8 @@ typedef struct
   KernelRanges perf_functions;
 } Kmem;
 
-/* To report a mapping, and to follow a new thread, the kernel allocates more than most programs make it. */
+/* Whether perf itself made the allocation, to report a mapping or to follow a new thread. Those would
+ * outweigh most programs' own. */
 static bool
 serves_profiler (Kmem *self, const EventStack *stack)
 {
@@ -65,7 +66,7 @@ add_probe (
   const PerfProbe probe = { .filter = "ptr > " G_STRINGIFY (ZERO_SIZE_ADDRESS),
                             .lane = PERF_LANE_EVENTS,
                             .flags = role != ROLE_FREE ? PERF_PROBE_USER_STACK | PERF_PROBE_KERNEL_STACK
-                                                       : PERF_PROBE_HEARS_US,
+                                                       : PERF_PROBE_KEEPS_OURS,
                             .role = role };
 
   return tracepoint != NULL && tracepoint_get_field (tracepoint, "ptr", &self->addresses[role], error) &&
@@ -86,7 +87,7 @@ kmem_tracer_new (const TracerSetup *setup, GError **error)
       !add_probe (self, setup, dir, "kmem:kfree", ROLE_FREE, error))
     return NULL;
 
-  /* Linux 6.1 merged this one into the other. */
+  /* Linux 6.1 merged kmalloc_node into kmalloc. */
   if (tracing_dir_has (dir, "events/kmem/kmalloc_node") &&
       !add_probe (self, setup, dir, "kmem:kmalloc_node", ROLE_NODE_ALLOCATION, error))
     return NULL;

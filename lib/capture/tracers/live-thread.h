@@ -17,7 +17,7 @@ size_t live_thread_read_memory (int32_t tid, uint64_t address, void *bytes, size
 /* False unless the text ends within `size` bytes. */
 bool live_thread_read_text (int32_t tid, uint64_t address, char *text, size_t size);
 
-/* Where a link of /proc leads, without the note that the file has been deleted. */
+/* The target of a link in /proc, without the " (deleted)" suffix. */
 bool live_thread_read_link (const char *link, char name[PATH_MAX]);
 
 /* The file that is mapped at `address`. */

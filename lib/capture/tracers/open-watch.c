@@ -14,7 +14,8 @@ enum
 {
   MAX_REGISTER_BYTES = 32 * sizeof (uint64_t),
 
-  /* To tell a constant takes a reading of the process's maps. That gets a share of the time. */
+  /* Checking that a path is in read-only memory means reading /proc/PID/maps. Limit that to 1/10 of the
+   * time. */
   CONSTANTS_SHARE = 10,
   CONSTANTS_CREDIT_NS = 500000000,
 };
@@ -26,9 +27,9 @@ typedef struct
   int32_t tid;
   uint64_t path_address;
   bool is_mapping;                       /* the address is that of a file's pages, not of its path */
-  bool awaits_path;                      /* it is over, and has left no descriptor to look up */
+  bool awaits_path;                      /* the call has ended without a descriptor to look up */
   uint8_t registers[MAX_REGISTER_BYTES]; /* at its exit */
-  int64_t halted_ns;                     /* when the caller gave us the CPU with just these registers, or 0 */
+  int64_t halted_ns;                     /* when we preempted the caller with its registers unchanged, or 0 */
 } Attempt;
 
 typedef struct
@@ -38,8 +39,8 @@ typedef struct
   PerfRing *ring;
   Worker *worker;
   Attempt attempt;
-  long n_old_switches; /* of this thread, before any of the records in hand was written */
-  int64_t paid_until_ns;
+  long n_old_switches; /* our context switches before the current records were written */
+  int64_t next_maps_read_ns;
 } Watcher;
 
 struct OpenWatch
@@ -63,8 +64,8 @@ count_own_switches (void)
   return usage.ru_nvcsw + usage.ru_nivcsw;
 }
 
-/* A caller that has not run an instruction since its call cannot have changed the path. That is so if it is
- * still in line for the CPU that we took from it, and we have kept that CPU. */
+/* A caller that has not run since its call cannot have changed the path. That holds if it is still runnable
+ * on the CPU where we preempted it, and we have not been switched out. */
 static bool
 read_halted_path (const Watcher *self, char path[PATH_MAX])
 {
@@ -85,13 +86,13 @@ read_constant_path (Watcher *self, char path[PATH_MAX])
   const Attempt *attempt = &self->attempt;
   const int64_t start_ns = clock_now_ns ();
 
-  if (self->paid_until_ns > start_ns)
+  if (self->next_maps_read_ns > start_ns)
     return false;
 
   const uint64_t size = live_thread_measure_constant (attempt->tid, attempt->path_address);
 
-  self->paid_until_ns = MAX (self->paid_until_ns, start_ns - CONSTANTS_CREDIT_NS) +
-                        (clock_now_ns () - start_ns) * CONSTANTS_SHARE;
+  self->next_maps_read_ns = MAX (self->next_maps_read_ns, start_ns - CONSTANTS_CREDIT_NS) +
+                            (clock_now_ns () - start_ns) * CONSTANTS_SHARE;
   return live_thread_read_text (attempt->tid, attempt->path_address, path, (size_t) MIN (size, PATH_MAX));
 }
 
@@ -123,7 +124,7 @@ look_at_path (Watcher *self)
   *attempt = (Attempt){ 0 };
 }
 
-/* Numbers that have been overwritten only make us look at other descriptors. */
+/* If the caller has overwritten the array, we merely look up other descriptors. */
 static void
 look_at_pipe (const Watcher *self, const PerfStamp *stamp)
 {
@@ -169,15 +170,15 @@ take_entry (Watcher *self, const Syscall *call, const PerfSample *sample)
 static void
 recover_attempt (Watcher *self, const Syscall *call, const PerfSample *sample)
 {
-  static const uint8_t places[] = { 5, 4, 3, 11 }; /* of di, si, dx and r10 among those that are copied */
+  static const uint8_t indexes[] = { 5, 4, 3, 11 }; /* of di, si, dx and r10 among those that are copied */
   uint64_t registers[12];
   uint64_t arguments[1 + N_SYSCALL_ARGUMENTS] = { 0 };
 
   if (cursor_remaining (&sample->registers) < sizeof registers)
     return;
   memcpy (registers, sample->registers.at, sizeof registers);
-  for (size_t i = 0; i < G_N_ELEMENTS (places); i++)
-    arguments[i + 1] = registers[places[i]];
+  for (size_t i = 0; i < G_N_ELEMENTS (indexes); i++)
+    arguments[i + 1] = registers[indexes[i]];
   self->attempt = describe_attempt (call, &sample->stamp, arguments);
 }
 
@@ -251,8 +252,8 @@ bind_to_cpu (int cpu)
   CPU_FREE (cpus);
 }
 
-/* Once it is ready it allocates nothing but room for a backlog of lookups. An allocation can wait for
- * another thread, while the program runs on and closes its files. */
+/* Once started, the thread allocates only to grow the queue of lookups. An allocation can block on another
+ * thread while the program runs on and closes its files. */
 static void
 run_watcher (gpointer data)
 {

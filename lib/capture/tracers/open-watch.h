@@ -1,8 +1,7 @@
-/* Looks a file up in /proc the moment that it has been opened, since it may be closed microseconds later.
- *
- * Each CPU has a thread, bound to it and of real-time priority, which the kernel wakes as the call returns.
- * That thread takes the CPU from the caller for the time of one readlink(). Where it may not, it comes later
- * and misses more. Make and free the watch on one thread. */
+/* Looks up a file in /proc as soon as it is opened, since it may be closed microseconds later. Each CPU has a
+ * pinned real-time thread, which the kernel wakes as the call returns and which preempts the caller for one
+ * readlink(). Without permission for that priority it runs later and misses more names. Create and free the
+ * watch on one thread. */
 #pragma once
 
 #include "lib/capture/tracers/fd-lookups.h"

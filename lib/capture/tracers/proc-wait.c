@@ -7,8 +7,8 @@
 #include "lib/os/proc-text.h"
 #include "lib/os/thread.h"
 
-/* The line ends with the stack pointer and the program counter, unless it is "running". The kernel gives no
- * frame pointer, so the stack ends at the first function that needs one and that has not had it saved. */
+/* The `syscall` file ends with the stack pointer and the program counter, unless it reads "running". It has
+ * no frame pointer, so unwinding stops at the first function that needs one that no callee saved. */
 static EventStack *
 read_stack (int32_t pid, int32_t tid, uint32_t stack_bytes)
 {

@@ -1,4 +1,5 @@
-/* Asks /proc how and where a thread waits, for a wait whose start gave no stack. Any thread may call it. */
+/* Reads a waiting thread's state and stack from /proc, for a wait that has no stack. Any thread may call
+ * it. */
 #pragma once
 
 #include "lib/capture/tracers/wait-tally.h"
@@ -9,7 +10,7 @@ typedef struct
   int64_t seen_ns;
   bool is_gone;
   WaitState state;   /* STATE_PREEMPTED also if it runs */
-  EventStack *stack; /* a held one, or NULL */
+  EventStack *stack; /* from held_stack_new(), or NULL */
 } ProcWait;
 
 /* Copies up to `stack_bytes` of its stack, which may be 0. The caller frees the stack. */

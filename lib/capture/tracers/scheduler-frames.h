@@ -1,11 +1,11 @@
-/* Every wait ends in __schedule() and one of its few callers. Without those, and what traces them, the
- * innermost function is the one that says what the thread waits for. Use each struct from one thread. */
+/* Strips the scheduler's and the tracing frames from a wait's stack, so that the innermost function shows
+ * what the thread waits for. Use each struct from one thread. */
 #pragma once
 
 #include "lib/event.h"
 #include "lib/symbols/kernel-symbols.h"
 
-/* Where the kernel keeps the functions that sleep. Set `kernel_symbols`, and zero the rest. */
+/* The address range of the kernel's scheduler functions. Set `kernel_symbols`, and zero the rest. */
 typedef struct
 {
   KernelSymbols *kernel_symbols; /* searched at the first stack, so that the start does not wait for it */
@@ -14,6 +14,6 @@ typedef struct
   bool was_sought;
 } SchedulerFrames;
 
-/* As held_stack_new(), less `n_frames` of the scheduler's. It keeps every frame where the kernel hides its
- * addresses. */
+/* Like held_stack_new(), without the innermost `n_frames` scheduler frames. Keeps every frame if kernel
+ * addresses are hidden. A stack with kernel addresses must have no named frames. */
 EventStack *scheduler_frames_hold_without (SchedulerFrames *self, EventStack stack, uint32_t n_frames);

@@ -29,13 +29,13 @@ typedef enum
   SYSCALL_EXEC = 1 << 14,
   SYSCALL_PIPE = 1 << 15,
 
-  /* Those that have a path, or the address of a mapping, in place of a file's descriptor. */
+  /* Calls that identify their file by a path, or by the address of a mapping, instead of a descriptor. */
   SYSCALLS_WITH_PATH = SYSCALL_OPEN | SYSCALL_BY_PATH | SYSCALL_MSYNC,
   SYSCALLS_RECORDED = SYSCALLS_WITH_PATH | SYSCALL_CLOSE | SYSCALL_TRANSFER | SYSCALL_USE | SYSCALL_COPY,
   SYSCALLS_PAIRED = SYSCALL_EXEC - 1,
 } SyscallRole;
 
-/* Arguments count from 1; 0 is for none. */
+/* The uint8_t fields are argument positions, counted from 1; 0 if the call has no such argument. */
 typedef struct
 {
   long number;
@@ -45,7 +45,7 @@ typedef struct
   const char *target_name; /* the same for the writing half of a copy */
   uint8_t fd;
   uint8_t target_fd;
-  uint8_t path; /* or where a pipe's descriptors go, or what msync() is to write */
+  uint8_t path; /* also pipe()'s array and msync()'s address */
   uint8_t flags;
   uint8_t mode;
   uint8_t how; /* a `struct open_how` */

@@ -15,7 +15,7 @@ Tracepoint *tracepoint_load (const TracingDir *dir, const char *name, GError **e
 /* Copies the field called `name`. */
 bool tracepoint_get_field (const Tracepoint *self, const char *name, PerfField *field, GError **error);
 
-/* Of a field that is no text. */
+/* Reads a numeric field. */
 static inline int64_t
 tracepoint_read_number (const PerfField *field, Cursor raw)
 {

@@ -1,5 +1,5 @@
-/* A tracer makes one kind out of probes: events of the kernel that are recorded each time they happen.
- * It is made and freed with its source, and all else runs on the worker, in time order. */
+/* A tracer builds one kind of sample from probes: kernel events that are recorded each time they happen. It
+ * is created and freed with its source. Its other methods run on the worker, in time order. */
 #pragma once
 
 #include "lib/capture/perf-events/inbox.h"
@@ -24,16 +24,16 @@ typedef struct
   /* Once the counters are open. They outlive the tracer. */
   bool (*start) (Tracer *self, const PerfCounters *counters, GError **error);
 
-  /* During a pause, only PERF_PROBE_SWITCHES comes. */
+  /* During a pause, only PERF_PROBE_SWITCHES records arrive. */
   void (*take) (Tracer *self, const Hit *hit);
 
   /* A fork, exec, rename or exit, before it is passed on. */
   void (*observe) (Tracer *self, const Event *event);
 
-  /* At PERF_NOTICE_OFF, it emits all that it holds. */
+  /* At PERF_NOTICE_OFF, the tracer flushes all pending samples. */
   void (*notify) (Tracer *self, const PerfNotice *notice);
 
-  /* All that happened up to `now_ns` has been taken. */
+  /* All records up to `now_ns` have been passed to take(). */
   void (*tick) (Tracer *self, int64_t now_ns);
   void (*free) (Tracer *self);
 } TracerClass;
@@ -66,7 +66,7 @@ tracer_add_probe (const TracerSetup *setup, const Tracepoint *tracepoint, PerfPr
 /* An event with the thread, CPU and time of `hit`. */
 Event tracer_init_event (EventType type, const Hit *hit);
 
-/* Counts a sample that a loss has left without its start or its end. */
+/* Reports a sample whose start or end record was lost. */
 void tracer_emit_incomplete (const Tracer *self, int64_t time_ns);
 
 void tracer_free (Tracer *self);

@@ -1,4 +1,4 @@
-/* The tracers of one perf source, and the table of the kinds that have one. The threads are those of
+/* The tracers of one perf source, and the table of the kinds that have a tracer. For threads, see
  * tracer.h. */
 #pragma once
 

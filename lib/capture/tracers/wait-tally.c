@@ -2,7 +2,7 @@
 
 enum
 {
-  SUM_NS = 20000000, /* the time in which the waits of one sum begin */
+  SUM_NS = 20000000, /* one sum covers the waits that begin within this time */
 };
 
 void

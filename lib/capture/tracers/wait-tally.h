@@ -1,5 +1,5 @@
-/* Turns one thread's waits into samples, and sums those that are too short to have one each.
- * Use it from one thread. */
+/* Turns one thread's waits into samples, and sums those too short for a sample each. Use it from one
+ * thread. */
 #pragma once
 
 #include "lib/event.h"
@@ -13,7 +13,7 @@ typedef enum
   N_WAIT_STATES,
 } WaitState;
 
-/* Another thread that had a part in a wait. */
+/* The waker of a wait, or the thread that ran next. */
 typedef struct
 {
   int32_t tid;   /* as in WaitExtra */
@@ -34,7 +34,7 @@ typedef struct
   Party waker;
 } WaitSpan;
 
-/* Zeroed but for the ids, it is ready for use. */
+/* To initialize, zero it and set `pid` and `tid`. */
 typedef struct
 {
   int32_t pid;
@@ -46,5 +46,5 @@ void
 wait_tally_emit (const WaitTally *self, const WaitSpan *span, const EventStack *stack, const EventSink *sink);
 void wait_tally_add (WaitTally *self, const WaitSpan *span, const EventSink *sink);
 
-/* Emits the sums that have gathered long enough by `now_ns`; with INT64_MAX, all. */
+/* Emits the sums that are old enough at `now_ns`; for INT64_MAX, all of them. */
 void wait_tally_flush (WaitTally *self, int64_t now_ns, const EventSink *sink);

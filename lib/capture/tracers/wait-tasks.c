@@ -77,14 +77,14 @@ wait_tasks_find_name (WaitTasks *self, int32_t pid, int32_t tid)
 
   if (task != NULL && task->name[0] != '\0')
     return task->name;
-  if (!g_hash_table_contains (self->strangers, GINT_TO_POINTER (tid)))
+  if (!g_hash_table_contains (self->waker_names, GINT_TO_POINTER (tid)))
     {
       if (self->proc != NULL)
         proc_dir_read_status (self->proc, pid, tid, &status);
-      g_hash_table_insert (self->strangers, GINT_TO_POINTER (tid),
+      g_hash_table_insert (self->waker_names, GINT_TO_POINTER (tid),
                            g_strdup (status.name != NULL ? status.name : ""));
     }
-  return g_hash_table_lookup (self->strangers, GINT_TO_POINTER (tid));
+  return g_hash_table_lookup (self->waker_names, GINT_TO_POINTER (tid));
 }
 
 void
@@ -134,10 +134,10 @@ wait_tasks_set_global_tid (WaitTasks *self, WaitTask *task, int32_t global_tid)
 void
 wait_tasks_expire (WaitTasks *self, int64_t now_ns)
 {
-  if (now_ns - self->strangers_ns <= NS_PER_SECOND)
+  if (now_ns - self->waker_names_ns <= NS_PER_SECOND)
     return;
-  g_hash_table_remove_all (self->strangers);
-  self->strangers_ns = now_ns;
+  g_hash_table_remove_all (self->waker_names);
+  self->waker_names_ns = now_ns;
 }
 
 void
@@ -146,7 +146,7 @@ wait_tasks_init (WaitTasks *self)
   *self = (WaitTasks){
     .by_tid = g_hash_table_new_full (NULL, NULL, NULL, task_free),
     .by_global = g_hash_table_new (NULL, NULL),
-    .strangers = g_hash_table_new_full (NULL, NULL, NULL, g_free),
+    .waker_names = g_hash_table_new_full (NULL, NULL, NULL, g_free),
     .proc = proc_has_our_pids () ? proc_dir_new ("/proc") : NULL,
   };
 }
@@ -156,6 +156,6 @@ wait_tasks_clear (WaitTasks *self)
 {
   g_hash_table_unref (self->by_tid);
   g_hash_table_unref (self->by_global);
-  g_hash_table_unref (self->strangers);
+  g_hash_table_unref (self->waker_names);
   proc_dir_free (self->proc);
 }

@@ -1,5 +1,4 @@
-/* The threads whose waits are recorded: the state of each, and their ids and names. Use it from one thread.
- */
+/* The state, ids and name of each thread whose waits are recorded. Use it from one thread. */
 #pragma once
 
 #include "lib/capture/tracers/proc-wait.h"
@@ -10,7 +9,7 @@ typedef enum
   PHASE_RUNNING,
   PHASE_LEAVING,
   PHASE_WAITING,
-  PHASE_PRESUMED, /* we did not see it leave: it has been waiting if it arrives, or if /proc says so */
+  PHASE_PRESUMED, /* no switch-out was seen: a switch-in or /proc confirms the wait */
   PHASE_DYING,
 } WaitPhase;
 
@@ -21,23 +20,23 @@ typedef struct
   char name[16];
   WaitPhase phase;
   int64_t since_ns;  /* in this phase */
-  WaitSpan span;     /* starts where the last piece ended */
+  WaitSpan span;     /* the part of the wait not yet emitted */
   EventStack *stack; /* held, or NULL */
   bool began_unseen;
   int64_t woken_ns;   /* or 0 */
   ProcWait proc_wait; /* read from /proc and not yet applied; `seen_ns` is 0 for none */
   bool was_looked_up;
   int64_t looked_ns;
-  int64_t sampled_until_ns; /* it has had a sleep that was too short to be looked up, and may have more */
+  int64_t sampled_until_ns; /* poll /proc until then: it had a sleep too short to look up */
 } WaitTask;
 
 typedef struct
 {
   GHashTable *by_tid;
-  GHashTable *by_global; /* from a global tid to ours, in a pid namespace */
-  GHashTable *strangers; /* the names of wakers that are not recorded, by tid */
-  int64_t strangers_ns;  /* when that was last emptied */
-  ProcDir *proc;         /* NULL if /proc is of another pid namespace */
+  GHashTable *by_global;   /* from a global tid to ours, in a pid namespace */
+  GHashTable *waker_names; /* the names of wakers that are not recorded, by tid */
+  int64_t waker_names_ns;  /* when `waker_names` was last emptied */
+  ProcDir *proc;           /* NULL if /proc is of another pid namespace */
   bool is_in_namespace;
 } WaitTasks;
 
@@ -62,6 +61,7 @@ void wait_tasks_set_global_tid (WaitTasks *self, WaitTask *task, int32_t global_
 /* The tid in our pid namespace; -1 for a thread that is outside it, or has not switched yet. */
 int32_t wait_tasks_localize (const WaitTasks *self, int64_t global_tid);
 
-/* Of any thread; "" if unknown. Names from /proc are kept for a second, until wait_tasks_expire(). */
+/* The name of any thread; "" if unknown. Names from /proc are cached for a second: see
+ * wait_tasks_expire(). */
 const char *wait_tasks_find_name (WaitTasks *self, int32_t pid, int32_t tid);
 void wait_tasks_expire (WaitTasks *self, int64_t now_ns);

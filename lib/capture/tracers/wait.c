@@ -10,13 +10,13 @@
 
 enum
 {
-  PIECE_NS = 500000000,        /* a longer wait is emitted in pieces, */
-  PIECE_NS_PER_WAIT = 2000000, /* which are longer where many threads wait */
+  PART_NS = 500000000,         /* a longer wait is emitted in parts, */
+  PART_NS_PER_WAIT = 2000000,  /* which get longer when many threads wait */
   STACKLESS_SHORT_NS = 100000, /* a shorter wait that has no stack is summed */
   MAX_LOOKS_PER_TICK = 256,
   SAMPLE_NS = 1000000,               /* between two reads of /proc for short sleeps, over all threads */
   DYING_NS = 1000000000,             /* a thread may switch a few times after its exit */
-  IN_INTERRUPT = 0x08 | 0x10 | 0x40, /* the common flags for a hard one, a soft one and an NMI */
+  IN_INTERRUPT = 0x08 | 0x10 | 0x40, /* common_flags bits: hardirq, softirq, NMI */
 };
 
 /* The bits of sched_switch's prev_state. */
@@ -32,7 +32,7 @@ typedef enum
 {
   ROLE_SWITCH,
   ROLE_DEPARTURE, /* sched_switch, which comes just before the switch */
-  ROLE_STACK,     /* the same without fields, where tracepoints are closed to us */
+  ROLE_STACK,     /* the software event instead, if tracepoints are not permitted */
   ROLE_WAKING,
 } Role;
 
@@ -51,7 +51,7 @@ typedef struct
   GStringChunk *texts;
   bool is_on;
   int64_t on_ns;
-  int64_t blind_until_ns;
+  int64_t gap_end_ns;
   guint n_waiting;
   guint n_sampled;
 } Waits;
@@ -73,12 +73,12 @@ get_stack (const Waits *self, const WaitTask *task)
 
 typedef enum
 {
-  END_PIECE,
+  END_PART,
   END_CUT, /* by a pause or a loss */
   END_ARRIVAL,
 } End;
 
-/* Emits the wait from where its last piece ended. */
+/* Emits the part of the wait that has not been emitted yet. */
 static void
 emit_wait (Waits *self, WaitTask *task, int64_t end_ns, End end)
 {
@@ -89,7 +89,7 @@ emit_wait (Waits *self, WaitTask *task, int64_t end_ns, End end)
   span.duration_ns = end_ns - span.start_ns;
   if (!self->is_on || span.duration_ns <= 0)
     return;
-  span.count = end != END_PIECE;
+  span.count = end != END_PART;
   if (span.state == STATE_PREEMPTED)
     span.runnable_ns = span.duration_ns;
   else if (is_woken)
@@ -189,7 +189,7 @@ take_switch (Waits *self, WaitTask *task, const Hit *hit)
   task->span.cpu = hit->stamp.cpu;
 }
 
-/* The record is the waker's, whether or not that is recorded. */
+/* The record's thread is the waker, which need not be one that we record. */
 static void
 take_waking (Waits *self, const Hit *hit)
 {
@@ -229,8 +229,8 @@ waits_take (Tracer *tracer, const Hit *hit)
 
   if (task->phase == PHASE_DYING || hit->stamp.time_ns < task->since_ns)
     return;
-  if (hit->stamp.time_ns <= self->blind_until_ns)
-    wait_task_enter (task, PHASE_PRESUMED, self->blind_until_ns);
+  if (hit->stamp.time_ns <= self->gap_end_ns)
+    wait_task_enter (task, PHASE_PRESUMED, self->gap_end_ns);
   else if (hit->role == ROLE_SWITCH)
     take_switch (self, task, hit);
   else if (hit->role == ROLE_DEPARTURE)
@@ -239,16 +239,16 @@ waits_take (Tracer *tracer, const Hit *hit)
     leave (self, task, hit);
 }
 
-/* A new thread is in line for a CPU. That is only presumed, since it may start outside a recorded cgroup. */
+/* A new thread waits for a CPU. That is only presumed, since it may start outside a recorded cgroup. */
 static void
-take_birth (const Waits *self, WaitTask *task, const WaitTask *parent, const Event *event)
+take_fork (const Waits *self, WaitTask *task, const WaitTask *parent, const Event *event)
 {
   static const EventFrame frame = { .name = "[starting]" };
 
   if (parent != task)
     g_strlcpy (task->name, parent != NULL ? parent->name : "", sizeof task->name);
-  wait_task_enter (task, PHASE_PRESUMED, MAX (event->time_ns, self->blind_until_ns));
-  if (event->time_ns <= self->blind_until_ns)
+  wait_task_enter (task, PHASE_PRESUMED, MAX (event->time_ns, self->gap_end_ns));
+  if (event->time_ns <= self->gap_end_ns)
     return;
   task->stack = held_stack_new (&(EventStack){ .frames = &frame, .n_frames = 1 });
   task->woken_ns = event->time_ns;
@@ -264,7 +264,7 @@ waits_observe (Tracer *tracer, const Event *event)
 
   wait_tally_flush (&task->tally, INT64_MAX, &tracer->sink);
   if (event->type == EVENT_FORK)
-    take_birth (self, task, wait_tasks_find (&self->tasks, event->fork.parent_tid), event);
+    take_fork (self, task, wait_tasks_find (&self->tasks, event->fork.parent_tid), event);
   else if (event->type != EVENT_RENAME)
     wait_task_enter (task, event->type == EVENT_EXIT ? PHASE_DYING : PHASE_RUNNING, event->time_ns);
   if (event->type == EVENT_EXEC || event->type == EVENT_RENAME)
@@ -304,7 +304,7 @@ waits_notify (Tracer *tracer, const PerfNotice *notice)
       return;
     }
 
-  self->blind_until_ns = MAX (self->blind_until_ns, notice->until_ns);
+  self->gap_end_ns = MAX (self->gap_end_ns, notice->until_ns);
   for (g_hash_table_iter_init (&tasks, self->tasks.by_tid); g_hash_table_iter_next (&tasks, NULL, &value);)
     {
       WaitTask *task = value;
@@ -314,7 +314,7 @@ waits_notify (Tracer *tracer, const PerfNotice *notice)
         emit_wait (self, task, notice->time_ns, END_CUT);
       wait_tally_flush (&task->tally, INT64_MAX, &tracer->sink);
       if (notice->type == PERF_NOTICE_GAP && task->phase != PHASE_DYING)
-        wait_task_enter (task, PHASE_PRESUMED, self->blind_until_ns);
+        wait_task_enter (task, PHASE_PRESUMED, self->gap_end_ns);
     }
   self->is_on &= notice->type != PERF_NOTICE_OFF;
 }
@@ -323,7 +323,7 @@ static void
 waits_tick (Tracer *tracer, int64_t now_ns)
 {
   Waits *self = (Waits *) tracer;
-  const int64_t piece_ns = MAX (PIECE_NS, (int64_t) self->n_waiting * PIECE_NS_PER_WAIT);
+  const int64_t part_ns = MAX (PART_NS, (int64_t) self->n_waiting * PART_NS_PER_WAIT);
   const int64_t sample_ns = (int64_t) self->n_sampled * SAMPLE_NS;
   guint n_looks = 0;
   GHashTableIter tasks;
@@ -345,8 +345,8 @@ waits_tick (Tracer *tracer, int64_t now_ns)
           task->was_looked_up = true;
           task->looked_ns = now_ns;
         }
-      else if (task->phase == PHASE_WAITING && now_ns - MAX (task->span.start_ns, self->on_ns) >= piece_ns)
-        emit_wait (self, task, now_ns, END_PIECE);
+      else if (task->phase == PHASE_WAITING && now_ns - MAX (task->span.start_ns, self->on_ns) >= part_ns)
+        emit_wait (self, task, now_ns, END_PART);
       else if (task->phase == PHASE_DYING && now_ns - task->since_ns > DYING_NS)
         {
           g_hash_table_remove (self->tasks.by_global, GINT_TO_POINTER (task->global_tid));
@@ -378,7 +378,7 @@ static bool
 add_tracepoints (Waits *self, const TracerSetup *setup, GError **error)
 {
   const bool sees_all = setup->options->all_wakers || setup->options->n_pids == 0;
-  const PerfProbe wakers = { .flags = PERF_PROBE_HEARS_US | (sees_all ? PERF_PROBE_EVERY_TASK : 0),
+  const PerfProbe wakers = { .flags = PERF_PROBE_KEEPS_OURS | (sees_all ? PERF_PROBE_EVERY_TASK : 0),
                              .role = ROLE_WAKING };
   const PerfProbe departures = { .lane = stack_probe.lane,
                                  .flags = stack_probe.flags,

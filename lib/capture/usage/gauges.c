@@ -98,7 +98,7 @@ read_frequency (const Gauges *self, ProcText *text)
   return n_known > 0 ? sum_khz / n_known / 1000 : NAN;
 }
 
-/* A process that ends hands its time to its parent, so the sum goes on rising. */
+/* A reaped process's time is added to its parent's, so the sum keeps rising. */
 static void
 read_processes (const Gauges *self, ProcText *text, double values[N_GAUGES])
 {

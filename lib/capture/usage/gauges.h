@@ -5,9 +5,9 @@
 
 typedef enum
 {
-  GAUGE_TARGET_CPU,     /* seconds so far */
+  GAUGE_TARGET_CPU,     /* cumulative seconds */
   GAUGE_TARGET_MEMORY,  /* MiB */
-  GAUGE_MACHINE_CPU,    /* seconds so far, for the mean CPU */
+  GAUGE_MACHINE_CPU,    /* cumulative seconds, averaged over the CPUs */
   GAUGE_MACHINE_MEMORY, /* MiB */
   GAUGE_FREQUENCY,      /* MHz */
   N_GAUGES,
@@ -19,7 +19,7 @@ typedef struct Gauges Gauges;
 Gauges *gauges_new (const char *root, const SourceOptions *options);
 void gauges_free (Gauges *self);
 
-/* NAN for what the kernel does not tell. */
+/* Unavailable values are NAN. */
 void gauges_read (const Gauges *self, double values[N_GAUGES]);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Gauges, gauges_free)

@@ -9,12 +9,12 @@
 
 #define POLL_NS (NS_PER_SECOND / 5)
 
-/* A value that stays is said again this often, for a recording that is reset or keeps only its end. */
+/* An unchanged value is emitted again this often, for a recording that is reset or keeps only its end. */
 #define REPEAT_NS (5 * NS_PER_SECOND)
 
 enum
 {
-  /* Many processes or CPUs make a poll dear. It then rests this many times as long as it took. */
+  /* With many processes or CPUs a poll is expensive, so the interval is at least this many times its cost. */
   REST_FACTOR = 300,
 };
 
@@ -22,8 +22,8 @@ static const struct
 {
   const char *group;
   const char *name;
-  double steps; /* to a unit: finer changes are not worth their bytes */
-  bool is_time; /* what is shown is how fast it rises */
+  double steps; /* values are rounded to 1/steps, to save space */
+  bool is_time; /* cumulative: the track shows its rate of increase */
 } tracks[N_GAUGES] = {
   [GAUGE_TARGET_CPU] = { "target", "CPU (% of one)", 1, true },
   [GAUGE_TARGET_MEMORY] = { "target", "Memory (MiB)", 4, false },
@@ -45,11 +45,11 @@ typedef struct
   _Atomic int64_t started_ns; /* INT64_MAX while it is stopped */
   Reading before;
   Reading last;
-  bool is_unsaid;  /* the last reading waits for the events that came before it */
+  bool is_pending; /* `last` is held until the earlier events have been emitted */
   int64_t cost_ns; /* of the last poll */
   int64_t due_ns;
-  double said[N_GAUGES];
-  int64_t said_ns[N_GAUGES];
+  double emitted[N_GAUGES];
+  int64_t emitted_ns[N_GAUGES];
 } Usage;
 
 static void
@@ -82,10 +82,10 @@ emit_changes (Usage *self, const EventSink *sink)
 
       /* The target's time falls when a process leaves it as an orphan. */
       if (isnan (value) || value < 0 ||
-          (value == self->said[gauge] && now->time_ns - self->said_ns[gauge] < REPEAT_NS))
+          (value == self->emitted[gauge] && now->time_ns - self->emitted_ns[gauge] < REPEAT_NS))
         continue;
-      self->said[gauge] = value;
-      self->said_ns[gauge] = now->time_ns;
+      self->emitted[gauge] = value;
+      self->emitted_ns[gauge] = now->time_ns;
       event.time_ns = now->time_ns;
       event.counter.id = id_pair (ID_NONE, gauge);
       event.counter.group = tracks[gauge].group;
@@ -93,7 +93,7 @@ emit_changes (Usage *self, const EventSink *sink)
       event.counter.value = gauge == GAUGE_MACHINE_CPU ? fmin (value, 100) : value;
       event_emit (sink, &event);
     }
-  self->is_unsaid = false;
+  self->is_pending = false;
 }
 
 static void
@@ -111,12 +111,12 @@ poll_if_due (Usage *self)
 
   const int64_t cost_ns = clock_thread_cpu_ns () - cpu_ns;
 
-  /* One dear poll says little: the first finds every cache cold. */
+  /* Use the cheaper of the last two polls: one slow poll, such as the first, may be due to cold caches. */
   self->due_ns = now.time_ns + MAX (MIN (cost_ns, self->cost_ns) * REST_FACTOR, POLL_NS);
   self->cost_ns = cost_ns;
   self->before = self->last;
   self->last = now;
-  self->is_unsaid = self->before.time_ns >= started_ns;
+  self->is_pending = self->before.time_ns >= started_ns;
 }
 
 static int64_t
@@ -124,11 +124,11 @@ usage_dispatch (Feed *feed, int64_t until_ns, const EventSink *sink)
 {
   Usage *self = (Usage *) feed;
 
-  if (!self->is_unsaid)
+  if (!self->is_pending)
     poll_if_due (self);
-  if (self->is_unsaid && self->last.time_ns <= until_ns)
+  if (self->is_pending && self->last.time_ns <= until_ns)
     emit_changes (self, sink);
-  return self->is_unsaid ? self->last.time_ns : INT64_MAX;
+  return self->is_pending ? self->last.time_ns : INT64_MAX;
 }
 
 static void
@@ -152,7 +152,7 @@ usage_open (G_GNUC_UNUSED const FeedSetup *setup, Feed **feed, G_GNUC_UNUSED GEr
   self->feed.class = &class;
   self->started_ns = INT64_MAX;
   for (Gauge gauge = 0; gauge < N_GAUGES; gauge++)
-    self->said[gauge] = NAN;
+    self->emitted[gauge] = NAN;
   *feed = &self->feed;
   return true;
 }
