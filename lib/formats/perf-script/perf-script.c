@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "lib/formats/format.h"
 #include "lib/formats/perf-script/sniff.h"
 #include "lib/formats/perf-script/stack.h"
 #include "lib/formats/perf/event-names.h"
-#include "lib/formats/perf/perf-data.h"
 #include "lib/util/id-map.h"
 #include "lib/util/input-limits.h"
 

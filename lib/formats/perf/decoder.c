@@ -19,7 +19,7 @@ enum
 /* The last value that was seen for each of many keys. */
 typedef struct
 {
-  IdMap places;
+  IdMap indices;
   GArray *values; /* of uint64_t */
 } LastValues;
 
@@ -43,34 +43,34 @@ struct PerfDecoder
   LastValues throttle_times;
   uint64_t n_lost_in_records;
   uint64_t n_lost_in_counters;
-  uint64_t n_skipped_ticks; /* that the counters have yet to show */
-  uint64_t n_told_ticks;    /* those of them that have been emitted */
-  int64_t ticks_told_ns;
+  uint64_t n_skipped_ticks;  /* that the counters have yet to show */
+  uint64_t n_reported_ticks; /* those of them that have been emitted */
+  int64_t last_report_ns;
 };
 
 /* Returns the value before, or 0. */
 static uint64_t
 last_values_exchange (LastValues *self, uint64_t key, uint64_t value)
 {
-  const uint32_t place = id_map_lookup (&self->places, key);
+  const uint32_t index = id_map_lookup (&self->indices, key);
 
-  if (place == ID_NONE)
+  if (index == ID_NONE)
     {
-      id_map_insert (&self->places, key, self->values->len);
+      id_map_insert (&self->indices, key, self->values->len);
       g_array_append_val (self->values, value);
       return 0;
     }
 
-  const uint64_t before = g_array_index (self->values, uint64_t, place);
+  const uint64_t before = g_array_index (self->values, uint64_t, index);
 
-  g_array_index (self->values, uint64_t, place) = value;
+  g_array_index (self->values, uint64_t, index) = value;
   return before;
 }
 
 static void
 last_values_clear (LastValues *self)
 {
-  id_map_clear (&self->places);
+  id_map_clear (&self->indices);
   g_array_unref (self->values);
 }
 
@@ -106,10 +106,10 @@ perf_decoder_free (PerfDecoder *self)
 }
 
 static void
-replace_text (char **place, const char *text)
+replace_text (char **field, const char *text)
 {
-  g_free (*place);
-  *place = g_strdup (text);
+  g_free (*field);
+  *field = g_strdup (text);
 }
 
 void
@@ -179,16 +179,16 @@ count_skipped_ticks (const PerfAttr *attr, uint64_t period_ns)
 
 /* The counters are read only at the end, which is too late for a ring or a rotated file. */
 static void
-tell_skipped_ticks (PerfDecoder *self, int64_t time_ns)
+report_skipped_ticks (PerfDecoder *self, int64_t time_ns)
 {
-  if (time_ns == TIME_UNKNOWN || (uint64_t) time_ns - (uint64_t) self->ticks_told_ns < LATE_INTERVAL_NS)
+  if (time_ns == TIME_UNKNOWN || (uint64_t) time_ns - (uint64_t) self->last_report_ns < LATE_INTERVAL_NS)
     return;
 
-  const uint64_t n_late = self->n_skipped_ticks - self->n_told_ticks;
+  const uint64_t n_late = self->n_skipped_ticks - self->n_reported_ticks;
   Event event = event_init (EVENT_LOST);
 
-  event.time_ns = self->ticks_told_ns = time_ns;
-  self->n_told_ticks = self->n_skipped_ticks;
+  event.time_ns = self->last_report_ns = time_ns;
+  self->n_reported_ticks = self->n_skipped_ticks;
   emit_loss (self, &event, LOSS_LATE, n_late, n_late);
 }
 
@@ -196,12 +196,12 @@ void
 perf_decoder_add_counted_loss (PerfDecoder *self, uint64_t count, bool may_have_overflowed)
 {
   const uint64_t n_late = may_have_overflowed ? MIN (count, self->n_skipped_ticks) : count;
-  const uint64_t n_told = MIN (n_late, self->n_told_ticks);
+  const uint64_t n_reported = MIN (n_late, self->n_reported_ticks);
   Event event = event_init (EVENT_LOST);
 
   self->n_skipped_ticks -= MIN (n_late, self->n_skipped_ticks);
-  self->n_told_ticks -= n_told;
-  emit_loss (self, &event, LOSS_LATE, n_late - n_told, n_late - n_told);
+  self->n_reported_ticks -= n_reported;
+  emit_loss (self, &event, LOSS_LATE, n_late - n_reported, n_late - n_reported);
   add_overflow (self, &event, &self->n_lost_in_counters, count - n_late);
 }
 
@@ -319,8 +319,8 @@ decode_sample (PerfDecoder *self, const PerfRecord *record, PerfEvent *source)
 
   event->sample.n_late = count_skipped_ticks (attr, sample.period);
   self->n_skipped_ticks = sum_capped (self->n_skipped_ticks, event->sample.n_late);
-  if (self->n_skipped_ticks > self->n_told_ticks)
-    tell_skipped_ticks (self, sample.stamp.time_ns);
+  if (self->n_skipped_ticks > self->n_reported_ticks)
+    report_skipped_ticks (self, sample.stamp.time_ns);
   apply_stamp (event, &sample.stamp);
   perf_chain_build (&self->chain, record, &sample, attr, self->arch, &event->sample.stack);
 

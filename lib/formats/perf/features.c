@@ -249,13 +249,13 @@ read_tracing_data (PerfFeatures *self, Cursor *bytes)
 static void
 read_simpleperf_files (PerfFeatures *self, Cursor *bytes)
 {
-  simpleperf_symbols_read_files (self->symbols, bytes);
+  simpleperf_symbols_read_files (self->symbols, bytes, false);
 }
 
 static void
 read_simpleperf_messages (PerfFeatures *self, Cursor *bytes)
 {
-  simpleperf_symbols_read_messages (self->symbols, bytes);
+  simpleperf_symbols_read_files (self->symbols, bytes, true);
 }
 
 static void (*const readers[PERF_N_FEATURES]) (PerfFeatures *self, Cursor *bytes) = {
@@ -341,14 +341,14 @@ perf_features_read_event_update (PerfFeatures *self, Cursor bytes)
     set_scale (event, cursor_u64 (&bytes));
   else if (what == PERF_UPDATE_NAME || what == PERF_UPDATE_UNIT)
     {
-      char **place = what == PERF_UPDATE_NAME ? &event->name : &event->unit;
+      char **text = what == PERF_UPDATE_NAME ? &event->name : &event->unit;
 
-      g_free (*place);
-      *place = perf_read_text (&bytes, cursor_remaining (&bytes));
+      g_free (*text);
+      *text = perf_read_text (&bytes, cursor_remaining (&bytes));
 
       /* perf shows its clocks in milliseconds, and counts nanoseconds. */
-      if (**place == '\0' || (what == PERF_UPDATE_UNIT && g_str_equal (*place, "msec")))
-        g_clear_pointer (place, g_free);
+      if (**text == '\0' || (what == PERF_UPDATE_UNIT && g_str_equal (*text, "msec")))
+        g_clear_pointer (text, g_free);
     }
 }
 

@@ -6,8 +6,6 @@
 #include "lib/formats/perf/record-reader.h"
 #include "lib/formats/perf/writer.h"
 
-#define OLD_MAGIC "PERFFILE"
-
 enum
 {
   OLD_FILE_HEADER_BYTES = 72, /* without features */
@@ -42,7 +40,7 @@ detect (const uint8_t *bytes, size_t size)
 {
   return size >= sizeof (uint64_t) &&
          (memcmp (bytes, "PERFILE2", 8) == 0 || memcmp (bytes, "2ELIFREP", 8) == 0 ||
-          memcmp (bytes, OLD_MAGIC, 8) == 0);
+          memcmp (bytes, "PERFFILE", 8) == 0);
 }
 
 static Section
@@ -148,11 +146,11 @@ read_features (const File *file)
       if (!has_feature (file, feature))
         continue;
 
-      Cursor place = load_section (file, entry);
-      const Section section = read_section (&place);
+      Cursor entry_bytes = load_section (file, entry);
+      const Section section = read_section (&entry_bytes);
 
       entry.offset += PERF_SECTION_BYTES;
-      if (place.failed || section.offset > file->size || section.size > file->size - section.offset)
+      if (entry_bytes.failed || section.offset > file->size || section.size > file->size - section.offset)
         is_whole = false;
       else if (perf_features_wants (feature))
         {

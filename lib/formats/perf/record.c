@@ -10,11 +10,11 @@ enum
 
 /* From the flags' eight bytes, as a machine of `byte_order` stores them, to bit numbers. */
 static uint64_t
-number_flags (uint64_t flags, int byte_order)
+number_flags (uint64_t flags, bool is_big_endian)
 {
   uint64_t mirrored = 0;
 
-  if (byte_order == G_LITTLE_ENDIAN)
+  if (!is_big_endian)
     return flags;
 
   /* A big-endian compiler fills a bit field from the top. */
@@ -34,7 +34,7 @@ perf_attr_parse (Cursor bytes)
   attr.period = cursor_u64 (&bytes);
   attr.sample_type = cursor_u64 (&bytes);
   attr.read_format = cursor_u64 (&bytes);
-  attr.flags = number_flags (cursor_u64 (&bytes), is_big ? G_BIG_ENDIAN : G_LITTLE_ENDIAN);
+  attr.flags = number_flags (cursor_u64 (&bytes), is_big);
   cursor_bytes (&bytes, 3 * WORD); /* wake-up, breakpoint type, two more configs */
   attr.branch_sample_type = cursor_u64 (&bytes);
   attr.register_mask = cursor_u64 (&bytes);

@@ -11,7 +11,6 @@ typedef enum
   FILE_KERNEL = 0,
   FILE_MODULE = 1,
   FILE_ELF = 2,
-  FILE_DEX = 3,
 } FileType;
 
 /* The fields of simpleperf's protocol buffers, with their wire types: 0 for a number, 2 for bytes. */
@@ -114,7 +113,7 @@ emit_symbols (SimpleperfSymbols *self, const File *file, SymbolScope scope, uint
 
       event.symbol = (EventSymbol){ scope, symbol->address + shift, symbol->size, symbol->name,
                                     scope == SYMBOL_IN_FILE ? file->path : NULL };
-      if (symbol->name != NULL && symbol->size > 0)
+      if (symbol->size > 0)
         event_emit (&self->sink, &event);
     }
 }
@@ -232,8 +231,8 @@ read_file_message (File *file, Cursor *message)
     }
 }
 
-static void
-read_each_file (SimpleperfSymbols *self, Cursor *bytes, void (*read_one) (File *file, Cursor *bytes))
+void
+simpleperf_symbols_read_files (SimpleperfSymbols *self, Cursor *bytes, bool is_protobuf)
 {
   while (cursor_remaining (bytes) > 0)
     {
@@ -244,7 +243,7 @@ read_each_file (SimpleperfSymbols *self, Cursor *bytes, void (*read_one) (File *
 
       File *file = file_new ();
 
-      read_one (file, &entry);
+      (is_protobuf ? read_file_message : read_file) (file, &entry);
       if (entry.failed)
         {
           file_free (file);
@@ -253,18 +252,6 @@ read_each_file (SimpleperfSymbols *self, Cursor *bytes, void (*read_one) (File *
       else
         add_file (self, file);
     }
-}
-
-void
-simpleperf_symbols_read_files (SimpleperfSymbols *self, Cursor *bytes)
-{
-  read_each_file (self, bytes, read_file);
-}
-
-void
-simpleperf_symbols_read_messages (SimpleperfSymbols *self, Cursor *bytes)
-{
-  read_each_file (self, bytes, read_file_message);
 }
 
 static void

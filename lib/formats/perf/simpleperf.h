@@ -12,8 +12,7 @@ SimpleperfSymbols *simpleperf_symbols_new (EventSink sink);
 void simpleperf_symbols_free (SimpleperfSymbols *self);
 
 /* The old and the new feature with symbols. The cursor fails if they are damaged. */
-void simpleperf_symbols_read_files (SimpleperfSymbols *self, Cursor *bytes);
-void simpleperf_symbols_read_messages (SimpleperfSymbols *self, Cursor *bytes);
+void simpleperf_symbols_read_files (SimpleperfSymbols *self, Cursor *bytes, bool is_protobuf);
 
 /* The kernel's symbols, which some files have in a record. */
 void simpleperf_symbols_read_kallsyms (SimpleperfSymbols *self, Cursor text);

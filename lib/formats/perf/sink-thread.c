@@ -7,8 +7,8 @@
 
 enum
 {
-  N_PARCELS = 32, /* enough to go on for the milliseconds that an idle core may take to wake */
-  PARCEL_BYTES = 64 << 10,
+  N_BATCHES = 32, /* enough to go on for the milliseconds that an idle core may take to wake */
+  BATCH_BYTES = 64 << 10,
   PREFETCH_AHEAD_BYTES = 1 << 10,
   LINE_BYTES = 64,
 };
@@ -32,31 +32,21 @@ typedef struct
 typedef struct
 {
   size_t size_bytes;
-  _Alignas(Item) uint8_t items[PARCEL_BYTES];
-} Parcel;
+  _Alignas(Item) uint8_t items[BATCH_BYTES];
+} Batch;
 
 struct SinkThread
 {
   EventSink sink;
-  Parcel
-      *parcels[N_PARCELS]; /* a ring; the one at `n_sent` is being filled; only the first without a worker */
+  Batch *batches[N_BATCHES]; /* a ring, being filled at `n_sent`; without a worker only [0] is used */
   atomic_uint n_sent;
   atomic_uint n_delivered;
   atomic_bool is_stopping;
-  bool has_sought_worker;
-  Worker *worker; /* NULL until a parcel is full, and for good if there is none to be had */
+  bool has_tried_worker;
+  Worker *worker; /* NULL until a batch is full, and for good if there is none to be had */
   Waker sent;
   Waker delivered;
 };
-
-static Parcel *
-parcel_new (void)
-{
-  Parcel *self = g_new (Parcel, 1);
-
-  self->size_bytes = 0;
-  return self;
-}
 
 SinkThread *
 sink_thread_new (EventSink sink)
@@ -64,7 +54,7 @@ sink_thread_new (EventSink sink)
   SinkThread *self = g_new0 (SinkThread, 1);
 
   self->sink = sink;
-  self->parcels[0] = parcel_new ();
+  self->batches[0] = g_new0 (Batch, 1);
   return self;
 }
 
@@ -75,17 +65,17 @@ item_get_size (uint32_t n_addresses)
 }
 
 static void
-deliver (EventSink sink, Parcel *parcel)
+deliver (EventSink sink, Batch *batch)
 {
-  const size_t size_bytes = parcel->size_bytes;
+  const size_t size_bytes = batch->size_bytes;
   Event event = event_init (EVENT_SAMPLE);
 
   for (size_t at = 0, fetched = 0; at < size_bytes;)
     {
-      const Item *item = (const Item *) (parcel->items + at);
+      const Item *item = (const Item *) (batch->items + at);
 
       for (; fetched < MIN (at + PREFETCH_AHEAD_BYTES, size_bytes); fetched += LINE_BYTES)
-        __builtin_prefetch (parcel->items + fetched);
+        __builtin_prefetch (batch->items + fetched);
       event.cpu = item->cpu;
       event.pid = item->pid;
       event.tid = item->tid;
@@ -100,7 +90,7 @@ deliver (EventSink sink, Parcel *parcel)
       event_emit (&sink, &event);
       at += item_get_size (item->n_addresses);
     }
-  parcel->size_bytes = 0;
+  batch->size_bytes = 0;
 }
 
 static void
@@ -113,46 +103,46 @@ run (gpointer data)
       waker_wait (&self->sent, -1);
     else
       {
-        deliver (self->sink, self->parcels[self->n_delivered % N_PARCELS]);
+        deliver (self->sink, self->batches[self->n_delivered % N_BATCHES]);
 
         /* The reader waits for half of the ring or for all of it, so that it is seldom woken. */
         const unsigned int n_delivered = ++self->n_delivered;
         const unsigned int n_left = self->n_sent - n_delivered;
 
-        if (n_left == N_PARCELS / 2 || n_left == 0)
+        if (n_left == N_BATCHES / 2 || n_left == 0)
           waker_wake (&self->delivered);
       }
 }
 
 static void
-wait_until_left (SinkThread *self, unsigned int n_parcels)
+wait_until_left (SinkThread *self, unsigned int n_batches)
 {
-  while (self->n_sent - self->n_delivered > n_parcels)
+  while (self->n_sent - self->n_delivered > n_batches)
     waker_wait (&self->delivered, -1);
 }
 
-static Parcel *
-get_open_parcel (const SinkThread *self)
+static Batch *
+get_open_batch (const SinkThread *self)
 {
-  return self->parcels[atomic_load_explicit (&self->n_sent, memory_order_relaxed) % N_PARCELS];
+  return self->batches[atomic_load_explicit (&self->n_sent, memory_order_relaxed) % N_BATCHES];
 }
 
 static void
-seek_worker (SinkThread *self)
+try_start_worker (SinkThread *self)
 {
-  self->has_sought_worker = true;
+  self->has_tried_worker = true;
   if (g_get_num_processors () < 2 || !waker_init (&self->sent, NULL) || !waker_init (&self->delivered, NULL))
     return;
-  for (size_t i = 1; i < N_PARCELS; i++)
-    self->parcels[i] = parcel_new ();
-  self->worker = worker_start ("stashprof-relay", run, self, NULL);
+  for (size_t i = 1; i < N_BATCHES; i++)
+    self->batches[i] = g_new0 (Batch, 1);
+  self->worker = worker_start ("stashprof-sink", run, self, NULL);
 }
 
 static void
-send_parcel (SinkThread *self)
+send_batch (SinkThread *self)
 {
-  if (!self->has_sought_worker)
-    seek_worker (self);
+  if (!self->has_tried_worker)
+    try_start_worker (self);
   if (self->worker == NULL)
     {
       sink_thread_flush (self);
@@ -160,15 +150,15 @@ send_parcel (SinkThread *self)
     }
   self->n_sent++;
   waker_wake (&self->sent);
-  if (self->n_sent - self->n_delivered == N_PARCELS)
-    wait_until_left (self, N_PARCELS / 2);
+  if (self->n_sent - self->n_delivered == N_BATCHES)
+    wait_until_left (self, N_BATCHES / 2);
 }
 
 void
 sink_thread_flush (SinkThread *self)
 {
   wait_until_left (self, 0);
-  deliver (self->sink, get_open_parcel (self));
+  deliver (self->sink, get_open_batch (self));
 }
 
 void
@@ -183,8 +173,8 @@ sink_thread_free (SinkThread *self)
   worker_join (self->worker);
   waker_clear (&self->sent);
   waker_clear (&self->delivered);
-  for (size_t i = 0; i < N_PARCELS; i++)
-    g_free (self->parcels[i]);
+  for (size_t i = 0; i < N_BATCHES; i++)
+    g_free (self->batches[i]);
   g_free (self);
 }
 
@@ -195,7 +185,7 @@ is_plain_chain (const Event *event)
 
   return event->type == EVENT_SAMPLE && event->sample.extras == NULL && stack->user_state == NULL &&
          stack->n_frames == 0 && stack->n_addresses > 0 &&
-         stack->n_addresses <= (PARCEL_BYTES - sizeof (Item)) / sizeof (uint64_t);
+         stack->n_addresses <= (BATCH_BYTES - sizeof (Item)) / sizeof (uint64_t);
 }
 
 static void
@@ -211,20 +201,20 @@ take_event (const Event *event, gpointer data)
     }
 
   const EventStack *stack = &event->sample.stack;
-  Parcel *parcel = get_open_parcel (self);
+  Batch *batch = get_open_batch (self);
 
-  if (parcel->size_bytes + item_get_size (stack->n_addresses) > PARCEL_BYTES)
+  if (batch->size_bytes + item_get_size (stack->n_addresses) > BATCH_BYTES)
     {
-      send_parcel (self);
-      parcel = get_open_parcel (self);
+      send_batch (self);
+      batch = get_open_batch (self);
     }
 
-  Item *item = (Item *) (parcel->items + parcel->size_bytes);
+  Item *item = (Item *) (batch->items + batch->size_bytes);
 
   *item = (Item){ event->sample.kind, event->sample.comm, event->sample.weight, event->time_ns,  event->cpu,
                   event->pid,         event->tid,         stack->n_addresses,   stack->n_kernel, stack->end };
   memcpy (item->addresses, stack->addresses, stack->n_addresses * sizeof (uint64_t));
-  parcel->size_bytes += item_get_size (stack->n_addresses);
+  batch->size_bytes += item_get_size (stack->n_addresses);
 }
 
 EventSink

@@ -166,11 +166,11 @@ perf_field_read (const PerfField *field, Cursor raw, GStringChunk *texts)
 
   if (field->type == PERF_FIELD_LOCATED_TEXT || field->type == PERF_FIELD_RELATIVE_TEXT)
     {
-      const uint32_t place = cursor_u32 (&bytes);
+      const uint32_t location = cursor_u32 (&bytes);
       const uint64_t base =
           field->type == PERF_FIELD_RELATIVE_TEXT ? (uint64_t) field->offset + field->size : 0;
 
-      bytes = slice_at (raw, base + (place & 0xffff), place >> 16);
+      bytes = slice_at (raw, base + (location & 0xffff), location >> 16);
     }
   else if (field->type != PERF_FIELD_TEXT)
     return (ExtraValue){ .number = read_number (bytes, field->type == PERF_FIELD_SIGNED) };

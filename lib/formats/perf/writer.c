@@ -19,7 +19,7 @@ typedef struct
   int64_t time_ns;
   uint32_t event;
   uint32_t index;
-} Turn;
+} SampleRef;
 
 /* The addresses that frames have in one type of binary; none if `end` is 0. */
 typedef struct
@@ -36,7 +36,7 @@ typedef struct
   PerfHead head;
   KindId *kinds;
   TaskIds ids;
-  GArray *turns;
+  GArray *refs;
   Range kernel;
   Range anonymous;
 
@@ -51,7 +51,7 @@ writer_clear (Writer *self)
   layout_free (self->layout);
   g_free (self->kinds);
   task_ids_clear (&self->ids);
-  g_clear_pointer (&self->turns, g_array_unref);
+  g_clear_pointer (&self->refs, g_array_unref);
   g_clear_pointer (&self->bytes, g_byte_array_unref);
 }
 
@@ -75,10 +75,10 @@ list_kinds (Writer *self, KindId first)
 }
 
 static int
-compare_turns (gconstpointer a, gconstpointer b)
+compare_times (gconstpointer a, gconstpointer b)
 {
-  const int64_t left = ((const Turn *) a)->time_ns;
-  const int64_t right = ((const Turn *) b)->time_ns;
+  const int64_t left = ((const SampleRef *) a)->time_ns;
+  const int64_t right = ((const SampleRef *) b)->time_ns;
 
   return (left > right) - (left < right);
 }
@@ -86,19 +86,19 @@ compare_turns (gconstpointer a, gconstpointer b)
 static void
 order_samples (Writer *self)
 {
-  self->turns = g_array_new (FALSE, FALSE, sizeof (Turn));
+  self->refs = g_array_new (FALSE, FALSE, sizeof (SampleRef));
   for (uint32_t event = 0; event < self->head.n_kinds; event++)
     {
       const Samples *samples = recording_get_samples (self->recording, self->kinds[event]);
 
       for (size_t i = 0; i < samples_get_length (samples); i++)
         {
-          const Turn turn = { samples_get (samples, i).time_ns, event, (uint32_t) i };
+          const SampleRef ref = { samples_get (samples, i).time_ns, event, (uint32_t) i };
 
-          g_array_append_val (self->turns, turn);
+          g_array_append_val (self->refs, ref);
         }
     }
-  g_array_sort (self->turns, compare_turns);
+  g_array_sort (self->refs, compare_times);
 }
 
 static void
@@ -314,10 +314,10 @@ put_chain (Writer *self, const EventStack *stack)
 }
 
 static void
-put_sample (Writer *self, const Turn *turn)
+put_sample (Writer *self, const SampleRef *ref)
 {
   const Sample sample =
-      samples_get (recording_get_samples (self->recording, self->kinds[turn->event]), turn->index);
+      samples_get (recording_get_samples (self->recording, self->kinds[ref->event]), ref->index);
   const EventStack stack = layout_get_stack (self->layout, sample.stack);
   const PerfStamp stamp = {
     .pid = self->ids.pids[recording_get_thread (self->recording, sample.thread).process],
@@ -328,9 +328,9 @@ put_sample (Writer *self, const Turn *turn)
   const size_t start = perf_begin_record (
       self->bytes, PERF_RECORD_SAMPLE, stack.n_kernel > 0 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
 
-  perf_put_u64 (self->bytes, turn->event + 1);
+  perf_put_u64 (self->bytes, ref->event + 1);
   perf_put_u64 (self->bytes, stack.n_addresses > 0 ? stack.addresses[0] : 0);
-  put_stamp (self, turn->event, stamp);
+  put_stamp (self, ref->event, stamp);
   perf_put_u64 (self->bytes, sample.weight);
   put_chain (self, &stack);
   perf_end_record (self->bytes, start);
@@ -357,10 +357,9 @@ write_records (Writer *self, Output *output)
     put_thread (self, id);
   put_losses (self);
 
-  for (guint i = 0; output != NULL ? output_wants_row (output, i, self->turns->len) : i < self->turns->len;
-       i++)
+  for (guint i = 0; output != NULL ? output_wants_row (output, i, self->refs->len) : i < self->refs->len; i++)
     {
-      put_sample (self, &g_array_index (self->turns, Turn, i));
+      put_sample (self, &g_array_index (self->refs, SampleRef, i));
       if (self->bytes->len > ROUND_BYTES)
         finish_round (self);
     }

@@ -7,8 +7,8 @@
 
 enum
 {
-  MAX_PUT_OFF = 8,
-  LEAST_SHARED_BYTES = 128 << 10, /* with fewer, a second thread does not pay */
+  MAX_DEFERRED = 8,
+  MIN_THREADED_BYTES = 128 << 10, /* with fewer, a second thread does not pay */
 };
 
 typedef struct
@@ -16,8 +16,8 @@ typedef struct
   ChunkReader *reader;
   uint64_t offset;
   GByteArray *bytes;
-  Table put_off[MAX_PUT_OFF];
-  uint32_t n_put_off;
+  Table deferred[MAX_DEFERRED];
+  uint32_t n_deferred;
   Worker *worker; /* or NULL */
   GError *error;
 } Chunk;
@@ -27,8 +27,8 @@ struct ChunkReader
   Segment *segment;
   ReadBudget *budget;
   Chunk chunks[2];
-  Chunk *earlier;
-  Chunk *present;
+  Chunk *previous;
+  Chunk *current;
 };
 
 ChunkReader *
@@ -43,8 +43,8 @@ chunk_reader_new (Joiner *joiner, ReadBudget *budget)
       self->chunks[i].reader = self;
       self->chunks[i].bytes = g_byte_array_new ();
     }
-  self->earlier = &self->chunks[0];
-  self->present = &self->chunks[1];
+  self->previous = &self->chunks[0];
+  self->current = &self->chunks[1];
   return self;
 }
 
@@ -73,46 +73,46 @@ chunk_reader_free (ChunkReader *self)
 uint8_t *
 chunk_reader_make_room (ChunkReader *self, size_t size)
 {
-  return g_byte_array_set_size (self->present->bytes, (guint) size)->data;
+  return g_byte_array_set_size (self->current->bytes, (guint) size)->data;
 }
 
 static void
-read_put_off (gpointer data)
+read_deferred (gpointer data)
 {
   Chunk *chunk = data;
 
-  for (uint32_t i = 0; i < chunk->n_put_off && chunk->error == NULL; i++)
-    segment_read_table (chunk->reader->segment, &chunk->put_off[i], chunk->reader->budget, &chunk->error);
-  chunk->n_put_off = 0;
+  for (uint32_t i = 0; i < chunk->n_deferred && chunk->error == NULL; i++)
+    segment_read_table (chunk->reader->segment, &chunk->deferred[i], chunk->reader->budget, &chunk->error);
+  chunk->n_deferred = 0;
 }
 
 static bool
 catch_up (ChunkReader *self)
 {
-  if (!join (self->earlier))
+  if (!join (self->previous))
     return false;
-  read_put_off (self->present);
-  return self->present->error == NULL;
+  read_deferred (self->current);
+  return self->current->error == NULL;
 }
 
 static bool
 take_table (ChunkReader *self, Table *table, GError **error)
 {
-  Chunk *chunk = self->present;
+  Chunk *chunk = self->current;
   const bool can_wait = table->id == TABLE_SAMPLES || table->id == TABLE_NAMINGS;
 
-  if ((can_wait ? chunk->n_put_off == MAX_PUT_OFF : table->id != TABLE_NODES) && !catch_up (self))
+  if ((can_wait ? chunk->n_deferred == MAX_DEFERRED : table->id != TABLE_NODES) && !catch_up (self))
     return false;
   if (!can_wait)
     return segment_read_table (self->segment, table, self->budget, error);
-  chunk->put_off[chunk->n_put_off++] = *table;
+  chunk->deferred[chunk->n_deferred++] = *table;
   return true;
 }
 
 static bool
 take_tables (ChunkReader *self, GError **error)
 {
-  Cursor bytes = cursor_init (self->present->bytes->data, self->present->bytes->len, G_LITTLE_ENDIAN);
+  Cursor bytes = cursor_init (self->current->bytes->data, self->current->bytes->len, G_LITTLE_ENDIAN);
   Table table;
 
   while (cursor_remaining (&bytes) > 0)
@@ -129,16 +129,16 @@ take_tables (ChunkReader *self, GError **error)
 bool
 chunk_reader_read (ChunkReader *self, uint64_t offset)
 {
-  Chunk *chunk = self->present;
+  Chunk *chunk = self->current;
   g_autoptr (GError) failure = NULL;
 
   chunk->offset = offset;
-  if (take_tables (self, &failure) && join (self->earlier) && chunk->n_put_off > 0 &&
-      chunk->bytes->len >= LEAST_SHARED_BYTES)
+  if (take_tables (self, &failure) && join (self->previous) && chunk->n_deferred > 0 &&
+      chunk->bytes->len >= MIN_THREADED_BYTES)
     {
-      chunk->worker = worker_start_or_run ("stashprof-rows", read_put_off, chunk);
-      self->present = self->earlier;
-      self->earlier = chunk;
+      chunk->worker = worker_start_or_run ("stashprof-rows", read_deferred, chunk);
+      self->current = self->previous;
+      self->previous = chunk;
       return true;
     }
 
@@ -152,7 +152,7 @@ chunk_reader_read (ChunkReader *self, uint64_t offset)
 bool
 chunk_reader_wait (ChunkReader *self, uint64_t *offset, GError **error)
 {
-  const Chunk *chunk = join (self->earlier) ? self->present : self->earlier;
+  const Chunk *chunk = join (self->previous) ? self->current : self->previous;
 
   *offset = chunk->offset;
   if (chunk->error != NULL)

@@ -103,7 +103,7 @@ segment_read_nodes (Segment *self, Table *table, size_t n_rows)
 }
 
 static void
-read_places (const Segment *self, Table *table, Sample *samples, size_t n_rows)
+read_stacks_and_threads (const Segment *self, Table *table, Sample *samples, size_t n_rows)
 {
   const ThreadId *threads = (const ThreadId *) self->threads->data;
   uint64_t greatest_stack = table->previous[SAMPLES_STACK];
@@ -130,7 +130,7 @@ read_places (const Segment *self, Table *table, Sample *samples, size_t n_rows)
 }
 
 static void
-read_measures (const Segment *self, Table *table, Sample *samples, size_t n_rows)
+read_times_cpus_and_weights (const Segment *self, Table *table, Sample *samples, size_t n_rows)
 {
   uint64_t times[BATCH_ROWS];
   uint64_t cpus[BATCH_ROWS];
@@ -179,8 +179,8 @@ segment_read_samples (Segment *self, Table *table, size_t n_rows)
   g_autofree ExtraValue *extras = g_new (ExtraValue, n_rows * info->n_extras);
   Sample samples[BATCH_ROWS];
 
-  read_places (self, table, samples, n_rows);
-  read_measures (self, table, samples, n_rows);
+  read_stacks_and_threads (self, table, samples, n_rows);
+  read_times_cpus_and_weights (self, table, samples, n_rows);
   read_extras (table, info, g_array_index (self->known_extras, uint32_t, stored_kind), extras, n_rows);
   if (!table->failed)
     recording_add_samples (self->recording, kind, samples, n_rows, extras);

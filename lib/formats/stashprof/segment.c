@@ -135,12 +135,12 @@ static void
 read_kind (Segment *self, Table *table)
 {
   ExtraInfo extras[LIMIT_EXTRAS];
-  const uint32_t n_extras = table_get_id (table, KINDS_N_EXTRAS, LIMIT_EXTRAS + 1);
+  const uint32_t n_extras = table_check_id (table, table_get (table, KINDS_N_EXTRAS), LIMIT_EXTRAS + 1);
   uint32_t known_extras = 0;
   KindInfo info = {
     .name = get_required_text (table, KINDS_NAME),
     .unit = get_required_text (table, KINDS_UNIT),
-    .scale = table_get_id (table, KINDS_SCALE, UINT32_MAX),
+    .scale = table_check_id (table, table_get (table, KINDS_SCALE), UINT32_MAX),
     .flags = table_get (table, KINDS_FLAGS) & (KIND_HAS_TIME | KIND_HAS_CPU | KIND_HAS_WEIGHT),
     .extras = extras,
   };

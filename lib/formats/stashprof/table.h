@@ -108,10 +108,3 @@ table_check_id (Table *self, uint64_t id, uint64_t limit)
   self->failed |= id >= limit;
   return id < limit ? (uint32_t) id : 0;
 }
-
-/* A number below `limit`. */
-static inline uint32_t
-table_get_id (Table *self, uint32_t column, uint64_t limit)
-{
-  return table_check_id (self, table_get (self, column), limit);
-}

@@ -31,7 +31,7 @@ typedef struct __attribute__ ((packed, aligned (4)))
 {
   uint64_t frame;
   uint32_t index;
-} DueNaming;
+} PendingNaming;
 
 struct SegmentWriter
 {
@@ -98,7 +98,7 @@ put_optional_time (ChunkWriter *chunks, uint32_t column, int64_t time_ns)
 }
 
 static void
-write_remarks (SegmentWriter *self, const Extent *now)
+write_facts_notes_and_span (SegmentWriter *self, const Extent *now)
 {
   int64_t start_ns;
   int64_t end_ns;
@@ -283,7 +283,7 @@ write_names (SegmentWriter *self, const Extent *now)
 {
   static void (*const passes[]) (SegmentWriter *, const Naming *) = { write_files, write_functions,
                                                                       write_naming };
-  g_autoptr (GArray) namings = g_array_new (FALSE, FALSE, sizeof (DueNaming));
+  g_autoptr (GArray) namings = g_array_new (FALSE, FALSE, sizeof (PendingNaming));
 
   /* Processes and cuts are named by their rows, and a naming that was replaced is of no use. */
   for (uint32_t i = self->written.n_namings; i < now->n_namings; i++)
@@ -293,14 +293,15 @@ write_names (SegmentWriter *self, const Extent *now)
 
       if (type != FRAME_PROCESS && type != FRAME_CUT &&
           catalog_get_naming (self->catalog, naming->frame) == naming)
-        g_array_append_vals (namings, &(DueNaming){ naming->frame, i }, 1);
+        g_array_append_vals (namings, &(PendingNaming){ naming->frame, i }, 1);
     }
 
   /* In the order of their frames, a reader and all that follows it go through memory in one direction. */
   sort_by_leading_u64 (namings);
   for (size_t pass = 0; pass < G_N_ELEMENTS (passes); pass++)
     for (guint i = 0; i < namings->len; i++)
-      passes[pass](self, catalog_get_nth_naming (self->catalog, g_array_index (namings, DueNaming, i).index));
+      passes[pass](self,
+                   catalog_get_nth_naming (self->catalog, g_array_index (namings, PendingNaming, i).index));
 }
 
 static void
@@ -442,7 +443,7 @@ segment_writer_update (SegmentWriter *self)
   const Extent now = measure (self, n_samples);
   const uint64_t size_before = output_tell (self->output);
 
-  write_remarks (self, &now);
+  write_facts_notes_and_span (self, &now);
   for (KindId kind = self->written.n_kinds; kind < now.n_kinds; kind++)
     write_kind (self->chunks, samples_get_kind (recording_get_samples (self->recording, kind)));
   write_tasks (self, &now);
