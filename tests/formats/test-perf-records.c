@@ -1,4 +1,5 @@
 /* The decoder of the kernel's records, on perf.data that is made by hand. */
+#include "lib/formats/perf/tracepoint-format.h"
 #include "tests/support/perf-samples.h"
 
 static void
@@ -341,6 +342,19 @@ START_TEST (maps_give_build_ids_and_the_kernels_place)
 }
 END_TEST
 
+START_TEST (long_arrays_do_not_displace_later_fields)
+{
+  g_autoptr (Tracepoint) probe = tracepoint_parse ("tcp", "name: tcp_probe\nID: 1\n"
+                                                          "\tfield:__u8 saddr[28];\toffset:8;\tsize:28;\n"
+                                                          "\tfield:__u8 daddr[28];\toffset:36;\tsize:28;\n"
+                                                          "\tfield:__u16 sport;\toffset:64;\tsize:2;\n");
+
+  ck_assert_uint_eq (probe->n_fields, 29);
+  ck_assert_str_eq (probe->extras[27].name, "saddr[27]");
+  ck_assert_str_eq (probe->extras[28].name, "sport");
+}
+END_TEST
+
 TEST_MAIN (every_sample_field_is_stepped_over,
            events_of_one_name_stay_apart_and_strangers_are_counted,
            the_cores_of_a_hybrid_cpu_share_a_kind,
@@ -352,4 +366,5 @@ TEST_MAIN (every_sample_field_is_stepped_over,
            losses_count_once,
            ticks_that_a_clock_skipped_are_late_and_not_lost,
            late_ticks_are_told_when_they_happen_and_only_once,
-           maps_give_build_ids_and_the_kernels_place)
+           maps_give_build_ids_and_the_kernels_place,
+           long_arrays_do_not_displace_later_fields)

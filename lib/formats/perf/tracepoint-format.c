@@ -27,9 +27,10 @@ add_field (Tracepoint *self, char *name, PerfField field)
   self->extras[self->n_fields++] = (ExtraInfo){ name, get_extra_type (field.type) };
 }
 
-/* `field` spans all the numbers. `bounds` is "[N]" for an array, and empty for a single number. */
+/* `field` spans all the numbers. `bounds` is "[N]" for an array, and empty for a single number.
+ * An array is added only if it leaves room for the `n_later` fields that follow it. */
 static void
-add_numbers (Tracepoint *self, const char *name, const char *bounds, PerfField field)
+add_numbers (Tracepoint *self, const char *name, const char *bounds, PerfField field, uint32_t n_later)
 {
   const bool is_array = bounds[0] != '\0';
   char *end = NULL;
@@ -40,7 +41,9 @@ add_numbers (Tracepoint *self, const char *name, const char *bounds, PerfField f
   field.size = (uint32_t) (field.size / n_items);
   if (field.size != 1 && field.size != 2 && field.size != 4 && field.size != 8)
     return;
-  for (uint32_t i = 0; i < n_items && self->n_fields < LIMIT_EXTRAS; i++, field.offset += field.size)
+  if (n_items > 1 && self->n_fields + n_items + n_later > LIMIT_EXTRAS)
+    return;
+  for (uint32_t i = 0; i < n_items; i++, field.offset += field.size)
     add_field (self, is_array ? g_strdup_printf ("%s[%u]", name, i) : g_strdup (name), field);
 }
 
@@ -53,7 +56,7 @@ fetch_number (const GMatchInfo *match, int group)
 }
 
 static void
-parse_field (Tracepoint *self, const GMatchInfo *match)
+parse_field (Tracepoint *self, const GMatchInfo *match, uint32_t n_later)
 {
   g_autofree char *type = g_match_info_fetch (match, 1);
   g_autofree char *name = g_match_info_fetch (match, 2);
@@ -80,9 +83,20 @@ parse_field (Tracepoint *self, const GMatchInfo *match)
   else if (g_str_has_prefix (name, "common_"))
     return;
   else if (get_extra_type (field.type) != EXTRA_TEXT)
-    add_numbers (self, name, bounds, field);
+    add_numbers (self, name, bounds, field, n_later);
   else if (is_char)
     add_field (self, g_steal_pointer (&name), field);
+}
+
+/* Compiled once, since a file may hold very many formats. */
+static const GRegex *
+get_field_pattern (void)
+{
+  static GRegex *pattern;
+
+  if (g_once_init_enter (&pattern))
+    g_once_init_leave (&pattern, g_regex_new (FIELD_PATTERN, G_REGEX_RAW, 0, NULL));
+  return pattern;
 }
 
 Tracepoint *
@@ -93,20 +107,23 @@ tracepoint_parse (const char *system, const char *text)
   if (!g_str_has_prefix (text, "name: ") || id == NULL)
     return NULL;
 
-  g_autoptr (GRegex) pattern = g_regex_new (FIELD_PATTERN, G_REGEX_RAW, 0, NULL);
   g_auto (GStrv) lines = g_strsplit (text, "\n", -1);
   Tracepoint *self = g_rc_box_new0 (Tracepoint);
+  uint32_t n_later = 0;
 
   self->name = g_strdup_printf ("%.256s:%s", system, lines[0] + strlen ("name: "));
   self->id = g_ascii_strtoull (id + strlen ("\nID: "), NULL, 10);
+  for (char **line = lines; *line != NULL; line++)
+    n_later += g_str_has_prefix (g_strchug (*line), "field:");
   for (char **line = lines; *line != NULL && self->n_fields < LIMIT_EXTRAS; line++)
     {
       g_autoptr (GMatchInfo) match = NULL;
 
-      if (!g_str_has_prefix (g_strchug (*line), "field:"))
+      if (!g_str_has_prefix (*line, "field:"))
         continue;
-      if (g_regex_match (pattern, *line, 0, &match))
-        parse_field (self, match);
+      n_later--;
+      if (g_regex_match (get_field_pattern (), *line, 0, &match))
+        parse_field (self, match, n_later);
       else
         self->has_damaged_field = true;
     }

@@ -25,7 +25,7 @@ typedef struct
 } PerfField;
 
 /* An array of numbers becomes the fields "name[0]", "name[1]" and so on. Structures, and arrays of numbers
- * whose length varies or is given as an expression, are left out. */
+ * whose length varies, is an expression or leaves no room for the later fields, are left out. */
 typedef struct
 {
   char *name; /* "system:event" */
