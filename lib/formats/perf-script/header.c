@@ -81,7 +81,7 @@ typedef enum
   FIT_EXACT,
 } Fit;
 
-/* Each of these takes its field, if it fits. */
+/* Parses one header field and advances `at` past it, unless the result is FIT_NONE. */
 typedef Fit (*TakeFunc) (Columns *at, ScriptHeader *header);
 
 static Fit
@@ -93,7 +93,8 @@ take_ids (Columns *at, ScriptHeader *header)
 
   if (ids.word.at[0] != '-' && !g_ascii_isdigit (ids.word.at[0]))
     return FIT_NONE;
-  /* A number that wide is a period or an address, unless a name that ends in spaces has made it so. */
+  /* A number this wide is a period or an address, unless a CPU or timestamp follows: then the padding came
+   * from a thread name that ends in spaces. */
   if (slash == NULL && columns_get_width (ids) >= PERIOD_COLUMNS &&
       !parse_cpu (columns_next (ids).word, &ignored.cpu) &&
       !parse_time (columns_next (ids).word, &ignored.time_ns))
@@ -257,7 +258,7 @@ parse_fields (Span comm, Columns at, ScriptFields usual, ScriptHeader *header)
       const ScriptFields field = header_fields[i].field;
       const Fit fit = header_fields[i].take (&at, header);
 
-      /* What the other headers lack is rather the end of the name. */
+      /* A field that the other headers lack is more likely the end of the thread's name. */
       if (fit != FIT_NONE && header->fields == 0 && !(usual & field) && may_be_name &&
           (fit == FIT_LOOSE || field == SCRIPT_CPU || (field == SCRIPT_IDS && header->pid == PID_UNKNOWN)))
         return false;
@@ -268,7 +269,7 @@ parse_fields (Span comm, Columns at, ScriptFields usual, ScriptHeader *header)
   return is_plausible (header, exact, at);
 }
 
-/* Whether a name from `start` through `end`, or a longer one, cannot give a better reading than `header`. */
+/* Whether no thread name from `start` through `end`, or longer, can give a better parse than `header`. */
 static bool
 is_settled (const ScriptHeader *header, const char *start, const char *end)
 {
@@ -277,8 +278,8 @@ is_settled (const ScriptHeader *header, const char *start, const char *end)
   return script_header_is_distinct (header) && end - start > MAX_COMM_BYTES;
 }
 
-/* Tries each word as the first after the thread's name. The reading whose fields reach furthest wins, and of
- * those the one with the most fields. */
+/* Thread names may contain spaces, so try each word as the first field. The parse whose fields reach furthest
+ * wins; on a tie, the one with the most fields. */
 bool
 script_header_parse (Span text, ScriptFields usual, ScriptHeader *header)
 {

@@ -1,5 +1,5 @@
-/* Takes apart the line with which `perf script` starts a sample, whichever fields it was printed with. The
- * results point into the line. Any thread may call these. */
+/* Parses the header line of a `perf script` sample, whichever fields it was printed with. The results point
+ * into the line. Any thread may call these. */
 #pragma once
 
 #include "lib/event.h"
@@ -32,9 +32,9 @@ typedef struct
   Span rest; /* not trimmed: a tracepoint's fields, or the one frame of a sample with no call chain */
 } ScriptHeader;
 
-/* `usual` are the fields that the text's other headers have. They tell whether "worker 1" is a name, or a
- * name and a tid. */
+/* `usual` are the fields of the text's other headers. They decide whether "worker 1" is a name, or a name and
+ * a tid. */
 bool script_header_parse (Span text, ScriptFields usual, ScriptHeader *header);
 
-/* Whether it has a time, or a tid and an event, which other lines seldom seem to have. */
+/* Whether the header has a timestamp, or a tid and an event. Other lines seldom parse that way. */
 bool script_header_is_distinct (const ScriptHeader *header);

@@ -124,7 +124,7 @@ is_address (Span word)
   return span_length (word) >= MIN_ADDRESS_DIGITS && parse_hex (word, &address);
 }
 
-/* For text that may be anything: "a" and "bad" are numbers too. */
+/* A stricter parse_frame() for arbitrary text, where words like "a" and "bad" are valid hex too. */
 static bool
 parse_convincing_frame (Span text, ScriptFrame *frame)
 {
@@ -160,7 +160,7 @@ is_source_code (Span text)
          number.end[-1] == ' ' && consists_of (span_trim (number), "0123456789");
 }
 
-/* Whether a header with no fields starts with a name, and not with an address or a place in the source. */
+/* Whether a header with no fields starts with a thread name, not an address or a source location. */
 static bool
 is_lone_name (Span text, const ScriptHeader *header)
 {
@@ -241,7 +241,7 @@ script_line_parse (const char *text, size_t length, ScriptFields usual, ScriptLi
   if (span_is_empty (trimmed))
     return SCRIPT_BLANK;
 
-  /* perf starts each frame with a tab. Where that is lost, headers go first: "dd" is a number too. */
+  /* perf starts each frame with a tab. Without one, try a header first: the name "dd" is valid hex too. */
   const bool has_tab = text[0] == '\t';
 
   line->is_padded = has_tab && fills_address_column (whole, trimmed.at);

@@ -1,5 +1,5 @@
-/* Takes apart one line of `perf script` output, whichever fields it was printed with. The results
- * point into the line, and a field that is not there is empty. Any thread may call it. */
+/* Parses one line of `perf script` output, whichever fields it was printed with. The results point into the
+ * line, and a missing field is empty. Any thread may call these. */
 #pragma once
 
 #include "lib/formats/perf-script/header.h"
@@ -17,7 +17,7 @@ typedef enum
   SCRIPT_BLANK,
   SCRIPT_COMMENT,
   SCRIPT_HEADER,
-  SCRIPT_BARE_HEADER, /* too few fields to be sure: it is one only if a frame follows */
+  SCRIPT_BARE_HEADER, /* too few fields to be sure: a header only if a frame follows */
   SCRIPT_RECORD,      /* a header for a record that is not a sample; `rest` starts with its type */
   SCRIPT_FRAME,
   SCRIPT_SOURCE, /* where the frame above is in the source */

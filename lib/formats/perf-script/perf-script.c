@@ -39,8 +39,8 @@ typedef struct
   bool has_chain; /* it has frame lines, not just a frame in its header */
 
   bool has_modules;
-  uint64_t n_open_frames;   /* frame lines that end in no parenthesis, as a module does */
-  uint64_t open_frame_line; /* the latest of them */
+  uint64_t n_open_frames;   /* frame lines that do not end in "(MODULE)" */
+  uint64_t open_frame_line; /* line number of the last such line */
 
   uint64_t n_lines;
   uint64_t n_samples;
@@ -58,7 +58,7 @@ set_text (GString *string, Span text)
     g_string_append_len (string, text.at, (gssize) MIN (span_length (text), LIMIT_NAME_BYTES));
 }
 
-/* What comes before the first sample is a title, or perf's own chatter. */
+/* Counts an unparsed line. Lines before the first sample are titles or perf's messages, and do not count. */
 static void
 skip_line (Reader *self)
 {
@@ -102,7 +102,8 @@ find_kind (Reader *self)
   return kind;
 }
 
-/* The text shows an exec only as a new name. Without this, the last program would get all the samples. */
+/* An exec shows only as a change of the main thread's name. Emit EVENT_EXEC for it, or the last program would
+ * get all of the process's samples. */
 static void
 notice_exec (Reader *self)
 {
@@ -208,7 +209,8 @@ notice_module (Reader *self, const ScriptFrame *frame, const char *text, size_t 
   self->open_frame_line = self->n_lines;
 }
 
-/* A text may lack its last line end, so the only sign of a cut is a last frame unlike all the others. */
+/* A complete text may lack its final newline, so the only sign of truncation is that the last line is the
+ * only frame without a module. */
 static bool
 ends_within_frame (const Reader *self)
 {
@@ -248,7 +250,7 @@ read_comment (Reader *self, const char *text, size_t length)
                      g_ascii_strtoull (value, NULL, 10) * 1024);
 }
 
-/* A header with few fields needs no frame under it if the others have the same few. */
+/* Whether a bare header has the same fields as the others, and so is a sample even without frames. */
 static bool
 is_usual (const Reader *self, const ScriptHeader *header, const char *text)
 {

@@ -16,10 +16,10 @@ typedef struct
   uint64_t n_convincing; /* samples */
   uint64_t n_understood; /* these two from the first convincing sample on */
   uint64_t n_other;
-  uint64_t n_padded; /* lines in perf's columns that could convince nobody alone */
+  uint64_t n_padded; /* lines with perf's column padding, which is weak evidence */
   uint64_t n_unpadded;
   bool follows_header;
-  bool is_first_line; /* the last header was */
+  bool is_first_line; /* the last header was the text's first line */
   ScriptFields last_fields;
 } Survey;
 
@@ -29,7 +29,7 @@ names_a_file (Span module)
   return span_starts_with (module, "/") || (span_starts_with (module, "[") && module.end[-1] == ']');
 }
 
-/* Many a text has a line that could be a header, so it takes a whole one, or one with a frame. */
+/* Many texts have a line that parses as a header, so require all main fields, or a frame. */
 static bool
 is_convincing_header (const ScriptHeader *header)
 {
@@ -43,7 +43,7 @@ is_convincing_header (const ScriptHeader *header)
                                           header->fields & (SCRIPT_IDS | SCRIPT_EVENT)));
 }
 
-/* A Makefile has a word with a colon and then a tab and "cc", which is a number. */
+/* Must reject a Makefile, where "target:" is followed by a tab and "cc", which is valid hex. */
 static bool
 is_convincing_frame (const Survey *self, const ScriptLine *line, bool has_tab)
 {

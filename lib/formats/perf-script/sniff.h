@@ -1,4 +1,4 @@
-/* Tells from the start of a text whether `perf script` printed it, and with which fields. Any thread may
+/* Detects from the start of a text whether `perf script` printed it, and with which fields. Any thread may
  * call it. */
 #pragma once
 

@@ -1,7 +1,8 @@
-/* The words of a line of `perf script`, for the parsers of its lines. Any thread may call these.
+/* Splits a line of `perf script` into words and columns. Any thread may call these.
  *
- * perf pads most fields to a fixed width. That tells them from each other and from the name of a thread,
- * which may hold anything. Other tools that write this text do not pad, so the widths only settle doubts. */
+ * perf pads most fields to a fixed width, which distinguishes them from each other and from the thread's
+ * name, which may hold anything. Other tools that write this text do not pad, so widths are used only to
+ * resolve ambiguity. */
 #pragma once
 
 #include "lib/util/span.h"
@@ -99,7 +100,7 @@ columns_get_width (Columns self)
   return (size_t) (self.word.end - self.column);
 }
 
-/* Or at another number that perf prints as wide, such as `weight`. */
+/* Whether the word is a padded address, or another number as wide, such as `weight`. */
 static inline bool
 is_at_address (Columns at)
 {

@@ -40,7 +40,7 @@ half_of_marker (uint64_t marker)
   return marker == PERF_CONTEXT_USER ? HALF_USER : HALF_FOREIGN;
 }
 
-/* Copies the addresses up to the next marker, or to the end. A walk ends in zeros, which are left out. */
+/* Copies addresses up to the next context marker or the end of the chain, skipping zero padding. */
 static inline uint32_t
 copy_addresses (Cursor *chain, uint64_t *addresses, uint32_t *depth)
 {
@@ -82,7 +82,7 @@ read_chain (Cursor chain, Half sampled_half, uint64_t *addresses, EventStack *st
       const uint32_t depth_before = depth;
       const uint32_t n_copied = copy_addresses (&chain, addresses + n_addresses, &depth);
 
-      /* A sample of user code has kernel frames if its interrupt came late. */
+      /* A user-mode sample has kernel frames if its interrupt was delivered late. Drop those. */
       if (half == HALF_USER || (half == HALF_KERNEL && n_kernel == n_addresses && sampled_half != HALF_USER))
         {
           n_addresses += n_copied;
@@ -101,7 +101,7 @@ read_chain (Cursor chain, Half sampled_half, uint64_t *addresses, EventStack *st
   return depth;
 }
 
-/* Makes the sampled address the first. There is room for one before `addresses`. */
+/* Puts the sampled IP first. The caller leaves one free slot before `addresses`. */
 static uint64_t *
 start_with_ip (uint64_t *addresses, uint64_t ip, Half half, const PerfAttr *attr, EventStack *stack)
 {
@@ -121,7 +121,7 @@ start_with_ip (uint64_t *addresses, uint64_t ip, Half half, const PerfAttr *attr
   return addresses;
 }
 
-/* The hardware's own call stack takes the place of the user half's callers. */
+/* Replaces the user-mode callers with the hardware's call stack (LBR). */
 static void
 add_branch_callers (Cursor branches, uint64_t *addresses, EventStack *stack)
 {
@@ -136,7 +136,7 @@ add_branch_callers (Cursor branches, uint64_t *addresses, EventStack *stack)
       cursor_u64 (&branches); /* flags */
       if (n_addresses == stack->n_kernel)
         addresses[n_addresses++] = to;
-      addresses[n_addresses++] = from + 1; /* it is the call itself, and one is taken off a return address */
+      addresses[n_addresses++] = from + 1; /* fake a return address: the symbolizer subtracts 1 */
     }
   stack->n_addresses = n_addresses;
   stack->end = n_branches >= MAX_BRANCH_RECORDS ? STACK_CUT_DEPTH : STACK_WHOLE;

@@ -1,7 +1,7 @@
-/* Makes one stack of a perf sample's address, call chain, branch records, registers and stack bytes.
+/* Builds an EventStack from a perf sample's IP, call chain, branch records, registers and stack bytes.
  *
- * perf has no way to say that a stack was cut. Our writer ends such a chain with one PERF_CONTEXT_USER more
- * than its StackEnd, which other readers pass over.
+ * perf.data cannot mark a stack as truncated. Our writer ends such a chain with StackEnd + 1
+ * PERF_CONTEXT_USER markers, which other readers ignore.
  *
  * Use each PerfChain from one thread. */
 #pragma once
@@ -19,8 +19,8 @@ typedef struct
 
 void perf_chain_clear (PerfChain *self);
 
-/* Sets `stack`, which is valid until the next call and while the record is. `arch` is that of the recorded
- * kernel. */
+/* Fills `stack`, which is valid until the next call or until the record is freed. `arch` is the recorded
+ * kernel's architecture. */
 void perf_chain_build (PerfChain *self,
                        const PerfRecord *record,
                        const PerfSample *sample,

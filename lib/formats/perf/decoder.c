@@ -12,7 +12,7 @@ enum
 {
   PROT_SIMPLEPERF_JIT = 0x4000,
   MISC_FILTERED_BY_BPF = 1 << 15,
-  MAX_THROTTLE_NS = 10000000, /* the kernel lifts it at the next tick on which the task runs */
+  MAX_THROTTLE_NS = 10000000, /* throttling ends at the task's next scheduler tick */
   LATE_INTERVAL_NS = 100000000,
 };
 
@@ -36,19 +36,19 @@ struct PerfDecoder
   BuildId kernel_build_id;
   bool has_sampled;
 
-  Event sample; /* kept, since clearing an event takes as long as filling it */
+  Event sample; /* reused: clearing an Event costs as much as filling it */
   PerfChain chain;
   GStringChunk *field_texts;
   LastValues counts;
   LastValues throttle_times;
   uint64_t n_lost_in_records;
   uint64_t n_lost_in_counters;
-  uint64_t n_skipped_ticks;  /* that the counters have yet to show */
-  uint64_t n_reported_ticks; /* those of them that have been emitted */
+  uint64_t n_skipped_ticks;  /* seen in sample periods, not yet in the lost counters */
+  uint64_t n_reported_ticks; /* the part of n_skipped_ticks already emitted */
   int64_t last_report_ns;
 };
 
-/* Returns the value before, or 0. */
+/* Stores `value` and returns the key's previous value, or 0. */
 static uint64_t
 last_values_exchange (LastValues *self, uint64_t key, uint64_t value)
 {
@@ -153,7 +153,8 @@ emit_loss (PerfDecoder *self, Event *event, LossReason reason, uint64_t count, u
   event_emit (&self->sink, event);
 }
 
-/* `tally` is one of the two accounts of the same losses. Only the greater one counts. */
+/* LOST records and the events' lost counters report the same losses. Adds `count` to one of the two totals,
+ * `tally`, and emits only the increase in the larger total. */
 static void
 add_overflow (PerfDecoder *self, Event *event, uint64_t *tally, uint64_t count)
 {
@@ -177,7 +178,8 @@ count_skipped_ticks (const PerfAttr *attr, uint64_t period_ns)
   return tick_ns > 0 && period_ns / 2 >= tick_ns ? period_ns / tick_ns - 1 : 0;
 }
 
-/* The counters are read only at the end, which is too late for a ring or a rotated file. */
+/* Reports skipped ticks periodically. The lost counters are read only when recording ends, which is too late
+ * for a ring recording or a rotated file. */
 static void
 report_skipped_ticks (PerfDecoder *self, int64_t time_ns)
 {
@@ -213,7 +215,7 @@ decode_lost_samples (PerfDecoder *self, PerfRecord *record, const PerfAttr *attr
   if (record->misc & MISC_FILTERED_BY_BPF)
     return;
 
-  /* perf ends a file with the counters' values, in records without a time. */
+  /* perf ends a file with the lost counters' values, in records without a timestamp. */
   if (attr->read_format & PERF_READS_LOST && event->time_ns == TIME_UNKNOWN)
     perf_decoder_add_counted_loss (self, count, true);
   else
@@ -258,7 +260,7 @@ emit_sample (PerfDecoder *self, PerfEvent *source, uint64_t weight, Cursor raw, 
     g_string_chunk_clear (self->field_texts);
 }
 
-/* A sample that reads a group's counters stands for one sample of each, weighing what it has risen by. */
+/* A sample with a group's counter values becomes one sample per counter, weighted by its increase. */
 static void
 emit_counts (PerfDecoder *self, const PerfEvent *leader, const PerfSample *sample, Event *event)
 {
@@ -282,7 +284,7 @@ emit_counts (PerfDecoder *self, const PerfEvent *leader, const PerfSample *sampl
     }
 }
 
-/* By the first sample, a file has said all that it will about its events and its kernel. */
+/* Emits the kinds and the kernel's identity, which a file has fully described by its first sample. */
 static void
 begin_samples (PerfDecoder *self)
 {
@@ -324,7 +326,7 @@ decode_sample (PerfDecoder *self, const PerfRecord *record, PerfEvent *source)
   apply_stamp (event, &sample.stamp);
   perf_chain_build (&self->chain, record, &sample, attr, self->arch, &event->sample.stack);
 
-  /* No record names the idle task, and a task gives up its ids a moment before its CPU. */
+  /* The idle task has no COMM record, and an exiting task loses its pid shortly before it stops running. */
   event->sample.comm = NULL;
   if (event->pid == 0 && event->tid == 0)
     event->sample.comm = "swapper";
@@ -376,7 +378,7 @@ read_file_identity (PerfRecord *record, EventMap *map)
   cursor_u32 (body); /* flags */
 }
 
-/* The kernel's map is called after a symbol, and has that symbol's address for an offset. */
+/* The kernel map's path ends in a symbol name, and its offset is that symbol's address. */
 static void
 note_kernel_map (PerfDecoder *self, const EventMap *map)
 {
@@ -451,7 +453,8 @@ decode_fork_or_exit (PerfDecoder *self, PerfRecord *record, Event *event)
   if (event->time_ns == TIME_UNKNOWN && time_ns > 0)
     event->time_ns = time_ns;
 
-  /* perf makes up a fork for each task that ran before it. Those did not get their parent's maps now. */
+  /* perf synthesizes a FORK for each task that was already running. Those must not inherit the parent's
+   * maps. */
   if (event->type == EVENT_FORK && record->misc & PERF_RECORD_MISC_FORK_EXEC)
     return;
   if (!body->failed && event->pid >= 0 && event->tid >= 0)
@@ -481,7 +484,7 @@ decode_other (PerfDecoder *self, PerfRecord record, const PerfAttr *attr)
   const PerfStamp stamp = perf_record_get_stamp (&record, attr);
   Event event = event_init (EVENT_LOST);
 
-  /* What perf made up has zeros for a stamp. */
+  /* Records that perf synthesized have zeros for pid, CPU and timestamp. */
   if (stamp.time_ns != 0)
     apply_stamp (&event, &stamp);
 

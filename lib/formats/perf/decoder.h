@@ -1,5 +1,5 @@
-/* Turns the kernel's perf records into events, for the engine and for perf.data alike. It takes them in
- * time order. Use it from one thread. */
+/* Decodes the kernel's perf records into events, for both the perf engine and the perf.data reader. Records
+ * must arrive in time order. Use it from one thread. */
 #pragma once
 
 #include "lib/formats/perf/event-table.h"
@@ -18,11 +18,12 @@ void perf_decoder_set_hostname (PerfDecoder *self, const char *hostname);
 void perf_decoder_set_release (PerfDecoder *self, const char *release);
 void perf_decoder_add_build_id (PerfDecoder *self, const char *path, const BuildId *build_id);
 
-/* A PerfRecordFunc. What it cannot understand is counted as LOSS_UNPARSED. */
+/* A PerfRecordFunc. Records that cannot be parsed are counted as LOSS_UNPARSED. */
 void perf_decoder_decode (const PerfRecord *record, gpointer decoder);
 
-/* Adds to the losses that the events' own counters show. Most are in LOST records too, and count once.
- * They are late ticks as far as the samples' periods show, or all of them if every ring always had room. */
+/* Adds losses read from the events' lost counters. Those also reported by LOST records count only once. As
+ * many as the sample periods show to be skipped timer ticks become LOSS_LATE; all do if `may_have_overflowed`
+ * is false. */
 void perf_decoder_add_counted_loss (PerfDecoder *self, uint64_t count, bool may_have_overflowed);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (PerfDecoder, perf_decoder_free)

@@ -1,6 +1,6 @@
 #include "lib/formats/perf/directory.h"
 
-/* NULL unless it is a regular file. */
+/* The file's path, or NULL if it is not a regular file. */
 static char *
 find_file (const char *directory, const char *name)
 {

@@ -80,7 +80,7 @@ perf_name_parse (const char *name, uint32_t *type, uint64_t *config)
 char *
 perf_name_of (uint32_t type, uint64_t config)
 {
-  /* On a hybrid CPU the upper half says which kind of core counts. */
+  /* On a hybrid CPU the upper 32 bits select the core type. */
   const uint64_t generic =
       type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE ? (uint32_t) config : config;
   const uint64_t cache = generic & 0xff;

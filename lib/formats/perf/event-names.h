@@ -10,8 +10,8 @@ bool perf_name_parse (const char *name, uint32_t *type, uint64_t *config);
 /* A name for any event: "type 4 config 0x1c2" if it is not generic. The caller frees it. */
 char *perf_name_of (uint32_t type, uint64_t config);
 
-/* perf opens an event once for each type of core of a hybrid CPU. From "cpu_atom/cycles/P" this makes
- * "cycles:P", its name on any other CPU, which the caller frees. NULL for a name of another form. */
+/* perf opens an event once per core type of a hybrid CPU. Strips the core type: "cpu_atom/cycles/P" becomes
+ * "cycles:P". The caller frees the result. NULL for a name of another form. */
 char *perf_name_without_core (const char *name);
 
 /* Whether the event counts nanoseconds. */

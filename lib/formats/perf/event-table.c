@@ -101,7 +101,7 @@ perf_event_table_find_record (const PerfEventTable *self, const PerfRecord *reco
   if (self->rows->len <= 1)
     return first;
 
-  /* All events have their id in the same place. */
+  /* The id is at the same position in every event's records. */
   const uint64_t id = perf_record_get_stamp (record, &first->attr).id;
   PerfEvent *event = perf_event_table_find_id (self, id);
 
@@ -125,7 +125,8 @@ may_share_kind (const Row *a, const Row *b)
          a->kind.n_extras == 0 && b->kind.n_extras == 0;
 }
 
-/* Two events of one name must not become one kind, unless they count on different types of core. */
+/* Names the row's kind. Events of the same name get a "#2" suffix and stay separate kinds, unless they count
+ * on different core types. */
 static const KindInfo *
 name_kind (PerfEventTable *self, Row *row)
 {

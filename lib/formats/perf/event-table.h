@@ -1,5 +1,5 @@
-/* The events of one perf recording: how their records are laid out, which ids stand for them, and the
- * kind of sample that each becomes. Use it from one thread. */
+/* The events of one perf recording: their record layouts, their sample ids, and the sample kind of each. Use
+ * it from one thread. */
 #pragma once
 
 #include "lib/formats/perf/record.h"
@@ -7,12 +7,12 @@
 
 typedef struct PerfEventTable PerfEventTable;
 
-/* The event owns what it points to. Its owner may fill it in until its kind is declared. */
+/* The event owns what it points to. Callers may set its fields until its kind is declared. */
 typedef struct
 {
   PerfAttr attr;
   uint32_t index;         /* in the table */
-  char *name;             /* NULL for the name that its type and config have */
+  char *name;             /* NULL: derived from type and config */
   char *unit;             /* likewise */
   uint32_t scale;         /* as in KindInfo */
   Tracepoint *tracepoint; /* describes the raw data of its samples; or NULL */
@@ -35,10 +35,10 @@ PerfEvent *perf_event_table_find_id (const PerfEventTable *self, uint64_t id);
 /* The event that made one of the kernel's records. NULL if a sample is of no known event. */
 PerfEvent *perf_event_table_find_record (const PerfEventTable *self, const PerfRecord *record);
 
-/* Gives the event its kind, unless it has one, and emits that, once. */
+/* Creates the event's kind if it has none, and emits EVENT_KIND. Later calls do nothing. */
 void perf_event_table_declare (PerfEventTable *self, PerfEvent *event, const EventSink *sink);
 
-/* The same for each event but those that only track processes. */
+/* Declares every event except dummy events, which only track processes. */
 void perf_event_table_declare_all (PerfEventTable *self, const EventSink *sink);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (PerfEventTable, perf_event_table_free)

@@ -310,7 +310,7 @@ perf_features_read_event_type (PerfFeatures *self, Cursor bytes)
                          perf_read_text (&bytes, cursor_remaining (&bytes)));
 }
 
-/* A unit is of use only if its scale is one that a kind can have. */
+/* `bits` is a double. Drops the event's unit unless that factor is 1/10^n, as KindInfo requires. */
 static void
 set_scale (PerfEvent *event, uint64_t bits)
 {
@@ -394,7 +394,7 @@ perf_features_describe_events (PerfFeatures *self)
       if (event->attr.type == PERF_TYPE_TRACEPOINT)
         describe_tracepoint (self, event);
 
-      /* The old table has no types, so cycles and cpu-clock would share a name. */
+      /* The old event-type table is keyed by config alone, so cycles and cpu-clock would share a name. */
       if (event->name == NULL && event->attr.type != PERF_TYPE_HARDWARE &&
           event->attr.type != PERF_TYPE_SOFTWARE)
         event->name = g_strdup (g_hash_table_lookup (self->names_by_config, &event->attr.config));

@@ -1,6 +1,5 @@
-/* What a perf.data file says around its kernel records: facts, build ids, and the names and fields of its
- * events. These come in any order, before or after the events that they describe.
- * Use it from one thread. */
+/* Parses the metadata of a perf.data file: facts, build ids, and event names and fields. These come in any
+ * order, before or after the events that they describe. Use it from one thread. */
 #pragma once
 
 #include "lib/formats/perf/decoder.h"
@@ -8,15 +7,15 @@
 
 typedef struct PerfFeatures PerfFeatures;
 
-/* The first three outlive it. */
+/* `events`, `decoder` and `symbols` must outlive the result. */
 PerfFeatures *
 perf_features_new (PerfEventTable *events, PerfDecoder *decoder, SimpleperfSymbols *symbols, EventSink sink);
 void perf_features_free (PerfFeatures *self);
 
-/* Whether perf_features_read() has a use for the feature. */
+/* Whether perf_features_read() parses this feature. */
 bool perf_features_wants (uint32_t feature);
 
-/* Each of these gives a note for what is damaged. */
+/* Each of these emits a note if its input is damaged. */
 void perf_features_read (PerfFeatures *self, uint32_t feature, Cursor bytes);
 void perf_features_read_build_id (PerfFeatures *self, PerfRecord record);
 void perf_features_read_event_type (PerfFeatures *self, Cursor bytes);

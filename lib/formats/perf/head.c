@@ -88,7 +88,7 @@ put_attr (const PerfHead *self, uint32_t event, GByteArray *bytes)
   g_autofree char *plain_name = g_strndup (name, strcspn (name, ":"));
   const uint64_t rate_hz = recording_find_number (self->recording, FACT_RATE_HZ);
 
-  /* Any other kind passes for a clock: perf refuses a tracepoint without its format. */
+  /* Other kinds are written as cpu-clock: perf rejects a tracepoint without its format. */
   uint32_t type = PERF_TYPE_SOFTWARE;
   uint64_t config = PERF_COUNT_SW_CPU_CLOCK;
 
@@ -238,7 +238,7 @@ put_feature_record (const PerfHead *self, uint32_t feature, GByteArray *bytes)
   if (bytes->len % 8 != 0)
     perf_put_u32 (bytes, 0);
 
-  /* The names of hundreds of events do not fit. They are in update records too. */
+  /* The names of hundreds of events overflow a record. EVENT_UPDATE records carry them too. */
   if (bytes->len == empty_length || bytes->len - start > PERF_MAX_RECORD_BYTES)
     g_byte_array_set_size (bytes, start);
   else
@@ -273,7 +273,7 @@ put_section (GByteArray *bytes, uint64_t offset, uint64_t size)
   perf_put_u64 (bytes, size);
 }
 
-/* Puts the table of features, which is at `offset` in the file, and the features. Returns their bits. */
+/* Appends the feature table, which is at `offset` in the file, and the features. Returns their bitmap. */
 static uint64_t
 put_feature_table (const PerfHead *self, uint64_t offset, GByteArray *bytes)
 {

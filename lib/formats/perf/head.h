@@ -1,11 +1,11 @@
-/* What a perf.data file that we write says before its first kernel record, or after its last: the header,
- * the events and the features. Use it from one thread. */
+/* Writes the metadata of a perf.data file: the header, the event attributes and the features. Use it from one
+ * thread. */
 #pragma once
 
 #include "lib/formats/common/address-layout.h"
 #include "lib/formats/perf/perf-data.h"
 
-/* Event N stands for kinds[N], and has the id N + 1. */
+/* Event N represents kinds[N], and has the sample id N + 1. */
 typedef struct
 {
   const Recording *recording;
@@ -31,6 +31,6 @@ uint64_t perf_head_get_sample_type (const PerfHead *self, uint32_t event);
 
 void perf_head_put_pipe_start (const PerfHead *self, GByteArray *bytes);
 
-/* `records_size` is that of the caller's records, which go between `start` and `end`. */
+/* Builds the bytes before (`start`) and after (`end`) the caller's `records_size` bytes of records. */
 void
 perf_head_put_file_parts (const PerfHead *self, uint64_t records_size, GByteArray *start, GByteArray *end);

@@ -72,7 +72,7 @@ typedef enum
   PERF_UPDATE_NAME = 2,
 } PerfEventUpdate;
 
-/* The fact that a feature of one string holds; NULL for any other feature. */
+/* The fact key for a feature that is a single string; NULL for any other feature. */
 const char *perf_feature_get_fact (uint32_t feature);
 
 /* Steps over a field of `size` bytes and gives its text, up to a NUL. The caller frees it. */

@@ -16,7 +16,7 @@ typedef struct
 {
   size_t capacity;
   size_t used;
-  uint32_t n_users; /* its runs, and the queue that is filling it */
+  uint32_t n_users; /* reference count: one per run, and one while being filled */
   _Alignas(8) uint8_t bytes[];
 } Chunk;
 
@@ -30,7 +30,7 @@ typedef struct
   bool swapped;
 } Entry;
 
-/* Neighbouring entries of one chunk whose times never fall. */
+/* Consecutive entries of one chunk with non-decreasing timestamps. */
 typedef struct
 {
   int64_t time_ns; /* of the first */
@@ -45,8 +45,8 @@ struct PerfQueue
   GArray *runs; /* a heap of Run, the earliest on top */
   uint64_t n_runs_made;
   Chunk *chunk;     /* being filled, or NULL */
-  Run open;         /* the run that ends `chunk` and may grow; it has no chunk if there is none */
-  int64_t last_ns;  /* of its last entry */
+  Run open;         /* the last run of `chunk`, still growing; open.chunk is NULL if there is none */
+  int64_t last_ns;  /* timestamp of the last entry of `open` */
   GPtrArray *spare; /* of Chunk */
   size_t size;      /* of the chunks in use */
 };

@@ -86,8 +86,8 @@ read_file_header (File *file, uint64_t header_size, GError **error)
   for (size_t i = 0; i < G_N_ELEMENTS (file->features); i++)
     file->features[i] = cursor_u64 (&header);
 
-  /* The bitmap is of longs, so a 32-bit big-endian machine has each word's halves the other way round.
-   * The build ids and the host name, bits 2 and 3, are next to always there. */
+  /* The bitmap is an array of longs, so a 32-bit big-endian machine swaps the halves of each 64-bit word.
+   * Detect that by bits 2 and 3 (build ids, host name), which are almost always set. */
   if (file->byte_order == G_BIG_ENDIAN && (uint32_t) file->features[0] < 2 && file->features[0] >> 32 > 1)
     for (size_t i = 0; i < G_N_ELEMENTS (file->features); i++)
       file->features[i] = file->features[i] << 32 | file->features[i] >> 32;
@@ -101,7 +101,8 @@ read_events (const File *file, GError **error)
 
   if (file->slot_size < PERF_ATTR_SIZE_VER0 + PERF_SECTION_BYTES || file->slot_size > PERF_MAX_RECORD_BYTES)
     return fail (error, STASHPROF_ERROR_DAMAGED,
-                 "the header of this perf.data gives an event %" PRIu64 " bytes", file->slot_size);
+                 "the header of this perf.data has an invalid event attribute size of %" PRIu64 " bytes",
+                 file->slot_size);
 
   for (uint64_t i = 0; i < file->slots.size / file->slot_size; i++)
     {
@@ -134,7 +135,7 @@ has_feature (const File *file, uint32_t feature)
   return (file->features[feature / 64] >> feature % 64 & 1) != 0;
 }
 
-/* False if any is missing. */
+/* False if any feature lies outside the file. */
 static bool
 read_features (const File *file)
 {
@@ -172,7 +173,7 @@ read_file_layout (File *file, uint64_t header_size, GError **error)
   if (file->data.offset > file->size)
     return fail (error, STASHPROF_ERROR_DAMAGED, "this perf.data ends before its records begin");
 
-  /* perf writes the size, and the features, when it ends. */
+  /* perf writes the data size and the features only when it exits. */
   if (file->data.size == 0)
     {
       file->data.size = UINT64_MAX;

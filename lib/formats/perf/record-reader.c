@@ -31,12 +31,12 @@ typedef struct
   Input *input;
   uint64_t start;
   uint64_t size;
-  size_t wanted; /* the least that the next step needs */
+  size_t wanted; /* bytes that the next step() needs at least */
   Step result;
   int64_t previous_ns; /* of the last record that had a time */
 
   Decompressor *unpacker; /* all compressed records are one stream */
-  uint8_t *unpacked;      /* starts with the part of a record that the last one left */
+  uint8_t *unpacked;      /* starts with the incomplete record left by the last block */
   size_t n_unpacked;
 } Stream;
 
@@ -56,7 +56,7 @@ struct PerfRecords
   int64_t last_round_ns; /* what `latest_ns` was when the last round ended */
 
   Stream *stream;     /* that is being read */
-  GByteArray *joined; /* simpleperf's record that is split over many */
+  GByteArray *joined; /* reassembles a SIMPLEPERF_SPLIT record */
   bool is_noted[MAX_NOTED_TYPE];
 };
 
@@ -141,7 +141,7 @@ enqueue (PerfRecords *self, const PerfRecord *record)
   const PerfEvent *event = perf_event_table_find_record (self->events, record);
   const int64_t time_ns = event != NULL ? perf_record_get_stamp (record, &event->attr).time_ns : TIME_UNKNOWN;
 
-  /* A record without a time stays behind the one before it. */
+  /* A record without a timestamp is sorted right after the preceding record. */
   if (time_ns != TIME_UNKNOWN)
     self->stream->previous_ns = time_ns;
   self->latest_ns = MAX (self->latest_ns, time_ns);
@@ -150,7 +150,8 @@ enqueue (PerfRecords *self, const PerfRecord *record)
     release (self, INT64_MAX, MAX_QUEUE_BYTES / 2);
 }
 
-/* The recorder has been through all its rings once. Neighbouring rounds overlap in time. */
+/* FINISHED_ROUND: perf has drained every ring buffer once. Consecutive rounds overlap in time, so only
+ * records up to the previous round's latest timestamp can be decoded. */
 static void
 finish_round (PerfRecords *self)
 {
@@ -383,7 +384,7 @@ take_outer_record (PerfRecords *self, const PerfRecord *record)
 
 /* The stream */
 
-/* Two types of record are followed by bytes that their size leaves out. */
+/* AUXTRACE and TRACING_DATA records are followed by a payload that their header's size excludes. */
 static Step
 take_with_payload (PerfRecords *self, Input *input, PerfRecord record, size_t record_size)
 {
@@ -415,7 +416,7 @@ has_payload (const PerfRecord *record)
          (record->type == PERF_TOOL_TRACING_DATA && cursor_remaining (&record->body) <= sizeof (uint64_t));
 }
 
-/* Takes the whole records that are buffered. `*wanted` is the least that the next step needs. */
+/* Processes the complete records in the input buffer. `*wanted` is the bytes that the next call needs. */
 static Step
 step (PerfRecords *self, Input *input, uint64_t n_left, size_t *wanted)
 {
@@ -466,7 +467,7 @@ add_stream (GArray *streams, Input *input, uint64_t size)
   g_array_append_val (streams, stream);
 }
 
-/* The one that is furthest behind in time, which keeps all within the window that is sorted. */
+/* The unfinished stream with the oldest timestamp. Reading it next keeps all within the sorting window. */
 static Stream *
 choose_stream (GArray *streams)
 {
@@ -492,7 +493,7 @@ read_streams (PerfRecords *self, GArray *streams)
 
       stream->result = step (self, stream->input, stream->size - MIN (stream->size, n_read), &stream->wanted);
 
-      /* A stream of no known size may keep us waiting. */
+      /* The next read of a stream of unknown size may block, so deliver the pending samples first. */
       if (stream->size == UINT64_MAX)
         sink_thread_flush (self->sink_thread);
     }

@@ -1,4 +1,4 @@
-/* Reads the records of a perf.data file, whichever its layout: unpacks them, heeds the recorder's own,
+/* Reads the records of a perf.data file in either layout: decompresses them, handles perf's own record types,
  * and decodes the kernel's in time order. Use it from one thread. */
 #pragma once
 

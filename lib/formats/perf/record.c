@@ -8,7 +8,7 @@ enum
                    PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,
 };
 
-/* From the flags' eight bytes, as a machine of `byte_order` stores them, to bit numbers. */
+/* Normalizes the attribute's flag bit field so that its first flag is bit 0. */
 static uint64_t
 number_flags (uint64_t flags, bool is_big_endian)
 {

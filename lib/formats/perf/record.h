@@ -11,11 +11,11 @@ enum
 {
   PERF_HEADER_BYTES = 8,
   PERF_MAX_RECORD_BYTES = UINT16_MAX,
-  PERF_FIRST_TOOL_RECORD = 64, /* from here on, records come from the recorder and not from the kernel */
+  PERF_FIRST_TOOL_RECORD = 64, /* types from here on are written by perf, not by the kernel */
   PERF_DEFAULT_MAX_STACK = 127,
   PERF_BUILD_ID_BYTES = 20,
 
-  /* Newer than the kernel headers that we build with may be. */
+  /* Missing from older kernel headers. */
   PERF_READS_LOST = 1 << 4,
   PERF_BRANCHES_HAVE_COUNTERS = 1 << 19,
   PERF_DEFERRED_CHAIN_RECORD = 22,
@@ -47,7 +47,7 @@ typedef struct
   int64_t time_offset_ns; /* ours: it is added to the records' times */
 } PerfAttr;
 
-/* Our own ways of shortening a sample whose last field is its stack. */
+/* How our perf engine has shortened a sample whose last field is the user stack. */
 typedef enum
 {
   PERF_FORM_WHOLE,
@@ -63,7 +63,7 @@ typedef struct
   Cursor body; /* what follows the header */
 } PerfRecord;
 
-/* Who made a record, where and when. Fields that it lacks are unknown, or 0 for the id. */
+/* A record's sample_id fields. Missing ones are *_UNKNOWN, or 0 for the ids. */
 typedef struct
 {
   int32_t pid;
@@ -92,7 +92,7 @@ typedef struct
   uint64_t asked_stack_size;
 } PerfSample;
 
-/* From an attribute of any size: what is missing is 0. */
+/* Parses a perf_event_attr of any size. Missing fields are 0. */
 PerfAttr perf_attr_parse (Cursor bytes);
 
 static inline bool
@@ -115,7 +115,7 @@ perf_record_read_header (Cursor *cursor, PerfRecord *record)
   return size;
 }
 
-/* The stamp of any record of the kernel's. It is quick, and does not check the rest. */
+/* The sample_id fields of any kernel record. Does not validate the rest of the record. */
 PerfStamp perf_record_get_stamp (const PerfRecord *self, const PerfAttr *attr);
 
 /* False if the record is shorter than its fields. */

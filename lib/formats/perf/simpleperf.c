@@ -118,7 +118,7 @@ emit_symbols (SimpleperfSymbols *self, const File *file, SymbolScope scope, uint
     }
 }
 
-/* Takes the file. */
+/* Takes ownership of `file`. */
 static void
 add_file (SimpleperfSymbols *self, File *file)
 {
@@ -139,7 +139,8 @@ simpleperf_symbols_see_map (SimpleperfSymbols *self, const EventMap *map)
   if (file == NULL)
     return;
 
-  /* The decoder gives compiled Java its address for an offset. Older files take the code to start its map. */
+  /* For JIT-compiled Java the decoder sets the offset to the start address, so no shift is needed. Older
+   * files have no lowest offset: assume that the code starts at the start of the map. */
   if (file->type == FILE_ELF && map->offset != map->start)
     shift =
         (file->lowest_offset != OFFSET_UNKNOWN ? file->lowest_offset : map->offset) - file->lowest_address;

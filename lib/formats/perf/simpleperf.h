@@ -1,6 +1,5 @@
-/* The symbols that Android's simpleperf embeds in its perf.data. They are at the addresses that their
- * files were linked for, so they wait until a map shows how those become offsets.
- * Use it from one thread. */
+/* Reads the symbols that Android's simpleperf embeds in its perf.data. They have link-time addresses, so they
+ * are held until a map shows how to convert those to file offsets. Use it from one thread. */
 #pragma once
 
 #include "lib/event.h"
@@ -11,7 +10,7 @@ typedef struct SimpleperfSymbols SimpleperfSymbols;
 SimpleperfSymbols *simpleperf_symbols_new (EventSink sink);
 void simpleperf_symbols_free (SimpleperfSymbols *self);
 
-/* The old and the new feature with symbols. The cursor fails if they are damaged. */
+/* Parses FILES, or FILES2 with `is_protobuf`. Fails the cursor if the feature is damaged. */
 void simpleperf_symbols_read_files (SimpleperfSymbols *self, Cursor *bytes, bool is_protobuf);
 
 /* The kernel's symbols, which some files have in a record. */

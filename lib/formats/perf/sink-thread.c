@@ -7,13 +7,13 @@
 
 enum
 {
-  N_BATCHES = 32, /* enough to go on for the milliseconds that an idle core may take to wake */
+  N_BATCHES = 32, /* lets the reader go on for the milliseconds that an idle core takes to wake */
   BATCH_BYTES = 64 << 10,
   PREFETCH_AHEAD_BYTES = 1 << 10,
   LINE_BYTES = 64,
 };
 
-/* No more than a plain chain needs, since every line of it has to go from one core to the other. */
+/* A queued sample. Kept small, since each of its cache lines moves between cores. */
 typedef struct
 {
   const KindInfo *kind;
@@ -105,7 +105,7 @@ run (gpointer data)
       {
         deliver (self->sink, self->batches[self->n_delivered % N_BATCHES]);
 
-        /* The reader waits for half of the ring or for all of it, so that it is seldom woken. */
+        /* The reader waits until the ring is half empty or empty, so wake it only then. */
         const unsigned int n_delivered = ++self->n_delivered;
         const unsigned int n_left = self->n_sent - n_delivered;
 

@@ -19,7 +19,7 @@ get_extra_type (PerfFieldType type)
   return type == PERF_FIELD_ADDRESS ? EXTRA_ADDRESS : EXTRA_TEXT;
 }
 
-/* Takes over `name`. There must be room. */
+/* Takes ownership of `name`. The caller checks that n_fields < LIMIT_EXTRAS. */
 static void
 add_field (Tracepoint *self, char *name, PerfField field)
 {

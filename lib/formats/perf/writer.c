@@ -13,7 +13,7 @@ enum
   MAX_CHAIN_ADDRESSES = 8160, /* with the other fields and the markers, that fills a record */
 };
 
-/* A sample's place in the order of writing. */
+/* A sample's timestamp and location, for sorting the samples of all kinds together. */
 typedef struct
 {
   int64_t time_ns;
@@ -41,7 +41,7 @@ typedef struct
   Range anonymous;
 
   GByteArray *bytes; /* the records of this round */
-  Output *output;    /* NULL while their size is being taken */
+  Output *output;    /* NULL during the pass that only measures the records */
   uint64_t size;
 } Writer;
 
@@ -125,8 +125,8 @@ find_ranges (Writer *self)
     }
 }
 
-/* A function of the kernel itself, by which a reader can tell where the kernel was; or NULL. The first in
- * the stash is an entry point, which shares its name with no other. */
+/* A kernel function from whose address a reader can work out the kernel's load address; or NULL. The first
+ * one in the stash is an entry point, so its name is unique. */
 static const Function *
 find_anchor (const Writer *self)
 {
@@ -183,7 +183,7 @@ put_stamp (Writer *self, uint32_t event, PerfStamp stamp)
     }
 }
 
-/* Every record but a sample is the first event's, and has time 0 as the ones that perf makes up do. */
+/* Non-sample records belong to the first event and have timestamp 0, like those that perf synthesizes. */
 static void
 end_side_record (Writer *self, size_t start)
 {
@@ -296,7 +296,7 @@ put_half (Writer *self, uint64_t marker, const uint64_t *addresses, uint32_t n_a
   g_byte_array_append (self->bytes, (const guint8 *) addresses, n_addresses * sizeof (uint64_t));
 }
 
-/* lib/formats/perf/chain.h tells how a cut is marked. */
+/* lib/formats/perf/chain.h describes how a truncated stack is marked. */
 static void
 put_chain (Writer *self, const EventStack *stack)
 {
@@ -343,7 +343,7 @@ finish_round (Writer *self)
   flush (self);
 }
 
-/* Returns their size, and with no output does nothing else. */
+/* Returns the size of the records. With a NULL `output`, only measures them. */
 static uint64_t
 write_records (Writer *self, Output *output)
 {

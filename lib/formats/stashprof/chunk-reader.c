@@ -1,5 +1,5 @@
-/* No row refers to a sample or a naming, so those two tables are put off and read on a second thread. Nodes
- * change nothing that they use, so nodes may be read meanwhile; any other table waits for that thread. */
+/* No row refers to a sample or a naming, so those two tables are deferred and read on a worker thread. Nodes
+ * change nothing that the worker uses and may be read meanwhile; any other table waits for it. */
 #include "lib/formats/stashprof/chunk-reader.h"
 
 #include "lib/formats/stashprof/segment.h"
@@ -8,7 +8,7 @@
 enum
 {
   MAX_DEFERRED = 8,
-  MIN_THREADED_BYTES = 128 << 10, /* with fewer, a second thread does not pay */
+  MIN_THREADED_BYTES = 128 << 10, /* a smaller chunk is not worth a thread */
 };
 
 typedef struct
@@ -142,7 +142,7 @@ chunk_reader_read (ChunkReader *self, uint64_t offset)
       return true;
     }
 
-  /* The tables that were put off lie before the one that failed, so their damage is reported first. */
+  /* The deferred tables precede any table that failed, so their errors are reported first. */
   if (!catch_up (self))
     return false;
   chunk->error = g_steal_pointer (&failure);

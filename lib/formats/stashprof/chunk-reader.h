@@ -1,6 +1,6 @@
-/* Takes the plain bytes of a segment's chunks into a recording, on two cores where a chunk is large: a second
- * thread adds its samples and namings while the caller goes on to the next. Use it from one thread, which
- * leaves the recording alone until it has waited. */
+/* Adds a segment's decompressed chunks to a recording. A worker thread adds the samples and namings of a
+ * large chunk while the caller goes on to the next. Use it from one thread, which must not touch the
+ * recording until chunk_reader_wait() returns. */
 #pragma once
 
 #include "lib/model/joiner.h"
@@ -8,16 +8,16 @@
 
 typedef struct ChunkReader ChunkReader;
 
-/* Begins a part of the joiner. That and the budget outlive it. */
+/* Begins a new part in `joiner`. Both arguments must outlive the reader. */
 ChunkReader *chunk_reader_new (Joiner *joiner, ReadBudget *budget);
 void chunk_reader_free (ChunkReader *self);
 
-/* Room for the next chunk's plain bytes. */
+/* Returns a buffer to decompress the next chunk into. */
 uint8_t *chunk_reader_make_room (ChunkReader *self, size_t size);
 
-/* Reads what was put there. False once this chunk or an earlier one has been found damaged. */
+/* Parses that buffer; `offset` is the chunk's file offset. False if this or an earlier chunk is damaged. */
 bool chunk_reader_read (ChunkReader *self, uint64_t offset);
 
-/* Returns when all has been added. Fails with the first damage, and gives the offset of its chunk. The chunks
- * before that one have been added whole. */
+/* Waits for the worker. On failure gives the first error and the file offset of its chunk. All earlier chunks
+ * have been added completely. */
 bool chunk_reader_wait (ChunkReader *self, uint64_t *offset, GError **error);

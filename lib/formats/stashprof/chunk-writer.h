@@ -10,8 +10,8 @@ typedef struct ChunkWriter ChunkWriter;
 ChunkWriter *chunk_writer_new (Output *output);
 void chunk_writer_free (ChunkWriter *self);
 
-/* Starts a row. True if it is the first of its table, where differences start again from 0: a table
- * that has grown large ends, and another of the same id goes on. */
+/* Starts a row. True if it is the first of its table, where delta encoding restarts from 0. A large table is
+ * ended and continued as a new table with the same id. */
 bool chunk_writer_add_row (ChunkWriter *self, TableId table);
 
 /* Makes the next row the first of a table. */
@@ -29,7 +29,7 @@ void chunk_writer_put_text (ChunkWriter *self, uint32_t column, const char *text
 /* Writes out the rows so far. */
 void chunk_writer_flush (ChunkWriter *self);
 
-/* After a flush: writes a chunk that says nothing. */
+/* Writes an empty IDLE chunk. Call it only after a flush. */
 void chunk_writer_keep_alive (ChunkWriter *self);
 
 /* Writes out the rows so far, and ends the segment. */

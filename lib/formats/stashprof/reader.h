@@ -1,4 +1,4 @@
-/* What those who read a recorder's live stream need beyond format_stashprof. Any thread may call these. */
+/* Reads a recorder's live .stashprof stream. Any thread may call these. */
 #pragma once
 
 #include "lib/model/recording.h"

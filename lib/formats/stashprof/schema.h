@@ -1,5 +1,5 @@
-/* The numbers of the .stashprof format, which docs/stashprof-format.md describes. They are promised for
- * good: add to them, and change none. */
+/* The constants of the .stashprof format, described in docs/stashprof-format.md. Saved files depend on them:
+ * add new ones, but never change one. */
 #pragma once
 
 #define STASHPROF_MAGIC "\x89STASH\r\n"

@@ -2,8 +2,8 @@
  * look-ups of many rows overlap. */
 #include "lib/formats/stashprof/segment-private.h"
 
-/* Where we do not know the type of a frame or of its module, its value means nothing to us, and it becomes
- * just its saved name. */
+/* If the type of a frame or of its module is unknown, its value cannot be interpreted, so only its saved name
+ * is kept. */
 static Frame
 make_frame (const Segment *self, Table *table, uint64_t type, uint64_t module, uint64_t value)
 {

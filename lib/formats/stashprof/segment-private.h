@@ -13,15 +13,15 @@ enum
 
 G_STATIC_ASSERT (LIMIT_EXTRAS <= 32);
 
-/* Nodes follow those of earlier segments, so their ids only move up. All else has a list that leads from
- * the segment's ids to the recording's. */
+/* Nodes are appended after those of earlier segments, so their ids are shifted by `node_shift`. For
+ * everything else, an array maps the segment's ids to the recording's. */
 typedef struct Segment
 {
   Joiner *joiner;
   Recording *recording;
   Catalog *catalog;
   StackStash *stash;
-  bool is_first; /* so all its frames are new */
+  bool is_first; /* the recording had no frames, so none needs a lookup */
   StackId node_shift;
   uint32_t n_nodes;
   GArray *processes;
@@ -32,7 +32,7 @@ typedef struct Segment
   GArray *modules;
   GByteArray *known_modules; /* for each module, whether we know its type */
   GArray *frames;
-  GByteArray *frame_types; /* by the segment's ids: small enough for the cache, as the frames are not */
+  GByteArray *frame_types; /* by segment id; a compact copy that stays in the CPU cache */
   GArray *functions;
   GPtrArray *files;
   GArray *locations; /* room for those of a batch */
@@ -48,7 +48,7 @@ segment_translate (const Table *table, const GArray *list, uint32_t id)
   return id != ID_NONE && !table->failed ? g_array_index (list, uint32_t, id) : ID_NONE;
 }
 
-/* These three take a number as it is stored, and fail the table if it refers to what is not there. */
+/* These three translate a stored id, and fail the table if it is out of range. */
 static inline uint32_t
 segment_find_listed (Table *table, uint64_t stored, const GArray *list)
 {

@@ -219,8 +219,8 @@ read_thread (Segment *self, Table *table)
     append_id (self->threads, joiner_add_thread (self->joiner, &thread));
 }
 
-/* A module of an unknown type only labels its functions, like one from a format that has just names. Without
- * its build id, it is not taken for the binary that has the same one. */
+/* A module of an unknown type only labels its functions. Its build id is dropped so that it is not merged
+ * with the binary that has the same one. */
 static void
 read_module (Segment *self, Table *table)
 {
@@ -358,7 +358,7 @@ segment_read_table (Segment *self, Table *table, ReadBudget *budget, GError **er
     }
   return read_budget_check (budget, error) &&
          (!table->failed ||
-          fail (error, STASHPROF_ERROR_DAMAGED, "its table of %s is cut short or refers to what is not there",
+          fail (error, STASHPROF_ERROR_DAMAGED, "its table of %s is cut short or has an invalid value",
                 tables[table->id].name));
 }
 

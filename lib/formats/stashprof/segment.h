@@ -1,5 +1,5 @@
-/* Takes the tables of one .stashprof segment into a recording, after whatever is there already.
- * Use it from one thread at a time, except that nodes may be read beside samples or namings. */
+/* Appends the tables of one .stashprof segment to a recording. Use it from one thread at a time, except that
+ * nodes may be read concurrently with samples or namings. */
 #pragma once
 
 #include "lib/formats/stashprof/table.h"

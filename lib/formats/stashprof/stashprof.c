@@ -55,7 +55,7 @@ report_damage (uint64_t offset, const char *what, GError **error)
   return STEP_FAILED;
 }
 
-/* Damage that the segment's chunks hold lies before whatever `step` has met. */
+/* Waits for the chunk reader. An error from it is earlier in the file, so it replaces `step`'s error. */
 static Step
 end_segment (Reader *self, Step step, GError **error)
 {
@@ -208,7 +208,7 @@ read_segments (Input *input, Recording *recording, bool reads_one, GError **erro
 
   step = end_segment (&self, step, error);
 
-  /* A reader that was told to stop has found nothing wrong with the stream. */
+  /* A cancelled read does not mean that the stream was truncated. */
   if ((step == STEP_CUT || (step == STEP_DONE && !self.is_complete)) && input_check (input, NULL))
     recording_add_note (recording, CUT_NOTE);
 

@@ -78,7 +78,7 @@ table_get_signed (Table *self, uint32_t column)
   return (int64_t) unzigzag (table_get (self, column));
 }
 
-/* The value that a stored difference from the row before stands for. */
+/* Decodes a stored delta from the previous row into the column's value. */
 static inline int64_t
 table_add_change (Table *self, uint32_t column, uint64_t stored)
 {

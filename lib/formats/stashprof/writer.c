@@ -141,8 +141,8 @@ write_kind (ChunkWriter *chunks, const KindInfo *kind)
     }
 }
 
-/* Remembers a row, and says whether it is new or has changed. Its text is interned, so its bytes
- * tell; padding that differs only has a row written once more. */
+/* Stores a row and returns whether it is new or changed. Its strings are interned, so memcmp() is enough;
+ * differing padding only causes a redundant write. */
 static bool
 remember_row (GArray *rows, uint32_t id, const void *row)
 {
@@ -285,7 +285,7 @@ write_names (SegmentWriter *self, const Extent *now)
                                                                       write_naming };
   g_autoptr (GArray) namings = g_array_new (FALSE, FALSE, sizeof (PendingNaming));
 
-  /* Processes and cuts are named by their rows, and a naming that was replaced is of no use. */
+  /* Skip replaced namings, and process and cut frames, whose names the reader derives itself. */
   for (uint32_t i = self->written.n_namings; i < now->n_namings; i++)
     {
       const Naming *naming = catalog_get_nth_naming (self->catalog, i);
@@ -296,7 +296,7 @@ write_names (SegmentWriter *self, const Extent *now)
         g_array_append_vals (namings, &(PendingNaming){ naming->frame, i }, 1);
     }
 
-  /* In the order of their frames, a reader and all that follows it go through memory in one direction. */
+  /* Sorted by frame, so that reading and later passes access memory sequentially. */
   sort_by_leading_u64 (namings);
   for (size_t pass = 0; pass < G_N_ELEMENTS (passes); pass++)
     for (guint i = 0; i < namings->len; i++)
@@ -342,7 +342,8 @@ write_samples (SegmentWriter *self, KindId kind, size_t first, size_t end)
           greatest = 0;
         }
       chunk_writer_put (self->chunks, SAMPLES_THREAD, sample.thread);
-      /* A new stack lies just above the greatest so far, while a hot one repeats its own id. */
+      /* A new stack's id is just above the greatest so far: store the delta. Store others' ids as they
+       * are. */
       chunk_writer_put (self->chunks, SAMPLES_STACK,
                         sample.stack > greatest ? (uint64_t) (sample.stack - greatest) << 1 | 1
                                                 : (uint64_t) sample.stack << 1);
@@ -468,7 +469,7 @@ segment_writer_update (SegmentWriter *self)
   chunk_writer_flush (self->chunks);
   self->written = now;
 
-  /* Only a write shows that the reader has gone, to us and to an ssh between us. */
+  /* Only a write reveals that the reader has closed the pipe, both to us and to an ssh in between. */
   if (output_tell (self->output) == size_before && output_is_pipe (self->output))
     chunk_writer_keep_alive (self->chunks);
 }

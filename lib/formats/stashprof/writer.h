@@ -1,5 +1,5 @@
-/* Writes a recording as one .stashprof segment, while it grows or after. It is one more reader of the
- * recording, so any one thread may use it. Failures are the output's. */
+/* Writes a recording as one .stashprof segment, while it grows or afterwards. It only reads the recording, so
+ * any one thread may use it. Write errors are kept in the Output. */
 #pragma once
 
 #include "lib/model/recording.h"
