@@ -259,9 +259,9 @@ recording_add_samples (Recording *self, KindId kind, Sample *samples, size_t n_s
 {
   const KindInfo *info = samples_get_kind (samples_of (self, kind));
 
-  for (size_t i = 0; i < n_samples * info->n_extras; i++)
-    if (info->extras[i % info->n_extras].type == EXTRA_TEXT)
-      extras[i].text = intern (self, extras[i].text);
+  for (uint32_t column = 0; column < info->n_extras; column++)
+    for (size_t i = 0; i < n_samples && info->extras[column].type == EXTRA_TEXT; i++)
+      extras[i * info->n_extras + column].text = intern (self, extras[i * info->n_extras + column].text);
   for (size_t i = 0; i < n_samples && info->flags & KIND_HAS_TIME; i++)
     samples[i].time_ns = take_time (self, samples[i].time_ns);
   samples_append (samples_of (self, kind), samples, n_samples, extras);

@@ -24,7 +24,7 @@ const EventMap *layout_get_maps (const Layout *self, ProcessId process, size_t *
 const EventMap *layout_get_files (const Layout *self, size_t *n_files);
 
 /* Whether a frame, named or not, is kernel code or anonymous (JIT) code. BINARY_FILE for all others. */
-BinaryType layout_classify_frame (const Catalog *catalog, FrameId frame);
+BinaryType layout_classify_frame (const Catalog *catalog, FrameId id);
 
 /* 0 for a frame that is not code, or is in no stack. */
 uint64_t layout_get_address (const Layout *self, FrameId frame);
