@@ -271,11 +271,11 @@ void
 recording_add_sample (Recording *self, KindId kind, const Sample *sample, const ExtraValue *extras)
 {
   const KindInfo *info = samples_get_kind (samples_of (self, kind));
-  ExtraValue values[LIMIT_EXTRAS];
+  ExtraValue values[LIMIT_EXTRAS] = { 0 };
   Sample copy = *sample;
 
-  for (uint32_t i = 0; i < info->n_extras; i++)
-    values[i] = extras != NULL ? extras[i] : (ExtraValue){ 0 };
+  for (uint32_t i = 0; i < info->n_extras && extras != NULL; i++)
+    values[i] = extras[i];
   recording_add_samples (self, kind, &copy, 1, values);
 }
 
