@@ -104,7 +104,7 @@ read_input (
                              &failure);
   sink = intake_get_sink (reading.intake);
   if (input_was_cut (input))
-    event_emit_note (&sink, "The compressed data is truncated, so the end of the file is missing.");
+    event_emit_note (&sink, "The file is truncated, so its end is missing.");
   intake_finish (reading.intake, progress);
   intake_free (reading.intake);
 
