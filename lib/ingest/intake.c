@@ -15,7 +15,7 @@ struct EndedSegment
   Namer *namer;
   Symbolizer *symbolizer;
   GPtrArray *retired; /* binaries that only the segment needs; or NULL */
-  Unwinder *unwinder; /* which has the unwind rules of `retired`; or NULL */
+  Unwinder *unwinder; /* the old unwinder, whose cached rules refer to `retired`; or NULL */
 };
 
 struct Intake

@@ -58,7 +58,7 @@ struct Namer
   uint64_t n_passes;
   FrameId n_seen;
   FrameId n_listed; /* frames added to their module's `frames` */
-  GArray *waiting;  /* of WaitingFrame; not yet named from `n_served` on */
+  GArray *waiting;  /* of WaitingFrame: a queue whose first `n_served` items have been named */
   guint n_served;
   GArray *locations;
   Worker *worker;

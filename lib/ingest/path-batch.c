@@ -89,7 +89,7 @@ struct PathBatch
   GivenFrames *given;
   IdMap modules; /* by the address of their binary */
   uint32_t n_owners;
-  KnownCall *known_calls; /* ids plus one */
+  KnownCall *known_calls; /* a cache of frame ids, each plus one so that 0 is an empty slot */
   KnownPath *known_paths;
   uint32_t n_known_calls; /* a power of two */
   uint64_t n_missed_steps;
@@ -227,7 +227,8 @@ call_at (const PathBatch *self, const Path *path, uint32_t index)
   if (index >= path->n_user_steps)
     return (Call){ marked, index + 1 < path->n_steps };
 
-  /* The mark overwrote bit 63, so restore it from bit 62: the vsyscall page lies in the upper half. */
+  /* The unwinder uses bit 63 as its `exact_bit` flag. Restore that bit of the address from bit 62, since the
+   * vsyscall page lies in the upper half. */
   return (Call){ (marked & ~path->exact_bit) | (marked << 1 & path->exact_bit),
                  path->layout_id << 1 | (index + 1 < path->n_user_steps && !(marked & path->exact_bit)) };
 }

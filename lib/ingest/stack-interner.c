@@ -3,7 +3,7 @@
 #include "lib/ingest/path-batch.h"
 #include "lib/util/input-limits.h"
 
-/* A thread's attachment. */
+/* What a Thread's `attachment` points to: its ids in this recording. */
 typedef struct
 {
   ThreadId thread;
@@ -16,7 +16,7 @@ struct StackInterner
   Catalog *catalog;
   StackStash *stash;
   Unwinder *unwinder;
-  FrameId cut_frames[N_STACK_ENDS]; /* plus one */
+  FrameId cut_frames[N_STACK_ENDS]; /* the id of each `[truncated]` frame plus one; 0 until it is needed */
 
   /* Batched samples whose stacks have not been interned yet. */
   PathBatch *paths;

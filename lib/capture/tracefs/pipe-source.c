@@ -13,7 +13,7 @@ enum
    * room ends with a whole record. */
   READ_BYTES = 64 << 10,
 
-  /* Short, because the maps of a process can be read only while it lives. */
+  /* Read the pipe often: /proc/PID/maps can be read only while the sampled process still runs. */
   DRAIN_INTERVAL_MS = 10,
 
   /* A busy machine can fill the pipe as fast as it is read, and a drain must end. */

@@ -62,7 +62,7 @@ struct RawAssembler
 
   uint64_t n_missed; /* lost or incomplete */
   uint64_t n_samples;
-  uint64_t n_lines; /* of those samples */
+  uint64_t n_lines; /* the lines that made up `n_samples` */
   uint64_t n_in_user_mode;
   uint64_t n_with_caller;
   uint64_t n_with_false_caller;

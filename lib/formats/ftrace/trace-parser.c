@@ -14,7 +14,7 @@ struct TraceParser
   bool has_stack_records;
   bool noted_bare_time;
   int64_t time_offset_ns;
-  uint64_t n_unparsed; /* and not yet emitted */
+  uint64_t n_unparsed; /* lines that were not understood, and not yet reported as a loss */
 };
 
 TraceParser *
