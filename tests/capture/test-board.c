@@ -100,13 +100,11 @@ START_TEST (a_process_that_starts_later_and_execs_is_named_live)
 
   wait_for_shell (textf ("grep -q applets/sh /proc/%d/cmdline && grep -q busybox /proc/%d/maps", late, late));
   old_kernel_feed (late, 2);
-  while (file_reader_get_n_samples (reader) < 2)
-    g_usleep (1000);
+  wait_until (file_reader_get_n_samples (reader) >= 2);
   wait_for_shell (textf ("test -e went || { echo > go; touch went; }; grep -q libc /proc/%d/maps", late));
   ck_assert_int_eq (kill (late, SIGSTOP), 0);
   feed_sample_in (late, "heavy", 1);
-  while (file_reader_get_n_samples (reader) < 3)
-    g_usleep (1000);
+  wait_until (file_reader_get_n_samples (reader) >= 3);
 
   g_autoptr (Recording) recording = file_reader_get_recording (reader);
 

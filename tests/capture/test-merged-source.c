@@ -1,5 +1,6 @@
 /* The time order of an engine's events and its feeds'. */
 #include "lib/capture/merged-source.h"
+#include "lib/os/task-stat.h"
 #include "lib/os/thread.h"
 #include "tests/support/testing.h"
 
@@ -115,14 +116,26 @@ START_TEST (an_engine_on_another_clock_releases_no_feed)
 END_TEST
 
 static atomic_bool is_draining_feed;
+static atomic_bool is_dispatching;
 
+static bool
+main_thread_is_blocked (void)
+{
+  g_autofree char *text = NULL;
+  TaskStat stat;
+
+  ck_assert (g_file_get_contents ("/proc/self/stat", &text, NULL, NULL) && task_stat_parse (text, &stat));
+  return stat.state == 'S';
+}
+
+/* Has an event only once the main thread waits: for this drain if all is well, or else after its dispatch. */
 static void
 drain_slowly (Feed *feed)
 {
   static const int64_t times_ns[] = { 10, 0 };
 
   is_draining_feed = true;
-  g_usleep (100000);
+  wait_until (is_dispatching && main_thread_is_blocked ());
   ((Producer *) feed)->times_ns = times_ns;
 }
 
@@ -145,8 +158,8 @@ START_TEST (the_engines_events_wait_for_the_rest_of_their_drain)
   g_ptr_array_add (feeds, &feed);
   merged = merged_source_new (&engine.source, feeds);
   drainer = worker_start ("drainer", drain, merged, NULL);
-  while (!is_draining_feed)
-    g_usleep (1000);
+  wait_until (is_draining_feed);
+  is_dispatching = true;
   merged->class->dispatch (merged, false, &(EventSink){ append_name, names });
   worker_join (drainer);
   ck_assert_str_eq (names->str, "aE");

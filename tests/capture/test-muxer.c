@@ -382,8 +382,11 @@ feed_after_pause (const EventSink *sink, G_GNUC_UNUSED gpointer data)
   add_counter (&capture, PID, "count");
   capture_set (&capture, capture.frame_start + 8, (uint64_t) clock_now_ns (), 8);
   add_value (&capture, PID, clock_now_ns (), 1);
-  add_mark (&capture, clock_now_ns (), "paused");
-  g_usleep (1);
+
+  const int64_t paused_ns = clock_now_ns ();
+
+  add_mark (&capture, paused_ns, "paused");
+  wait_until (clock_now_ns () > paused_ns);
   muxer_set_sampling (muxer, true);
   add_value (&capture, PID, clock_now_ns (), 2);
   ck_assert (syscap_stream_feed (stream, capture.bytes->data, capture.bytes->len, NULL));

@@ -150,8 +150,7 @@ START_TEST (a_pipe_is_read_while_perf_still_writes)
 
   Worker *worker = worker_start ("reader", read_pipe, reader, NULL);
 
-  while (file_reader_get_n_samples (reader) < 500)
-    g_usleep (10000);
+  wait_until (file_reader_get_n_samples (reader) >= 500);
   ck_assert_int_eq (g_remove ("pipe"), 0);
   worker_join (worker);
 

@@ -84,8 +84,7 @@ START_TEST (a_line_is_read_when_it_is_written_and_gets_that_time)
   Binary *binary = binary_store_add_anonymous (lookup.store, getpid ());
 
   shell_output ("echo 1000 10 new >> %s", path);
-  while (jit_history_get_length (binary_get_jit_history (binary)) < 2)
-    g_usleep (1000);
+  wait_until (jit_history_get_length (binary_get_jit_history (binary)) >= 2);
   ck_assert_str_eq (lookup_names (&lookup, binary, offset_at (binary, before_ns - 1, 0x1000)), "old");
   ck_assert_str_eq (lookup_names (&lookup, binary, offset_at (binary, clock_now_ns (), 0x1000)), "new");
 }
