@@ -215,11 +215,3 @@ START_TEST (a_recording_without_times_has_no_tracks)
   ck_assert (tracks_exist (timed, 0));
 }
 END_TEST
-
-TEST_MAIN (processes_with_samples_come_busiest_first,
-           samples_matches_and_losses_fall_where_they_happened,
-           only_the_window_is_binned,
-           marks_last_and_counters_hold,
-           keeping_or_dropping_a_track_leaves_the_others_alone,
-           times_at_the_ends_of_the_clock_stay_within_the_bins,
-           a_recording_without_times_has_no_tracks)

@@ -494,23 +494,3 @@ START_TEST (tied_functions_of_one_name_are_ordered_by_module_whatever_their_ids)
     }
 }
 END_TEST
-
-TEST_MAIN (only_the_functions_whose_work_changed_are_reported,
-           the_files_decide_between_amounts_and_amounts_a_second_whatever_their_rates,
-           a_pause_does_not_lower_the_amount_a_second,
-           a_file_that_does_not_say_is_a_whole_run_if_its_command_was_seen_to_end,
-           a_recording_equals_its_folded_copy,
-           a_part_of_a_run_is_not_compared_with_a_whole_one,
-           the_bytes_of_a_command_are_exact_even_if_few_or_none,
-           the_caller_that_gets_an_arena_is_chance,
-           one_long_wait_is_chance_until_repeated_runs_agree,
-           a_change_between_two_engines_comes_with_a_doubt,
-           lost_samples_come_with_a_doubt,
-           few_samples_and_slight_drift_prove_nothing,
-           much_new_code_in_small_functions_does_not_make_the_rest_shrink,
-           a_program_with_nothing_in_common_is_all_change,
-           random_runs_of_many_functions_differ_only_where_work_doubled,
-           one_huge_sample_is_one_sample,
-           times_summed_for_each_stack_count_as_samples_of_their_period,
-           a_renamed_program_is_still_the_same_and_paths_are_judged_apart,
-           tied_functions_of_one_name_are_ordered_by_module_whatever_their_ids)

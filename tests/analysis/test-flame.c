@@ -146,10 +146,3 @@ START_TEST (colours_follow_the_name_and_the_kind_of_code)
   ck_assert_uint_lt (palette_get_change (0, true) >> 16, palette_get_change (0, true) & 0xff);
 }
 END_TEST
-
-TEST_MAIN (siblings_lie_in_the_order_of_their_names,
-           bottom_up_starts_where_samples_ended,
-           only_what_is_a_column_wide_is_laid_out,
-           a_zoom_holds_as_far_as_the_profile_has_its_path,
-           zooming_reaches_below_the_last_row,
-           colours_follow_the_name_and_the_kind_of_code)

@@ -387,21 +387,3 @@ START_TEST (the_amounts_of_pieces_are_summed_by_kind)
   assert_contains (describe (three, 25), "cpu 2 samples and 1 more kind; ");
 }
 END_TEST
-
-TEST_MAIN (the_trees_tell_the_states_of_waits_apart,
-           exports_have_markers_only_when_asked,
-           a_range_takes_its_part_of_a_wait,
-           fields_sum_and_filter_the_samples,
-           counts_and_bytes_are_kinds_of_their_own,
-           what_is_missing_is_named,
-           files_show_their_errors,
-           every_format_holds_every_kind_in_its_unit,
-           drops_are_those_of_the_chosen_kind,
-           wall_clock_time_is_compared,
-           every_kind_survives_saving_and_opening,
-           samples_kernel_allocations_signposts_and_file_calls_survive_perfcore,
-           a_real_recording_of_every_kind_survives_both,
-           a_thread_with_marks_alone_can_be_selected,
-           a_mark_selects_its_time,
-           the_timeline_knows_what_each_thread_did,
-           the_amounts_of_pieces_are_summed_by_kind)

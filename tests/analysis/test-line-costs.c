@@ -151,12 +151,3 @@ START_TEST (what_is_not_a_small_plain_file_is_refused_at_once)
   assert_contains (read_or_error ("gone.c"), "No such file");
 }
 END_TEST
-
-TEST_MAIN (recursion_counts_a_line_once_per_sample,
-           the_hottest_line_is_the_functions_own,
-           without_self_weight_the_heaviest_caller_is_shown,
-           lines_follow_the_selection_and_its_transforms,
-           an_inlined_call_gives_its_caller_total_but_no_self,
-           moved_sources_are_found_by_the_longest_ending,
-           any_text_keeps_its_line_numbers,
-           what_is_not_a_small_plain_file_is_refused_at_once)

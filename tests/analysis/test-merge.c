@@ -258,13 +258,3 @@ START_TEST (a_failed_merge_leaves_the_output_and_an_input_may_be_replaced)
                     "app;f 2");
 }
 END_TEST
-
-TEST_MAIN (the_sum_over_a_merge_of_many_formats_is_the_samples_taken,
-           hosts_stay_apart_with_their_marks_and_counters,
-           a_file_that_names_no_host_can_be_given_one,
-           clocks_meet_by_the_boot_or_else_by_the_time_of_day,
-           a_process_goes_on_within_a_boot_unless_its_pid_was_used_again,
-           each_boots_kernel_keeps_its_names_and_a_function_is_one_row,
-           a_function_is_one_row_whichever_formats_bring_it,
-           kinds_are_added_only_where_they_mean_the_same,
-           a_failed_merge_leaves_the_output_and_an_input_may_be_replaced)

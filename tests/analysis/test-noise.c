@@ -137,5 +137,3 @@ START_TEST (the_range_holds_the_true_change_and_a_doubling_shows)
     }
 }
 END_TEST
-
-TEST_MAIN (equal_runs_are_quiet, the_range_holds_the_true_change_and_a_doubling_shows)

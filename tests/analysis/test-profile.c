@@ -305,14 +305,3 @@ START_TEST (a_stack_of_100000_frames_needs_no_recursion)
   assert_contains (outline_of (profile, "[Everything]", BRANCHES_CALLERS), "main 1/1");
 }
 END_TEST
-
-TEST_MAIN (recursion_counts_a_function_once_per_sample,
-           branches_merge_every_path_through_a_function,
-           transforms_reshape_stacks_in_order,
-           a_selection_takes_a_range_and_threads,
-           processes_merge_by_name_and_modules_hide,
-           a_growing_tree_stays_right_while_frames_are_named_anew,
-           two_threads_count_recursion_as_one_does,
-           a_flat_profile_has_the_same_figures,
-           a_profile_does_not_change_when_its_recording_grows,
-           a_stack_of_100000_frames_needs_no_recursion)

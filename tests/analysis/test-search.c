@@ -38,7 +38,3 @@ START_TEST (the_root_is_no_match)
   ck_assert_uint_eq (search_get_heaviest (nothing), ID_NONE);
 }
 END_TEST
-
-TEST_MAIN (a_sample_with_several_matches_counts_once,
-           case_does_not_matter_in_any_script,
-           the_root_is_no_match)

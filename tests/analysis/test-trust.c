@@ -410,17 +410,3 @@ START_TEST (dpkgs_lists_give_the_debug_package)
   ck_assert_str_eq (find_package ("/opt/bin/ls"), "none");
 }
 END_TEST
-
-TEST_MAIN (sound_and_empty_profiles_raise_no_doubt,
-           losses_and_cuts_have_shares_and_remedies,
-           the_remedy_for_ftraces_short_stacks_is_the_perf_engine,
-           each_reason_for_a_missing_name_has_its_remedy,
-           only_its_writer_can_name_a_frame_that_came_as_text,
-           unnamed_is_a_share_of_self_weight_whatever_the_depth,
-           samples_without_a_stack_are_counted_and_explained,
-           each_process_is_told_of_its_own_runtime,
-           each_module_is_told_of_its_own_compiler,
-           no_remedy_asks_for_what_the_recorder_or_its_machine_lacks,
-           report_and_info_give_the_same_shares,
-           merged_processes_have_no_pid,
-           dpkgs_lists_give_the_debug_package)

@@ -137,13 +137,3 @@ START_TEST (a_command_that_runs_as_the_user_of_sudo_reaches_the_buffer)
   assert_family (recording);
 }
 END_TEST
-
-TEST_MAIN (a_crash_keeps_what_was_written,
-           allocations_wait_for_room_and_are_summed,
-           the_program_outlives_its_recorder,
-           scribbling_cannot_harm_the_recorder,
-           programs_that_cannot_load_the_library_are_explained,
-           a_static_child_is_explained_however_it_is_started,
-           a_program_that_the_loader_is_told_to_run_has_its_names,
-           a_long_command_line_is_cut,
-           a_command_that_runs_as_the_user_of_sudo_reaches_the_buffer)

@@ -251,17 +251,3 @@ START_TEST (a_reset_forgets_earlier_blocks)
   assert_contains (folded_of (recording, "leak"), ";main;play_steps;keep ");
 }
 END_TEST
-
-TEST_MAIN (bytes_allocated_leaked_and_at_the_peak_are_exact,
-           mappings_count_through_partial_unmaps_and_remaps,
-           blocks_freed_by_other_threads_are_no_leaks,
-           each_process_has_its_own_heap_with_an_engine_or_without,
-           processes_in_other_pid_namespaces_stay_apart,
-           a_library_in_the_place_of_an_unloaded_one_has_its_own_names_and_rules,
-           a_signal_handler_may_interrupt_the_library,
-           deep_and_odd_stacks_are_whole_up_to_the_limit,
-           a_wild_frame_pointer_ends_the_stack_and_not_the_program,
-           new_counts_for_the_function_that_used_it,
-           a_ring_has_no_leaks_and_says_so,
-           a_pause_makes_no_leaks,
-           a_reset_forgets_earlier_blocks)

@@ -190,12 +190,3 @@ START_TEST (a_program_with_address_sanitizer_runs)
   assert_bytes (recording, "main", 5, 0);
 }
 END_TEST
-
-TEST_MAIN (another_allocator_is_not_counted_twice,
-           a_linked_allocator_is_seen_through_all_its_functions,
-           a_preloaded_allocator_is_seen_by_a_program_with_read_only_bindings,
-           a_program_finds_no_allocator_that_it_lacks,
-           sized_frees_count_and_an_arena_made_at_the_start_does_not,
-           a_deeply_bound_plugin_allocates_and_frees_like_any_other,
-           a_deeply_bound_plugin_keeps_the_c_library_beside_another_allocator,
-           a_program_with_address_sanitizer_runs)

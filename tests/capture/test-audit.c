@@ -234,13 +234,3 @@ START_TEST (the_count_is_of_what_the_engine_samples)
   ck_assert_uint_eq (finish (&unfiltered, 20, 1000), 19000);
 }
 END_TEST
-
-TEST_MAIN (a_silent_loss_is_found_and_noise_is_not,
-           a_reported_loss_is_not_counted_again,
-           a_loss_of_another_kind_explains_nothing,
-           a_flood_of_lost_records_hides_no_later_shortfall,
-           the_perf_engine_marks_lost_page_faults,
-           proc_of_another_pid_namespace_is_not_compared,
-           the_rate_that_the_engine_states_counts,
-           a_pause_is_no_loss,
-           the_count_is_of_what_the_engine_samples)

@@ -364,18 +364,3 @@ START_TEST (the_shell_hides_from_the_out_of_memory_killer)
   old_kernel_halt_as_found (&kernel);
 }
 END_TEST
-
-TEST_MAIN (every_line_of_each_kernel_comes_through,
-           a_process_that_starts_later_and_execs_is_named_live,
-           it_stops_by_itself_and_runs_from_standard_input,
-           a_viewer_that_goes_away_stops_it_even_when_idle,
-           a_viewer_that_stalls_does_not_keep_the_tracer_on,
-           a_signal_after_any_write_leaves_no_state_and_a_file_that_opens,
-           it_leaves_alone_what_is_not_its_own,
-           it_unmounts_the_debugfs_that_it_mounted,
-           the_period_is_right_with_the_printf_of_musl,
-           the_stream_states_the_rate_that_the_timer_gives,
-           an_idle_board_gives_its_duration_and_a_short_name_for_awk,
-           a_killed_run_leaves_no_debugfs_mounted,
-           samples_that_the_kernel_drops_silently_are_counted,
-           the_shell_hides_from_the_out_of_memory_killer)

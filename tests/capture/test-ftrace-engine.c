@@ -309,17 +309,3 @@ START_TEST (errors_say_what_is_wrong_and_what_to_do)
   assert_fails (RECORD " -e wait -- true", "Use --engine perf");
 }
 END_TEST
-
-TEST_MAIN (a_three_to_one_split_shows_under_its_call_chain,
-           the_rate_is_the_one_asked_for_even_under_another_profiler,
-           brief_threads_are_sampled_in_their_own_functions,
-           the_profilers_child_is_not_sampled_before_its_exec,
-           the_tick_drives_it_where_perf_is_refused,
-           without_high_resolution_timers_the_rate_is_that_of_the_tick,
-           children_and_kernel_frames_are_recorded_and_bystanders_are_not,
-           threads_are_grouped_under_their_process_whenever_they_began,
-           a_kernel_that_hides_its_addresses_still_gives_names,
-           signals_end_the_recording_cleanly,
-           the_run_after_a_killed_one_cleans_up_and_spares_the_living,
-           samples_from_a_pause_or_before_a_reset_stay_out,
-           errors_say_what_is_wrong_and_what_to_do)

@@ -33,5 +33,3 @@ START_TEST (the_whole_system_is_recorded_and_left_as_it_was)
   assert_contains (shell_output ("cat lockdown"), "the kernel is in lockdown");
 }
 END_TEST
-
-TEST_MAIN (the_whole_system_is_recorded_and_left_as_it_was)

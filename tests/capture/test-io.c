@@ -562,24 +562,3 @@ START_TEST (the_path_of_an_earlier_failure_is_not_lent_to_the_next)
   ck_assert_str_eq (name_after_failure (0x1000, 0, "/seen.."), "/seen..");
 }
 END_TEST
-
-TEST_MAIN (every_call_has_its_file_its_arguments_and_its_stack,
-           the_time_of_every_sync_goes_to_its_file,
-           a_copy_is_a_read_of_one_file_and_a_write_of_the_other,
-           sockets_count_what_is_sent_and_what_is_taken,
-           calls_by_path_have_that_path,
-           files_that_live_for_microseconds_are_named,
-           pipes_that_live_for_microseconds_are_named,
-           a_failed_open_has_its_own_name_or_none,
-           names_follow_dup_fork_exec_and_chdir,
-           a_close_by_a_process_that_shares_the_descriptors_leaves_no_name,
-           a_close_through_io_uring_leaves_no_name,
-           the_preloaded_library_makes_no_file_calls,
-           the_thread_that_reads_names_does_not_wait_for_memory,
-           a_flood_loses_stacks_and_no_calls,
-           a_loss_is_counted_and_makes_no_false_name,
-           old_descriptors_are_named_and_an_open_call_counts_at_stop,
-           the_path_that_a_newer_kernel_copies_is_used_unless_it_is_damaged,
-           only_private_memory_that_cannot_be_written_is_constant,
-           a_look_that_a_change_has_overtaken_is_not_believed,
-           the_path_of_an_earlier_failure_is_not_lent_to_the_next)

@@ -111,10 +111,3 @@ START_TEST (names_beyond_the_string_table_still_arrive)
       ck_abort_msg ("mark %zu is called %s", i, recording_get_mark (recording, i)->name);
 }
 END_TEST
-
-TEST_MAIN (the_layout_of_version_1_stays,
-           a_thousand_marks_arrive_as_a_thousand,
-           without_a_recorder_nothing_happens,
-           the_header_builds_alone_in_strict_c_and_cxx_and_statically,
-           a_full_buffer_drops_marks_and_counts_them,
-           names_beyond_the_string_table_still_arrive)

@@ -166,8 +166,3 @@ START_TEST (the_engines_events_wait_for_the_rest_of_their_drain)
   merged->class->close (merged, NULL);
 }
 END_TEST
-
-TEST_MAIN (feeds_fall_between_the_engines_events,
-           what_is_newer_than_the_drain_waits_for_a_flush,
-           an_engine_on_another_clock_releases_no_feed,
-           the_engines_events_wait_for_the_rest_of_their_drain)

@@ -402,14 +402,3 @@ START_TEST (a_pause_leaves_out_what_happened_in_it_but_no_definition)
   assert_contains (describe (recording), "\ncount 2\n");
 }
 END_TEST
-
-TEST_MAIN (any_chunking_and_either_byte_order_give_the_same,
-           two_producers_keep_their_own_counters_and_jit_names,
-           writers_that_share_a_descriptor_are_told_apart_by_pid,
-           a_jit_name_may_follow_its_samples,
-           a_time_of_zero_is_taken_to_be_the_last_one,
-           a_bad_frame_ends_only_its_producer,
-           a_producer_may_die_anywhere,
-           damage_reads_the_same_in_any_chunking,
-           a_fast_producer_cannot_starve_another,
-           a_pause_leaves_out_what_happened_in_it_but_no_definition)

@@ -568,23 +568,3 @@ START_TEST (auto_goes_on_to_ftrace_only_if_perf_is_absent_or_forbidden)
   ck_assert (source->class->close (source, NULL));
 }
 END_TEST
-
-TEST_MAIN (a_busy_process_is_sampled_as_the_ring_wraps,
-           old_and_new_threads_are_sampled,
-           a_thread_that_starts_during_the_attach_is_heard_once,
-           a_pause_takes_no_samples_but_keeps_maps,
-           a_command_is_sampled_from_its_exec,
-           other_events_are_kinds_of_their_own,
-           cpu_is_a_clock_whatever_the_hardware,
-           a_missing_hardware_counter_is_named,
-           frame_pointers_alone_stop_at_the_kernels_limit,
-           an_overflow_is_counted_even_at_the_very_end,
-           falling_behind_drops_stack_copies_and_no_sample,
-           without_root_user_space_is_sampled,
-           rings_shrink_to_the_locked_memory_that_is_left,
-           the_limit_on_open_files_is_raised_or_named,
-           the_rate_is_cut_to_the_kernels_limit,
-           a_missing_target_is_named,
-           a_kernel_without_build_ids_or_clocks_works,
-           linux_2_6_is_unsupported,
-           auto_goes_on_to_ftrace_only_if_perf_is_absent_or_forbidden)

@@ -187,5 +187,3 @@ START_TEST (waits_and_file_calls_of_the_whole_system)
   assert_traced ();
 }
 END_TEST
-
-TEST_MAIN (the_whole_system_and_a_cgroup, waits_and_file_calls_of_the_whole_system, cpus_that_come_and_go)

@@ -220,15 +220,3 @@ START_TEST (wrong_calls_are_named)
     }
 }
 END_TEST
-
-TEST_MAIN (marks_counters_and_logs_of_several_programs_show_beside_samples,
-           a_ring_wraps_and_the_trace_file_grows_without_loss,
-           external_unwinders_come_through_a_fifo_a_descriptor_and_a_file,
-           an_endless_producer_and_a_broken_one_leave_the_rest_alone,
-           half_a_frame_is_a_fault_only_once_its_writer_is_gone,
-           a_program_that_scribbles_loses_only_its_own_rings,
-           the_rings_of_ended_processes_are_given_back,
-           a_producer_outlives_a_recorder_that_stops_or_is_killed,
-           a_producer_runs_on_through_a_pause,
-           a_plain_command_keeps_its_low_descriptors,
-           wrong_calls_are_named)

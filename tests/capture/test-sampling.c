@@ -115,10 +115,3 @@ START_TEST (perf_script_text_of_a_hybrid_cpu_is_one_kind)
   ck_assert_str_eq (folded_of (recording, "cycles:P"), "app;big 95\napp;small 5\n");
 }
 END_TEST
-
-TEST_MAIN (the_default_rate_spreads_over_every_round_period,
-           the_help_and_the_board_script_have_the_same_default,
-           a_loop_of_one_millisecond_gets_its_true_shares,
-           short_processes_have_all_their_page_faults,
-           events_that_overflow_the_buffer_stay_in_the_total,
-           perf_script_text_of_a_hybrid_cpu_is_one_kind)

@@ -228,9 +228,3 @@ START_TEST (any_process_may_free_the_kernels_blocks)
   ck_assert_str_eq (folded_of (recording, "kmem-leak"), "pid 11;kept 64\n");
 }
 END_TEST
-
-TEST_MAIN (writers_that_stall_for_laps_hold_up_nobody_and_lose_nothing,
-           any_number_of_killed_writers_leaves_the_ring_usable,
-           random_records_are_counted_or_make_sense,
-           the_accounts_agree_with_a_plain_model,
-           any_process_may_free_the_kernels_blocks)

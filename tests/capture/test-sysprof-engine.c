@@ -417,22 +417,3 @@ START_TEST (the_cleanup_process_hides_from_the_out_of_memory_killer)
   ck_assert_int_eq (umount ("/proc"), 0);
 }
 END_TEST
-
-TEST_MAIN (writes_come_in_the_measured_order,
-           the_stand_in_notices_each_fatal_order,
-           each_kernel_gives_its_samples_and_is_judged_by_its_callers,
-           whole_recordings_come_through_the_pipe,
-           auto_picks_it_and_keeps_only_the_commands_samples,
-           unusual_settings_are_put_back,
-           samples_from_a_pause_or_before_a_reset_stay_out,
-           signals_end_the_recording_cleanly,
-           the_cleanup_process_of_a_killed_run_cleans_up,
-           the_run_after_a_killed_one_cleans_up,
-           a_planted_state_file_is_not_followed,
-           a_tracer_in_use_is_left_alone,
-           the_period_is_not_written_once_someone_has_deselected_the_tracer,
-           it_needs_no_system_call_that_came_after_2_6_27,
-           the_file_states_the_rate_that_the_timer_gives,
-           an_idle_recording_lasts_as_long_as_it_ran,
-           samples_that_the_kernel_drops_silently_are_unaccounted_for,
-           the_cleanup_process_hides_from_the_out_of_memory_killer)

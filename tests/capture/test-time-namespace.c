@@ -82,5 +82,3 @@ START_TEST (the_ftrace_engine_is_on_the_recorders_clock)
   ck_assert_uint_gt (samples_get_length (samples_of_kind (recording, "cpu")), 0);
 }
 END_TEST
-
-TEST_MAIN (every_kind_is_on_the_recorders_clock, the_ftrace_engine_is_on_the_recorders_clock)

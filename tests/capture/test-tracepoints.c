@@ -178,12 +178,3 @@ START_TEST (what_cannot_be_recorded_says_why)
   assert_refused ("setpriv --reuid 65534 --regid 65534 --clear-groups ./" RECORD_TRACED " -e io", "sudo");
 }
 END_TEST
-
-TEST_MAIN (a_tracepoint_is_counted_by_stack_with_its_fields,
-           fields_are_the_same_live_and_from_perf_data,
-           a_wakeup_counts_once,
-           all_kinds_work_together,
-           every_kind_copies_the_stack_size_that_was_asked_for,
-           proc_of_another_pid_namespace_names_no_file,
-           what_the_kernel_allocates_for_the_profiler_is_left_out,
-           what_cannot_be_recorded_says_why)

@@ -277,16 +277,3 @@ START_TEST (children_that_outlive_the_command_are_named)
   ck_assert_uint_eq (recording_sum_losses (waited.recording, LOSS_OUTLIVED).count, 0);
 }
 END_TEST
-
-TEST_MAIN (brief_threads_keep_their_half,
-           brief_processes_keep_their_own_time,
-           orphans_count_once_under_a_subreaper,
-           a_parent_is_not_credited_with_a_child_that_it_never_reaped,
-           a_clock_by_name_is_filled_in_by_its_period,
-           a_setuid_program_is_named_with_its_time,
-           what_an_unreadable_program_starts_is_counted_too,
-           an_ordinary_user_sees_how_much_was_in_the_kernel,
-           a_child_from_before_the_attach_is_not_counted,
-           the_proc_of_another_pid_namespace_is_not_believed,
-           a_pause_is_not_filled_in,
-           children_that_outlive_the_command_are_named)

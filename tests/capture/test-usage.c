@@ -131,8 +131,3 @@ START_TEST (a_reading_waits_until_its_time_is_dispatched)
   feed->class->free (feed);
 }
 END_TEST
-
-TEST_MAIN (the_target_is_summed_with_its_descendants_once,
-           the_machine_is_read_on_old_and_new_kernels,
-           a_recording_has_tracks_for_the_machine_and_the_command,
-           a_reading_waits_until_its_time_is_dispatched)

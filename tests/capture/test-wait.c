@@ -284,13 +284,3 @@ START_TEST (an_ordinary_user_gets_a_short_sleeps_own_stack_or_none)
   ck_assert_uint_le (repeated_ns, weight_under (recording, "wait", "[unknown stack]"));
 }
 END_TEST
-
-TEST_MAIN (a_sleep_and_a_lock_land_on_their_stacks,
-           preemption_is_told_from_sleep,
-           a_new_thread_waits_for_its_first_turn,
-           short_waits_are_summed_and_all_counted,
-           an_old_sleeper_counts_live_and_through_pause_and_reset,
-           a_stopped_process_is_told_apart,
-           a_loss_is_counted_and_makes_no_false_wait,
-           an_ordinary_user_gets_the_times_and_a_note,
-           an_ordinary_user_gets_a_short_sleeps_own_stack_or_none)

@@ -271,21 +271,3 @@ START_TEST (a_wrong_call_runs_nothing)
   ck_assert_str_eq (shell_output ("ls -A"), "");
 }
 END_TEST
-
-TEST_MAIN (the_sum_over_rotated_files_is_the_samples_taken,
-           only_the_oldest_of_our_own_files_are_deleted,
-           without_keep_no_file_is_deleted,
-           rotated_pprof_files_say_when_how_long_and_how_often,
-           idle_periods_leave_files_that_merge,
-           a_file_that_cannot_be_written_does_not_end_a_rotation,
-           a_ring_keeps_the_newest_events_in_its_size,
-           each_signal_writes_the_ring_and_recording_goes_on,
-           a_ring_writes_into_a_directory_and_a_merge_of_its_dumps_warns,
-           counters_of_one_name_stay_apart_across_files,
-           the_closing_line_counts_no_time_twice,
-           a_signal_just_before_the_end_takes_no_time_from_the_last_file,
-           the_binary_of_an_ended_process_is_let_go,
-           a_ring_says_that_it_cannot_know_leak_or_peak,
-           a_plain_recording_follows_the_outputs_name,
-           a_plain_recording_outlives_the_signal_for_a_dump,
-           a_wrong_call_runs_nothing)

@@ -201,12 +201,3 @@ START_TEST (help_lists_every_group_of_options)
   ck_assert_str_eq (shell_output ("stashprof-cli --version"), "stashprof-cli " PACKAGE_VERSION);
 }
 END_TEST
-
-TEST_MAIN (report_prints_functions_a_tree_and_callers,
-           json_has_the_promised_keys,
-           report_lists_marks_counters_and_files,
-           a_terminal_gets_rows_that_fit_and_matter,
-           a_wrong_call_exits_with_2,
-           a_failure_exits_with_1_and_names_its_cause,
-           a_full_disk_leaves_the_old_file_whole,
-           help_lists_every_group_of_options)

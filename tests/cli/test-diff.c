@@ -149,10 +149,3 @@ START_TEST (a_command_that_was_stopped_is_open_ended)
     }
 }
 END_TEST
-
-TEST_MAIN (the_command_prints_the_table_and_json,
-           wrong_calls_are_refused,
-           a_limit_fails_on_the_total_or_on_a_function_with_one_percent,
-           the_spread_between_repeated_runs_is_noise,
-           real_runs_grow_only_where_work_doubled,
-           a_command_that_was_stopped_is_open_ended)

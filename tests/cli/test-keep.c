@@ -335,24 +335,3 @@ START_TEST (leaks_and_peaks_are_those_of_the_whole_run)
   ck_assert_str_eq (shell_output ("ulimit -m 16384; %s", record), whole);
 }
 END_TEST
-
-TEST_MAIN (ctrl_c_lets_the_command_shut_down,
-           a_signal_to_the_group_reaches_the_command_once,
-           a_second_ctrl_c_gives_up_and_keeps_the_recording,
-           a_command_in_another_group_is_still_ended,
-           a_full_disk_does_not_end_the_command,
-           a_failed_engine_does_not_end_the_command,
-           a_removed_file_is_written_again,
-           a_recording_that_has_lost_its_place_is_kept_among_the_unsaved,
-           no_directory_is_made_behind_the_link_of_another_user,
-           a_file_that_was_written_into_is_not_called_written,
-           no_recorder_touches_the_file_of_another,
-           a_file_that_came_meanwhile_or_grows_as_old_stays,
-           a_killed_rotation_leaves_its_period,
-           a_period_that_cannot_be_written_is_tried_again,
-           a_period_that_is_never_written_is_a_failure,
-           a_long_recording_is_cut_into_segments_that_read_as_one,
-           segments_make_a_whole_run,
-           a_command_that_exits_with_0_at_ctrl_c_made_no_whole_run,
-           a_late_jit_map_names_the_earlier_segments,
-           leaks_and_peaks_are_those_of_the_whole_run)

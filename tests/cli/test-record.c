@@ -245,19 +245,3 @@ START_TEST (doctor_names_what_each_engine_lacks)
   ck_assert_int_eq (run_shell ("stashprof-cli doctor --engine sysprof").status, 1);
 }
 END_TEST
-
-TEST_MAIN (a_command_keeps_its_streams_and_its_status,
-           a_profile_on_a_pipe_is_free_of_the_commands_output,
-           a_failed_start_leaves_the_old_profile,
-           a_duration_or_the_targets_end_stops_it,
-           a_threads_id_stands_for_its_process,
-           what_kill_9_leaves_opens_with_names,
-           a_closed_pipe_ends_the_recording,
-           a_terminal_shows_progress,
-           progress_has_the_kinds_that_fit_and_the_last_line_all,
-           progress_and_a_commands_prompt_leave_each_other_whole,
-           odd_streams_and_signals_do_no_harm,
-           a_signal_works_while_the_output_waits_for_a_reader,
-           help_lists_every_option_wherever_it_stands,
-           doctor_agrees_with_record_for_an_ordinary_user,
-           doctor_names_what_each_engine_lacks)

@@ -98,8 +98,3 @@ START_TEST (killing_either_end_at_any_moment_leaves_a_file_and_no_tracer)
     }
 }
 END_TEST
-
-TEST_MAIN (names_are_those_of_the_far_machine,
-           an_idle_recorder_stops_when_its_viewer_or_its_connection_goes,
-           a_recorder_that_writes_only_at_its_end_stops_when_its_reader_goes,
-           killing_either_end_at_any_moment_leaves_a_file_and_no_tracer)

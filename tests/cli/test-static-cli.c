@@ -138,11 +138,3 @@ START_TEST (it_names_frames_from_symbols_and_debug_information)
                    "\"name\": \"heavy\"");
 }
 END_TEST
-
-TEST_MAIN (a_plain_static_program_fails_as_it_does_on_the_real_kernels,
-           it_needs_no_library,
-           it_records_the_whole_system_and_reads_what_it_wrote,
-           it_names_a_running_program,
-           it_records_in_32_mb,
-           a_name_too_long_for_a_small_stack_stays_mangled,
-           it_names_frames_from_symbols_and_debug_information)

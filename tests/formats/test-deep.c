@@ -108,7 +108,3 @@ START_TEST (every_report_takes_it)
   ck_assert_str_eq (capped_output ("info both.stashprof --json | jq .samples"), "12004");
 }
 END_TEST
-
-TEST_MAIN (every_format_carries_it_or_marks_the_cut,
-           the_formats_that_are_only_read_take_it,
-           every_report_takes_it)

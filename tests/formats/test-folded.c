@@ -234,18 +234,3 @@ START_TEST (the_corpus_gives_its_figures)
     check_corpus_file (g_ptr_array_index (files, i));
 }
 END_TEST
-
-TEST_MAIN (equal_stacks_add_up_and_come_out_sorted,
-           untidy_text_reads_like_clean_text,
-           two_columns_are_two_kinds_but_a_name_may_end_in_a_number,
-           weights_are_rounded_to_six_decimals_with_a_note,
-           a_fraction_in_a_name_leaves_the_weights_counts_of_samples,
-           only_the_whole_marker_shows_that_lines_start_with_a_process,
-           a_negative_weight_is_left_out_with_a_note,
-           the_weights_of_austin_have_the_unit_of_its_mode,
-           small_files_open,
-           text_that_is_no_profile_is_refused_without_a_wrong_name,
-           lookalikes_are_refused_by_name,
-           what_cannot_be_read_is_named,
-           random_recordings_survive_the_round_trip,
-           the_corpus_gives_its_figures)

@@ -53,5 +53,3 @@ START_TEST (every_format_has_a_target_and_every_target_takes_any_file)
     }
 }
 END_TEST
-
-TEST_MAIN (no_finding_comes_back, every_format_has_a_target_and_every_target_takes_any_file)

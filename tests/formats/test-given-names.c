@@ -173,10 +173,3 @@ START_TEST (a_mixed_stack_beyond_the_limit_loses_its_outermost_frames)
   ck_assert_str_eq (spell_stack (recording, 0) + strlen (inner), "1'b~");
 }
 END_TEST
-
-TEST_MAIN (names_and_addresses_mix_in_any_order,
-           a_mixed_stack_beyond_the_limit_loses_its_outermost_frames,
-           mangled_names_are_demangled_in_every_format,
-           names_that_differ_in_a_stray_byte_stay_apart_in_every_format,
-           so_do_processes_and_modules,
-           clean_text_is_valid_final_and_tells_any_two_names_apart)

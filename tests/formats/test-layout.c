@@ -181,11 +181,3 @@ START_TEST (uneven_weights_are_counted_to_within_one_sample)
   ck_assert_uint_le (10000 - n_counted, 1);
 }
 END_TEST
-
-TEST_MAIN (files_avoid_anonymous_code_and_names_lie_in_no_file,
-           offsets_wider_than_an_address_space_are_refused,
-           a_kernel_name_stays_in_the_kernel,
-           kernel_and_jit_names_alone_are_written_in_their_modules,
-           a_folded_kernel_name_alone_is_refused,
-           the_last_user_of_a_pid_keeps_it,
-           uneven_weights_are_counted_to_within_one_sample)

@@ -495,18 +495,3 @@ START_TEST (a_file_opens_however_well_it_packs)
   ck_assert_str_eq (capped_output ("convert small --to folded -o -"), "app;main 1");
 }
 END_TEST
-
-TEST_MAIN (a_cap_on_the_process_lowers_the_limit_to_what_fits,
-           the_tightest_cgroup_bounds_the_room_for_memory,
-           a_file_opens_however_well_it_packs,
-           losses_do_not_add_up_to_none,
-           growth_is_charged_once_in_whatever_order_it_is_seen,
-           a_binary_cannot_have_its_bytes_read_without_end,
-           compression_bombs_are_refused_in_every_format,
-           compression_inside_a_format_is_counted_too,
-           the_tables_of_a_reader_cannot_fill_the_memory,
-           references_cannot_stand_for_endless_stacks,
-           events_cannot_fill_the_memory,
-           the_rows_of_our_own_format_cannot_fill_the_memory,
-           lines_values_and_nesting_have_their_limits,
-           counts_in_headers_are_not_believed)

@@ -188,5 +188,3 @@ START_TEST (whole_recordings_give_their_true_counts_and_stacks)
     }
 }
 END_TEST
-
-TEST_MAIN (excerpts_give_their_true_counts, whole_recordings_give_their_true_counts_and_stacks)

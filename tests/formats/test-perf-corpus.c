@@ -226,10 +226,3 @@ START_TEST (damaged_real_files_are_read_or_refused)
     }
 }
 END_TEST
-
-TEST_MAIN (every_file_gives_its_figures,
-           simpleperfs_own_names_give_its_own_stacks,
-           simpleperfs_newer_symbols_name_frames,
-           a_real_tracepoint_has_its_fields,
-           hardware_traces_are_named_in_a_note,
-           damaged_real_files_are_read_or_refused)

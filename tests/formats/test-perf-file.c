@@ -275,13 +275,3 @@ START_TEST (damaged_files_are_read_or_refused)
     }
 }
 END_TEST
-
-TEST_MAIN (records_are_sorted_across_overlapping_rounds,
-           the_file_layout_reads_alike_from_any_machine,
-           a_file_cut_anywhere_gives_what_is_whole_and_says_so,
-           the_file_of_a_killed_recorder_is_read_to_its_end,
-           compressed_records_are_one_stream,
-           a_tracepoint_has_its_name_and_fields,
-           simpleperfs_split_record_brings_kernel_symbols,
-           what_is_not_read_is_named,
-           damaged_files_are_read_or_refused)

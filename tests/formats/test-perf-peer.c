@@ -266,14 +266,3 @@ START_TEST (a_directory_has_the_samples_of_all_its_files)
     }
 }
 END_TEST
-
-TEST_MAIN (we_agree_with_perf_on_its_own_files,
-           debug_files_name_a_file_as_they_name_a_pipe,
-           perf_agrees_with_us_on_our_files,
-           kernel_names_survive_the_way_through_perf_data,
-           perf_counts_each_kind_of_a_random_recording,
-           a_pipe_is_read_while_perf_still_writes,
-           random_recordings_survive_the_round_trip,
-           facts_scales_and_losses_survive_and_a_huge_stack_is_cut,
-           a_profile_of_names_is_refused,
-           a_directory_has_the_samples_of_all_its_files)

@@ -49,5 +49,3 @@ START_TEST (the_queue_is_a_stable_sort)
     ck_assert (times[at[0]] < times[at[1]] || (times[at[0]] == times[at[1]] && at[0] < at[1]));
 }
 END_TEST
-
-TEST_MAIN (the_queue_is_a_stable_sort)

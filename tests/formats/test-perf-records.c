@@ -354,17 +354,3 @@ START_TEST (long_arrays_do_not_displace_later_fields)
   ck_assert_str_eq (probe->extras[28].name, "sport");
 }
 END_TEST
-
-TEST_MAIN (every_sample_field_is_stepped_over,
-           events_of_one_name_stay_apart_and_strangers_are_counted,
-           the_cores_of_a_hybrid_cpu_share_a_kind,
-           a_directory_names_the_kernel_from_its_own_kallsyms,
-           a_group_read_weighs_each_member_by_its_rise,
-           a_stack_starts_at_the_sampled_address_once,
-           a_chain_at_the_kernels_limit_is_cut,
-           branch_records_give_the_callers,
-           losses_count_once,
-           ticks_that_a_clock_skipped_are_late_and_not_lost,
-           late_ticks_are_told_when_they_happen_and_only_once,
-           maps_give_build_ids_and_the_kernels_place,
-           long_arrays_do_not_displace_later_fields)

@@ -418,14 +418,3 @@ START_TEST (the_corpus_gives_its_figures_and_stacks)
     }
 }
 END_TEST
-
-TEST_MAIN (events_are_kinds_and_periods_are_weights,
-           each_set_of_fields_is_read,
-           any_thread_name_reads_with_any_fields,
-           untidy_text_reads_like_clean_text,
-           losses_and_strange_lines_are_counted,
-           a_sample_that_is_cut_in_a_frame_is_left_out_with_a_note,
-           damaged_text_is_read_or_refused,
-           the_output_of_this_perf_is_read,
-           any_fields_of_this_perf_give_the_same_counts,
-           the_corpus_gives_its_figures_and_stacks)

@@ -219,17 +219,3 @@ START_TEST (mutations_are_read_or_refused)
   ck_assert_uint_gt (read_mutations (text, strlen (text), 1, 1000), 0);
 }
 END_TEST
-
-TEST_MAIN (every_type_of_event_is_read,
-           only_what_the_viewer_accepts_is_written,
-           the_shape_with_one_process_is_read,
-           the_shape_with_a_list_of_processes_is_read,
-           old_reads_keyed_strings_and_new_types_are_read,
-           a_stack_at_the_kernels_limit_is_truncated_unless_it_ends_there,
-           damage_is_refused_with_its_cause,
-           a_profile_of_names_is_refused,
-           any_spelling_reads_the_same,
-           a_round_trip_keeps_stacks_and_weights,
-           the_kernel_of_another_system_stays_the_kernel,
-           a_cut_file_gives_what_is_whole,
-           mutations_are_read_or_refused)

@@ -199,14 +199,3 @@ START_TEST (the_corpus_gives_its_figures)
     }
 }
 END_TEST
-
-TEST_MAIN (stacks_kinds_and_weights_survive_the_round_trip,
-           fractions_survive_the_round_trip,
-           googles_pprof_agrees_on_totals_and_functions,
-           googles_pprof_sees_lines_inlining_and_build_ids,
-           a_file_cut_after_its_tables_gives_its_whole_samples,
-           negative_values_are_left_out_with_a_note,
-           a_few_records_that_are_off_get_a_note,
-           faults_are_named,
-           damaged_files_are_read_or_refused,
-           the_corpus_gives_its_figures)

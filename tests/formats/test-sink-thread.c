@@ -68,5 +68,3 @@ START_TEST (every_event_arrives_whole_and_in_order)
   ck_assert_uint_eq (numbers->len, N_EVENTS);
 }
 END_TEST
-
-TEST_MAIN (every_event_arrives_whole_and_in_order)

@@ -122,9 +122,3 @@ START_TEST (a_boards_stream_opens_wherever_it_is_cut)
   ck_assert_uint_eq (n_samples, 2);
 }
 END_TEST
-
-TEST_MAIN (each_text_format_shows_before_its_end,
-           folded_text_is_read_anew_if_its_first_lines_misled,
-           a_header_alone_decides_nothing,
-           a_boards_programs_are_not_named_from_our_files,
-           a_boards_stream_opens_wherever_it_is_cut)

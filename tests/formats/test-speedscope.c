@@ -286,21 +286,3 @@ START_TEST (speedscopes_schema_accepts_our_file_and_its_totals_agree)
     }
 }
 END_TEST
-
-TEST_MAIN (corpus_files_give_their_figures,
-           a_sampled_profile_is_a_process_with_weights_in_our_units,
-           fractions_are_kept,
-           an_evented_profile_gives_the_time_between_its_events,
-           a_frame_left_open_gets_a_note,
-           profiles_of_different_units_are_different_kinds,
-           a_few_records_that_are_off_get_a_note,
-           microseconds_are_written_as_such_and_come_back,
-           damage_is_refused_with_its_cause,
-           nesting_and_length_are_limited,
-           text_after_the_file_gets_a_note,
-           any_spelling_reads_the_same,
-           a_round_trip_keeps_every_kind,
-           each_thread_keeps_its_samples_in_time_order,
-           a_cut_file_gives_what_is_whole,
-           mutations_are_read_or_refused,
-           speedscopes_schema_accepts_our_file_and_its_totals_agree)

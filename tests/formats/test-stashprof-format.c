@@ -392,18 +392,3 @@ START_TEST (the_sample_of_version_1_1_opens_whole)
       "[1,\"whole run\"]");
 }
 END_TEST
-
-TEST_MAIN (random_recordings_survive_whole,
-           tables_go_on_across_chunks,
-           a_profile_that_packs_to_almost_nothing_still_opens,
-           the_padding_of_older_files_is_skipped,
-           a_long_text_on_every_sample_still_opens,
-           damage_in_a_large_chunk_is_told_before_what_follows,
-           a_file_cut_at_any_byte_opens_up_to_its_last_whole_chunk,
-           zeros_after_a_power_cut_are_a_cut,
-           every_changed_byte_is_found,
-           unknown_chunks_tables_and_columns_are_skipped,
-           tables_that_lie_are_refused_or_harmless,
-           files_joined_with_cat_are_one_file,
-           the_sample_of_version_1_opens_whole,
-           the_sample_of_version_1_1_opens_whole)

@@ -239,9 +239,3 @@ START_TEST (a_bad_id_is_damage_in_any_version)
   assert_contains (error_from_bytes (file->data, file->len), "its table of frames");
 }
 END_TEST
-
-TEST_MAIN (unknown_values_degrade_and_survive_saving_and_merging,
-           a_value_of_unknown_meaning_is_not_taken_for_an_offset,
-           every_format_gets_all_of_its_samples,
-           the_timeline_shows_an_unknown_loss_and_does_not_guess_a_state,
-           a_bad_id_is_damage_in_any_version)

@@ -83,7 +83,3 @@ START_TEST (a_huge_profile_gives_a_file_of_bounded_size)
   assert_contains (svg, "data-complete=\"no\"");
 }
 END_TEST
-
-TEST_MAIN (a_browser_zooms_and_searches_whatever_the_names,
-           the_file_needs_nothing_else_and_follows_the_selection,
-           a_huge_profile_gives_a_file_of_bounded_size)

@@ -247,10 +247,3 @@ START_TEST (the_library_reads_our_capture_and_agrees)
                        self_of_name (profile, name->data));
 }
 END_TEST
-
-TEST_MAIN (samples_are_named_from_the_jit_map_and_kallsyms,
-           a_lone_jit_frame_among_walked_stacks_lacks_its_callers,
-           a_child_inherits_mappings_and_a_thread_is_no_process,
-           marks_logs_counters_and_facts_are_read,
-           allocations_give_what_was_allocated_leaked_and_live_at_the_peak,
-           the_library_reads_our_capture_and_agrees)

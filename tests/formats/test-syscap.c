@@ -354,18 +354,3 @@ START_TEST (mutations_are_read_or_refused)
     }
 }
 END_TEST
-
-TEST_MAIN (the_corpus_file_gives_its_figures,
-           embedded_symbols_give_names_in_either_byte_order,
-           without_symbols_frames_are_offsets_in_builds,
-           a_sample_takes_the_mapping_of_its_time_or_else_the_first,
-           frames_are_sorted_across_batches,
-           what_is_left_out_is_counted_or_named,
-           an_embedded_file_unpacks_within_the_limit_on_memory,
-           a_bad_header_is_refused_with_its_cause,
-           a_round_trip_keeps_stacks_and_weights,
-           a_round_trip_keeps_times_threads_marks_and_counters,
-           other_weights_become_samples_in_proportion,
-           a_stack_too_deep_for_a_frame_keeps_its_inner_end,
-           a_cut_file_gives_what_is_whole,
-           mutations_are_read_or_refused)

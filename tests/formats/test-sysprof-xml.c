@@ -211,17 +211,3 @@ START_TEST (mutations_are_read_or_refused)
   ck_assert_uint_gt (read_mutations (example (), strlen (example ()), 1, 1000), 0);
 }
 END_TEST
-
-TEST_MAIN (the_corpus_file_gives_its_figures,
-           the_rows_of_sysprof_become_processes_and_kernel_frames,
-           a_size_that_the_nodes_do_not_give_gets_a_note,
-           a_repeated_or_zero_id_gets_a_note,
-           damage_is_refused_with_its_cause,
-           a_small_file_cannot_stand_for_endless_stacks,
-           any_spelling_reads_the_same,
-           every_figure_that_sysprof_trusts_is_written,
-           weights_beyond_31_bits_keep_their_shares,
-           a_damaged_worth_leaves_plain_samples_and_a_note,
-           a_round_trip_keeps_stacks_and_weights,
-           a_cut_file_gives_what_is_whole,
-           mutations_are_read_or_refused)

@@ -288,14 +288,3 @@ START_TEST (other_profilers_timers_add_no_samples)
     }
 }
 END_TEST
-
-TEST_MAIN (raw_samples_are_put_together_per_cpu,
-           addresses_of_32_bit_kernels_lose_their_sign,
-           broken_raw_samples_are_never_glued,
-           foreign_lines_are_counted_and_spoil_nothing,
-           stack_traces_join_their_event_per_cpu_and_context,
-           eight_user_frames_are_a_cut_stack_and_idle_is_no_work,
-           a_loss_separates_the_halves_around_it,
-           task_events_tell_threads_from_processes,
-           chunking_changes_nothing_even_in_damaged_text,
-           other_profilers_timers_add_no_samples)

@@ -197,14 +197,3 @@ START_TEST (raw_lines_read_the_same_in_bulk_even_if_damaged)
     }
 }
 END_TEST
-
-TEST_MAIN (raw_lines_read_the_same_in_bulk_even_if_damaged,
-           each_event_is_a_kind_and_keeps_its_names,
-           every_layout_of_a_stack_gives_the_same_frames,
-           traced_functions_have_their_stack_or_their_caller,
-           timer_samples_are_cpu_time_on_any_architecture,
-           a_name_cut_inside_a_character_is_kept,
-           user_frames_with_only_a_file_keep_it,
-           user_frames_with_an_address_keep_it_beside_those_without,
-           overwritten_records_are_lost_ones,
-           a_call_graph_trace_is_refused_by_name)

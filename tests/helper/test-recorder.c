@@ -108,8 +108,3 @@ START_TEST (a_user_records_the_whole_system_if_polkit_agrees)
   ck_assert (!has_note (recording, "truncated"));
 }
 END_TEST
-
-TEST_MAIN (it_takes_no_path_and_no_command,
-           every_option_that_it_has_reaches_it,
-           the_end_of_either_pipe_stops_it_and_removes_its_instance,
-           a_user_records_the_whole_system_if_polkit_agrees)

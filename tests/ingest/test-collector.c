@@ -125,8 +125,3 @@ START_TEST (cycles_leave_no_descriptor_behind)
   ck_assert_int_eq (count_descriptors (), before);
 }
 END_TEST
-
-TEST_MAIN (the_callback_tells_of_the_first_sample_and_the_end,
-           profiles_grow_while_two_collectors_record,
-           a_reset_starts_afresh_and_goes_on,
-           cycles_leave_no_descriptor_behind)

@@ -106,5 +106,3 @@ restart_without_caches (G_GNUC_UNUSED int argc, char **argv)
   g_setenv ("G_SLICE", "always-malloc", TRUE);
   execv ("/proc/self/exe", argv);
 }
-
-TEST_MAIN (the_perf_engine_leaks_nothing, the_ftrace_engine_leaks_nothing)

@@ -288,13 +288,3 @@ START_TEST (root_follows_no_link_at_a_jit_map)
   ck_assert_ptr_null (strstr (report_jit ("ln -s /proc/self/cwd/private"), "secret"));
 }
 END_TEST
-
-TEST_MAIN (every_writer_reports_a_full_disk_and_ends_at_a_closed_pipe,
-           reports_and_temporary_copies_report_a_full_disk,
-           a_stopped_reader_costs_no_sample,
-           a_stopped_recorder_counts_what_it_lost,
-           too_few_descriptors_are_named_at_every_count,
-           every_child_of_a_fork_storm_is_recorded,
-           a_binary_that_is_cut_while_we_read_it_gives_the_right_name_or_none,
-           a_binary_that_has_become_a_fifo_or_a_device_is_not_opened,
-           root_follows_no_link_at_a_jit_map)

@@ -47,7 +47,3 @@ START_TEST (seconds_are_rounded_to_nanoseconds)
   ck_assert (!parse_seconds ("1e10", &time_ns));
 }
 END_TEST
-
-TEST_MAIN (a_size_has_many_spellings,
-           a_malformed_size_or_one_out_of_bounds_is_refused,
-           seconds_are_rounded_to_nanoseconds)

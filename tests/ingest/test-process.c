@@ -325,15 +325,3 @@ START_TEST (stat_is_read_after_any_name)
   ck_assert_int_eq (stat.cpu, 39);
 }
 END_TEST
-
-TEST_MAIN (stat_is_read_after_any_name,
-           an_unannounced_exec_is_seen_though_the_addresses_stay,
-           a_mapping_replaces_only_the_part_that_it_covers,
-           anonymous_memory_in_the_middle_of_a_file_is_its_moved_text,
-           anonymous_memory_over_a_program_is_its_text_but_not_its_data,
-           a_return_address_is_looked_up_minus_one,
-           a_fork_inherits_maps_and_an_exec_drops_them,
-           a_reused_pid_is_another_process,
-           threads_outlive_the_main_one_and_keep_their_own_names,
-           a_thread_finds_its_process_though_its_parent_is_gone,
-           leaks_and_peaks_follow_from_allocations_and_frees)

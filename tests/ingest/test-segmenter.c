@@ -430,11 +430,3 @@ START_TEST (no_segment_ends_before_its_request)
   worker_join (ticker);
 }
 END_TEST
-
-TEST_MAIN (a_segment_waits_for_threads_that_are_held_up,
-           an_event_by_another_clock_ends_no_segment,
-           a_request_is_served_within_a_long_dispatch,
-           a_second_request_follows_the_first,
-           segments_keep_to_the_events_time_when_the_worker_is_behind,
-           a_period_ends_on_time_and_unasked,
-           no_segment_ends_before_its_request)

@@ -41,5 +41,3 @@ START_TEST (it_agrees_with_a_hash_table_as_it_grows)
   ck_assert_uint_gt (stack_stash_get_n_nodes (stash), 4 * BLOCK_ITEMS);
 }
 END_TEST
-
-TEST_MAIN (equal_stacks_get_one_id, it_agrees_with_a_hash_table_as_it_grows)

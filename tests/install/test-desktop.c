@@ -99,10 +99,3 @@ START_TEST (bash_completes_commands_options_and_values)
   ck_assert_str_eq (complete ("stashprof --unw"), "--unwind");
 }
 END_TEST
-
-TEST_MAIN (the_desktop_file_is_valid,
-           the_appstream_data_is_valid_and_has_this_version,
-           a_profile_is_known_by_its_name_and_by_its_content,
-           the_man_page_has_every_command_and_option,
-           each_command_gives_examples_in_its_help,
-           bash_completes_commands_options_and_values)

@@ -25,5 +25,3 @@ START_TEST (missing_packages_are_named_and_nothing_is_built)
   ck_assert (!g_file_test ("build", G_FILE_TEST_EXISTS));
 }
 END_TEST
-
-TEST_MAIN (missing_packages_are_named_and_nothing_is_built)

@@ -70,5 +70,3 @@ START_TEST (weights_read_in_their_units)
   ck_assert_str_eq (foreign, "1 misses");
 }
 END_TEST
-
-TEST_MAIN (weights_are_kept_wherever_they_vary, one_odd_weight_costs_one_block, weights_read_in_their_units)

@@ -259,17 +259,3 @@ START_TEST (names_become_harmless_text)
   ck_assert_str_eq (count, "1,234,567");
 }
 END_TEST
-
-TEST_MAIN (lines_are_the_same_in_any_chunking,
-           an_overlong_line_is_dropped_and_counted,
-           wrappings_come_off,
-           utf16_is_decoded_across_buffers_and_up_to_a_cut,
-           utf16_is_neither_guessed_nor_repaired,
-           broken_wrappings_are_named,
-           a_compressed_stream_can_be_made_seekable,
-           cancelling_ends_the_wait_for_a_silent_pipe,
-           a_file_is_replaced_only_when_finished,
-           a_save_says_how_far_it_is,
-           varints_of_every_length_read_the_same_near_the_end,
-           a_column_of_varints_reads_as_one_by_one,
-           names_become_harmless_text)

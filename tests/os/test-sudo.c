@@ -131,12 +131,3 @@ START_TEST (sudos_variables_count_only_for_root_and_only_if_they_make_sense)
                     "tester");
 }
 END_TEST
-
-TEST_MAIN (a_command_runs_as_the_user_unless_told_otherwise,
-           both_engines_sample_a_command_that_has_given_up_root,
-           an_instrumented_command_still_reaches_the_recorder,
-           the_preloaded_library_still_reaches_the_recorder,
-           every_saved_file_is_the_users_alone,
-           a_users_link_leads_only_to_that_users_directories,
-           nobody_writes_through_what_another_has_left_in_a_shared_directory,
-           sudos_variables_count_only_for_root_and_only_if_they_make_sense)

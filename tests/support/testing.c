@@ -13,6 +13,7 @@
 enum
 {
   TIMEOUT_S = 240,
+  MAX_TESTS = 256, /* in one program */
   MIN_PAUSE_US = 5 * 1000,
   MAX_PAUSE_US = 100 * 1000,
 };
@@ -20,6 +21,8 @@ enum
 static char *build_dir;
 static char *scratch_dir;
 static GPtrArray *kept;
+static const TTest *tests[MAX_TESTS];
+static size_t n_tests;
 
 static const char *
 keep (char *text)
@@ -106,14 +109,21 @@ prepare_environment (const char *program)
   g_log_set_always_fatal (G_LOG_LEVEL_CRITICAL);
 }
 
-int
-testing_run (G_GNUC_UNUSED int argc, char **argv, const TTest *const *tests, size_t n_tests)
+void
+testing_add (const TTest *test)
 {
-  Suite *suite = suite_create (keep (g_path_get_basename (argv[0])));
+  g_assert (n_tests < MAX_TESTS);
+  tests[n_tests++] = test;
+}
+
+int
+testing_run (const char *program)
+{
+  Suite *suite = suite_create (keep (g_path_get_basename (program)));
   SRunner *runner;
   int n_failed;
 
-  prepare_environment (argv[0]);
+  prepare_environment (program);
   check_set_max_msg_size (1 << 16);
   for (size_t i = 0; i < n_tests; i++)
     {
@@ -130,7 +140,7 @@ testing_run (G_GNUC_UNUSED int argc, char **argv, const TTest *const *tests, siz
   n_failed = srunner_ntests_failed (runner);
   srunner_free (runner);
   nftw (scratch_dir, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-  return n_failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+  return n_tests > 0 && n_failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 void

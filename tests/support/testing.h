@@ -8,17 +8,23 @@
 #include "lib/analysis/profile.h"
 #include "lib/ingest/file-reader.h"
 
-/* The main() of a test program: TEST_MAIN (first_test, second_test, ...). Each test gets a scratch
- * directory as its working directory and HOME, and four minutes. CK_RUN_CASE=name runs one. */
-#define TEST_MAIN(...)                                                                                       \
-  int main (int argc, char **argv)                                                                           \
+/* Check's START_TEST, which here also adds the test to its program. Each test gets a scratch directory as its
+ * working directory and HOME, and four minutes. CK_RUN_CASE=name runs one. */
+#undef START_TEST
+#define START_TEST(name)                                                                                     \
+  static void name (int iteration);                                                                          \
+  static __attribute__ ((constructor)) void add_##name (void)                                                \
   {                                                                                                          \
-    const TTest *const tests[] = { __VA_ARGS__ };                                                            \
+    static const TTest test = { #name, name, __FILE__, __LINE__ };                                           \
                                                                                                              \
-    return testing_run (argc, argv, tests, G_N_ELEMENTS (tests));                                            \
-  }
+    testing_add (&test);                                                                                     \
+  }                                                                                                          \
+  static void name (G_GNUC_UNUSED int iteration)
 
-int testing_run (int argc, char **argv, const TTest *const *tests, size_t n_tests);
+void testing_add (const TTest *test);
+
+/* For main(): runs the tests that were added, and returns the exit status. */
+int testing_run (const char *program);
 
 /* Ends a test that cannot run here and prints why. With CI set, that is a failure. */
 G_GNUC_NORETURN void skip_test (const char *format, ...) G_GNUC_PRINTF (1, 2);

@@ -261,15 +261,3 @@ START_TEST (added_symbols_win_and_may_come_at_any_time)
   ck_assert_str_eq (lookup_names (&lookup, binary, offset), "own");
 }
 END_TEST
-
-TEST_MAIN (another_build_at_the_path_gives_no_names,
-           a_file_written_over_in_place_is_another_binary,
-           a_file_that_is_deleted_touched_or_cut_keeps_the_names_it_can,
-           one_build_is_one_binary_and_may_be_found_late,
-           without_an_id_only_the_sysroot_is_searched,
-           a_debug_file_is_found_by_its_id,
-           what_is_no_elf_file_gives_no_names_and_does_not_block,
-           anonymous_memory_has_no_binary,
-           more_binaries_than_descriptors_are_all_named,
-           our_vdso_names_only_its_own_build,
-           added_symbols_win_and_may_come_at_any_time)

@@ -162,8 +162,3 @@ START_TEST (waiting_for_a_silent_server_can_be_cancelled)
   ck_assert (symbolizer_download (lookup.symbolizer, binary, NULL));
 }
 END_TEST
-
-TEST_MAIN (a_missing_binary_its_debug_file_and_its_dwz_file_are_fetched,
-           another_build_from_the_server_is_not_used,
-           nothing_is_loaded_or_asked_unbidden,
-           waiting_for_a_silent_server_can_be_cancelled)

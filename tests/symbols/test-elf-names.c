@@ -242,9 +242,6 @@ START_TEST (mini_debug_info_names_a_stripped_binary)
   assert_quality ("stripped", NAMES_SYMBOLS);
 }
 END_TEST
-#define LZMA_TESTS mini_debug_info_names_a_stripped_binary,
-#else
-#define LZMA_TESTS
 #endif
 
 START_TEST (a_stripped_function_is_one_range_and_takes_no_neighbours_name)
@@ -495,11 +492,6 @@ START_TEST (a_name_that_would_explode_stays_mangled)
   ck_assert_pstr_eq (d_name, "std.stdio.flush()");
 }
 END_TEST
-#define IBERTY_TESTS                                                                                         \
-  cxx_names_are_qualified_inlined_or_not, rust_names_lose_their_hashes,                                      \
-      a_name_that_would_explode_stays_mangled,
-#else
-#define IBERTY_TESTS
 #endif
 
 START_TEST (a_damaged_file_gives_some_answer_or_none)
@@ -537,21 +529,3 @@ START_TEST (a_damaged_file_gives_some_answer_or_none)
   ck_assert_int_lt (n_named, 600);
 }
 END_TEST
-
-TEST_MAIN (inlined_calls_and_lines_agree_with_addr2line,
-           clang_needs_no_address_table,
-           split_dwarf_gives_what_whole_dwarf_does,
-           a_dwo_file_of_another_build_or_a_fifo_is_ignored,
-           folded_functions_show_all_their_names_and_aliases_one,
-           compressed_sections_are_read,
-           a_debug_link_is_followed_with_or_without_a_build_id,
-           a_debug_link_to_itself_or_to_a_fifo_is_ignored,
-           what_dwz_moved_out_is_found_again,
-           a_stripped_function_is_one_range_and_takes_no_neighbours_name,
-           a_stripped_go_program_has_the_names_of_its_runtime,
-           a_large_table_gives_long_nested_and_aliased_names,
-           two_static_functions_of_one_name_stay_two,
-           the_cold_part_of_a_function_belongs_to_it,
-           stubs_are_named_as_objdump_names_them,
-           the_c_library_goes_by_its_public_names,
-           LZMA_TESTS IBERTY_TESTS a_damaged_file_gives_some_answer_or_none)

@@ -314,22 +314,3 @@ START_TEST (a_kernel_module_loaded_while_recording_is_named)
   assert_contains (read_stacks (), ";brd_submit_bio_[k]");
 }
 END_TEST
-
-TEST_MAIN (a_kernel_module_loaded_while_recording_is_named,
-           a_process_of_five_milliseconds_is_named,
-           a_library_at_the_address_of_a_closed_one_has_its_own_names,
-           a_mapping_over_part_of_another_renames_only_that_part,
-           a_program_deleted_or_rebuilt_while_it_runs_keeps_its_names,
-           a_program_rebuilt_between_two_runs_never_gets_the_later_names,
-           a_container_is_named_from_its_own_files,
-           a_child_that_never_execs_has_its_parents_names,
-           generated_code_has_the_name_of_its_time_in_a_forked_child_too,
-           text_that_is_moved_to_anonymous_memory_keeps_its_names_and_callers,
-           code_generated_where_a_library_was_is_not_the_library,
-           exec_and_a_reused_pid_start_afresh,
-           threads_that_outlive_the_main_one_are_named,
-           any_linker_and_layout_will_do,
-           a_debug_link_to_itself_leaves_one_unnamed_row,
-           a_kallsyms_of_zeros_names_no_kernel_frame,
-           installing_a_debug_file_improves_a_saved_profile,
-           node_is_named_from_its_map_in_a_container_too)

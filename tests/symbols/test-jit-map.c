@@ -158,10 +158,3 @@ START_TEST (a_file_of_another_machine_gets_only_the_map_in_its_sysroot)
   ck_assert_str_eq (name_at ((BinarySearch){ .sysroot = "/tmp/root" }, 0x1000), "there");
 }
 END_TEST
-
-TEST_MAIN (an_offset_keeps_the_function_that_was_at_its_address_at_its_time,
-           a_line_is_read_when_it_is_written_and_gets_that_time,
-           a_map_is_followed_as_it_grows,
-           a_map_that_is_written_anew_is_read_anew,
-           a_map_that_is_not_the_process_own_is_refused,
-           a_file_of_another_machine_gets_only_the_map_in_its_sysroot)

@@ -214,13 +214,3 @@ START_TEST (a_section_marker_gives_way_to_the_function_at_its_address)
         "_etext_[k] 1\n_spin_lock_[k] 1\nerror_entry_[k] 1");
 }
 END_TEST
-
-TEST_MAIN (an_address_gets_the_first_function_below_it,
-           engines_and_names_share_one_reading_of_the_list,
-           a_function_and_its_padding_keep_their_own_names,
-           a_32_bit_list_reads_the_same_however_it_was_saved,
-           hidden_addresses_name_nothing,
-           a_given_list_is_moved_to_the_recorded_anchor,
-           our_list_names_only_a_file_of_our_kernel,
-           code_that_is_loaded_while_recording_is_named_and_stays_named,
-           a_section_marker_gives_way_to_the_function_at_its_address)

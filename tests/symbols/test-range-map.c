@@ -44,5 +44,3 @@ START_TEST (a_range_stops_at_the_top_of_the_addresses)
   ck_assert_uint_eq (range_map_lookup (&map, 5), ID_NONE);
 }
 END_TEST
-
-TEST_MAIN (the_range_added_last_wins_as_paint_would, a_range_stops_at_the_top_of_the_addresses)

@@ -34,5 +34,3 @@ START_TEST (every_view_shows_a_deep_stack)
   ck_assert_int_eq (driver_end (driver, 0), 0);
 }
 END_TEST
-
-TEST_MAIN (every_view_shows_a_deep_stack)

@@ -432,15 +432,3 @@ START_TEST (the_ticked_kinds_are_recorded)
   ck_assert_int_eq (driver_end (driver, SIGTERM), 128 + SIGTERM);
 }
 END_TEST
-
-TEST_MAIN (tables_of_files_fields_and_marks_lead_to_the_stacks,
-           the_ticked_kinds_are_recorded,
-           the_flame_graph_agrees_with_the_report,
-           the_timeline_selects_for_every_view,
-           the_source_is_asked_for_and_opens_at_its_hottest_line,
-           the_comparison_agrees_with_the_diff_command,
-           the_status_bar_and_the_summary_tell_what_has_no_name_or_no_stack,
-           the_summary_tells_of_the_run_and_a_file_without_times_has_no_timeline,
-           the_box_under_the_pointer_is_described_anew_as_the_profile_grows,
-           the_trail_removes_a_range_and_a_choice_of_processes,
-           a_zoom_outlasts_live_updates_and_the_last_seconds_can_be_shown)

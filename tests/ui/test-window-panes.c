@@ -340,16 +340,3 @@ START_TEST (a_long_list_is_cut_but_every_function_can_be_reached)
   driver_wait_until (driver, g_str_has_suffix (driver_read_clipboard (driver), "%  f99999x\n"));
 }
 END_TEST
-
-TEST_MAIN (the_panes_are_linked_and_sortable,
-           the_keyboard_opens_rows_and_copies_them,
-           names_stay_text_and_every_control_has_one,
-           a_screen_reader_may_ask_about_a_row_that_is_gone,
-           a_tooltip_has_the_whole_name_as_text,
-           merged_processes_have_no_pid,
-           search_narrows_the_list_and_gives_the_share,
-           transforms_leave_a_trail_and_can_be_undone,
-           a_growing_pipe_keeps_the_selection_and_the_open_rows,
-           a_double_click_goes_to_the_function,
-           a_growing_pipe_keeps_the_scroll_position,
-           a_long_list_is_cut_but_every_function_can_be_reached)

@@ -207,10 +207,3 @@ START_TEST (a_lost_display_ends_the_command_and_the_tracing)
   ck_assert_str_eq (run_shell ("ls -d /proc/$(cat pid) tracing/instances/stashprof-$(cat window)-*").out, "");
 }
 END_TEST
-
-TEST_MAIN (a_password_lets_a_user_record_roots_process,
-           a_killed_window_takes_its_recorder_with_it,
-           a_refusal_offers_the_users_own_programs,
-           under_sudo_the_command_and_all_files_are_the_users,
-           a_remote_view_ends_with_stop_or_with_its_connection,
-           a_lost_display_ends_the_command_and_the_tracing)

@@ -441,17 +441,3 @@ START_TEST (a_wrong_call_is_refused_without_a_display)
   assert_contains (run_shell ("GDK_BACKEND=x11 stashprof").err, "cannot open a display");
 }
 END_TEST
-
-TEST_MAIN (start_pause_stop_save_reset_and_open,
-           a_signal_stops_the_collector_before_the_program_ends,
-           it_asks_before_it_discards_a_recording,
-           a_crash_leaves_a_run_to_open_save_or_remove,
-           ctrl_c_lets_the_command_shut_down,
-           an_error_says_why_and_keeps_the_profile,
-           an_open_can_be_cancelled_and_nothing_is_saved_meanwhile,
-           export_writes_what_is_shown_and_says_what_it_drops,
-           a_limit_on_file_size_fails_the_export_and_not_the_window,
-           it_remembers_its_size_its_dividers_and_its_files,
-           several_files_open_as_one_from_the_command_line_the_dialog_or_a_drop,
-           a_download_of_names_can_be_cancelled,
-           a_wrong_call_is_refused_without_a_display)

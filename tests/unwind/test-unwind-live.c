@@ -232,19 +232,3 @@ START_TEST (nodes_stacks_cross_its_jit)
   assert_contains (shell_output ("stashprof-cli report out.stashprof 2>&1"), "--perf-basic-prof");
 }
 END_TEST
-
-TEST_MAIN (stacks_through_libraries_and_the_vdso_reach_the_start,
-           a_threads_stacks_reach_clone,
-           a_signal_handler_has_the_interrupted_code_as_its_parent,
-           a_coroutines_stack_is_whole,
-           an_untouched_page_is_not_taken_for_a_deep_stack,
-           a_java_stack_is_whole_only_if_it_has_its_callers,
-           samples_in_the_kernel_have_their_user_stacks,
-           processes_are_whole_as_they_exec_and_load,
-           generated_code_is_crossed_by_its_frame_pointer,
-           a_stack_deeper_than_the_copy_is_truncated_and_explained,
-           frame_pointers_continue_a_stack_beyond_the_copy,
-           a_32_bit_program_is_whole,
-           goroutines_are_whole,
-           pythons_stacks_reach_the_start,
-           nodes_stacks_cross_its_jit)

@@ -133,7 +133,3 @@ START_TEST (segments_that_share_a_page_have_readelfs_rows)
   ck_assert_uint_gt (check_program ("-fuse-ld=lld"), 50);
 }
 END_TEST
-
-TEST_MAIN (the_c_library_has_readelfs_rows,
-           a_table_without_an_index_has_readelfs_rows,
-           segments_that_share_a_page_have_readelfs_rows)

@@ -209,13 +209,3 @@ START_TEST (a_system_call_with_no_stack_left_has_only_kernel_frames)
   ck_assert_str_eq (unwind (&faulting, kernel, 1), "1001 broken");
 }
 END_TEST
-
-TEST_MAIN (a_system_call_with_no_stack_left_has_only_kernel_frames,
-           expressions_give_their_values,
-           bad_expressions_fail,
-           other_machines_follow_frame_pointers,
-           a_leaf_returns_through_the_link_register_and_its_caller_cannot,
-           a_copy_that_ends_early_is_no_dead_end,
-           a_goroutine_starts_and_ends_in_goexit,
-           a_loop_or_an_address_outside_code_is_a_dead_end,
-           the_kernels_walk_continues_a_stack_only_if_it_is_the_same_chain)

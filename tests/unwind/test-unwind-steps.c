@@ -262,10 +262,3 @@ START_TEST (code_with_neither_is_broken_and_never_wrong)
   ck_assert_uint_lt (tally.n_whole, tally.n_steps / 2);
 }
 END_TEST
-
-TEST_MAIN (a_program_without_frame_pointers_is_whole_from_its_first_instruction,
-           a_static_program_is_whole,
-           a_plt_that_lld_left_without_a_table_is_whole,
-           debug_frame_stands_in_for_eh_frame,
-           frame_pointers_stand_in_for_tables,
-           code_with_neither_is_broken_and_never_wrong)

@@ -46,5 +46,3 @@ START_TEST (it_agrees_with_glibs_stable_sort)
     }
 }
 END_TEST
-
-TEST_MAIN (it_agrees_with_glibs_stable_sort)
