@@ -1,27 +1,13 @@
+#include "tests/formats/fixtures.h"
 #include "tests/support/corpus.h"
-#include "tests/support/foreign.h"
-
-static const char *
-reread (const char *text, const char *kind)
-{
-  g_autoptr (Recording) recording = recording_from_bytes (text, strlen (text));
-
-  return folded_of (recording, kind);
-}
-
-static const char *
-error_of (const char *text)
-{
-  return error_from_bytes (text, strlen (text));
-}
 
 START_TEST (equal_stacks_add_up_and_come_out_sorted)
 {
-  ck_assert_str_eq (reread ("b;x 1\na;y z_[i];k_[k] 2\nb;x 3\nb 1\nb;never 0\n", NULL),
+  ck_assert_str_eq (fold_text ("b;x 1\na;y z_[i];k_[k] 2\nb;x 3\nb 1\nb;never 0\n", NULL),
                     "a;y z_[i];k_[k] 2\nb 1\nb;x 4\n");
-  ck_assert_str_eq (reread ("a;b 0.25\na;b 1.5\na 3.0\n", NULL), "a 3\na;b 1.75\n");
-  ck_assert_str_eq (reread ("a;;b 1\na; 2\n", NULL), "a;[unknown] 2\na;[unknown];b 1\n");
-  ck_assert_str_eq (reread ("a 18000000000000000000\n", NULL), "a 18000000000000000000\n");
+  ck_assert_str_eq (fold_text ("a;b 0.25\na;b 1.5\na 3.0\n", NULL), "a 3\na;b 1.75\n");
+  ck_assert_str_eq (fold_text ("a;;b 1\na; 2\n", NULL), "a;[unknown] 2\na;[unknown];b 1\n");
+  ck_assert_str_eq (fold_text ("a 18000000000000000000\n", NULL), "a 18000000000000000000\n");
 }
 END_TEST
 
@@ -40,25 +26,23 @@ START_TEST (untidy_text_reads_like_clean_text)
   };
 
   for (size_t i = 0; i < G_N_ELEMENTS (texts); i++)
-    ck_assert_str_eq (reread (texts[i], NULL), "a;b 1\na;c 2\n");
+    ck_assert_str_eq (fold_text (texts[i], NULL), "a;b 1\na;c 2\n");
 }
 END_TEST
 
 START_TEST (two_columns_are_two_kinds_but_a_name_may_end_in_a_number)
 {
-  ck_assert_str_eq (reread ("a;b 1 2\na;c 3 4\n", NULL), "a;b 2\na;c 4\n");
-  ck_assert_str_eq (reread ("a;b 1 2\na;c 3 4\n", "before"), "a;b 1\na;c 3\n");
-  ck_assert_str_eq (reread ("a;worker 1 2\na;c 4\n", NULL), "a;c 4\na;worker 1 2\n");
+  ck_assert_str_eq (fold_text ("a;b 1 2\na;c 3 4\n", NULL), "a;b 2\na;c 4\n");
+  ck_assert_str_eq (fold_text ("a;b 1 2\na;c 3 4\n", "before"), "a;b 1\na;c 3\n");
+  ck_assert_str_eq (fold_text ("a;worker 1 2\na;c 4\n", NULL), "a;c 4\na;worker 1 2\n");
 }
 END_TEST
 
 START_TEST (weights_are_rounded_to_six_decimals_with_a_note)
 {
-  g_autoptr (Recording) recording = recording_from_text ("a 1.9999999\nb .5\nc 0.0000001\nd 0.1234564\n");
-
-  ck_assert_str_eq (folded_of (recording, NULL), "a 2\nb 0.5\nd 0.123456\n");
-  ck_assert (has_note (recording, "rounded to six decimals"));
-  ck_assert_str_eq (reread ("a 1.9999999\n", NULL), "a 2\n");
+  assert_read_with_note ("a 1.9999999\nb .5\nc 0.0000001\nd 0.1234564\n", "a 2\nb 0.5\nd 0.123456\n",
+                         "rounded to six decimals");
+  ck_assert_str_eq (fold_text ("a 1.9999999\n", NULL), "a 2\n");
 }
 END_TEST
 
@@ -82,13 +66,12 @@ END_TEST
 
 START_TEST (a_negative_weight_is_left_out_with_a_note)
 {
-  g_autoptr (Recording) recording = recording_from_text ("main;load 8192\nmain;drop -4096\nmain;save 4096\n");
-
-  ck_assert_str_eq (folded_of (recording, NULL), "main;load 8192\nmain;save 4096\n");
-  ck_assert (has_note (recording, "Negative weights were left out: 1, from line 2."));
-  ck_assert_str_eq (reread ("a;b -1 2\na;c 3 -4\n", NULL), "a;b 2\n");
-  ck_assert_str_eq (reread ("a;b -1 2\na;c 3 -4\n", "before"), "a;c 3\n");
-  ck_assert_str_eq (reread ("a;b 1.5e+06\na;c 25E-2\n", NULL), "a;b 1500000\na;c 0.25\n");
+  assert_read_with_note ("main;load 8192\nmain;drop -4096\nmain;save 4096\n",
+                         "main;load 8192\nmain;save 4096\n",
+                         "Negative weights were left out: 1, from line 2.");
+  ck_assert_str_eq (fold_text ("a;b -1 2\na;c 3 -4\n", NULL), "a;b 2\n");
+  ck_assert_str_eq (fold_text ("a;b -1 2\na;c 3 -4\n", "before"), "a;c 3\n");
+  ck_assert_str_eq (fold_text ("a;b 1.5e+06\na;c 25E-2\n", NULL), "a;b 1500000\na;c 0.25\n");
 }
 END_TEST
 
@@ -137,7 +120,7 @@ START_TEST (small_files_open)
   };
 
   for (size_t i = 0; i < G_N_ELEMENTS (texts); i++)
-    ck_assert_str_eq (reread (texts[i], NULL), texts[i]);
+    ck_assert_str_eq (fold_text (texts[i], NULL), texts[i]);
 }
 END_TEST
 
@@ -184,12 +167,11 @@ END_TEST
 
 START_TEST (what_cannot_be_read_is_named)
 {
-  assert_contains (error_of ("a;b 99999999999999999999999 2\na;c 1 3\n"), "64 bits");
-  assert_contains (error_of ("a;b 1\na;c 1,234\n"), "line 2");
-  assert_contains (error_of ("a;b -1\n"), "line 1");
-  assert_contains (error_of ("a 18000000000000000000\nb 18000000000000000000\n"), "64 bits");
-  assert_contains (error_of ("Dear reader,\nthis was written in 2026\nand is no profile.\n"),
-                   "not a profile");
+  assert_refused ("a;b 99999999999999999999999 2\na;c 1 3\n", "64 bits");
+  assert_refused ("a;b 1\na;c 1,234\n", "line 2");
+  assert_refused ("a;b -1\n", "line 1");
+  assert_refused ("a 18000000000000000000\nb 18000000000000000000\n", "64 bits");
+  assert_refused ("Dear reader,\nthis was written in 2026\nand is no profile.\n", "not a profile");
 }
 END_TEST
 

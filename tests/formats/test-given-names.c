@@ -1,15 +1,7 @@
-/* Names that files give: mangled ones, those that are not UTF-8, and those that stand among addresses. */
+/* Function names read from files: mangled, not UTF-8, or mixed with addresses in one stack. */
 #include "lib/util/input-limits.h"
 #include "lib/util/text.h"
-#include "tests/support/testing.h"
-
-static const char *
-fold (const char *text)
-{
-  g_autoptr (Recording) recording = recording_from_bytes (text, strlen (text));
-
-  return folded_of (recording, NULL);
-}
+#include "tests/formats/fixtures.h"
 
 START_TEST (mangled_names_are_demangled_in_every_format)
 {
@@ -26,15 +18,17 @@ START_TEST (mangled_names_are_demangled_in_every_format)
 
   ck_assert_str_eq (folded_of (recording, NULL), "foo::bar 1\n");
   ck_assert_str_eq (
-      fold ("{\"$schema\": \"https://www.speedscope.app/file-format-schema.json\", \"shared\": "
-            "{\"frames\": [{\"name\": \"_ZN3foo3barEi\"}]}, \"profiles\": [{\"type\": \"sampled\", "
-            "\"unit\": \"none\", \"samples\": [[0]], \"weights\": [1]}]}"),
+      fold_text ("{\"$schema\": \"https://www.speedscope.app/file-format-schema.json\", \"shared\": "
+                 "{\"frames\": [{\"name\": \"_ZN3foo3barEi\"}]}, \"profiles\": [{\"type\": \"sampled\", "
+                 "\"unit\": \"none\", \"samples\": [[0]], \"weights\": [1]}]}",
+                 NULL),
       "foo::bar 1\n");
-  assert_contains (fold ("app 7 1.000001: 1 cycles:\n\t401000 _ZN3foo3barEi+0x10 (/bin/app)\n\n"),
+  assert_contains (fold_text ("app 7 1.000001: 1 cycles:\n\t401000 _ZN3foo3barEi+0x10 (/bin/app)\n\n", NULL),
                    ";foo::bar 1\n");
   ck_assert_str_eq (
-      fold ("_start;__ZN3foo3barEi;_ZN3foo3bazEv@plt;_ZN4core3fmt5write17h0123456789abcdefE;"
-            "_RNvC3app4work;_D3std5stdio5flushFZv;_Zebra;_Run;_Draw 1\n"),
+      fold_text ("_start;__ZN3foo3barEi;_ZN3foo3bazEv@plt;_ZN4core3fmt5write17h0123456789abcdefE;"
+                 "_RNvC3app4work;_D3std5stdio5flushFZv;_Zebra;_Run;_Draw 1\n",
+                 NULL),
       "_start;foo::bar;foo::baz@plt;core::fmt::write;app::work;std.stdio.flush();_Zebra;_Run;_Draw 1\n");
 }
 END_TEST

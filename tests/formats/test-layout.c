@@ -1,4 +1,4 @@
-/* What the writers of other tools' formats share: addresses, numbers for tasks, and counts. */
+/* Code shared by the writers of other tools' formats: address layout, pids and tids, and sample counts. */
 
 #include "lib/formats/common/address-layout.h"
 #include "lib/formats/common/sample-tally.h"
@@ -21,7 +21,8 @@ emit_sample (const EventSink *sink, int32_t pid, int32_t tid, EventStack stack)
   event_emit (sink, &event);
 }
 
-/* Anonymous code where the first file would go, then a stack with a file's offset and a name. */
+/* One sample in anonymous code, at the address where the layout would map its first file, and one whose stack
+ * has file offsets and a name. */
 static void
 produce_mixture (const EventSink *sink, gpointer offset)
 {
@@ -134,7 +135,7 @@ START_TEST (a_folded_kernel_name_alone_is_refused)
 }
 END_TEST
 
-/* Pid 5, with a thread 6, runs two programs; a third process has no number. */
+/* Pid 5, with a thread 6, runs two programs; a third process has no pid. */
 static void
 produce_exec (const EventSink *sink, G_GNUC_UNUSED gpointer data)
 {

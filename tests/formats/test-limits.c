@@ -51,7 +51,7 @@ append (GByteArray *to, Piece piece, size_t n_times)
     memcpy (to->data + start + i * piece.size, piece.bytes, piece.size);
 }
 
-/* As a zstd frame. */
+/* Compresses `piece` into one zstd frame, and appends that `n_times`. */
 static void
 append_packed (GByteArray *to, Piece piece, size_t n_times)
 {
@@ -79,7 +79,7 @@ save_small (Piece file)
   ck_assert (g_file_set_contents ("small", file.bytes, (gssize) file.size, NULL));
 }
 
-/* Low limits are reached sooner: 64 MiB of memory, and so 256 MiB unpacked. */
+/* Lowers the limits, to reach them sooner: 64 MiB of memory, which allows 256 MiB of unpacked data. */
 static void
 assert_small_file_refused (Piece file, const char *cause)
 {
@@ -131,7 +131,7 @@ START_TEST (compression_bombs_are_refused_in_every_format)
   append (filler.bytes, PIECE ("\0"), 4000);
   end_record (&filler);
 
-  /* Folded text is shown while it is unpacked. */
+  /* Folded text is read while it is unpacked, so it reaches the memory limit first. */
   assert_bomb_refused (PIECE (""), PIECE ("main;work 1\n"), MEMORY);
   assert_bomb_refused (PIECE ("# tracer: nop\n"), blanks, UNPACKS);
   assert_bomb_refused (PIECE ("app 7 [000] 1.000001: 1 cycles:\n\t10 main (/app)\n\n"), blanks, UNPACKS);
@@ -210,7 +210,7 @@ put_pprof_field (GByteArray *to, PprofFieldNumber number, Piece head, Piece unit
   append (to, unit, n_units);
 }
 
-/* It has one sample type, a function 1, and a location 1 in which that is inlined so many times. */
+/* A profile with one sample type, a function 1, and a location 1 that lists it `n_inlined` times. */
 static GByteArray *
 begin_pprof (size_t n_inlined)
 {
@@ -317,7 +317,7 @@ make_recursion (uint32_t n_functions, uint32_t depth)
   return file;
 }
 
-/* It goes on with 20 tables of 8 million rows, which have `value` in one column and no other. */
+/* Appends 20 tables of 8 million rows to a valid file. Their only column holds `value` in every row. */
 static void
 assert_rows_refused (TableId table, uint8_t column, uint8_t value)
 {
@@ -439,7 +439,7 @@ START_TEST (a_binary_cannot_have_its_bytes_read_without_end)
   write_file ("trace", "7 0 1 # 0 0 7\n7 0 1 # 2 4112 0\n7 0 1 # 3 7 0\n");
   assert_contains (capped_output ("report trace --proc . --sysroot ."), "app+0x10");
 
-  /* libelf outlives a failed allocation, so success alone shows nothing. */
+  /* libelf carries on after a failed allocation, so check the peak memory use as well. */
   getrusage (RUSAGE_CHILDREN, &usage);
   ck_assert_int_lt (usage.ru_maxrss, 512 << 10);
 }
@@ -459,7 +459,7 @@ END_TEST
 
 START_TEST (a_cap_on_the_process_lowers_the_limit_to_what_fits)
 {
-  /* Under a sanitizer the memory limit is no rlimit, so the process has to be told. */
+  /* A sanitizer build runs without `ulimit -v`, so it gets the limit from the environment. */
   g_setenv ("STASHPROF_MAX_MEMORY_MIB", strstr (shell_caps (), "ulimit -v") != NULL ? "" : "256", TRUE);
   assert_rows_refused (TABLE_NODES, NODES_FRAME, 1);
   assert_rows_refused (TABLE_SAMPLES, SAMPLES_STACK, 2 << 1);

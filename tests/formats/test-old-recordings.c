@@ -16,7 +16,7 @@ add (const Tally *tally, uint64_t count, char *key)
   g_hash_table_insert (tally->counts, key, GSIZE_TO_POINTER (before + count));
 }
 
-/* As the tables spell it: they name only the kernel's and the workloads' own functions. */
+/* A frame's name as in the tables of expected counts, which name only kernel and workload functions. */
 static char *
 spell_frame (const Catalog *catalog, FrameId id)
 {

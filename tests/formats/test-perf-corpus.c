@@ -72,7 +72,7 @@ check_events (const CorpusFile *file, const Recording *recording)
       if (g_str_has_prefix (name, "dummy"))
         continue;
 
-      /* It shares the kind of the cpu_core event before it, whose figures hold only if it adds nothing. */
+      /* It is merged into the cpu_core event before it, so that one's figures need this to be empty. */
       if (g_str_has_prefix (name, "cpu_atom/"))
         {
           corpus_assert (file, 0, "event %u (%s): samples", event, name);
@@ -84,7 +84,7 @@ check_events (const CorpusFile *file, const Recording *recording)
 
       check_name (file, name, samples_get_kind (samples)->name);
 
-      /* In both files with group reads, every member has risen at every sample. */
+      /* In both files with group reads, every counter of the group increases at every sample. */
       if (is_group)
         corpus_assert (file, samples_get_length (samples), "samples");
       else

@@ -1,13 +1,15 @@
 /* The reader of perf.data, on files that are made by hand: layouts, the tools' own records, and damage. */
 #include <zstd.h>
 
+#include "tests/formats/fixtures.h"
 #include "tests/support/perf-samples.h"
-#include "tests/support/random-recording.h"
+
+#define BOTH_FEATURES (BIT (PERF_FEATURE_BUILD_IDS) | BIT (PERF_FEATURE_HOSTNAME))
 
 static void
-put_round (PerfBytes *self)
+put_empty_record (PerfBytes *self, uint32_t type)
 {
-  begin_record (self, PERF_TOOL_FINISHED_ROUND, 0);
+  begin_record (self, type, 0);
   end_record (self);
 }
 
@@ -15,16 +17,14 @@ START_TEST (records_are_sorted_across_overlapping_rounds)
 {
   for (size_t i = 0; i < G_N_ELEMENTS (byte_orders); i++)
     {
-      g_auto (PerfBytes) file = perf_bytes_new_pipe (byte_orders[i]);
-      const PerfAttr attr = cycles_with (0);
+      g_auto (PerfBytes) file = perf_bytes_new_with_event (byte_orders[i], cycles_with (0));
 
-      put_attr_record (&file, &attr, 1);
       put_sample (&file, 1, 0x1010, 30, 7);
       put_sample (&file, 1, 0x1020, 10, 8);
-      put_round (&file);
+      put_empty_record (&file, PERF_TOOL_FINISHED_ROUND);
       put_map (&file, "/late", 20);
       put_sample (&file, 1, 0x1030, 40, 9);
-      put_round (&file);
+      put_empty_record (&file, PERF_TOOL_FINISHED_ROUND);
       ck_assert_str_eq (events_of (&file), "cycles 8 at 10: 1020\nmap /late <>\n"
                                            "cycles 7 at 30: 1010\ncycles 9 at 40: 1030\n");
     }
@@ -63,16 +63,15 @@ make_file_layout (int byte_order, uint64_t feature_word)
 
 START_TEST (the_file_layout_reads_alike_from_any_machine)
 {
-  const uint64_t features = BIT (PERF_FEATURE_BUILD_IDS) | BIT (PERF_FEATURE_HOSTNAME);
   PerfBytes files[] = {
-    make_file_layout (G_LITTLE_ENDIAN, features), make_file_layout (G_BIG_ENDIAN, features),
-    make_file_layout (G_BIG_ENDIAN, features << 32), /* 32-bit */
+    make_file_layout (G_LITTLE_ENDIAN, BOTH_FEATURES), make_file_layout (G_BIG_ENDIAN, BOTH_FEATURES),
+    make_file_layout (G_BIG_ENDIAN, BOTH_FEATURES << 32), /* 32-bit */
   };
 
   for (size_t i = 0; i < G_N_ELEMENTS (files); i++)
     {
       g_auto (PerfBytes) file = files[i];
-      g_autoptr (Recording) recording = recording_from_bytes (file.bytes->data, file.bytes->len);
+      g_autoptr (Recording) recording = recording_from_array (file.bytes);
 
       ck_assert_str_eq (events_of (&file), "map /bin/x <abcd>\ncycles 3 at 2: 1010\ncycles 5 at 4: 1020\n");
       ck_assert_pstr_eq (recording_find_fact (recording, FACT_HOSTNAME), "mars");
@@ -83,8 +82,7 @@ END_TEST
 
 START_TEST (a_file_cut_anywhere_gives_what_is_whole_and_says_so)
 {
-  g_auto (PerfBytes) file =
-      make_file_layout (G_BYTE_ORDER, BIT (PERF_FEATURE_BUILD_IDS) | BIT (PERF_FEATURE_HOSTNAME));
+  g_auto (PerfBytes) file = make_file_layout (G_BYTE_ORDER, BOTH_FEATURES);
   const guint records_start = 232;
   const guint first_sample_end = records_start + 72 + 48;
 
@@ -113,8 +111,7 @@ static PerfBytes
 make_compressed (uint32_t n_samples, size_t piece_size)
 {
   g_auto (PerfBytes) plain = perf_bytes_new (G_BYTE_ORDER);
-  PerfBytes file = perf_bytes_new_pipe (G_BYTE_ORDER);
-  const PerfAttr attr = cycles_with (0);
+  PerfBytes file = perf_bytes_new_with_event (G_BYTE_ORDER, cycles_with (0));
 
   for (uint32_t i = 0; i < n_samples; i++)
     put_sample (&plain, 1, 0x1010, 1 + i / 1000, 1);
@@ -123,7 +120,6 @@ make_compressed (uint32_t n_samples, size_t piece_size)
   const size_t size =
       ZSTD_compress (packed, ZSTD_compressBound (plain.bytes->len), plain.bytes->data, plain.bytes->len, 1);
 
-  put_attr_record (&file, &attr, 1);
   for (size_t at = 0; at < size; at += piece_size)
     {
       const bool is_new = at / piece_size % 2 == 0;
@@ -143,7 +139,7 @@ START_TEST (compressed_records_are_one_stream)
   for (size_t piece_size = 7; piece_size < 60000; piece_size *= 20)
     {
       g_auto (PerfBytes) file = make_compressed (30000, piece_size);
-      g_autoptr (Recording) recording = recording_from_bytes (file.bytes->data, file.bytes->len);
+      g_autoptr (Recording) recording = recording_from_array (file.bytes);
 
       ck_assert_uint_eq (samples_get_length (recording_get_samples (recording, 0)), 30000);
       ck_assert_uint_eq (recording_get_n_notes (recording), 0);
@@ -217,22 +213,19 @@ END_TEST
 START_TEST (simpleperfs_split_record_brings_kernel_symbols)
 {
   static const char kallsyms[] = "ffffffff81000000 T start\nffffffff82000000 d data\n0 T hidden";
-  g_auto (PerfBytes) file = perf_bytes_new_pipe (G_BYTE_ORDER);
+  g_auto (PerfBytes) file = perf_bytes_new_with_event (G_BYTE_ORDER, cycles_with (0));
   g_auto (PerfBytes) inner = perf_bytes_new (G_BYTE_ORDER);
-  const PerfAttr attr = cycles_with (0);
 
   begin_record (&inner, SIMPLEPERF_KERNEL_SYMBOLS, 0);
   put_string (&inner, kallsyms);
   end_record (&inner);
-  put_attr_record (&file, &attr, 1);
   for (guint at = 0; at < inner.bytes->len; at += 10)
     {
       begin_record (&file, SIMPLEPERF_SPLIT, 0);
       g_byte_array_append (file.bytes, inner.bytes->data + at, MIN (10, inner.bytes->len - at));
       end_record (&file);
     }
-  begin_record (&file, SIMPLEPERF_SPLIT_END, 0);
-  end_record (&file);
+  put_empty_record (&file, SIMPLEPERF_SPLIT_END);
   ck_assert_str_eq (events_of (&file), "symbol start at ffffffff81000000\n");
 }
 END_TEST
@@ -242,14 +235,11 @@ START_TEST (what_is_not_read_is_named)
   g_auto (PerfBytes) file = perf_bytes_new_pipe (G_BYTE_ORDER);
   const PerfAttr attr = cycles_with (0);
 
-  assert_contains (error_from_bytes (file.bytes->data, file.bytes->len), "ends before it describes an event");
+  assert_contains (error_from_array (file.bytes), "ends before it describes an event");
   put_attr_record (&file, &attr, 1);
-  begin_record (&file, PERF_TOOL_AUXTRACE, 0);
-  put_words (&file, 16, 0, 0, 0, 0);
-  end_record (&file);
+  put_word_record (&file, PERF_TOOL_AUXTRACE, 0, 16, 0, 0, 0, 0);
   put_words (&file, UINT64_MAX, UINT64_MAX);
-  begin_record (&file, 99, 0);
-  end_record (&file);
+  put_empty_record (&file, 99);
   put_sample (&file, 1, 0x1010, 1, 1);
   put_text (&file, "[ perf record: Woken up 1 times to write data ]");
 
@@ -263,7 +253,7 @@ END_TEST
 START_TEST (damaged_files_are_read_or_refused)
 {
   PerfBytes files[] = {
-    make_file_layout (G_BIG_ENDIAN, BIT (PERF_FEATURE_BUILD_IDS) | BIT (PERF_FEATURE_HOSTNAME)),
+    make_file_layout (G_BIG_ENDIAN, BOTH_FEATURES),
     make_compressed (100, 20),
     make_tracepoint (G_LITTLE_ENDIAN),
   };

@@ -1,5 +1,6 @@
 /* The decoder of the kernel's records, on perf.data that is made by hand. */
 #include "lib/formats/perf/tracepoint-format.h"
+#include "tests/formats/fixtures.h"
 #include "tests/support/perf-samples.h"
 
 static void
@@ -111,10 +112,8 @@ END_TEST
 /* A directory as `perf record --kcore` leaves it. */
 START_TEST (a_directory_names_the_kernel_from_its_own_kallsyms)
 {
-  g_auto (PerfBytes) file = perf_bytes_new_pipe (G_BYTE_ORDER);
-  const PerfAttr attr = cycles_with (0);
+  g_auto (PerfBytes) file = perf_bytes_new_with_event (G_BYTE_ORDER, cycles_with (0));
 
-  put_attr_record (&file, &attr, 1);
   begin_record (&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL);
   put_words (&file, 1, KERNEL_CODE + 1);
   put_pair (&file, PID, PID);
@@ -154,9 +153,8 @@ END_TEST
 static const char *
 stack_of (PerfAttr attr, uint16_t mode, uint64_t ip, const uint64_t *words, size_t n_words)
 {
-  g_auto (PerfBytes) file = perf_bytes_new_pipe (G_BYTE_ORDER);
+  g_auto (PerfBytes) file = perf_bytes_new_with_event (G_BYTE_ORDER, attr);
 
-  put_attr_record (&file, &attr, 1);
   begin_sample (&file, 1, ip, 1, 1);
   memcpy (file.bytes->data + file.record_start + 4, &mode, sizeof mode);
   put_word_array (&file, words, n_words);
@@ -232,7 +230,7 @@ START_TEST (losses_count_once)
   put_words (&file, 12);
   end_with_stamp (&file, 0);
 
-  g_autoptr (Recording) recording = recording_from_bytes (file.bytes->data, file.bytes->len);
+  g_autoptr (Recording) recording = recording_from_array (file.bytes);
 
   ck_assert_uint_eq (recording_sum_losses (recording, LOSS_LOST).n_samples, 12);
   ck_assert_uint_eq (recording_sum_losses (recording, LOSS_THROTTLED).count, 1);
@@ -240,36 +238,35 @@ START_TEST (losses_count_once)
 }
 END_TEST
 
-START_TEST (ticks_that_a_clock_skipped_are_late_and_not_lost)
+/* A file whose cpu-clock event is sampled `hertz` times a second. */
+static PerfBytes
+begin_clock_file (uint64_t hertz, uint64_t more_fields)
 {
-  g_auto (PerfBytes) file = perf_bytes_new_pipe (G_LITTLE_ENDIAN);
-  const uint64_t periods_ns[] = { 50000, 150000, 99999, 250000 };
   const PerfAttr attr = {
     .type = PERF_TYPE_SOFTWARE,
     .config = PERF_COUNT_SW_CPU_CLOCK,
-    .period = 20000,
-    .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD,
+    .period = hertz,
+    .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | more_fields,
     .read_format = PERF_READS_LOST,
     .flags = 1 << PERF_BIT_FREQ,
   };
 
-  put_attr_record (&file, &attr, 1);
+  return perf_bytes_new_with_event (G_LITTLE_ENDIAN, attr);
+}
+
+START_TEST (ticks_that_a_clock_skipped_are_late_and_not_lost)
+{
+  g_auto (PerfBytes) file = begin_clock_file (20000, 0);
+  const uint64_t periods_ns[] = { 50000, 150000, 99999, 250000 };
+
   for (size_t i = 0; i < G_N_ELEMENTS (periods_ns); i++)
-    {
-      begin_record (&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
-      put_words (&file, 0x1000, periods_ns[i]);
-      end_record (&file);
-    }
+    put_word_record (&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, 0x1000, periods_ns[i]);
 
   /* One for each CPU. */
   for (int i = 0; i < 2; i++)
-    {
-      begin_record (&file, PERF_RECORD_LOST_SAMPLES, 0);
-      put_words (&file, 5);
-      end_record (&file);
-    }
+    put_word_record (&file, PERF_RECORD_LOST_SAMPLES, 0, 5);
 
-  g_autoptr (Recording) recording = recording_from_bytes (file.bytes->data, file.bytes->len);
+  g_autoptr (Recording) recording = recording_from_array (file.bytes);
 
   ck_assert_uint_eq (recording_sum_losses (recording, LOSS_LATE).n_samples, 2 + 4);
   ck_assert_uint_eq (recording_sum_losses (recording, LOSS_LOST).n_samples, 4);
@@ -278,7 +275,7 @@ END_TEST
 
 START_TEST (late_ticks_are_told_when_they_happen_and_only_once)
 {
-  g_auto (PerfBytes) file = perf_bytes_new_pipe (G_LITTLE_ENDIAN);
+  g_auto (PerfBytes) file = begin_clock_file (1000, PERF_SAMPLE_TIME);
   const uint64_t times_ms[] = { 1000, 1010, 1020, 1200, 1210 };
   const uint64_t periods_ms[] = { 3, 4, 2, 1, 6 };
   const Loss expected[] = {
@@ -286,27 +283,13 @@ START_TEST (late_ticks_are_told_when_they_happen_and_only_once)
     { .time_ns = 1200000000, .n_samples = 3 + 1 },
     { .time_ns = TIME_UNKNOWN, .n_samples = 5 },
   };
-  const PerfAttr attr = {
-    .type = PERF_TYPE_SOFTWARE,
-    .config = PERF_COUNT_SW_CPU_CLOCK,
-    .period = 1000,
-    .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD,
-    .read_format = PERF_READS_LOST,
-    .flags = 1 << PERF_BIT_FREQ,
-  };
 
-  put_attr_record (&file, &attr, 1);
   for (size_t i = 0; i < G_N_ELEMENTS (times_ms); i++)
-    {
-      begin_record (&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
-      put_words (&file, 0x1000, times_ms[i] * 1000000, periods_ms[i] * 1000000);
-      end_record (&file);
-    }
-  begin_record (&file, PERF_RECORD_LOST_SAMPLES, 0);
-  put_words (&file, 11);
-  end_record (&file);
+    put_word_record (&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, 0x1000, times_ms[i] * 1000000,
+                     periods_ms[i] * 1000000);
+  put_word_record (&file, PERF_RECORD_LOST_SAMPLES, 0, 11);
 
-  g_autoptr (Recording) recording = recording_from_bytes (file.bytes->data, file.bytes->len);
+  g_autoptr (Recording) recording = recording_from_array (file.bytes);
 
   ck_assert_uint_eq (recording_get_n_losses (recording), G_N_ELEMENTS (expected));
   for (size_t i = 0; i < G_N_ELEMENTS (expected); i++)
@@ -322,10 +305,8 @@ END_TEST
 
 START_TEST (maps_give_build_ids_and_the_kernels_place)
 {
-  g_auto (PerfBytes) file = perf_bytes_new_pipe (G_BIG_ENDIAN);
-  const PerfAttr attr = cycles_with (0);
+  g_auto (PerfBytes) file = perf_bytes_new_with_event (G_BIG_ENDIAN, cycles_with (0));
 
-  put_attr_record (&file, &attr, 1);
   begin_record (&file, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
   put_pair (&file, UINT32_MAX, 0);
   put_words (&file, 0, UINT64_MAX, KERNEL_CODE);

@@ -1,6 +1,7 @@
 #include "lib/symbols/demangle.h"
+#include "tests/formats/fixtures.h"
 #include "tests/support/corpus.h"
-#include "tests/support/random-recording.h"
+#include "tests/support/traced.h"
 
 static const char usual_text[] = "# hostname : box\n"
                                  "# os release : 6.1.0\n"
@@ -18,33 +19,18 @@ static const char usual_text[] = "# hostname : box\n"
                                  "dd    20/20  [000]   100.600100:       1000 cpu-clock: \n"
                                  "\t            1000 main+0x0 (/bin/dd)\n";
 
-static Recording *
-read_text (const char *text)
-{
-  return recording_from_bytes (text, strlen (text));
-}
-
-static const Samples *
-samples_of (const Recording *recording, const char *kind)
-{
-  const KindId id = recording_find_kind (recording, kind);
-
-  ck_assert_msg (id != ID_NONE, "no kind %s", kind);
-  return recording_get_samples (recording, id);
-}
-
 START_TEST (events_are_kinds_and_periods_are_weights)
 {
   require_optional_libraries ();
 
-  g_autoptr (Recording) recording = read_text (usual_text);
-  const Sample first = samples_get (samples_of (recording, "cycles:u"), 0);
+  g_autoptr (Recording) recording = recording_from_text (usual_text);
+  const Sample first = samples_get (samples_of_kind (recording, "cycles:u"), 0);
 
   ck_assert_str_eq (folded_of (recording, "cycles:u"),
                     "Web Content;[unknown];libx.so+0x2fff;f(int (*)(), char);helper_[i];clear_page_[k] 250\n"
                     "dd;work 50\n");
   ck_assert_str_eq (folded_of (recording, "cpu-clock"), "dd;main 1000\n");
-  ck_assert_str_eq (samples_get_kind (samples_of (recording, "cpu-clock"))->unit, UNIT_NANOSECONDS);
+  ck_assert_str_eq (samples_get_kind (samples_of_kind (recording, "cpu-clock"))->unit, UNIT_NANOSECONDS);
   ck_assert_int_eq (first.time_ns, INT64_C (100000100000));
   ck_assert_int_eq (first.cpu, 1);
   ck_assert_int_eq (recording_get_thread (recording, first.thread).tid, 14);
@@ -86,7 +72,7 @@ START_TEST (each_set_of_fields_is_read)
       ck_assert_msg (error_from_bytes (cases[i][0], strlen (cases[i][0])) == NULL, "refused: %s",
                      cases[i][0]);
 
-      g_autoptr (Recording) recording = read_text (cases[i][0]);
+      g_autoptr (Recording) recording = recording_from_text (cases[i][0]);
 
       ck_assert_str_eq (folded_of (recording, NULL), cases[i][1]);
       ck_assert_uint_eq (recording_get_n_losses (recording), 0);
@@ -145,7 +131,7 @@ START_TEST (any_thread_name_reads_with_any_fields)
         print_sample (text, tid % 2 != 0 ? name : "zz", tid, fields, has_chain);
       ck_assert_msg (error_from_bytes (text->str, text->len) == NULL, "refused:\n%s", text->str);
 
-      g_autoptr (Recording) recording = read_text (text->str);
+      g_autoptr (Recording) recording = recording_from_text (text->str);
       const char *folded = folded_of (recording, NULL);
 
       ck_assert_msg (g_str_equal (folded, textf ("%s;f 2\nzz;f 2\n", name + (name[0] == '\t'))),
@@ -157,11 +143,11 @@ END_TEST
 
 START_TEST (untidy_text_reads_like_clean_text)
 {
-  g_autoptr (Recording) clean = read_text (usual_text);
+  g_autoptr (Recording) clean = recording_from_text (usual_text);
   g_auto (GStrv) lines = g_strsplit (usual_text, "\n", -1);
   g_autofree char *spaced = g_strjoinv ("\r\n\r\n", lines);
   g_autoptr (Recording) untidy =
-      read_text (textf ("\xef\xbb\xbfProfile of build 12\r\nNotes:\r\n%s", g_strchomp (spaced)));
+      recording_from_text (textf ("\xef\xbb\xbfProfile of build 12\r\nNotes:\r\n%s", g_strchomp (spaced)));
 
   ck_assert_str_eq (folded_of (untidy, "cycles:u"), folded_of (clean, "cycles:u"));
   ck_assert_str_eq (folded_of (untidy, "cpu-clock"), folded_of (clean, "cpu-clock"));
@@ -172,10 +158,10 @@ END_TEST
 
 START_TEST (losses_and_strange_lines_are_counted)
 {
-  g_autoptr (Recording) recording = read_text ("dd 7 1.5: cycles:\n\t10 f (/x)\n\n"
-                                               "a damaged header\n\t10 g (/x)\n\n"
-                                               "dd 7 1.6: PERF_RECORD_LOST lost 12\n"
-                                               "dd 7 1.7: PERF_RECORD_EXIT(7:7):(1:1)\n");
+  g_autoptr (Recording) recording = recording_from_text ("dd 7 1.5: cycles:\n\t10 f (/x)\n\n"
+                                                         "a damaged header\n\t10 g (/x)\n\n"
+                                                         "dd 7 1.6: PERF_RECORD_LOST lost 12\n"
+                                                         "dd 7 1.7: PERF_RECORD_EXIT(7:7):(1:1)\n");
 
   ck_assert_str_eq (folded_of (recording, NULL), "dd;f 1\n");
   ck_assert_uint_eq (recording_sum_losses (recording, LOSS_LOST).n_samples, 12);
@@ -191,7 +177,7 @@ START_TEST (a_sample_that_is_cut_in_a_frame_is_left_out_with_a_note)
       g_autoptr (Recording) recording = recording_from_bytes (usual_text, strlen (usual_text) - n_cut);
 
       ck_assert_uint_eq (recording_get_n_kinds (recording), 1);
-      ck_assert_uint_eq (samples_get_weight (samples_of (recording, "cycles:u")), 300);
+      ck_assert_uint_eq (samples_get_weight (samples_of_kind (recording, "cycles:u")), 300);
       ck_assert (has_note (recording, "in the middle of a frame"));
     }
 }
@@ -221,7 +207,8 @@ START_TEST (the_output_of_this_perf_is_read)
 
       g_autoptr (Recording) recording = recording_from_file ("script.txt", NULL);
 
-      ck_assert_uint_eq (samples_get_weight (samples_of (recording, "cpu-clock:u")), n_samples * 5000000);
+      ck_assert_uint_eq (samples_get_weight (samples_of_kind (recording, "cpu-clock:u")),
+                         n_samples * 5000000);
       ck_assert_uint_eq (recording_get_n_losses (recording), 0);
       assert_contains (folded_of (recording, NULL), ";spin ");
     }
@@ -321,8 +308,8 @@ check_figures (const CorpusFile *file, const Recording *recording)
   ck_assert_pstr_eq (recording_find_fact (recording, FACT_CPUS), corpus_find (file, "nrcpus online"));
 }
 
-/* The collapsers drop parameters, quotes, Rust's escapes and Java's "L", and have their own words for unnamed
- * frames. What is left to compare is the letters and digits before any parenthesis. */
+/* The stackcollapse tools that made the expected files drop parameters, quotes, Rust's escapes and Java's
+ * "L", and label unnamed frames differently. So compare only letters and digits before any parenthesis. */
 static void
 append_essence (GString *key, const char *name)
 {
@@ -346,7 +333,7 @@ append_essence (GString *key, const char *name)
       g_string_append_c (key, *name);
 }
 
-/* Adds `sign` times each weight to the sums by stack. Processes are left out: the collapsers go by thread. */
+/* Adds `sign` times each weight to the sums by stack. Skips the root, where stackcollapse has the thread. */
 static void
 add_stacks (GHashTable *sums, const char *folded, int sign)
 {

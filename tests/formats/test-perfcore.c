@@ -19,7 +19,7 @@ extra_of (const Recording *recording, const char *kind, size_t index, uint32_t e
                             extra);
 }
 
-/* What the writer keeps too. */
+/* Checks the part of the example that also survives being written. */
 static void
 assert_viewable_part (Recording *recording)
 {

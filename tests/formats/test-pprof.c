@@ -1,5 +1,5 @@
+#include "tests/formats/fixtures.h"
 #include "tests/support/corpus.h"
-#include "tests/support/random-recording.h"
 
 #define ALL_FEATURES (RANDOM_WEIGHTS | RANDOM_KINDS | RANDOM_INLINED | RANDOM_CUTS)
 
@@ -13,8 +13,9 @@
   "f"
 #define SAMPLE_OF_5 "\x12\x04\x08\x01\x10\x05"
 
-#define read_literal(bytes) recording_from_bytes (bytes, sizeof (bytes) - 1)
 #define error_from_literal(bytes) error_from_bytes (bytes, sizeof (bytes) - 1)
+#define assert_literal_read_with_note(bytes, folded, note)                                                   \
+  assert_bytes_read_with_note (bytes, sizeof (bytes) - 1, folded, note)
 
 static void
 save (Recording *recording)
@@ -52,8 +53,7 @@ END_TEST
 
 START_TEST (fractions_survive_the_round_trip)
 {
-  static const char text[] = "a;b 0.25\na 1.5\n";
-  g_autoptr (Recording) before = read_literal (text);
+  g_autoptr (Recording) before = recording_from_text ("a;b 0.25\na 1.5\n");
   g_autoptr (Recording) after = round_trip (before, &format_pprof);
 
   ck_assert_str_eq (folded_of (after, NULL), "a 1.5\na;b 0.25\n");
@@ -82,9 +82,7 @@ START_TEST (googles_pprof_agrees_on_totals_and_functions)
                         textf ("%" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT, cost.self, cost.total));
     }
   assert_contains (run_pprof ("-top -sample_index=wait -unit=ns"),
-                   textf (" of %" G_GUINT64_FORMAT "ns total",
-                          samples_get_weight (
-                              recording_get_samples (recording, recording_find_kind (recording, "wait")))));
+                   textf (" of %" G_GUINT64_FORMAT "ns total", weight_of (recording, "wait")));
   assert_contains (run_pprof ("-tags"), "Web Content");
 }
 END_TEST
@@ -104,36 +102,26 @@ END_TEST
 
 START_TEST (a_file_cut_after_its_tables_gives_its_whole_samples)
 {
-  g_autoptr (Recording) recording = read_literal (SMALL_TABLES SAMPLE_OF_5 "\x12\x04\x08");
-
-  ck_assert_str_eq (folded_of (recording, NULL), "f 5\n");
-  ck_assert (has_note (recording, "cut short"));
+  assert_literal_read_with_note (SMALL_TABLES SAMPLE_OF_5 "\x12\x04\x08", "f 5\n", "cut short");
 }
 END_TEST
 
 START_TEST (negative_values_are_left_out_with_a_note)
 {
-  g_autoptr (Recording) recording =
-      read_literal (SMALL_TABLES SAMPLE_OF_5 "\x12\x0d\x08\x01\x10\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01");
-
-  ck_assert_str_eq (folded_of (recording, NULL), "f 5\n");
-  ck_assert (has_note (recording, "negative"));
+  assert_literal_read_with_note (SMALL_TABLES SAMPLE_OF_5
+                                 "\x12\x0d\x08\x01\x10\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01",
+                                 "f 5\n", "negative");
 }
 END_TEST
 
 START_TEST (a_few_records_that_are_off_get_a_note)
 {
-  g_autoptr (Recording) repeated = read_literal (SMALL_TABLES SAMPLE_OF_5 "\x2a\x04\x08\x01\x10\x02");
-  g_autoptr (Recording) zero = read_literal (SMALL_TABLES "\x12\x06\x08\x00\x08\x01\x10\x05");
-  g_autoptr (Recording) uneven = read_literal (SMALL_TABLES "\x12\x06\x08\x01\x10\x05\x10\x07"
-                                                            "\x12\x02\x08\x01");
-
-  ck_assert_str_eq (folded_of (repeated, NULL), "f 5\n");
-  ck_assert (has_note (repeated, "functions that repeat the id of an earlier one: 1"));
-  ck_assert_str_eq (folded_of (zero, NULL), "f;[unknown] 5\n");
-  ck_assert (has_note (zero, "location has the reserved id 0"));
-  ck_assert_str_eq (folded_of (uneven, NULL), "f 5\n");
-  ck_assert (has_note (uneven, "one value for each sample type (2)"));
+  assert_literal_read_with_note (SMALL_TABLES SAMPLE_OF_5 "\x2a\x04\x08\x01\x10\x02", "f 5\n",
+                                 "functions that repeat the id of an earlier one: 1");
+  assert_literal_read_with_note (SMALL_TABLES "\x12\x06\x08\x00\x08\x01\x10\x05", "f;[unknown] 5\n",
+                                 "location has the reserved id 0");
+  assert_literal_read_with_note (SMALL_TABLES "\x12\x06\x08\x01\x10\x05\x10\x07\x12\x02\x08\x01", "f 5\n",
+                                 "one value for each sample type (2)");
 }
 END_TEST
 

@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
 #include "lib/formats/common/json-reader.h"
+#include "tests/formats/fixtures.h"
 #include "tests/support/corpus.h"
-#include "tests/support/foreign.h"
 
 #define FRAMES "'shared': {'frames': [{'name': 'a'}, {'name': 'b', 'file': 'b.py', 'line': 7, 'col': null}]}"
 
@@ -64,12 +64,10 @@ END_TEST
 
 START_TEST (a_sampled_profile_is_a_process_with_weights_in_our_units)
 {
-  g_autoptr (Recording) timed =
-      recording_from_text (sampled ("seconds", "[0], [0, 1], [0]", "0.01, 2, 1e-6"));
-  g_autoptr (Recording) huge = recording_from_text (sampled ("bytes", "[1]", "9007199254740993"));
-
-  ck_assert_str_eq (folded_of (timed, "time"), "p;a 10001000\np;a;b 2000000000\n");
-  ck_assert_str_eq (folded_of (huge, "bytes"), "p;b 9007199254740993\n");
+  ck_assert_str_eq (fold_text (sampled ("seconds", "[0], [0, 1], [0]", "0.01, 2, 1e-6"), "time"),
+                    "p;a 10001000\np;a;b 2000000000\n");
+  ck_assert_str_eq (fold_text (sampled ("bytes", "[1]", "9007199254740993"), "bytes"),
+                    "p;b 9007199254740993\n");
 }
 END_TEST
 
@@ -98,10 +96,7 @@ END_TEST
 
 START_TEST (a_frame_left_open_gets_a_note)
 {
-  g_autoptr (Recording) recording = recording_from_text (evented ("O0@0 O1@2"));
-
-  ck_assert_str_eq (folded_of (recording, NULL), "p;a 2000000\n");
-  ck_assert (has_note (recording, "never closed"));
+  assert_read_with_note (evented ("O0@0 O1@2"), "p;a 2000000\n", "never closed");
 }
 END_TEST
 
@@ -143,7 +138,7 @@ START_TEST (microseconds_are_written_as_such_and_come_back)
 {
   g_autoptr (Recording) before = recording_from_text ("# austin: 3.7.0\n# mode: cpu\na;b 1500\n");
   g_autoptr (GByteArray) file = bytes_of (before, &format_speedscope);
-  g_autoptr (Recording) after = recording_from_bytes (file->data, file->len);
+  g_autoptr (Recording) after = recording_from_array (file);
 
   assert_contains (textf ("%.*s", (int) file->len, file->data), "\"unit\":\"microseconds\",\"startValue\"");
   ck_assert_str_eq (samples_get_kind (recording_get_samples (after, 0))->unit, "microseconds");
@@ -187,10 +182,8 @@ END_TEST
 START_TEST (text_after_the_file_gets_a_note)
 {
   const char *text = sampled ("none", "[0]", "1");
-  g_autoptr (Recording) recording = recording_from_text (textf ("%s%s", text, text));
 
-  ck_assert_str_eq (folded_of (recording, NULL), "p;a 1\n");
-  ck_assert (has_note (recording, "after the end"));
+  assert_read_with_note (textf ("%s%s", text, text), "p;a 1\n", "after the end");
 }
 END_TEST
 

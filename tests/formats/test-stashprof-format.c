@@ -1,5 +1,5 @@
 /* Our own format: what it keeps, and what becomes of files that are cut, damaged, joined or newer. */
-#include "tests/support/random-recording.h"
+#include "tests/formats/fixtures.h"
 #include "tests/support/stashprof-bytes.h"
 
 #include <zstd.h>
@@ -104,14 +104,14 @@ END_TEST
 
 START_TEST (a_profile_that_packs_to_almost_nothing_still_opens)
 {
-  g_autoptr (Recording) recording = recording_from_bytes ("main;work 1\n", 12);
+  g_autoptr (Recording) recording = recording_from_text ("main;work 1\n");
   const Sample sample = samples_get (recording_get_samples (recording, 0), 0);
 
   for (int i = 1; i < 12000000; i++)
     recording_add_sample (recording, 0, &sample, NULL);
 
   g_autoptr (GByteArray) file = bytes_of (recording, &format_stashprof);
-  g_autoptr (Recording) opened = recording_from_bytes (file->data, file->len);
+  g_autoptr (Recording) opened = recording_from_array (file);
 
   ck_assert_uint_eq (count_rows (opened), 12000000);
   ck_assert_uint_lt (file->len, 20 << 10);
@@ -131,7 +131,7 @@ END_TEST
 
 START_TEST (a_long_text_on_every_sample_still_opens)
 {
-  g_autoptr (Recording) recording = recording_from_bytes ("main;work 1\n", 12);
+  g_autoptr (Recording) recording = recording_from_text ("main;work 1\n");
   const Sample sample = samples_get (recording_get_samples (recording, 0), 0);
   const KindId kind = recording_intern_kind (recording, &kind_io);
   g_autofree char *path = g_strnfill (4000, 'p');
@@ -148,7 +148,7 @@ START_TEST (a_long_text_on_every_sample_still_opens)
 }
 END_TEST
 
-/* A chunk of samples that are all on `stack`, large enough to be left to a second thread. */
+/* A chunk of samples that are all on `stack`, large enough for the reader to decode it in a second thread. */
 static void
 add_many_samples (ChunkWriter *chunks, StackId stack)
 {
@@ -160,11 +160,12 @@ add_many_samples (ChunkWriter *chunks, StackId stack)
   chunk_writer_flush (chunks);
 }
 
-/* Adds to a profile of three nodes. `*offset` is that of the chunk with `second_stack`. */
+/* A profile of three nodes and three large chunks. `*offset` gets the position of the second chunk, whose
+ * samples are on `second_stack`. */
 static GByteArray *
 write_large_chunks (StackId second_stack, uint64_t *offset)
 {
-  g_autoptr (Recording) recording = recording_from_bytes ("main;work 1\n", 12);
+  g_autoptr (Recording) recording = recording_from_text ("main;work 1\n");
   g_autoptr (GByteArray) start = bytes_of (recording, &format_stashprof);
   GByteArray *bytes = g_byte_array_new ();
   g_autoptr (Output) output = output_new_for_bytes (bytes);
@@ -187,17 +188,17 @@ START_TEST (damage_in_a_large_chunk_is_told_before_what_follows)
 {
   uint64_t offset;
   g_autoptr (GByteArray) sound = write_large_chunks (2, &offset);
-  g_autoptr (Recording) whole = recording_from_bytes (sound->data, sound->len);
+  g_autoptr (Recording) whole = recording_from_array (sound);
   g_autoptr (GByteArray) early = write_large_chunks (4, &offset); /* a node that comes later */
   g_autoptr (Recording) before = recording_from_bytes (early->data, offset);
   const char *damage = textf ("damaged at byte %u: its table of samples", (unsigned int) offset);
 
   ck_assert_uint_eq (count_rows (whole), 600001);
   ck_assert_uint_eq (count_rows (before), 200001);
-  assert_contains (error_from_bytes (early->data, early->len), damage);
+  assert_contains (error_from_array (early), damage);
   assert_contains (error_from_bytes (early->data, early->len - 50), damage);
   early->data[early->len - 50] ^= 1;
-  assert_contains (error_from_bytes (early->data, early->len), damage);
+  assert_contains (error_from_array (early), damage);
 }
 END_TEST
 
@@ -205,7 +206,7 @@ END_TEST
 static GByteArray *
 write_in_steps (size_t ends[4])
 {
-  g_autoptr (Recording) recording = recording_from_bytes ("main;work 1\n", 12);
+  g_autoptr (Recording) recording = recording_from_text ("main;work 1\n");
   GByteArray *bytes = g_byte_array_new ();
   g_autoptr (Output) output = output_new_for_bytes (bytes);
   g_autoptr (SegmentWriter) writer = segment_writer_new (recording, output);
@@ -243,10 +244,11 @@ START_TEST (zeros_after_a_power_cut_are_a_cut)
 {
   size_t ends[4];
   g_autoptr (GByteArray) bytes = write_in_steps (ends);
-  g_autoptr (Recording) recording = NULL;
 
   memset (bytes->data + ends[1], 0, bytes->len - ends[1]);
-  recording = recording_from_bytes (bytes->data, bytes->len);
+
+  g_autoptr (Recording) recording = recording_from_array (bytes);
+
   ck_assert_uint_eq (count_rows (recording), 2);
   ck_assert (has_note (recording, "cut short"));
 }
@@ -260,11 +262,11 @@ START_TEST (every_changed_byte_is_found)
   for (size_t at = MAGIC_BYTES + 2; at < bytes->len; at++)
     {
       bytes->data[at] ^= 0x10;
-      assert_contains (error_from_bytes (bytes->data, bytes->len), "checksum");
+      assert_contains (error_from_array (bytes), "checksum");
       bytes->data[at] ^= 0x10;
     }
   bytes->data[MAGIC_BYTES] = 2;
-  assert_contains (error_from_bytes (bytes->data, bytes->len), "version 2.1");
+  assert_contains (error_from_array (bytes), "version 2.1");
 }
 END_TEST
 
@@ -279,20 +281,21 @@ START_TEST (unknown_chunks_tables_and_columns_are_skipped)
                                "\310\1\1x";
   size_t ends[4];
   g_autoptr (GByteArray) bytes = write_in_steps (ends);
-  g_autoptr (Recording) recording = NULL;
 
   g_byte_array_set_size (bytes, ends[3]);
   stashprof_add_chunk (bytes, "NEWS", "anything", 8);
   stashprof_add_chunk (bytes, CHUNK_DATA, tables, sizeof tables - 1);
   stashprof_add_chunk (bytes, CHUNK_DONE, "", 0);
-  recording = recording_from_bytes (bytes->data, bytes->len);
+
+  g_autoptr (Recording) recording = recording_from_array (bytes);
+
   ck_assert_str_eq (recording_find_fact (recording, "k"), "v");
   ck_assert_uint_eq (count_rows (recording), 4);
   ck_assert_uint_eq (recording_get_n_notes (recording), 0);
 }
 END_TEST
 
-/* A copy of a file with a few bytes changed inside its chunks, under checksums that fit. */
+/* A copy of a file with a few bytes changed inside its chunks, and with valid checksums. */
 static GByteArray *
 mutate_tables (const GByteArray *file, GRand *random)
 {
@@ -327,9 +330,8 @@ START_TEST (tables_that_lie_are_refused_or_harmless)
   for (int round = 0; round < 400; round++)
     {
       g_autoptr (GByteArray) bytes = mutate_tables (file, random);
-      const char *message = error_from_bytes (bytes->data, bytes->len);
-      g_autoptr (Recording) recording =
-          message == NULL ? recording_from_bytes (bytes->data, bytes->len) : NULL;
+      const char *message = error_from_array (bytes);
+      g_autoptr (Recording) recording = message == NULL ? recording_from_array (bytes) : NULL;
 
       n_refused += message != NULL;
       if (message != NULL)
@@ -349,12 +351,13 @@ START_TEST (files_joined_with_cat_are_one_file)
   g_autoptr (Recording) second = random_recording_new (2, EVERYTHING | RANDOM_ADDRESSES);
   g_autoptr (GByteArray) bytes = bytes_of (first, &format_stashprof);
   g_autoptr (GByteArray) more = bytes_of (second, &format_stashprof);
-  g_autoptr (Recording) joined = NULL;
   int64_t start[3];
   int64_t end[3];
 
   g_byte_array_append (bytes, more->data, more->len);
-  joined = recording_from_bytes (bytes->data, bytes->len);
+
+  g_autoptr (Recording) joined = recording_from_array (bytes);
+
   write_file ("apart", textf ("%s%s", folded_of (first, "wait"), folded_of (second, "wait")));
   write_file ("joined", folded_of (joined, "wait"));
   ck_assert_str_eq (shell_output ("stashprof-cli convert apart --to folded -o -"),

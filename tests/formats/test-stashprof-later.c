@@ -2,8 +2,8 @@
  * can have one. */
 #include "lib/analysis/timeline/thread-states.h"
 #include "lib/formats/stashprof/chunk-writer.h"
+#include "tests/formats/fixtures.h"
 #include "tests/support/stashprof-bytes.h"
-#include "tests/support/testing.h"
 
 enum
 {
@@ -95,7 +95,7 @@ add_samples (ChunkWriter *chunks)
   chunk_writer_put_text (chunks, SAMPLES_FIRST_EXTRA + 1, "gpu");
 }
 
-/* `bytecode_module` is that of the frame whose type is not known. */
+/* `bytecode_module` is the module id of the frame with the unknown type. */
 static GByteArray *
 make_later_file (uint32_t bytecode_module)
 {
@@ -126,21 +126,13 @@ make_later_file (uint32_t bytecode_module)
   return file;
 }
 
-static void
-write_later_file (void)
-{
-  g_autoptr (GByteArray) file = make_later_file (MODULE_APP);
-
-  ck_assert (g_file_set_contents ("later", (const char *) file->data, file->len, NULL));
-}
-
 static const char *
 query (const char *arguments, const char *filter)
 {
   return shell_output ("stashprof-cli %s --json | jq -c '%s'", arguments, filter);
 }
 
-/* For a file that holds the later one `n` times. */
+/* Checks what the commands show for a file that holds `n` copies of the recording of make_later_file(). */
 static void
 assert_degraded (const char *path, int n)
 {
@@ -164,7 +156,9 @@ assert_degraded (const char *path, int n)
 
 START_TEST (unknown_values_degrade_and_survive_saving_and_merging)
 {
-  write_later_file ();
+  g_autoptr (GByteArray) file = make_later_file (MODULE_APP);
+
+  ck_assert (g_file_set_contents ("later", (const char *) file->data, file->len, NULL));
   assert_degraded ("later", 1);
   shell_output ("stashprof-cli convert later -o again.stashprof");
   assert_degraded ("again.stashprof", 1);
@@ -180,7 +174,7 @@ END_TEST
 START_TEST (a_value_of_unknown_meaning_is_not_taken_for_an_offset)
 {
   g_autoptr (GByteArray) file = make_later_file (MODULE_APP);
-  g_autoptr (Recording) recording = recording_from_bytes (file->data, file->len);
+  g_autoptr (Recording) recording = recording_from_array (file);
   const Catalog *catalog = recording_get_catalog (recording);
 
   for (FrameId frame = AT_BYTECODE; frame <= AT_NAMELESS; frame++)
@@ -192,7 +186,7 @@ END_TEST
 START_TEST (every_format_gets_all_of_its_samples)
 {
   g_autoptr (GByteArray) file = make_later_file (MODULE_APP);
-  g_autoptr (Recording) recording = recording_from_bytes (file->data, file->len);
+  g_autoptr (Recording) recording = recording_from_array (file);
 
   for (const Format *const *format = formats_get_all (); *format != NULL; format++)
     {
@@ -201,7 +195,7 @@ START_TEST (every_format_gets_all_of_its_samples)
       if (bytes == NULL || (*format)->read == NULL)
         continue;
 
-      g_autoptr (Recording) copy = recording_from_bytes (bytes->data, bytes->len);
+      g_autoptr (Recording) copy = recording_from_array (bytes);
 
       ck_assert_msg (recording_count_samples (copy, NULL) == 5, "%s", (*format)->name);
       if ((*format)->keeps & FORMAT_KEEPS_NAMES)
@@ -214,7 +208,7 @@ END_TEST
 START_TEST (the_timeline_shows_an_unknown_loss_and_does_not_guess_a_state)
 {
   g_autoptr (GByteArray) file = make_later_file (MODULE_APP);
-  g_autoptr (Recording) recording = recording_from_bytes (file->data, file->len);
+  g_autoptr (Recording) recording = recording_from_array (file);
   g_autoptr (GArray) opened = g_array_new (false, false, sizeof (uint64_t));
   g_autoptr (Tracks) tracks = tracks_new (recording, NULL, opened);
   g_autoptr (Activity) activity =
@@ -236,6 +230,6 @@ START_TEST (a_bad_id_is_damage_in_any_version)
 {
   g_autoptr (GByteArray) file = make_later_file (MODULE_SCRIPT + 1);
 
-  assert_contains (error_from_bytes (file->data, file->len), "its table of frames");
+  assert_contains (error_from_array (file), "its table of frames");
 }
 END_TEST

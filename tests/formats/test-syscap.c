@@ -1,12 +1,12 @@
-/* Captures that Debian's library cannot make: big-endian, of later versions, damaged. They are spelt out
- * here with the format's own numbers. */
+/* Captures that Debian's library cannot make: big-endian, of later versions, damaged. They are built
+ * byte by byte, without the reader's constants. */
 
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "tests/formats/fixtures.h"
 #include "tests/support/capture.h"
 #include "tests/support/corpus.h"
-#include "tests/support/foreign.h"
 
 #define KERNEL ((uint64_t) -128)
 #define USER ((uint64_t) -512)
@@ -133,12 +133,6 @@ example (bool is_big, bool has_symbols)
   return self;
 }
 
-static Recording *
-read_capture (const Capture *self)
-{
-  return recording_from_bytes (self->bytes->data, self->bytes->len);
-}
-
 START_TEST (the_corpus_file_gives_its_figures)
 {
   g_autoptr (GPtrArray) files = corpus_list ("syscap");
@@ -155,7 +149,7 @@ START_TEST (embedded_symbols_give_names_in_either_byte_order)
   for (int is_big = 0; is_big < 2; is_big++)
     {
       g_auto (Capture) capture = example (is_big, true);
-      g_autoptr (Recording) recording = read_capture (&capture);
+      g_autoptr (Recording) recording = recording_from_array (capture.bytes);
 
       ck_assert_str_eq (folded_of (recording, NULL),
                         "prog;main;work;read_[k];probe_[k] 1\nprog;work;prog+0xb00 1\n");
@@ -170,7 +164,7 @@ END_TEST
 START_TEST (without_symbols_frames_are_offsets_in_builds)
 {
   g_auto (Capture) capture = example (false, false);
-  g_autoptr (Recording) recording = read_capture (&capture);
+  g_autoptr (Recording) recording = recording_from_array (capture.bytes);
   g_autofree char *build_id =
       build_id_to_hex (&catalog_get_module (recording_get_catalog (recording), 0)->build_id);
 
@@ -191,7 +185,7 @@ START_TEST (a_sample_takes_the_mapping_of_its_time_or_else_the_first)
   add_map (&capture, 20, "/missing/first", "");
   add_sample (&capture, 10, (uint64_t[]){ 0x1001, 0 });
 
-  g_autoptr (Recording) recording = read_capture (&capture);
+  g_autoptr (Recording) recording = recording_from_array (capture.bytes);
 
   ck_assert_str_eq (folded_of (recording, NULL), "p;first+0x301 1\np;first+0x302 1\np;second+0x303 1\n");
 }
@@ -212,7 +206,7 @@ START_TEST (frames_are_sorted_across_batches)
   for (int64_t i = 0; i < N_SAMPLES; i++)
     add_sample (&capture, i * 7919 % N_SAMPLES, stack);
 
-  g_autoptr (Recording) recording = read_capture (&capture);
+  g_autoptr (Recording) recording = recording_from_array (capture.bytes);
   const Samples *samples = recording_get_samples (recording, 0);
   size_t n_in_place = 0;
 
@@ -236,7 +230,7 @@ START_TEST (what_is_left_out_is_counted_or_named)
   add_sample (&capture, 4, (uint64_t[]){ 0x1000, 0 });
   capture_set (&capture, capture.frame_start, 3, 2);
 
-  g_autoptr (Recording) recording = read_capture (&capture);
+  g_autoptr (Recording) recording = recording_from_array (capture.bytes);
 
   ck_assert_uint_eq (recording_count_samples (recording, NULL), 1);
   ck_assert_uint_eq (recording_sum_losses (recording, LOSS_UNPARSED).n_samples, 1);
@@ -252,9 +246,9 @@ START_TEST (an_embedded_file_unpacks_within_the_limit_on_memory)
   g_autofree char *blank_lines = g_strnfill (8 << 20, '\n');
 
   add_gzipped (&capture, "/proc/kallsyms.gz", blank_lines, 8 << 20);
-  ck_assert_ptr_null (error_from_bytes (capture.bytes->data, capture.bytes->len));
+  ck_assert_ptr_null (error_from_array (capture.bytes));
   g_setenv ("STASHPROF_MAX_MEMORY_MIB", "8", TRUE);
-  assert_contains (error_from_bytes (capture.bytes->data, capture.bytes->len), "the limit of 8 MiB");
+  assert_contains (error_from_array (capture.bytes), "the limit of 8 MiB");
 }
 END_TEST
 
@@ -264,7 +258,7 @@ START_TEST (a_bad_header_is_refused_with_its_cause)
 
   assert_contains (error_from_bytes (capture.bytes->data, 100), "ends inside its header");
   capture_set (&capture, 4, 2, 1);
-  assert_contains (error_from_bytes (capture.bytes->data, capture.bytes->len), "version 2");
+  assert_contains (error_from_array (capture.bytes), "version 2");
 }
 END_TEST
 

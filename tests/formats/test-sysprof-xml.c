@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
+#include "tests/formats/fixtures.h"
 #include "tests/support/corpus.h"
-#include "tests/support/foreign.h"
 
 static const char *
 object (int id, const char *name)
@@ -70,18 +70,14 @@ END_TEST
 
 START_TEST (the_rows_of_sysprof_become_processes_and_kernel_frames)
 {
-  g_autoptr (Recording) recording = recording_from_text (example ());
-
-  ck_assert_str_eq (folded_of (recording, NULL), "cat;f<\xc3\xa9\"> 2\ncat;f<\xc3\xa9\">;read_[k] 4\n");
+  ck_assert_str_eq (fold_text (example (), NULL), "cat;f<\xc3\xa9\"> 2\ncat;f<\xc3\xa9\">;read_[k] 4\n");
 }
 END_TEST
 
 START_TEST (a_size_that_the_nodes_do_not_give_gets_a_note)
 {
-  g_autoptr (Recording) recording = recording_from_text (document (9, object (2, "f"), node (1, 2, 0, 3)));
-
-  ck_assert_str_eq (folded_of (recording, NULL), "f 3\n");
-  ck_assert (has_note (recording, "has 9 samples, and its nodes have 3"));
+  assert_read_with_note (document (9, object (2, "f"), node (1, 2, 0, 3)), "f 3\n",
+                         "has 9 samples, and its nodes have 3");
 }
 END_TEST
 

@@ -1,10 +1,10 @@
 /* Saved ftrace text as a file format, in the shapes that kernels have given it. */
-#include "tests/support/testing.h"
+#include "tests/formats/fixtures.h"
 
 static const char *
 fold (const char *trace, const char *kind)
 {
-  g_autoptr (Recording) recording = recording_from_bytes (trace, strlen (trace));
+  g_autoptr (Recording) recording = recording_from_text (trace);
 
   ck_assert_uint_eq (recording_sum_losses (recording, LOSS_UNPARSED).count, 0);
   return folded_of (recording, kind);
@@ -51,11 +51,7 @@ START_TEST (every_layout_of_a_stack_gives_the_same_frames)
   };
 
   for (size_t i = 0; i < G_N_ELEMENTS (traces); i++)
-    {
-      g_autoptr (Recording) recording = recording_from_bytes (traces[i], strlen (traces[i]));
-
-      ck_assert_str_eq (folded_of (recording, "kmalloc"), "sh;a_[k];b.isra.0_[k];c_[k] 1\n");
-    }
+    ck_assert_str_eq (fold_text (traces[i], "kmalloc"), "sh;a_[k];b.isra.0_[k];c_[k] 1\n");
 }
 END_TEST
 
@@ -121,7 +117,7 @@ START_TEST (user_frames_with_an_address_keep_it_beside_those_without)
                       " => xfs_write [xfs]\n => 0xffffffff81000011\n => sys_write\n"
                       "sh-7 (7) [0] .... 1.1: <user stack trace>\n"
                       " => <0000000000400010>\n => /lib/libc.so.6[+0x1f]\n => <0000000000400020>\n";
-  g_autoptr (Recording) recording = recording_from_bytes (trace, strlen (trace));
+  g_autoptr (Recording) recording = recording_from_text (trace);
 
   assert_contains (folded_of (recording, "e"), "sh;sh+0x20;libc.so.6+0x1f;sh+0x10;sys_write_[k];");
   assert_contains (folded_of (recording, "e"), "_[k];xfs_write_[k] 1\n");
@@ -134,7 +130,7 @@ START_TEST (overwritten_records_are_lost_ones)
                       "sh-7 [0] .... 1.0: <stack trace>\n => gone\n"
                       "sh-7 [0] .... 1.1: e: x\nsh-7 [0] .... 1.1: <stack trace>\n => here\n"
                       "sh-7 [0] .... 1.2: e: x\n";
-  g_autoptr (Recording) recording = recording_from_bytes (trace, strlen (trace));
+  g_autoptr (Recording) recording = recording_from_text (trace);
 
   ck_assert_str_eq (folded_of (recording, NULL), "sh;here_[k] 1\n");
   ck_assert_uint_eq (recording_sum_losses (recording, LOSS_LOST).count, 42);
@@ -145,9 +141,7 @@ END_TEST
 
 START_TEST (a_call_graph_trace_is_refused_by_name)
 {
-  const char *trace = "# tracer: function_graph\n#\n 0)   0.120 us    |  kfree();\n";
-
-  assert_contains (error_from_bytes (trace, strlen (trace)), "function_graph");
+  assert_refused ("# tracer: function_graph\n#\n 0)   0.120 us    |  kfree();\n", "function_graph");
 }
 END_TEST
 
