@@ -2,8 +2,8 @@
 #include "tests/support/sketch.h"
 #include "tests/support/testing.h"
 
-/* For a second, `server` works on thread 10 all along and on thread 11 in the second half, and
- * `client` works for the first tenth. */
+/* A recording of one second. `server` runs on thread 10 throughout and on thread 11 in the second half.
+ * `client` runs for the first tenth. */
 static Recording *
 record_two_processes (void)
 {
@@ -31,6 +31,7 @@ track_at (const Tracks *tracks, uint32_t row)
   return &g_array_index (tracks->rows, Track, row);
 }
 
+/* The tracks, with every row expanded. */
 static Tracks *
 list_opened (const Recording *recording)
 {

@@ -1,8 +1,8 @@
 #include <math.h>
 
 #include "lib/analysis/diff/comparison-text.h"
+#include "tests/support/foreign.h"
 #include "tests/support/sketch.h"
-#include "tests/support/testing.h"
 
 static const KindInfo kind_alloc = { .name = "alloc", .unit = UNIT_BYTES, .flags = KIND_HAS_WEIGHT };
 
@@ -18,18 +18,12 @@ compare_by (Basis basis, Recording *earlier, Recording *later)
 }
 
 static Comparison *
-compare_recordings (Recording *earlier, Recording *later)
-{
-  return compare_by (BASIS_RUN, earlier, later);
-}
-
-static Comparison *
 compare_folded (const char *before, const char *after)
 {
-  g_autoptr (Recording) earlier = recording_from_bytes (before, strlen (before));
-  g_autoptr (Recording) later = recording_from_bytes (after, strlen (after));
+  g_autoptr (Recording) earlier = recording_from_text (before);
+  g_autoptr (Recording) later = recording_from_text (after);
 
-  return compare_recordings (earlier, later);
+  return compare_by (BASIS_RUN, earlier, later);
 }
 
 /* "NAME CHANGE, ..." for the functions whose self weight changed, in the table's order. */
@@ -41,11 +35,8 @@ changes_in (const Comparison *comparison)
   const char *text = "";
 
   for (size_t i = 0; i < n_functions && functions[i].self.is_real; i++)
-    {
-      g_autofree char *change = change_describe (&functions[i].self);
-
-      text = textf ("%s%s%s %s", text, i > 0 ? ", " : "", functions[i].name, change);
-    }
+    text = textf ("%s%s%s %s", text, i > 0 ? ", " : "", functions[i].name,
+                  keep (change_describe (&functions[i].self)));
   return text;
 }
 
@@ -73,7 +64,7 @@ START_TEST (only_the_functions_whose_work_changed_are_reported)
 }
 END_TEST
 
-/* `a` runs all the time, at `rate_hz`. `facts` are keys and values, up to a NULL. */
+/* `a` runs all the time, at `rate_hz`. `facts` is NULL, or keys and values up to a NULL. */
 static Recording *
 record_spinner (int seconds, int rate_hz, const char *const *facts)
 {
@@ -84,7 +75,7 @@ record_spinner (int seconds, int rate_hz, const char *const *facts)
     sketch_add_sample (recording, thread, ms, "main;a", 1);
   recording_cover_time (recording, SKETCH_ORIGIN_NS + seconds * NS_PER_SECOND);
   recording_add_fact (recording, FACT_RATE_HZ, textf ("%d", rate_hz));
-  for (; *facts != NULL; facts += 2)
+  for (; facts != NULL && *facts != NULL; facts += 2)
     recording_add_fact (recording, facts[0], facts[1]);
   return recording;
 }
@@ -128,8 +119,8 @@ END_TEST
 
 START_TEST (a_pause_does_not_lower_the_amount_a_second)
 {
-  g_autoptr (Recording) plain = record_spinner (1, 1000, (const char *const[]){ NULL });
-  g_autoptr (Recording) paused = record_spinner (1, 1000, (const char *const[]){ NULL });
+  g_autoptr (Recording) plain = record_spinner (1, 1000, NULL);
+  g_autoptr (Recording) paused = record_spinner (1, 1000, NULL);
 
   recording_add_mark (
       plain, &(Mark){ .name = "work", .start_ns = SKETCH_ORIGIN_NS, .duration_ns = NS_PER_SECOND / 2 });
@@ -164,9 +155,8 @@ END_TEST
 
 START_TEST (a_recording_equals_its_folded_copy)
 {
-  g_autoptr (Recording) recording = record_spinner (1, 1000, (const char *const[]){ NULL });
-  const char *folded = folded_of (recording, NULL);
-  g_autoptr (Recording) copy = recording_from_bytes (folded, strlen (folded));
+  g_autoptr (Recording) recording = record_spinner (1, 1000, NULL);
+  g_autoptr (Recording) copy = recording_from_text (folded_of (recording, NULL));
   g_autoptr (Comparison) comparison = compare_by (BASIS_AUTO, copy, recording);
 
   ck_assert_int_eq (comparison_get_scale (comparison)->basis, BASIS_SHARE);
@@ -199,7 +189,7 @@ START_TEST (a_part_of_a_run_is_not_compared_with_a_whole_one)
 }
 END_TEST
 
-/* One sample of that weight, if it is not 0. */
+/* A recording with one sample of `weight`, or with none if that is 0. */
 static Recording *
 record_event (const KindInfo *kind, uint64_t weight)
 {
@@ -234,7 +224,7 @@ START_TEST (the_bytes_of_a_command_are_exact_even_if_few_or_none)
 }
 END_TEST
 
-/* Arenas of 1 MiB under two callers, and a buffer. */
+/* `arena` allocates 1 MiB at a time, under `parse` and under `emit`. `once` allocates `buffer_bytes`. */
 static Recording *
 record_arenas (uint32_t n_under_parse, uint32_t n_under_emit, uint64_t buffer_bytes)
 {
@@ -288,37 +278,34 @@ END_TEST
 START_TEST (a_change_between_two_engines_comes_with_a_doubt)
 {
   static const char *const engines[] = { "perf", "ftrace", NULL };
-  const char *before = "start;main;work 1000\n";
-  const char *after = "main;work 1000\n";
 
   for (size_t i = 0; i < G_N_ELEMENTS (engines); i++)
     {
-      g_autoptr (Recording) earlier = recording_from_bytes (before, strlen (before));
-      g_autoptr (Recording) later = recording_from_bytes (after, strlen (after));
+      g_autoptr (Recording) earlier = recording_from_text ("start;main;work 1000\n");
+      g_autoptr (Recording) later = recording_from_text ("main;work 1000\n");
 
       recording_add_fact (earlier, FACT_ENGINE, "perf");
       if (engines[i] != NULL)
         recording_add_fact (later, FACT_ENGINE, engines[i]);
 
-      g_autoptr (Comparison) comparison = compare_recordings (earlier, later);
-      g_autofree char *text = comparison_describe_functions (comparison);
+      g_autoptr (Comparison) comparison = compare_by (BASIS_RUN, earlier, later);
 
-      ck_assert_str_eq (text, textf ("1 function changed by more than noise.%s",
-                                     i == 1 ? " The engines differ, and so may their stacks." : ""));
+      ck_assert_str_eq (keep (comparison_describe_functions (comparison)),
+                        textf ("1 function changed by more than noise.%s",
+                               i == 1 ? " The engines differ, and so may their stacks." : ""));
     }
 }
 END_TEST
 
 START_TEST (lost_samples_come_with_a_doubt)
 {
-  g_autoptr (Recording) recording = record_spinner (1, 100, (const char *const[]){ NULL });
+  g_autoptr (Recording) recording = record_spinner (1, 100, NULL);
 
   recording_add_loss (recording, &(Loss){ LOSS_LOST, 0, SKETCH_ORIGIN_NS, 10, 10 });
 
-  g_autoptr (Comparison) comparison = compare_recordings (recording, recording);
-  g_autofree char *text = comparison_describe_functions (comparison);
+  g_autoptr (Comparison) comparison = compare_by (BASIS_RUN, recording, recording);
 
-  assert_contains (text, "its amounts may be too low");
+  assert_contains (keep (comparison_describe_functions (comparison)), "its amounts may be too low");
 }
 END_TEST
 
@@ -353,7 +340,8 @@ START_TEST (a_program_with_nothing_in_common_is_all_change)
 }
 END_TEST
 
-/* Function n gets 1/(n+1) of the samples of function 0. Weighted samples have a long tail. */
+/* Function n gets 1/(n+1) of the samples of function 0. Weights range from 16 to 32,768. The function
+ * with the number `doubled` gets twice its share. */
 static Recording *
 record_at_random (GRand *rand, bool is_weighted, int n_samples, int doubled)
 {
@@ -384,7 +372,7 @@ START_TEST (random_runs_of_many_functions_differ_only_where_work_doubled)
       g_autoptr (Recording) second = record_at_random (rand, is_weighted, 1000 << round / 3, -1);
       g_autoptr (Recording) third = record_at_random (rand, is_weighted, 30000, 1);
       g_autoptr (Comparison) same = compare_by (BASIS_SHARE, first, second);
-      g_autoptr (Comparison) doubled = compare_recordings (first, third);
+      g_autoptr (Comparison) doubled = compare_by (BASIS_RUN, first, third);
 
       ck_assert_uint_eq (comparison_get_n_changed (same), 0);
       ck_assert_msg (g_regex_match_simple ("^f1 \\+[0-9]+%$", changes_in (doubled), 0, 0), "round %d: \"%s\"",
@@ -409,7 +397,7 @@ START_TEST (one_huge_sample_is_one_sample)
   for (int i = 0; i < 1000; i++)
     sketch_add_sample (later, 0, i, "b", 100);
 
-  g_autoptr (Comparison) comparison = compare_recordings (earlier, later);
+  g_autoptr (Comparison) comparison = compare_by (BASIS_RUN, earlier, later);
   ck_assert_str_eq (changes_in (comparison), "b +100%");
 }
 END_TEST
@@ -431,12 +419,13 @@ START_TEST (times_summed_for_each_stack_count_as_samples_of_their_period)
       sketch_add_sample (both[side], 0, 0, "rare", 3 * (side + 1) * period_ns);
     }
 
-  g_autoptr (Comparison) comparison = compare_recordings (earlier, later);
+  g_autoptr (Comparison) comparison = compare_by (BASIS_RUN, earlier, later);
   ck_assert_msg (g_regex_match_simple ("^b \\+(99|100)%$", changes_in (comparison), 0, 0), "%s",
                  changes_in (comparison));
 }
 END_TEST
 
+/* 1,000 samples of each of the first two stacks, and `last_count` of the third. */
 static Recording *
 record_modules (const char *process, const char *const stacks[3], int last_count)
 {
@@ -454,7 +443,7 @@ START_TEST (a_renamed_program_is_still_the_same_and_paths_are_judged_apart)
       "v1", (const char *const[]){ "a@v1;copy@libc", "b@v1;copy@libz", "c@v1;c@v1;copy@libc" }, 1000);
   g_autoptr (Recording) later = record_modules (
       "v2", (const char *const[]){ "a@v2;copy@libc", "b@v2;copy@libz", "c@v2;c@v2;copy@libc" }, 3000);
-  g_autoptr (Comparison) comparison = compare_recordings (earlier, later);
+  g_autoptr (Comparison) comparison = compare_by (BASIS_RUN, earlier, later);
   size_t n_functions;
   const ComparedFunction *functions = comparison_get_functions (comparison, &n_functions);
   g_autoptr (Flame) flame = flame_new_top_down (comparison_get_profile (comparison, SIDE_AFTER), NULL, 100);
@@ -480,7 +469,7 @@ START_TEST (tied_functions_of_one_name_are_ordered_by_module_whatever_their_ids)
   for (size_t i = 0; i < G_N_ELEMENTS (stacks); i++)
     {
       g_autoptr (Recording) recording = record_modules ("app", stacks[i], 1000);
-      g_autoptr (Comparison) comparison = compare_recordings (recording, recording);
+      g_autoptr (Comparison) comparison = compare_by (BASIS_RUN, recording, recording);
       const Profile *profile = comparison_get_profile (comparison, SIDE_AFTER);
       size_t n_functions;
       const ComparedFunction *functions = comparison_get_functions (comparison, &n_functions);

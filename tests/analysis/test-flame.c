@@ -1,16 +1,6 @@
 #include "lib/analysis/flame.h"
 #include "lib/analysis/palette.h"
-#include "tests/support/testing.h"
-
-static Flame *
-lay_out (Profile *profile, BranchDirection direction, const GArray *zoom, uint32_t n_columns)
-{
-  if (direction == BRANCHES_CALLEES)
-    return flame_new_top_down (profile, zoom, n_columns);
-
-  g_autoptr (BranchTree) tree = branch_tree_new (profile, FUNCTION_ID_EVERYTHING, direction);
-  return flame_new_bottom_up (tree, zoom, n_columns);
-}
+#include "tests/support/foreign.h"
 
 static const char *
 name_of (const Flame *flame, uint32_t box)
@@ -37,19 +27,10 @@ row_of (const Flame *flame, uint32_t row)
   return text;
 }
 
-static Profile *
-profile_of_folded (const char *text)
-{
-  g_autoptr (Recording) recording = recording_from_bytes (text, strlen (text));
-  g_autoptr (Selection) selection = selection_new ();
-
-  return profile_new (recording, selection);
-}
-
 START_TEST (siblings_lie_in_the_order_of_their_names)
 {
   g_autoptr (Profile) profile = profile_of ("main;z;y", "main;z", "main;a", "main", NULL);
-  g_autoptr (Flame) flame = lay_out (profile, BRANCHES_CALLEES, NULL, 100);
+  g_autoptr (Flame) flame = flame_new_top_down (profile, NULL, 100);
 
   ck_assert_uint_eq (flame_get_n_rows (flame), 4);
   ck_assert_str_eq (row_of (flame, 1), "main 0-100");
@@ -66,8 +47,10 @@ END_TEST
 START_TEST (bottom_up_starts_where_samples_ended)
 {
   g_autoptr (Profile) profile = profile_of ("main;a;copy", "main;b;copy", "main;b;copy", "main;b", NULL);
-  g_autoptr (Flame) flame = lay_out (profile, BRANCHES_CALLERS, NULL, 100);
+  BranchTree *tree = branch_tree_new (profile, FUNCTION_ID_EVERYTHING, BRANCHES_CALLERS);
+  g_autoptr (Flame) flame = flame_new_bottom_up (tree, NULL, 100);
 
+  branch_tree_free (tree); /* The flame must stay valid without it. */
   ck_assert_str_eq (row_of (flame, 1), "b 0-25 copy 25-100");
   ck_assert_str_eq (row_of (flame, 2), "main 0-25 a 25-50 b 50-100");
 }
@@ -75,12 +58,13 @@ END_TEST
 
 START_TEST (only_what_is_a_column_wide_is_laid_out)
 {
-  g_autoptr (Profile) profile =
-      profile_of_folded ("main;big 989\nmain;edge;under 1\nmain;edge 9\nmain;dust 1\n");
-  g_autoptr (Flame) coarse = lay_out (profile, BRANCHES_CALLEES, NULL, 100);
-  g_autoptr (Flame) fine = lay_out (profile, BRANCHES_CALLEES, NULL, 1000);
+  g_autoptr (Recording) recording =
+      recording_from_text ("main;big 989\nmain;edge;under 1\nmain;edge 9\nmain;dust 1\n");
+  g_autoptr (Profile) profile = profile_new (recording, NULL);
+  g_autoptr (Flame) coarse = flame_new_top_down (profile, NULL, 100);
+  g_autoptr (Flame) fine = flame_new_top_down (profile, NULL, 1000);
   g_autoptr (GArray) zoom = flame_get_path (coarse, flame_find_at (coarse, 2, 0.995));
-  g_autoptr (Flame) zoomed = lay_out (profile, BRANCHES_CALLEES, zoom, 100);
+  g_autoptr (Flame) zoomed = flame_new_top_down (profile, zoom, 100);
 
   ck_assert_str_eq (row_of (coarse, 2), "big 0-99 edge 99-100");
   ck_assert_uint_eq (flame_get_n_rows (coarse), 3);
@@ -95,14 +79,14 @@ END_TEST
 START_TEST (a_zoom_holds_as_far_as_the_profile_has_its_path)
 {
   g_autoptr (Profile) profile = profile_of ("main;a;b;c", "main;x", NULL);
-  g_autoptr (Flame) whole = lay_out (profile, BRANCHES_CALLEES, NULL, 100);
+  g_autoptr (Flame) whole = flame_new_top_down (profile, NULL, 100);
   g_autoptr (GArray) zoom = flame_get_path (whole, flame_find_at (whole, 3, 0.1));
   g_autoptr (Selection) selection = selection_new ();
 
   selection_add_transform (selection, TRANSFORM_HIDE_FUNCTION, "b", ID_NONE);
 
   g_autoptr (Profile) without = profile_new (profile_get_recording (profile), selection);
-  g_autoptr (Flame) zoomed = lay_out (without, BRANCHES_CALLEES, zoom, 100);
+  g_autoptr (Flame) zoomed = flame_new_top_down (without, zoom, 100);
 
   ck_assert_str_eq (name_of (whole, flame_find_path (whole, zoom)), "b");
   ck_assert_str_eq (name_of (zoomed, flame_get_zoomed_box (zoomed)), "a");
@@ -119,9 +103,9 @@ START_TEST (zooming_reaches_below_the_last_row)
     g_string_append (stack, ";again");
 
   g_autoptr (Profile) profile = profile_of (stack->str, NULL);
-  g_autoptr (Flame) top = lay_out (profile, BRANCHES_CALLEES, NULL, 100);
+  g_autoptr (Flame) top = flame_new_top_down (profile, NULL, 100);
   g_autoptr (GArray) zoom = flame_get_path (top, flame_get_n_boxes (top) - 1);
-  g_autoptr (Flame) rest = lay_out (profile, BRANCHES_CALLEES, zoom, 100);
+  g_autoptr (Flame) rest = flame_new_top_down (profile, zoom, 100);
 
   ck_assert (flame_omits_deep (top));
   ck_assert_uint_eq (flame_get_n_rows (top), FLAME_MAX_ROWS + 1);

@@ -1,4 +1,4 @@
-/* What the views make of waits, memory, file calls, tracepoints and marks. */
+/* How the views show waits, memory, file calls, tracepoints and marks. */
 #include "lib/analysis/amounts.h"
 #include "lib/analysis/fields.h"
 #include "lib/analysis/marks.h"
@@ -164,12 +164,12 @@ START_TEST (drops_are_those_of_the_chosen_kind)
 {
   g_autoptr (Recording) recording = every_kind_record ();
   g_autoptr (Profile) wait = profile_of_kind (recording, "wait");
-  g_autofree char *of_all = format_describe_drops (&format_sysprof_xml, recording, NULL);
-  g_autofree char *of_wait =
-      format_describe_drops (&format_sysprof_xml, recording, profile_get_selection (wait));
 
-  ck_assert_str_eq (of_all, "the other kinds, times, threads, marks and counters");
-  ck_assert_str_eq (of_wait, "times, threads, marks, counters and exact weights");
+  ck_assert_str_eq (keep (format_describe_drops (&format_sysprof_xml, recording, NULL)),
+                    "the other kinds, times, threads, marks and counters");
+  ck_assert_str_eq (
+      keep (format_describe_drops (&format_sysprof_xml, recording, profile_get_selection (wait))),
+      "times, threads, marks, counters and exact weights");
 }
 END_TEST
 
@@ -181,7 +181,7 @@ START_TEST (wall_clock_time_is_compared)
 }
 END_TEST
 
-/* A line for each sample, with all its columns. */
+/* Prints a line for each sample, with all its columns, and returns their checksum and the first few. */
 static const char *
 list_samples (const Recording *recording, const char *name)
 {
@@ -320,14 +320,6 @@ START_TEST (a_mark_selects_its_time)
 }
 END_TEST
 
-static void
-assert_states (const ThreadStates *states, uint32_t row, uint32_t bin, const char *expected)
-{
-  g_autofree char *text = thread_states_describe (states, row, bin);
-
-  ck_assert_pstr_eq (text, expected);
-}
-
 /* The rows are the marks, the counters, the process, `helper` and `app`; a bin is 100 ms. */
 START_TEST (the_timeline_knows_what_each_thread_did)
 {
@@ -340,30 +332,29 @@ START_TEST (the_timeline_knows_what_each_thread_did)
       activity_new (recording, tracks, &(ActivityWindow){ 0, INT64_MAX, 21, 0, 9 }, NULL);
   g_autoptr (ThreadStates) states = thread_states_new (recording, tracks, activity, NULL);
 
-  assert_states (states, 0, 0, NULL);
-  assert_states (states, 2, 0, "Running 50%, Blocked 50%");
-  assert_states (states, 3, 9, "Running 100%");
-  assert_states (states, 4, 2,
-                 "Runnable 10%, Sleeping 90%\nA wait of 200 ms, sleeping, runnable for the last 10.0 ms\n"
-                 "Next on its CPU: nobody\nWoken by an interrupt");
-  assert_states (states, 4, 3, "Running 100%");
-  assert_states (states, 4, 7,
-                 "Sleeping 100%\nA wait of 1.50 s, sleeping\nNext on its CPU: rival, thread 99\nWoken by "
-                 "helper, thread 11");
+  ck_assert_pstr_eq (keep (thread_states_describe (states, 0, 0)), NULL);
+  ck_assert_pstr_eq (keep (thread_states_describe (states, 2, 0)), "Running 50%, Blocked 50%");
+  ck_assert_pstr_eq (keep (thread_states_describe (states, 3, 9)), "Running 100%");
+  ck_assert_pstr_eq (keep (thread_states_describe (states, 4, 2)),
+                     "Runnable 10%, Sleeping 90%\nA wait of 200 ms, sleeping, runnable for the last 10.0 ms\n"
+                     "Next on its CPU: nobody\nWoken by an interrupt");
+  ck_assert_pstr_eq (keep (thread_states_describe (states, 4, 3)), "Running 100%");
+  ck_assert_pstr_eq (keep (thread_states_describe (states, 4, 7)),
+                     "Sleeping 100%\nA wait of 1.50 s, sleeping\nNext on its CPU: rival, thread 99\nWoken by "
+                     "helper, thread 11");
 }
 END_TEST
 
 static const char *
 describe (const Amounts *amounts, size_t max_bytes)
 {
-  g_autofree char *kinds = amounts_describe_kinds (amounts, max_bytes);
   g_autofree char *duration = amounts_describe_duration (amounts);
-  g_autofree char *losses = amounts_describe_losses (amounts);
 
-  return textf ("%s; %s; %s", kinds, duration != NULL ? duration : "no time", losses);
+  return textf ("%s; %s; %s", keep (amounts_describe_kinds (amounts, max_bytes)),
+                duration != NULL ? duration : "no time", keep (amounts_describe_losses (amounts)));
 }
 
-/* The second piece has no CPU samples, and its first kind is another. */
+/* The second recording, `idle`, has no CPU samples: its first kind is `wait`. */
 START_TEST (the_amounts_of_pieces_are_summed_by_kind)
 {
   g_autoptr (Recording) empty = recording_new ();

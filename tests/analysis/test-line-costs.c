@@ -113,11 +113,8 @@ START_TEST (moved_sources_are_found_by_the_longest_ending)
 
   shell_output ("mkdir -p moved/net other && touch moved/net/util.c other/util.c other/main.c");
 
-  g_autofree char *nested = source_file_find ("/build/x-1.0/net/util.c", folders);
-  g_autofree char *flat = source_file_find ("src/main.c", folders);
-
-  ck_assert_str_eq (nested, "moved/net/util.c");
-  ck_assert_str_eq (flat, "other/main.c");
+  ck_assert_str_eq (keep (source_file_find ("/build/x-1.0/net/util.c", folders)), "moved/net/util.c");
+  ck_assert_str_eq (keep (source_file_find ("src/main.c", folders)), "other/main.c");
   ck_assert_ptr_null (source_file_find ("/build/x-1.0/gone.c", folders));
 }
 END_TEST

@@ -1,7 +1,6 @@
 /* Merging, and files of several segments, which are joined by the same rules. */
-#include "tests/support/testing.h"
-
 #include "tests/support/sketch.h"
+#include "tests/support/tracing.h"
 
 #define KERNEL_ADDRESS UINT64_C (0xffffffff81000010)
 
@@ -15,7 +14,8 @@ typedef struct
 static const Machine web1 = { "web1", "boot-1", "2026-03-01T10:00:02.500Z" };
 static const Machine web2 = { "web2", "boot-2", "2026-03-01T10:00:00Z" };
 
-/* `n_samples` of "app", pid 7, a millisecond apart from `from_ms` on; a mark and a counter's value then. */
+/* `n_samples` samples of "app", pid 7, one each millisecond from `from_ms` on. A mark and a counter value
+ * are at `from_ms` too. */
 static Recording *
 record_on (const Machine *machine, const KindInfo *kind, const char *stack, int64_t from_ms, int n_samples)
 {
@@ -38,14 +38,11 @@ record_on (const Machine *machine, const KindInfo *kind, const char *stack, int6
   return recording;
 }
 
-/* Takes the recording. */
+/* Saves the recording in the format that `path` implies, and unrefs it. */
 static void
 save (Recording *recording, const char *path)
 {
-  g_autoptr (GError) error = NULL;
-
-  if (!format_save (formats_find_writer (NULL, path, NULL), recording, NULL, path, NULL, &error))
-    ck_abort_msg ("%s: %s", path, error->message);
+  assert_succeeds (format_save (formats_find_writer (NULL, path, NULL), recording, NULL, path, NULL, &error));
   recording_unref (recording);
 }
 
@@ -219,21 +216,20 @@ END_TEST
 START_TEST (kinds_are_added_only_where_they_mean_the_same)
 {
   const KindFlags flags = KIND_HAS_TIME | KIND_HAS_WEIGHT;
-  Outcome outcome;
+  const KindInfo bytes = { .name = "cost", .unit = UNIT_BYTES, .flags = flags };
+  const KindInfo tenths = { .name = "cost", .unit = UNIT_BYTES, .scale = 10, .flags = flags };
+  const KindInfo events = { .name = "cost", .unit = UNIT_EVENTS, .flags = flags };
+  const KindInfo cycles = { .name = "cycles", .unit = UNIT_EVENTS, .flags = flags };
 
-  save (record_on (&web1, &(KindInfo){ .name = "cost", .unit = UNIT_BYTES, .flags = flags }, "f", 0, 2),
-        "1.stashprof");
-  save (record_on (&web1, &(KindInfo){ .name = "cost", .unit = UNIT_BYTES, .scale = 10, .flags = flags }, "f",
-                   0, 1),
-        "2.stashprof");
-  save (record_on (&web1, &(KindInfo){ .name = "cost", .unit = UNIT_EVENTS, .flags = flags }, "f", 0, 1),
-        "3.stashprof");
-  save (record_on (&web1, &(KindInfo){ .name = "cycles", .unit = UNIT_EVENTS, .flags = flags }, "f", 0, 4),
-        "4.stashprof");
-  ck_assert_str_eq (folded ("4.stashprof 4.stashprof -e cycles"), "app;f 120");
+  save (record_on (&web1, &bytes, "f", 0, 2), "1.stashprof");
+  save (record_on (&web1, &tenths, "f", 0, 1), "2.stashprof");
+  save (record_on (&web1, &events, "f", 0, 1), "3.stashprof");
+  save (record_on (&web1, &cycles, "f", 0, 4), "4.stashprof");
   save (record_on (&web1, NULL, "f", 0, 3), "5.stashprof");
+  ck_assert_str_eq (folded ("4.stashprof 4.stashprof -e cycles"), "app;f 120");
 
-  outcome = run_shell ("stashprof-cli merge ?.stashprof -o m.stashprof");
+  const Outcome outcome = run_shell ("stashprof-cli merge ?.stashprof -o m.stashprof");
+
   assert_contains (outcome.err, "That is the kind cost-2 here");
   assert_contains (outcome.err, "The samples of cycles are counted as cpu");
   ck_assert_str_eq (folded ("m.stashprof -e cost"), "app;f 31.5");

@@ -16,7 +16,7 @@ typedef struct
   size_t n_runs[N_SIDES];
   int n_functions;
   double n_samples; /* of function 0 in an earlier run */
-  double rate;      /* of the later runs' sampling, as a multiple of the earlier ones' */
+  double rate;      /* the later runs' sampling rate, as a multiple of the earlier runs' */
   double spread;    /* the standard deviation of a function's cost from run to run, as a fraction */
 } Scenario;
 
@@ -53,7 +53,8 @@ draw_poisson (GRand *rand, double mean)
   return count;
 }
 
-/* The later runs spend `growth` times as much in function 0. The last change is the total's. */
+/* The later runs spend `growth` times as much in function 0. `changes` gets one entry for each
+ * function, and then one for the total. */
 static void
 simulate (GRand *rand, const Scenario *scenario, double growth, Change changes[MAX_FUNCTIONS + 1])
 {

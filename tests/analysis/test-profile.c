@@ -1,5 +1,5 @@
 /* Costs, callers, branches, selections and transforms. */
-#include "tests/support/random-recording.h"
+#include "tests/support/foreign.h"
 
 #include "lib/analysis/branches.h"
 
@@ -42,11 +42,12 @@ outline_of (Profile *profile, const char *root, BranchDirection direction)
   return textf ("%s", g_strchomp (text->str));
 }
 
+/* The folded stacks after two transforms, or after one if `second` is -1. */
 static const char *
 transformed (
     const char *folded, TransformType first, const char *first_name, int second, const char *second_name)
 {
-  g_autoptr (Recording) recording = recording_from_bytes (folded, strlen (folded));
+  g_autoptr (Recording) recording = recording_from_text (folded);
   g_autoptr (Selection) selection = selection_new ();
 
   selection_add_transform (selection, first, first_name, ID_NONE);
@@ -96,7 +97,7 @@ START_TEST (transforms_reshape_stacks_in_order)
 }
 END_TEST
 
-/* Sample i is at i seconds, in process 10 + i % 3, of which the first two have one name. */
+/* Sample i comes i seconds after the start, in process 10 + i % 3. Processes 10 and 11 have the same name. */
 static void
 produce_ticks (const EventSink *sink, G_GNUC_UNUSED gpointer data)
 {
@@ -168,15 +169,15 @@ static uint64_t
 count_slowly (const Recording *recording, FunctionId function)
 {
   const Samples *samples = recording_get_samples (recording, 0);
+  const StackStash *stash = recording_get_stash (recording);
+  const Catalog *catalog = recording_get_catalog (recording);
   uint64_t total = 0;
 
   for (size_t i = 0; i < samples_get_length (samples); i++)
     for (StackId id = samples_get (samples, i).stack; id != STACK_ROOT;
-         id = stack_stash_get_node (recording_get_stash (recording), id).parent)
-      if (catalog_get_naming (recording_get_catalog (recording),
-                              stack_stash_get_node (recording_get_stash (recording), id).frame)
-              ->locations[0]
-              .function == function)
+         id = stack_stash_get_node (stash, id).parent)
+      if (catalog_get_naming (catalog, stack_stash_get_node (stash, id).frame)->locations[0].function ==
+          function)
         {
           total++;
           break;
@@ -190,6 +191,7 @@ START_TEST (a_growing_tree_stays_right_while_frames_are_named_anew)
   g_autoptr (GRand) random = g_rand_new_with_seed (7);
   g_autoptr (CallTree) tree = NULL;
   Catalog *catalog = recording_get_catalog (recording);
+  StackStash *stash = recording_get_stash (recording);
   const ModuleId module = catalog_intern_module (catalog, &(Module){ .path = "m" });
 
   recording_intern_kind (recording, &kind_cpu);
@@ -201,12 +203,11 @@ START_TEST (a_growing_tree_stays_right_while_frames_are_named_anew)
 
       for (int i = 0; i < (round % 10 == 0 ? 400 : 3); i++)
         {
-          StackId stack = stack_stash_intern (recording_get_stash (recording), STACK_ROOT,
-                                              recording_get_process_frame (recording, 0));
+          StackId stack = stack_stash_intern (stash, STACK_ROOT, recording_get_process_frame (recording, 0));
 
           for (int depth = g_rand_int_range (random, 1, 12); depth > 0; depth--)
             stack = stack_stash_intern (
-                recording_get_stash (recording), stack,
+                stash, stack,
                 catalog_intern_frame (
                     catalog, &(Frame){ FRAME_CODE, module, g_rand_int_range (random, 0, 4 + round / 4) }));
           recording_add_sample (recording, 0, &(Sample){ .stack = stack }, NULL);
@@ -275,15 +276,14 @@ END_TEST
 
 START_TEST (a_profile_does_not_change_when_its_recording_grows)
 {
-  g_autoptr (Recording) recording = recording_from_bytes ("a;b 2\n", 6);
+  g_autoptr (Recording) recording = recording_from_text ("a;b 2\n");
   g_autoptr (CallTree) tree = NULL;
   g_autoptr (Profile) before = profile_new_with_tree (recording, NULL, &tree);
   g_autoptr (Profile) after = NULL;
+  StackStash *stash = recording_get_stash (recording);
   Sample sample = samples_get (recording_get_samples (recording, 0), 0);
 
-  sample.stack =
-      stack_stash_intern (recording_get_stash (recording), sample.stack,
-                          stack_stash_get_node (recording_get_stash (recording), sample.stack).frame);
+  sample.stack = stack_stash_intern (stash, sample.stack, stack_stash_get_node (stash, sample.stack).frame);
   recording_add_sample (recording, 0, &sample, NULL);
   after = profile_new_with_tree (recording, NULL, &tree);
   ck_assert_str_eq (outline_of (before, "a", BRANCHES_CALLEES), "a 0/2 .b 2/2");

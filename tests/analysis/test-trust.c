@@ -1,8 +1,8 @@
 #include "lib/analysis/quality/debug-package.h"
 #include "lib/analysis/quality/trust.h"
-#include "tests/support/testing.h"
+#include "tests/support/foreign.h"
 
-/* Builds a recording by hand, so that each frame has just the quality of names that a test is about. */
+/* Builds a recording by hand, so that a test can choose the NameQuality of each frame. */
 typedef struct
 {
   Recording *recording;
@@ -86,8 +86,7 @@ add_samples (const Builder *self, uint32_t count, StackEnd end, FrameId outer, F
 static Trust *
 trust_of (Recording *recording)
 {
-  g_autoptr (Selection) selection = selection_new ();
-  g_autoptr (Profile) profile = profile_new (recording, selection);
+  g_autoptr (Profile) profile = profile_new (recording, NULL);
 
   return trust_new (profile);
 }
@@ -166,8 +165,7 @@ START_TEST (each_reason_for_a_missing_name_has_its_remedy)
   const Builder builder = builder_for (recording);
   const FrameId node = add_frame (&builder, BINARY_FILE, "/bin/node", NAMES_SYMBOLS, 0);
 
-  add_samples (&builder, 40, STACK_WHOLE, node,
-               add_frame (&builder, BINARY_ANONYMOUS, "[anonymous]", NAMES_NONE, FUNCTION_UNNAMED));
+  add_samples (&builder, 40, STACK_WHOLE, node, add_jit_frame (&builder));
   add_samples (&builder, 30, STACK_WHOLE, node,
                add_frame (&builder, BINARY_FILE, "/lib/a.so", NAMES_EXPORTED, FUNCTION_UNNAMED));
   add_samples (&builder, 20, STACK_WHOLE, node,
@@ -195,7 +193,7 @@ END_TEST
 START_TEST (only_its_writer_can_name_a_frame_that_came_as_text)
 {
   static const char text[] = "dd 7 1.5: cycles:\n\tffffffff81000010 [unknown] ([kernel.kallsyms])\n";
-  g_autoptr (Recording) recording = recording_from_bytes (text, strlen (text));
+  g_autoptr (Recording) recording = recording_from_text (text);
   g_autoptr (Trust) trust = trust_of (recording);
 
   assert_doubt (trust, 0, DOUBT_STACKLESS, 100, NULL, "record call stacks");
@@ -296,7 +294,8 @@ START_TEST (each_module_is_told_of_its_own_compiler)
 }
 END_TEST
 
-/* All the remedies for a recording that has these facts, up to a NULL, and every fault that needs no copy. */
+/* The remedies for a recording with lost samples and with one-frame, unnamed, too deep and broken stacks.
+ * `facts` are its keys and values, up to a NULL. */
 static const char *
 list_remedies (const char *const *facts)
 {
@@ -387,14 +386,6 @@ START_TEST (merged_processes_have_no_pid)
 }
 END_TEST
 
-static const char *
-find_package (const char *path)
-{
-  g_autofree char *package = debug_package_find (".", path);
-
-  return textf ("%s", package != NULL ? package : "none");
-}
-
 START_TEST (dpkgs_lists_give_the_debug_package)
 {
   write_file ("libc6:amd64.list", "/.\n/lib/x86_64-linux-gnu/libc.so.6\n");
@@ -402,11 +393,11 @@ START_TEST (dpkgs_lists_give_the_debug_package)
   write_file ("zlib1g:amd64.list", "/.\n/usr/lib/libz.so.1.2.13\n");
   write_file ("coreutils.list", "/.\n/bin/ls\n");
 
-  ck_assert_str_eq (find_package ("/usr/lib/x86_64-linux-gnu/libc.so.6"), "libc6-dbg");
-  ck_assert_str_eq (find_package ("/usr/bin/python3.11"), "python3.11-dbg");
-  ck_assert_str_eq (find_package ("/lib/libz.so.1.2.13"), "zlib1g-dbgsym");
-  ck_assert_str_eq (find_package ("/usr/bin/ls"), "coreutils-dbgsym");
-  ck_assert_str_eq (find_package ("/usr/bin/python3"), "none");
-  ck_assert_str_eq (find_package ("/opt/bin/ls"), "none");
+  ck_assert_pstr_eq (keep (debug_package_find (".", "/usr/lib/x86_64-linux-gnu/libc.so.6")), "libc6-dbg");
+  ck_assert_pstr_eq (keep (debug_package_find (".", "/usr/bin/python3.11")), "python3.11-dbg");
+  ck_assert_pstr_eq (keep (debug_package_find (".", "/lib/libz.so.1.2.13")), "zlib1g-dbgsym");
+  ck_assert_pstr_eq (keep (debug_package_find (".", "/usr/bin/ls")), "coreutils-dbgsym");
+  ck_assert_ptr_null (debug_package_find (".", "/usr/bin/python3"));
+  ck_assert_ptr_null (debug_package_find (".", "/opt/bin/ls"));
 }
 END_TEST

@@ -5,7 +5,8 @@ enum
   LENGTH = 5 * BLOCK_ITEMS + 5,
 };
 
-/* The weights are 7, but from `first` to before `end`: there they are all different, or else all 9. */
+/* Stores LENGTH weights and checks that they read back. Those in [first, end) are all 9 if `are_even`, and
+ * otherwise all different. The rest are 7. */
 static Samples *
 check_weights (size_t first, size_t end, bool are_even)
 {
@@ -57,16 +58,11 @@ END_TEST
 START_TEST (weights_read_in_their_units)
 {
   const KindInfo fractions = { .unit = UNIT_SAMPLES, .scale = 1000 };
-  g_autofree char *exact = kind_print_weight (&fractions, 12050);
-  g_autofree char *time = kind_describe_weight (&kind_io, 3200000000);
-  g_autofree char *count = kind_describe_weight (&kind_cpu, 1204);
-  g_autofree char *one = kind_describe_weight (&(KindInfo){ .unit = UNIT_EVENTS }, 1);
-  g_autofree char *foreign = kind_describe_weight (&(KindInfo){ .unit = "misses" }, 1);
 
-  ck_assert_str_eq (exact, "12.05");
-  ck_assert_str_eq (time, "3.20 s");
-  ck_assert_str_eq (count, "1,204 samples");
-  ck_assert_str_eq (one, "1 event");
-  ck_assert_str_eq (foreign, "1 misses");
+  ck_assert_str_eq (keep (kind_print_weight (&fractions, 12050)), "12.05");
+  ck_assert_str_eq (keep (kind_describe_weight (&kind_io, 3200000000)), "3.20 s");
+  ck_assert_str_eq (keep (kind_describe_weight (&kind_cpu, 1204)), "1,204 samples");
+  ck_assert_str_eq (keep (kind_describe_weight (&(KindInfo){ .unit = UNIT_EVENTS }, 1)), "1 event");
+  ck_assert_str_eq (keep (kind_describe_weight (&(KindInfo){ .unit = "misses" }, 1)), "1 misses");
 }
 END_TEST

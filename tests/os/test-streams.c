@@ -1,4 +1,4 @@
-/* Line splitting, input with its wrappings, and output that never harms a file. */
+/* Line splitting, compressed and UTF-16 input, atomic replacement of files, varints and text escaping. */
 #include "tests/support/testing.h"
 
 #include <sys/stat.h>
@@ -87,7 +87,7 @@ END_TEST
 
 START_TEST (utf16_is_decoded_across_buffers_and_up_to_a_cut)
 {
-  /* A line is three units long, so that surrogate pairs straddle the ends of buffers. */
+  /* A line is three UTF-16 code units long, so that surrogate pairs straddle the ends of buffers. */
   shell_output ("yes 😀 | head -n 100000 > plain; iconv -f UTF-8 -t UTF-16 plain > wide");
   ck_assert (g_str_equal (lines_of_file ("wide"), lines_of_file ("plain")));
   for (int size = 9; size < 12; size++)
@@ -245,17 +245,11 @@ END_TEST
 
 START_TEST (names_become_harmless_text)
 {
-  g_autofree char *clean = text_clean ("a\033[2J\tb\377");
-  g_autofree char *json = text_json ("</script>\"\\\n");
-  g_autofree char *narrow = text_shorten ("abcdefghijklmnop", 7);
-  g_autofree char *wide = text_shorten ("日本語の関数の名前", 9);
-  g_autofree char *count = text_count (1234567);
-
-  ck_assert_str_eq (clean, "a\\x1b[2J b\\xff");
+  ck_assert_str_eq (keep (text_clean ("a\033[2J\tb\377")), "a\\x1b[2J b\\xff");
   ck_assert_ptr_null (text_clean ("operator<é>"));
-  ck_assert_str_eq (json, "\"\\u003c/script\\u003e\\\"\\\\\\u000a\"");
-  ck_assert_str_eq (narrow, "abc…nop");
-  ck_assert_str_eq (wide, "日本…名前");
-  ck_assert_str_eq (count, "1,234,567");
+  ck_assert_str_eq (keep (text_json ("</script>\"\\\n")), "\"\\u003c/script\\u003e\\\"\\\\\\u000a\"");
+  ck_assert_str_eq (keep (text_shorten ("abcdefghijklmnop", 7)), "abc…nop");
+  ck_assert_str_eq (keep (text_shorten ("日本語の関数の名前", 9)), "日本…名前");
+  ck_assert_str_eq (keep (text_count (1234567)), "1,234,567");
 }
 END_TEST

@@ -24,7 +24,7 @@ static GPtrArray *kept;
 static const TTest *tests[MAX_TESTS];
 static size_t n_tests;
 
-static const char *
+const char *
 keep (char *text)
 {
   if (kept == NULL)

@@ -43,6 +43,9 @@ const char *built_path (const char *relative);
 const char *source_path (const char *relative);
 const char *shared_path (const char *relative);
 
+/* Takes over allocated text, or NULL, and returns it. It lasts as long as the test. */
+const char *keep (char *text);
+
 /* g_strdup_printf() for text that lasts as long as the test. */
 const char *textf (const char *format, ...) G_GNUC_PRINTF (1, 2);
 
