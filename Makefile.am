@@ -31,7 +31,7 @@ stashprof_cli_LDADD = $(core_libs)
 check_LIBRARIES = libtesting.a
 libtesting_a_SOURCES =
 check_DATA =
-BUILT_SOURCES = lib/os/directories.h
+BUILT_SOURCES =
 CLEANFILES = lib/os/directories.h $(bench_programs)
 EXTRA_DIST = README.md debian docs scripts tests/data .ci .clang-format .clang-tidy
 
@@ -68,6 +68,7 @@ include tests/tests.am
 include tests/bench/bench.am
 include data/data.am
 
+$(firstword lib/os/own-files.$(OBJEXT)): lib/os/directories.h
 lib/os/directories.h: Makefile
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 		printf '#define %s "%s"\n' PKGLIBDIR '$(pkglibdir)' PKGLIBEXECDIR '$(pkglibexecdir)' >$@
