@@ -4,7 +4,6 @@
 
 #include "lib/formats/perf/perf-data.h"
 #include "lib/formats/perf/queue.h"
-#include "lib/formats/perf/sink-thread.h"
 #include "lib/util/decompressor.h"
 #include "lib/util/input-limits.h"
 
@@ -42,8 +41,7 @@ typedef struct
 
 struct PerfRecords
 {
-  SinkThread *sink_thread;
-  EventSink sink; /* the sink thread's */
+  EventSink sink;
   int byte_order;
   PerfEventTable *events;
   PerfDecoder *decoder;
@@ -75,8 +73,7 @@ perf_records_new (EventSink sink, int byte_order)
 {
   PerfRecords *self = g_new0 (PerfRecords, 1);
 
-  self->sink_thread = sink_thread_new (sink);
-  self->sink = sink_thread_get_sink (self->sink_thread);
+  self->sink = sink;
   self->byte_order = byte_order;
   self->events = perf_event_table_new ();
   self->decoder = perf_decoder_new (self->events, (EventSink){ forward_event, self });
@@ -92,7 +89,6 @@ perf_records_free (PerfRecords *self)
 {
   if (self == NULL)
     return;
-  sink_thread_free (self->sink_thread);
   perf_features_free (self->features);
   simpleperf_symbols_free (self->symbols);
   perf_decoder_free (self->decoder);
@@ -492,10 +488,6 @@ read_streams (PerfRecords *self, GArray *streams)
       const uint64_t n_read = input_tell (stream->input) - stream->start;
 
       stream->result = step (self, stream->input, stream->size - MIN (stream->size, n_read), &stream->wanted);
-
-      /* The next read of a stream of unknown size may block, so deliver the pending samples first. */
-      if (stream->size == UINT64_MAX)
-        sink_thread_flush (self->sink_thread);
     }
 }
 
@@ -538,7 +530,6 @@ perf_records_read (PerfRecords *self, Input *input, uint64_t size, Input *const 
                  g_array_index (streams, Stream, 0).result == STEP_DAMAGED ? "is damaged" : "ends");
 
   release (self, INT64_MAX, 0);
-  sink_thread_flush (self->sink_thread);
   perf_event_table_declare_all (self->events, &self->sink);
   for (guint i = 0; i < streams->len; i++)
     note_damage (self, &g_array_index (streams, Stream, i), i);
