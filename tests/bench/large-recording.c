@@ -49,7 +49,7 @@ add_functions (Server *server)
     }
 }
 
-/* Each new stack leaves an earlier one a few calls from its end. */
+/* Each new stack branches off an earlier one, a few calls from its leaf. */
 static void
 add_stacks (Server *server, uint32_t n_nodes)
 {

@@ -70,7 +70,7 @@ is_played (const PerfRecord *record)
          record->type == PERF_RECORD_EXIT;
 }
 
-/* For a file of this machine with one event. */
+/* The file must have been recorded on this machine, with one event. */
 static bool
 read_script (Model *self, const Cursor file)
 {
@@ -110,7 +110,7 @@ move_ids (uint8_t *bytes, size_t n_ids, uint32_t cpu)
     }
 }
 
-/* What the kernel does. */
+/* Writes a record into the ring buffer, as the kernel would. */
 static void
 write_record (const Model *self, uint32_t cpu, const PerfRecord *record, int64_t time_ns)
 {
@@ -136,7 +136,7 @@ write_record (const Model *self, uint32_t cpu, const PerfRecord *record, int64_t
   control->data_head += size;
 }
 
-/* Plays a CPU's records up to and with its next sample. */
+/* Plays a CPU's records up to and including its next sample. */
 static void
 play_sample (Model *self, uint32_t cpu, int64_t time_ns)
 {
@@ -201,7 +201,7 @@ run (Model *self, int64_t from_ms, int64_t to_ms)
 
       const int64_t start_ns = clock_thread_cpu_ns ();
 
-      /* Twice round, as the engine goes. */
+      /* Two passes over the rings, as in the perf engine. */
       for (uint32_t i = 0; i < 2 * self->n_cpus; i++)
         perf_ring_read (self->cpus[i % self->n_cpus].ring, copy_record, self);
 
@@ -221,7 +221,7 @@ get_other_threads_ns (void)
   return (int64_t) clock () * (NS_PER_SECOND / CLOCKS_PER_SEC) - clock_thread_cpu_ns ();
 }
 
-/* The names of the first second are not part of the measure. */
+/* Symbolizing the first second is not part of the measurement. */
 static void
 wait_for_namer (void)
 {

@@ -28,7 +28,7 @@ typedef struct
 {
   Session *session;
   GtkWidget *canvas;
-  const Profile *old_profile; /* the one that does not count as an answer */
+  const Profile *old_profile; /* the previous profile; drawing it does not end the wait */
   bool is_drawn;
   int64_t first_drawn_ns; /* of whatever part of the recording had been read */
 } Bench;
@@ -67,7 +67,7 @@ find_widget (GtkWidget *top, const char *name)
   g_error ("the window has no %s", name);
 }
 
-/* The graph says in its description what it shows. */
+/* The flame graph's accessible description tells what it has drawn. */
 static void
 on_painted (Bench *bench)
 {

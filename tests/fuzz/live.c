@@ -107,7 +107,7 @@ parse_ring (RingReader *reader, ProgramParser *parser, const EventSink *sink)
 static void
 produce_records (const uint8_t *bytes, size_t size, G_GNUC_UNUSED const void *data, const EventSink *sink)
 {
-  /* It lasts, since making one takes longer than a run. */
+  /* Static, because allocating one takes longer than a run. */
   static StashprofBuffer_ buffer;
   const size_t n_slots = MIN (size / STASHPROF_SLOT_BYTES_, MAX_SLOTS);
   g_autoptr (RingReader) reader = ring_reader_new (&buffer);

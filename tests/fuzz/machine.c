@@ -64,7 +64,7 @@ process_new_with_libc (void)
 void
 fuzz_unwinder (const uint8_t *bytes, size_t size, G_GNUC_UNUSED const void *data)
 {
-  /* They last, since reading the tables takes a thousand times as long as a walk. */
+  /* Static, because reading the unwind tables takes a thousand times as long as unwinding a stack. */
   static Process *process;
   static Unwinder *unwinder;
   Cursor input = cursor_init (bytes, size, G_LITTLE_ENDIAN);

@@ -18,7 +18,7 @@ on_trap (G_GNUC_UNUSED int number)
   abort ();
 }
 
-/* Filling in large tables ahead of their use would take much of each run. */
+/* Replaces madvise(), because prefaulting large tables would take much of each run. */
 int
 madvise (G_GNUC_UNUSED void *addr, G_GNUC_UNUSED size_t len, G_GNUC_UNUSED int advice)
 {
@@ -30,7 +30,7 @@ LLVMFuzzerInitialize (G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
 {
   g_log_set_always_fatal (G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
   signal (SIGTRAP, on_trap);
-  /* Below the memory at which libFuzzer gives up, which the program cannot see. */
+  /* Stay below libFuzzer's memory limit, which the program cannot detect. */
   g_setenv ("STASHPROF_MAX_MEMORY_MIB", "256", FALSE);
   target = fuzz_targets_find (g_getenv ("FUZZ_TARGET"));
   if (target != NULL)

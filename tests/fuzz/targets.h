@@ -19,10 +19,11 @@ extern const FuzzTarget fuzz_targets[];
 /* NULL if there is none of that name. */
 const FuzzTarget *fuzz_targets_find (const char *name);
 
-/* `data` is a Format. Bytes that are detected as another go no further. */
+/* `data` is a Format. Input that is detected as another format is skipped. */
 void fuzz_format (const uint8_t *bytes, size_t size, const void *data);
 
-/* A file, or else what its chunks unpack to, as stashprof_pack() takes it. */
+/* A file in our own format. Any other input is taken for unpacked chunks and goes through stashprof_pack().
+ */
 void fuzz_stashprof (const uint8_t *bytes, size_t size, const void *data);
 
 /* What follows the header of perf's pipe layout: attributes, then records as the kernel writes them. */
@@ -45,7 +46,7 @@ void fuzz_unwinder (const uint8_t *bytes, size_t size, const void *data);
 /* An ELF file that a process runs; or else its JIT map, each of its files in /proc, and kallsyms. */
 void fuzz_machine_files (const uint8_t *bytes, size_t size, const void *data);
 
-/* Asks of a recording what the views do, and writes it in the format that `choice` picks. */
+/* Runs the analyses of the views on a recording, and writes it in the format that `choice` picks. */
 void fuzz_use_recording (Recording *recording, size_t choice);
 
 /* Keeps the paths in an input from leading to this machine's files. */

@@ -59,7 +59,7 @@ use_writer (const Profile *profile, size_t choice)
       !output_finish (output, NULL) || format != &format_stashprof)
     return;
 
-  /* Whatever we can hold, we can save and open again. */
+  /* Any recording that was saved in our own format must open again. */
   g_autoptr (FileReader) reader = file_reader_new (&fuzz_machine);
   g_autoptr (Input) input = input_new_for_bytes (bytes->data, bytes->len);
   g_autoptr (GError) error = NULL;

@@ -14,14 +14,12 @@ start_split (const char *engine, const char *cpu_ms, int *news)
 {
   Collector *collector = collector_new (news != NULL ? count_news : NULL, news);
   g_auto (RecordOptions) options = { 0 };
-  g_autoptr (GError) error = NULL;
 
   record_options_init (&options);
   options.engine = g_strdup (engine);
   options.command = g_strdupv ((char *[]){ "split", (char *) cpu_ms, NULL });
   collector_set_record_options (collector, &options);
-  collector_start (collector, &error);
-  ck_assert_msg (error == NULL, "%s", error != NULL ? error->message : "");
+  assert_succeeds (collector_start (collector, &error));
   return collector;
 }
 

@@ -11,7 +11,7 @@ enum
   N_FTRACE_CYCLES = 30, /* the kernel takes over 0.1 s to remove an instance */
   N_WARM_CYCLES = 4,    /* libraries fill their caches in these */
   SAMPLED_EVERY = 200,
-  SLACK_BYTES = 16 << 10, /* less than the smallest allocation, a thousand times */
+  SLACK_BYTES = 16 << 10, /* less than a leak of the smallest block in each cycle */
 };
 
 static int
@@ -96,7 +96,8 @@ START_TEST (the_ftrace_engine_leaks_nothing)
 }
 END_TEST
 
-/* Blocks in the caches of malloc and GLib would count as allocated. Both read this as the program starts. */
+/* Blocks in the caches of malloc and GLib would count as allocated. Both read their settings at startup, so
+ * the program runs itself again with the caches off. */
 __attribute__ ((constructor)) static void
 restart_without_caches (G_GNUC_UNUSED int argc, char **argv)
 {

@@ -1,4 +1,5 @@
-/* What the machine can do to a run. Each fault ends in a whole result, or in an error that names it. */
+/* Full disks, stopped processes, resource limits and changing files. Each must give a complete result, or an
+ * error that names the cause. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/inotify.h>
@@ -24,7 +25,7 @@ assert_failure (Outcome outcome, const char *cause)
   assert_contains (outcome.err, cause);
 }
 
-/* Larger than a pipe holds, in every format. */
+/* Writes the file "wide", whose stacks exceed a pipe's buffer in every format. */
 static void
 write_wide_stacks (void)
 {
@@ -117,7 +118,8 @@ START_TEST (a_stopped_recorder_counts_what_it_lost)
 }
 END_TEST
 
-/* Raises the limit until `check` passes after `command`. Until then there must be a word on why. */
+/* Raises the limit on file descriptors until `check` passes after `command`. Each failure must name the
+ * limit. */
 static void
 sweep_descriptors (const char *command, const char *check)
 {
@@ -218,7 +220,7 @@ START_TEST (a_binary_that_is_cut_while_we_read_it_gives_the_right_name_or_none)
   while (n_named < 100 || n_nameless < 100)
     {
       g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
-      const char *names = lookup_names (&lookup, lookup_file (&lookup, absolute_path ("lib.so")), offset);
+      const char *names = lookup_names (&lookup, lookup_file (&lookup, "lib.so"), offset);
 
       if (g_str_has_prefix (names, "main"))
         n_named++;

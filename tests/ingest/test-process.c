@@ -7,113 +7,43 @@
 
 #include "lib/ingest/intake.h"
 
-/* One event a line: a letter, a pid, a tid, three numbers and a word. */
-typedef struct
-{
-  char type;
-  int32_t pid;
-  int32_t tid;
-  uint64_t a;
-  uint64_t b;
-  uint64_t c;
-  const char *text;
-} Step;
-
-static void
-play_step (const Step *step, Event event, const EventSink *sink)
-{
-  const uint64_t addresses[] = { step->a, step->b };
-  const EventFrame frame = { .name = step->text };
-
-  switch (step->type)
-    {
-    case 'x':
-    case 'r':
-      event.type = step->type == 'x' ? EVENT_EXEC : EVENT_RENAME;
-      event.task.name = step->text;
-      break;
-    case 'm':
-    case 'u':
-      event.type = step->type == 'm' ? EVENT_MAP : EVENT_UNMAP;
-      event.map = (EventMap){ .start = step->a, .end = step->b, .offset = step->c, .path = step->text };
-      break;
-    case 'f':
-      event.type = EVENT_FORK;
-      event.fork.parent_pid = PID_UNKNOWN;
-      event.fork.parent_tid = (int32_t) step->a;
-      break;
-    case 'e':
-      event.type = EVENT_EXIT;
-      break;
-    case '+':
-    case '-':
-      event.type = step->type == '+' ? EVENT_ALLOCATION : EVENT_FREE;
-      event.memory.address = step->a;
-      event.memory.size = step->b;
-      event.memory.stack = (EventStack){ .frames = &frame, .n_frames = 1 };
-      break;
-    case 'n':
-      event.type = EVENT_SYMBOL;
-      event.symbol = (EventSymbol){ SYMBOL_IN_PROCESS, step->a, step->b, step->text, NULL };
-      break;
-    default:
-      event.sample.kind = &kind_cpu;
-      event.sample.stack = (EventStack){ .addresses = addresses, .n_addresses = step->b != 0 ? 2 : 1 };
-    }
-  event_emit (sink, &event);
-}
-
+/* Emits events up to one whose tid is 0. The timestamp of each is its index. */
 static void
 play (const EventSink *sink, gpointer data)
 {
-  const Step *steps = data;
+  Event *events = data;
 
-  for (int i = 0; steps[i].type != 0; i++)
-    play_step (&steps[i],
-               (Event){ .type = EVENT_SAMPLE, .pid = steps[i].pid, .tid = steps[i].tid, .time_ns = i }, sink);
+  for (int i = 0; events[i].tid != 0; i++)
+    {
+      events[i].time_ns = i;
+      event_emit (sink, &events[i]);
+    }
 }
 
-#define EXEC(pid, name)                                                                                      \
-  {                                                                                                          \
-    'x', pid, pid, 0, 0, 0, name                                                                             \
-  }
-#define RENAME(pid, tid, name)                                                                               \
-  {                                                                                                          \
-    'r', pid, tid, 0, 0, 0, name                                                                             \
-  }
-#define MAP(pid, start, end, offset, path)                                                                   \
-  {                                                                                                          \
-    'm', pid, pid, start, end, offset, path                                                                  \
-  }
-#define UNMAP(pid, start, end)                                                                               \
-  {                                                                                                          \
-    'u', pid, pid, start, end, 0, NULL                                                                       \
-  }
-#define FORK(pid, tid, parent_tid)                                                                           \
-  {                                                                                                          \
-    'f', pid, tid, parent_tid, 0, 0, NULL                                                                    \
-  }
-#define EXIT(pid, tid)                                                                                       \
-  {                                                                                                          \
-    'e', pid, tid, 0, 0, 0, NULL                                                                             \
-  }
-#define SAMPLE(pid, tid, address, caller)                                                                    \
-  {                                                                                                          \
-    's', pid, tid, address, caller, 0, NULL                                                                  \
-  }
+#define PLAY(...) recording_from_events (play, (Event[]){ __VA_ARGS__, { 0 } })
+
+#define EVENT(what, process, thread, ...)                                                                    \
+  ((Event){ .type = what, .pid = process, .tid = thread, __VA_ARGS__ })
+#define EXEC(pid, text) EVENT (EVENT_EXEC, pid, pid, .task.name = text)
+#define RENAME(pid, tid, text) EVENT (EVENT_RENAME, pid, tid, .task.name = text)
+#define MAP(pid, from, to, file_offset, file)                                                                \
+  EVENT (EVENT_MAP, pid, pid, .map = { .start = from, .end = to, .offset = file_offset, .path = file })
+#define UNMAP(pid, from, to) EVENT (EVENT_UNMAP, pid, pid, .map = { .start = from, .end = to })
+#define FORK(pid, tid, parent)                                                                               \
+  EVENT (EVENT_FORK, pid, tid, .fork = { .parent_pid = PID_UNKNOWN, .parent_tid = parent })
+#define EXIT(pid, tid) EVENT (EVENT_EXIT, pid, tid)
 #define NAME(pid, start, size, name)                                                                         \
-  {                                                                                                          \
-    'n', pid, pid, start, size, 0, name                                                                      \
-  }
-#define ALLOCATE(pid, address, size, name)                                                                   \
-  {                                                                                                          \
-    '+', pid, pid, address, size, 0, name                                                                    \
-  }
-#define RELEASE(pid, tid, address)                                                                           \
-  {                                                                                                          \
-    '-', pid, tid, address, 0, 0, NULL                                                                       \
-  }
-#define PLAY(...) recording_from_events (play, (Step[]){ __VA_ARGS__, { 0 } })
+  EVENT (EVENT_SYMBOL, pid, pid, .symbol = { SYMBOL_IN_PROCESS, start, size, name, NULL })
+#define RELEASE(pid, tid, block) EVENT (EVENT_FREE, pid, tid, .memory.address = block)
+#define ALLOCATE(pid, block, bytes, function)                                                                \
+  EVENT (EVENT_ALLOCATION, pid, pid, .memory.address = block, .memory.size = bytes,                          \
+         .memory.stack = { .frames = &(EventFrame){ .name = function }, .n_frames = 1 })
+
+/* A `caller` of 0 makes a stack of one frame. */
+#define SAMPLE(pid, tid, address, caller)                                                                    \
+  EVENT (EVENT_SAMPLE, pid, tid, .sample.kind = &kind_cpu,                                                   \
+         .sample.stack = { .addresses = (uint64_t[]){ address, caller },                                     \
+                           .n_addresses = (caller) != 0 ? 2 : 1 })
 
 START_TEST (a_mapping_replaces_only_the_part_that_it_covers)
 {
@@ -206,7 +136,7 @@ START_TEST (a_thread_finds_its_process_though_its_parent_is_gone)
 
   g_autoptr (Recording) recording = recording_from_events_on (
       &(MachineOptions){ .proc_dir = "proc" }, play,
-      (Step[]){ FORK (PID_UNKNOWN, 12, 11), SAMPLE (PID_UNKNOWN, 12, 0x1001, 0), { 0 } });
+      (Event[]){ FORK (PID_UNKNOWN, 12, 11), SAMPLE (PID_UNKNOWN, 12, 0x1001, 0), { 0 } });
 
   ck_assert_int_eq (recording_get_process (recording, 0).pid, 10);
 }
@@ -238,14 +168,14 @@ read_test_clock (void)
   return read_real_clock () + skipped_ns;
 }
 
-/* As the sysprof tracer gives it: a thread and an address, and nothing of maps, forks or execs. */
+/* A sample like those of the sysprof tracer, which reports a thread and an address but no map, fork or exec.
+ */
 static void
 take_bare_sample (Intake *intake, int32_t tid, uint64_t address)
 {
   const EventSink sink = intake_get_sink (intake);
 
-  play_step (&(Step) SAMPLE (PID_UNKNOWN, tid, address, 0),
-             (Event){ .type = EVENT_SAMPLE, .pid = PID_UNKNOWN, .tid = tid }, &sink);
+  event_emit (&sink, &SAMPLE (PID_UNKNOWN, tid, address, 0));
 }
 
 static int32_t
@@ -286,9 +216,9 @@ START_TEST (an_unannounced_exec_is_seen_though_the_addresses_stay)
   take_bare_sample (intake, read_pid (answers), address);
   ck_assert_int_eq (write (to_child, "x", 1), 1);
   ck_assert_int_eq (read_pid (answers), pid);
-  skipped_ns += NS_PER_SECOND / 500; /* /proc is asked once a millisecond at most */
+  skipped_ns += NS_PER_SECOND / 500; /* /proc is read at most once a millisecond */
 
-  /* From before the exec, in a library that is gone. */
+  /* The first two were taken before the exec, in a library that is no longer mapped. */
   take_bare_sample (intake, pid, 0x2000);
   take_bare_sample (intake, pid, 0x2000);
   take_bare_sample (intake, pid, address);

@@ -1,4 +1,4 @@
-/* Where a segment ends when events are odd, or threads are held up at the worst moment. */
+/* Where a segment ends when events have unusual timestamps, or threads are delayed. */
 #include "tests/support/testing.h"
 
 #include "lib/ingest/source-threads.h"
@@ -28,8 +28,8 @@ typedef struct
   Waker opened;
 } Gate;
 
-/* Source threads and a segmenter, joined as the collector joins them, on a source that has a sample when told
- * to. */
+/* Source threads and a segmenter, connected as in the collector. The source emits a sample when the test sets
+ * `taken_ns`. */
 typedef struct
 {
   Source source;
@@ -43,8 +43,8 @@ typedef struct
   Gate after_dispatch;
   Gate in_closer;
   atomic_bool is_over;
-  GArray *segments;           /* of Segment; read it once the segmenter is gone */
-  Recording *_Atomic segment; /* that was requested */
+  GArray *segments;           /* of Segment; read it only after segmenter_free() */
+  Recording *_Atomic segment; /* the latest that ended on request */
   Waker has_segment;
 } Rig;
 
@@ -69,7 +69,7 @@ gate_pass (Gate *self)
   waker_wait (&self->opened, -1);
 }
 
-/* Lets the thread that is held go round once, and holds it again. */
+/* Releases the held thread, and waits until it is held at this gate again. */
 static void
 gate_step (Gate *self)
 {
@@ -255,7 +255,7 @@ START_TEST (an_event_by_another_clock_ends_no_segment)
 }
 END_TEST
 
-/* A worker that is behind takes all of these in one dispatch, with no tick between. */
+/* A worker with a backlog emits all of these samples in one dispatch, with no tick in between. */
 START_TEST (a_request_is_served_within_a_long_dispatch)
 {
   const int64_t earlier_ns = clock_now_ns ();
@@ -282,7 +282,7 @@ START_TEST (a_request_is_served_within_a_long_dispatch)
         break;
     }
 
-  /* The segments on the way keep to their size. */
+  /* The size limit still splits the samples that precede the request. */
   ck_assert_ptr_nonnull (segment);
   ck_assert_uint_lt (recording_count_samples (segment, NULL), N_BEHIND / 2);
   ck_assert_uint_ge (n_before, N_BEHIND);
@@ -290,7 +290,8 @@ START_TEST (a_request_is_served_within_a_long_dispatch)
 }
 END_TEST
 
-/* Returns the time of the request, which the segmenter has heard. */
+/* Requests the end of a segment, ticks so that the segmenter sees that, and returns the time of the request.
+ */
 static int64_t
 ask (Rig *rig)
 {
@@ -299,7 +300,16 @@ ask (Rig *rig)
   return segmenter_get_end (rig->segmenter);
 }
 
-/* Ends the run. Each segment must start where the one before has ended. */
+/* Lets the wait for late events run out, and ticks until no request is left. */
+static void
+tick_until_served (Rig *rig)
+{
+  time_now_ns += LONG_WAIT_NS;
+  while (segmenter_get_end (rig->segmenter) != INT64_MAX)
+    segmenter_tick (rig->segmenter, clock_now_ns (), INT64_MAX);
+}
+
+/* Ends the run and returns its segments, each of which must start where the previous one ends. */
 static const Segment *
 list_segments (Rig *rig)
 {
@@ -329,12 +339,10 @@ START_TEST (a_second_request_follows_the_first)
   rig.in_closer.is_armed = true;
   emit_sample (&rig.sink, event_ns);
 
-  /* Events do not wait for the segment before. */
+  /* This must not block while the previous segment is being closed. */
   emit_sample (&rig.sink, event_ns);
   waker_wake (&rig.in_closer.opened);
-  time_now_ns += LONG_WAIT_NS;
-  while (segmenter_get_end (rig.segmenter) != INT64_MAX)
-    segmenter_tick (rig.segmenter, clock_now_ns (), INT64_MAX);
+  tick_until_served (&rig);
 
   const Segment *segments = list_segments (&rig);
 
@@ -357,9 +365,7 @@ START_TEST (segments_keep_to_the_events_time_when_the_worker_is_behind)
 
   for (int i = 0; i < N_BEHIND; i++)
     emit_sample (&rig.sink, start_ns + i);
-  time_now_ns += LONG_WAIT_NS;
-  while (segmenter_get_end (rig.segmenter) != INT64_MAX)
-    segmenter_tick (rig.segmenter, clock_now_ns (), INT64_MAX);
+  tick_until_served (&rig);
 
   const Segment *segments = list_segments (&rig);
 

@@ -7,7 +7,7 @@
 #include "lib/symbols/elf-file.h"
 #include "tests/support/names.h"
 
-/* A library whose one function has this name. All have it at the same offset, which is returned. */
+/* Builds a library with one function, and returns its offset, which is the same in every such library. */
 static uint64_t
 build_library (const char *path, const char *function, const char *options)
 {
@@ -30,12 +30,18 @@ map_by_inode (const char *path)
   return (EventMap){ .path = absolute_path (path), .device = status.st_dev, .inode = status.st_ino };
 }
 
+static Binary *
+binary_of (const Lookup *lookup, const EventMap *map)
+{
+  return binary_store_get_file (lookup->store, map, PID_UNKNOWN);
+}
+
 static const char *
 name_in (BinarySearch search, const EventMap *map, uint64_t offset)
 {
   g_auto (Lookup) lookup = lookup_init (search);
 
-  return lookup_names (&lookup, binary_store_get_file (lookup.store, map, PID_UNKNOWN), offset);
+  return lookup_names (&lookup, binary_of (&lookup, map), offset);
 }
 
 START_TEST (another_build_at_the_path_gives_no_names)
@@ -52,7 +58,8 @@ START_TEST (another_build_at_the_path_gives_no_names)
   ck_assert_str_eq (name_in ((BinarySearch){ .is_live = true }, &by_id, offset), "");
   ck_assert_str_eq (name_in ((BinarySearch){ .is_live = true }, &by_inode, offset), "");
 
-  /* A file's inode numbers may be another machine's, so with no id the path is all there is. */
+  /* The inode numbers in a saved file may be another machine's, so without a build id only the path counts.
+   */
   ck_assert_str_eq (name_in ((BinarySearch){ 0 }, &by_inode, offset), "newer");
 }
 END_TEST
@@ -63,19 +70,17 @@ START_TEST (a_file_written_over_in_place_is_another_binary)
   const uint64_t offset = build_library ("lib.so", "older", "-Wl,--build-id=none");
   EventMap map = map_by_inode ("lib.so");
   const int64_t mapped_ns = clock_now_ns ();
-  Binary *older = binary_store_get_file (lookup.store, &map, PID_UNKNOWN);
+  Binary *older = binary_of (&lookup, &map);
 
-  ck_assert_ptr_eq (binary_store_get_file (lookup.store, &map, PID_UNKNOWN), older);
+  ck_assert_ptr_eq (binary_of (&lookup, &map), older);
   build_library ("next.so", "newer", "-Wl,--build-id=none");
   shell_output ("cat next.so > lib.so");
-  ck_assert_str_eq (lookup_names (&lookup, binary_store_get_file (lookup.store, &map, PID_UNKNOWN), offset),
-                    "newer");
+  ck_assert_str_eq (lookup_names (&lookup, binary_of (&lookup, &map), offset), "newer");
   ck_assert_str_eq (lookup_names (&lookup, older, offset), "");
 
-  /* A mapping from before, whose first frame comes only now. */
+  /* A mapping made before the file was overwritten, but first sampled afterwards. */
   map.since_ns = mapped_ns;
-  ck_assert_str_eq (lookup_names (&lookup, binary_store_get_file (lookup.store, &map, PID_UNKNOWN), offset),
-                    "");
+  ck_assert_str_eq (lookup_names (&lookup, binary_of (&lookup, &map), offset), "");
 }
 END_TEST
 
@@ -120,11 +125,11 @@ START_TEST (one_build_is_one_binary_and_may_be_found_late)
 
   gone.path = textf ("%s (deleted)", absolute_path ("gone.so"));
 
-  Binary *binary = binary_store_get_file (lookup.store, &gone, PID_UNKNOWN);
+  Binary *binary = binary_of (&lookup, &gone);
 
   ck_assert_str_eq (binary_get_path (binary), absolute_path ("gone.so"));
   ck_assert_str_eq (lookup_names (&lookup, binary, offset), "");
-  ck_assert_ptr_eq (binary_store_get_file (lookup.store, &copy, PID_UNKNOWN), binary);
+  ck_assert_ptr_eq (binary_of (&lookup, &copy), binary);
   ck_assert (symbolizer_refresh (lookup.symbolizer, binary));
   ck_assert_str_eq (lookup_names (&lookup, binary, offset), "found");
   ck_assert (!symbolizer_refresh (lookup.symbolizer, binary));
@@ -213,7 +218,7 @@ END_TEST
 static bool
 names_vdso (const Lookup *lookup, const EventMap *map)
 {
-  Binary *binary = binary_store_get_file (lookup->store, map, PID_UNKNOWN);
+  Binary *binary = binary_of (lookup, map);
 
   for (uint64_t offset = 0; offset < 16384; offset += 4)
     if (strstr (lookup_names (lookup, binary, offset), "clock_gettime") != NULL)
@@ -230,7 +235,7 @@ START_TEST (our_vdso_names_only_its_own_build)
   ck_assert (names_vdso (&live, &map));
   ck_assert (!names_vdso (&live, &(EventMap){ .start = 0xf7000000, .end = 0xf7002000, .path = "[vdso]" }));
   ck_assert (!names_vdso (&recorded, &map));
-  map.build_id = *binary_get_build_id (binary_store_get_file (live.store, &map, PID_UNKNOWN));
+  map.build_id = *binary_get_build_id (binary_of (&live, &map));
   ck_assert (names_vdso (&recorded, &map));
   map.build_id.bytes[0]++;
   ck_assert (!names_vdso (&recorded, &map));

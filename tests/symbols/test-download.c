@@ -8,7 +8,7 @@
 #include "lib/os/thread.h"
 #include "tests/support/names.h"
 
-/* Listens, and makes that the only server. */
+/* Returns a listening socket, and makes it the only debuginfod server in the environment. */
 static int
 listen_on_loopback (void)
 {

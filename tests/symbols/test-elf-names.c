@@ -1,14 +1,12 @@
-/* Names from ELF files that real compilers and linkers make, with binutils as the second opinion. */
+/* Names from ELF files that real compilers and linkers make, checked against binutils. */
 #include <inttypes.h>
 
 #include "lib/symbols/demangle.h"
 #include "tests/support/names.h"
 
-#define LIBC "$(gcc -print-file-name=libc.so.6)"
-
-/* Every answer for a part of a file, one a line. */
+/* The names at each byte of a part of a file, one byte to a line. */
 static const char *
-names_in (const Lookup *lookup, const char *path, Extent extent)
+lookup_names_in (const Lookup *lookup, const char *path, Extent extent)
 {
   Binary *binary = lookup_file (lookup, path);
   g_autoptr (GString) text = g_string_new ("\n");
@@ -16,6 +14,28 @@ names_in (const Lookup *lookup, const char *path, Extent extent)
   for (uint64_t i = 0; i < extent.size; i++)
     g_string_append_printf (text, "%s\n", lookup_names (lookup, binary, extent.offset + i));
   return textf ("%s", text->str);
+}
+
+static const char *
+names_in (const char *path, Extent extent)
+{
+  g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
+
+  return lookup_names_in (&lookup, path, extent);
+}
+
+static const char *
+name_at (const char *path, uint64_t offset)
+{
+  g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
+
+  return lookup_names (&lookup, lookup_file (&lookup, path), offset);
+}
+
+static const char *
+name_of_symbol (const char *path, const char *symbol)
+{
+  return name_at (path, extent_of_symbol (path, symbol).offset);
 }
 
 static void
@@ -107,7 +127,7 @@ START_TEST (split_dwarf_gives_what_whole_dwarf_does)
 
       lookup_names (&lookup, lookup_file (&lookup, "split"), outer.offset);
       shell_output ("truncate -s 0 *.dwo");
-      assert_contains (names_in (&lookup, "split", outer), "\nouter;middle;inner\n");
+      assert_contains (lookup_names_in (&lookup, "split", outer), "\nouter;middle;inner\n");
     }
 }
 END_TEST
@@ -120,25 +140,15 @@ START_TEST (a_dwo_file_of_another_build_or_a_fifo_is_ignored)
   build_calls ("gcc -O2 -g -gsplit-dwarf", "split");
   for (size_t i = 0; i < G_N_ELEMENTS (plantings); i++)
     {
-      g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
-
       shell_output ("rm split-calls.dwo && %s split-calls.dwo", plantings[i]);
 
-      const char *names = names_in (&lookup, "split", extent_of_symbol ("split", "outer"));
+      const char *names = names_in ("split", extent_of_symbol ("split", "outer"));
 
       assert_contains (names, "\nouter\n");
       ck_assert_ptr_null (strchr (names, ';'));
     }
 }
 END_TEST
-
-static const char *
-name_of_symbol (const char *path, const char *symbol)
-{
-  g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
-
-  return lookup_names (&lookup, lookup_file (&lookup, path), extent_of_symbol (path, symbol).offset);
-}
 
 START_TEST (folded_functions_show_all_their_names_and_aliases_one)
 {
@@ -164,7 +174,7 @@ START_TEST (folded_functions_show_all_their_names_and_aliases_one)
       ck_assert_str_eq (name_of_symbol ("twins", "fast_scan"), "fast_scan | scan");
     }
 
-  /* With no DWARF; and as the compiler folds, whatever the linker. */
+  /* Folding by the linker in a file with no DWARF, and then folding by the compiler. */
   shell_output ("gcc -ffunction-sections -fuse-ld=gold -Wl,--icf=all -o twins twins.c");
   ck_assert_str_eq (name_of_symbol ("twins", "e"), "a | b | c | 2 more");
   write_file ("static.c",
@@ -221,24 +231,18 @@ START_TEST (what_dwz_moved_out_is_found_again)
   shell_output ("cp calls one && cp calls two && dwz -m shared.debug one two");
   assert_lines_like ("one", "calls");
 
-  g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
-
   shell_output ("rm shared.debug && mkfifo shared.debug");
-  assert_contains (names_in (&lookup, "one", extent_of_symbol ("one", "outer")), "\nouter\n");
+  assert_contains (names_in ("one", extent_of_symbol ("one", "outer")), "\nouter\n");
 }
 END_TEST
 
 #ifdef HAVE_LZMA
 START_TEST (mini_debug_info_names_a_stripped_binary)
 {
-  g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
-
   build_calls ("gcc -O2", "calls");
   shell_output ("objcopy --only-keep-debug calls mini && xz mini &&"
                 "objcopy -S --add-section .gnu_debugdata=mini.xz calls stripped");
-  ck_assert_str_eq (
-      lookup_names (&lookup, lookup_file (&lookup, "stripped"), extent_of_symbol ("calls", "twin").offset),
-      "twin");
+  ck_assert_str_eq (name_at ("stripped", extent_of_symbol ("calls", "twin").offset), "twin");
   assert_quality ("stripped", NAMES_SYMBOLS);
 }
 END_TEST
@@ -318,12 +322,12 @@ START_TEST (a_stripped_go_program_has_the_names_of_its_runtime)
       assert_quality ("stripped", NAMES_SYMBOLS);
 
       move_go_text_start ("whole", "newer");
-      ck_assert_str_eq (lookup_names (&lookup, lookup_file (&lookup, "newer"), work.offset), "main.work");
+      ck_assert_str_eq (name_at ("newer", work.offset), "main.work");
     }
 }
 END_TEST
 
-/* 600 names of a kilobyte each are more than is held in memory. */
+/* 600 names of a kilobyte each make a string table too large to be kept in memory. */
 START_TEST (a_large_table_gives_long_nested_and_aliased_names)
 {
   g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
@@ -395,16 +399,12 @@ START_TEST (stubs_are_named_as_objdump_names_them)
 
   for (size_t i = 0; i < G_N_ELEMENTS (linkers); i++)
     {
-      g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
-
       build_calls (textf ("gcc -O2 -s %s", linkers[i]), "calls");
 
       const char *offset =
           shell_output ("objdump -dF calls | sed -n 's/.*<puts@plt> (File Offset: \\(.*\\)):/\\1/p'");
 
-      ck_assert_str_eq (
-          lookup_names (&lookup, lookup_file (&lookup, "calls"), g_ascii_strtoull (offset, NULL, 16) + 4),
-          "puts@plt");
+      ck_assert_str_eq (name_at ("calls", g_ascii_strtoull (offset, NULL, 16) + 4), "puts@plt");
     }
 }
 END_TEST
@@ -414,7 +414,7 @@ START_TEST (the_c_library_goes_by_its_public_names)
   static const char *const names[] = { "malloc", "free", "read", "write", "printf", "pthread_mutex_lock",
                                        "fopen" };
   g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
-  const char *libc = shell_output ("realpath " LIBC);
+  const char *libc = shell_output ("realpath $(gcc -print-file-name=libc.so.6)");
   Binary *binary = lookup_file (&lookup, libc);
 
   if (symbolizer_get_quality (lookup.symbolizer, binary) != NAMES_LINES)
@@ -438,17 +438,14 @@ START_TEST (cxx_names_are_qualified_inlined_or_not)
 
   for (size_t i = 0; i < G_N_ELEMENTS (compilers); i++)
     {
-      g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
-
       shell_output ("%s -O1 -g -o shapes %s", compilers[i], source_path ("tests/data/names/shapes.cc"));
 
-      const char *names = names_in (&lookup, "shapes", extent_of_symbol ("shapes", "_ZN6shapes4drawEi"));
+      const char *names = names_in ("shapes", extent_of_symbol ("shapes", "_ZN6shapes4drawEi"));
 
       assert_contains (names, "\nshapes::draw;shapes::Box<int>::fill\n");
       assert_contains (names, "\nshapes::draw;shapes::(anonymous namespace)::Hidden::poke\n");
       if (i == 0)
-        assert_contains (names_in (&lookup, "shapes", extent_of_section ("shapes", ".plt")),
-                         "\noperator new@plt\n");
+        assert_contains (names_in ("shapes", extent_of_section ("shapes", ".plt")), "\noperator new@plt\n");
     }
 }
 END_TEST
@@ -460,12 +457,10 @@ START_TEST (rust_names_lose_their_hashes)
   require_program ("rustc");
   for (size_t i = 0; i < G_N_ELEMENTS (options); i++)
     {
-      g_auto (Lookup) lookup = lookup_init ((BinarySearch){ 0 });
-
       /* Rustup keeps the compiler in the real home directory. */
       shell_output ("HOME=$(getent passwd $(id -u) | cut -d: -f6) rustc -O -g %s %s", options[i],
                     source_path ("tests/data/names/garden.rs"));
-      assert_contains (names_in (&lookup, "garden", extent_of_symbol ("garden", ".*4beds5plant.*")),
+      assert_contains (names_in ("garden", extent_of_symbol ("garden", ".*4beds5plant.*")),
                        "\ngarden::beds::plant;garden::beds::dig;core::ptr::write_volatile");
     }
 }

@@ -4,7 +4,9 @@
 #define RECORD "stashprof-cli record --engine perf -o out.stashprof "
 #define NO_ID "-Wl,--build-id=none"
 
-/* The program or library `name`, which works in NAME_work(). */
+static const char *const build_id_options[] = { "", NO_ID };
+
+/* Builds the program or library `name`, which spends its time in NAME_work(). */
 static void
 build (const char *name, const char *options)
 {
@@ -26,8 +28,8 @@ record (const char *command)
   return read_stacks ();
 }
 
-/* For a command that is named from what only a living process can show: it runs until `name` is in
- * the growing file, or until it gives up. `prefix` goes before the profiler. */
+/* Records a target whose names can be read only while it runs. The target is told to stop once `name` is in
+ * the output file, unless it has ended already. `prefix` is shell code that runs before the profiler. */
 static const char *
 record_until (const char *prefix, const char *target, const char *name)
 {
@@ -89,15 +91,13 @@ END_TEST
 
 START_TEST (a_program_deleted_or_rebuilt_while_it_runs_keeps_its_names)
 {
-  static const char *const options[] = { "", NO_ID };
-
-  for (size_t i = 0; i < G_N_ELEMENTS (options); i++)
+  for (size_t i = 0; i < G_N_ELEMENTS (build_id_options); i++)
     {
-      build ("old", options[i]);
+      build ("old", build_id_options[i]);
       assert_contains (record_until ("", "-- ./old replace", "old_work"), "main;burn;old_work");
 
-      build ("old", options[i]);
-      build ("new", options[i]);
+      build ("old", build_id_options[i]);
+      build ("new", build_id_options[i]);
       assert_contains (record_until ("", "-- ./old replace new", "old_work"), "main;burn;old_work");
       ck_assert_int_eq (count ("new_work"), 0);
     }
@@ -106,12 +106,10 @@ END_TEST
 
 START_TEST (a_program_rebuilt_between_two_runs_never_gets_the_later_names)
 {
-  static const char *const options[] = { "", NO_ID };
-
-  for (size_t i = 0; i < G_N_ELEMENTS (options); i++)
+  for (size_t i = 0; i < G_N_ELEMENTS (build_id_options); i++)
     {
-      build ("old", options[i]);
-      build ("new", options[i]);
+      build ("old", build_id_options[i]);
+      build ("new", build_id_options[i]);
       record ("sh -c 'cp old app; ./app brief; cp new app; ./app'");
       ck_assert_int_gt (count ("after;burn;new_work"), 0);
       ck_assert_int_eq (count ("main;burn;new_work|after;burn;old_work"), 0);
@@ -121,14 +119,12 @@ END_TEST
 
 START_TEST (a_container_is_named_from_its_own_files)
 {
-  static const char *const options[] = { "", NO_ID };
-
   require_private_mounts ();
   shell_output ("mkdir lower layers app");
-  for (size_t i = 0; i < G_N_ELEMENTS (options); i++)
+  for (size_t i = 0; i < G_N_ELEMENTS (build_id_options); i++)
     {
-      build ("outside", options[i]);
-      build ("inside", options[i]);
+      build ("outside", build_id_options[i]);
+      build ("inside", build_id_options[i]);
       shell_output ("mv outside app/run && mv inside lower/run");
       assert_contains (record_until ("",
                                      "-- unshare -mpf --mount-proc sh -c 'mount -t tmpfs none layers &&"
@@ -189,7 +185,7 @@ START_TEST (exec_and_a_reused_pid_start_afresh)
 {
   static const char *const commands[] = { "./one exec ./two", "./one reuse-pid ./two" };
 
-  /* At the same addresses. */
+  /* Without PIE, both programs load at the same addresses. */
   build ("one", "-no-pie");
   build ("two", "-no-pie");
   for (size_t i = 0; i < G_N_ELEMENTS (commands); i++)
@@ -207,7 +203,7 @@ START_TEST (threads_that_outlive_the_main_one_are_named)
   build ("app", NO_ID);
   assert_contains (record_until ("", "-- ./app orphan", "app_work"), "outlive;burn;app_work");
 
-  /* Attached to only afterwards, when the process's own directory in /proc has become empty. */
+  /* Attach after the main thread has exited, when /proc/PID no longer shows the maps. */
   assert_contains (
       record_until ("rm orphaned; ./app orphan & until test -e orphaned; do sleep 0.1; done; rm app;",
                     "-p $!", "app_work"),

@@ -25,7 +25,7 @@ START_TEST (the_range_added_last_wins_as_paint_would)
           for (int at = start; at < end; at++)
             painted[at] = id;
 
-          /* Look-ups fall between additions. */
+          /* Look up every address after each 20 additions. */
           for (int at = 0; id % 20 == 19 && at < N_ADDRESSES; at++)
             if (range_map_lookup (&map, at) != painted[at])
               ck_abort_msg ("round %d, address %d", round, at);

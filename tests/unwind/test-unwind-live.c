@@ -12,7 +12,7 @@ build (const char *flags)
   shell_output ("cc -O2 -pthread %s %s -o stacks", flags, source_path ("tests/workloads/stacks.c"));
 }
 
-/* Without the time that no sample caught, which has no stack to unwind. */
+/* Returns the folded stacks, without the lines for unsampled time, which have no stack to unwind. */
 static const char *
 record (const char *arguments)
 {
@@ -22,7 +22,7 @@ record (const char *arguments)
                        arguments);
 }
 
-/* Of the stacks that match `part`, of which there are some, at least `percent` match `whole`. */
+/* Some stacks must match `part`, and at least `percent` of their weight must also match `whole`. */
 static void
 assert_share (const char *folded, const char *part, const char *whole, uint32_t percent)
 {
@@ -54,20 +54,26 @@ assert_all (const char *folded, const char *part, const char *whole)
   assert_share (folded, part, whole, 100);
 }
 
-/* The cause and the remedy of the greatest doubt of that type in the last recording. */
+/* Records a command, and checks that all of its stacks through spin() match `whole`. */
+static void
+assert_spin_stacks (const char *arguments, const char *whole)
+{
+  assert_all (record (arguments), ";spin[; ]", whole);
+}
+
+/* The cause and the remedy that the report gives for the broken stacks of the last recording. */
 static const char *
-read_doubt (const char *type)
+explain_broken_stacks (void)
 {
   return shell_output ("stashprof-cli report --json out.stashprof | "
-                       "jq -r 'first (.trust.doubts[] | select (.type == \"%s\")) | .cause, .remedy'",
-                       type);
+                       "jq -r 'first (.trust.doubts[] | select (.type == \"broken\")) | .cause, .remedy'");
 }
 
 START_TEST (stacks_through_libraries_and_the_vdso_reach_the_start)
 {
   build ("-fomit-frame-pointer");
   assert_all (record ("-- ./stacks library"), ";compare[; ]", FROM_START "run_library;" ANY "compare");
-  assert_all (record ("-- ./stacks aligned"), ";spin[; ]", FROM_START "run_aligned;spin");
+  assert_spin_stacks ("-- ./stacks aligned", FROM_START "run_aligned;spin");
   assert_all (record ("-- ./stacks vdso"), "clock_gettime", FROM_START);
 }
 END_TEST
@@ -86,23 +92,21 @@ END_TEST
 START_TEST (a_signal_handler_has_the_interrupted_code_as_its_parent)
 {
   build ("-fomit-frame-pointer");
-  assert_all (record ("-- ./stacks signal"), ";spin[; ]", FROM_START "run_signal;" ANY "handle_signal;spin");
+  assert_spin_stacks ("-- ./stacks signal", FROM_START "run_signal;" ANY "handle_signal;spin");
 
   /* Only the handler's own stack is copied. */
-  assert_all (record ("-- ./stacks signal-stack"), ";spin[; ]",
-              "^stacks;\\[truncated\\];" ANY "handle_signal;spin");
-  assert_contains (read_doubt ("broken"), "on another stack");
+  assert_spin_stacks ("-- ./stacks signal-stack", "^stacks;\\[truncated\\];" ANY "handle_signal;spin");
+  assert_contains (explain_broken_stacks (), "on another stack");
 }
 END_TEST
 
 START_TEST (a_coroutines_stack_is_whole)
 {
   build ("-fomit-frame-pointer");
-  assert_all (record ("-- ./stacks coroutine"), ";spin[; ]",
-              "^stacks;(__start_context|libc\\.so[^;]*);be_coroutine;spin");
-  assert_all (record ("-- ./stacks fiber"), ";spin[; ]", "^stacks;finish_fiber;be_fiber;spin");
-  assert_all (record ("-- ./stacks bare-fiber"), ";spin[; ]", "^stacks;be_fiber;spin");
-  assert_all (record ("-- ./stacks stray-fiber"), ";spin[; ]", "^stacks;\\[truncated\\];be_fiber;spin");
+  assert_spin_stacks ("-- ./stacks coroutine", "^stacks;(__start_context|libc\\.so[^;]*);be_coroutine;spin");
+  assert_spin_stacks ("-- ./stacks fiber", "^stacks;finish_fiber;be_fiber;spin");
+  assert_spin_stacks ("-- ./stacks bare-fiber", "^stacks;be_fiber;spin");
+  assert_spin_stacks ("-- ./stacks stray-fiber", "^stacks;\\[truncated\\];be_fiber;spin");
   assert_all (record ("-e alloc -- ./stacks coroutine"), "be_coroutine",
               "^stacks;(__start_context|libc\\.so[^;]*);be_coroutine ");
 }
@@ -110,15 +114,15 @@ END_TEST
 
 START_TEST (an_untouched_page_is_not_taken_for_a_deep_stack)
 {
-  /* Probes would touch the pages. */
+  /* Stack clash probes would touch the pages. */
   build ("-fomit-frame-pointer -fno-stack-clash-protection");
 
   const char *folded = record ("-- ./stacks untouched");
 
   if (strstr (folded, "[truncated];work_under_buffer") == NULL)
     skip_test ("this kernel fills threads' stacks with huge pages");
-  assert_contains (read_doubt ("broken"), "not in memory");
-  ck_assert_ptr_null (strstr (read_doubt ("broken"), "--stack-size"));
+  assert_contains (explain_broken_stacks (), "not in memory");
+  ck_assert_ptr_null (strstr (explain_broken_stacks (), "--stack-size"));
 }
 END_TEST
 
@@ -140,7 +144,7 @@ START_TEST (a_java_stack_is_whole_only_if_it_has_its_callers)
   require_program ("javac");
   shell_output ("javac -d . %s", source_path ("tests/workloads/Calls.java"));
   assert_share (record_java (""), "Calls\\.leaf", "^java;\\[truncated\\];", 99);
-  assert_contains (read_doubt ("broken"), "Run java with -XX:+PreserveFramePointer");
+  assert_contains (explain_broken_stacks (), "Run java with -XX:+PreserveFramePointer");
   assert_share (record_java ("-XX:+PreserveFramePointer"), "Calls\\.leaf",
                 "^java;[^[].*JavaMain;.*(Interpreter|middle[^;]*);[^;]*Calls\\.leaf", 99);
 }
@@ -170,17 +174,16 @@ END_TEST
 START_TEST (generated_code_is_crossed_by_its_frame_pointer)
 {
   build ("-fomit-frame-pointer");
-  assert_all (record ("-- ./stacks generated"), ";spin[; ]", FROM_START "run_generated;[^;]*;spin");
+  assert_spin_stacks ("-- ./stacks generated", FROM_START "run_generated;[^;]*;spin");
 }
 END_TEST
 
 START_TEST (a_stack_deeper_than_the_copy_is_truncated_and_explained)
 {
   build ("-fomit-frame-pointer");
-  assert_all (record ("-- ./stacks deep"), ";spin[; ]", "^stacks;\\[truncated\\];(descend;){15,17}spin");
+  assert_spin_stacks ("-- ./stacks deep", "^stacks;\\[truncated\\];(descend;){15,17}spin");
   assert_contains (shell_output ("stashprof-cli report out.stashprof 2>&1"), "--stack-size");
-  assert_all (record ("--stack-size 8192 -- ./stacks deep"), ";spin[; ]",
-              "^stacks;\\[truncated\\];(descend;){3,5}spin");
+  assert_spin_stacks ("--stack-size 8192 -- ./stacks deep", "^stacks;\\[truncated\\];(descend;){3,5}spin");
 }
 END_TEST
 
@@ -227,7 +230,7 @@ START_TEST (nodes_stacks_cross_its_jit)
 
   const char *folded = record (textf ("-- node %s 1", source_path ("tests/bench/workloads/busy.js")));
 
-  /* With no map, JIT code has no names; in Debian's Node, which is stripped, neither has much else. */
+  /* Without a perf map JIT code has no names, and Debian's stripped Node has few others. */
   assert_share (folded, ";\\[unknown\\]", "^node;[^;]*;__libc_start_main;.*node::Start", 90);
   assert_contains (shell_output ("stashprof-cli report out.stashprof 2>&1"), "--perf-basic-prof");
 }

@@ -10,12 +10,12 @@
 #include "lib/util/sort.h"
 #include "tests/support/testing.h"
 
-/* By DWARF's numbers. */
+/* Indexed by DWARF register number. */
 static const char *const register_names[] = { "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
                                               "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "ra" };
 
 /* Turns readelf's output into a line for each row: "START END IS_SIGNAL CFA NAME=PLACE...", with no register
- * that is undefined or unchanged. A function that has no rows of its own has that of its common entry. */
+ * that is undefined or unchanged. A function that has no rows of its own gets the row of its CIE. */
 static const char script[] =
     "function flush(end) { if (row != \"\" && start != end) print start, end, signal[cie], row; row = \"\" }"
     "$4 == \"CIE\" { flush(last); cie = $1; signal[cie] = $5 ~ /S/; is_common = 1; next }"

@@ -27,19 +27,11 @@ enum
   do                                                                                                         \
     {                                                                                                        \
       uint64_t value_;                                                                                       \
-      const StepResult result_ = evaluate (&value_, __VA_ARGS__);                                            \
-      ck_assert_int_eq (result_, STEP_OK);                                                                   \
+      ck_assert_int_eq (evaluate (&value_, __VA_ARGS__), STEP_OK);                                           \
       ck_assert_int_eq ((int64_t) value_, expected);                                                         \
     }                                                                                                        \
   while (0)
-#define assert_result(expected, ...)                                                                         \
-  do                                                                                                         \
-    {                                                                                                        \
-      uint64_t value_;                                                                                       \
-      const StepResult result_ = evaluate (&value_, __VA_ARGS__);                                            \
-      ck_assert_int_eq (result_, expected);                                                                  \
-    }                                                                                                        \
-  while (0)
+#define assert_result(expected, ...) ck_assert_int_eq (evaluate (&(uint64_t){ 0 }, __VA_ARGS__), expected)
 
 static StepResult
 evaluate_ops (const Dwarf_Op *ops, size_t n_ops, uint64_t *value)
@@ -80,7 +72,8 @@ START_TEST (bad_expressions_fail)
 }
 END_TEST
 
-/* Unwinds a process whose only code is anonymous, and spells the result. */
+/* Unwinds a process whose only code is anonymous, and returns the addresses and how the stack ends, as text.
+ */
 static const char *
 unwind (const UserState *state, const uint64_t *kernels_walk, uint32_t n_walked)
 {
@@ -107,7 +100,8 @@ unwind (const UserState *state, const uint64_t *kernels_walk, uint32_t n_walked)
   return textf ("%s%s", text, ends[result.end]);
 }
 
-/* A full copy, with the frame pointer at its start. Both families order the three registers alike. */
+/* A stack copy of the full requested size, with the frame pointer at its start. The registers are the frame
+ * pointer, stack pointer and program counter, which x86 and ARM64 both number in that order. */
 static UserState
 state_of (Arch arch, const void *words, size_t size)
 {

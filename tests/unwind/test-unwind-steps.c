@@ -21,7 +21,7 @@ enum
 
 typedef struct
 {
-  uint64_t slot; /* the frame is over when the stack pointer is above this */
+  uint64_t slot; /* the call has returned when the stack pointer is above this */
   uint64_t address;
 } Caller;
 
@@ -129,7 +129,8 @@ unwind (Tracer *self, size_t size, uint32_t n_damaged_bytes)
   return unwinder_unwind (self->unwinder, thread->process, &(EventStack){ .user_state = &state });
 }
 
-/* Whatever its end, no frame may be wrong. These checks run too often for Check's own, which log. */
+/* However the stack ends, no frame may be wrong. Check's assertions log every pass, which is too slow here.
+ */
 static void
 check_frames (const Tracer *self, const UnwoundStack *stack)
 {
@@ -216,7 +217,7 @@ trace (const char *flags, bool from_first_instruction)
   return self.tally;
 }
 
-/* What is left is the few dozen instructions of the start files, which have no table. */
+/* Allows for the few dozen instructions of the C runtime's start files, which have no unwind table. */
 static void
 assert_whole (Tally tally)
 {
