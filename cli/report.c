@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/reading.h"
 #include "cli/trust.h"
+#include "lib/os/thread.h"
 
 typedef struct
 {
@@ -15,10 +16,29 @@ typedef struct
   char *by;
 } Views;
 
+typedef struct
+{
+  const Profile *profile;
+  Trust *trust;
+} Assessment;
+
+static void
+assess (gpointer data)
+{
+  Assessment *assessment = data;
+
+  assessment->trust = trust_new (assessment->profile);
+}
+
 static void
 print_views (const Report *report, const Views *views, FunctionId callee)
 {
   const bool shows_costs = !views->marks && !views->files && views->by == NULL;
+  const bool shows_trust = report->as_json || shows_costs;
+  Assessment assessment = { .profile = report->profile };
+
+  /* Assessing a large profile takes about as long as printing its table, so do both at once. */
+  Worker *assessor = shows_trust ? worker_start_or_run ("stashprof-trust", assess, &assessment) : NULL;
 
   if (report->as_json || (shows_costs && !views->tree && views->callers == NULL))
     report_functions (report);
@@ -32,23 +52,22 @@ print_views (const Report *report, const Views *views, FunctionId callee)
     report_files (report);
   if (views->by != NULL)
     report_breakdown (report, views->by);
-  if (!report->as_json && !shows_costs)
+  if (!shows_trust)
     return;
 
-  Trust *trust = trust_new (report->profile);
-
+  worker_join (assessor);
   if (report->as_json)
     {
       fputs (",\n  \"trust\": ", stdout);
-      print_trust_json (trust);
+      print_trust_json (assessment.trust);
       puts ("\n}");
     }
   else
     {
       putchar ('\n');
-      print_trust (trust);
+      print_trust (assessment.trust);
     }
-  trust_free (trust);
+  trust_free (assessment.trust);
 }
 
 /* Without -e or --where, selects a kind that has the field. */
