@@ -254,29 +254,39 @@ recording_count_samples (const Recording *self, const char *name)
   return kind != ID_NONE ? samples_get_count (samples_of (self, kind)) : 0;
 }
 
+static ExtraValue
+keep_extra (Recording *self, const ExtraInfo *info, ExtraValue value)
+{
+  if (info->type == EXTRA_TEXT)
+    value.text = intern (self, value.text);
+  return value;
+}
+
 void
 recording_add_samples (Recording *self, KindId kind, Sample *samples, size_t n_samples, ExtraValue *extras)
 {
   const KindInfo *info = samples_get_kind (samples_of (self, kind));
 
-  for (uint32_t column = 0; column < info->n_extras; column++)
-    for (size_t i = 0; i < n_samples && info->extras[column].type == EXTRA_TEXT; i++)
-      extras[i * info->n_extras + column].text = intern (self, extras[i * info->n_extras + column].text);
+  for (size_t i = 0; i < n_samples * info->n_extras; i++)
+    extras[i] = keep_extra (self, &info->extras[i % info->n_extras], extras[i]);
   for (size_t i = 0; i < n_samples && info->flags & KIND_HAS_TIME; i++)
     samples[i].time_ns = take_time (self, samples[i].time_ns);
   samples_append (samples_of (self, kind), samples, n_samples, extras);
 }
 
+/* Going through recording_add_samples() would slow the reading of trace text measurably. */
 void
 recording_add_sample (Recording *self, KindId kind, const Sample *sample, const ExtraValue *extras)
 {
   const KindInfo *info = samples_get_kind (samples_of (self, kind));
-  ExtraValue values[LIMIT_EXTRAS] = { 0 };
+  ExtraValue values[LIMIT_EXTRAS];
   Sample copy = *sample;
 
-  for (uint32_t i = 0; i < info->n_extras && extras != NULL; i++)
-    values[i] = extras[i];
-  recording_add_samples (self, kind, &copy, 1, values);
+  for (uint32_t i = 0; i < info->n_extras; i++)
+    values[i] = keep_extra (self, &info->extras[i], extras != NULL ? extras[i] : (ExtraValue){ 0 });
+  if (info->flags & KIND_HAS_TIME)
+    copy.time_ns = take_time (self, copy.time_ns);
+  samples_append (samples_of (self, kind), &copy, 1, values);
 }
 
 /* Sets a row of a table, which grows by one if `id` is its length. */
