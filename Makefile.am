@@ -4,13 +4,13 @@
 system_headers = $(patsubst -I%,-isystem %,$(1))
 
 AM_CPPFLAGS = -include config.h -iquote $(srcdir) -iquote $(builddir) \
-	$(call system_headers,$(CORE_CFLAGS) $(YAJL_CFLAGS) $(PROTOBUF_C_CFLAGS))
+	$(call system_headers,$(CORE_CFLAGS) $(YAJL_CFLAGS) $(PROTOBUF_C_CFLAGS) $(BPF_CFLAGS))
 AM_CFLAGS = -std=gnu11 -pthread $(WARN_CFLAGS)
 ACLOCAL_AMFLAGS = -I build-aux/m4
 AM_LDFLAGS = -Wl,--as-needed
 ARFLAGS = cr
 
-core_libs = libcore.a $(CORE_LIBS) $(YAJL_LIBS) $(PROTOBUF_C_LIBS) $(LZMA_LIBS) $(DEFLATE_LIBS) \
+core_libs = libcore.a $(BPF_LIBS) $(CORE_LIBS) $(YAJL_LIBS) $(PROTOBUF_C_LIBS) $(LZMA_LIBS) $(DEFLATE_LIBS) \
 	$(IBERTY_LIBS) -lm
 
 # What a program links unless it says otherwise: most programs are tests.
@@ -55,6 +55,7 @@ include lib/unwind/unwind.am
 include lib/model/model.am
 include lib/analysis/analysis.am
 include lib/formats/formats.am
+include bpf/bpf.am
 include lib/capture/capture.am
 include lib/ingest/ingest.am
 include preload/preload.am

@@ -53,6 +53,20 @@ AS_IF([test "$enable_static_cli" = yes],
    AC_CHECK_LIB([yajl_s], [yajl_version], [YAJL_LIBS=-lyajl_s])],
   [debuginfod=libdebuginfod])
 OPTIONAL_MODULE([DEBUGINFOD], [$debuginfod], [debuginfod])
+
+dnl The eBPF programs include the kernel's headers for the machine, which Debian keeps in a directory of their own.
+AC_ARG_ENABLE([bpf],
+  [AS_HELP_STRING([--disable-bpf], [leave out unwinding in the kernel, and its GPL-2.0 code])], [], [enable_bpf=yes])
+AC_PATH_PROG([CLANG], [clang])
+AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin])
+AC_SUBST([BPF_TARGET_FLAGS],
+  ["-target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_x86 -idirafter /usr/include/$($CC -print-multiarch)"])
+AS_IF([test "$enable_bpf" = no], [libbpf=enable-bpf],
+  [test "$host_cpu" != x86_64], [libbpf=x86-64],
+  [test -z "$CLANG" || test -z "$BPFTOOL"], [libbpf=clang-and-bpftool],
+  [libbpf="libbpf >= 1.0"])
+OPTIONAL_MODULE([BPF], [$libbpf], [unwinding in the kernel])
+
 OPTIONAL_MODULE([CHECK], [check >= 0.13], [the tests])
 OPTIONAL_MODULE([FUSE], [fuse3], [the stand-in for 2.6 kernels in the tests])
 OPTIONAL_MODULE([ATSPI], [atspi-2 gobject-2.0], [the tests of the window])

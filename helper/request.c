@@ -66,16 +66,13 @@ check_arguments (const char *const *arguments, GError **error)
 GStrv
 request_to_arguments (const RecordOptions *options)
 {
-  static const char *const unwind_names[] = {
-    [UNWIND_AUTO] = "auto", [UNWIND_FP] = "fp", [UNWIND_DWARF] = "dwarf"
-  };
   GPtrArray *arguments = g_ptr_array_new ();
   char seconds[G_ASCII_DTOSTR_BUF_SIZE];
 
   g_ptr_array_add (arguments,
                    g_strdup_printf ("--engine=%s", options->engine != NULL ? options->engine : "auto"));
   g_ptr_array_add (arguments, g_strdup_printf ("--frequency=%u", options->rate_hz));
-  g_ptr_array_add (arguments, g_strdup_printf ("--unwind=%s", unwind_names[options->unwind]));
+  g_ptr_array_add (arguments, g_strdup_printf ("--unwind=%s", unwind_mode_names[options->unwind]));
   g_ptr_array_add (arguments, g_strdup_printf ("--stack-size=%u", options->stack_bytes));
   if (options->duration_s > 0)
     g_ptr_array_add (

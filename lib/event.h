@@ -31,6 +31,7 @@ enum
 #define FACT_ENGINE_REASON "engine-reason" /* why `auto` chose it */
 #define FACT_EVENT "event"                 /* what drove the sampling: "cycles", "cpu-clock" */
 #define FACT_RATE_HZ "rate-hz"
+#define FACT_UNWIND "unwind"           /* "kernel", "dwarf" or "fp", with the perf engine */
 #define FACT_STACK_BYTES "stack-bytes" /* copied for each sample */
 #define FACT_RING "ring"               /* the ring buffer's size, human-readable */
 #define FACT_COMMAND "command"
@@ -162,7 +163,10 @@ typedef struct
  * The first `n_kernel` addresses are the kernel's; so is a frame right after them with FUNCTION_KERNEL. The
  * first kernel address and the first user address are instruction pointers; the rest are return addresses.
  * With `user_state`, the user stack is unwound from it, `n_inner` counts the unwound addresses, and any user
- * addresses given here come from the kernel's frame-pointer walk. */
+ * addresses given here come from the kernel's frame-pointer walk.
+ *
+ * With `is_unwound`, the user addresses come from our own walk in the kernel instead. Those that are not
+ * return addresses have UNWIND_EXACT, and any `user_state` is that of the last one. */
 typedef struct
 {
   const uint64_t *addresses;
@@ -172,6 +176,7 @@ typedef struct
   const EventFrame *frames;
   uint32_t n_frames;
   StackEnd end;
+  bool is_unwound;
 } EventStack;
 
 /* Executable memory. It replaces whatever it overlaps. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+const char *const unwind_mode_names[N_UNWIND_MODES] = { "auto", "fp", "dwarf", "kernel" };
+
 const Engine *const *
 engines_get_all (void)
 {

@@ -11,7 +11,12 @@ typedef enum
   UNWIND_AUTO,
   UNWIND_FP,
   UNWIND_DWARF,
+  UNWIND_KERNEL,
+  N_UNWIND_MODES,
 } UnwindMode;
+
+/* As in --unwind. */
+extern const char *const unwind_mode_names[N_UNWIND_MODES];
 
 enum
 {

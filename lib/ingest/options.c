@@ -232,15 +232,13 @@ parse_events (const char *option, const char *value, gpointer data, GError **err
 static gboolean
 parse_unwind (const char *option, const char *value, gpointer data, GError **error)
 {
-  static const char *const names[] = { [UNWIND_AUTO] = "auto", [UNWIND_FP] = "fp", [UNWIND_DWARF] = "dwarf" };
-
-  for (size_t mode = 0; mode < G_N_ELEMENTS (names); mode++)
-    if (g_str_equal (value, names[mode]))
+  for (size_t mode = 0; mode < N_UNWIND_MODES; mode++)
+    if (g_str_equal (value, unwind_mode_names[mode]))
       {
         ((RecordOptions *) data)->unwind = (UnwindMode) mode;
         return TRUE;
       }
-  return fail (error, STASHPROF_ERROR_USAGE, "%s takes auto, fp or dwarf, not \"%s\"", option, value);
+  return fail (error, STASHPROF_ERROR_USAGE, "%s takes auto, kernel, dwarf or fp, not \"%s\"", option, value);
 }
 
 static gboolean
@@ -280,7 +278,7 @@ record_options_get_group (RecordOptions *self)
     CALLBACK_OPTION ("event", 'e', parse_events,
                      "cpu (the default), wait, alloc, kmem, io, SYSTEM:TRACEPOINT, page-faults...",
                      "KIND[,KIND]"),
-    CALLBACK_OPTION ("unwind", 0, parse_unwind, "auto (the default), fp or dwarf", "METHOD"),
+    CALLBACK_OPTION ("unwind", 0, parse_unwind, "auto (the default), kernel, dwarf or fp", "METHOD"),
     CALLBACK_OPTION ("stack-size", 0, parse_stack_size, "Stack to copy for each sample (32K)", "SIZE"),
     CALLBACK_OPTION ("min-duration", 0, parse_min_duration,
                      "Count shorter waits and file calls without their stacks (0)", "MICROSECONDS"),

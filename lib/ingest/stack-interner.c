@@ -150,7 +150,7 @@ add_chain (StackInterner *self, Thread *thread, const EventStack *stack)
     .n_kernel = n_kernel,
     .user = user.addresses,
     .n_user = user.n_addresses,
-    .exact_bit = stack->user_state != NULL ? UNWIND_EXACT : 0,
+    .exact_bit = stack->user_state != NULL || stack->is_unwound ? UNWIND_EXACT : 0,
     .frames = stack->frames,
     .n_frames = stack->n_frames,
   };

@@ -74,3 +74,16 @@ processor_load_registers (const Processor *self, const UserState *state, Registe
                        state->registers[__builtin_popcountll (state->register_mask & (bit - 1))]);
     }
 }
+
+uint64_t
+processor_store_registers (const Processor *self, const Registers *registers, uint64_t *values)
+{
+  uint64_t mask = 0;
+
+  for (uint32_t i = 0; i < self->n_registers; i++)
+    mask |= (registers->known >> i & 1) << self->perf_numbers[i];
+  for (uint32_t i = 0; i < self->n_registers; i++)
+    registers_get (registers, i,
+                   &values[__builtin_popcountll (mask & ((UINT64_C (1) << self->perf_numbers[i]) - 1))]);
+  return mask;
+}

@@ -1,9 +1,8 @@
-/* Describes each processor, so that the rest of the unwinder is generic. Any thread may use a descriptor. */
+/* The descriptor of each processor, so that the rest of the unwinder is generic. Any thread may use one. */
 #pragma once
 
 #include "lib/event.h"
 #include "lib/unwind/frame.h"
-#include "lib/unwind/rule.h"
 
 enum
 {
@@ -19,7 +18,7 @@ typedef struct
 } Code;
 
 /* Heuristics that inspect instructions, to unwind code with no table and to validate return addresses. */
-typedef struct
+typedef struct CodeHeuristics
 {
   bool (*follows_call) (Code code);
 
@@ -41,38 +40,6 @@ typedef struct
   bool (*find_prologue) (Code code, size_t *distance, bool *is_own);
 } CodeHeuristics;
 
-/* Register numbers are DWARF's. */
-typedef struct
-{
-  uint8_t word_bytes;
-  uint64_t address_mask; /* strips pointer authentication bits from a return address */
-  uint8_t n_registers;
-  uint8_t perf_numbers[MAX_REGISTERS];
-  uint8_t pc;
-  uint8_t sp;
-  uint8_t fp;
-  uint8_t link; /* where a call leaves the return address; `pc` if that is on the stack */
-
-  /* The frame pointer points to the caller's frame pointer, and the return address is the next word. */
-  bool has_frame_records;
-
-  /* EM_NONE if the processor is unwound by frame records alone, and needs none of the members below. */
-  uint16_t elf_machine;
-  uint8_t result;                           /* the register with a system call's result */
-  uint8_t preserved[N_PRESERVED_REGISTERS]; /* the callee-saved registers, frame pointer first */
-  uint64_t preserved_mask;                  /* the same, with a bit for each */
-  uint8_t call_alignment;                   /* of the stack pointer, before a call */
-  Rule entry_rule;                          /* for a function's first instruction */
-
-  /* If the interrupted code's stack pointer is further than this from the signal frame, the handler ran on
-   * another stack. */
-  uint32_t max_signal_frame_bytes;
-
-  /* Optional: whether the thread entered the kernel by a system call, not by a fault or an interrupt. */
-  bool (*is_in_system_call) (const Registers *registers);
-  const CodeHeuristics *heuristics; /* optional */
-} Processor;
-
 extern const Processor processor_x86_64;
 
 /* NULL for ARCH_UNKNOWN. */
@@ -82,3 +49,6 @@ const Processor *processor_for_arch (Arch arch);
 const Processor *processor_for_elf (uint16_t elf_machine);
 
 void processor_load_registers (const Processor *self, const UserState *state, Registers *registers);
+
+/* The reverse: sets the values of a UserState, up to MAX_REGISTERS, and returns its mask. */
+uint64_t processor_store_registers (const Processor *self, const Registers *registers, uint64_t *values);

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "lib/unwind/tables.h"
 #include "lib/util/id-map.h"
 
 enum
@@ -44,6 +43,19 @@ rule_cache_free (RuleCache *self)
   g_free (self);
 }
 
+UnwindTables *
+rule_cache_get_tables (RuleCache *self, Binary *binary)
+{
+  UnwindTables *tables = g_hash_table_lookup (self->binaries, binary);
+
+  if (tables == NULL)
+    {
+      tables = unwind_tables_new (binary, self->frames);
+      g_hash_table_insert (self->binaries, binary, tables);
+    }
+  return tables;
+}
+
 static Rule
 find_rule (RuleCache *self, Process *process, uint64_t address)
 {
@@ -53,15 +65,8 @@ find_rule (RuleCache *self, Process *process, uint64_t address)
     return (Rule){ .type = RULE_NONE, .is_false = true };
   if (binary_get_type (place.binary) != BINARY_FILE)
     return (Rule){ .type = RULE_FRAME_POINTER };
-
-  UnwindTables *tables = g_hash_table_lookup (self->binaries, place.binary);
-
-  if (tables == NULL)
-    {
-      tables = unwind_tables_new (place.binary, self->frames);
-      g_hash_table_insert (self->binaries, place.binary, tables);
-    }
-  return unwind_tables_find_rule (tables, place.offset, (address & UNWIND_EXACT) != 0);
+  return unwind_tables_find_rule (rule_cache_get_tables (self, place.binary), place.offset,
+                                  (address & UNWIND_EXACT) != 0);
 }
 
 Rule

@@ -4,7 +4,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "lib/unwind/rule.h"
+#include "lib/unwind/tables.h"
 #include "process.h"
 
 typedef struct RuleCache RuleCache;
@@ -14,6 +14,9 @@ void rule_cache_free (RuleCache *self);
 
 /* `address` has UNWIND_EXACT unless it is a return address. `layout_id` is that of the process. */
 Rule rule_cache_get (RuleCache *self, Process *process, uint64_t layout_id, uint64_t address);
+
+/* `binary` is a BINARY_FILE. The cache owns the result. */
+UnwindTables *rule_cache_get_tables (RuleCache *self, Binary *binary);
 
 /* libdw's full description of the frame, for a RULE_DWARF or RULE_SIGNAL. */
 Dwarf_Frame *rule_cache_get_frame (const RuleCache *self, const Rule *rule);

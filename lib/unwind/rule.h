@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* An unwind rule: how to get from the frame at one code address to its caller's. For any thread. */
 #pragma once
 

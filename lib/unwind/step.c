@@ -4,35 +4,6 @@
 
 #include "lib/unwind/expression.h"
 
-StepResult
-step_by_offsets (const Processor *processor, Registers *registers, const StackCopy *stack, const Rule *rule)
-{
-  const StackCopy copy = *stack; /* a local, which the stores to registers cannot alias */
-  const uint64_t sp = registers->values[processor->sp];
-  uint64_t cfa;
-  uint64_t pc;
-
-  if (!registers_get (registers, rule->cfa_register, &cfa))
-    return STEP_FAILED;
-  cfa += (uint64_t) rule->cfa_offset;
-  if (rule->return_slot == 0 ? cfa < sp || !registers_get (registers, processor->link, &pc) : cfa <= sp)
-    return STEP_FAILED;
-  if (rule->return_slot != 0 && !stack_copy_read (&copy, cfa - rule->return_slot * copy.word_bytes, &pc))
-    return STEP_NOT_COPIED;
-
-  /* A table may still list a slot that the epilogue has popped, so a failed read keeps the register as is. */
-  uint64_t known = registers->known & processor->preserved_mask;
-
-  for (size_t i = 0; i < N_PRESERVED_REGISTERS; i++)
-    if (rule->slots[i] != 0 && stack_copy_read (&copy, cfa - rule->slots[i] * copy.word_bytes,
-                                                &registers->values[processor->preserved[i]]))
-      known |= UINT64_C (1) << processor->preserved[i];
-  registers->known = known;
-  registers_set (registers, processor->sp, cfa);
-  registers_set (registers, processor->pc, pc);
-  return STEP_OK;
-}
-
 /* Recovers the caller's value of the register in `column`, if the table and the sample allow it. */
 static StepResult
 recover_register (Dwarf_Frame *frame, uint8_t column, const ExpressionInput *input, uint64_t *value)
@@ -86,26 +57,5 @@ step_by_dwarf (const Processor *processor,
   if (!is_signal && caller.values[processor->sp] < registers->values[processor->sp])
     return STEP_FAILED;
   *registers = caller;
-  return STEP_OK;
-}
-
-StepResult
-step_by_frame_pointer (const Processor *processor, Registers *registers, const StackCopy *stack)
-{
-  uint64_t record;
-  uint64_t fp;
-  uint64_t pc;
-
-  if (!registers_get (registers, processor->fp, &record) || (record & (stack->word_bytes - 1)) != 0)
-    return STEP_FAILED;
-  if (!stack_copy_read (stack, record, &fp) || !stack_copy_read (stack, record + stack->word_bytes, &pc))
-    return STEP_NOT_COPIED;
-  if (record < registers->values[processor->sp])
-    return STEP_FAILED;
-
-  registers->known = 0;
-  registers_set (registers, processor->fp, fp);
-  registers_set (registers, processor->sp, record + FRAME_RECORD_WORDS * stack->word_bytes);
-  registers_set (registers, processor->pc, pc);
   return STEP_OK;
 }

@@ -6,11 +6,11 @@
 
 #include "lib/unwind/processor.h"
 
-StepResult
-step_by_offsets (const Processor *processor, Registers *registers, const StackCopy *stack, const Rule *rule);
+/* After processor.h, which brings the StackCopy that it needs. */
+#include "lib/unwind/plain-steps.h"
+
 StepResult step_by_dwarf (const Processor *processor,
                           Registers *registers,
                           const StackCopy *stack,
                           Dwarf_Frame *frame,
                           bool is_signal);
-StepResult step_by_frame_pointer (const Processor *processor, Registers *registers, const StackCopy *stack);

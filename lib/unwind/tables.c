@@ -252,3 +252,13 @@ unwind_tables_find_rule (UnwindTables *self, uint64_t offset, bool is_exact)
   g_array_append_val (self->rules, rule);
   return rule;
 }
+
+GArray *
+unwind_tables_get_rows (UnwindTables *self, uint64_t start, uint64_t end)
+{
+  GArray *rows = row_table_get_rows (&self->eh_frame, start, self->eh_frame.cfi != NULL ? end : start);
+
+  for (guint i = 0; i < rows->len; i++)
+    g_array_index (rows, UnwindRow, i).rule.is_hotspot = self->is_hotspot;
+  return rows;
+}

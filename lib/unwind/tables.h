@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/symbols/binary.h"
-#include "lib/unwind/rule.h"
+#include "lib/unwind/rows.h"
 
 typedef struct UnwindTables UnwindTables;
 
@@ -13,3 +13,6 @@ void unwind_tables_free (UnwindTables *self);
 
 /* `offset` is a return address unless `is_exact`. */
 Rule unwind_tables_find_rule (UnwindTables *self, uint64_t offset, bool is_exact);
+
+/* As row_table_get_rows(), for .eh_frame. */
+GArray *unwind_tables_get_rows (UnwindTables *self, uint64_t start, uint64_t end);

@@ -85,42 +85,16 @@ has_return_address_on_top (const Walk *self)
 }
 
 static StepResult
-step_from_entry (Walk *self)
-{
-  return step_by_offsets (self->processor, &self->registers, &self->copy, &self->processor->entry_rule);
-}
-
-static StepResult
 step (Walk *self)
 {
   const Rule *rule = &self->rule;
-  uint64_t value;
 
-  switch ((RuleType) rule->type)
-    {
-    case RULE_OFFSETS:
-      return step_by_offsets (self->processor, &self->registers, &self->copy, rule);
-    case RULE_DWARF:
-    case RULE_SIGNAL:
-      return step_by_dwarf (self->processor, &self->registers, &self->copy,
-                            rule_cache_get_frame (self->rules, rule), rule->type == RULE_SIGNAL);
-    case RULE_FRAMELESS:
-    case RULE_FRAME_POINTER:
-      if (rule->type == RULE_FRAMELESS && has_return_address_on_top (self))
-        return step_from_entry (self);
-      if (rule->ends_at_zero && registers_get (&self->registers, self->processor->fp, &value) && value == 0)
-        return STEP_OUTERMOST;
-      return step_by_frame_pointer (self->processor, &self->registers, &self->copy);
-    case RULE_CLONE:
-      if (registers_get (&self->registers, self->processor->result, &value) && value == 0)
-        return STEP_OUTERMOST;
-      return step_from_entry (self);
-    case RULE_OUTERMOST:
-      return STEP_OUTERMOST;
-    case RULE_NONE:
-      break;
-    }
-  return STEP_FAILED;
+  if (rule->type == RULE_DWARF)
+    return step_by_dwarf (self->processor, &self->registers, &self->copy,
+                          rule_cache_get_frame (self->rules, rule), false);
+  if (rule->type == RULE_FRAMELESS && has_return_address_on_top (self))
+    rule = &self->processor->entry_rule;
+  return step_by_plain_rule (self->processor, &self->registers, &self->copy, rule);
 }
 
 /* Whether the frame pointer points at this frame's own record. */
@@ -157,7 +131,7 @@ walk_beyond_copy (Walk *self)
 
   if (!has_frame_record (self))
     return end;
-  if (frame_chain_find_continuation (stack, record, &index))
+  if (!stack->is_unwound && frame_chain_find_continuation (stack, record, &index))
     while (index < stack->n_addresses && has_frame_record (self) &&
            enter_frame (self, stack->addresses[index], false))
       index++;
@@ -270,12 +244,34 @@ has_outlived_program (const Walk *self)
            !process_locate (self->process, pc, &place)));
 }
 
+/* The kernel's walk has rows but cannot read code, so it may have passed a false return address or the start
+ * of a coroutine. Check its frames, then go on from the last. */
+static StackEnd
+resume_walk (Walk *self)
+{
+  const EventStack *stack = self->stack;
+
+  for (uint32_t i = stack->n_kernel; i < stack->n_addresses; i++)
+    {
+      const uint64_t address = stack->addresses[i];
+
+      if (!enter_frame (self, address & ~UNWIND_EXACT, (address & UNWIND_EXACT) != 0))
+        return i + 1 == stack->n_addresses && has_returned_to_zero (self) ? STACK_WHOLE : STACK_CUT_BROKEN;
+      if (self->rule.type == RULE_OUTERMOST)
+        return STACK_WHOLE;
+    }
+  self->copy.start = self->registers.values[self->processor->sp];
+  return walk_outwards (self);
+}
+
 static StackEnd
 walk_by_rules (Walk *self)
 {
   uint64_t pc;
 
   processor_load_registers (self->processor, self->stack->user_state, &self->registers);
+  if (self->stack->is_unwound)
+    return resume_walk (self);
   if (has_outlived_program (self))
     return STACK_WHOLE; /* the kernel's frames are all there is */
   if (!registers_get (&self->registers, self->processor->pc, &pc) || !enter_frame (self, pc, true) ||
@@ -320,4 +316,10 @@ unwinder_unwind (Unwinder *self, Process *process, const EventStack *stack)
   result.end = walk_by_rules (&walk);
   result.n_addresses = walk.n_addresses;
   return result;
+}
+
+RuleCache *
+unwinder_get_rules (const Unwinder *self)
+{
+  return self->rules;
 }

@@ -2,8 +2,7 @@
  * Use it from the thread that owns the processes, and free it before their binaries. */
 #pragma once
 
-#include "lib/unwind/rule.h"
-#include "process.h"
+#include "lib/unwind/rule-cache.h"
 
 typedef struct Unwinder Unwinder;
 
@@ -19,5 +18,8 @@ void unwinder_free (Unwinder *self);
 
 /* Unwinds the user frames of `stack`, which must have a `user_state`. */
 UnwoundStack unwinder_unwind (Unwinder *self, Process *process, const EventStack *stack);
+
+/* The rules that it unwinds by. */
+RuleCache *unwinder_get_rules (const Unwinder *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Unwinder, unwinder_free)

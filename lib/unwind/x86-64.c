@@ -1,20 +1,12 @@
-/* The x86-64 descriptor: its registers, and instruction patterns for unwinding code that has no table. */
+/* The x86-64 descriptor: with instruction patterns for unwinding code that has no table. */
 #include <elf.h>
 
 #include "lib/unwind/processor.h"
 #include "lib/unwind/x86-64-coroutine.h"
+#include "lib/unwind/x86-64.h"
 
 enum
 {
-  REGISTER_RAX = 0,
-  REGISTER_RCX = 2,
-  REGISTER_RBX = 3,
-  REGISTER_RBP = 6,
-  REGISTER_RSP = 7,
-  REGISTER_R10 = 10,
-  REGISTER_RIP = 16,
-
-  WORD_BYTES = 8,
   PLT_ENTRY_BYTES = 16,
   LONGEST_CALL_BYTES = 7, /* without prefixes */
   SPLIT_PROLOGUE_BYTES = 16,
@@ -260,25 +252,8 @@ static const CodeHeuristics heuristics = {
 };
 
 const Processor processor_x86_64 = {
-  .word_bytes = WORD_BYTES,
-  .address_mask = ~UNWIND_EXACT,
-  .n_registers = REGISTER_RIP + 1,
-  .perf_numbers = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8 },
-  .pc = REGISTER_RIP,
-  .sp = REGISTER_RSP,
-  .fp = REGISTER_RBP,
-  .link = REGISTER_RIP,
-  .has_frame_records = true,
+  X86_64_ABI,
   .elf_machine = EM_X86_64,
-  .result = REGISTER_RAX,
-  .preserved = { REGISTER_RBP, REGISTER_RBX, 12, 13, 14, 15 },
-  .preserved_mask = 1 << REGISTER_RBP | 1 << REGISTER_RBX | 0xf << 12,
-  .call_alignment = 16,
-  .entry_rule = { .type = RULE_OFFSETS,
-                  .cfa_register = REGISTER_RSP,
-                  .cfa_offset = WORD_BYTES,
-                  .return_slot = 1 },
-  .max_signal_frame_bytes = 32 << 10,
   .is_in_system_call = is_in_system_call,
   .heuristics = &heuristics,
 };

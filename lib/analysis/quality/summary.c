@@ -25,6 +25,7 @@ static const KnownFact known_facts[] = {
   { FACT_ENGINE_REASON, "Why this engine", NULL, false },
   { FACT_EVENT, "Event", NULL, false },
   { FACT_RATE_HZ, "Rate", "Hz", false },
+  { FACT_UNWIND, "Unwinding", NULL, false },
   { FACT_STACK_BYTES, "Stack copied", UNIT_BYTES, false },
   { FACT_HOSTNAME, "Host", NULL, true },
   { FACT_KERNEL, "Kernel", NULL, true },

@@ -13,6 +13,7 @@ enum
   RING_MS = 500,      /* a ring is the largest power of two that holds no more than this */
   TIGHT_MS = 50,      /* with less, a busy machine may not drain it in time */
   CHAIN_BYTES = 1024, /* generous size of a sample without its stack copy */
+  COPIED_SHARE = 4,   /* with unwinding in the kernel, allow for a copy in one sample of this many */
   MAX_RING_BYTES = 32 << 20,
   MAX_BYTES_OF_ALL_RINGS = 512 << 20,
   RINGS_SHARE_OF_MEMORY = 16,
@@ -60,16 +61,30 @@ add_cpu (PerfCounters *self, int number)
 static uint64_t
 get_bytes_per_second (const PerfPlan *plan)
 {
-  return (uint64_t) (plan->stack_bytes + CHAIN_BYTES) * plan->rate_hz * plan->n_samplers;
+  const uint64_t copy_bytes = plan->programs != NULL ? plan->stack_bytes / COPIED_SHARE : plan->stack_bytes;
+
+  return (copy_bytes + CHAIN_BYTES) * plan->rate_hz * plan->n_samplers;
+}
+
+/* Whether any event of -e is recorded each time it happens. */
+static bool
+may_flood (const PerfPlan *plan)
+{
+  for (guint i = 0; i < plan->events->len; i++)
+    {
+      const PerfPlannedEvent *event = perf_plan_get_event (plan, i);
+
+      if (event->is_exact || (event->is_probe && event->name != NULL))
+        return true;
+    }
+  return false;
 }
 
 static size_t
 choose_ring_size (const PerfPlan *plan, size_t n_cpus)
 {
   const uint64_t memory = system_get_memory_bytes ();
-  const bool may_flood =
-      plan->events->len > 1 + plan->n_samplers || perf_plan_uses_lane (plan, PERF_LANE_EVENTS);
-  const uint64_t wanted = may_flood ? MAX_RING_BYTES : get_bytes_per_second (plan) * RING_MS / 1000;
+  const uint64_t wanted = may_flood (plan) ? MAX_RING_BYTES : get_bytes_per_second (plan) * RING_MS / 1000;
   const size_t n_lanes =
       1 + perf_plan_uses_lane (plan, PERF_LANE_STACKS) + perf_plan_uses_lane (plan, PERF_LANE_EVENTS);
   const uint64_t budget = MIN (memory / RINGS_SHARE_OF_MEMORY, MAX_BYTES_OF_ALL_RINGS);
@@ -137,7 +152,7 @@ open_event (PerfCounters *self, PerfCpu *cpu, uint32_t event, int tid)
       self->cgroup_fd >= 0 && event != PERF_TRACKER && !(planned->probe.flags & PERF_PROBE_EVERY_TASK);
   uint64_t id = 0;
 
-  if (!perf_cpu_open_event (cpu, planned, is_in_cgroup ? self->cgroup_fd : tid,
+  if (!perf_cpu_open_event (cpu, event, is_in_cgroup ? self->cgroup_fd : tid,
                             is_in_cgroup ? PERF_FLAG_PID_CGROUP : 0, &id))
     return errno;
   self->listener.opened (event, id, self->listener.data);
@@ -311,6 +326,8 @@ perf_counters_set_sampling (PerfCounters *self, bool on, GError **error)
     return false;
   self->is_tracking |= on;
   self->is_sampling = on;
+  if (self->plan->programs != NULL)
+    kernel_programs_get_state (self->plan->programs)->is_sampling = on;
   return switch_events (self, false, on, error);
 }
 
@@ -398,6 +415,8 @@ perf_counters_count_lost (const PerfCounters *self)
 {
   uint64_t n_lost = self->n_lost_by_closed;
 
+  if (self->plan->programs != NULL)
+    n_lost += kernel_programs_count_dropped (self->plan->programs);
   for (guint i = 0; i < self->cpus->len; i++)
     n_lost += perf_cpu_count_lost (g_ptr_array_index (self->cpus, i));
   return n_lost;

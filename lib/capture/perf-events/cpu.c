@@ -26,7 +26,7 @@ perf_cpu_new (const PerfPlan *plan, int number, size_t ring_size)
   const struct perf_event_attr *model = &perf_plan_get_event (plan, PERF_TRACKER)->attr;
   PerfCpu *self = g_new (PerfCpu, 1);
 
-  *self = (PerfCpu){ .number = number, .descriptors = fd_array_new (sizeof (Descriptor)) };
+  *self = (PerfCpu){ .plan = plan, .number = number, .descriptors = fd_array_new (sizeof (Descriptor)) };
   for (PerfLane lane = 0; lane < PERF_N_LANES; lane++)
     {
       if (!perf_plan_uses_lane (plan, lane))
@@ -60,9 +60,20 @@ get_descriptor (const PerfCpu *self, guint index)
   return &g_array_index (self->descriptors, Descriptor, index);
 }
 
-bool
-perf_cpu_open_event (PerfCpu *self, const PerfPlannedEvent *event, int pid, unsigned long flags, uint64_t *id)
+static bool
+connect_program (const PerfCpu *self, uint32_t index, int fd)
 {
+  const PerfPlannedEvent *event = perf_plan_get_event (self->plan, index);
+
+  if (perf_planned_event_is_output (event))
+    return kernel_programs_connect_output (self->plan->programs, event->probe.role, self->number, fd);
+  return !event->is_timer || kernel_programs_connect_timer (self->plan->programs, index, self->number, fd);
+}
+
+bool
+perf_cpu_open_event (PerfCpu *self, uint32_t index, int pid, unsigned long flags, uint64_t *id)
+{
+  const PerfPlannedEvent *event = perf_plan_get_event (self->plan, index);
   const int fd = perf_kernel_open (&event->attr, pid, self->number, flags);
 
   if (fd < 0)
@@ -70,7 +81,7 @@ perf_cpu_open_event (PerfCpu *self, const PerfPlannedEvent *event, int pid, unsi
   g_array_append_vals (self->descriptors, &(Descriptor){ fd, event }, 1);
   return ioctl (fd, PERF_EVENT_IOC_SET_OUTPUT, perf_ring_get_fd (self->rings[event->probe.lane])) == 0 &&
          (event->probe.filter == NULL || ioctl (fd, PERF_EVENT_IOC_SET_FILTER, event->probe.filter) == 0) &&
-         ioctl (fd, PERF_EVENT_IOC_ID, id) == 0;
+         ioctl (fd, PERF_EVENT_IOC_ID, id) == 0 && connect_program (self, index, fd);
 }
 
 bool
@@ -124,9 +135,10 @@ perf_cpu_count_lost (const PerfCpu *self)
 
   for (guint i = 0; i < self->descriptors->len; i++)
     {
-      const PerfLane lane = get_descriptor (self, i)->event->probe.lane;
+      const PerfPlannedEvent *event = get_descriptor (self, i)->event;
 
-      if (lane == PERF_LANE_MAIN || lane == PERF_LANE_EVENTS)
+      /* A timer writes no samples itself. What it counts are the ticks that it skipped, of any task. */
+      if (!event->is_timer && (event->probe.lane == PERF_LANE_MAIN || event->probe.lane == PERF_LANE_EVENTS))
         n_lost += read_descriptor (self, i).n_lost;
     }
   return n_lost;

@@ -12,6 +12,7 @@ enum
 
 typedef struct
 {
+  const PerfPlan *plan;
   int number;
   PerfRing *rings[PERF_N_LANES]; /* NULL for a lane that is not in use */
   GArray *descriptors;
@@ -21,9 +22,9 @@ typedef struct
 PerfCpu *perf_cpu_new (const PerfPlan *plan, int number, size_t ring_size);
 void perf_cpu_free (PerfCpu *self);
 
-/* Opens the event, disabled. `pid` and `flags` are as for perf_event_open(); `*id` identifies its records. */
-bool perf_cpu_open_event (
-    PerfCpu *self, const PerfPlannedEvent *event, int pid, unsigned long flags, uint64_t *id);
+/* Opens an event of the plan, disabled. `pid` and `flags` are as for perf_event_open(); `*id` identifies its
+ * records. */
+bool perf_cpu_open_event (PerfCpu *self, uint32_t index, int pid, unsigned long flags, uint64_t *id);
 bool perf_cpu_enable_last (const PerfCpu *self);
 void perf_cpu_close_events (PerfCpu *self);
 

@@ -62,7 +62,8 @@ perf_inbox_new (const PerfPlan *plan)
   self->layouts = g_new (PerfAttr, plan->events->len);
   for (uint32_t i = 0; i < plan->events->len; i++)
     self->layouts[i] = perf_plan_get_layout (plan, i);
-  self->largest_record = plan->n_samplers > 0 ? PERF_MAX_RECORD_BYTES : 2 * PATH_MAX;
+  self->largest_record =
+      plan->n_samplers > 0 || plan->programs != NULL ? PERF_MAX_RECORD_BYTES : 2 * PATH_MAX;
   pthread_mutex_init (&self->lock, NULL);
   self->records = perf_queue_new ();
   self->ids = g_array_new (FALSE, FALSE, sizeof (NewId));
@@ -236,6 +237,8 @@ perf_inbox_fill (PerfInbox *self, const PerfCounters *counters, bool may_refuse)
   PerfReceipt *receipt = &self->receipt;
   HOLD_LOCK (&self->lock);
 
+  if (self->plan->programs != NULL)
+    kernel_programs_get_state (self->plan->programs)->is_behind = count_waiting_bytes (self) > BEHIND_BYTES;
   if (may_refuse && count_waiting_bytes (self) > MAX_WAITING_BYTES)
     return;
 

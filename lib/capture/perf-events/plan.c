@@ -184,6 +184,42 @@ note_sampling_limits (PerfPlan *self)
                                                    self->rate_hz, asked_hz));
 }
 
+/* The producer of the records of an event in -e; N_PRODUCERS if perf makes them itself. */
+static Producer
+find_producer (const char *name)
+{
+  uint32_t type;
+  uint64_t config;
+
+  if (g_str_equal (name, kind_cpu.name) ||
+      (perf_name_parse (name, &type, &config) && perf_is_clock (type, config)))
+    return PRODUCER_TIMER;
+  return g_str_equal (name, kind_wait.name) ? PRODUCER_WAIT
+         : g_str_equal (name, kind_io.name) ? PRODUCER_IO
+                                            : N_PRODUCERS;
+}
+
+static bool
+load_programs (PerfPlan *self, const SourceOptions *options, GError **error)
+{
+  g_autoptr (GArray) cpus = perf_kernel_list_cpus ();
+  g_autoptr (GError) refusal = NULL;
+  uint32_t producers = 0;
+
+  for (const char *const *name = options->events; *name != NULL; name++)
+    producers |= (1U << find_producer (*name)) & ~(1U << N_PRODUCERS);
+  if (producers == 0)
+    return true;
+  self->programs =
+      kernel_programs_new (options, producers, g_array_index (cpus, int, cpus->len - 1) + 1, &refusal);
+  if (self->programs != NULL)
+    return true;
+  self->kernel_refusal = g_strdup (refusal->message);
+  return options->unwind == UNWIND_AUTO ||
+         fail (error, refusal->code, "cannot unwind in the kernel: %s.\nUse --unwind dwarf.",
+               refusal->message);
+}
+
 static bool
 plan_stacks (PerfPlan *self, const SourceOptions *options, GError **error)
 {
@@ -192,7 +228,8 @@ plan_stacks (PerfPlan *self, const SourceOptions *options, GError **error)
                  "--unwind dwarf works on x86-64 only.\nUse --unwind fp.");
   if (USER_REGISTERS != 0 && options->unwind != UNWIND_FP)
     self->stack_bytes = MIN (options->stack_bytes + 7, MAX_STACK_BYTES) & ~UINT32_C (7);
-  return true;
+  return options->unwind == UNWIND_FP || options->unwind == UNWIND_DWARF ||
+         load_programs (self, options, error);
 }
 
 static bool
@@ -211,6 +248,26 @@ record_each_time (PerfPlannedEvent *event)
   event->attr.freq = 0;
   event->attr.sample_period = 1;
   event->probe.lane = PERF_LANE_EVENTS;
+}
+
+/* A task's own timer starts anew in each thread and is removed at a privileged exec. A CPU's timer misses
+ * neither, and its program drops the ticks of other tasks. perf would walk a call chain even for those. */
+static void
+run_on_each_cpu (PerfPlannedEvent *event)
+{
+  event->is_timer = true;
+  event->probe.flags = PERF_PROBE_EVERY_TASK;
+  event->attr.sample_type = STAMP_FIELDS | PERF_SAMPLE_PERIOD;
+  event->attr.sample_regs_user = event->attr.sample_stack_user = 0;
+}
+
+static bool
+has_timer (const PerfPlan *self)
+{
+  for (guint i = 0; i < self->events->len; i++)
+    if (perf_plan_get_event (self, i)->is_timer)
+      return true;
+  return false;
 }
 
 static bool
@@ -249,6 +306,8 @@ perf_plan_add_sampler (PerfPlan *self, const char *name, GError **error)
   event.attr = make_sampler (self, type, config);
   if (type == PERF_TYPE_SOFTWARE && !perf_is_clock (type, config))
     record_each_time (&event);
+  if (self->programs != NULL && perf_is_clock (type, config))
+    run_on_each_cpu (&event);
   if (happens_in_kernel (&event.attr) && !self->sees_kernel)
     return perf_kernel_explain (error, EACCES, name, PARANOIA_FOR_KERNEL);
 
@@ -260,6 +319,8 @@ perf_plan_add_sampler (PerfPlan *self, const char *name, GError **error)
   if (errnum != 0)
     return perf_kernel_explain (error, errnum, name, PARANOIA_FOR_USER_CODE);
 
+  if (event.is_timer && !has_timer (self))
+    perf_plan_add_outputs (self, NULL, PRODUCER_TIMER, PERF_PROBE_KEEPS_OURS);
   if (!has_event (self, &event))
     {
       event.name = event.is_cpu ? perf_name_of (event.attr.type, event.attr.config) : g_strdup (name);
@@ -325,6 +386,27 @@ perf_plan_add_probe (PerfPlan *self, const char *name, const PerfProbe *probe, G
   return true;
 }
 
+void
+perf_plan_add_outputs (PerfPlan *self, const char *name, Producer producer, PerfProbeFlags flags)
+{
+  for (Output output = 0; output < N_OUTPUTS; output++)
+    {
+      const PerfProbe probe = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_BPF_OUTPUT,
+        .lane = output == OUTPUT_SMALL ? PERF_LANE_MAIN : PERF_LANE_STACKS,
+        .flags = flags | PERF_PROBE_EVERY_TASK | (output == OUTPUT_URGENT ? PERF_PROBE_WAKES_READER : 0),
+        .role = (int) (producer * N_OUTPUTS + output),
+      };
+      PerfPlannedEvent event = { g_strdup (name), .is_probe = true, .probe = probe,
+                                 .attr = make_probe (self, &probe) };
+
+      event.attr.sample_type = STAMP_FIELDS | PERF_SAMPLE_RAW;
+      event.attr.inherit = 0;
+      g_array_append_val (self->events, event);
+    }
+}
+
 bool
 perf_plan_uses_lane (const PerfPlan *self, PerfLane lane)
 {
@@ -368,6 +450,8 @@ perf_plan_free (PerfPlan *self)
 {
   if (self == NULL)
     return;
+  kernel_programs_free (self->programs);
+  g_free (self->kernel_refusal);
   g_array_unref (self->trial_fds);
   g_array_unref (self->events);
   g_array_unref (self->attached_pids);

@@ -2,7 +2,7 @@
  * change once its events are added, so any thread may use it then. */
 #pragma once
 
-#include "lib/capture/source.h"
+#include "lib/capture/bpf/programs.h"
 #include "lib/formats/perf/record.h"
 
 enum
@@ -46,11 +46,12 @@ typedef struct
 
 typedef struct
 {
-  char *name;  /* perf's name for a sampler; the -e name for a probe */
+  char *name;  /* perf's name for a sampler; the -e name for a probe; NULL for the timers' outputs */
   bool is_cpu; /* its samples are of the kind `cpu` */
   bool is_probe;
   bool is_exact;   /* a sampler with period 1, whose total is matched to the kernel's count */
-  PerfProbe probe; /* a sampler has only a lane */
+  bool is_timer;   /* a sampler on each CPU, whose eBPF program writes the records */
+  PerfProbe probe; /* a sampler has only a lane and PERF_PROBE_EVERY_TASK */
   struct perf_event_attr attr;
 } PerfPlannedEvent;
 
@@ -66,9 +67,11 @@ typedef struct
   int32_t hidden_pid; /* the profiler, whose events probes leave out; INT32_MIN if the targets are pids */
   GPtrArray *notes;   /* about requests that were reduced */
   GArray *trial_fds;
+  KernelPrograms *programs; /* NULL unless stacks are unwound in the kernel */
+  char *kernel_refusal;     /* why `--unwind auto` could not do that; or NULL */
 } PerfPlan;
 
-/* A new plan holds only the tracker. */
+/* A new plan holds only the tracker, and the eBPF programs that the events of `options` need. */
 PerfPlan *perf_plan_new (const SourceOptions *options, GError **error);
 void perf_plan_free (PerfPlan *self);
 
@@ -76,6 +79,9 @@ bool perf_plan_add_sampler (PerfPlan *self, const char *name, GError **error);
 
 /* Fails if the kernel refuses the probe on this thread. */
 bool perf_plan_add_probe (PerfPlan *self, const char *name, const PerfProbe *probe, GError **error);
+
+/* Adds the events to which the eBPF programs of `producer` write. They never pause. */
+void perf_plan_add_outputs (PerfPlan *self, const char *name, Producer producer, PerfProbeFlags flags);
 
 bool perf_plan_uses_lane (const PerfPlan *self, PerfLane lane);
 
@@ -85,11 +91,18 @@ perf_plan_get_event (const PerfPlan *self, uint32_t index)
   return &g_array_index (self->events, PerfPlannedEvent, index);
 }
 
+/* Its role is then as for kernel_programs_connect_output(). */
+static inline bool
+perf_planned_event_is_output (const PerfPlannedEvent *event)
+{
+  return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_BPF_OUTPUT;
+}
+
 /* False for the events that follow processes and context switches, which stay on during a pause. */
 static inline bool
 perf_planned_event_pauses (const PerfPlannedEvent *event)
 {
-  return !event->attr.task && !event->attr.context_switch;
+  return !event->attr.task && !event->attr.context_switch && !perf_planned_event_is_output (event);
 }
 
 /* The layout of an event's records. */

@@ -2,6 +2,7 @@
  * inbox, puts its records in order and decodes them. */
 #include <inttypes.h>
 
+#include "lib/capture/bpf/reader.h"
 #include "lib/capture/perf-events/inbox.h"
 #include "lib/capture/perf-events/kernel.h"
 #include "lib/capture/perf/duplicate-filter.h"
@@ -34,6 +35,7 @@ typedef struct
   PerfQueue *records;
   PerfEventTable *events;
   PerfDecoder *decoder;
+  KernelReader *kernel_reader; /* NULL without eBPF programs */
   DuplicateFilter *duplicates;
   Tracers *tracers;
   KernelRanges softirq_frames;
@@ -222,6 +224,54 @@ forward_unsampled_event (const Event *event, gpointer data)
   event_emit (self->sink, &copy);
 }
 
+static bool
+take_tick (PerfSource *self, PerfSample *sample, const KernelRecord *record)
+{
+  Cursor payload = record->payload;
+
+  sample->period = cursor_u64 (&payload);
+
+  const uint64_t timer = cursor_u64 (&payload);
+
+  if (payload.failed || timer >= self->plan->events->len)
+    return false;
+  perf_decoder_add_sample (self->decoder, perf_event_table_get (self->events, timer), sample, &record->stack);
+  return true;
+}
+
+static bool
+read_kernel_record (PerfSource *self, const PerfEvent *output, const PerfRecord *record)
+{
+  KernelRecord parsed;
+  PerfSample sample;
+
+  if (!perf_record_parse_sample (record, &output->attr, &sample) ||
+      !kernel_reader_read (self->kernel_reader, sample.raw, &parsed))
+    return false;
+  if (!self->awaits_exec)
+    kernel_reader_answer_miss (self->kernel_reader, &sample.stamp);
+  if (perf_plan_get_event (self->plan, output->index)->probe.role / N_OUTPUTS == PRODUCER_TIMER)
+    return take_tick (self, &sample, &parsed);
+  tracers_take_hit (self->tracers, output->index,
+                    &(Hit){ parsed.role, sample.stamp, .raw = parsed.payload, .stack = parsed.stack });
+  return true;
+}
+
+/* False for a record that no eBPF program wrote. */
+static bool
+take_kernel_record (PerfSource *self, const PerfRecord *record)
+{
+  const PerfEvent *event = self->kernel_reader != NULL && record->type == PERF_RECORD_SAMPLE
+                               ? perf_event_table_find_record (self->events, record)
+                               : NULL;
+
+  if (event == NULL || !perf_planned_event_is_output (perf_plan_get_event (self->plan, event->index)))
+    return false;
+  if (!read_kernel_record (self, event, record))
+    event_emit_loss (self->sink, LOSS_UNPARSED, CPU_UNKNOWN, TIME_UNKNOWN, 1, 1);
+  return true;
+}
+
 static void
 decode_record (const PerfRecord *record, gpointer data)
 {
@@ -234,7 +284,7 @@ decode_record (const PerfRecord *record, gpointer data)
     take_notice (self, &notice);
   else if (self->thread_times != NULL && perf_thread_times_parse (self->thread_times, record, &report))
     perf_unsampled_end_thread (self->unsampled, &report);
-  else if (duplicate_filter_accept (self->duplicates, record) &&
+  else if (!take_kernel_record (self, record) && duplicate_filter_accept (self->duplicates, record) &&
            !tracers_take (self->tracers, self->events, record))
     perf_decoder_decode (record, self->decoder);
   self->record = NULL;
@@ -251,6 +301,8 @@ declare_kinds (PerfSource *self, const EventSink *sink)
     {
       const PerfPlannedEvent *event = perf_plan_get_event (self->plan, i);
 
+      if (event->name == NULL)
+        continue;
       if (event->is_probe)
         tracers_declare (self->tracers, i, sink);
       else
@@ -272,6 +324,10 @@ begin (PerfSource *self, const EventSink *sink)
   self->has_begun = true;
   declare_kinds (self, sink);
   event_emit_fact (sink, FACT_RATE_HZ, "%" PRIu32, plan->rate_hz);
+  event_emit_fact (sink, FACT_UNWIND, "%s",
+                   unwind_mode_names[plan->programs != NULL  ? UNWIND_KERNEL
+                                     : plan->stack_bytes > 0 ? UNWIND_DWARF
+                                                             : UNWIND_FP]);
   if (plan->stack_bytes > 0)
     event_emit_fact (sink, FACT_STACK_BYTES, "%" PRIu32, plan->stack_bytes);
   for (guint i = 0; i < plan->notes->len; i++)
@@ -325,6 +381,7 @@ perf_close (Source *source, GError **error G_GNUC_UNUSED)
   perf_unsampled_free (self->unsampled);
   perf_thread_times_free (self->thread_times);
   perf_counters_free (self->counters);
+  kernel_reader_free (self->kernel_reader);
   duplicate_filter_free (self->duplicates);
   perf_decoder_free (self->decoder);
   perf_event_table_free (self->events);
@@ -374,8 +431,8 @@ plan_events (PerfSource *self, const SourceOptions *options, GError **error)
 static void
 watch_unsampled_time (PerfSource *self, const SourceOptions *options)
 {
-  self->source.fills_in_time =
-      options->n_pids > 0 && perf_plan_get_event (self->plan, PERF_TRACKER)->attr.use_clockid;
+  self->source.fills_in_time = options->n_pids > 0 && self->plan->programs == NULL &&
+                               perf_plan_get_event (self->plan, PERF_TRACKER)->attr.use_clockid;
   if (!self->source.fills_in_time)
     return;
   if (self->plan->n_samplers > 0)
@@ -390,6 +447,8 @@ open_counters (PerfSource *self, const SourceOptions *options, GError **error)
   self->events = make_event_table (self->plan);
   self->decoder = perf_decoder_new (self->events, (EventSink){ forward_event, self });
   perf_decoder_set_arch (self->decoder, self->plan->stack_bytes > 0 ? ARCH_X86_64 : ARCH_UNKNOWN);
+  if (self->plan->programs != NULL)
+    self->kernel_reader = kernel_reader_new (self->plan->programs, options->run);
   watch_unsampled_time (self, options);
   self->counters = perf_counters_new (self->plan, options, perf_inbox_get_listener (self->inbox), error);
   if (self->counters == NULL)
@@ -437,11 +496,19 @@ examine_source (PerfSource *self, const SourceOptions *options, GPtrArray *findi
   g_autoptr (GPtrArray) tight = g_ptr_array_new_with_free_func (g_free);
   const PerfPlannedEvent *first = perf_plan_get_event (plan, PERF_TRACKER + 1);
 
+  while (first->name == NULL)
+    first++;
   perf_inbox_take (self->inbox, self->records, self->events, tight);
   findings_add (findings, "perf_event_open", true, "samples %s", first->name);
   findings_add (findings, "kernel stacks", plan->sees_kernel, "%s",
                 plan->sees_kernel ? "allowed" : "need root, or kernel.perf_event_paranoid at 1 or less")
       ->is_optional = true;
+  if (plan->programs != NULL || plan->kernel_refusal != NULL)
+    findings_add (findings, "--unwind kernel", plan->programs != NULL, "%s%s",
+                  plan->programs != NULL ? "eBPF programs unwind each stack where it is"
+                                         : "stacks are copied instead: ",
+                  plan->programs != NULL ? "" : plan->kernel_refusal)
+        ->is_optional = true;
   findings_add (findings, "sample rate", plan->rate_hz == options->rate_hz,
                 "kernel.perf_event_max_sample_rate allows %" PRId64 " Hz",
                 perf_kernel_get_setting ("max_sample_rate", plan->rate_hz))

@@ -30,7 +30,7 @@ pipe_source_check_options (const char *engine, const SourceOptions *options, GEr
 
   if (options->cgroup != NULL)
     lack = "cannot record a cgroup";
-  else if (options->unwind == UNWIND_DWARF)
+  else if (options->unwind == UNWIND_DWARF || options->unwind == UNWIND_KERNEL)
     lack = "can only follow frame pointers";
   for (size_t i = 0; options->events[i] != NULL; i++)
     if (strcmp (options->events[i], kind_cpu.name) != 0)

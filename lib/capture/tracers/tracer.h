@@ -7,7 +7,7 @@
 
 typedef struct Tracer Tracer;
 
-/* One record of a probe. */
+/* One record of a probe. For that of an eBPF program, `role` is its header's and `raw` is its payload. */
 typedef struct
 {
   int role;
@@ -24,7 +24,7 @@ typedef struct
   /* Once the counters are open. They outlive the tracer. */
   bool (*start) (Tracer *self, const PerfCounters *counters, GError **error);
 
-  /* During a pause, only PERF_PROBE_SWITCHES records arrive. */
+  /* During a pause, only PERF_PROBE_SWITCHES records arrive, and what eBPF programs choose to send. */
   void (*take) (Tracer *self, const Hit *hit);
 
   /* A fork, exec, rename or exit, before it is passed on. */

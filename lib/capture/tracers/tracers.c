@@ -1,7 +1,6 @@
 #include "lib/capture/tracers/tracers.h"
 
 #include "lib/capture/call-each.h"
-#include "lib/capture/tracers/tracer.h"
 #include "lib/formats/perf/chain.h"
 #include "lib/formats/perf/event-names.h"
 
@@ -94,7 +93,11 @@ tracers_add (Tracers *self, const char *name, const SourceOptions *options, GErr
 void
 tracers_examine (const SourceOptions *options, GPtrArray *findings)
 {
-  g_autoptr (PerfPlan) plan = perf_plan_new (options, NULL);
+  SourceOptions with_all = *options;
+
+  with_all.events = (const char *const[]){ kind_wait.name, kind_io.name, NULL };
+
+  g_autoptr (PerfPlan) plan = perf_plan_new (&with_all, NULL);
 
   for (size_t i = 0; plan != NULL && i < G_N_ELEMENTS (tracer_types); i++)
     {
@@ -172,6 +175,14 @@ tracers_take (Tracers *self, const PerfEventTable *events, const PerfRecord *rec
   if (is_switch || self->is_on)
     tracer->class->take (tracer, &hit);
   return true;
+}
+
+void
+tracers_take_hit (Tracers *self, uint32_t index, const Hit *hit)
+{
+  Tracer *tracer = g_ptr_array_index (self->owners, index);
+
+  tracer->class->take (tracer, hit);
 }
 
 void

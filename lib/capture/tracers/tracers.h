@@ -2,7 +2,7 @@
  * tracer.h. */
 #pragma once
 
-#include "lib/capture/perf-events/inbox.h"
+#include "lib/capture/tracers/tracer.h"
 
 typedef struct Tracers Tracers;
 
@@ -25,6 +25,9 @@ void tracers_declare (const Tracers *self, uint32_t index, const EventSink *sink
 
 /* False for a record that is not a tracer's. `events` are the plan's. */
 bool tracers_take (Tracers *self, const PerfEventTable *events, const PerfRecord *record);
+
+/* A record that an eBPF program wrote to the output with this index in the plan. */
+void tracers_take_hit (Tracers *self, uint32_t index, const Hit *hit);
 void tracers_observe (Tracers *self, const Event *event);
 void tracers_notify (Tracers *self, const PerfNotice *notice);
 void tracers_tick (Tracers *self, int64_t now_ns);

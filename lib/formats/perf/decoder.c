@@ -307,24 +307,21 @@ apply_stamp (Event *event, const PerfStamp *stamp)
   event->time_ns = stamp->time_ns;
 }
 
-static bool
-decode_sample (PerfDecoder *self, const PerfRecord *record, PerfEvent *source)
+/* The stack is already in `self->sample`. */
+static inline void
+take_sample (PerfDecoder *self, PerfEvent *source, const PerfSample *sample)
 {
   const PerfAttr *attr = &source->attr;
   Event *event = &self->sample;
-  PerfSample sample;
 
-  if (!perf_record_parse_sample (record, attr, &sample))
-    return false;
   if (G_UNLIKELY (!self->has_sampled))
     begin_samples (self);
 
-  event->sample.n_late = count_skipped_ticks (attr, sample.period);
+  event->sample.n_late = count_skipped_ticks (attr, sample->period);
   self->n_skipped_ticks = sum_capped (self->n_skipped_ticks, event->sample.n_late);
   if (self->n_skipped_ticks > self->n_reported_ticks)
-    report_skipped_ticks (self, sample.stamp.time_ns);
-  apply_stamp (event, &sample.stamp);
-  perf_chain_build (&self->chain, record, &sample, attr, self->arch, &event->sample.stack);
+    report_skipped_ticks (self, sample->stamp.time_ns);
+  apply_stamp (event, &sample->stamp);
 
   /* The idle task has no COMM record, and an exiting task loses its pid shortly before it stops running. */
   event->sample.comm = NULL;
@@ -334,10 +331,31 @@ decode_sample (PerfDecoder *self, const PerfRecord *record, PerfEvent *source)
     event->sample.comm = "[exiting]";
 
   if (attr->sample_type & PERF_SAMPLE_READ && attr->read_format & PERF_FORMAT_ID)
-    emit_counts (self, source, &sample, event);
+    emit_counts (self, source, sample, event);
   else
-    emit_sample (self, source, sample.period, sample.raw, event);
+    emit_sample (self, source, sample->period, sample->raw, event);
+}
+
+static bool
+decode_sample (PerfDecoder *self, const PerfRecord *record, PerfEvent *source)
+{
+  PerfSample sample;
+
+  if (!perf_record_parse_sample (record, &source->attr, &sample))
+    return false;
+  perf_chain_build (&self->chain, record, &sample, &source->attr, self->arch, &self->sample.sample.stack);
+  take_sample (self, source, &sample);
   return true;
+}
+
+void
+perf_decoder_add_sample (PerfDecoder *self,
+                         PerfEvent *source,
+                         const PerfSample *sample,
+                         const EventStack *stack)
+{
+  self->sample.sample.stack = *stack;
+  take_sample (self, source, sample);
 }
 
 /* Processes */

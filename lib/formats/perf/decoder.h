@@ -21,6 +21,12 @@ void perf_decoder_add_build_id (PerfDecoder *self, const char *path, const Build
 /* A PerfRecordFunc. Records that cannot be parsed are counted as LOSS_UNPARSED. */
 void perf_decoder_decode (const PerfRecord *record, gpointer decoder);
 
+/* A sample of `source` whose stack was made elsewhere. */
+void perf_decoder_add_sample (PerfDecoder *self,
+                              PerfEvent *source,
+                              const PerfSample *sample,
+                              const EventStack *stack);
+
 /* Adds losses read from the events' lost counters. Those also reported by LOST records count only once. As
  * many as the sample periods show to be skipped timer ticks become LOSS_LATE; all do if `may_have_overflowed`
  * is false. */

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the eBPF programs and the recorder share: their state, the unwind tables, and the records. */
+#pragma once
+
+#include "lib/unwind/registers.h"
+
+/* Each has programs whose names start with its own, and outputs of its own. */
+typedef enum
+{
+  PRODUCER_TIMER,
+  PRODUCER_WAIT,
+  PRODUCER_IO,
+  N_PRODUCERS,
+} Producer;
+
+/* The perf events to which a producer writes on each CPU. */
+typedef enum
+{
+  OUTPUT_SMALL,
+  OUTPUT_LARGE,  /* a ring of its own, so that a flood of stack copies loses no record */
+  OUTPUT_URGENT, /* the same ring, and it wakes the recorder */
+  N_OUTPUTS,
+} Output;
+
+typedef enum
+{
+  TARGET_EVERYTHING,
+  TARGET_PIDS,
+  TARGET_CGROUP,
+} TargetType;
+
+enum
+{
+  MAX_PIDS = 1 << 22,
+  MAX_TABLE_RULES = 1 << 16,
+  TABLE_PAGE_BYTES = 4096, /* of code */
+  ROWS_PER_PAGE = 256,
+  ROW_RULE_BITS = 16,
+  NO_RULE = 0,
+
+  MAX_PAYLOAD_BYTES = 16 << 10,
+  MAX_RECORD_BYTES = 65536 - 128, /* with perf's own fields, it must fit a 16-bit size */
+};
+
+/* Mapped by both sides. */
+typedef struct
+{
+  /* The recorder sets these before it attaches a program. */
+  uint32_t target_type; /* a TargetType */
+  uint32_t n_cpus;
+  uint32_t n_scratches; /* for each CPU */
+  uint32_t page_bytes;
+  uint32_t copy_bytes;
+  uint64_t cgroup_id;
+  uint64_t min_duration_ns;
+  bool all_wakers;
+
+  /* Of the recorder, as the kernel knows it. */
+  uint32_t own_global_pid;
+  uint32_t pid_level;
+  uint64_t pid_namespace;
+
+  bool is_sampling;
+  bool is_behind;     /* the recorder has no time for stack copies */
+  uint64_t n_dropped; /* records that the programs could not write, apart from those that perf counts */
+
+  uint64_t target_pids[MAX_PIDS / 64]; /* a bit for each, by its number in the recorder's namespace */
+  Rule rules[MAX_TABLE_RULES];         /* those that rows name; they never change once they are set */
+} SharedState;
+
+/* Tables are keyed by a "code key": a hash of a file's identity plus an offset in the file, or for other
+ * memory a hash of the process plus the address. The hash is a multiple of TABLE_PAGE_BYTES.
+ *
+ * The map `pages` has one of these for a code key divided by TABLE_PAGE_BYTES. A row is an offset in the
+ * page, shifted by ROW_RULE_BITS, plus an index in SharedState.rules. It holds up to the next row. The first
+ * is at 0, and unused ones are UINT32_MAX.
+ *
+ * Where that gives NO_RULE, the map `address_rules` may have a Rule for the code key, with UNWIND_EXACT
+ * unless it is a return address. */
+typedef struct
+{
+  uint32_t rows[ROWS_PER_PAGE];
+} TablePage;
+
+typedef enum
+{
+  WALK_WHOLE,
+  WALK_TOO_DEEP,
+  WALK_SHORTENED, /* to keep up */
+  WALK_RESUME,    /* the recorder goes on from the last user address */
+  WALK_RESTART,   /* the recorder unwinds it all; the user addresses only follow frame pointers */
+} WalkEnd;
+
+/* A record is this header, the payload, the kernel's addresses, and the user's. After WALK_RESUME and
+ * WALK_RESTART come a HandOver and a copy of the stack. */
+typedef struct __attribute__ ((aligned (8)))
+{
+  uint8_t role;           /* which payload of its producer */
+  uint8_t end;            /* a WalkEnd */
+  uint16_t payload_bytes; /* a multiple of 8 */
+  uint16_t n_kernel;
+  uint16_t n_user;
+} RecordHeader;
+
+/* An address for which the kernel has no rule. */
+typedef struct
+{
+  uint64_t key;     /* its code key; 0 if nothing was missed */
+  uint64_t address; /* with UNWIND_EXACT unless it is a return address */
+  uint64_t offset;  /* in the mapped file; NOT_IN_FILE for other memory */
+} TableMiss;
+
+#define NOT_IN_FILE UINT64_MAX
+
+typedef struct
+{
+  Registers registers;
+  TableMiss miss;
+  uint32_t copy_bytes;
+  uint32_t asked_bytes;
+  uint64_t is_32_bit;
+} HandOver;
+
+/* The payload of PRODUCER_TIMER. */
+typedef struct
+{
+  uint64_t period;
+  uint64_t event; /* the number with which the timer was attached */
+} TimerTick;

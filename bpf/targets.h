@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Which tasks are recorded, and their ids as the recorder knows them. */
+#pragma once
+
+#include "bpf/kernel.h"
+
+int is_in_target_cgroup (uint64_t css_set);
+int find_local_id (uint64_t pid);
+
+/* In the recorder's pid namespace; 0 for a task outside it. */
+static __always_inline uint32_t
+get_local_tid (const struct task_struct *task)
+{
+  return shared.pid_level == 0 ? task->pid : find_local_id ((uint64_t) BPF_CORE_READ (task, thread_pid));
+}
+
+static __always_inline uint32_t
+get_local_pid (const struct task_struct *task)
+{
+  return shared.pid_level == 0 ? task->tgid : get_local_tid (task->group_leader);
+}
+
+static __always_inline bool
+is_target (const struct task_struct *task)
+{
+  if (shared.target_type == TARGET_CGROUP)
+    return is_in_target_cgroup ((uint64_t) BPF_CORE_READ (task, cgroups));
+  if (shared.target_type == TARGET_EVERYTHING)
+    return true;
+
+  const uint64_t pid = get_local_pid (task);
+
+  return shared.target_pids[pid / 64 % (MAX_PIDS / 64)] >> pid % 64 & 1;
+}

@@ -1,0 +1,277 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "bpf/walk.h"
+
+#include "bpf/x86-64.h"
+
+enum
+{
+  MAX_TABLE_PAGES = 8192,
+  MAX_ADDRESS_RULES = 32768,
+  COPY_STEP_BYTES = 4096, /* no page is smaller */
+  LAST_ADDRESS_AT = MAX_RECORD_BYTES - sizeof (HandOver) - sizeof (uint64_t),
+
+  CONTINUE = 0, /* for bpf_loop() */
+  STOP = 1,
+};
+
+struct
+{
+  __uint (type, BPF_MAP_TYPE_LRU_HASH);
+  __uint (max_entries, MAX_TABLE_PAGES);
+  __type (key, uint64_t);
+  __type (value, TablePage);
+} pages SEC (".maps");
+
+struct
+{
+  __uint (type, BPF_MAP_TYPE_LRU_HASH);
+  __uint (max_entries, MAX_ADDRESS_RULES);
+  __type (key, uint64_t);
+  __type (value, Rule);
+} address_rules SEC (".maps");
+
+/* The stack */
+
+typedef struct
+{
+  StackWindow *window;
+  uint64_t word_bytes;
+} StackCopy;
+
+/* Bits that stack_copy_read() clears before it compares, so that this equals no block's start. */
+#define NO_BLOCK WORD_BYTES
+
+VERIFIED_ONCE int
+read_block (StackWindow *self, uint64_t address)
+{
+  const uint64_t start = address & -(uint64_t) STACK_BLOCK_BYTES;
+
+  if (self == NULL || address % WORD_BYTES != 0)
+    return false;
+
+  const bool is_read = bpf_probe_read_user (self->bytes + start % sizeof self->bytes, STACK_BLOCK_BYTES,
+                                            (const void *) start) == 0;
+
+  self->starts[start / STACK_BLOCK_BYTES % N_STACK_BLOCKS] = is_read ? start : NO_BLOCK;
+  return is_read;
+}
+
+static __always_inline bool
+stack_copy_read (const StackCopy *self, uint64_t address, uint64_t *value)
+{
+  const uint64_t word_mask = STACK_BLOCK_BYTES - WORD_BYTES;
+  StackWindow *window = self->window;
+
+  if (!LIKELY (window->starts[address / STACK_BLOCK_BYTES % N_STACK_BLOCKS] == (address & ~word_mask)) &&
+      !read_block (window, address))
+    return false;
+  *value = *(const uint64_t *) (window->bytes + (address & (sizeof window->bytes - WORD_BYTES)));
+  return true;
+}
+
+#include "lib/unwind/plain-steps.h"
+
+/* Rules */
+
+static __always_inline const Rule *
+find_in_page (uint64_t key)
+{
+  const uint64_t number = key / TABLE_PAGE_BYTES;
+  const TablePage *page = bpf_map_lookup_elem (&pages, &number);
+  const uint64_t limit = (key % TABLE_PAGE_BYTES + 1) << ROW_RULE_BITS;
+  uint64_t index = 0;
+
+  if (page == NULL)
+    return NULL;
+
+    /* Without branches, which the processor would mispredict and the verifier would follow one by one. */
+#pragma unroll
+  for (uint32_t step = ROWS_PER_PAGE / 2; step > 0; step /= 2)
+    {
+      uint64_t stride = (uint64_t) ((int64_t) (page->rows[index + step] - limit) >> 63) & step;
+
+      barrier_var (stride);
+      index += stride;
+    }
+
+  const uint16_t id = (uint16_t) page->rows[index];
+
+  return id != NO_RULE ? &shared.rules[id] : NULL;
+}
+
+/* `key` has UNWIND_EXACT unless it is that of a return address. */
+VERIFIED_ONCE int
+load_rule (CachedRule *cached, uint64_t key)
+{
+  /* A call may be the last instruction of its function. */
+  const Rule *rule = find_in_page ((key & UNWIND_EXACT) != 0 ? key & ~UNWIND_EXACT : key - 1);
+
+  if (rule == NULL)
+    rule = bpf_map_lookup_elem (&address_rules, &key);
+  if (rule == NULL || cached == NULL)
+    return false;
+  *cached = (CachedRule){ key, *rule };
+  cached->rule.is_planted |= rule->type == RULE_SIGNAL;
+  return true;
+}
+
+/* NULL after a miss, and for an address that is not code. */
+static __always_inline const Rule *
+find_rule (Scratch *self, uint64_t pc)
+{
+  const Mapping *mapping = &self->mappings.found;
+
+  if (!LIKELY (pc - mapping->start < mapping->size))
+    {
+      const MappingResult result = mapping_cache_find (&self->mappings, pc);
+
+      if (result == MAPPING_NOT_CODE)
+        self->needs_copy = false;
+      if (result != MAPPING_FOUND)
+        return NULL;
+    }
+
+  const uint64_t key = (pc + mapping->key_bias) | self->exact_bit;
+  CachedRule *cached = &self->rules[key * UINT64_C (0x9e3779b97f4a7c15) >> (64 - RULE_CACHE_BITS)];
+
+  if (LIKELY (cached->key == key) || load_rule (cached, key))
+    return &cached->rule;
+  self->hand_over.miss = (TableMiss){
+    key & ~UNWIND_EXACT,
+    pc | self->exact_bit,
+    mapping->file_offset != NOT_IN_FILE ? mapping->file_offset + pc - mapping->start : NOT_IN_FILE,
+  };
+  return NULL;
+}
+
+/* The walk */
+
+/* Adds the present frame, and moves to its caller. Whatever stops it early is left to the recorder, which can
+ * read code and evaluate expressions. */
+static long
+walk_frame (uint32_t index, Scratch *const *context)
+{
+  Scratch *self = *context;
+  Registers *registers = &self->hand_over.registers;
+  const uint64_t pc = registers->values[machine.pc];
+  uint64_t *address = scratch_get_end (self);
+
+  if (self->size > LAST_ADDRESS_AT)
+    {
+      self->header.end = WALK_TOO_DEEP;
+      return STOP;
+    }
+  self->size += sizeof *address;
+  *address = pc | self->exact_bit;
+
+  const Rule *rule = find_rule (self, pc);
+
+  if (rule == NULL)
+    {
+      if ((pc & UNWIND_EXACT) != 0)
+        *address = ~UNWIND_EXACT;
+      return STOP;
+    }
+
+  /* Java's frame pointers may skip frames, which only the recorder can tell. */
+  if (rule->is_hotspot && self->has_used_frame_pointer)
+    return STOP;
+  self->exact_bit = 0;
+  if (!LIKELY (rule->type == RULE_OFFSETS))
+    {
+      if (rule->is_planted)
+        *address |= UNWIND_EXACT;
+      if (rule->type == RULE_SIGNAL)
+        self->exact_bit = UNWIND_EXACT;
+      self->has_used_frame_pointer |= rule->type == RULE_FRAME_POINTER;
+      if (rule->type == RULE_FRAMELESS)
+        return STOP;
+    }
+  if (rule->is_false)
+    return STOP;
+
+  const StepResult result =
+      step_by_plain_rule (&machine, registers, &(StackCopy){ &self->window, WORD_BYTES }, rule);
+
+  if (result == STEP_OUTERMOST)
+    self->header.end = WALK_WHOLE;
+  return result == STEP_OK ? CONTINUE : STOP;
+}
+
+VERIFIED_ONCE int
+walk_user_stack (Scratch *self)
+{
+  const struct task_struct *task = bpf_get_current_task_btf ();
+
+  if (self == NULL || task->mm == NULL || (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) != 0)
+    return 0;
+
+  const struct pt_regs___kernel *user = get_user_registers ();
+  const uint32_t size_before = self->size;
+  Scratch *context = self;
+
+  self->header.end = WALK_RESUME;
+  self->exact_bit = UNWIND_EXACT;
+  self->has_used_frame_pointer = false;
+  self->needs_copy = true;
+  self->hand_over.is_32_bit = is_32_bit (user);
+  for (uint32_t i = 0; i < N_STACK_BLOCKS; i++)
+    self->window.starts[i] = NO_BLOCK;
+  load_registers (user, &self->hand_over.registers);
+  mapping_cache_begin (&self->mappings);
+  if (!self->hand_over.is_32_bit)
+    bpf_loop (MAX_RECORD_BYTES / sizeof (uint64_t), walk_frame, &context, 0);
+
+  /* The recorder must see for itself the stack that frame pointers led through. */
+  if (self->header.end == WALK_RESUME &&
+      (self->size - size_before <= sizeof (uint64_t) || (self->has_used_frame_pointer && self->needs_copy)))
+    {
+      self->header.end = WALK_RESTART;
+      self->size = size_before;
+      self->needs_copy = true;
+      load_registers (user, &self->hand_over.registers);
+    }
+  self->header.n_user = (self->size - size_before) / sizeof (uint64_t);
+  return 0;
+}
+
+static long
+copy_page (uint32_t index, Scratch *const *context)
+{
+  Scratch *self = *context;
+  HandOver *hand_over = &self->hand_over;
+  const uint64_t address = hand_over->registers.values[machine.sp] + hand_over->copy_bytes;
+  const uint64_t n_left = hand_over->asked_bytes - hand_over->copy_bytes;
+  uint64_t size = COPY_STEP_BYTES - address % COPY_STEP_BYTES;
+
+  size = size < n_left ? size : n_left;
+  barrier_var (size);
+  if (size == 0 || size > COPY_STEP_BYTES ||
+      bpf_probe_read_user (self->bytes + (uint16_t) self->size, size, (const void *) address) != 0)
+    return STOP;
+  self->size += size;
+  hand_over->copy_bytes += size;
+  return CONTINUE;
+}
+
+VERIFIED_ONCE int
+walk_hand_over (Scratch *self)
+{
+  Scratch *context = self;
+
+  if (self == NULL)
+    return 0;
+
+  HandOver *written = scratch_get_end (self);
+
+  self->size += sizeof *written;
+
+  const uint32_t room = MAX_RECORD_BYTES - self->size;
+
+  self->hand_over.copy_bytes = 0;
+  self->hand_over.asked_bytes = shared.copy_bytes < room ? shared.copy_bytes : room;
+  if (self->needs_copy)
+    bpf_loop (MAX_RECORD_BYTES / COPY_STEP_BYTES + 2, copy_page, &context, 0);
+  *written = self->hand_over;
+  return 0;
+}

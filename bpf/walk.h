@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Unwinds the current thread's user stack into a record. */
+#pragma once
+
+#include "bpf/mappings.h"
+
+enum
+{
+  RULE_CACHE_BITS = 12,
+  STACK_BLOCK_BYTES = 2048,
+  N_STACK_BLOCKS = 2,     /* a frame may lie across two */
+  MAX_CHAIN_FRAMES = 127, /* of the kernel's own walks: its stack, and frame pointers */
+  RECORD_SIZE_MASK = 0xfff8,
+};
+
+typedef struct
+{
+  uint64_t key;
+  Rule rule;
+} CachedRule;
+
+/* Helper calls are most of a walk's cost, so the stack is read a block at a time. */
+typedef struct
+{
+  uint64_t starts[N_STACK_BLOCKS];
+  uint8_t bytes[N_STACK_BLOCKS * STACK_BLOCK_BYTES];
+} StackWindow;
+
+/* What one run of a program works in. It is too large for the program's stack, and its caches outlast the
+ * run. */
+typedef struct
+{
+  uint32_t is_taken;
+  uint32_t size;         /* of the record so far */
+  uint64_t wake_debt_ns; /* see may_wake_recorder() */
+  uint64_t exact_bit;    /* UNWIND_EXACT unless the present frame's address is a return address */
+  bool has_used_frame_pointer;
+  bool needs_copy;
+  HandOver hand_over; /* its registers are the present frame's */
+  MappingCache mappings;
+  StackWindow window;
+  CachedRule rules[1 << RULE_CACHE_BITS];
+  union
+  {
+    RecordHeader header;
+
+    /* The verifier needs room for the largest part at any 16-bit offset. */
+    uint8_t bytes[UINT16_MAX + 1 + 4096];
+  };
+} Scratch;
+
+/* Where the record's next part goes. */
+static __always_inline void *
+scratch_get_end (Scratch *self)
+{
+  return self->bytes + (self->size & RECORD_SIZE_MASK);
+}
+
+/* Appends the user addresses, and sets the header's `end`. After WALK_RESTART there are none. */
+int walk_user_stack (Scratch *self);
+
+/* Appends the HandOver and the stack copy. */
+int walk_hand_over (Scratch *self);

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the kernel's walk needs of x86-64. */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "lib/unwind/x86-64.h"
+
+enum
+{
+  USER_32_BIT_CODE_SEGMENT = 0x23,
+};
+
+struct pt_regs___kernel
+{
+  unsigned long ax, dx, cx, bx, si, di, bp, sp, r8, r9, r10, r11, r12, r13, r14, r15, ip, cs;
+} KERNEL_TYPE;
+
+static const Processor machine = { X86_64_ABI };
+
+/* Those with which the current thread left user mode. */
+static __always_inline const struct pt_regs___kernel *
+get_user_registers (void)
+{
+  return (const void *) bpf_task_pt_regs (bpf_get_current_task_btf ());
+}
+
+static __always_inline bool
+is_32_bit (const struct pt_regs___kernel *user)
+{
+  return (uint16_t) user->cs == USER_32_BIT_CODE_SEGMENT;
+}
+
+static __always_inline void
+load_registers (const struct pt_regs___kernel *user, Registers *registers)
+{
+  const uint64_t values[] = { user->ax,  user->dx,  user->cx,  user->bx,  user->si,  user->di,
+                              user->bp,  user->sp,  user->r8,  user->r9,  user->r10, user->r11,
+                              user->r12, user->r13, user->r14, user->r15, user->ip };
+
+  __builtin_memcpy (registers->values, values, sizeof values);
+  registers->known = (UINT64_C (1) << machine.n_registers) - 1;
+}
