@@ -20,7 +20,7 @@ typedef enum
   OUTPUT_LARGE,  /* a ring of its own, so that a flood of stack copies loses no record */
   OUTPUT_URGENT, /* the same ring, and it wakes the recorder */
   N_OUTPUTS,
-} Output;
+} OutputRole;
 
 typedef enum
 {

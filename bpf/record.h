@@ -119,7 +119,7 @@ may_wake_recorder (Scratch *self)
 }
 
 static __always_inline long
-record_write (void *context, Scratch *self, Producer producer, Output output)
+record_write (void *context, Scratch *self, Producer producer, OutputRole output)
 {
   const uint32_t index = (producer * N_OUTPUTS + output) * shared.n_cpus + bpf_get_smp_processor_id ();
 

@@ -18,7 +18,7 @@ void kernel_programs_free (KernelPrograms *self);
 SharedState *kernel_programs_get_state (const KernelPrograms *self);
 
 /* These two take a perf event of one CPU, replace the one before, and set errno when they fail. `output` is a
- * Producer times N_OUTPUTS, plus an Output. `event` comes back in each TimerTick. */
+ * Producer times N_OUTPUTS, plus an OutputRole. `event` comes back in each TimerTick. */
 bool kernel_programs_connect_output (KernelPrograms *self, uint32_t output, uint32_t cpu, int fd);
 bool kernel_programs_connect_timer (KernelPrograms *self, uint32_t event, uint32_t cpu, int fd);
 

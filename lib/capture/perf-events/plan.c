@@ -389,7 +389,7 @@ perf_plan_add_probe (PerfPlan *self, const char *name, const PerfProbe *probe, G
 void
 perf_plan_add_outputs (PerfPlan *self, const char *name, Producer producer, PerfProbeFlags flags)
 {
-  for (Output output = 0; output < N_OUTPUTS; output++)
+  for (OutputRole output = 0; output < N_OUTPUTS; output++)
     {
       const PerfProbe probe = {
         .type = PERF_TYPE_SOFTWARE,
