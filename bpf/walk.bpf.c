@@ -7,7 +7,7 @@ enum
 {
   MAX_TABLE_PAGES = 8192,
   MAX_ADDRESS_RULES = 32768,
-  COPY_STEP_BYTES = 4096, /* no page is smaller */
+  ORDINARY_FRAMES_AT_ONCE = 24,
   LAST_ADDRESS_AT = MAX_RECORD_BYTES - sizeof (HandOver) - sizeof (uint64_t),
 
   CONTINUE = 0, /* for bpf_loop() */
@@ -36,36 +36,49 @@ typedef struct
 {
   StackWindow *window;
   uint64_t word_bytes;
+  bool may_move;
 } StackCopy;
 
-/* Bits that stack_copy_read() clears before it compares, so that this equals no block's start. */
-#define NO_BLOCK WORD_BYTES
-
+/* Reads from a little below a word to the end of its page. */
 VERIFIED_ONCE int
-read_block (StackWindow *self, uint64_t address)
+move_window (StackWindow *self, uint64_t address)
 {
-  const uint64_t start = address & -(uint64_t) STACK_BLOCK_BYTES;
+  const uint64_t page = (address + WORD_BYTES - 1) & -(uint64_t) USER_PAGE_BYTES;
+  uint64_t start = address - WINDOW_MARGIN_BYTES;
 
-  if (self == NULL || address % WORD_BYTES != 0)
+  if (self == NULL)
     return false;
 
-  const bool is_read = bpf_probe_read_user (self->bytes + start % sizeof self->bytes, STACK_BLOCK_BYTES,
-                                            (const void *) start) == 0;
+  /* The page below may never have been touched. */
+  for (uint32_t attempt = 0; attempt < 2; attempt++, start = page < address ? page : address)
+    {
+      uint64_t size = page + USER_PAGE_BYTES - start;
 
-  self->starts[start / STACK_BLOCK_BYTES % N_STACK_BLOCKS] = is_read ? start : NO_BLOCK;
-  return is_read;
+      barrier_var (size);
+      self->start = start;
+      self->n_offsets = size - WORD_BYTES + 1;
+      if (size <= sizeof self->bytes && bpf_probe_read_user (self->bytes, size, (const void *) start) == 0)
+        return true;
+    }
+  self->n_offsets = 0;
+  return false;
 }
 
 static __always_inline bool
 stack_copy_read (const StackCopy *self, uint64_t address, uint64_t *value)
 {
-  const uint64_t word_mask = STACK_BLOCK_BYTES - WORD_BYTES;
   StackWindow *window = self->window;
 
-  if (!LIKELY (window->starts[address / STACK_BLOCK_BYTES % N_STACK_BLOCKS] == (address & ~word_mask)) &&
-      !read_block (window, address))
+  if (!LIKELY (address - window->start < window->n_offsets) &&
+      !(self->may_move && move_window (window, address)))
     return false;
-  *value = *(const uint64_t *) (window->bytes + (address & (sizeof window->bytes - WORD_BYTES)));
+
+  uint64_t offset = address - window->start;
+
+  barrier_var (offset);
+  if (offset > sizeof window->bytes - WORD_BYTES)
+    return false;
+  *value = *(const uint64_t *) (window->bytes + offset);
   return true;
 }
 
@@ -110,9 +123,19 @@ load_rule (CachedRule *cached, uint64_t key)
     rule = bpf_map_lookup_elem (&address_rules, &key);
   if (rule == NULL || cached == NULL)
     return false;
-  *cached = (CachedRule){ key, *rule };
+
+  const bool is_ordinary =
+      rule->type == RULE_OFFSETS && !rule->is_false && !rule->is_planted && !rule->is_hotspot;
+
+  *cached = (CachedRule){ key, *rule, is_ordinary ? key : 0 };
   cached->rule.is_planted |= rule->type == RULE_SIGNAL;
   return true;
+}
+
+static __always_inline CachedRule *
+get_cached_rule (Scratch *self, uint64_t key)
+{
+  return &self->rules[key * UINT64_C (0x9e3779b97f4a7c15) >> (64 - RULE_CACHE_BITS)];
 }
 
 /* NULL after a miss, and for an address that is not code. */
@@ -132,7 +155,7 @@ find_rule (Scratch *self, uint64_t pc)
     }
 
   const uint64_t key = (pc + mapping->key_bias) | self->exact_bit;
-  CachedRule *cached = &self->rules[key * UINT64_C (0x9e3779b97f4a7c15) >> (64 - RULE_CACHE_BITS)];
+  CachedRule *cached = get_cached_rule (self, key);
 
   if (LIKELY (cached->key == key) || load_rule (cached, key))
     return &cached->rule;
@@ -148,10 +171,9 @@ find_rule (Scratch *self, uint64_t pc)
 
 /* Adds the present frame, and moves to its caller. Whatever stops it early is left to the recorder, which can
  * read code and evaluate expressions. */
-static long
-walk_frame (uint32_t index, Scratch *const *context)
+static __always_inline long
+walk_frame (Scratch *self)
 {
-  Scratch *self = *context;
   Registers *registers = &self->hand_over.registers;
   const uint64_t pc = registers->values[machine.pc];
   uint64_t *address = scratch_get_end (self);
@@ -191,11 +213,46 @@ walk_frame (uint32_t index, Scratch *const *context)
     return STOP;
 
   const StepResult result =
-      step_by_plain_rule (&machine, registers, &(StackCopy){ &self->window, WORD_BYTES }, rule);
+      step_by_plain_rule (&machine, registers, &(StackCopy){ &self->window, WORD_BYTES, true }, rule);
 
   if (result == STEP_OUTERMOST)
     self->header.end = WALK_WHOLE;
   return result == STEP_OK ? CONTINUE : STOP;
+}
+
+/* With the kernel's defences against speculation, a call costs more than a step. So this goes on without one
+ * while the mapping stays the same, the rule is cached and the frame is in the window. */
+static __always_inline void
+walk_ordinary_frames (Scratch *self)
+{
+  const StackCopy stack = { &self->window, WORD_BYTES, false };
+  const Mapping *mapping = &self->mappings.found;
+  Registers *registers = &self->hand_over.registers;
+
+  if (self->exact_bit != 0 || self->size > LAST_ADDRESS_AT - ORDINARY_FRAMES_AT_ONCE * sizeof (uint64_t))
+    return;
+#pragma nounroll
+  for (uint32_t i = 0; i < ORDINARY_FRAMES_AT_ONCE; i++)
+    {
+      const uint64_t pc = registers->values[machine.pc];
+      const uint64_t key = pc + mapping->key_bias;
+      const CachedRule *cached = get_cached_rule (self, key);
+
+      if (pc - mapping->start >= mapping->size || cached->ordinary_key != key ||
+          step_by_offsets (&machine, registers, &stack, &cached->rule) != STEP_OK)
+        return;
+      *(uint64_t *) scratch_get_end (self) = pc;
+      self->size += sizeof pc;
+    }
+}
+
+static long
+walk_frames (uint32_t index, Scratch *const *context)
+{
+  if (walk_frame (*context) == STOP)
+    return STOP;
+  walk_ordinary_frames (*context);
+  return CONTINUE;
 }
 
 VERIFIED_ONCE int
@@ -215,12 +272,11 @@ walk_user_stack (Scratch *self)
   self->has_used_frame_pointer = false;
   self->needs_copy = true;
   self->hand_over.is_32_bit = is_32_bit (user);
-  for (uint32_t i = 0; i < N_STACK_BLOCKS; i++)
-    self->window.starts[i] = NO_BLOCK;
+  self->window.n_offsets = 0;
   load_registers (user, &self->hand_over.registers);
   mapping_cache_begin (&self->mappings);
   if (!self->hand_over.is_32_bit)
-    bpf_loop (MAX_RECORD_BYTES / sizeof (uint64_t), walk_frame, &context, 0);
+    bpf_loop (MAX_RECORD_BYTES / sizeof (uint64_t), walk_frames, &context, 0);
 
   /* The recorder must see for itself the stack that frame pointers led through. */
   if (self->header.end == WALK_RESUME &&
@@ -242,11 +298,11 @@ copy_page (uint32_t index, Scratch *const *context)
   HandOver *hand_over = &self->hand_over;
   const uint64_t address = hand_over->registers.values[machine.sp] + hand_over->copy_bytes;
   const uint64_t n_left = hand_over->asked_bytes - hand_over->copy_bytes;
-  uint64_t size = COPY_STEP_BYTES - address % COPY_STEP_BYTES;
+  uint64_t size = USER_PAGE_BYTES - address % USER_PAGE_BYTES;
 
   size = size < n_left ? size : n_left;
   barrier_var (size);
-  if (size == 0 || size > COPY_STEP_BYTES ||
+  if (size == 0 || size > USER_PAGE_BYTES ||
       bpf_probe_read_user (self->bytes + (uint16_t) self->size, size, (const void *) address) != 0)
     return STOP;
   self->size += size;
@@ -271,7 +327,7 @@ walk_hand_over (Scratch *self)
   self->hand_over.copy_bytes = 0;
   self->hand_over.asked_bytes = shared.copy_bytes < room ? shared.copy_bytes : room;
   if (self->needs_copy)
-    bpf_loop (MAX_RECORD_BYTES / COPY_STEP_BYTES + 2, copy_page, &context, 0);
+    bpf_loop (MAX_RECORD_BYTES / USER_PAGE_BYTES + 2, copy_page, &context, 0);
   *written = self->hand_over;
   return 0;
 }

@@ -7,9 +7,9 @@
 enum
 {
   RULE_CACHE_BITS = 12,
-  STACK_BLOCK_BYTES = 2048,
-  N_STACK_BLOCKS = 2,     /* a frame may lie across two */
-  MAX_CHAIN_FRAMES = 127, /* of the kernel's own walks: its stack, and frame pointers */
+  USER_PAGE_BYTES = 4096,    /* no page is smaller, so a read within one succeeds or fails as a whole */
+  WINDOW_MARGIN_BYTES = 128, /* room for the registers that are saved below a return address */
+  MAX_CHAIN_FRAMES = 127,    /* of the kernel's own walks: its stack, and frame pointers */
   RECORD_SIZE_MASK = 0xfff8,
 };
 
@@ -17,13 +17,15 @@ typedef struct
 {
   uint64_t key;
   Rule rule;
+  uint64_t ordinary_key; /* the same as `key` if the rule needs only step_by_offsets(), else 0 */
 } CachedRule;
 
-/* Helper calls are most of a walk's cost, so the stack is read a block at a time. */
+/* Helper calls are most of a walk's cost, so the stack is read a page at a time. */
 typedef struct
 {
-  uint64_t starts[N_STACK_BLOCKS];
-  uint8_t bytes[N_STACK_BLOCKS * STACK_BLOCK_BYTES];
+  uint64_t start;
+  uint64_t n_offsets; /* at which a word can be read */
+  uint8_t bytes[WINDOW_MARGIN_BYTES + USER_PAGE_BYTES + sizeof (uint64_t)];
 } StackWindow;
 
 /* What one run of a program works in. It is too large for the program's stack, and its caches outlast the
@@ -45,7 +47,7 @@ typedef struct
     RecordHeader header;
 
     /* The verifier needs room for the largest part at any 16-bit offset. */
-    uint8_t bytes[UINT16_MAX + 1 + 4096];
+    uint8_t bytes[UINT16_MAX + 1 + USER_PAGE_BYTES];
   };
 } Scratch;
 

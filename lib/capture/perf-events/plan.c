@@ -251,13 +251,14 @@ record_each_time (PerfPlannedEvent *event)
 }
 
 /* A task's own timer starts anew in each thread and is removed at a privileged exec. A CPU's timer misses
- * neither, and its program drops the ticks of other tasks. perf would walk a call chain even for those. */
+ * neither, and its program drops the ticks of other tasks. perf works out a sample's fields even for those,
+ * so it asks only for what orders the records of throttling. */
 static void
 run_on_each_cpu (PerfPlannedEvent *event)
 {
   event->is_timer = true;
   event->probe.flags = PERF_PROBE_EVERY_TASK;
-  event->attr.sample_type = STAMP_FIELDS | PERF_SAMPLE_PERIOD;
+  event->attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME;
   event->attr.sample_regs_user = event->attr.sample_stack_user = 0;
 }
 

@@ -309,7 +309,7 @@ apply_stamp (Event *event, const PerfStamp *stamp)
 
 /* The stack is already in `self->sample`. */
 static inline void
-take_sample (PerfDecoder *self, PerfEvent *source, const PerfSample *sample)
+take_sample (PerfDecoder *self, PerfEvent *source, const PerfSample *sample, bool has_tid)
 {
   const PerfAttr *attr = &source->attr;
   Event *event = &self->sample;
@@ -327,7 +327,7 @@ take_sample (PerfDecoder *self, PerfEvent *source, const PerfSample *sample)
   event->sample.comm = NULL;
   if (event->pid == 0 && event->tid == 0)
     event->sample.comm = "swapper";
-  else if (event->pid == PID_UNKNOWN && attr->sample_type & PERF_SAMPLE_TID)
+  else if (event->pid == PID_UNKNOWN && has_tid)
     event->sample.comm = "[exiting]";
 
   if (attr->sample_type & PERF_SAMPLE_READ && attr->read_format & PERF_FORMAT_ID)
@@ -344,7 +344,7 @@ decode_sample (PerfDecoder *self, const PerfRecord *record, PerfEvent *source)
   if (!perf_record_parse_sample (record, &source->attr, &sample))
     return false;
   perf_chain_build (&self->chain, record, &sample, &source->attr, self->arch, &self->sample.sample.stack);
-  take_sample (self, source, &sample);
+  take_sample (self, source, &sample, source->attr.sample_type & PERF_SAMPLE_TID);
   return true;
 }
 
@@ -355,7 +355,7 @@ perf_decoder_add_sample (PerfDecoder *self,
                          const EventStack *stack)
 {
   self->sample.sample.stack = *stack;
-  take_sample (self, source, sample);
+  take_sample (self, source, sample, true);
 }
 
 /* Processes */
