@@ -65,7 +65,7 @@ struct inode___6_1
 
 struct inode___6_6
 {
-  struct timespec64 __i_ctime; /* NOLINT(bugprone-reserved-identifier) */
+  struct timespec64 __i_ctime;
 } KERNEL_TYPE;
 
 struct inode___6_11

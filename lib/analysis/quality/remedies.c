@@ -8,7 +8,7 @@
 #define COPY_LESS "Record with a lower rate (-F), a smaller --stack-size or fewer processes."
 #define AS_ROOT "Record as root, or with kernel.perf_event_paranoid at 1 or less."
 #define OPEN_WITH_LATER "Open the original file with a later Stashprof."
-#define CPU_TIMERS "To see their functions, record the whole system (-a) as root."
+#define CPU_TIMERS "To see their functions, record as root with --unwind kernel, or the whole system (-a)."
 
 enum
 {
@@ -107,6 +107,23 @@ could_use_unwind_tables (const Recording *recording)
 {
   return has_kernel_since (recording, "3.7") &&
          (recording_find_fact (recording, FACT_ARCH) == NULL || has_fact (recording, FACT_ARCH, "x86_64"));
+}
+
+static bool
+was_unwound_in_kernel (const Profile *profile)
+{
+  return find_recorder (profile) == RECORDER_PERF_ENGINE &&
+         has_fact (profile_get_recording (profile), FACT_UNWIND, "kernel") &&
+         (is_of_waits_or_calls (profile) || g_str_equal (get_recorded_kind (profile), kind_cpu.name));
+}
+
+static bool
+could_unwind_in_kernel (const Profile *profile)
+{
+  const Recording *recording = profile_get_recording (profile);
+
+  return find_recorder (profile) == RECORDER_PERF_ENGINE && could_use_unwind_tables (recording) &&
+         has_kernel_since (recording, "6.1") && !has_fact (recording, FACT_UNWIND, "kernel");
 }
 
 static bool
@@ -266,6 +283,9 @@ explain_depth (Doubt *self, const Profile *profile)
         could_use_perf_engine (recording)
             ? "Record with --engine perf."
             : "The perf engine has no such limit, but could not run there; stashprof-cli doctor says why.");
+  else if (was_unwound_in_kernel (profile))
+    explain (self, g_strdup ("stacks deeper than the 8,000 frames that one sample holds"),
+             "The limit is fixed; the inner frames are right.");
   else if (recorder == RECORDER_PERF_ENGINE)
     explain (self, g_strdup ("stacks deeper than the kernel follows frame pointers"),
              could_copy ? "Record with --unwind dwarf, or raise kernel.perf_event_max_stack."
@@ -279,8 +299,8 @@ explain_depth (Doubt *self, const Profile *profile)
                                              : "The limit is fixed; the inner frames are right.");
 }
 
-void
-doubt_explain_cut (Doubt *self, const Profile *profile, StackEnd end)
+static void
+explain_cut (Doubt *self, const Profile *profile, StackEnd end)
 {
   if (end == STACK_CUT_COPY)
     explain_short_copy (self, profile);
@@ -305,6 +325,28 @@ doubt_explain_cut (Doubt *self, const Profile *profile, StackEnd end)
         "or move the buffer off it.");
   else
     explain_depth (self, profile);
+}
+
+void
+doubt_explain_cut (Doubt *self, const Profile *profile, StackEnd end)
+{
+  char *remedy = NULL;
+
+  explain_cut (self, profile, end);
+  if (end != STACK_CUT_COPY && end != STACK_CUT_SWITCH && end != STACK_CUT_UNREAD)
+    return;
+  if (was_unwound_in_kernel (profile))
+    remedy = g_strconcat (
+        "Stacks are copied only until the kernel has a binary's tables, and for Java, 32-bit code and a few "
+        "hand-written functions. ",
+        self->remedy, NULL);
+  else if (could_unwind_in_kernel (profile))
+    remedy = g_strconcat (self->remedy, " As root, --unwind kernel needs no copy.", NULL);
+  if (remedy != NULL)
+    {
+      g_free (self->remedy);
+      self->remedy = remedy;
+    }
 }
 
 /* Returns `followed` if the process already had the runtime's option, and `general` if there is no advice
