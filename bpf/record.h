@@ -25,6 +25,7 @@ enum
 struct
 {
   __uint (type, BPF_MAP_TYPE_ARRAY);
+  __uint (map_flags, BPF_F_MMAPABLE); /* only so that it starts on a page */
   __type (key, uint32_t);
   __type (value, Scratch);
 } scratches SEC (".maps") __weak;

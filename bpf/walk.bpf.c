@@ -44,7 +44,7 @@ VERIFIED_ONCE int
 move_window (StackWindow *self, uint64_t address)
 {
   const uint64_t page = (address + WORD_BYTES - 1) & -(uint64_t) USER_PAGE_BYTES;
-  uint64_t start = address - WINDOW_MARGIN_BYTES;
+  uint64_t start = (address - WINDOW_MARGIN_BYTES) & -(uint64_t) CACHE_LINE_BYTES;
 
   if (self == NULL)
     return false;

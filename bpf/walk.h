@@ -6,12 +6,15 @@
 
 enum
 {
+  CACHE_LINE_BYTES = 64,
   RULE_CACHE_BITS = 12,
   USER_PAGE_BYTES = 4096,    /* no page is smaller, so a read within one succeeds or fails as a whole */
   WINDOW_MARGIN_BYTES = 128, /* room for the registers that are saved below a return address */
   MAX_CHAIN_FRAMES = 127,    /* of the kernel's own walks: its stack, and frame pointers */
   RECORD_SIZE_MASK = 0xfff8,
 };
+
+#define ON_CACHE_LINE __attribute__ ((aligned (CACHE_LINE_BYTES)))
 
 typedef struct
 {
@@ -25,7 +28,7 @@ typedef struct
 {
   uint64_t start;
   uint64_t n_offsets; /* at which a word can be read */
-  uint8_t bytes[WINDOW_MARGIN_BYTES + USER_PAGE_BYTES + sizeof (uint64_t)];
+  uint8_t bytes[CACHE_LINE_BYTES + WINDOW_MARGIN_BYTES + USER_PAGE_BYTES] ON_CACHE_LINE;
 } StackWindow;
 
 /* What one run of a program works in. It is too large for the program's stack, and its caches outlast the
