@@ -123,34 +123,45 @@ elf_file_find_path (const ElfFile *self)
   return g_file_read_link (link, NULL);
 }
 
+uint8_t
+elf_file_get_address_bytes (const ElfFile *self)
+{
+  return gelf_getclass (self->elf) == ELFCLASS32 ? sizeof (Elf32_Addr) : sizeof (Elf64_Addr);
+}
+
+bool
+elf_file_next_segment (const ElfFile *self, uint32_t type, const GElf_Phdr **segment)
+{
+  const GElf_Phdr *all = (const GElf_Phdr *) (void *) self->segments->data;
+
+  for (size_t i = *segment != NULL ? (size_t) (*segment - all) + 1 : 0; i < self->segments->len; i++)
+    if (all[i].p_type == type)
+      {
+        *segment = &all[i];
+        return true;
+      }
+  return false;
+}
+
 bool
 elf_file_get_address (const ElfFile *self, uint64_t offset, uint64_t *address)
 {
-  for (guint i = 0; i < self->segments->len; i++)
-    {
-      const GElf_Phdr *segment = &g_array_index (self->segments, GElf_Phdr, i);
-
-      if (segment->p_type == PT_LOAD && offset >= segment->p_offset &&
-          offset - segment->p_offset < segment->p_filesz)
-        {
-          *address = offset - segment->p_offset + segment->p_vaddr;
-          return true;
-        }
-    }
+  for (const GElf_Phdr *segment = NULL; elf_file_next_segment (self, PT_LOAD, &segment);)
+    if (offset >= segment->p_offset && offset - segment->p_offset < segment->p_filesz)
+      {
+        *address = offset - segment->p_offset + segment->p_vaddr;
+        return true;
+      }
   return false;
 }
 
 bool
 elf_file_holds_code (const ElfFile *self, uint64_t offset, uint64_t size)
 {
-  for (guint i = 0; i < self->segments->len; i++)
-    {
-      const GElf_Phdr *segment = &g_array_index (self->segments, GElf_Phdr, i);
-
-      if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) != 0 &&
-          (offset - segment->p_offset < segment->p_filesz || segment->p_offset - offset < size))
-        return true;
-    }
+  for (const GElf_Phdr *segment = NULL; elf_file_next_segment (self, PT_LOAD, &segment);)
+    if ((segment->p_flags & PF_X) != 0 &&
+        (offset - segment->p_offset < segment->p_filesz || segment->p_offset - offset < size))
+      return true;
   return false;
 }
 
@@ -370,14 +381,13 @@ get_dwarf_part (const char *section_name)
 }
 
 static bool
-is_needed (const char *part, DwarfUse use)
+is_needed (const char *part)
 {
   static const char *const for_names[] = {
     "abbrev", "addr", "info", "line", "line_str", "ranges", "rnglists", "str", "str_offsets", "types", NULL,
   };
 
-  return part != NULL &&
-         (use == DWARF_FOR_NAMES ? g_strv_contains (for_names, part) : g_str_equal (part, "frame"));
+  return part != NULL && g_strv_contains (for_names, part);
 }
 
 uint64_t
@@ -387,7 +397,7 @@ elf_file_get_dwarf_size (const ElfFile *self)
   GElf_Shdr header;
 
   for (Elf_Scn *section = NULL; (section = elf_nextscn (self->elf, section)) != NULL;)
-    if (is_needed (get_dwarf_part (describe_section (self->elf, section, &header)), DWARF_FOR_NAMES))
+    if (is_needed (get_dwarf_part (describe_section (self->elf, section, &header))))
       size += MIN (header.sh_size, MAX_READ_BYTES);
   return size;
 }
@@ -434,7 +444,7 @@ elf_end_dwarf_strings (Elf *elf)
 }
 
 Dwarf *
-elf_file_begin_dwarf (ElfFile *self, DwarfUse use)
+elf_file_begin_dwarf (ElfFile *self)
 {
   GElf_Shdr header;
 
@@ -446,7 +456,7 @@ elf_file_begin_dwarf (ElfFile *self, DwarfUse use)
       /* Hide the dwz link too: libdw would open whatever path it holds, without checking the build id. */
       if (part == NULL && !g_str_equal (name, ".gnu_debugaltlink"))
         continue;
-      if (!is_needed (part, use) || elf_file_read_section (self, section) == NULL)
+      if (!is_needed (part) || elf_file_read_section (self, section) == NULL)
         {
           header.sh_type = SHT_NOBITS;
           gelf_update_shdr (section, &header);
@@ -455,36 +465,6 @@ elf_file_begin_dwarf (ElfFile *self, DwarfUse use)
 
   Dwarf *dwarf = dwarf_begin_elf (self->elf, DWARF_C_READ, NULL);
 
-  if (use == DWARF_FOR_NAMES)
-    elf_end_dwarf_strings (self->elf);
+  elf_end_dwarf_strings (self->elf);
   return dwarf;
-}
-
-static bool
-has_segment (const ElfFile *self, uint32_t type)
-{
-  for (guint i = 0; i < self->segments->len; i++)
-    if (g_array_index (self->segments, GElf_Phdr, i).p_type == type)
-      return true;
-  return false;
-}
-
-Dwarf_CFI *
-elf_file_begin_eh_frame (ElfFile *self)
-{
-  GElf_Shdr header;
-
-  if (elf_file_find_section (self, ".eh_frame", &header) != NULL)
-    return header.sh_size <= MAX_READ_BYTES ? dwarf_getcfi_elf (self->elf) : NULL;
-  if (!has_segment (self, PT_GNU_EH_FRAME) || self->stamp.size > MAX_READ_BYTES)
-    return NULL;
-
-  /* Without the section, libdw needs the whole file. Reopen it first, or libelf leaks what it read
-   * earlier. */
-  if (self->fd >= 0)
-    {
-      elf_end (self->elf);
-      self->elf = elf_begin (self->fd, ELF_C_READ, NULL);
-    }
-  return elf_rawfile (self->elf, NULL) != NULL ? dwarf_getcfi_elf (self->elf) : NULL;
 }

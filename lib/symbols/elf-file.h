@@ -10,12 +10,6 @@
 #include "lib/symbols/binary-types.h"
 #include "lib/util/cursor.h"
 
-typedef enum
-{
-  DWARF_FOR_FRAMES, /* .debug_frame */
-  DWARF_FOR_NAMES,  /* functions and lines */
-} DwarfUse;
-
 /* NULL if the input is not ELF. These take ownership of `fd` (which may be -1) and of `bytes`. */
 ElfFile *elf_file_new_for_fd (int fd);
 ElfFile *elf_file_new_for_bytes (void *bytes, size_t size);
@@ -29,6 +23,11 @@ Elf *elf_file_get_elf (const ElfFile *self);
 
 /* The file's path according to /proc/self/fd; NULL if unknown or detached. The caller frees it. */
 char *elf_file_find_path (const ElfFile *self);
+
+uint8_t elf_file_get_address_bytes (const ElfFile *self);
+
+/* Moves `segment`, which starts as NULL, to the next segment of that type. False if there is none. */
+bool elf_file_next_segment (const ElfFile *self, uint32_t type, const GElf_Phdr **segment);
 
 /* Converts a file offset to the virtual address that symbols and DWARF use. False outside loaded segments. */
 bool elf_file_get_address (const ElfFile *self, uint64_t offset, uint64_t *address);
@@ -54,23 +53,20 @@ Cursor elf_file_read_bytes (ElfFile *self, Elf_Scn *section);
 /* True for an executable, false for a library. */
 bool elf_file_is_program (ElfFile *self);
 
-/* The stored size of the sections that DWARF_FOR_NAMES needs. */
+/* The stored size of the sections that functions and lines need. */
 uint64_t elf_file_get_dwarf_size (const ElfFile *self);
 
 /* Whether the file has .debug_info, and its DWARF is within the size limit. */
 bool elf_file_has_dwarf (const ElfFile *self);
 
-/* Reads only the sections that `use` needs, and permanently hides the others from libdw. The result may be
- * NULL. Call dwarf_end() on it before freeing the file. */
-Dwarf *elf_file_begin_dwarf (ElfFile *self, DwarfUse use);
+/* Reads only the sections that functions and lines need, and permanently hides the others from libdw. The
+ * result may be NULL. Call dwarf_end() on it before freeing the file. */
+Dwarf *elf_file_begin_dwarf (ElfFile *self);
 
 /* Whether libdw may open this file itself: it links to no other file, and decompresses within our limits. */
 bool elf_file_is_safe_for_libdw (const ElfFile *self);
 
 /* NUL-terminates the DWARF string sections, since libdw would otherwise read past their end. */
 void elf_end_dwarf_strings (Elf *elf);
-
-/* The .eh_frame, or NULL. Invalidates data read earlier. Call dwarf_cfi_end() before freeing the file. */
-Dwarf_CFI *elf_file_begin_eh_frame (ElfFile *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (ElfFile, elf_file_free)

@@ -88,11 +88,11 @@ read_dwarf (ElfNames *self, Binary *binary)
   const uint64_t dwarf_size = elf_file_get_dwarf_size (file);
 
   self->files[FILE_SHARED] = debug_file_open_shared (binary, file);
-  self->dwarf = elf_file_begin_dwarf (file, DWARF_FOR_NAMES);
+  self->dwarf = elf_file_begin_dwarf (file);
   if (self->dwarf == NULL)
     return;
   if (self->files[FILE_SHARED] != NULL)
-    self->shared_dwarf = elf_file_begin_dwarf (self->files[FILE_SHARED], DWARF_FOR_NAMES);
+    self->shared_dwarf = elf_file_begin_dwarf (self->files[FILE_SHARED]);
   if (self->shared_dwarf != NULL)
     dwarf_setalt (self->dwarf, self->shared_dwarf);
 

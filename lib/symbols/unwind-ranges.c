@@ -1,7 +1,7 @@
 #include "lib/symbols/unwind-ranges.h"
 
 #include "lib/symbols/binary.h"
-#include "lib/symbols/eh-frame-entry.h"
+#include "lib/symbols/cfi.h"
 #include "lib/util/sort.h"
 
 typedef struct __attribute__ ((packed, aligned (4)))
@@ -21,16 +21,20 @@ read_functions (Binary *binary, GArray *functions)
   if (section == NULL)
     return;
 
-  const EhFrame table = { elf_file_read_bytes (file, section), header.sh_addr,
-                          gelf_fsize (elf_file_get_elf (file), ELF_T_ADDR, 1, EV_CURRENT) };
-  EhFunction function = { 0 };
+  const CfiSection table = { elf_file_read_bytes (file, section), header.sh_addr,
+                             elf_file_get_address_bytes (file), false };
+  CfiReader reader = { .section = &table };
 
   if (!elf_file_detach (file))
     return;
-  for (Cursor entry = eh_frame_open_entry (&table, 0); cursor_remaining (&entry) > 0;
-       entry = eh_frame_open_entry (&table, (uint64_t) (entry.end - table.bytes.at)))
-    if (eh_frame_read_function (&table, entry, &function) && function.size > 0)
-      g_array_append_vals (functions, &(FunctionRange){ function.start, MIN (function.size, UINT32_MAX) }, 1);
+  for (uint64_t offset = 0, next = 0; cfi_skip_entry (&table, &next, NULL); offset = next)
+    if (cfi_reader_open (&reader, offset))
+      {
+        const FunctionRange range = { reader.function_start,
+                                      MIN (reader.function_end - reader.function_start, UINT32_MAX) };
+
+        g_array_append_val (functions, range);
+      }
 }
 
 bool

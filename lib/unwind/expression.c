@@ -2,17 +2,19 @@
 
 #include <dwarf.h>
 
+#include "lib/symbols/cfi.h"
+
 enum
 {
   MAX_DEPTH = 32,
   MAX_STEPS = 256,
-  BRANCH_BYTES = 3,
 };
 
 /* The DWARF stack machine. `result` keeps the first failure; the failing operation continues with zeros. */
 typedef struct
 {
   const ExpressionInput *input;
+  Cursor rest; /* of the operations */
   uint64_t values[MAX_DEPTH];
   size_t depth;
   StepResult result;
@@ -130,65 +132,87 @@ combine (Machine *self, uint8_t atom)
 
 /* The value that an operation pushes, after it has popped its operands. */
 static uint64_t
-compute (Machine *self, const Dwarf_Op *op)
+compute (Machine *self, uint8_t atom)
 {
-  switch (op->atom)
+  Cursor *operands = &self->rest;
+  uint64_t base;
+
+  switch (atom)
     {
     case DW_OP_lit0 ... DW_OP_lit31:
-      return op->atom - DW_OP_lit0;
-    case DW_OP_const1u ... DW_OP_consts:
-      return op->number;
+      return atom - DW_OP_lit0;
+    case DW_OP_const1u:
+      return cursor_u8 (operands);
+    case DW_OP_const1s:
+      return (uint64_t) (int8_t) cursor_u8 (operands);
+    case DW_OP_const2u:
+      return cursor_u16 (operands);
+    case DW_OP_const2s:
+      return (uint64_t) (int16_t) cursor_u16 (operands);
+    case DW_OP_const4u:
+      return cursor_u32 (operands);
+    case DW_OP_const4s:
+      return (uint64_t) (int32_t) cursor_u32 (operands);
+    case DW_OP_const8u:
+    case DW_OP_const8s:
+      return cursor_u64 (operands);
+    case DW_OP_constu:
+      return cursor_varint (operands);
+    case DW_OP_consts:
+      return (uint64_t) cfi_read_signed (operands);
     case DW_OP_breg0 ... DW_OP_breg31:
-      return get_register (self, op->atom - DW_OP_breg0) + op->number;
     case DW_OP_bregx:
-      return get_register (self, op->number) + op->number2;
+      base =
+          get_register (self, atom == DW_OP_bregx ? cursor_varint (operands) : (uint64_t) atom - DW_OP_breg0);
+      return base + (uint64_t) cfi_read_signed (operands);
     case DW_OP_call_frame_cfa:
-      return self->input->cfa;
+      return self->input->cfa != NULL ? *self->input->cfa : give_up (self, STEP_FAILED);
     case DW_OP_dup:
       return peek (self, 0);
     case DW_OP_over:
       return peek (self, 1);
     case DW_OP_pick:
-      return peek (self, op->number);
+      return peek (self, cursor_u8 (operands));
     case DW_OP_deref:
       return load (self, pop (self), self->input->stack->word_bytes);
     case DW_OP_deref_size:
-      return load (self, pop (self), op->number);
+      return load (self, pop (self), cursor_u8 (operands));
     case DW_OP_plus_uconst:
-      return pop (self) + op->number;
+      return pop (self) + cursor_varint (operands);
     case DW_OP_neg:
       return -pop (self);
     case DW_OP_not:
       return ~pop (self);
     default:
-      return combine (self, op->atom);
+      return combine (self, atom);
     }
 }
 
-/* The index of the operation that `branch` goes to; `n_ops` for the end. */
-static size_t
-find_target (const Dwarf_Op *ops, size_t n_ops, const Dwarf_Op *branch)
+static void
+branch (Machine *self, Cursor operations, bool is_taken)
 {
-  const uint64_t offset = branch->offset + BRANCH_BYTES + (uint64_t) (int16_t) branch->number;
-  size_t index = 0;
+  const int16_t distance = (int16_t) cursor_u16 (&self->rest);
 
-  while (index < n_ops && ops[index].offset != offset)
-    index++;
-  return index;
+  if (!is_taken || self->rest.failed)
+    return;
+  cursor_bytes (&operations, (uint64_t) (self->rest.at - operations.at + distance));
+  self->rest = operations;
 }
 
 StepResult
-expression_evaluate (const Dwarf_Op *ops, size_t n_ops, const ExpressionInput *input, uint64_t *value)
+expression_evaluate (Cursor operations, const ExpressionInput *input, uint64_t *value)
 {
-  Machine machine = { .input = input };
+  Machine machine = { .input = input, .rest = operations };
 
-  for (size_t next = 0, n_steps = 0; next < n_ops && machine.result == STEP_OK; n_steps++)
+  if (input->cfa != NULL)
+    push (&machine, *input->cfa);
+  for (size_t n_steps = 0; cursor_remaining (&machine.rest) > 0 && machine.result == STEP_OK; n_steps++)
     {
-      const Dwarf_Op *op = &ops[next++];
+      const uint8_t atom = cursor_u8 (&machine.rest);
 
       if (n_steps == MAX_STEPS)
         return STEP_FAILED;
-      switch (op->atom)
+      switch (atom)
         {
         case DW_OP_nop:
         case DW_OP_stack_value:
@@ -198,17 +222,16 @@ expression_evaluate (const Dwarf_Op *ops, size_t n_ops, const ExpressionInput *i
           break;
         case DW_OP_swap:
         case DW_OP_rot:
-          rotate (&machine, op->atom == DW_OP_swap ? 2 : 3);
+          rotate (&machine, atom == DW_OP_swap ? 2 : 3);
           break;
         case DW_OP_skip:
         case DW_OP_bra:
-          if (op->atom == DW_OP_skip || pop (&machine) != 0)
-            next = find_target (ops, n_ops, op);
+          branch (&machine, operations, atom == DW_OP_skip || pop (&machine) != 0);
           break;
         default:
-          push (&machine, compute (&machine, op));
+          push (&machine, compute (&machine, atom));
         }
     }
   *value = pop (&machine);
-  return machine.result;
+  return machine.rest.failed ? STEP_FAILED : machine.result;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/symbols/elf-file.h"
-#include "lib/unwind/processor.h"
+#include "lib/unwind/step.h"
 
 /* Rows do not overlap. The table says nothing of the bytes between them. */
 typedef struct __attribute__ ((packed, aligned (4)))
@@ -13,22 +13,20 @@ typedef struct __attribute__ ((packed, aligned (4)))
   Rule rule;
 } UnwindRow;
 
-/* The caller sets all but `chunks`, and owns what they point to. */
-typedef struct
-{
-  const Processor *processor;
-  const ElfFile *file;
-  Dwarf_CFI *cfi;     /* .eh_frame or .debug_frame; NULL if the binary lacks it */
-  GPtrArray *frames;  /* receives the Dwarf_Frames that Rule.frame indexes; must free() them */
-  GHashTable *chunks; /* sorted arrays of the rows that row_table_find() has needed */
-} RowTable;
+typedef struct RowTable RowTable;
 
-void row_table_clear (RowTable *self);
+/* `file` is that of `binary`, and `debug_file` is `file` or holds its debug information. Both must outlive
+ * the table, but may be detached. A missing section gives a table with no rows. */
+RowTable *row_table_new_for_eh_frame (const Processor *processor, const ElfFile *file, Binary *binary);
+RowTable *
+row_table_new_for_debug_frame (const Processor *processor, const ElfFile *file, ElfFile *debug_file);
+void row_table_free (RowTable *self);
 
 /* The UnwindRows for the offsets from `start` up to `end`; 0 and the file's size give the whole binary's.
- * The caller frees them. */
+ * RULE_DWARF and RULE_SIGNAL have only their type set. The caller frees the rows; the table keeps nothing. */
 GArray *row_table_get_rows (const RowTable *self, uint64_t start, uint64_t end);
 
-/* NULL if no row covers `offset`; else valid until the next call. Rows are computed on demand, so a huge
- * binary costs no more than a small one. */
-const UnwindRow *row_table_find (RowTable *self, uint64_t offset);
+/* Decodes the row that covers `offset`; false if none does. `full` is valid while the table lives. */
+bool row_table_find (RowTable *self, uint64_t offset, Rule *rule, FullRule *full);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (RowTable, row_table_free)

@@ -1,7 +1,5 @@
 #include "lib/unwind/rule-cache.h"
 
-#include <stdlib.h>
-
 #include "lib/util/id-map.h"
 
 enum
@@ -20,7 +18,7 @@ struct RuleCache
 {
   RecentRule recent[N_RECENT]; /* direct-mapped, so a warm frame costs one cache line */
   GHashTable *binaries;        /* Binary to UnwindTables */
-  GPtrArray *frames;           /* of Dwarf_Frame */
+  GArray *full_rules;          /* of FullRule */
 };
 
 RuleCache *
@@ -29,7 +27,7 @@ rule_cache_new (void)
   RuleCache *self = g_new0 (RuleCache, 1);
 
   self->binaries = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) unwind_tables_free);
-  self->frames = g_ptr_array_new_with_free_func (free);
+  self->full_rules = g_array_new (FALSE, FALSE, sizeof (FullRule));
   return self;
 }
 
@@ -38,7 +36,7 @@ rule_cache_free (RuleCache *self)
 {
   if (self == NULL)
     return;
-  g_ptr_array_unref (self->frames);
+  g_array_unref (self->full_rules);
   g_hash_table_unref (self->binaries);
   g_free (self);
 }
@@ -50,7 +48,7 @@ rule_cache_get_tables (RuleCache *self, Binary *binary)
 
   if (tables == NULL)
     {
-      tables = unwind_tables_new (binary, self->frames);
+      tables = unwind_tables_new (binary, self->full_rules);
       g_hash_table_insert (self->binaries, binary, tables);
     }
   return tables;
@@ -79,8 +77,8 @@ rule_cache_get (RuleCache *self, Process *process, uint64_t layout_id, uint64_t 
   return recent->rule;
 }
 
-Dwarf_Frame *
-rule_cache_get_frame (const RuleCache *self, const Rule *rule)
+const FullRule *
+rule_cache_get_full (const RuleCache *self, const Rule *rule)
 {
-  return g_ptr_array_index (self->frames, rule->frame);
+  return &g_array_index (self->full_rules, FullRule, rule->frame);
 }

@@ -2,8 +2,7 @@
  * processes map it. Use it from the thread that owns the processes. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
+#include "lib/unwind/step.h"
 #include "lib/unwind/tables.h"
 #include "process.h"
 
@@ -18,5 +17,5 @@ Rule rule_cache_get (RuleCache *self, Process *process, uint64_t layout_id, uint
 /* `binary` is a BINARY_FILE. The cache owns the result. */
 UnwindTables *rule_cache_get_tables (RuleCache *self, Binary *binary);
 
-/* libdw's full description of the frame, for a RULE_DWARF or RULE_SIGNAL. */
-Dwarf_Frame *rule_cache_get_frame (const RuleCache *self, const Rule *rule);
+/* The details of a RULE_DWARF or RULE_SIGNAL. Valid until the next rule_cache_get(). */
+const FullRule *rule_cache_get_full (const RuleCache *self, const Rule *rule);

@@ -19,7 +19,7 @@ typedef enum
   RULE_OUTERMOST,     /* a thread's entry point */
   RULE_OFFSETS,       /* what compilers emit for nearly all code */
   RULE_DWARF,         /* any other row of an unwind table */
-  RULE_SIGNAL,        /* the same, where the "caller" is code that a signal interrupted */
+  RULE_SIGNAL,        /* the kernel's standard signal frame, which holds the interrupted registers */
   RULE_FRAME_POINTER, /* no table, but the code keeps a frame pointer */
   RULE_FRAMELESS,     /* the same, in a function that seems not to have made a frame of its own */
   RULE_CLONE,         /* just after the system call, where parent and child run the same code */
@@ -31,7 +31,7 @@ typedef struct
   union
   {
     int32_t cfa_offset; /* RULE_OFFSETS */
-    uint32_t frame;     /* RULE_DWARF and RULE_SIGNAL: an index in RowTable.frames */
+    uint32_t frame;     /* RULE_DWARF and RULE_SIGNAL: the index of a FullRule in the RuleCache */
     bool ends_at_zero; /* RULE_FRAME_POINTER and RULE_FRAMELESS: a zero frame pointer marks the entry point */
   };
   uint8_t type; /* a RuleType */

@@ -28,14 +28,14 @@ struct UnwindTables
   bool is_hotspot;
   GElf_Shdr plts[G_N_ELEMENTS (plt_names)];
   GElf_Shdr pasted[G_N_ELEMENTS (pasted_names)];
-  RowTable eh_frame;
+  RowTable *eh_frame;
+  GArray *full_rules;
   GArray *rules;  /* of Rule */
   IdMap rule_ids; /* by offset, with UNWIND_EXACT */
 
   bool has_sought_debug_frame;
   ElfFile *debug_file;
-  Dwarf *dwarf;
-  RowTable debug_frame;
+  RowTable *debug_frame; /* NULL if there is none */
 };
 
 /* The section's header; zeroed if there is no such section. */
@@ -48,13 +48,14 @@ find_section (const ElfFile *file, const char *name)
 }
 
 UnwindTables *
-unwind_tables_new (Binary *binary, GPtrArray *frames)
+unwind_tables_new (Binary *binary, GArray *full_rules)
 {
   UnwindTables *self = g_new0 (UnwindTables, 1);
   g_autoptr (ElfFile) file = elf_file_open (binary);
   GElf_Ehdr header;
 
   self->binary = binary;
+  self->full_rules = full_rules;
   self->rules = g_array_new (FALSE, FALSE, sizeof (Rule));
   if (file == NULL || gelf_getehdr (elf_file_get_elf (file), &header) == NULL ||
       (self->processor = processor_for_elf (header.e_machine)) == NULL)
@@ -67,12 +68,9 @@ unwind_tables_new (Binary *binary, GPtrArray *frames)
     self->plts[i] = find_section (file, plt_names[i]);
   for (size_t i = 0; i < G_N_ELEMENTS (pasted_names); i++)
     self->pasted[i] = find_section (file, pasted_names[i]);
-  self->eh_frame = self->debug_frame = (RowTable){ self->processor, file, .frames = frames };
-  self->eh_frame.cfi = elf_file_begin_eh_frame (file);
+  self->eh_frame = row_table_new_for_eh_frame (self->processor, file, binary);
   if (elf_file_detach (file))
     self->file = g_steal_pointer (&file);
-  else
-    g_clear_pointer (&self->eh_frame.cfi, dwarf_cfi_end);
 
   /* Skip Go's .debug_frame: it omits the frame pointer, and is wrong where the runtime switches stacks. */
   self->has_sought_debug_frame = self->is_go;
@@ -84,10 +82,8 @@ unwind_tables_free (UnwindTables *self)
 {
   if (self == NULL)
     return;
-  row_table_clear (&self->eh_frame);
-  row_table_clear (&self->debug_frame);
-  g_clear_pointer (&self->eh_frame.cfi, dwarf_cfi_end);
-  g_clear_pointer (&self->dwarf, dwarf_end);
+  row_table_free (self->eh_frame);
+  row_table_free (self->debug_frame);
   g_clear_pointer (&self->debug_file, elf_file_free);
   g_clear_pointer (&self->file, elf_file_free);
   g_array_unref (self->rules);
@@ -114,25 +110,32 @@ load_debug_frame (UnwindTables *self)
 
   if (file == NULL || !has_debug_frame (file))
     return;
-  self->dwarf = elf_file_begin_dwarf (file, DWARF_FOR_FRAMES);
-  if (elf_file_detach (file))
-    self->debug_frame.cfi = dwarf_getcfi (self->dwarf);
+  self->debug_frame = row_table_new_for_debug_frame (self->processor, self->file, file);
+  if (!elf_file_detach (file))
+    g_clear_pointer (&self->debug_frame, row_table_free);
   self->debug_file = g_steal_pointer (&file);
 }
 
-static const UnwindRow *
-find_row (UnwindTables *self, uint64_t offset)
+static bool
+find_row (UnwindTables *self, uint64_t offset, Rule *rule, FullRule *full)
 {
-  const UnwindRow *row = row_table_find (&self->eh_frame, offset);
-
-  if (row != NULL)
-    return row;
+  if (row_table_find (self->eh_frame, offset, rule, full))
+    return true;
 
   /* Few binaries need .debug_frame, so it is not looked for until one address does. */
   if (!self->has_sought_debug_frame)
     load_debug_frame (self);
   self->has_sought_debug_frame = true;
-  return row_table_find (&self->debug_frame, offset);
+  return self->debug_frame != NULL && row_table_find (self->debug_frame, offset, rule, full);
+}
+
+static bool
+has_row (UnwindTables *self, uint64_t offset)
+{
+  Rule rule;
+  FullRule full;
+
+  return find_row (self, offset, &rule, &full);
 }
 
 /* The code around `offset`, from `n_before` bytes before it; none if it cannot be read. */
@@ -155,12 +158,29 @@ code_clear (Code *code)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Code, code_clear)
 
-static Rule
-recognize_instruction (const UnwindTables *self, uint64_t offset, Code code)
+/* False outside the PLTs, and if the code cannot be read. */
+static bool
+find_plt_rule (const UnwindTables *self, uint64_t offset, Rule *rule)
 {
   for (size_t i = 0; i < G_N_ELEMENTS (self->plts); i++)
     if (offset - self->plts[i].sh_offset < self->plts[i].sh_size)
-      return self->processor->heuristics->get_plt_rule (code, offset - self->plts[i].sh_offset);
+      {
+        g_auto (Code) code = read_code (self, offset, NEARBY_BYTES);
+
+        if (code.size > 0)
+          *rule = self->processor->heuristics->get_plt_rule (code, offset - self->plts[i].sh_offset);
+        return code.size > 0;
+      }
+  return false;
+}
+
+static Rule
+recognize_instruction (const UnwindTables *self, uint64_t offset, Code code)
+{
+  Rule rule;
+
+  if (find_plt_rule (self, offset, &rule))
+    return rule;
   for (size_t i = 0; i < G_N_ELEMENTS (self->pasted); i++)
     if (self->pasted[i].sh_size > 0 && offset == self->pasted[i].sh_offset)
       return self->processor->entry_rule;
@@ -182,7 +202,7 @@ guess_from_prologue (UnwindTables *self, uint64_t offset, bool is_exact)
 
       if (!self->processor->heuristics->find_prologue (code, &distance, &is_own))
         continue;
-      if (!self->is_go && find_row (self, offset - distance) != NULL)
+      if (!self->is_go && has_row (self, offset - distance))
         break;
       return (Rule){ .type = is_exact && !is_own ? RULE_FRAMELESS : RULE_FRAME_POINTER,
                      .ends_at_zero = self->is_go };
@@ -197,8 +217,7 @@ is_entry_code (UnwindTables *self, uint64_t offset)
   uint64_t address;
 
   return self->entry != 0 && elf_file_get_address (self->file, offset, &address) &&
-         address - self->entry < ENTRY_CODE_BYTES &&
-         find_row (self, offset - (address - self->entry)) == NULL;
+         address - self->entry < ENTRY_CODE_BYTES && !has_row (self, offset - (address - self->entry));
 }
 
 static Rule
@@ -236,14 +255,23 @@ unwind_tables_find_rule (UnwindTables *self, uint64_t offset, bool is_exact)
   if (self->file == NULL)
     return (Rule){ .type = RULE_NONE };
 
-  /* A call may be the last instruction of its function. */
-  const UnwindRow *row = find_row (self, is_exact ? offset : offset - 1);
   const bool can_read_code = self->processor->heuristics != NULL;
-  Rule rule = row != NULL ? row->rule : (Rule){ .type = RULE_NONE };
+  Rule rule = { .type = RULE_NONE };
+  FullRule full = { 0 };
 
-  if (row == NULL && can_read_code)
+  /* A call may be the last instruction of its function. */
+  if (!find_row (self, is_exact ? offset : offset - 1, &rule, &full) && can_read_code)
     rule = guess_rule (self, offset, is_exact);
-  if (!is_exact && rule.type == RULE_SIGNAL)
+
+  /* Linkers describe a PLT with an expression, which the kernel's unwinder cannot evaluate. */
+  if (rule.type == RULE_DWARF && is_exact && can_read_code)
+    find_plt_rule (self, offset, &rule);
+  if (rule.type == RULE_DWARF || rule.type == RULE_SIGNAL)
+    {
+      rule.frame = self->full_rules->len;
+      g_array_append_val (self->full_rules, full);
+    }
+  if (!is_exact && full.is_signal && (rule.type == RULE_DWARF || rule.type == RULE_SIGNAL))
     rule.is_planted = true;
   else if (!is_exact && can_read_code)
     check_return_address (self, offset, &rule);
@@ -256,9 +284,12 @@ unwind_tables_find_rule (UnwindTables *self, uint64_t offset, bool is_exact)
 GArray *
 unwind_tables_get_rows (UnwindTables *self, uint64_t start, uint64_t end)
 {
-  GArray *rows = row_table_get_rows (&self->eh_frame, start, self->eh_frame.cfi != NULL ? end : start);
+  if (self->file == NULL)
+    return g_array_new (FALSE, FALSE, sizeof (UnwindRow));
 
-  for (guint i = 0; i < rows->len; i++)
-    g_array_index (rows, UnwindRow, i).rule.is_hotspot = self->is_hotspot;
+  GArray *rows = row_table_get_rows (self->eh_frame, start, end);
+
+  for (guint i = 0; self->is_hotspot && i < rows->len; i++)
+    g_array_index (rows, UnwindRow, i).rule.is_hotspot = true;
   return rows;
 }

@@ -7,12 +7,14 @@
 
 typedef struct UnwindTables UnwindTables;
 
-/* A binary whose file is not found gives tables with no rule. `frames` is as in a RowTable. */
-UnwindTables *unwind_tables_new (Binary *binary, GPtrArray *frames);
+/* A binary whose file is not found gives tables with no rule. `full_rules` receives the FullRules that
+ * Rule.frame indexes, which are valid while the tables live. */
+UnwindTables *unwind_tables_new (Binary *binary, GArray *full_rules);
 void unwind_tables_free (UnwindTables *self);
 
 /* `offset` is a return address unless `is_exact`. */
 Rule unwind_tables_find_rule (UnwindTables *self, uint64_t offset, bool is_exact);
 
-/* As row_table_get_rows(), for .eh_frame. */
+/* The UnwindRows of .eh_frame for the offsets from `start` up to `end`, as row_table_get_rows() gives them
+ * but with `is_hotspot` set. Empty if there is no table. The caller frees them. */
 GArray *unwind_tables_get_rows (UnwindTables *self, uint64_t start, uint64_t end);

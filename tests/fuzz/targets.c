@@ -21,6 +21,7 @@ const FuzzTarget fuzz_targets[] = {
   { "capture-stream", fuzz_capture_stream, NULL },
   { "shared-buffer", fuzz_shared_buffer, NULL },
   { "unwinder", fuzz_unwinder, NULL },
+  { "unwind-tables", fuzz_unwind_tables, NULL },
   { "machine-files", fuzz_machine_files, NULL },
   { NULL, NULL, NULL },
 };

@@ -43,6 +43,9 @@ void fuzz_shared_buffer (const uint8_t *bytes, size_t size, const void *data);
 /* A sample's registers and the bytes of its stack, in a process that has the C library mapped. */
 void fuzz_unwinder (const uint8_t *bytes, size_t size, const void *data);
 
+/* An ELF file's unwind tables: all their rows, and the expressions in them. */
+void fuzz_unwind_tables (const uint8_t *bytes, size_t size, const void *data);
+
 /* An ELF file that a process runs; or else its JIT map, each of its files in /proc, and kallsyms. */
 void fuzz_machine_files (const uint8_t *bytes, size_t size, const void *data);
 

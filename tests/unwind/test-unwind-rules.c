@@ -16,13 +16,9 @@ enum
 
 #define KERNEL_ADDRESS UINT64_C (0xffffffff81000000)
 
-#define OP(name, ...)                                                                                        \
-  {                                                                                                          \
-    .atom = DW_OP_##name, __VA_ARGS__                                                                        \
-  }
+#define OP(name) DW_OP_##name
 #define evaluate(value, ...)                                                                                 \
-  evaluate_ops ((const Dwarf_Op[]){ __VA_ARGS__ },                                                           \
-                sizeof ((const Dwarf_Op[]){ __VA_ARGS__ }) / sizeof (Dwarf_Op), value)
+  evaluate_ops ((const uint8_t[]){ __VA_ARGS__ }, sizeof ((const uint8_t[]){ __VA_ARGS__ }), value)
 #define assert_value(expected, ...)                                                                          \
   do                                                                                                         \
     {                                                                                                        \
@@ -34,41 +30,48 @@ enum
 #define assert_result(expected, ...) ck_assert_int_eq (evaluate (&(uint64_t){ 0 }, __VA_ARGS__), expected)
 
 static StepResult
-evaluate_ops (const Dwarf_Op *ops, size_t n_ops, uint64_t *value)
+evaluate_ops (const uint8_t *ops, size_t size, uint64_t *value)
 {
   static const uint64_t words[] = { 11, 22 };
   const StackCopy stack = { STACK_START, (const uint8_t *) words, sizeof words, sizeof *words };
+  const uint64_t cfa = 99;
   Registers registers = { 0 };
 
   registers_set (&registers, processor_x86_64.sp, STACK_START);
-  return expression_evaluate (ops, n_ops, &(ExpressionInput){ &registers, &stack, 99 }, value);
+  return expression_evaluate (
+      cursor_init (ops, size, G_LITTLE_ENDIAN),
+      &(ExpressionInput){ &registers, &stack, ops[0] == OP (call_frame_cfa) ? &cfa : NULL }, value);
 }
 
 START_TEST (expressions_give_their_values)
 {
-  assert_value (30, OP (breg7, .number = 8), OP (deref), OP (plus_uconst, .number = 8));
-  assert_value (11, OP (bregx, .number = processor_x86_64.sp), OP (deref_size, .number = 4));
-  assert_value (96, OP (call_frame_cfa), OP (const1s, .number = -16), OP (and));
+  assert_value (30, OP (breg7), 8, OP (deref), OP (plus_uconst), 8);
+  assert_value (11, OP (bregx), 7, 0, OP (deref_size), 4);
+  assert_value (96, OP (call_frame_cfa), OP (const1s), 0xf0, OP (and));
   assert_value (-2, OP (lit8), OP (neg), OP (lit2), OP (shra));
   assert_value (1, OP (lit0), OP (not ), OP (lit0), OP (lt));
   assert_value (3, OP (lit2), OP (lit5), OP (swap), OP (minus));
-  assert_value (3, OP (lit1), OP (lit2), OP (lit3), OP (rot), OP (pick, .number = 2));
+  assert_value (3, OP (lit1), OP (lit2), OP (lit3), OP (rot), OP (pick), 2);
   assert_value (10, OP (lit2), OP (lit3), OP (over), OP (plus), OP (mul), OP (dup), OP (drop));
-  assert_value (7, OP (lit7), OP (lit1, .offset = 1), OP (bra, .number = 1, .offset = 2),
-                OP (neg, .offset = 5), OP (nop, .offset = 6));
+  assert_value (7, OP (lit7), OP (lit1), OP (bra), 1, 0, OP (neg), OP (nop));
+  assert_value (-7, OP (lit7), OP (lit0), OP (bra), 1, 0, OP (neg));
+  assert_value (0xfffe - 2, OP (const2u), 0xfe, 0xff, OP (const4s), 0xfe, 0xff, 0xff, 0xff, OP (plus));
+  assert_value (129 - 128, OP (constu), 0x81, 1, OP (consts), 0x80, 0x7f, OP (plus));
 }
 END_TEST
 
 START_TEST (bad_expressions_fail)
 {
-  assert_result (STEP_NOT_COPIED, OP (breg7, .number = 9), OP (deref));
-  assert_result (STEP_NOT_COPIED, OP (breg7, .number = -1), OP (deref));
-  assert_result (STEP_FAILED, OP (breg6));
-  assert_result (STEP_FAILED, OP (bregx, .number = 1000));
+  assert_result (STEP_NOT_COPIED, OP (breg7), 9, OP (deref));
+  assert_result (STEP_NOT_COPIED, OP (breg7), 0x7f, OP (deref));
+  assert_result (STEP_FAILED, OP (breg6), 0);
+  assert_result (STEP_FAILED, OP (bregx), 0xe8, 7, 0);
   assert_result (STEP_FAILED, OP (lit1), OP (plus));
   assert_result (STEP_FAILED, OP (lit1), OP (lit1), OP (rot));
-  assert_result (STEP_FAILED, OP (skip, .number = -3));
-  assert_result (STEP_FAILED, OP (lit1), OP (skip, .number = -4, .offset = 1));
+  assert_result (STEP_FAILED, OP (skip), 0xfd, 0xff);
+  assert_result (STEP_FAILED, OP (lit1), OP (skip), 0xfc, 0xff);
+  assert_result (STEP_FAILED, OP (lit1), OP (skip), 0xf0, 0xff);
+  assert_result (STEP_FAILED, OP (const4u), 1, 2);
 }
 END_TEST
 
