@@ -1,5 +1,7 @@
 #include "lib/unwind/unwinder.h"
 
+#include <elf.h>
+
 #include "lib/unwind/frame-chain.h"
 #include "lib/unwind/rule-cache.h"
 #include "lib/unwind/step.h"
@@ -91,7 +93,7 @@ step (Walk *self)
 
   if (rule->type == RULE_DWARF)
     return step_by_dwarf (self->processor, &self->registers, &self->copy,
-                          rule_cache_get_frame (self->rules, rule), false);
+                          rule_cache_get_full (self->rules, rule));
   if (rule->type == RULE_FRAMELESS && has_return_address_on_top (self))
     rule = &self->processor->entry_rule;
   return step_by_plain_rule (self->processor, &self->registers, &self->copy, rule);
@@ -209,6 +211,9 @@ walk_outwards (Walk *self)
   while (!has_gap (self))
     {
       const RuleType type = self->rule.type;
+      const bool is_signal =
+          type == RULE_SIGNAL ||
+          (type == RULE_DWARF && rule_cache_get_full (self->rules, &self->rule)->is_signal);
       const uint64_t sp = registers[self->processor->sp];
       const uint64_t record = registers[self->processor->fp];
       const StepResult result = step (self);
@@ -217,9 +222,9 @@ walk_outwards (Walk *self)
         return walk_beyond_copy (self);
       if (result != STEP_OK)
         return result == STEP_OUTERMOST ? STACK_WHOLE : STACK_CUT_BROKEN;
-      if (!enter_frame (self, registers[self->processor->pc], type == RULE_SIGNAL))
+      if (!enter_frame (self, registers[self->processor->pc], is_signal))
         return has_returned_to_zero (self) ? STACK_WHOLE : STACK_CUT_BROKEN;
-      if (type == RULE_SIGNAL)
+      if (is_signal)
         self->has_switched |= registers[self->processor->sp] - sp > self->processor->max_signal_frame_bytes;
       if (type == RULE_FRAME_POINTER && self->n_before_gap == 0 && has_skipped_java_frames (self, sp, record))
         self->n_before_gap = self->n_addresses - 1;
