@@ -19,6 +19,7 @@ struct RuleCache
   RecentRule recent[N_RECENT]; /* direct-mapped, so a warm frame costs one cache line */
   GHashTable *binaries;        /* Binary to UnwindTables */
   GArray *full_rules;          /* of FullRule */
+  CodeCache *code;
 };
 
 RuleCache *
@@ -28,6 +29,7 @@ rule_cache_new (void)
 
   self->binaries = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) unwind_tables_free);
   self->full_rules = g_array_new (FALSE, FALSE, sizeof (FullRule));
+  self->code = code_cache_new ();
   return self;
 }
 
@@ -38,6 +40,7 @@ rule_cache_free (RuleCache *self)
     return;
   g_array_unref (self->full_rules);
   g_hash_table_unref (self->binaries);
+  g_free (self->code);
   g_free (self);
 }
 
@@ -48,7 +51,7 @@ rule_cache_get_tables (RuleCache *self, Binary *binary)
 
   if (tables == NULL)
     {
-      tables = unwind_tables_new (binary, self->full_rules);
+      tables = unwind_tables_new (binary, self->full_rules, self->code);
       g_hash_table_insert (self->binaries, binary, tables);
     }
   return tables;

@@ -21,6 +21,7 @@ static const char *const pasted_names[] = { ".init", ".fini" };
 struct UnwindTables
 {
   Binary *binary;
+  CodeCache *code;
   ElfFile *file; /* NULL if there is no usable one */
   const Processor *processor;
   uint64_t entry;
@@ -48,13 +49,14 @@ find_section (const ElfFile *file, const char *name)
 }
 
 UnwindTables *
-unwind_tables_new (Binary *binary, GArray *full_rules)
+unwind_tables_new (Binary *binary, GArray *full_rules, CodeCache *code)
 {
   UnwindTables *self = g_new0 (UnwindTables, 1);
   g_autoptr (ElfFile) file = elf_file_open (binary);
   GElf_Ehdr header;
 
   self->binary = binary;
+  self->code = code;
   self->full_rules = full_rules;
   self->rules = g_array_new (FALSE, FALSE, sizeof (Rule));
   if (file == NULL || gelf_getehdr (elf_file_get_elf (file), &header) == NULL ||
@@ -145,7 +147,7 @@ read_code (const UnwindTables *self, uint64_t offset, size_t n_before)
   const uint64_t start = (offset - MIN (offset, n_before)) & -(uint64_t) CODE_ALIGNMENT;
   const size_t at = offset - start;
   uint8_t *bytes = g_malloc (at + NEARBY_BYTES);
-  const size_t size = binary_read (self->binary, start, bytes, at + NEARBY_BYTES);
+  const size_t size = code_cache_read (self->code, self->binary, start, bytes, at + NEARBY_BYTES);
 
   return size >= at ? (Code){ bytes, size, at } : (Code){ bytes, 0, 0 };
 }

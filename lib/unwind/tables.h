@@ -2,14 +2,14 @@
  * instructions. Results are cached. Use it from one thread. */
 #pragma once
 
-#include "lib/symbols/binary.h"
+#include "lib/unwind/code-cache.h"
 #include "lib/unwind/rows.h"
 
 typedef struct UnwindTables UnwindTables;
 
 /* A binary whose file is not found gives tables with no rule. `full_rules` receives the FullRules that
  * Rule.frame indexes, which are valid while the tables live. */
-UnwindTables *unwind_tables_new (Binary *binary, GArray *full_rules);
+UnwindTables *unwind_tables_new (Binary *binary, GArray *full_rules, CodeCache *code);
 void unwind_tables_free (UnwindTables *self);
 
 /* `offset` is a return address unless `is_exact`. */

@@ -120,12 +120,13 @@ fuzz_unwind_tables (const uint8_t *bytes, size_t size, G_GNUC_UNUSED const void 
   g_autofree char *path = g_canonicalize_filename ("elf/program", NULL);
   g_autoptr (BinaryStore) store = binary_store_new (&(BinarySearch){ 0 });
   g_autoptr (GArray) full_rules = g_array_new (FALSE, FALSE, sizeof (FullRule));
+  g_autofree CodeCache *code = code_cache_new ();
   uint64_t end = 0;
 
   plant (path, bytes, size);
 
-  UnwindTables *tables =
-      unwind_tables_new (binary_store_get_file (store, &(EventMap){ .path = path }, PID_UNKNOWN), full_rules);
+  UnwindTables *tables = unwind_tables_new (
+      binary_store_get_file (store, &(EventMap){ .path = path }, PID_UNKNOWN), full_rules, code);
   g_autoptr (GArray) rows = unwind_tables_get_rows (tables, 0, size);
 
   for (guint i = 0; i < rows->len; i++)

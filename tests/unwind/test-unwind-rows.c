@@ -182,13 +182,14 @@ START_TEST (only_the_kernels_signal_frame_is_a_signal_rule)
 {
   g_autoptr (BinaryStore) store = binary_store_new (&(BinarySearch){ 0 });
   g_autoptr (GArray) full_rules = g_array_new (FALSE, FALSE, sizeof (FullRule));
+  g_autofree CodeCache *code = code_cache_new ();
 
   /* The CFA is stored at rsp + 160. The return address is at rsp + 168, and then at rsp + 176. */
   assemble ("libjvm.so", ".cfi_startproc\n.cfi_signal_frame\n.cfi_escape 0x0f,4,0x77,160,1,6\n"
                          ".cfi_escape 0x10,16,3,0x77,168,1\nnop\n"
                          ".cfi_escape 0x10,16,3,0x77,176,1\nnop\n.cfi_endproc");
 
-  UnwindTables *tables = unwind_tables_new (get_binary (store, "libjvm.so"), full_rules);
+  UnwindTables *tables = unwind_tables_new (get_binary (store, "libjvm.so"), full_rules, code);
   g_autoptr (GArray) rows = unwind_tables_get_rows (tables, 0, UINT64_MAX);
   const UnwindRow *all = &g_array_index (rows, UnwindRow, 0);
 
@@ -209,13 +210,14 @@ START_TEST (a_plt_entry_needs_no_expression)
 {
   g_autoptr (BinaryStore) store = binary_store_new (&(BinarySearch){ 0 });
   g_autoptr (GArray) full_rules = g_array_new (FALSE, FALSE, sizeof (FullRule));
+  g_autofree CodeCache *code = code_cache_new ();
   GElf_Shdr plt;
 
   assemble ("calls.so", ".cfi_startproc\njmp puts@plt\n.cfi_endproc");
 
   Binary *binary = get_binary (store, "calls.so");
   g_autoptr (ElfFile) file = elf_file_open (binary);
-  UnwindTables *tables = unwind_tables_new (binary, full_rules);
+  UnwindTables *tables = unwind_tables_new (binary, full_rules, code);
 
   /* After the 16-byte header, the entry jumps, pushes its number, and jumps again at its byte 11. */
   ck_assert_ptr_nonnull (elf_file_find_section (file, ".plt", &plt));
