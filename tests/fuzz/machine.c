@@ -5,7 +5,6 @@
 
 #include "lib/ingest/intake.h"
 #include "lib/unwind/rows.h"
-#include "lib/unwind/tables.h"
 #include "lib/unwind/unwinder.h"
 #include "lib/util/cursor.h"
 #include "tests/fuzz/targets.h"
@@ -112,44 +111,49 @@ plant (const char *path, const uint8_t *bytes, size_t size)
                                            G_FILE_SET_CONTENTS_NONE, 0644, NULL));
 }
 
-void
-fuzz_unwind_tables (const uint8_t *bytes, size_t size, G_GNUC_UNUSED const void *data)
+/* Checks that the rows are in order, and looks up and applies each. */
+static void
+use_rows (RowTable *table, size_t size)
 {
   static const uint64_t words[] = { STACK_START + 8, STACK_START + 16, STACK_START, 0 };
   const StackCopy stack = { STACK_START, (const uint8_t *) words, sizeof words, sizeof *words };
-  g_autofree char *path = g_canonicalize_filename ("elf/program", NULL);
-  g_autoptr (BinaryStore) store = binary_store_new (&(BinarySearch){ 0 });
-  g_autoptr (GArray) full_rules = g_array_new (FALSE, FALSE, sizeof (FullRule));
-  g_autofree CodeCache *code = code_cache_new ();
+  g_autoptr (GArray) rows = row_table_get_rows (table, 0, size);
   uint64_t end = 0;
-
-  plant (path, bytes, size);
-
-  UnwindTables *tables = unwind_tables_new (
-      binary_store_get_file (store, &(EventMap){ .path = path }, PID_UNKNOWN), full_rules, code);
-  g_autoptr (GArray) rows = unwind_tables_get_rows (tables, 0, size);
 
   for (guint i = 0; i < rows->len; i++)
     {
-      const UnwindRow row = g_array_index (rows, UnwindRow, i);
+      UnwindRow row = g_array_index (rows, UnwindRow, i);
+      Registers registers = { 0 };
+      FullRule full;
 
       g_assert_true (row.offset >= end && row.size > 0 && row.offset + row.size <= size);
       end = row.offset + row.size;
-      unwind_tables_find_rule (tables, row.offset, true);
-    }
-
-  /* These reach .debug_frame too. */
-  for (uint64_t i = 0; i < N_PLACES; i++)
-    unwind_tables_find_rule (tables, i * size / N_PLACES, i % 2 == 0);
-  for (guint i = 0; i < full_rules->len; i++)
-    {
-      Registers registers = { 0 };
-
       for (uint32_t number = 0; number < processor_x86_64.n_registers; number++)
         registers_set (&registers, number, STACK_START);
-      step_by_dwarf (&processor_x86_64, &registers, &stack, &g_array_index (full_rules, FullRule, i));
+      if (row_table_find (table, row.offset, &row.rule, &full))
+        step_by_dwarf (&processor_x86_64, &registers, &stack, &full);
     }
-  unwind_tables_free (tables);
+}
+
+void
+fuzz_unwind_tables (const uint8_t *bytes, size_t size, G_GNUC_UNUSED const void *data)
+{
+  g_autofree char *path = g_canonicalize_filename ("elf/program", NULL);
+  g_autoptr (BinaryStore) store = binary_store_new (&(BinarySearch){ 0 });
+
+  plant (path, bytes, size);
+
+  Binary *binary = binary_store_get_file (store, &(EventMap){ .path = path }, PID_UNKNOWN);
+  g_autoptr (ElfFile) file = elf_file_open (binary);
+
+  if (file == NULL)
+    return;
+
+  g_autoptr (RowTable) eh_frame = row_table_new_for_eh_frame (&processor_x86_64, file, binary);
+  g_autoptr (RowTable) debug_frame = row_table_new_for_debug_frame (&processor_x86_64, file, file);
+
+  use_rows (eh_frame, size);
+  use_rows (debug_frame, size);
 }
 
 /* A sample that is unwound from `pc`, with a stack of addresses near it. */
