@@ -1,15 +1,11 @@
 /* `io` on the real kernel, with a static workload whose calls are known. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "lib/analysis/file-calls.h"
-#include "lib/capture/tracers/caller.h"
 #include "lib/capture/tracers/file-table.h"
-#include "lib/capture/tracers/live-thread.h"
 #include "lib/capture/tracers/tracer.h"
 #include "tests/support/traced.h"
 
@@ -21,18 +17,29 @@ path_of (const char *name)
   return name == NULL || name[0] == '/' ? name : textf ("%s/%s", directory, name);
 }
 
-/* `name` is NULL for the files that have none. */
+/* `name` is NULL for the files that have none. Without eBPF, a path stays as it was given if the program has
+ * ended before the profiler could look in /proc. */
 static FileCalls
 calls_of (Recording *recording, const char *name)
 {
   g_autoptr (Selection) all = selection_new ();
   g_autoptr (GArray) files = file_calls_list (recording, all);
   const char *path = path_of (name);
+  FileCalls sum = { 0 };
 
   for (guint i = 0; i < files->len; i++)
-    if (g_strcmp0 (g_array_index (files, FileCalls, i).path, path) == 0)
-      return g_array_index (files, FileCalls, i);
-  return (FileCalls){ 0 };
+    {
+      const FileCalls *file = &g_array_index (files, FileCalls, i);
+
+      if (g_strcmp0 (file->path, path) != 0 && g_strcmp0 (file->path, name) != 0)
+        continue;
+      sum.n_calls += file->n_calls;
+      sum.n_errors += file->n_errors;
+      sum.time_ns += file->time_ns;
+      sum.read_bytes += file->read_bytes;
+      sum.written_bytes += file->written_bytes;
+    }
+  return sum;
 }
 
 #define assert_calls(recording, name, ...)                                                                   \
@@ -183,26 +190,6 @@ START_TEST (files_that_live_for_microseconds_are_named)
 }
 END_TEST
 
-START_TEST (pipes_that_live_for_microseconds_are_named)
-{
-  require_tracepoints ();
-
-  g_autoptr (Recording) recording = record_traced ("-e io -- files pipes 100", NULL);
-  g_autoptr (Selection) all = selection_new ();
-  g_autoptr (GArray) files = file_calls_list (recording, all);
-
-  for (guint i = 0; i < files->len; i++)
-    {
-      const FileCalls *calls = &g_array_index (files, FileCalls, i);
-
-      if (calls->path != NULL)
-        ck_assert (g_str_has_prefix (calls->path, "pipe:[") && calls->written_bytes <= 1 &&
-                   calls->n_calls <= 3);
-    }
-  ck_assert_uint_ge (files->len, 90);
-}
-END_TEST
-
 START_TEST (a_failed_open_has_its_own_name_or_none)
 {
   uint64_t n_named = 0;
@@ -270,23 +257,6 @@ START_TEST (the_preloaded_library_makes_no_file_calls)
   assert_contains (list_calls (recording), "open libc.so");
   ck_assert_pstr_eq (strstr (list_calls (recording), "cmdline"), NULL);
   ck_assert_pstr_eq (strstr (folded_of (recording, "io"), ";writer_"), NULL);
-}
-END_TEST
-
-/* Each name-reading thread allocates one CPU set while it starts, which proves that its allocations are seen.
- * It cannot preempt a program of a higher priority, so `chrt` makes it take the path that reads the maps. */
-START_TEST (the_thread_that_reads_names_does_not_wait_for_memory)
-{
-  require_tracepoints ();
-  write_file ("script", "files; files juggle; files miss 20; chrt -f 2 files miss 20; files pipes 5\n");
-  shell_output ("stashprof-cli record -e alloc -o own -- " RECORD_TRACED " -e io -- sh script");
-
-  g_autoptr (Recording) own = recording_from_file ("own", NULL);
-  const uint64_t size = weight_under (own, "alloc", "run_watcher");
-  const size_t n_cpus = (size_t) sysconf (_SC_NPROCESSORS_CONF);
-
-  ck_assert_uint_gt (size, 0);
-  ck_assert_uint_le (size, n_cpus * CPU_ALLOC_SIZE (n_cpus));
 }
 END_TEST
 
@@ -465,100 +435,47 @@ START_TEST (the_path_that_a_newer_kernel_copies_is_used_unless_it_is_damaged)
 }
 END_TEST
 
-static const char *
-name_after_look (FileTable *table, int32_t fd, int64_t from_ns)
+/* What the table makes of a look at a descriptor of ours that the events forget at this distance from it. */
+static char *
+name_after_look (int64_t forgotten_after_ns)
 {
-  FdLookup lookup = { .fd = fd, .from_ns = from_ns, .text = g_strdup ("/seen") };
+  const int fd = open ("/dev/null", O_RDONLY | O_CLOEXEC);
+  int64_t now_ns = 0;
+  FileTable *table = file_table_new (&now_ns);
+  g_autoptr (OpenFile) file = file_table_get (table, fd);
 
-  file_table_believe (table, &lookup);
-  g_free (lookup.text);
-
-  g_autoptr (OpenFile) file = file_table_get (table, fd, 1000);
-
-  return textf ("%s", file->name != NULL ? file->name : "unknown");
+  file_table_look_up (table, getpid (), getpid (), fd);
+  close (fd);
+  ck_assert_ptr_null (open_file_get_path (file, open_file_get_due_ns (file) - 1));
+  now_ns = open_file_get_due_ns (file) + forgotten_after_ns;
+  file_table_forget (table, fd, fd);
+  file_table_free (table);
+  return open_file_get_path (file, INT64_MAX);
 }
-
-START_TEST (only_private_memory_that_cannot_be_written_is_constant)
-{
-  const size_t page = (size_t) getpagesize ();
-  const size_t n_pages = 400; /* the maps take several reads */
-  char *pages = mmap (NULL, n_pages * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  char *shared = mmap (NULL, page, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-  for (size_t i = 1; i < n_pages - 1; i += 2)
-    ck_assert_int_eq (mprotect (pages + i * page, page, PROT_READ), 0);
-  for (size_t i = 0; i < n_pages - 1; i++)
-    ck_assert_uint_eq (live_thread_measure_constant (getpid (), (uintptr_t) pages + i * page + 5),
-                       i % 2 * (page - 5));
-  ck_assert_uint_eq (live_thread_measure_constant (getpid (), (uintptr_t) shared), 0);
-  ck_assert_uint_eq (live_thread_measure_constant (getpid (), 1), 0);
-  munmap (pages, n_pages * page);
-  munmap (shared, page);
-}
-END_TEST
 
 START_TEST (a_look_that_a_change_has_overtaken_is_not_believed)
 {
-  FileTable *table = file_table_new (0);
-  g_autoptr (OpenFile) reopened = open_file_new ();
-
-  file_table_forget (table, 3, 4, 20);
-  file_table_set (table, 3, reopened, 30);
-  ck_assert_str_eq (name_after_look (table, 3, 10), "unknown");
-  ck_assert_str_eq (name_after_look (table, 4, 10), "unknown");
-  ck_assert_str_eq (name_after_look (table, 3, 40), "/seen");
-
-  /* The name was read while a close() was in progress. */
-  file_table_forget (table, 5, 5, 50);
-  ck_assert_str_eq (name_after_look (table, 5, 60), "/seen");
-  file_table_confirm_close (table, 5, 70);
-  ck_assert_str_eq (name_after_look (table, 5, 60), "unknown");
-
-  /* A descriptor that was only mentioned is not the same file in a child. */
-  open_file_unref (file_table_get (table, 6, 80));
-
-  FileTable *child = file_table_fork (table, 90, 100);
-
-  ck_assert_str_eq (name_after_look (table, 6, 110), "/seen");
-  ck_assert_str_eq (name_after_look (child, 6, 95), "unknown");
-  ck_assert_str_eq (name_after_look (child, 3, 95), "/seen");
-  file_table_free (child);
-
-  file_table_give_up (table);
-  ck_assert_str_eq (name_after_look (table, 3, 2000), "unknown");
-  file_table_free (table);
+  ck_assert_pstr_eq (keep (name_after_look (1)), "/dev/null");
+  ck_assert_pstr_eq (keep (name_after_look (-1)), NULL);
 }
 END_TEST
 
-/* The open began at 100 and was given the address 0x1000, where "/seen\t" is seen. */
-static const char *
-name_after_failure (uint64_t address, int64_t halted_ns, const char *copy)
+START_TEST (a_descriptor_that_was_only_mentioned_is_another_file_in_a_child)
 {
-  g_autoptr (OpenFile) file = open_file_new ();
-  Caller caller = { .entered_ns = 100, .awaited = open_file_ref (file), .awaited_address = 0x1000 };
-  FdLookup lookup = { .address = address, .halted_ns = halted_ns, .text = g_strdup ("/seen\t") };
+  const int64_t now_ns = 10;
+  FileTable *parent = file_table_new (&now_ns);
+  g_autoptr (OpenFile) opened = open_file_new ();
+  g_autoptr (OpenFile) mentioned = file_table_get (parent, 4);
 
-  file->given = g_strdup (copy);
-  caller_believe_path (&caller, &lookup);
-  g_free (lookup.text);
-  open_file_unref (caller.awaited);
-  return textf ("%s", file->given != NULL ? file->given : "unknown");
-}
+  file_table_set (parent, 3, opened);
 
-START_TEST (the_path_of_an_earlier_failure_is_not_lent_to_the_next)
-{
-  ck_assert_str_eq (name_after_failure (0x1000, 110, NULL), "/seen\t");
-  ck_assert_str_eq (name_after_failure (0x1000, 90, NULL), "unknown");
+  FileTable *child = file_table_fork (parent, now_ns);
+  g_autoptr (OpenFile) third = file_table_get (child, 3);
+  g_autoptr (OpenFile) fourth = file_table_get (child, 4);
 
-  /* A path in read-only memory is the same for every call. */
-  ck_assert_str_eq (name_after_failure (0x1000, 0, NULL), "/seen\t");
-  ck_assert_str_eq (name_after_failure (0x2000, 0, NULL), "unknown");
-
-  /* Its memory may have been remapped, so a path that the kernel copied at the call's start wins, unless the
-   * two differ only where the kernel replaced a character with a dot. */
-  ck_assert_str_eq (name_after_failure (0x1000, 0, "/seen."), "/seen\t");
-  ck_assert_str_eq (name_after_failure (0x1000, 0, "/s.en."), "/s.en.");
-  ck_assert_str_eq (name_after_failure (0x1000, 0, "/seen"), "/seen");
-  ck_assert_str_eq (name_after_failure (0x1000, 0, "/seen.."), "/seen..");
+  ck_assert_ptr_eq (third, opened);
+  ck_assert_ptr_ne (fourth, mentioned);
+  file_table_free (child);
+  file_table_free (parent);
 }
 END_TEST

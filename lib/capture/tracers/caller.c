@@ -3,15 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <sys/socket.h>
-#include <sys/uio.h>
 
 #include "lib/capture/tracers/held-stack.h"
 
 enum
 {
-  FIRST_RESTART_ERRNO = 512, /* the kernel's own codes for an interrupted call */
-  LAST_RESTART_ERRNO = 516,
   RANGE_UNSHARES = 1 << 1, /* the flags of close_range() */
   RANGE_ONLY_MARKS = 1 << 2,
 };
@@ -19,36 +15,16 @@ enum
 void
 caller_end_call (Caller *self)
 {
-  self->syscall = NULL;
-  self->child_pid = 0;
-  g_clear_pointer (&self->file, open_file_unref);
-  g_clear_pointer (&self->target, open_file_unref);
-  g_clear_pointer (&self->stack, g_free);
+  held_call_clear (&self->held);
   g_clear_pointer (&self->path, g_free);
+  self->child_pid = 0;
 }
 
 void
 caller_free (Caller *self)
 {
   caller_end_call (self);
-  open_file_unref (self->awaited);
   g_free (self);
-}
-
-bool
-caller_is_recorded (const Caller *self)
-{
-  const int command = (int) self->arguments[2];
-
-  if (self->syscall != NULL && self->syscall->role == SYSCALL_FCNTL)
-    return command == F_SETLKW || command == F_OFD_SETLKW;
-  return self->syscall != NULL && self->syscall->role & SYSCALLS_RECORDED;
-}
-
-int32_t
-caller_get_fd (const Caller *self)
-{
-  return self->syscall->fd != 0 ? (int32_t) self->arguments[self->syscall->fd] : AT_FDCWD;
 }
 
 /* The kernel ends a long path with "..." and replaces unprintable bytes with dots, which breaks UTF-8. */
@@ -61,163 +37,169 @@ caller_set_kernel_path (Caller *self, const char *path)
   self->path = is_whole ? g_strdup (path) : NULL;
 }
 
-/* Whether `text` equals `copy`, except for the bytes that the kernel replaced with dots. */
+bool
+caller_is_in (const Caller *self, SyscallRole role)
+{
+  return self->held.call.syscall != NULL && self->held.call.syscall->role & role;
+}
+
 static bool
-fits_copy (const char *text, const char *copy)
+is_in_fcntl (const Caller *self, int command)
 {
-  size_t i = 0;
-
-  while (text[i] != '\0' && (text[i] == copy[i] || (copy[i] == '.' && !g_ascii_isprint (text[i]))))
-    i++;
-  return text[i] == '\0' && copy[i] == '\0';
+  return caller_is_in (self, SYSCALL_FCNTL) && (int) self->held.call.arguments[2] == command;
 }
 
-void
-caller_believe_path (Caller *self, FdLookup *lookup)
+bool
+caller_is_recorded (const Caller *self)
 {
-  const bool has_run_on = lookup->halted_ns != 0 && self->entered_ns > lookup->halted_ns;
-
-  if (self->awaited == NULL || self->awaited_address != lookup->address || has_run_on)
-    return;
-  if (lookup->text != NULL &&
-      (self->awaited->given == NULL || fits_copy (lookup->text, self->awaited->given)))
-    {
-      g_free (self->awaited->given);
-      self->awaited->given = g_steal_pointer (&lookup->text);
-    }
-  self->awaited->due_ns = 0;
-  g_clear_pointer (&self->awaited, open_file_unref);
+  return caller_is_in (self, SYSCALLS_RECORDED) || is_in_fcntl (self, F_SETLKW) ||
+         is_in_fcntl (self, F_OFD_SETLKW);
 }
 
-char *
-caller_take_given_path (Caller *self)
+static bool
+copies_descriptor (const Caller *self)
+{
+  return caller_is_in (self, SYSCALL_DUP | SYSCALL_DUP_ONTO) || is_in_fcntl (self, F_DUPFD) ||
+         is_in_fcntl (self, F_DUPFD_CLOEXEC);
+}
+
+/* What an argument points to, if that lies in the stack copy. */
+static Cursor
+read_stack (const HeldCall *held, uint8_t argument)
 {
   size_t size = 0;
-  const uint8_t *text = held_stack_find (self->stack, self->arguments[self->syscall->path], &size);
+  const uint8_t *bytes = held_stack_find (held->stack, held->call.arguments[argument], &size);
 
-  if (text != NULL && self->syscall->role != SYSCALL_MSYNC &&
-      memchr (text, '\0', MIN (size, PATH_MAX)) != NULL)
+  return cursor_init (bytes, size, G_BYTE_ORDER);
+}
+
+/* Stacks are copied only on x86-64, so these are its layouts. */
+static void
+read_structures (HeldCall *held)
+{
+  IoCall *call = &held->call;
+  Cursor how = read_stack (held, call->syscall->how);
+  Cursor vector = read_stack (held, call->syscall->vector);
+  const uint64_t flags = cursor_u64 (&how);
+  uint64_t sum = 0;
+
+  call->how_mode = (int64_t) cursor_u64 (&how);
+  call->how_flags = how.failed ? IO_UNKNOWN : (int64_t) flags;
+  for (uint64_t i = 0; i < call->arguments[call->syscall->vector + 1] && !vector.failed; i++)
+    {
+      cursor_u64 (&vector);
+
+      const uint64_t length = cursor_u64 (&vector);
+
+      sum += MIN (length, INT32_MAX);
+    }
+  call->vector_bytes = vector.failed ? IO_UNKNOWN : (int64_t) sum;
+}
+
+static char *
+take_given_path (Caller *self)
+{
+  const IoCall *call = &self->held.call;
+  size_t size = 0;
+  const uint8_t *text = held_stack_find (self->held.stack, call->arguments[call->syscall->path], &size);
+  const int64_t flags =
+      call->syscall->how != 0 ? call->how_flags : (int64_t) call->arguments[call->syscall->flags];
+
+  /* The path of a temporary file is that of its directory. */
+  if (call->result >= 0 && (flags & O_TMPFILE) == O_TMPFILE)
+    return NULL;
+  if (text != NULL && memchr (text, '\0', MIN (size, PATH_MAX)) != NULL)
     return g_strdup ((const char *) text);
   return g_steal_pointer (&self->path);
 }
 
-static int64_t
-sum_vector (const Caller *self)
-{
-  const uint64_t *vector = &self->arguments[self->syscall->vector];
-  size_t size = 0;
-  const uint8_t *bytes = held_stack_find (self->stack, vector[0], &size);
-  uint64_t sum = 0;
-
-  if (bytes == NULL || vector[1] > size / sizeof (struct iovec))
-    return IO_UNKNOWN;
-  for (size_t i = 0; i < vector[1]; i++)
-    {
-      struct iovec part;
-
-      memcpy (&part, bytes + i * sizeof part, sizeof part);
-      sum += MIN (part.iov_len, (size_t) INT32_MAX);
-    }
-  return (int64_t) sum;
-}
-
+/* A call other than close() may replace or close descriptors at any point, so this is for entry and exit. */
 static void
-describe_open (const Caller *self, ExtraValue *extras)
+forget_closed (const IoCall *call, FileTable *table)
 {
-  const Syscall *syscall = self->syscall;
-  uint64_t flags =
-      syscall->flags != 0 ? (uint32_t) self->arguments[syscall->flags] : (uint32_t) syscall->fixed_flags;
-  uint64_t mode = (uint16_t) self->arguments[syscall->mode];
+  const uint64_t *arguments = call->arguments;
+  const SyscallRole role = call->syscall->role;
 
-  if (syscall->how != 0)
-    {
-      size_t size = 0;
-      const uint8_t *bytes = held_stack_find (self->stack, self->arguments[syscall->how], &size);
-      Cursor how = cursor_init (bytes, size, G_BYTE_ORDER);
-
-      flags = cursor_u64 (&how);
-      mode = cursor_u64 (&how);
-      if (how.failed)
-        return;
-    }
-
-  /* Unless the call creates a file, the mode register holds garbage. */
-  extras[IO_EXTRA_FLAGS].number = (int64_t) flags;
-  extras[IO_EXTRA_MODE].number = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? (int64_t) mode : 0;
+  if (role == SYSCALL_CHDIR)
+    file_table_forget (table, AT_FDCWD, AT_FDCWD);
+  else if (role == SYSCALL_DUP_ONTO && (int32_t) arguments[2] != (int32_t) arguments[1])
+    file_table_forget (table, (int32_t) arguments[2], (int32_t) arguments[2]);
+  else if (role == SYSCALL_CLOSE_RANGE && !(arguments[3] & RANGE_ONLY_MARKS))
+    file_table_forget (table, (int32_t) MIN ((uint32_t) arguments[1], INT32_MAX),
+                       (int32_t) MIN ((uint32_t) arguments[2], INT32_MAX));
 }
 
-static void
-describe_range (const Caller *self, ExtraValue *extras)
+static OpenFile *
+get_file (FileTable *table, int32_t fd)
 {
-  const Syscall *syscall = self->syscall;
-  const uint64_t *offset = &self->arguments[syscall->offset];
-  const int64_t position =
-      (int64_t) (sizeof (long) < sizeof (uint64_t) ? offset[1] << 32 | offset[0] : offset[0]);
-
-  /* If the result is unknown, omit the size, which would be mistaken for the bytes transferred. */
-  if (extras[IO_EXTRA_RESULT].number != IO_UNKNOWN && (syscall->vector != 0 || syscall->size != 0))
-    extras[IO_EXTRA_SIZE].number =
-        syscall->vector != 0 ? sum_vector (self) : (int64_t) self->arguments[syscall->size];
-  if (syscall->offset != 0 && position >= 0)
-    extras[IO_EXTRA_OFFSET].number = position;
-}
-
-IoCall
-caller_describe_call (const Caller *self, int64_t end_ns, int64_t result)
-{
-  IoCall call = { .pid = self->pid,
-                  .tid = self->tid,
-                  .start_ns = self->entered_ns,
-                  .duration_ns = MAX (end_ns - self->entered_ns, 0) };
-
-  for (IoExtra extra = IO_EXTRA_FD; extra < N_IO_EXTRAS; extra++)
-    call.extras[extra].number = IO_UNKNOWN;
-  call.extras[IO_EXTRA_CALL].text = self->syscall->name;
-  if (self->syscall->fd != 0 || self->syscall->role & (SYSCALL_OPEN | SYSCALL_BY_PATH))
-    call.extras[IO_EXTRA_FD].number = caller_get_fd (self);
-  call.extras[IO_EXTRA_RESULT].number =
-      result >= -LAST_RESTART_ERRNO && result <= -FIRST_RESTART_ERRNO ? -EINTR : result;
-  if (self->syscall->role == SYSCALL_OPEN)
-    describe_open (self, call.extras);
-  else
-    describe_range (self, call.extras);
-
-  /* Peeked bytes are counted by the later call that consumes them. */
-  if (self->syscall->role == SYSCALL_TRANSFER && self->arguments[self->syscall->flags] & MSG_PEEK)
-    call.extras[IO_EXTRA_CALL].text = "peek";
-  return call;
+  return fd >= 0 ? file_table_get (table, fd) : open_file_new ();
 }
 
 void
-caller_forget_closed (const Caller *self, FileTable *table, int64_t time_ns)
+caller_enter (Caller *self, FileTable *table)
 {
-  const uint64_t *arguments = self->arguments;
-  const SyscallRole role = self->syscall->role;
+  HeldCall *held = &self->held;
+  const Syscall *syscall = held->call.syscall;
+  const uint64_t flags = held->call.arguments[syscall->flags];
+  const int32_t fd = io_call_get_fd (&held->call);
 
-  if (role == SYSCALL_CHDIR)
-    file_table_forget (table, AT_FDCWD, AT_FDCWD, time_ns);
-  else if (role == SYSCALL_DUP_ONTO && (int32_t) arguments[2] != (int32_t) arguments[1])
-    file_table_forget (table, (int32_t) arguments[2], (int32_t) arguments[2], time_ns);
-  else if (role == SYSCALL_CLOSE_RANGE && !(arguments[3] & RANGE_ONLY_MARKS))
-    file_table_forget (table, (int32_t) MIN ((uint32_t) arguments[1], INT32_MAX),
-                       (int32_t) MIN ((uint32_t) arguments[2], INT32_MAX), time_ns);
+  if ((syscall->role == SYSCALL_UNSHARE && flags & CLONE_FILES) ||
+      (syscall->role == SYSCALL_CLOSE_RANGE && flags & RANGE_UNSHARES))
+    file_table_give_up (table);
+  if (syscall->role & SYSCALLS_WITH_PATH)
+    {
+      held->file = open_file_new ();
+      held->file->directory = file_table_get (table, fd);
+    }
+  else if (caller_is_recorded (self) || copies_descriptor (self))
+    held->file = get_file (table, fd);
+  if (syscall->role == SYSCALL_COPY)
+    held->target = get_file (table, (int32_t) held->call.arguments[syscall->target_fd]);
+  if (syscall->role == SYSCALL_CLOSE)
+    file_table_forget (table, fd, fd);
+  forget_closed (&held->call, table);
 }
 
-bool
-caller_unshares_table (const Caller *self)
+void
+caller_leave (Caller *self, FileTable *table, int64_t end_ns, int64_t result)
 {
-  const uint64_t flags = self->arguments[self->syscall->flags];
+  HeldCall *held = &self->held;
+  const SyscallRole role = held->call.syscall->role;
 
-  return (self->syscall->role == SYSCALL_UNSHARE && flags & CLONE_FILES) ||
-         (self->syscall->role == SYSCALL_CLOSE_RANGE && flags & RANGE_UNSHARES);
+  held->call.end_ns = end_ns;
+  held->call.result = result;
+  read_structures (held);
+  forget_closed (&held->call, table);
+  if (role == SYSCALL_CLOSE)
+    file_table_confirm_close (table, io_call_get_fd (&held->call));
+  if (result >= 0 && (role == SYSCALL_OPEN || copies_descriptor (self)))
+    file_table_set (table, (int32_t) result, held->file);
+  if (role & SYSCALLS_WITH_PATH)
+    {
+      held->file->given = take_given_path (self);
+
+      /* Only the directory's name is needed. Drop its parent, or a tree walk would build a long chain. */
+      g_clear_pointer (&held->file->directory->directory, open_file_unref);
+    }
+  else if (result == -EBADF && caller_is_recorded (self) && held->file->given == NULL &&
+           (held->file->name == NULL || held->file->seen_ns >= end_ns))
+    {
+      /* The descriptor may not be open. Keep the call from getting the name of a later file. */
+      g_clear_pointer (&held->file, open_file_unref);
+      g_clear_pointer (&held->target, open_file_unref);
+    }
 }
 
-bool
-caller_copies_descriptor (const Caller *self)
+void
+caller_look_up (const Caller *self, FileTable *table)
 {
-  const int command = (int) self->arguments[2];
+  const IoCall *call = &self->held.call;
 
-  if (self->syscall->role == SYSCALL_FCNTL)
-    return command == F_DUPFD || command == F_DUPFD_CLOEXEC;
-  return self->syscall->role & (SYSCALL_DUP | SYSCALL_DUP_ONTO);
+  if (self->held.file == NULL || call->syscall->role == SYSCALL_CLOSE)
+    return;
+  file_table_look_up (table, call->pid, call->tid, io_call_get_fd (call));
+  if (call->syscall->role == SYSCALL_COPY)
+    file_table_look_up (table, call->pid, call->tid, (int32_t) call->arguments[call->syscall->target_fd]);
+  if (call->syscall->role == SYSCALL_OPEN && call->result >= 0)
+    file_table_look_up (table, call->pid, call->tid, (int32_t) call->result);
 }

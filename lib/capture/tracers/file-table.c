@@ -1,9 +1,15 @@
 #include "lib/capture/tracers/file-table.h"
 
+#include <fcntl.h>
 #include <string.h>
+
+#include "lib/capture/tracers/io-call.h"
+#include "lib/os/maps.h"
+#include "lib/os/thread.h"
 
 typedef struct
 {
+  const FileTable *table;
   OpenFile *file;
   int64_t since_ns;
   bool is_made; /* we saw the call that made it */
@@ -12,8 +18,8 @@ typedef struct
 
 struct FileTable
 {
-  GHashTable *slots;    /* by descriptor */
-  int64_t forgotten_ns; /* when a descriptor was last forgotten */
+  GHashTable *slots; /* by descriptor */
+  const int64_t *now_ns;
   bool has_given_up;
 };
 
@@ -46,36 +52,44 @@ open_file_unref (OpenFile *self)
     g_rc_box_release_full (self, open_file_clear);
 }
 
-char *
-open_file_get_path (const OpenFile *self)
+int64_t
+open_file_get_due_ns (const OpenFile *self)
 {
-  if (self->name != NULL || self->given == NULL || self->given[0] == '\0')
-    return g_strdup (self->name);
+  return self != NULL ? MAX (self->seen_ns, self->directory != NULL ? self->directory->seen_ns : 0) : 0;
+}
 
-  const char *start = self->directory != NULL ? self->directory->name : NULL;
+static const char *
+get_name (const OpenFile *self, int64_t now_ns)
+{
+  return self != NULL && self->seen_ns < now_ns ? self->name : NULL;
+}
 
-  if (self->given[0] == '/' || start == NULL || start[0] != '/')
-    return g_strdup (self->given);
-
-  /* After a symbolic link, ".." does not undo the name before it. */
-  return strstr (self->given, "..") != NULL ? g_build_filename (start, self->given, NULL)
-                                            : g_canonicalize_filename (self->given, start);
+char *
+open_file_get_path (const OpenFile *self, int64_t now_ns)
+{
+  if (self == NULL || get_name (self, now_ns) != NULL)
+    return g_strdup (get_name (self, now_ns));
+  return io_join_path (get_name (self->directory, now_ns), self->given);
 }
 
 static void
 slot_free (gpointer data)
 {
-  open_file_unref (((Slot *) data)->file);
-  g_free (data);
+  Slot *slot = data;
+
+  if (slot->was_looked_up && *slot->table->now_ns <= slot->file->seen_ns)
+    g_clear_pointer (&slot->file->name, g_free);
+  open_file_unref (slot->file);
+  g_free (slot);
 }
 
 FileTable *
-file_table_new (int64_t time_ns)
+file_table_new (const int64_t *now_ns)
 {
   FileTable *self = g_new0 (FileTable, 1);
 
   self->slots = g_hash_table_new_full (NULL, NULL, NULL, slot_free);
-  self->forgotten_ns = time_ns;
+  self->now_ns = now_ns;
   return self;
 }
 
@@ -93,20 +107,22 @@ find_slot (const FileTable *self, int32_t fd)
 }
 
 static void
-put_slot (FileTable *self, int32_t fd, OpenFile *file, int64_t time_ns, bool is_made)
+put_slot (FileTable *self, int32_t fd, OpenFile *file, bool is_made)
 {
   if (self->has_given_up)
     return;
 
-  const Slot slot = { .file = open_file_ref (file), .since_ns = time_ns, .is_made = is_made };
+  const Slot slot = {
+    .table = self, .file = open_file_ref (file), .since_ns = *self->now_ns, .is_made = is_made
+  };
 
   g_hash_table_insert (self->slots, GINT_TO_POINTER (fd), g_memdup2 (&slot, sizeof slot));
 }
 
 FileTable *
-file_table_fork (const FileTable *self, int64_t began_ns, int64_t time_ns)
+file_table_fork (const FileTable *self, int64_t began_ns)
 {
-  FileTable *child = file_table_new (time_ns);
+  FileTable *child = file_table_new (self->now_ns);
   GHashTableIter slots;
   gpointer fd;
   gpointer value;
@@ -118,8 +134,8 @@ file_table_fork (const FileTable *self, int64_t began_ns, int64_t time_ns)
       /* Skip descriptors seen only as arguments: they may not be open, and could later be different files in
        * parent and child. */
       if (slot->since_ns <= began_ns &&
-          (slot->is_made || slot->file->name != NULL || slot->file->given != NULL))
-        put_slot (child, GPOINTER_TO_INT (fd), slot->file, time_ns, false);
+          (slot->is_made || slot->file->given != NULL || get_name (slot->file, *self->now_ns) != NULL))
+        put_slot (child, GPOINTER_TO_INT (fd), slot->file, false);
     }
   return child;
 }
@@ -132,7 +148,7 @@ file_table_give_up (FileTable *self)
 }
 
 OpenFile *
-file_table_get (FileTable *self, int32_t fd, int64_t time_ns)
+file_table_get (FileTable *self, int32_t fd)
 {
   const Slot *slot = find_slot (self, fd);
 
@@ -141,23 +157,22 @@ file_table_get (FileTable *self, int32_t fd, int64_t time_ns)
 
   OpenFile *file = open_file_new ();
 
-  put_slot (self, fd, file, time_ns, false);
+  put_slot (self, fd, file, false);
   return file;
 }
 
 void
-file_table_set (FileTable *self, int32_t fd, OpenFile *file, int64_t time_ns)
+file_table_set (FileTable *self, int32_t fd, OpenFile *file)
 {
-  put_slot (self, fd, file, time_ns, true);
+  put_slot (self, fd, file, true);
 }
 
 void
-file_table_forget (FileTable *self, int32_t first_fd, int32_t last_fd, int64_t time_ns)
+file_table_forget (FileTable *self, int32_t first_fd, int32_t last_fd)
 {
   GHashTableIter slots;
   gpointer fd;
 
-  self->forgotten_ns = MAX (self->forgotten_ns, time_ns);
   if (first_fd == last_fd)
     g_hash_table_remove (self->slots, GINT_TO_POINTER (first_fd));
   else
@@ -167,33 +182,34 @@ file_table_forget (FileTable *self, int32_t first_fd, int32_t last_fd, int64_t t
 }
 
 void
-file_table_confirm_close (FileTable *self, int32_t fd, int64_t time_ns)
+file_table_confirm_close (FileTable *self, int32_t fd)
 {
   const Slot *slot = find_slot (self, fd);
 
   if (slot == NULL || !slot->is_made)
-    file_table_forget (self, fd, fd, time_ns);
-}
-
-bool
-file_table_claim_look (FileTable *self, int32_t fd, const OpenFile *file)
-{
-  Slot *slot = find_slot (self, fd);
-
-  if (slot == NULL || slot->file != file || slot->was_looked_up)
-    return false;
-  slot->was_looked_up = true;
-  return true;
+    file_table_forget (self, fd, fd);
 }
 
 void
-file_table_believe (FileTable *self, FdLookup *lookup)
+file_table_look_up (FileTable *self, int32_t pid, int32_t tid, int32_t fd)
 {
-  if (self->forgotten_ns <= lookup->from_ns)
-    open_file_unref (file_table_get (self, lookup->fd, lookup->from_ns));
+  Slot *slot = find_slot (self, fd);
 
-  const Slot *slot = find_slot (self, lookup->fd);
+  if (slot == NULL || slot->was_looked_up || slot->file->name != NULL)
+    return;
 
-  if (slot != NULL && slot->since_ns <= lookup->from_ns && slot->file->name == NULL)
-    slot->file->name = g_steal_pointer (&lookup->text);
+  /* The thread may have ended, and only its working directory can be its own. */
+  g_autofree char *link = fd == AT_FDCWD ? g_strdup_printf ("/proc/%d/task/%d/cwd", pid, tid)
+                                         : g_strdup_printf ("/proc/%d/fd/%d", pid, fd);
+  char *name = g_file_read_link (link, NULL);
+
+  slot->was_looked_up = true;
+  if (name == NULL)
+    return;
+
+  /* The file may have been deleted after the calls that get this name. */
+  if (g_str_has_suffix (name, DELETED_SUFFIX) && !g_file_test (name, G_FILE_TEST_EXISTS))
+    name[strlen (name) - strlen (DELETED_SUFFIX)] = '\0';
+  slot->file->name = name;
+  slot->file->seen_ns = clock_now_ns ();
 }

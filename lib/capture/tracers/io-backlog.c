@@ -7,92 +7,81 @@ enum
   MAX_STACK_BYTES_HELD = 32 << 20, /* beyond this, calls wait without their stacks */
 };
 
-static void
-call_clear (const IoCall *call)
+void
+held_call_clear (HeldCall *self)
 {
-  open_file_unref (call->file);
-  g_free (call->stack);
+  open_file_unref (self->file);
+  open_file_unref (self->target);
+  g_free (self->stack);
+  *self = (HeldCall){ 0 };
 }
 
 void
 io_backlog_clear (IoBacklog *self)
 {
-  for (IoCall *call; (call = g_queue_pop_head (&self->calls)) != NULL; g_free (call))
-    call_clear (call);
+  for (HeldCall *held; (held = g_queue_pop_head (&self->calls)) != NULL; g_free (held))
+    held_call_clear (held);
 }
 
 static void
-emit_call (const IoBacklog *self, IoCall call)
+emit (const IoBacklog *self, HeldCall *held, int64_t now_ns)
 {
-  static const EventFrame short_frame = { .name = "[short calls]" };
-  g_autofree char *path = call.file->name == NULL ? open_file_get_path (call.file) : NULL;
-  Event event = {
-    .type = EVENT_SAMPLE,
-    .cpu = CPU_UNKNOWN,
-    .pid = call.pid,
-    .tid = call.tid,
-    .time_ns = call.start_ns,
-    .sample = { .kind = &kind_io, .weight = (uint64_t) call.duration_ns, .extras = call.extras },
-  };
+  g_autofree char *path = open_file_get_path (held->file, now_ns);
+  g_autofree char *target = open_file_get_path (held->target, now_ns);
 
-  call.extras[IO_EXTRA_PATH].text = call.file->name != NULL ? call.file->name : path;
-  if (call.stack != NULL)
-    event.sample.stack = *call.stack;
-  else if (call.is_short)
-    event.sample.stack = (EventStack){ .frames = &short_frame, .n_frames = 1 };
-  else
-    event.sample.stack.end = STACK_CUT_BEHIND;
-  event_emit (&self->sink, &event);
-  call_clear (&call);
+  io_call_emit (&held->call, (const char *const[]){ path, target }, held->stack, self->min_duration_ns,
+                &self->sink);
+  held_call_clear (held);
 }
 
 static bool
-is_ready (const IoCall *call, int64_t now_ns)
+is_ready (const HeldCall *held, int64_t now_ns)
 {
-  return call->file->name != NULL || call->file->due_ns <= now_ns;
+  return MAX (open_file_get_due_ns (held->file), open_file_get_due_ns (held->target)) < now_ns;
 }
 
 void
-io_backlog_add (IoBacklog *self, const IoCall *call)
+io_backlog_add (IoBacklog *self, HeldCall *held)
 {
-  if (is_ready (call, call->start_ns + call->duration_ns))
+  if (is_ready (held, held->call.end_ns))
     {
-      emit_call (self, *call);
+      emit (self, held, held->call.end_ns);
       return;
     }
-
-  IoCall *copy = g_memdup2 (call, sizeof *call);
-
-  if (self->n_stack_bytes > MAX_STACK_BYTES_HELD)
-    g_clear_pointer (&copy->stack, g_free);
-  self->n_stack_bytes += held_stack_get_size (copy->stack);
-  g_queue_push_tail (&self->calls, copy);
+  if (self->n_stack_bytes > MAX_STACK_BYTES_HELD ||
+      held->call.end_ns - held->call.start_ns < self->min_duration_ns)
+    g_clear_pointer (&held->stack, g_free);
+  self->n_stack_bytes += held_stack_get_size (held->stack);
+  g_queue_push_tail (&self->calls, g_memdup2 (held, sizeof *held));
+  *held = (HeldCall){ 0 };
 }
 
 static void
-release (IoBacklog *self, GList *link)
+release (IoBacklog *self, GList *link, int64_t now_ns)
 {
-  g_autofree IoCall *call = link->data;
+  g_autofree HeldCall *held = link->data;
 
   g_queue_delete_link (&self->calls, link);
-  self->n_stack_bytes -= held_stack_get_size (call->stack);
-  emit_call (self, *call);
+  self->n_stack_bytes -= held_stack_get_size (held->stack);
+  emit (self, held, now_ns);
 }
 
 void
-io_backlog_release (IoBacklog *self, int64_t now_ns, int32_t pid)
+io_backlog_flush (IoBacklog *self, int64_t now_ns, int32_t pid)
 {
   for (GList *link = self->calls.head, *next; link != NULL; link = next)
     {
+      const HeldCall *held = link->data;
+
       next = link->next;
-      if (is_ready (link->data, now_ns) || ((const IoCall *) link->data)->pid == pid)
-        release (self, link);
+      if (pid == PID_UNKNOWN || held->call.pid == pid || is_ready (held, now_ns))
+        release (self, link, now_ns);
     }
 }
 
 void
-io_backlog_release_front (IoBacklog *self, int64_t now_ns)
+io_backlog_release (IoBacklog *self, int64_t now_ns)
 {
   while (self->calls.head != NULL && is_ready (self->calls.head->data, now_ns))
-    release (self, self->calls.head);
+    release (self, self->calls.head, now_ns);
 }

@@ -18,7 +18,7 @@ enum
   FILTER_GROUP = 8,
 };
 
-/* Not stat() and access(): programs make them by the million, and looking up each path would multiply their
+/* Not stat() and access(): programs make them by the million, and naming each path would multiply their
  * cost. */
 static const Syscall syscalls[] = {
   { SYS_read, SYSCALL_TRANSFER, .name = "read", .fd = 1, .size = 3 },
@@ -45,8 +45,8 @@ static const Syscall syscalls[] = {
   { SYS_fsync, SYSCALL_USE, .name = "fsync", .fd = 1 },
   { SYS_fdatasync, SYSCALL_USE, .name = "fdatasync", .fd = 1 },
   { SYS_syncfs, SYSCALL_USE, .name = "syncfs", .fd = 1 },
-  { SYS_sync, SYSCALL_USE, .name = "sync" },
-  { SYS_msync, SYSCALL_MSYNC, .name = "msync", .path = 1, .size = 2 },
+  { SYS_sync, SYSCALL_SYNC, .name = "sync" },
+  { SYS_msync, SYSCALL_MSYNC, .name = "msync", .size = 2 },
   { SYS_fallocate, SYSCALL_USE, .name = "fallocate", .fd = 1, .offset = IF_64_BIT (3),
     .size = IF_64_BIT (4) },
   { SYS_ftruncate, SYSCALL_USE, .name = "truncate", .fd = 1, .size = 2 },
@@ -72,11 +72,7 @@ static const Syscall syscalls[] = {
   { SYS_clone, SYSCALL_CLONE, .name = NULL },
   { SYS_clone3, SYSCALL_CLONE, .name = NULL },
   { SYS_unshare, SYSCALL_UNSHARE, .flags = 1 },
-  { SYS_execve, SYSCALL_EXEC, .name = NULL },
-  { SYS_execveat, SYSCALL_EXEC, .name = NULL },
-  { SYS_pipe2, SYSCALL_PIPE, .path = 1 },
 #ifdef SYS_open
-  { SYS_pipe, SYSCALL_PIPE, .path = 1 },
   { SYS_open, SYSCALL_OPEN, .name = "open", .path = 1, .flags = 2, .mode = 3 },
   { SYS_creat, SYSCALL_OPEN, .name = "open", .path = 1, .mode = 2,
     .fixed_flags = O_CREAT | O_WRONLY | O_TRUNC },
@@ -117,8 +113,6 @@ static const Syscall syscalls[] = {
 bool
 syscall_fields_init (SyscallFields *self, const Tracepoint *enter, const Tracepoint *leave, GError **error)
 {
-  self->enter_id = enter->id;
-  self->type = enter->type;
   for (int i = 0; i < N_SYSCALL_ARGUMENTS; i++)
     {
       g_autofree char *name = g_strdup_printf ("args[%d]", i);

@@ -26,13 +26,12 @@ typedef enum
   SYSCALL_COPY = 1 << 11, /* from one descriptor to another */
   SYSCALL_BY_PATH = 1 << 12,
   SYSCALL_MSYNC = 1 << 13,
-  SYSCALL_EXEC = 1 << 14,
-  SYSCALL_PIPE = 1 << 15,
+  SYSCALL_SYNC = 1 << 14,
 
-  /* Calls that identify their file by a path, or by the address of a mapping, instead of a descriptor. */
-  SYSCALLS_WITH_PATH = SYSCALL_OPEN | SYSCALL_BY_PATH | SYSCALL_MSYNC,
-  SYSCALLS_RECORDED = SYSCALLS_WITH_PATH | SYSCALL_CLOSE | SYSCALL_TRANSFER | SYSCALL_USE | SYSCALL_COPY,
-  SYSCALLS_PAIRED = SYSCALL_EXEC - 1,
+  SYSCALLS_WITH_PATH = SYSCALL_OPEN | SYSCALL_BY_PATH,
+  SYSCALLS_RECORDED = SYSCALLS_WITH_PATH | SYSCALL_CLOSE | SYSCALL_TRANSFER | SYSCALL_USE | SYSCALL_COPY |
+                      SYSCALL_MSYNC | SYSCALL_SYNC,
+  SYSCALLS_ALL = 2 * SYSCALL_SYNC - 1,
 } SyscallRole;
 
 /* The uint8_t fields are argument positions, counted from 1; 0 if the call has no such argument. */
@@ -45,7 +44,7 @@ typedef struct
   const char *target_name; /* the same for the writing half of a copy */
   uint8_t fd;
   uint8_t target_fd;
-  uint8_t path; /* also pipe()'s array and msync()'s address */
+  uint8_t path;
   uint8_t flags;
   uint8_t mode;
   uint8_t how; /* a `struct open_how` */
@@ -57,8 +56,6 @@ typedef struct
 /* The fields of raw_syscalls:sys_enter and sys_exit. */
 typedef struct
 {
-  uint64_t enter_id;
-  PerfField type;
   PerfField enter_number;
   PerfField arguments[N_SYSCALL_ARGUMENTS];
   PerfField exit_number;
