@@ -24,20 +24,6 @@ enum maple_type
   maple_arange_64,
 };
 
-/* Linux 6.4 counts the changes of a process's mappings, and 6.13 changed the counter's type. */
-struct mm_struct___counted
-{
-  int mm_lock_seq;
-} KERNEL_TYPE;
-
-struct mm_struct___sequenced
-{
-  struct
-  {
-    unsigned int sequence;
-  } mm_lock_seq;
-} KERNEL_TYPE;
-
 struct super_block
 {
   uint32_t s_dev;
@@ -95,18 +81,6 @@ get_process (MappingCache *self)
   return &self->processes[self->process_key % N_CACHED_PROCESSES];
 }
 
-/* Without a counter, what was found holds for one stack only. */
-static __always_inline uint64_t
-count_changes (MappingCache *self, const struct mm_struct *mm)
-{
-  const struct mm_struct___sequenced *sequenced = (const void *) mm;
-  const struct mm_struct___counted *counted = (const void *) mm;
-
-  if (bpf_core_field_exists (sequenced->mm_lock_seq.sequence))
-    return sequenced->mm_lock_seq.sequence;
-  return bpf_core_field_exists (counted->mm_lock_seq) ? counted->mm_lock_seq : ++self->n_begun;
-}
-
 VERIFIED_ONCE int
 mapping_cache_begin (MappingCache *self)
 {
@@ -117,7 +91,10 @@ mapping_cache_begin (MappingCache *self)
   self->found.size = 0;
   self->process_key = hash_add (hash_add (task->group_leader->start_time, task->tgid), task->self_exec_id);
 
-  const uint64_t version = hash_add (self->process_key, count_changes (self, task->mm));
+  /* Without a counter, what was found holds for one stack only. */
+  const int64_t n_changes = mappings_count_changes (task->mm);
+  const uint64_t version =
+      hash_add (self->process_key, n_changes >= 0 ? (uint64_t) n_changes : ++self->n_begun);
   ProcessMappings *process = get_process (self);
 
   if (process->version != version)
@@ -160,7 +137,7 @@ to_code_key (uint64_t hash)
 
 /* The index in `node` of the slot for an address. A limit of 0 ends the slots that are in use. */
 VERIFIED_ONCE int
-find_slot (const MappingCache *self, uint64_t address, uint32_t n_slots)
+find_slot (const TreeSearch *self, uint64_t address, uint32_t n_slots)
 {
   uint32_t i;
 
@@ -172,7 +149,7 @@ find_slot (const MappingCache *self, uint64_t address, uint32_t n_slots)
 
 /* NULL for an address that is not mapped. */
 static __always_inline bool
-search_tree (MappingCache *self,
+search_tree (TreeSearch *self,
              const struct mm_struct *mm,
              uint64_t address,
              const struct vm_area_struct **area)
@@ -197,14 +174,27 @@ search_tree (MappingCache *self,
 }
 
 VERIFIED_ONCE int
-read_mapping (MappingCache *self, uint64_t address)
+mapping_search (TreeSearch *self, uint64_t address)
 {
   const struct task_struct *task = bpf_get_current_task_btf ();
   const struct mm_struct *mm = BPF_CORE_READ (task, mm);
   const struct vm_area_struct *area;
 
   if (self == NULL || !search_tree (self, mm, address, &area))
+    return false;
+  self->area = (uint64_t) area;
+  return area == NULL || (BPF_CORE_READ (area, vm_mm) == mm && address >= BPF_CORE_READ (area, vm_start) &&
+                          address < BPF_CORE_READ (area, vm_end));
+}
+
+VERIFIED_ONCE int
+read_mapping (MappingCache *self, uint64_t address)
+{
+  if (self == NULL || !mapping_search (&self->search, address))
     return MAPPING_UNKNOWN;
+
+  const struct vm_area_struct *area = (const struct vm_area_struct *) self->search.area;
+
   if (area == NULL)
     return MAPPING_NOT_CODE;
 
@@ -213,7 +203,7 @@ read_mapping (MappingCache *self, uint64_t address)
   const struct file *file = BPF_CORE_READ (area, vm_file);
 
   mapping.size -= mapping.start;
-  if (BPF_CORE_READ (area, vm_mm) != mm || address - mapping.start >= mapping.size)
+  if (address - mapping.start >= mapping.size)
     return MAPPING_UNKNOWN;
   if ((BPF_CORE_READ (area, vm_flags) & VM_EXEC) == 0)
     return MAPPING_NOT_CODE;

@@ -27,12 +27,18 @@ typedef struct
   Mapping mappings[N_CACHED_MAPPINGS];
 } ProcessMappings;
 
-typedef struct
+typedef struct TreeSearch
+{
+  uint64_t node[32];
+  uint64_t area; /* the result: the address of a `struct vm_area_struct`, or 0 if nothing is mapped there */
+} TreeSearch;
+
+typedef struct MappingCache
 {
   Mapping found;
   uint64_t process_key;
   uint64_t n_begun;
-  uint64_t node[32]; /* of the tree */
+  TreeSearch search;
   ProcessMappings processes[N_CACHED_PROCESSES];
 } MappingCache;
 
@@ -42,6 +48,35 @@ typedef enum
   MAPPING_NOT_CODE,
   MAPPING_UNKNOWN, /* the tree was changing */
 } MappingResult;
+
+/* Linux 6.4 counts the changes of a process's mappings, and 6.13 changed the counter's type. */
+struct mm_struct___counted
+{
+  int mm_lock_seq;
+} KERNEL_TYPE;
+
+struct mm_struct___sequenced
+{
+  struct
+  {
+    unsigned int sequence;
+  } mm_lock_seq;
+} KERNEL_TYPE;
+
+/* -1 where the kernel does not count them. */
+static __always_inline int64_t
+mappings_count_changes (const struct mm_struct *mm)
+{
+  const struct mm_struct___sequenced *sequenced = (const void *) mm;
+  const struct mm_struct___counted *counted = (const void *) mm;
+
+  if (bpf_core_field_exists (sequenced->mm_lock_seq.sequence))
+    return sequenced->mm_lock_seq.sequence;
+  return bpf_core_field_exists (counted->mm_lock_seq) ? (int64_t) (uint32_t) counted->mm_lock_seq : -1;
+}
+
+/* Finds a mapping of any kind, without the cache. False if the tree was changing. */
+int mapping_search (TreeSearch *self, uint64_t address);
 
 /* Call it before the lookups for one stack. */
 int mapping_cache_begin (MappingCache *self);
