@@ -16,7 +16,7 @@ enum
 
 #define ON_CACHE_LINE __attribute__ ((aligned (CACHE_LINE_BYTES)))
 
-typedef struct
+typedef struct CachedRule
 {
   uint64_t key;
   Rule rule;
@@ -24,7 +24,7 @@ typedef struct
 } CachedRule;
 
 /* Helper calls are most of a walk's cost, so the stack is read a page at a time. */
-typedef struct
+typedef struct StackWindow
 {
   uint64_t start;
   uint64_t n_offsets; /* at which a word can be read */
@@ -33,7 +33,7 @@ typedef struct
 
 /* What one run of a program works in. It is too large for the program's stack, and its caches outlast the
  * run. */
-typedef struct
+typedef struct Scratch
 {
   uint32_t is_taken;
   uint32_t size;         /* of the record so far */
