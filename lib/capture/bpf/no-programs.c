@@ -34,6 +34,18 @@ kernel_programs_connect_timer (KernelPrograms *self, uint32_t event, uint32_t cp
   g_assert_not_reached ();
 }
 
+bool
+kernel_programs_connect_probe (const KernelPrograms *self, const char *program, int fd)
+{
+  g_assert_not_reached ();
+}
+
+bool
+kernel_programs_iterate (const KernelPrograms *self, const char *program, GArray *items)
+{
+  g_assert_not_reached ();
+}
+
 uint64_t
 kernel_programs_count_dropped (const KernelPrograms *self)
 {

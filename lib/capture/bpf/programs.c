@@ -2,6 +2,8 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -169,7 +171,8 @@ attach (KernelPrograms *self, const SourceOptions *options, GError **error)
       self->state->target_pids[options->pids[i] / 64] |= UINT64_C (1) << options->pids[i] % 64;
 
   bpf_object__for_each_program (program, self->object)
-    if (bpf_program__autoload (program) && bpf_program__type (program) == BPF_PROG_TYPE_TRACING)
+    if (bpf_program__autoload (program) && bpf_program__type (program) == BPF_PROG_TYPE_TRACING &&
+        bpf_program__expected_attach_type (program) != BPF_TRACE_ITER)
       {
         struct bpf_link *link = bpf_program__attach (program);
 
@@ -244,6 +247,34 @@ kernel_programs_connect_timer (KernelPrograms *self, uint32_t event, uint32_t cp
   if (link >= 0)
     g_hash_table_insert (self->timers, GSIZE_TO_POINTER (id_pair (event, cpu)), GINT_TO_POINTER (link));
   return link >= 0;
+}
+
+bool
+kernel_programs_connect_probe (const KernelPrograms *self, const char *program, int fd)
+{
+  return ioctl (fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd (find_program (self, program))) == 0;
+}
+
+/* Reading one item at a time keeps the kernel's buffer from filling, which would run the program twice for
+ * one task. */
+bool
+kernel_programs_iterate (const KernelPrograms *self, const char *program, GArray *items)
+{
+  const int link = bpf_link_create (bpf_program__fd (find_program (self, program)), 0, BPF_TRACE_ITER, NULL);
+  const int fd = link >= 0 ? bpf_iter_create (link) : -1;
+  const guint size = g_array_get_element_size (items);
+  g_autofree void *item = g_malloc (size);
+  ssize_t n_read = -1;
+
+  g_array_set_size (items, 0);
+  while (fd >= 0 && ((n_read = read (fd, item, size)) == size || (n_read < 0 && errno == EAGAIN)))
+    if (n_read > 0)
+      g_array_append_vals (items, item, 1);
+  if (fd >= 0)
+    close (fd);
+  if (link >= 0)
+    close (link);
+  return n_read == 0;
 }
 
 /* The kernel skips a program that is already running on the CPU, as it is after it was preempted. */

@@ -22,6 +22,13 @@ SharedState *kernel_programs_get_state (const KernelPrograms *self);
 bool kernel_programs_connect_output (KernelPrograms *self, uint32_t output, uint32_t cpu, int fd);
 bool kernel_programs_connect_timer (KernelPrograms *self, uint32_t event, uint32_t cpu, int fd);
 
+/* Has a program run in place of the records of a perf event, and of those that inherit from it. */
+bool kernel_programs_connect_probe (const KernelPrograms *self, const char *program, int fd);
+
+/* Runs an iterator program, and sets `items` to what it writes, which must be one small item at a time. Any
+ * thread may call it. Sets errno when it fails. */
+bool kernel_programs_iterate (const KernelPrograms *self, const char *program, GArray *items);
+
 /* The records that were never written, apart from those that perf counts as lost. */
 uint64_t kernel_programs_count_dropped (const KernelPrograms *self);
 

@@ -67,6 +67,8 @@ connect_program (const PerfCpu *self, uint32_t index, int fd)
 
   if (perf_planned_event_is_output (event))
     return kernel_programs_connect_output (self->plan->programs, event->probe.role, self->number, fd);
+  if (event->probe.program != NULL)
+    return kernel_programs_connect_probe (self->plan->programs, event->probe.program, fd);
   return !event->is_timer || kernel_programs_connect_timer (self->plan->programs, index, self->number, fd);
 }
 

@@ -348,12 +348,16 @@ make_probe (const PerfPlan *self, const PerfProbe *probe)
       attr.sample_type = STAMP_FIELDS | PERF_SAMPLE_PERIOD;
       attr.sample_regs_user = attr.sample_stack_user = 0;
     }
+
+  /* The kernel works these fields out before it runs the program, for every task. */
+  if (probe->program != NULL)
+    attr.sample_type = PERF_SAMPLE_IDENTIFIER;
   if (!(probe->flags & PERF_PROBE_KERNEL_STACK))
     attr.sample_type &= ~(uint64_t) PERF_SAMPLE_IP;
   if (probe->flags & PERF_PROBE_ABI)
     {
       attr.sample_type |= PERF_SAMPLE_REGS_USER;
-      attr.sample_regs_user |= probe->flags & PERF_PROBE_REGISTERS ? USER_REGISTERS | 1 : 1;
+      attr.sample_regs_user |= 1;
     }
   attr.sample_type |= (probe->type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_RAW : 0) |
                       (probe->flags & PERF_PROBE_STREAM ? PERF_SAMPLE_STREAM_ID : 0);

@@ -30,7 +30,6 @@ typedef enum
   PERF_PROBE_KEEPS_OURS = 1 << 5,   /* keeps the records that the profiler itself causes */
   PERF_PROBE_SWITCHES = 1 << 6,     /* PERF_RECORD_SWITCH, which goes on during a pause */
   PERF_PROBE_EVERY_TASK = 1 << 7,   /* opened for all tasks, whatever the target */
-  PERF_PROBE_REGISTERS = 1 << 8,    /* with PERF_PROBE_ABI: all general ones, on x86-64 */
 } PerfProbeFlags;
 
 /* An event that is recorded each time it happens. */
@@ -41,7 +40,8 @@ typedef struct
   const char *filter; /* in the kernel's language, or NULL */
   PerfLane lane;
   PerfProbeFlags flags;
-  int role; /* for its tracer */
+  int role;            /* for its tracer */
+  const char *program; /* the eBPF program that runs in place of each record, or NULL */
 } PerfProbe;
 
 typedef struct

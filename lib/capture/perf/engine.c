@@ -75,7 +75,10 @@ perf_set_sampling (Source *source, bool on, GError **error)
   /* Order the notices so that every event is enabled between an ON notice and the next OFF. */
   self->is_sampling = on;
   if (!on)
-    perf_inbox_add_on_off (self->inbox, false);
+    {
+      tracers_prepare_stop (self->tracers);
+      perf_inbox_add_on_off (self->inbox, false);
+    }
   if (!perf_counters_set_sampling (self->counters, on, error))
     return false;
   if (on)
@@ -456,7 +459,7 @@ open_counters (PerfSource *self, const SourceOptions *options, GError **error)
   if (self->thread_times != NULL && !perf_thread_times_open_rings (self->thread_times, self->plan))
     g_clear_pointer (&self->thread_times, perf_thread_times_free);
   self->duplicates = duplicate_filter_new (self->events, perf_counters_get_late_threads (self->counters));
-  return tracers_start (self->tracers, self->counters, error);
+  return true;
 }
 
 static Source *

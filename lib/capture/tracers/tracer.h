@@ -21,8 +21,8 @@ typedef struct
 /* All but take and free may be NULL. */
 typedef struct
 {
-  /* Once the counters are open. They outlive the tracer. */
-  bool (*start) (Tracer *self, const PerfCounters *counters, GError **error);
+  /* Just before each PERF_NOTICE_OFF is queued, on the thread that stops the sampling. */
+  void (*prepare_stop) (Tracer *self);
 
   /* During a pause, only PERF_PROBE_SWITCHES records arrive, and what eBPF programs choose to send. */
   void (*take) (Tracer *self, const Hit *hit);
@@ -55,6 +55,7 @@ typedef struct
 } TracerSetup;
 
 Tracer *counted_tracer_new (const TracerSetup *setup, GError **error);
+Tracer *io_bpf_tracer_new (const TracerSetup *setup, GError **error);
 Tracer *io_tracer_new (const TracerSetup *setup, GError **error);
 Tracer *kmem_tracer_new (const TracerSetup *setup, GError **error);
 Tracer *wait_tracer_new (const TracerSetup *setup, GError **error);

@@ -13,7 +13,7 @@ typedef struct
 
 static const TracerType tracer_types[] = {
   { "wait", "context switches with their stacks and wakers", wait_tracer_new },
-  { "io", "file calls, from the raw_syscalls tracepoints", io_tracer_new },
+  { "io", "file and socket calls, from the tracepoints of system calls", io_tracer_new },
   { "kmem", "kmalloc and kfree, from their tracepoints; any other tracepoint works by name",
     kmem_tracer_new },
 };
@@ -114,17 +114,16 @@ tracers_examine (const SourceOptions *options, GPtrArray *findings)
     }
 }
 
-bool
-tracers_start (Tracers *self, const PerfCounters *counters, GError **error)
+void
+tracers_prepare_stop (Tracers *self)
 {
   for (guint i = 0; i < self->tracers->len; i++)
     {
       Tracer *tracer = g_ptr_array_index (self->tracers, i);
 
-      if (tracer->class->start != NULL && !tracer->class->start (tracer, counters, error))
-        return false;
+      if (tracer->class->prepare_stop != NULL)
+        tracer->class->prepare_stop (tracer);
     }
-  return true;
 }
 
 void

@@ -18,7 +18,7 @@ void tracers_free (Tracers *self);
 
 /* Adds the kind's probes to the plan. */
 bool tracers_add (Tracers *self, const char *name, const SourceOptions *options, GError **error);
-bool tracers_start (Tracers *self, const PerfCounters *counters, GError **error);
+void tracers_prepare_stop (Tracers *self);
 
 /* Emits the kind that the probe with this index in the plan serves. */
 void tracers_declare (const Tracers *self, uint32_t index, const EventSink *sink);
