@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/uio.h>
 
+#include "lib/capture/tracers/held-stack.h"
 #include "lib/os/proc-text.h"
 
 TaskStat
@@ -15,12 +16,25 @@ live_thread_read_task (int32_t pid, int32_t tid)
   return stat;
 }
 
-size_t
-live_thread_read_memory (int32_t tid, uint64_t address, void *bytes, size_t size)
+EventStack *
+live_thread_read_stack (int32_t tid, uint64_t mask, const uint64_t *registers, uint32_t stack_bytes)
 {
-  const struct iovec local = { bytes, size };
-  const struct iovec remote = { GSIZE_TO_POINTER (address), size };
-  const ssize_t n_read = process_vm_readv (tid, &local, 1, &remote, 1, 0);
+  const uint64_t *pc = &registers[__builtin_popcountll (mask) - 1];
+  g_autofree uint8_t *bytes = g_malloc (stack_bytes);
+  const struct iovec local = { bytes, stack_bytes };
+  const struct iovec remote = { GSIZE_TO_POINTER (pc[-1]), stack_bytes };
+  const ssize_t size = process_vm_readv (tid, &local, 1, &remote, 1, 0);
+  const UserState state = {
+    .arch = ARCH_X86_64,
+    .register_mask = mask,
+    .registers = registers,
+    .stack = bytes,
+    .stack_size = (size_t) MAX (size, 0),
+    .asked_size = stack_bytes,
+  };
 
-  return n_read > 0 ? (size_t) n_read : 0;
+  return held_stack_new (&(EventStack){ .addresses = pc,
+                                        .n_addresses = 1,
+                                        .user_state = size > 0 ? &state : NULL,
+                                        .end = size > 0 ? STACK_WHOLE : STACK_CUT_UNREAD });
 }

@@ -4,10 +4,13 @@
 #include <glib.h>
 #include <stdint.h>
 
+#include "lib/event.h"
 #include "lib/os/task-stat.h"
 
 /* For a thread that is gone, the state is 'X' and the CPU -1. */
 TaskStat live_thread_read_task (int32_t pid, int32_t tid);
 
-/* Returns how many bytes it could read. */
-size_t live_thread_read_memory (int32_t tid, uint64_t address, void *bytes, size_t size);
+/* A held stack of up to `stack_bytes`, which may be 0. `registers` are those of perf's `mask` on x86-64, and
+ * end with the stack pointer and the program counter. */
+EventStack *
+live_thread_read_stack (int32_t tid, uint64_t mask, const uint64_t *registers, uint32_t stack_bytes);

@@ -22,23 +22,10 @@ read_stack (int32_t pid, int32_t tid, uint32_t stack_bytes)
 
   const uint64_t registers[] = { g_ascii_strtoull (words[n_words - 2], NULL, 16),
                                  g_ascii_strtoull (words[n_words - 1], NULL, 16) };
-  g_autofree uint8_t *bytes = g_malloc (stack_bytes);
-  const size_t size = live_thread_read_memory (tid, registers[0], bytes, stack_bytes);
-  const UserState state = {
-    .arch = ARCH_X86_64,
-    .register_mask = 1U << PERF_X86_SP | 1U << PERF_X86_IP,
-    .registers = registers,
-    .stack = bytes,
-    .stack_size = size,
-    .asked_size = stack_bytes,
-  };
 
   if (registers[1] == 0)
     return NULL;
-  return held_stack_new (&(EventStack){ .addresses = &registers[1],
-                                        .n_addresses = 1,
-                                        .user_state = size > 0 ? &state : NULL,
-                                        .end = size > 0 ? STACK_WHOLE : STACK_CUT_UNREAD });
+  return live_thread_read_stack (tid, 1U << PERF_X86_SP | 1U << PERF_X86_IP, registers, stack_bytes);
 }
 
 static WaitState
