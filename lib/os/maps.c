@@ -26,8 +26,7 @@ maps_parse_line (char *line, EventMap *map)
   if (strnlen (line, 5) < 5)
     return 0;
 
-  const bool is_constant = line[0] == 'r' && line[1] == '-' && line[3] == 'p';
-  const MapsFlags flags = (line[2] == 'x' ? MAPS_EXECUTABLE : 0) | (is_constant ? MAPS_CONSTANT : 0);
+  const MapsFlags flags = line[2] == 'x' ? MAPS_EXECUTABLE : 0;
 
   line += 5;
   map->offset = take_number (&line, 16);
@@ -38,7 +37,7 @@ maps_parse_line (char *line, EventMap *map)
   return flags;
 }
 
-MapsFlags
+void
 maps_find (const char *path, uint64_t address, EventMap *map)
 {
   const int fd = open (path, O_RDONLY | O_CLOEXEC);
@@ -46,27 +45,25 @@ maps_find (const char *path, uint64_t address, EventMap *map)
   char line[128]; /* enough for all that precedes the path */
   size_t length = 0;
   EventMap last = { 0 };
-  MapsFlags flags = 0;
 
   *map = last;
   if (fd < 0)
-    return 0;
+    return;
   for (ssize_t n_read; last.end <= address && (n_read = read (fd, bytes, sizeof bytes)) > 0;)
     for (ssize_t i = 0; i < n_read && last.end <= address; i++)
       if (bytes[i] == '\n')
         {
           line[length] = '\0';
           length = 0;
-          flags = maps_parse_line (line, &last);
+          maps_parse_line (line, &last);
         }
       else if (length < sizeof line - 1)
         line[length++] = bytes[i];
   close (fd);
   if (address < last.start || address >= last.end)
-    return 0;
+    return;
   *map = last;
   map->path = NULL;
-  return flags;
 }
 
 bool

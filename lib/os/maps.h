@@ -10,7 +10,6 @@
 typedef enum
 {
   MAPS_EXECUTABLE = 1 << 0,
-  MAPS_CONSTANT = 1 << 1, /* readable, private and not writable */
 } MapsFlags;
 
 /* Parses "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". The path points into `line`. A line that ends before
@@ -18,7 +17,7 @@ typedef enum
 MapsFlags maps_parse_line (char *line, EventMap *map);
 
 /* Finds the mapping at `address` in the maps file `path`. `map->path` is NULL. All zeros if there is none. */
-MapsFlags maps_find (const char *path, uint64_t address, EventMap *map);
+void maps_find (const char *path, uint64_t address, EventMap *map);
 
 /* Whether a mapping of this path, which may be NULL, has no binary behind it. */
 bool binary_path_is_anonymous (const char *path);
