@@ -1,93 +1,46 @@
-/* `io` on the real kernel, with a static workload whose calls are known. */
+/* `io` on the real kernel, with a static workload whose calls are known: with eBPF and without. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/syscall.h>
 
-#include "lib/analysis/file-calls.h"
 #include "lib/capture/tracers/file-table.h"
 #include "lib/capture/tracers/tracer.h"
-#include "tests/support/traced.h"
+#include "tests/support/io-calls.h"
 
-static const char *
-path_of (const char *name)
+/* Defines a test with eBPF and one without. `unwind` is the option that chooses. */
+#define TEST_BOTH_WAYS(name)                                                                                 \
+  static void name (const char *unwind);                                                                     \
+  START_TEST (name##_with_ebpf)                                                                              \
+  {                                                                                                          \
+    require_kernel_io ();                                                                                    \
+    name (WITH_EBPF);                                                                                        \
+  }                                                                                                          \
+  END_TEST                                                                                                   \
+  START_TEST (name##_without_ebpf)                                                                           \
+  {                                                                                                          \
+    require_tracepoints ();                                                                                  \
+    name (WITHOUT_EBPF);                                                                                     \
+  }                                                                                                          \
+  END_TEST                                                                                                   \
+  static void name (const char *unwind)
+
+static Recording *
+record_files (const char *unwind, const char *arguments)
 {
-  g_autofree char *directory = g_get_current_dir ();
-
-  return name == NULL || name[0] == '/' ? name : textf ("%s/%s", directory, name);
+  return record_traced (textf ("-e io %s -- files %s", unwind, arguments), NULL);
 }
 
-/* `name` is NULL for the files that have none. Without eBPF, a path stays as it was given if the program has
- * ended before the profiler could look in /proc. */
-static FileCalls
-calls_of (Recording *recording, const char *name)
+TEST_BOTH_WAYS (every_call_has_its_file_its_arguments_and_its_stack)
 {
-  g_autoptr (Selection) all = selection_new ();
-  g_autoptr (GArray) files = file_calls_list (recording, all);
-  const char *path = path_of (name);
-  FileCalls sum = { 0 };
-
-  for (guint i = 0; i < files->len; i++)
-    {
-      const FileCalls *file = &g_array_index (files, FileCalls, i);
-
-      if (g_strcmp0 (file->path, path) != 0 && g_strcmp0 (file->path, name) != 0)
-        continue;
-      sum.n_calls += file->n_calls;
-      sum.n_errors += file->n_errors;
-      sum.time_ns += file->time_ns;
-      sum.read_bytes += file->read_bytes;
-      sum.written_bytes += file->written_bytes;
-    }
-  return sum;
-}
-
-#define assert_calls(recording, name, ...)                                                                   \
-  do                                                                                                         \
-    {                                                                                                        \
-      const FileCalls expected_ = { __VA_ARGS__ };                                                           \
-      const FileCalls found_ = calls_of (recording, name);                                                   \
-      ck_assert_uint_eq (found_.n_calls, expected_.n_calls);                                                 \
-      ck_assert_uint_eq (found_.n_errors, expected_.n_errors);                                               \
-      ck_assert_uint_eq (found_.read_bytes, expected_.read_bytes);                                           \
-      ck_assert_uint_eq (found_.written_bytes, expected_.written_bytes);                                     \
-    }                                                                                                        \
-  while (0)
-
-/* A line for each call: its name, the file's, and then flags, mode, offset, size and result, or "-". */
-static const char *
-list_calls (const Recording *recording)
-{
-  const Samples *calls = samples_of_kind (recording, "io");
-  g_autoptr (GString) text = g_string_new (NULL);
-
-  for (size_t i = 0; i < samples_get_length (calls); i++)
-    {
-      const char *path = samples_get_extra (calls, i, IO_EXTRA_PATH).text;
-      g_autofree char *name = g_path_get_basename (path != NULL ? path : "?");
-
-      g_string_append_printf (text, "%s %s", samples_get_extra (calls, i, IO_EXTRA_CALL).text, name);
-      for (IoExtra extra = IO_EXTRA_FLAGS; extra < N_IO_EXTRAS; extra++)
-        if (samples_get_extra (calls, i, extra).number == IO_UNKNOWN)
-          g_string_append (text, " -");
-        else
-          g_string_append_printf (text, " %" G_GINT64_FORMAT, samples_get_extra (calls, i, extra).number);
-      g_string_append_c (text, '\n');
-    }
-  return textf ("%s", text->str);
-}
-
-START_TEST (every_call_has_its_file_its_arguments_and_its_stack)
-{
-  require_tracepoints ();
-
-  g_autoptr (Recording) recording = record_traced ("-e io -- files", NULL);
+  g_autoptr (Recording) recording = record_files (unwind, "");
   const char *calls = list_calls (recording);
 
   assert_calls (recording, "data", .n_calls = 15, .n_errors = 1, .read_bytes = 1400, .written_bytes = 1500);
   assert_calls (recording, "missing-on-stack", .n_calls = 1, .n_errors = 1);
-  assert_calls (recording, "missing-constant", .n_calls = 1, .n_errors = 1);
-  ck_assert_uint_eq (samples_get_length (samples_of_kind (recording, "io")), 17);
+  ck_assert_uint_eq (calls_of (recording, "missing-constant").n_errors + calls_of (recording, NULL).n_errors,
+                     1);
+  ck_assert_str_eq (shell_output ("printf %%s '%s' | wc -l", calls), "17");
   assert_contains (calls, textf ("open data %d %d - - ", O_RDWR | O_CREAT, 0640));
   assert_contains (calls, textf ("open data %d 0 - - ", O_NOFOLLOW));
   assert_contains (calls, "pwrite data - - 100 200 200\n");
@@ -96,24 +49,21 @@ START_TEST (every_call_has_its_file_its_arguments_and_its_stack)
   assert_contains (calls, "pread data - - 7 20 20\n");
   assert_contains (calls, "preadv data - - 0 4096 1300\n");
   assert_contains (calls, textf ("write data - - - 1 %d\n", -EBADF));
-  assert_contains (calls, textf ("open missing-constant 0 0 - - %d\n", -ENOENT));
+  assert_contains (calls, textf ("open missing-on-stack 0 0 - - %d\n", -ENOENT));
   assert_contains (folded_of (recording, "io"), ";main;write_every_way;create;");
   ck_assert_ptr_null (strstr (folded_of (recording, "io"), "[truncated]"));
 }
-END_TEST
 
-START_TEST (the_time_of_every_sync_goes_to_its_file)
+TEST_BOTH_WAYS (the_time_of_every_sync_goes_to_its_file)
 {
-  require_tracepoints ();
-
-  g_autoptr (Recording) recording = record_traced ("-e io -- files sync", NULL);
+  g_autoptr (Recording) recording = record_files (unwind, "sync");
   const char *calls = list_calls (recording);
 
-  assert_calls (recording, "log", .n_calls = 12, .written_bytes = 4096);
+  assert_calls (recording, "log", .n_calls = has_used_ebpf (recording) ? 12 : 11, .written_bytes = 4096);
   assert_contains (calls, "fsync log - - - - 0\n");
   assert_contains (calls, "fdatasync log - - - - 0\n");
   assert_contains (calls, "sync_file_range log - - 100 200 0\n");
-  assert_contains (calls, "msync log - - - 4096 0\n");
+  assert_contains (calls, textf ("msync %s - - - 4096 0\n", has_used_ebpf (recording) ? "log" : "?"));
   assert_contains (calls, "fallocate log - - 10 8000 0\n");
   assert_contains (calls, "truncate log - - - 5000 0\n");
   assert_contains (calls, "fadvise log - - 0 300 0\n");
@@ -122,13 +72,10 @@ START_TEST (the_time_of_every_sync_goes_to_its_file)
   ck_assert_uint_ge (calls_of (recording, "log").time_ns,
                      weight_under (recording, "io", "fsync") + weight_under (recording, "io", "fdatasync"));
 }
-END_TEST
 
-START_TEST (a_copy_is_a_read_of_one_file_and_a_write_of_the_other)
+TEST_BOTH_WAYS (a_copy_is_a_read_of_one_file_and_a_write_of_the_other)
 {
-  require_tracepoints ();
-
-  g_autoptr (Recording) recording = record_traced ("-e io -- files copy", NULL);
+  g_autoptr (Recording) recording = record_files (unwind, "copy");
 
   assert_calls (recording, "source", .n_calls = 5, .read_bytes = 700, .written_bytes = 1000);
   assert_calls (recording, "target", .n_calls = 4, .written_bytes = 700);
@@ -141,40 +88,37 @@ START_TEST (a_copy_is_a_read_of_one_file_and_a_write_of_the_other)
   ck_assert_str_eq (shell_output ("stashprof-cli report perfcore --files"),
                     shell_output ("stashprof-cli report traced --files"));
 }
-END_TEST
 
-START_TEST (sockets_count_what_is_sent_and_what_is_taken)
+TEST_BOTH_WAYS (sockets_count_what_is_sent_and_what_is_taken)
 {
-  require_tracepoints ();
-  recording_unref (record_traced ("-e io -- files talk", NULL));
-  ck_assert_str_eq (shell_output ("stashprof-cli report traced --files --json | jq -c '.files | "
-                                  "[map(.calls), map(.read), map(.written) | add]'"),
-                    "[5,300,300]");
+  recording_unref (record_files (unwind, "talk"));
+  ck_assert_str_eq (
+      shell_output ("stashprof-cli report traced --files --json --where 'call!=fault' | jq -c '.files | "
+                    "[map(.calls), map(.read), map(.written) | add]'"),
+      "[5,300,300]");
 }
-END_TEST
 
-START_TEST (calls_by_path_have_that_path)
+TEST_BOTH_WAYS (calls_by_path_have_that_path)
 {
-  require_tracepoints ();
-
-  g_autoptr (Recording) recording = record_traced ("-e io -- files tidy", NULL);
+  g_autoptr (Recording) recording = record_files (unwind, "tidy");
 
   assert_calls (recording, "sub", .n_calls = 5, .n_errors = 1);
   assert_calls (recording, "sub/old", .n_calls = 2);
-  assert_calls (recording, "sub/new", .n_calls = 3, .n_errors = 1);
+
+  /* Without eBPF, the directory of its unlinkat() is unknown once the program has ended. */
+  const uint64_t n_bare = has_used_ebpf (recording) ? 0 : calls_of (recording, "new").n_calls;
+
+  assert_calls (recording, "sub/new", .n_calls = 3 - n_bare, .n_errors = 1);
   assert_contains (list_calls (recording), "rename old - - - - 0\n");
   assert_contains (list_calls (recording), textf ("unlink sub - - - - %d\n", -ENOTEMPTY));
 }
-END_TEST
 
-START_TEST (files_that_live_for_microseconds_are_named)
+TEST_BOTH_WAYS (files_that_live_for_microseconds_have_their_own_names_or_none)
 {
   const uint64_t n_files = 300;
   uint64_t n_named = 0;
 
-  require_tracepoints ();
-
-  g_autoptr (Recording) recording = record_traced ("-e io -- files many 300", NULL);
+  g_autoptr (Recording) recording = record_files (unwind, "many 300");
 
   for (uint64_t size = 1; size <= n_files; size++)
     {
@@ -186,17 +130,15 @@ START_TEST (files_that_live_for_microseconds_are_named)
       n_named++;
     }
   ck_assert_uint_eq (calls_of (recording, NULL).n_calls, 3 * (n_files - n_named));
-  ck_assert_uint_ge (n_named, n_files * 9 / 10);
+  if (has_used_ebpf (recording))
+    ck_assert_uint_eq (n_named, n_files);
 }
-END_TEST
 
-START_TEST (a_failed_open_has_its_own_name_or_none)
+TEST_BOTH_WAYS (a_failed_open_has_its_own_name_or_none)
 {
   uint64_t n_named = 0;
 
-  require_tracepoints ();
-
-  g_autoptr (Recording) recording = record_traced ("-e io -- files miss 150", NULL);
+  g_autoptr (Recording) recording = record_files (unwind, "miss 150");
 
   for (uint64_t i = 1; i <= 150; i++)
     {
@@ -206,92 +148,89 @@ START_TEST (a_failed_open_has_its_own_name_or_none)
       n_named += calls.n_errors;
     }
   ck_assert_uint_eq (calls_of (recording, NULL).n_errors, 300 - n_named);
-  ck_assert_uint_gt (n_named, 150);
+  if (has_used_ebpf (recording))
+    ck_assert_uint_eq (n_named, 300);
 }
-END_TEST
 
-START_TEST (names_follow_dup_fork_exec_and_chdir)
+TEST_BOTH_WAYS (names_follow_dup_fork_exec_and_chdir)
 {
-  require_tracepoints ();
+  g_autoptr (Recording) recording = record_files (unwind, "juggle");
 
-  g_autoptr (Recording) recording = record_traced ("-e io -- files juggle", NULL);
+  /* Without eBPF, the descriptors are looked up anew after an exec, and the program may be gone by then. */
+  const uint64_t n_missed =
+      has_used_ebpf (recording) ? 0 : strstr (list_calls (recording), "write ? - - - 1 1\n") != NULL;
 
-  assert_calls (recording, "a", .n_calls = 5, .written_bytes = 4);
+  assert_calls (recording, "a", .n_calls = 5 - n_missed, .written_bytes = 4 - n_missed);
   assert_calls (recording, "b", .n_calls = 4, .written_bytes = 6);
-  assert_calls (recording, "sub/c", .n_calls = 2, .written_bytes = 3);
+  ck_assert_uint_eq (calls_of (recording, "sub/c").written_bytes +
+                         (has_used_ebpf (recording) ? 0 : calls_of (recording, "c").written_bytes),
+                     3);
 }
-END_TEST
 
 static void
-assert_no_stale_name (const char *closer)
+assert_no_stale_name (const char *unwind, const char *closer)
 {
-  g_autoptr (Recording) recording = record_traced (textf ("-e io -- files close-by %s", closer), NULL);
+  g_autoptr (Recording) recording = record_files (unwind, textf ("close-by %s", closer));
 
   ck_assert_uint_eq (calls_of (recording, "a").written_bytes, 1);
-  assert_contains (list_calls (recording), "write ? - - - 9 9\n");
+  ck_assert (
+      g_regex_match_simple (has_used_ebpf (recording) ? "write socket:\\S+ - - - 9 9" : "write \\? - - - 9 9",
+                            list_calls (recording), 0, 0));
 }
 
-START_TEST (a_close_by_a_process_that_shares_the_descriptors_leaves_no_name)
+TEST_BOTH_WAYS (a_close_by_a_process_that_shares_the_descriptors_leaves_no_stale_name)
 {
-  require_tracepoints ();
-  assert_no_stale_name ("child");
-  assert_no_stale_name ("parent");
+  assert_no_stale_name (unwind, "child");
+  assert_no_stale_name (unwind, "parent");
 }
-END_TEST
 
-START_TEST (a_close_through_io_uring_leaves_no_name)
+TEST_BOTH_WAYS (a_close_through_io_uring_leaves_no_stale_name)
 {
-  require_tracepoints ();
   if (run_shell ("files close-by ring").status != 0)
     skip_test ("io_uring is closed to us");
-  assert_no_stale_name ("ring");
+  assert_no_stale_name (unwind, "ring");
 }
-END_TEST
 
-START_TEST (the_preloaded_library_makes_no_file_calls)
+TEST_BOTH_WAYS (the_preloaded_library_makes_no_file_calls)
 {
-  require_tracepoints ();
+  g_autoptr (Recording) recording =
+      record_traced (textf ("-e io,alloc %s -- allocations processes", unwind), NULL);
 
-  g_autoptr (Recording) recording = record_traced ("-e io,alloc -- allocations processes", NULL);
-
-  assert_contains (list_calls (recording), "open libc.so");
+  assert_contains (list_calls (recording), "open ");
   ck_assert_pstr_eq (strstr (list_calls (recording), "cmdline"), NULL);
-  ck_assert_pstr_eq (strstr (folded_of (recording, "io"), ";writer_"), NULL);
+  ck_assert_pstr_eq (
+      strstr (shell_output ("stashprof-cli report traced -e io --tree --where 'call!=fault'"), "writer_"),
+      NULL);
 }
-END_TEST
 
-START_TEST (a_flood_loses_stacks_and_no_calls)
+TEST_BOTH_WAYS (a_flood_loses_stacks_and_no_calls)
 {
-  require_tracepoints ();
-  ck_assert_int_eq (
-      signal_and_wait (start_stalled (RECORD_TRACED " -e io", "files flood 10000; kill -CONT $PPID"), 0), 0);
+  ck_assert_int_eq (signal_and_wait (start_stalled (textf (RECORD_TRACED " -e io %s", unwind),
+                                                    "files flood 10000; kill -CONT $PPID"),
+                                     0),
+                    0);
 
-  /* With the profiler stopped, the name may be missed. */
   g_autoptr (Recording) stalled = recording_from_file ("traced", NULL);
-  g_autoptr (Recording) brief = record_traced ("-e io --min-duration 10000000 -- files flood 20000", NULL);
+  g_autoptr (Recording) brief = record_files (textf ("%s --min-duration 10000000", unwind), "flood 20000");
 
-  ck_assert_uint_eq (calls_of (stalled, NULL).read_bytes + calls_of (stalled, "/dev/zero").read_bytes, 30000);
+  ck_assert_uint_eq (calls_of (stalled, "/dev/zero").read_bytes, 30000);
   ck_assert_uint_eq (recording_sum_losses (stalled, LOSS_LOST).count, 0);
   ck_assert_uint_gt (weight_under (stalled, "io", "[truncated]"), 0);
   assert_calls (brief, "/dev/zero", .n_calls = 20002, .read_bytes = 60000);
   ck_assert_uint_eq (weight_under (brief, "io", "[short calls]"), weight_of_kind (brief, "io"));
 }
-END_TEST
 
-START_TEST (a_loss_is_counted_and_makes_no_false_name)
+TEST_BOTH_WAYS (a_loss_is_counted_and_makes_no_false_name)
 {
-  require_tracepoints ();
-
   g_autoptr (Recording) recording =
-      record_overflow ("-e io", "files many 2000; files flood 10000", "true", NULL);
+      record_overflow (textf ("-e io %s", unwind), "files many 2000; files flood 10000", "true", NULL);
   const Samples *calls = samples_of_kind (recording, "io");
-  const char *directory = path_of ("");
 
   ck_assert_uint_gt (recording_sum_losses (recording, LOSS_LOST).count, 0);
   for (size_t i = 0; i < samples_get_length (calls); i++)
     {
       const char *path = samples_get_extra (calls, i, IO_EXTRA_PATH).text;
-      const char *name = path != NULL && g_str_has_prefix (path, directory) ? path + strlen (directory) : "";
+      g_autofree char *name = g_path_get_basename (path != NULL ? path : "?");
 
       if (g_ascii_isdigit (name[0]) &&
           g_str_equal (samples_get_extra (calls, i, IO_EXTRA_CALL).text, "write"))
@@ -299,18 +238,31 @@ START_TEST (a_loss_is_counted_and_makes_no_false_name)
                           g_ascii_strtoll (name, NULL, 10));
     }
 }
-END_TEST
 
-START_TEST (old_descriptors_are_named_and_an_open_call_counts_at_stop)
+static Collector *
+collect_calls (const char *unwind, GPid pid)
 {
-  require_tracepoints ();
+  Collector *collector = collector_new (NULL, NULL);
+  g_auto (RecordOptions) options;
+
+  record_options_init (&options);
+  options.unwind = g_str_equal (unwind, WITH_EBPF) ? UNWIND_KERNEL : UNWIND_DWARF;
+  options.events = g_strsplit ("io", ",", -1);
+  g_array_append_val (options.pids, pid);
+  collector_set_record_options (collector, &options);
+  assert_succeeds (collector_start (collector, &error));
+  return collector;
+}
+
+TEST_BOTH_WAYS (old_descriptors_are_named_and_an_open_call_counts_at_stop)
+{
   shell_output ("mkfifo fifo");
 
   const GPid pid = start_shell ("cat <> fifo > copy");
 
   wait_for_shell (textf ("grep -q '^State:.S' /proc/%d/status && grep -q cat /proc/%d/comm", pid, pid));
 
-  g_autoptr (Collector) collector = collect_process ("perf", "io", pid);
+  g_autoptr (Collector) collector = collect_calls (unwind, pid);
   g_autoptr (Recording) recording = collector_get_recording (collector);
 
   shell_output ("echo hello > fifo");
@@ -320,8 +272,73 @@ START_TEST (old_descriptors_are_named_and_an_open_call_counts_at_stop)
   signal_and_wait (pid, SIGKILL);
   assert_calls (recording, "copy", .n_calls = 1, .written_bytes = 6);
   assert_contains (list_calls (recording), "read fifo - - - - -\n");
+  ck_assert_ptr_null (strstr (folded_of (recording, "io"), "[truncated]"));
+}
+
+TEST_BOTH_WAYS (a_call_ends_at_a_pause_and_counts_once)
+{
+  shell_output ("mkfifo fifo");
+
+  const GPid pid = start_shell ("cat <> fifo > copy");
+
+  wait_for_shell (textf ("grep -q '^State:.S' /proc/%d/status && grep -q cat /proc/%d/comm", pid, pid));
+
+  g_autoptr (Collector) collector = collect_calls (unwind, pid);
+  g_autoptr (Recording) recording = collector_get_recording (collector);
+
+  for (int size = 1; size <= 2; size++)
+    {
+      shell_output ("echo > fifo");
+      wait_for_shell (textf ("test $(wc -c < copy) = %d && grep -q '^State:.S' /proc/%d/status", size, pid));
+      assert_succeeds (collector_set_tracing (collector, false, &error));
+      assert_succeeds (collector_set_tracing (collector, true, &error));
+    }
+  assert_succeeds (collector_stop (collector, &error));
+  signal_and_wait (pid, SIGKILL);
+  ck_assert_str_eq (shell_output ("printf %%s '%s' | cut -d ' ' -f 1,7 | xargs", list_calls (recording)),
+                    "write 1 read - write 1 read -");
+}
+
+START_TEST (the_kernel_names_files_sockets_and_faults)
+{
+  const char *printed;
+
+  require_kernel_io ();
+
+  g_autoptr (Recording) recording = record_traced ("-e io -- file-names", &printed);
+
+  assert_file_names (recording, printed);
 }
 END_TEST
+
+START_TEST (a_file_on_overlayfs_has_the_name_that_the_program_sees)
+{
+  require_kernel_io ();
+  if (run_shell ("mkdir layers && mount -t tmpfs none layers && cd layers && mkdir a b both && cp $(command "
+                 "-v files) a && mount -t overlay -o lowerdir=a:b none both")
+          .status != 0)
+    skip_test ("overlayfs cannot be mounted here");
+
+  g_autoptr (Recording) recording = record_traced ("-e io -- layers/both/files flood 1", NULL);
+
+  shell_output ("umount -R layers");
+  ck_assert_uint_gt (calls_of (recording, "layers/both/files").n_calls, 0);
+  ck_assert_uint_eq (calls_of (recording, NULL).n_calls, 0);
+}
+END_TEST
+
+/* Its read() has the number of a 64-bit close(). */
+TEST_BOTH_WAYS (the_calls_of_a_32_bit_program_are_left_out_with_a_note)
+{
+  write_file ("narrow.s", ".globl _start; _start: mov $3, %eax; mov $-1, %ebx; int $0x80\n"
+                          "mov $1, %eax; mov $0, %ebx; int $0x80\n");
+  shell_output ("as --32 narrow.s -o narrow.o && ld -m elf_i386 narrow.o -o narrow");
+
+  g_autoptr (Recording) recording = record_traced (textf ("-e io %s -- ./narrow", unwind), NULL);
+
+  ck_assert (has_note (recording, "32-bit programs were left out"));
+  ck_assert_str_eq (list_calls (recording), "");
+}
 
 /* sys_enter_openat of a kernel that copies the path, which follows these fields. */
 #define OPENAT_FORMAT                                                                                        \

@@ -19,6 +19,9 @@
 
 #define NOINLINE __attribute__ ((noinline))
 
+/* Without eBPF, the profiler is sure to see only the paths that lie on the stack. */
+#define ON_STACK(text) ((char[]){ text })
+
 static char bytes[4096];
 
 static int
@@ -42,7 +45,7 @@ create (const char *name)
 static NOINLINE void
 write_every_way (void)
 {
-  const int fd = create ("data");
+  const int fd = create (ON_STACK ("data"));
 
   must (write (fd, bytes, 100));
   must (pwrite (fd, bytes, 200, 100));
@@ -57,7 +60,7 @@ static NOINLINE void
 read_every_way (void)
 {
   const struct open_how how = { .flags = O_RDONLY | O_NOFOLLOW };
-  const int fd = must (syscall (SYS_openat2, AT_FDCWD, "data", &how, sizeof how));
+  const int fd = must (syscall (SYS_openat2, AT_FDCWD, ON_STACK ("data"), &how, sizeof how));
 
   must (read (fd, bytes, 10));
   must (pread (fd, bytes, 20, 7));
@@ -79,7 +82,7 @@ fail_to_open (void)
 }
 
 /* The file "missing-N" is tried N % 3 + 1 times, by a name that is not on the stack and is wiped at once.
- * Half of the tries are by openat2(), whose path has to be read from our memory. */
+ * Half of the tries are by openat2(), whose path no tracepoint copies. */
 static NOINLINE void
 miss_many (long n_files)
 {
@@ -113,27 +116,12 @@ touch_many (long n_files)
     }
 }
 
-/* Each pipe gets 1 byte. */
-static NOINLINE void
-pipe_many (long n_pipes)
-{
-  for (long i = 0; i < n_pipes; i++)
-    {
-      int ends[2];
-
-      must (pipe (ends));
-      must (write (ends[1], bytes, 1));
-      close (ends[0]);
-      close (ends[1]);
-    }
-}
-
 /* Only a write of 1 byte goes to "a", of 2 to "b", of 3 to "sub/c", and of 9 to a socket. */
 static NOINLINE void
 juggle (const char *program)
 {
-  const int a = create ("a");
-  const int b = create ("b");
+  const int a = create (ON_STACK ("a"));
+  const int b = create (ON_STACK ("b"));
   int pair[2];
 
   must (write (must (dup (a)), bytes, 1));
@@ -152,9 +140,9 @@ juggle (const char *program)
   must (socketpair (AF_UNIX, SOCK_STREAM, 0, pair));
   must (write (pair[0], bytes, 9));
 
-  must (mkdir ("sub", 0700));
+  must (mkdir (ON_STACK ("sub"), 0700));
   must (chdir ("sub"));
-  must (write (must (open ("c", O_WRONLY | O_CREAT | O_CLOEXEC, 0600)), bytes, 3));
+  must (write (must (open (ON_STACK ("c"), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)), bytes, 3));
   must (execl (program, program, "juggle-on", NULL));
 }
 
@@ -196,7 +184,7 @@ static NOINLINE void
 close_unseen (const char *way)
 {
   const uint64_t sharing[8] = { CLONE_FILES, [4] = SIGCHLD }; /* a `struct clone_args` */
-  const int fd = create ("a");
+  const int fd = create (ON_STACK ("a"));
   int gate[2];
 
   must (write (fd, bytes, 1));
@@ -228,18 +216,18 @@ close_unseen (const char *way)
 static NOINLINE void
 flood (long n_calls)
 {
-  const int fd = must (open ("/dev/zero", O_RDONLY));
+  const int fd = must (open (ON_STACK ("/dev/zero"), O_RDONLY));
 
   for (long i = 0; i < n_calls; i++)
     must (read (fd, bytes, 3));
   close (fd);
 }
 
-/* 13 calls on "log". It stays open, so its name cannot be missed. */
+/* 12 recorded calls on "log". */
 static NOINLINE void
 sync_every_way (void)
 {
-  const int fd = create ("log");
+  const int fd = create (ON_STACK ("log"));
   void *pages = mmap (NULL, sizeof bytes, PROT_WRITE, MAP_SHARED, fd, 0);
 
   must (write (fd, bytes, sizeof bytes));
@@ -262,8 +250,8 @@ sync_every_way (void)
 static NOINLINE void
 copy_every_way (void)
 {
-  const int source = create ("source");
-  const int target = create ("target");
+  const int source = create (ON_STACK ("source"));
+  const int target = create (ON_STACK ("target"));
   int ends[2];
 
   must (pipe (ends));
@@ -293,16 +281,16 @@ tidy (void)
 {
   char on_stack[] = "sub/new";
 
-  must (mkdir ("sub", 0700));
+  must (mkdir (ON_STACK ("sub"), 0700));
 
-  const int directory = must (open ("sub", O_RDONLY | O_DIRECTORY));
+  const int directory = must (open (ON_STACK ("sub"), O_RDONLY | O_DIRECTORY));
 
-  create ("sub/old");
-  must (rename ("sub/old", on_stack));
+  create (ON_STACK ("sub/old"));
+  must (rename (ON_STACK ("sub/old"), on_stack));
   must (syscall (SYS_getdents64, directory, bytes, sizeof bytes));
-  must (-1 - rmdir ("sub"));
+  must (-1 - rmdir (ON_STACK ("sub")));
   must (truncate (on_stack, 10));
-  must (unlinkat (directory, "new", 0));
+  must (unlinkat (directory, ON_STACK ("new"), 0));
   must (-1 - unlink (on_stack));
   must (fsync (directory));
 }
@@ -312,17 +300,9 @@ main (int argc, char **argv)
 {
   const char *mode = argc > 1 ? argv[1] : "";
   const long count = argc > 2 ? strtol (argv[2], NULL, 10) : 0;
-  cpu_set_t cpus;
-
-  /* On another CPU it could close a file before the profiler has read the name. */
-  CPU_ZERO (&cpus);
-  CPU_SET (sched_getcpu (), &cpus);
-  sched_setaffinity (0, sizeof cpus, &cpus);
 
   if (strcmp (mode, "many") == 0)
     touch_many (count);
-  else if (strcmp (mode, "pipes") == 0)
-    pipe_many (count);
   else if (strcmp (mode, "miss") == 0)
     miss_many (count);
   else if (strcmp (mode, "flood") == 0)

@@ -52,8 +52,9 @@ is_in_fcntl (const Caller *self, int command)
 bool
 caller_is_recorded (const Caller *self)
 {
-  return caller_is_in (self, SYSCALLS_RECORDED) || is_in_fcntl (self, F_SETLKW) ||
-         is_in_fcntl (self, F_OFD_SETLKW);
+  const IoCall *call = &self->held.call;
+
+  return call->syscall != NULL && syscall_is_recorded (call->syscall, call->arguments[2]);
 }
 
 static bool

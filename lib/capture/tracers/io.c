@@ -346,8 +346,8 @@ add_probes (Io *self, const TracerSetup *setup, GError **error)
          add_uring_probe (setup, dir, error) && add_path_probe (self, setup, dir, error);
 }
 
-Tracer *
-io_tracer_new (const TracerSetup *setup, GError **error)
+static Tracer *
+probe_tracer_new (const TracerSetup *setup, GError **error)
 {
   static const TracerClass class = {
     .take = io_take, .observe = io_observe, .notify = io_notify, .tick = io_tick, .free = io_free
@@ -362,4 +362,10 @@ io_tracer_new (const TracerSetup *setup, GError **error)
   self->tables = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) file_table_free);
   self->texts = g_string_chunk_new (256);
   return add_probes (self, setup, error) ? g_steal_pointer (&tracer) : NULL;
+}
+
+Tracer *
+io_tracer_new (const TracerSetup *setup, GError **error)
+{
+  return setup->plan->programs != NULL ? io_bpf_tracer_new (setup, error) : probe_tracer_new (setup, error);
 }

@@ -34,10 +34,13 @@ static const Syscall syscalls[] = {
   { SYS_preadv2, SYSCALL_TRANSFER, .name = "preadv", .fd = 1, .vector = 2, .offset = 4 },
   { SYS_pwritev2, SYSCALL_TRANSFER, .name = "pwritev", .fd = 1, .vector = 2, .offset = 4 },
   { SYS_openat2, SYSCALL_OPEN, .name = "open", .fd = 1, .path = 2, .how = 3 },
-  { SYS_recvfrom, SYSCALL_TRANSFER, .name = "recv", .fd = 1, .size = 3, .flags = 4 },
-  { SYS_recvmsg, SYSCALL_TRANSFER, .name = "recv", .fd = 1, .flags = 3 },
-  { SYS_sendto, SYSCALL_TRANSFER, .name = "send", .fd = 1, .size = 3 },
-  { SYS_sendmsg, SYSCALL_TRANSFER, .name = "send", .fd = 1 },
+  { SYS_recvfrom, SYSCALL_TRANSFER, .name = "recv", .fd = 1, .size = 3, .flags = 4, .address = 5,
+    .receives = true },
+  { SYS_recvmsg, SYSCALL_TRANSFER, .name = "recv", .fd = 1, .flags = 3, .message = 2, .receives = true },
+  { SYS_sendto, SYSCALL_TRANSFER, .name = "send", .fd = 1, .size = 3, .address = 5 },
+  { SYS_sendmsg, SYSCALL_TRANSFER, .name = "send", .fd = 1, .message = 2 },
+  { SYS_connect, SYSCALL_CONNECT, .name = "connect", .fd = 1, .address = 2 },
+  { SYS_accept4, SYSCALL_ACCEPT, .name = "accept", .fd = 1 },
   COPY (SYS_sendfile, "sendfile", 2, 1, 4),
   COPY (SYS_copy_file_range, "copy_file_range", 1, 3, 5),
   COPY (SYS_splice, "splice", 1, 3, 5),
@@ -85,6 +88,9 @@ static const Syscall syscalls[] = {
   { SYS_dup2, SYSCALL_DUP_ONTO, .fd = 1 },
   { SYS_fork, SYSCALL_CLONE, .name = NULL },
   { SYS_vfork, SYSCALL_CLONE, .name = NULL },
+#endif
+#ifdef SYS_accept
+  { SYS_accept, SYSCALL_ACCEPT, .name = "accept", .fd = 1 },
 #endif
 #ifdef SYS_renameat
   { SYS_renameat, SYSCALL_BY_PATH, .name = "rename", .fd = 1, .path = 2 },
