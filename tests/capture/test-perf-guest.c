@@ -1,12 +1,12 @@
 /* The perf engine on the whole system, on a cgroup and on CPUs that come and go, in the QEMU guest. */
-#include "tests/support/traced.h"
+#include "tests/support/io-calls.h"
 
 static const char *
 run_in_guest (const char *script)
 {
   require_program ("qemu-system-x86_64");
   write_file ("script", script);
-  return shell_output ("%s script stashprof-cli split call-paths waits files",
+  return shell_output ("%s script stashprof-cli split call-paths waits files file-names",
                        source_path ("tests/guest/run"));
 }
 
@@ -129,25 +129,6 @@ assert_leaves_us_out (const Recording *recording, const char *kind)
     }
 }
 
-/* The most calls that any one thread made on a file. A name is missed when the host holds up one of the
- * guest's CPUs while the other runs on, so the workload runs three times. */
-static size_t
-count_most_calls_on (const Recording *recording, const char *path)
-{
-  const Samples *calls = samples_of_kind (recording, "io");
-  g_autofree size_t *counts = g_new0 (size_t, recording_get_n_threads (recording));
-  size_t most = 0;
-
-  for (size_t i = 0; i < samples_get_length (calls); i++)
-    {
-      size_t *count = &counts[samples_get (calls, i).thread];
-
-      *count += g_strcmp0 (extra_of (calls, i, "path").text, path) == 0;
-      most = MAX (most, *count);
-    }
-  return most;
-}
-
 static uint64_t
 sum_naps (int column)
 {
@@ -170,7 +151,7 @@ assert_traced (void)
   ck_assert_uint_ge (count_wakings (all, "waits", "[interrupt]"), 6);
   assert_leaves_us_out (all, "wait");
   assert_leaves_us_out (all, "io");
-  ck_assert_uint_eq (count_most_calls_on (all, "/out/data"), 15);
+  ck_assert_uint_eq (calls_of (all, "/out/data").n_calls, 3 * 15 + 2); /* `rm` finds it twice */
   assert_contains (folded_of (all, "kmem"), ";main;pipe;");
 
   ck_assert_uint_ge (count_wakings (command, "waits", "[interrupt]"), 2);
@@ -180,10 +161,16 @@ assert_traced (void)
 START_TEST (waits_and_file_calls_of_the_whole_system)
 {
   run_in_guest ("cat /proc/mounts > /tmp/mounts\n"
+                "mkdir /tmp/names\n"
+                "(cd /tmp/names && stashprof-cli record -e io -o /out/names -- file-names) > printed\n"
                 "stashprof-cli record -a -e wait,io,kmem -o kinds -- "
                 "sh -ec 'for run in 1 2 3; do rm -f data; files; waits; done' > measured\n"
                 "stashprof-cli record -e wait,sched:sched_waking --all-wakers -o wakers -- waits\n"
                 "cmp /tmp/mounts /proc/mounts\n");
   assert_traced ();
+
+  g_autoptr (Recording) names = recording_from_file ("names", NULL);
+
+  assert_file_names (names, shell_output ("cat printed"));
 }
 END_TEST
