@@ -169,7 +169,8 @@ START_TEST (what_cannot_be_recorded_says_why)
   assert_refused (RECORD_TRACED " -e sched:wakeup", "sched:sched_wakeup");
   assert_refused (RECORD_TRACED " -e sched:nothing", "It has sched:");
   assert_refused (RECORD_TRACED " -e ../events/sched:sched_switch", "no tracepoint called");
-  assert_refused ("touch trace_pipe; " RECORD_TRACED " -e io --tracing-dir .", "not in the kernel's tracefs");
+  assert_refused ("touch trace_pipe; " RECORD_TRACED " -e io --unwind dwarf --tracing-dir .",
+                  "not in the kernel's tracefs");
   assert_refused ("stashprof-cli record --engine ftrace -e kmem", "Use --engine perf");
   assert_contains (run_shell ("stashprof-cli doctor --engine perf -p $$").out, "ok       -e io");
   ck_assert_str_eq (shell_output ("cat /proc/mounts"), mounts);
