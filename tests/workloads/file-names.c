@@ -373,6 +373,8 @@ fault (void)
   volatile char *shared = map (2 * step, MAP_SHARED, fd, (off_t) step);
   volatile char *private = map (step, MAP_PRIVATE, fd, 0);
 
+  /* Its own code must not fault later. */
+  bytes[0] = *(const volatile char *) touch_memory;
   touch_file (shared + 5);
   touch_file (shared + step + 6);
   printf ("fault %s/mapped %zu\nfault %s/mapped %zu\n", here, step + 5, here, 2 * step + 6);
