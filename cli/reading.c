@@ -14,6 +14,7 @@ static const struct
   TransformType type;
 } transform_options[] = {
   { "--focus", TRANSFORM_FOCUS },
+  { "--wakers-of", TRANSFORM_WAKERS_OF },
   { "--hide", TRANSFORM_HIDE_FUNCTION },
   { "--hide-module", TRANSFORM_HIDE_MODULE },
   { "--collapse-recursion", TRANSFORM_COLLAPSE_RECURSION },
@@ -100,6 +101,8 @@ new_selection_group (Selection *selection, char **host)
     { "split", 0, 0, G_OPTION_ARG_FILENAME, &selection->split, "Put a field's value under each stack",
       "FIELD" },
     { "focus", 0, bytes, call, parse_transform, "Only samples in a function, with it as the root",
+      "FUNCTION" },
+    { "wakers-of", 0, bytes, call, parse_transform, "The stacks that ended the waits in a function",
       "FUNCTION" },
     { "hide", 0, bytes, call, parse_transform, "Give a function's own time to its callers", "FUNCTION" },
     { "hide-module", 0, bytes, call, parse_transform, "The same for every function of a module", "MODULE" },

@@ -31,9 +31,18 @@ static const ExtraInfo wait_extras[N_WAIT_EXTRAS] = {
   [WAIT_EXTRA_WAKER_TID] = { "waker-tid", EXTRA_NUMBER },
   [WAIT_EXTRA_WAKER] = { "waker", EXTRA_TEXT },
   [WAIT_EXTRA_COUNT] = { "count", EXTRA_NUMBER },
+  [WAIT_EXTRA_WAKER_STACK] = { "waker-stack", EXTRA_STACK },
 };
 
 const KindInfo kind_wait = {
+  .name = "wait",
+  .unit = UNIT_NANOSECONDS,
+  .flags = KIND_HAS_TIME | KIND_HAS_CPU | KIND_HAS_WEIGHT,
+  .n_extras = WAIT_EXTRA_WAKER_STACK,
+  .extras = wait_extras,
+};
+
+const KindInfo kind_wait_with_waker_stack = {
   .name = "wait",
   .unit = UNIT_NANOSECONDS,
   .flags = KIND_HAS_TIME | KIND_HAS_CPU | KIND_HAS_WEIGHT,

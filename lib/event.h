@@ -63,6 +63,7 @@ typedef enum
   EXTRA_NUMBER = 0,
   EXTRA_ADDRESS = 1,
   EXTRA_TEXT = 2,
+  EXTRA_STACK = 3, /* a second stack, of any thread; it comes after the extras of other types */
 } ExtraType;
 
 typedef struct
@@ -71,10 +72,14 @@ typedef struct
   ExtraType type;
 } ExtraInfo;
 
+typedef struct Event Event;
+
+/* In an event, EXTRA_STACK is a `sample`. In a recording it is a `number`: a StackId, or 0 for none. */
 typedef union
 {
   int64_t number;
-  const char *text; /* NULL if unknown */
+  const char *text;    /* NULL if unknown */
+  const Event *sample; /* only its thread, time and stack count; NULL if unknown */
 } ExtraValue;
 
 typedef enum
@@ -263,7 +268,7 @@ typedef struct HeapBatch HeapBatch; /* in lib/capture/heap-batch.h */
 /* `pid` may be unknown while `tid` is known: the process is then looked up in /proc, if there is one,
  * or taken to be the thread itself. With both unknown, a sample belongs to a process called
  * `sample.comm`, or to a nameless one that no view shows. */
-typedef struct
+struct Event
 {
   EventType type;
   int32_t cpu;
@@ -331,7 +336,7 @@ typedef struct
     } fact;
     const char *note;
   };
-} Event;
+};
 
 typedef struct
 {
@@ -408,6 +413,9 @@ typedef enum
  * timestamp is the wait's start and the weight its duration. An unknown id or duration is -1. */
 extern const KindInfo kind_wait;
 
+/* The same, with WAIT_EXTRA_WAKER_STACK. */
+extern const KindInfo kind_wait_with_waker_stack;
+
 #define WAIT_SLEEPING "sleeping"   /* blocked interruptibly */
 #define WAIT_BLOCKED "blocked"     /* blocked uninterruptibly, as for a disk */
 #define WAIT_PREEMPTED "preempted" /* still runnable */
@@ -423,5 +431,6 @@ typedef enum
   WAIT_EXTRA_WAKER,       /* text: that thread's name */
   WAIT_EXTRA_COUNT,       /* above 1 if separate short waits were summed; 0 for part of a long wait that
                            * continues in the thread's next sample */
+  WAIT_EXTRA_WAKER_STACK, /* where the waker stood when it woke the thread */
   N_WAIT_EXTRAS,
 } WaitExtra;

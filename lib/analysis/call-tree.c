@@ -170,6 +170,8 @@ step (CallTree *self, Position at, FunctionId function)
     {
       const Transform *transform = transform_at (self->selection, i);
 
+      if (transform->type == TRANSFORM_WAKERS_OF)
+        continue;
       if (transform->type == TRANSFORM_MERGE_PROCESSES)
         function = merge_process (self, function);
       else if (transform->type != TRANSFORM_FOCUS)

@@ -5,6 +5,14 @@
 #include "lib/model/hosts.h"
 #include "lib/util/input-limits.h"
 
+/* How stacks are copied, and which have been. */
+typedef struct
+{
+  CallTree *tree; /* NULL without transforms */
+  IdMap frames;
+  IdMap paths; /* by process and stack, or with transforms by process and node */
+} StackCopies;
+
 /* Each IdMap maps an id in `from` to the id of its copy in `to`. */
 typedef struct
 {
@@ -19,12 +27,12 @@ typedef struct
   int64_t shift_ns;
   int64_t from_ns;
   int64_t to_ns;
-  CallTree *tree; /* NULL without transforms */
   IdMap processes;
   IdMap threads;
   IdMap modules;
-  IdMap frames;
-  IdMap paths; /* by process and stack, or with transforms by process and node */
+  IdMap wakers; /* threads, by process and tid */
+  StackCopies stacks;
+  StackCopies second_stacks; /* of EXTRA_STACK, which no transform changes */
   GArray *pending;
 } Copier;
 
@@ -110,64 +118,107 @@ make_frame (Copier *self, FrameId id)
 /* Copies the frame of `step`, which is a StackId, or a NodeId if there are transforms. Returns ID_NONE for a
  * process frame, because copy_stack() starts every stack with the process of the sample's thread. */
 static FrameId
-copy_step (Copier *self, uint32_t step, StackEnd end)
+copy_step (Copier *self, StackCopies *copies, uint32_t step, StackEnd end)
 {
-  const uint32_t id = self->tree != NULL
-                          ? call_tree_get_node (self->tree, step)->function
+  const uint32_t id = copies->tree != NULL
+                          ? call_tree_get_node (copies->tree, step)->function
                           : stack_stash_get_node (recording_get_stash (self->from), step).frame;
   Location location = { .function = id };
 
-  if (self->tree != NULL ? catalog_get_function (self->from_catalog, id)->flags & FUNCTION_PROCESS
-                         : catalog_get_frame (self->from_catalog, id)->type == FRAME_PROCESS)
+  if (copies->tree != NULL ? catalog_get_function (self->from_catalog, id)->flags & FUNCTION_PROCESS
+                           : catalog_get_frame (self->from_catalog, id)->type == FRAME_PROCESS)
     return ID_NONE;
-  if (self->tree != NULL && id == FUNCTION_ID_TRUNCATED)
+  if (copies->tree != NULL && id == FUNCTION_ID_TRUNCATED)
     return catalog_intern_frame (self->to_catalog, &(Frame){ FRAME_CUT, ID_NONE, end });
 
-  if (id_map_lookup (&self->frames, id) == ID_NONE)
+  if (id_map_lookup (&copies->frames, id) == ID_NONE)
     {
-      if (self->tree != NULL)
+      if (copies->tree != NULL)
         location = copy_location (self, location);
-      id_map_insert (&self->frames, id,
-                     self->tree != NULL ? catalog_intern_location (self->to_catalog, &location)
-                                        : make_frame (self, id));
+      id_map_insert (&copies->frames, id,
+                     copies->tree != NULL ? catalog_intern_location (self->to_catalog, &location)
+                                          : make_frame (self, id));
     }
-  return id_map_lookup (&self->frames, id);
+  return id_map_lookup (&copies->frames, id);
 }
 
 static StackId
-copy_stack (Copier *self, ProcessId process, const Pick *pick)
+copy_stack (Copier *self, StackCopies *copies, ProcessId process, const Pick *pick)
 {
   const StackId stack = pick->sample.stack;
   StackStash *stash = recording_get_stash (self->to);
-  const StackEnd end = self->tree != NULL ? call_tree_get_stack_ends (self->tree)[stack] : STACK_WHOLE;
-  uint32_t step = self->tree != NULL ? pick->node : stack;
+  const StackEnd end = copies->tree != NULL ? call_tree_get_stack_ends (copies->tree)[stack] : STACK_WHOLE;
+  uint32_t step = copies->tree != NULL ? pick->node : stack;
   StackId copy = ID_NONE;
 
   g_array_set_size (self->pending, 0);
-  while (step != 0 && (copy = id_map_lookup (&self->paths, id_pair (process, step))) == ID_NONE)
+  while (step != 0 && (copy = id_map_lookup (&copies->paths, id_pair (process, step))) == ID_NONE)
     {
       g_array_append_val (self->pending, step);
-      step = self->tree != NULL ? call_tree_get_node (self->tree, step)->parent
-                                : stack_stash_get_node (recording_get_stash (self->from), step).parent;
+      step = copies->tree != NULL ? call_tree_get_node (copies->tree, step)->parent
+                                  : stack_stash_get_node (recording_get_stash (self->from), step).parent;
     }
   if (copy == ID_NONE)
     copy = stack_stash_intern (stash, STACK_ROOT, recording_get_process_frame (self->to, process));
 
   for (guint i = self->pending->len; i-- > 0;)
     {
-      const FrameId frame = copy_step (self, g_array_index (self->pending, uint32_t, i), end);
+      const FrameId frame = copy_step (self, copies, g_array_index (self->pending, uint32_t, i), end);
 
       if (frame != ID_NONE)
         copy = stack_stash_intern (stash, copy, frame);
-      id_map_insert (&self->paths, id_pair (process, g_array_index (self->pending, uint32_t, i)), copy);
+      id_map_insert (&copies->paths, id_pair (process, g_array_index (self->pending, uint32_t, i)), copy);
     }
-  if (self->tree == NULL && pick->leaf != ID_NONE)
+  if (copies->tree == NULL && pick->leaf != ID_NONE)
     {
       const Location leaf = copy_location (self, (Location){ .function = pick->leaf });
 
       copy = stack_stash_intern (stash, copy, catalog_intern_location (self->to_catalog, &leaf));
     }
   return copy;
+}
+
+static ProcessId
+copy_process_of (Copier *self, StackId stack)
+{
+  const StackStash *stash = recording_get_stash (self->from);
+  StackNode node = stack_stash_get_node (stash, stack);
+
+  while (node.parent != STACK_ROOT)
+    node = stack_stash_get_node (stash, node.parent);
+  return copy_process (self, (ProcessId) catalog_get_frame (self->from_catalog, node.frame)->value);
+}
+
+static ExtraValue
+copy_extra (Copier *self, ExtraType type, ExtraValue value)
+{
+  if (type == EXTRA_STACK && value.number != STACK_ROOT)
+    {
+      const Pick pick = { .sample.stack = (StackId) value.number, .leaf = ID_NONE };
+
+      value.number =
+          copy_stack (self, &self->second_stacks, copy_process_of (self, pick.sample.stack), &pick);
+    }
+  return value;
+}
+
+/* Formats take a sample's process from its thread, so a waker's stack needs a thread of the waker's process.
+ */
+static ThreadId
+copy_waker (Copier *self, SampleIter *iter, const Pick *pick)
+{
+  const RecordedThread thread = {
+    .process = copy_process_of (self, pick->sample.stack),
+    .tid = (int32_t) sample_iter_get_field (iter, pick, WAIT_EXTRA_WAKER_TID).number,
+    .start_ns = TIME_UNKNOWN,
+    .end_ns = TIME_UNKNOWN,
+    .name = sample_iter_get_field (iter, pick, WAIT_EXTRA_WAKER).text,
+  };
+  const uint64_t key = id_pair (thread.process, (uint32_t) thread.tid);
+
+  if (id_map_lookup (&self->wakers, key) == ID_NONE)
+    id_map_insert (&self->wakers, key, joiner_add_thread (self->joiner, &thread));
+  return id_map_lookup (&self->wakers, key);
 }
 
 static bool
@@ -239,8 +290,8 @@ copy_samples (Copier *self, KindId source, KindId kind)
   for (uint32_t i = 0; i < to->n_extras; i++)
     sources[i] = extract_find_extra (measure->columns, &to->extras[i], i);
   sample_iter_add_named_leaves (iter);
-  if (self->tree != NULL)
-    sample_iter_use_tree (iter, self->tree);
+  if (self->stacks.tree != NULL)
+    sample_iter_use_tree (iter, self->stacks.tree);
   for (Pick pick; sample_iter_next (iter, &pick);)
     {
       Sample sample = pick.sample;
@@ -249,10 +300,15 @@ copy_samples (Copier *self, KindId source, KindId kind)
       if (!selected[sample.thread])
         continue;
       for (uint32_t extra = 0; extra < to->n_extras; extra++)
-        extras[extra] = sources[extra] != ID_NONE ? sample_iter_get_field (iter, &pick, sources[extra])
-                                                  : (ExtraValue){ 0 };
-      sample.thread = copy_thread (self, sample.thread);
-      sample.stack = copy_stack (self, recording_get_thread (self->to, sample.thread).process, &pick);
+        extras[extra] = sources[extra] != ID_NONE
+                            ? copy_extra (self, to->extras[extra].type,
+                                          sample_iter_get_field (iter, &pick, sources[extra]))
+                            : (ExtraValue){ 0 };
+      sample.thread = measure->weighing == WEIGH_ON_WAKER && sample.stack != STACK_ROOT
+                          ? copy_waker (self, iter, &pick)
+                          : copy_thread (self, sample.thread);
+      sample.stack =
+          copy_stack (self, &self->stacks, recording_get_thread (self->to, sample.thread).process, &pick);
       sample.time_ns = shift_time (self, sample.time_ns != TIME_UNKNOWN ? sample.time_ns : start_ns);
       sample.weight = convert_weight (sample.weight, has_same_unit, factor);
       recording_add_sample (self->to, kind, &sample, extras);
@@ -340,6 +396,14 @@ align_times (Copier *self)
 }
 
 static void
+stack_copies_clear (StackCopies *self)
+{
+  call_tree_unref (self->tree);
+  id_map_clear (&self->frames);
+  id_map_clear (&self->paths);
+}
+
+static void
 copy (Joiner *joiner,
       Recording *from,
       const Selection *selection,
@@ -356,7 +420,7 @@ copy (Joiner *joiner,
     .selection = selection,
     .host = host,
     .hosts = hosts_list (from),
-    .tree = selection->transforms->len > 0 ? call_tree_new (from, selection) : NULL,
+    .stacks.tree = selection->transforms->len > 0 ? call_tree_new (from, selection) : NULL,
     .pending = g_array_new (FALSE, FALSE, sizeof (uint32_t)),
   };
 
@@ -368,13 +432,13 @@ copy (Joiner *joiner,
   copy_counters (&self);
   copy_losses (&self);
 
-  call_tree_unref (self.tree);
   g_ptr_array_unref (self.hosts);
   id_map_clear (&self.processes);
   id_map_clear (&self.threads);
   id_map_clear (&self.modules);
-  id_map_clear (&self.frames);
-  id_map_clear (&self.paths);
+  id_map_clear (&self.wakers);
+  stack_copies_clear (&self.stacks);
+  stack_copies_clear (&self.second_stacks);
   g_array_unref (self.pending);
 }
 

@@ -52,7 +52,11 @@ kind_is_like (const KindInfo *kind, const KindInfo *model)
 uint32_t
 fields_count (const KindInfo *kind)
 {
-  return kind->n_extras + kind_is_like (kind, &kind_io);
+  uint32_t n_fields = kind->n_extras;
+
+  while (n_fields > 0 && kind->extras[n_fields - 1].type == EXTRA_STACK)
+    n_fields--;
+  return n_fields + kind_is_like (kind, &kind_io);
 }
 
 const char *

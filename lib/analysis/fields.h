@@ -18,6 +18,7 @@ typedef uint32_t FieldId;
  * since a file may use it for anything. */
 bool kind_is_like (const KindInfo *kind, const KindInfo *model);
 
+/* A stack is no field. */
 uint32_t fields_count (const KindInfo *kind);
 const char *field_get_name (const KindInfo *kind, FieldId field);
 

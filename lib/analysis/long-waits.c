@@ -6,35 +6,38 @@ struct LongWaits
   IdMap by_sample;
 };
 
-/* Whether the wait is unfinished and `sample` starts exactly where its last sample ends. */
+/* Whether the wait is unfinished, and the sample starts in the same state exactly where the wait's last one
+ * ends. Stacks are not compared, since each segment of a file has its own ids for them. */
 static bool
-continues (const Samples *samples, const WaitParts *wait, const Sample *sample)
+continues (const Samples *samples, const WaitParts *wait, size_t index)
 {
   const Sample last = samples_get (samples, wait->last);
 
   return samples_get_extra (samples, wait->last, WAIT_EXTRA_COUNT).number == 0 &&
-         (uint64_t) (sample->time_ns - last.time_ns) == last.weight;
+         samples_get_extra (samples, wait->last, WAIT_EXTRA_STATE).text ==
+             samples_get_extra (samples, index, WAIT_EXTRA_STATE).text &&
+         (uint64_t) (samples_get (samples, index).time_ns - last.time_ns) == last.weight;
 }
 
 LongWaits *
 long_waits_new (const Samples *samples, size_t length)
 {
   LongWaits *self = g_new0 (LongWaits, 1);
-  g_auto (IdMap) latest = { 0 }; /* by thread and stack */
+  g_auto (IdMap) latest = { 0 }; /* by thread */
 
   self->waits = g_array_new (FALSE, FALSE, sizeof (WaitParts));
   for (size_t i = 0; i < length; i++)
     {
-      const Sample sample = samples_get (samples, i);
-      uint32_t wait = id_map_lookup (&latest, id_pair (sample.thread, sample.stack));
+      const ThreadId thread = samples_get (samples, i).thread;
+      uint32_t wait = id_map_lookup (&latest, thread);
 
-      if (wait != ID_NONE && continues (samples, &g_array_index (self->waits, WaitParts, wait), &sample))
+      if (wait != ID_NONE && continues (samples, &g_array_index (self->waits, WaitParts, wait), i))
         g_array_index (self->waits, WaitParts, wait).last = i;
       else if (samples_get_extra (samples, i, WAIT_EXTRA_COUNT).number == 0)
         {
           wait = self->waits->len;
           g_array_append_vals (self->waits, &(WaitParts){ i, i }, 1);
-          id_map_insert (&latest, id_pair (sample.thread, sample.stack), wait);
+          id_map_insert (&latest, thread, wait);
         }
       else
         continue;

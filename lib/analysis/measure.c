@@ -13,6 +13,7 @@ typedef struct
 
 static const Derivation derivations[] = {
   { "wait", WEIGH_COUNT, { "wait-count", "waits", 1, DERIVED_FLAGS, 0, NULL } },
+  { "wait", WEIGH_ON_WAKER, { KIND_WAKER, UNIT_NANOSECONDS, 1, DERIVED_FLAGS, 0, NULL } },
   { "wait", WEIGH_WALL, { "wall", UNIT_NANOSECONDS, 1, DERIVED_FLAGS, 0, NULL } },
   { "kmem", WEIGH_COUNT, { "kmem-calls", "calls", 1, DERIVED_FLAGS, 0, NULL } },
   { "io", WEIGH_COUNT, { "io-calls", "calls", 1, DERIVED_FLAGS, 0, NULL } },
@@ -26,6 +27,7 @@ measure_explain (const char *name)
     { "cpu", "Time on the CPU" },
     { "wait", "Time off the CPU" },
     { "wait-count", "Number of waits" },
+    { KIND_WAKER, "Waits by waker's stack" },
     { "wall", "Running and waiting" },
     { "alloc", "Bytes allocated" },
     { "alloc-calls", "Number of allocations" },
@@ -75,6 +77,8 @@ derive (const Recording *recording, const Derivation *derivation)
 
   if (derivation->weighing == WEIGH_WALL)
     is_possible &= kind_is_like (source.kind, &kind_wait) && measure_get_cpu_ns (recording) > 0;
+  else if (derivation->weighing == WEIGH_ON_WAKER)
+    is_possible &= kind_is_like (source.kind, &kind_wait_with_waker_stack);
   else if (derivation->weighing == WEIGH_BYTES_MOVED)
     is_possible &= kind_is_like (source.kind, &kind_io);
   return is_possible ? (Measure){ source.id, source.kind, &derivation->kind, derivation->weighing }
@@ -128,7 +132,7 @@ measure_get_copy_kind (const Measure *self)
   KindInfo kind = *self->kind;
 
   kind.flags |= self->columns->flags;
-  kind.n_extras = self->columns->n_extras;
+  kind.n_extras = self->weighing != WEIGH_ON_WAKER ? self->columns->n_extras : 0;
   kind.extras = self->columns->extras;
   return kind;
 }

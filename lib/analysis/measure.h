@@ -10,7 +10,10 @@ typedef enum
   WEIGH_WALL,  /* the waits, plus the CPU samples converted to time */
   WEIGH_COUNT, /* the events that a sample sums */
   WEIGH_BYTES_MOVED,
+  WEIGH_ON_WAKER, /* each wait as recorded, but on its waker's stack */
 } Weighing;
+
+#define KIND_WAKER "waker"
 
 typedef struct
 {
@@ -31,7 +34,8 @@ Measure measure_find_with_field (const Recording *recording, const char *name, c
  * names. */
 GPtrArray *measures_list (const Recording *recording);
 
-/* The kind for an exported copy of the samples: the measure's name and unit, with the recorded fields. */
+/* The kind for an exported copy of the samples: the measure's name and unit, with the recorded fields. A copy
+ * of `waker` has none: its samples are of the wakers' threads, which those fields do not describe. */
 KindInfo measure_get_copy_kind (const Measure *self);
 
 /* Whether its samples are waits, weighed by how long they last. */

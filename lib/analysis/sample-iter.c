@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/analysis/long-waits.h"
+#include "lib/analysis/waker-stacks.h"
 #include "lib/util/input-limits.h"
 
 enum
@@ -41,6 +42,7 @@ struct SampleIter
   const char *runnable_state;
   const char *running_state;
   LongWaits *long_waits; /* NULL until a waker is asked for */
+  WakerStacks *wakers;   /* NULL unless the measure is `waker` */
 
   FieldId split;
   IdMap leaves; /* by value */
@@ -119,6 +121,8 @@ create (const Recording *recording, const Selection *selection, Measure measure)
       self->runnable_state = catalog_intern_text (self->catalog, WAIT_RUNNABLE);
       self->running_state = catalog_intern_text (self->catalog, WAIT_RUNNING);
     }
+  if (measure.weighing == WEIGH_ON_WAKER)
+    self->wakers = waker_stacks_new (recording, selection);
   if (selection->filters->len > 0)
     self->threads = selection_list_threads (selection, recording);
   if (measure.columns->flags & KIND_HAS_TIME)
@@ -150,6 +154,7 @@ sample_iter_free (SampleIter *self)
   g_array_unref (self->tests);
   id_map_clear (&self->leaves);
   long_waits_free (self->long_waits);
+  waker_stacks_free (self->wakers);
   call_tree_unref (self->tree);
   g_free (self);
 }
@@ -178,7 +183,7 @@ sample_iter_add_leaves (SampleIter *self)
 {
   if (self->selection->split != NULL)
     self->split = field_find (self->measure.columns, self->selection->split);
-  else if (self->has_states)
+  else if (self->has_states && self->wakers == NULL)
     self->split = WAIT_EXTRA_STATE;
   sample_iter_tell_apart (self, self->split);
 }
@@ -214,6 +219,13 @@ sample_iter_follow_focus (SampleIter *self, Recording *recording)
   sample_iter_use_tree (self, tree);
 }
 
+static bool
+is_about_waker (const SampleIter *self, FieldId field)
+{
+  return self->has_states && (field == WAIT_EXTRA_WAKER || field == WAIT_EXTRA_WAKER_TID ||
+                              self->measure.columns->extras[field].type == EXTRA_STACK);
+}
+
 ExtraValue
 sample_iter_get_field (SampleIter *self, const Pick *pick, FieldId field)
 {
@@ -228,9 +240,8 @@ sample_iter_get_field (SampleIter *self, const Pick *pick, FieldId field)
   if (pick->index == SIZE_MAX && columns->extras[field].type == EXTRA_TEXT)
     return (ExtraValue){ .text = NULL };
   if (pick->index == SIZE_MAX)
-    return (ExtraValue){ .number = -1 };
-  if (self->has_states && (field == WAIT_EXTRA_WAKER || field == WAIT_EXTRA_WAKER_TID) && pick->count == 0 &&
-      !pick->is_second_part)
+    return (ExtraValue){ .number = columns->extras[field].type == EXTRA_STACK ? (int64_t) STACK_ROOT : -1 };
+  if (is_about_waker (self, field) && pick->count == 0 && !pick->is_second_part)
     {
       if (self->long_waits == NULL)
         self->long_waits = long_waits_new (self->samples, self->length);
@@ -398,12 +409,27 @@ find_leaf (SampleIter *self, const Pick *pick)
   return leaf;
 }
 
+/* False if the selection asks for the wakers of other waits. */
+static bool
+move_to_waker (SampleIter *self, Pick *pick)
+{
+  if (!waker_stacks_selects (self->wakers, pick->sample.stack))
+    return false;
+  pick->sample.stack = (StackId) sample_iter_get_field (self, pick, WAIT_EXTRA_WAKER_STACK).number;
+  if (pick->sample.stack == STACK_ROOT)
+    pick->leaf = waker_stacks_get_stand_in (self->wakers, pick->state == self->preempted_state,
+                                            sample_iter_get_field (self, pick, WAIT_EXTRA_WAKER).text);
+  return true;
+}
+
 static bool
 admit (SampleIter *self, Pick *pick)
 {
   for (guint i = 0; i < self->tests->len; i++)
     if (!passes_test (self, &g_array_index (self->tests, Test, i), pick))
       return false;
+  if (self->wakers != NULL && !move_to_waker (self, pick))
+    return false;
   if (self->split != ID_NONE)
     pick->leaf = find_leaf (self, pick);
   if (self->tree != NULL)

@@ -1,5 +1,6 @@
 /* Iterates over the selected samples, weighted according to the selection's measure. Use an iterator from one
- * thread. A wait is clipped to the selected time range. */
+ * thread. A wait is clipped to the selected time range. For `waker`, a pick has the waiting thread and
+ * the waker's stack; without one it has the empty stack, and a leaf that says what is known. */
 #pragma once
 
 #include "lib/analysis/call-tree.h"

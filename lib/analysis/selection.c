@@ -126,11 +126,36 @@ replace_text (char **text, const char *by)
   *text = g_strdup (by);
 }
 
+static void
+carry_focuses (Selection *self, bool is_to_wakers)
+{
+  for (guint i = self->transforms->len; i-- > 0;)
+    {
+      Transform *transform = &g_array_index (self->transforms, Transform, i);
+
+      if (transform->type == TRANSFORM_WAKERS_OF)
+        transform->type = TRANSFORM_FOCUS;
+      else if (transform->type == TRANSFORM_FOCUS && is_to_wakers)
+        transform->type = TRANSFORM_WAKERS_OF;
+      else if (transform->type == TRANSFORM_FOCUS)
+        g_array_remove_index (self->transforms, i);
+    }
+}
+
+static const char *
+get_kind_name (const Selection *self)
+{
+  return self->kind == NULL && selection_has_transform (self, TRANSFORM_WAKERS_OF) ? KIND_WAKER : self->kind;
+}
+
 void
 selection_set_kind (Selection *self, const Recording *recording, const char *kind)
 {
   const KindInfo *columns = measure_find (recording, kind).columns;
+  const bool is_to_wakers = g_strcmp0 (kind, KIND_WAKER) == 0;
 
+  if (is_to_wakers != (g_strcmp0 (get_kind_name (self), KIND_WAKER) == 0))
+    carry_focuses (self, is_to_wakers);
   replace_text (&self->kind, kind);
   for (guint i = self->conditions->len; i-- > 0;)
     if (field_find (columns, condition_at (self, i)->field) == ID_NONE)
@@ -148,14 +173,14 @@ selection_set_split (Selection *self, const char *field)
 Measure
 selection_find_measure (const Selection *self, const Recording *recording)
 {
-  return measure_find_with_field (recording, self->kind,
+  return measure_find_with_field (recording, get_kind_name (self),
                                   self->conditions->len > 0 ? condition_at (self, 0)->field : self->split);
 }
 
 bool
 selection_names_kind (const Selection *self)
 {
-  return self->kind != NULL || self->conditions->len > 0 || self->split != NULL;
+  return get_kind_name (self) != NULL || self->conditions->len > 0 || self->split != NULL;
 }
 
 bool
@@ -295,6 +320,7 @@ transform_matches (const Transform *self, const Catalog *catalog, FunctionId id)
   switch (self->type)
     {
     case TRANSFORM_FOCUS:
+    case TRANSFORM_WAKERS_OF:
     case TRANSFORM_HIDE_FUNCTION:
       return self->function != ID_NONE ? self->function == id : g_strcmp0 (self->name, function->name) == 0;
     case TRANSFORM_HIDE_MODULE:
@@ -316,14 +342,25 @@ transform_names_marker (const Transform *self)
   return self->type != TRANSFORM_HIDE_MODULE && self->name != NULL && self->name[0] == '[';
 }
 
+static const char *
+advise_on_kind (const char *name)
+{
+  if (g_str_equal (name, KIND_WAKER))
+    return "\nFor the stacks of wakers, record -e wait as root, with --unwind auto or kernel.";
+  return g_str_equal (name, "wall") ? "\nFor wall-clock time, record with -e cpu,wait." : "";
+}
+
 static bool
 check_kind (const Selection *self, const Recording *recording, GError **error)
 {
   const Measure measure = selection_find_measure (self, recording);
+  const char *name = get_kind_name (self);
 
+  if (selection_has_transform (self, TRANSFORM_WAKERS_OF) && !g_str_equal (name, KIND_WAKER))
+    return fail (error, STASHPROF_ERROR_FAILED, "--wakers-of shows the kind waker, and not %s", name);
   if (selection_has_range (self) && !(measure.kind->flags & KIND_HAS_TIME))
     return fail (error, STASHPROF_ERROR_FAILED, "its samples have no times, so a range cannot be selected");
-  if (measure.id != ID_NONE || self->kind == NULL)
+  if (measure.id != ID_NONE || name == NULL)
     return true;
 
   g_autoptr (GPtrArray) names = measures_list (recording);
@@ -332,9 +369,8 @@ check_kind (const Selection *self, const Recording *recording, GError **error)
 
   g_autofree char *list = g_strjoinv (", ", (GStrv) names->pdata);
 
-  return fail (error, STASHPROF_ERROR_FAILED, "it has no samples of the kind \"%s\"; it has: %s%s",
-               self->kind, list[0] != '\0' ? list : "none",
-               g_str_equal (self->kind, "wall") ? "\nFor wall-clock time, record with -e cpu,wait." : "");
+  return fail (error, STASHPROF_ERROR_FAILED, "it has no samples of the kind \"%s\"; it has: %s%s", name,
+               list[0] != '\0' ? list : "none", advise_on_kind (name));
 }
 
 bool

@@ -23,6 +23,7 @@ typedef struct
 typedef enum
 {
   TRANSFORM_FOCUS,              /* only samples in the function, with its outermost call as the root */
+  TRANSFORM_WAKERS_OF,          /* for `waker`: only waits whose own stack has the function */
   TRANSFORM_HIDE_FUNCTION,      /* its own time goes to its caller, and its callees move up */
   TRANSFORM_HIDE_MODULE,        /* the same for each function of the module, by name or path */
   TRANSFORM_COLLAPSE_RECURSION, /* a call of a function that is on the stack returns to that call */
@@ -78,11 +79,14 @@ void selection_add_transform (Selection *self, TransformType type, const char *n
 void selection_add_condition (Selection *self, const char *field, const char *value, bool keeps);
 void selection_remove_conditions (Selection *self, const char *field);
 
-/* Both accept NULL. Setting the kind removes the conditions and the split on fields that it lacks. */
+/* Both accept NULL. Setting the kind removes the conditions and the split on fields that it lacks.
+ * Between `waker` and other kinds, a focus turns into TRANSFORM_WAKERS_OF and back, so the same waits stay
+ * selected. */
 void selection_set_kind (Selection *self, const Recording *recording, const char *kind);
 void selection_set_split (Selection *self, const char *field);
 
-/* With no kind named, a field in its conditions or split picks the kind that has it. */
+/* With no kind named, a field in its conditions or split picks the kind that has it, and
+ * TRANSFORM_WAKERS_OF picks `waker`. */
 Measure selection_find_measure (const Selection *self, const Recording *recording);
 
 /* Whether it is about one kind only, by its name or by a field. */
@@ -104,7 +108,7 @@ bool selection_has_ids (const Selection *self, int32_t pid, int32_t tid);
 /* selection_has_thread() for every thread so far, by ThreadId. The caller frees it. */
 bool *selection_list_threads (const Selection *self, const Recording *recording);
 
-/* Whether the transform focuses on the function or hides it. */
+/* Whether the transform names the function. */
 bool transform_matches (const Transform *self, const Catalog *catalog, FunctionId id);
 
 /* Whether the transform names a marker such as `[sleeping]`. The markers of a split are not in the catalog

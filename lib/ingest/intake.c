@@ -248,6 +248,30 @@ locate_thread (const Event *event, Sample *sample, gpointer data)
   return locate_sample (data, event, &(EventStack){ 0 }, NULL, sample);
 }
 
+static StackId
+intern_second_stack (Intake *self, const Event *event)
+{
+  Sample sample = { .stack = STACK_ROOT };
+
+  if (event != NULL)
+    locate_sample (self, event, &event->sample.stack, event->sample.comm, &sample);
+  return sample.stack;
+}
+
+static void
+add_sample (Intake *self, KindId kind, const Sample *sample, const Event *event)
+{
+  const KindInfo *info = event->sample.kind;
+  const ExtraValue *given = event->sample.extras;
+  ExtraValue extras[LIMIT_EXTRAS];
+
+  for (uint32_t i = 0; given != NULL && i < MIN (info->n_extras, LIMIT_EXTRAS); i++)
+    extras[i] = info->extras[i].type == EXTRA_STACK
+                    ? (ExtraValue){ .number = intern_second_stack (self, given[i].sample) }
+                    : given[i];
+  recording_add_sample (self->recording, kind, sample, given != NULL ? extras : NULL);
+}
+
 static void
 take_sample (Intake *self, const Event *event)
 {
@@ -261,7 +285,7 @@ take_sample (Intake *self, const Event *event)
                               process_table_get_thread (self->run->processes, event, event->sample.comm),
                               &event->sample.stack, kind, &sample);
   else if (locate_sample (self, event, &event->sample.stack, event->sample.comm, &sample))
-    recording_add_sample (self->recording, kind, &sample, event->sample.extras);
+    add_sample (self, kind, &sample, event);
 }
 
 static void

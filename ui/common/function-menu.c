@@ -9,6 +9,7 @@ enum
 
 static const char *const transform_titles[] = {
   [TRANSFORM_FOCUS] = "Focus on",
+  [TRANSFORM_WAKERS_OF] = "Wakers of",
   [TRANSFORM_HIDE_FUNCTION] = "Hide",
   [TRANSFORM_HIDE_MODULE] = "Hide Module",
   [TRANSFORM_COLLAPSE_RECURSION] = "Collapse Recursion",
@@ -58,6 +59,29 @@ apply_transform (G_GNUC_UNUSED GtkWidget *item, const Choice *choice)
 {
   if (is_current (choice))
     session_add_transform (choice->session, choice->transform, choice->name, choice->function);
+}
+
+static void
+show_wakers (G_GNUC_UNUSED GtkWidget *item, const Choice *choice)
+{
+  g_autoptr (Selection) selection = selection_copy (session_get_selection (choice->session));
+
+  if (!is_current (choice))
+    return;
+  selection_set_kind (selection, profile_get_recording (choice->profile), KIND_WAKER);
+  if (choice->function != FUNCTION_ID_EVERYTHING)
+    selection_add_transform (selection, TRANSFORM_WAKERS_OF, choice->name, choice->function);
+  session_set_selection (choice->session, selection);
+}
+
+/* Whether the profile shows the stacks of waits, and the recording has those of their wakers. */
+static bool
+has_wakers (const Profile *profile)
+{
+  const Measure *measure = profile_get_measure (profile);
+
+  return measure->weighing != WEIGH_ON_WAKER && measure->id != ID_NONE &&
+         measure->id == measure_find (profile_get_recording (profile), KIND_WAKER).id;
 }
 
 static void
@@ -122,6 +146,8 @@ function_menu_new (Session *session, FunctionId function, GtkWidget *widget)
   GtkWidget *menu = gtk_menu_new ();
 
   add_item (menu, "Go to Function", go_to_function, &choice);
+  if (has_wakers (profile) && (function == FUNCTION_ID_EVERYTHING || !(details->flags & FUNCTION_MARKER)))
+    add_item (menu, "Show the Stacks That Woke It", show_wakers, &choice);
   add_separator (menu);
   if (function != FUNCTION_ID_EVERYTHING)
     {

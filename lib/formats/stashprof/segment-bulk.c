@@ -150,9 +150,22 @@ read_times_cpus_and_weights (const Segment *self, Table *table, Sample *samples,
   table->previous[SAMPLES_TIME] = time_ns;
 }
 
+static StackId
+read_second_stack (const Segment *self, Table *table, uint32_t column)
+{
+  const StackId stack = table_check_id (table, (uint64_t) table_get_change (table, column), table->n_nodes);
+
+  return stack != STACK_ROOT ? self->node_shift + stack : STACK_ROOT;
+}
+
 /* `known` has a bit for each of the table's columns of extras that `kind` has. */
 static void
-read_extras (Table *table, const KindInfo *kind, uint32_t known, ExtraValue *extras, size_t n_rows)
+read_extras (const Segment *self,
+             Table *table,
+             const KindInfo *kind,
+             uint32_t known,
+             ExtraValue *extras,
+             size_t n_rows)
 {
   for (uint32_t i = 0; i < kind->n_extras; i++, known &= known - 1)
     {
@@ -161,6 +174,8 @@ read_extras (Table *table, const KindInfo *kind, uint32_t known, ExtraValue *ext
       for (size_t row = 0; row < n_rows; row++)
         if (kind->extras[i].type == EXTRA_TEXT)
           extras[row * kind->n_extras + i].text = table_get_text (table, column);
+        else if (kind->extras[i].type == EXTRA_STACK)
+          extras[row * kind->n_extras + i].number = read_second_stack (self, table, column);
         else
           extras[row * kind->n_extras + i].number = table_get_change (table, column);
     }
@@ -181,7 +196,7 @@ segment_read_samples (Segment *self, Table *table, size_t n_rows)
 
   read_stacks_and_threads (self, table, samples, n_rows);
   read_times_cpus_and_weights (self, table, samples, n_rows);
-  read_extras (table, info, g_array_index (self->known_extras, uint32_t, stored_kind), extras, n_rows);
+  read_extras (self, table, info, g_array_index (self->known_extras, uint32_t, stored_kind), extras, n_rows);
   if (!table->failed)
     recording_add_samples (self->recording, kind, samples, n_rows, extras);
 }

@@ -151,7 +151,7 @@ read_kind (Segment *self, Table *table)
       const char *name = get_required_text (table, KINDS_EXTRA_NAME);
       const uint64_t type = table_get (table, KINDS_EXTRA_TYPE);
 
-      if (type <= EXTRA_TEXT)
+      if (type <= EXTRA_STACK)
         {
           extras[info.n_extras++] = (ExtraInfo){ name, (ExtraType) type };
           known_extras |= 1U << i;

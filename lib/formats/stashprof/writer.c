@@ -308,10 +308,14 @@ static void
 write_nodes (SegmentWriter *self, const Samples *samples, size_t first, size_t end)
 {
   const StackStash *stash = recording_get_stash (self->recording);
+  const KindInfo *kind = samples_get_kind (samples);
   StackId last = 0;
 
   for (size_t i = first; i < end; i++)
     last = MAX (last, samples_get (samples, i).stack);
+  for (uint32_t extra = 0; extra < kind->n_extras; extra++)
+    for (size_t i = first; kind->extras[extra].type == EXTRA_STACK && i < end; i++)
+      last = MAX (last, (StackId) samples_get_extra (samples, i, extra).number);
   for (; self->n_nodes <= last; self->n_nodes++)
     {
       const StackNode node = stack_stash_get_node (stash, self->n_nodes);
