@@ -6,7 +6,11 @@ enum
 };
 
 void
-wait_tally_emit (const WaitTally *self, const WaitSpan *span, const EventStack *stack, const EventSink *sink)
+wait_tally_emit (const WaitTally *self,
+                 const WaitSpan *span,
+                 const EventStack *stack,
+                 const Event *waker,
+                 const Tracer *tracer)
 {
   static const char *const states[N_WAIT_STATES] = {
     [STATE_SLEEPING] = WAIT_SLEEPING,
@@ -22,6 +26,7 @@ wait_tally_emit (const WaitTally *self, const WaitSpan *span, const EventStack *
     [WAIT_EXTRA_WAKER_TID].number = span->waker.tid,
     [WAIT_EXTRA_WAKER].text = span->waker.name[0] != '\0' ? span->waker.name : NULL,
     [WAIT_EXTRA_COUNT].number = span->count,
+    [WAIT_EXTRA_WAKER_STACK].sample = waker,
   };
   const Event event = {
     .type = EVENT_SAMPLE,
@@ -29,34 +34,34 @@ wait_tally_emit (const WaitTally *self, const WaitSpan *span, const EventStack *
     .pid = self->pid,
     .tid = self->tid,
     .time_ns = span->start_ns,
-    .sample = { .kind = &kind_wait,
+    .sample = { .kind = tracer->kind,
                 .weight = (uint64_t) span->duration_ns,
                 .extras = extras,
                 .stack = *stack },
   };
 
-  event_emit (sink, &event);
+  event_emit (&tracer->sink, &event);
 }
 
 void
-wait_tally_flush (WaitTally *self, int64_t now_ns, const EventSink *sink)
+wait_tally_flush (WaitTally *self, int64_t now_ns, const Tracer *tracer)
 {
   static const EventFrame frame = { .name = "[short waits]" };
 
   for (WaitSpan *sum = self->sums; sum < self->sums + N_WAIT_STATES; sum++)
     if (sum->count > 0 && sum->start_ns <= now_ns - SUM_NS)
       {
-        wait_tally_emit (self, sum, &(EventStack){ .frames = &frame, .n_frames = 1 }, sink);
+        wait_tally_emit (self, sum, &(EventStack){ .frames = &frame, .n_frames = 1 }, NULL, tracer);
         sum->count = 0;
       }
 }
 
 void
-wait_tally_add (WaitTally *self, const WaitSpan *span, const EventSink *sink)
+wait_tally_add (WaitTally *self, const WaitSpan *span, const Tracer *tracer)
 {
   WaitSpan *sum = &self->sums[span->state];
 
-  wait_tally_flush (self, span->start_ns, sink);
+  wait_tally_flush (self, span->start_ns, tracer);
   if (sum->count == 0)
     {
       *sum = *span;

@@ -2,7 +2,7 @@
  * thread. */
 #pragma once
 
-#include "lib/event.h"
+#include "lib/capture/tracers/tracer.h"
 
 typedef enum
 {
@@ -42,9 +42,13 @@ typedef struct
   WaitSpan sums[N_WAIT_STATES];
 } WaitTally;
 
-void
-wait_tally_emit (const WaitTally *self, const WaitSpan *span, const EventStack *stack, const EventSink *sink);
-void wait_tally_add (WaitTally *self, const WaitSpan *span, const EventSink *sink);
+/* `waker` has the waker's thread and stack, or is NULL. */
+void wait_tally_emit (const WaitTally *self,
+                      const WaitSpan *span,
+                      const EventStack *stack,
+                      const Event *waker,
+                      const Tracer *tracer);
+void wait_tally_add (WaitTally *self, const WaitSpan *span, const Tracer *tracer);
 
 /* Emits the sums that are old enough at `now_ns`; for INT64_MAX, all of them. */
-void wait_tally_flush (WaitTally *self, int64_t now_ns, const EventSink *sink);
+void wait_tally_flush (WaitTally *self, int64_t now_ns, const Tracer *tracer);

@@ -26,7 +26,17 @@ wait_task_enter (WaitTask *task, WaitPhase phase, int64_t time_ns)
   task->span =
       (WaitSpan){ .start_ns = time_ns, .cpu = CPU_UNKNOWN, .next = PARTY_UNKNOWN, .waker = task->span.waker };
   if (task->woken_ns < time_ns - EARLY_WAKING_NS || phase == PHASE_RUNNING)
-    task->woken_ns = 0;
+    wait_task_wake (task, 0, &PARTY_UNKNOWN, PID_UNKNOWN, NULL);
+}
+
+void
+wait_task_wake (WaitTask *task, int64_t time_ns, const Party *waker, int32_t waker_pid, EventStack *stack)
+{
+  g_free (task->waker_stack);
+  task->woken_ns = time_ns;
+  task->span.waker = *waker;
+  task->waker_pid = waker_pid;
+  task->waker_stack = stack;
 }
 
 static void

@@ -23,8 +23,11 @@ typedef struct
   WaitSpan span;     /* the part of the wait not yet emitted */
   EventStack *stack; /* held, or NULL */
   bool began_unseen;
-  int64_t woken_ns;   /* or 0 */
-  ProcWait proc_wait; /* read from /proc and not yet applied; `seen_ns` is 0 for none */
+  int64_t woken_ns; /* or 0 */
+  int32_t waker_pid;
+  EventStack *waker_stack; /* held, or NULL */
+  int64_t exec_ns;         /* when it last started a program, or 0 */
+  ProcWait proc_wait;      /* read from /proc and not yet applied; `seen_ns` is 0 for none */
   bool was_looked_up;
   int64_t looked_ns;
   int64_t sampled_until_ns; /* poll /proc until then: it had a sleep too short to look up */
@@ -42,6 +45,10 @@ typedef struct
 
 /* Starts a phase, and drops what was known of the last one. */
 void wait_task_enter (WaitTask *task, WaitPhase phase, int64_t time_ns);
+
+/* Takes `stack`, which is held or NULL. With `waker_pid` unknown, the stack is put under the waker's name. */
+void
+wait_task_wake (WaitTask *task, int64_t time_ns, const Party *waker, int32_t waker_pid, EventStack *stack);
 
 /* Whether to read `proc_wait` now. A thread with short sleeps is read every `sample_ns`. */
 bool wait_task_needs_lookup (const WaitTask *task, int64_t now_ns, int64_t sample_ns);

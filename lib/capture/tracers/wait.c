@@ -1,12 +1,8 @@
-/* `wait`: the time from each switch off a CPU to the thread's next switch onto one.
- *
- * The times come from PERF_RECORD_SWITCH, which is small, needs no privilege and goes on during a pause. The
- * stack, the state, the next thread and the waker come from other probes, which may be refused or lost. */
+/* `wait`: the time from each switch off a CPU to the thread's next switch onto one. */
+#include "lib/capture/tracers/wait.h"
+
 #include "lib/capture/target.h"
 #include "lib/capture/tracers/held-stack.h"
-#include "lib/capture/tracers/scheduler-frames.h"
-#include "lib/capture/tracers/tracer.h"
-#include "lib/capture/tracers/wait-tasks.h"
 
 enum
 {
@@ -14,9 +10,8 @@ enum
   PART_NS_PER_WAIT = 2000000,  /* which get longer when many threads wait */
   STACKLESS_SHORT_NS = 100000, /* a shorter wait that has no stack is summed */
   MAX_LOOKS_PER_TICK = 256,
-  SAMPLE_NS = 1000000,               /* between two reads of /proc for short sleeps, over all threads */
-  DYING_NS = 1000000000,             /* a thread may switch a few times after its exit */
-  IN_INTERRUPT = 0x08 | 0x10 | 0x40, /* common_flags bits: hardirq, softirq, NMI */
+  SAMPLE_NS = 1000000,   /* between two reads of /proc for short sleeps, over all threads */
+  DYING_NS = 1000000000, /* a thread may switch a few times after its exit */
 };
 
 /* The bits of sched_switch's prev_state. */
@@ -27,34 +22,6 @@ enum
   TASK_DEAD_OR_ZOMBIE = 0x30,
   TASK_ANY_STATE = 0xff,
 };
-
-typedef enum
-{
-  ROLE_SWITCH,
-  ROLE_DEPARTURE, /* sched_switch, which comes just before the switch */
-  ROLE_STACK,     /* the software event instead, if tracepoints are not permitted */
-  ROLE_WAKING,
-} Role;
-
-typedef struct
-{
-  Tracer tracer;
-  PerfField prev_name, prev_tid, prev_state, next_name, next_tid, woken_tid, flags;
-  bool sees_stacks;
-  bool sees_wakers;
-  uint32_t stack_bytes;
-  int64_t min_duration_ns;
-
-  WaitTasks tasks;
-  const GArray *attached_pids;
-  SchedulerFrames scheduler;
-  GStringChunk *texts;
-  bool is_on;
-  int64_t on_ns;
-  int64_t gap_end_ns;
-  guint n_waiting;
-  guint n_sampled;
-} Waits;
 
 /* Samples */
 
@@ -71,6 +38,28 @@ get_stack (const Waits *self, const WaitTask *task)
   return (EventStack){ .frames = task->began_unseen ? &unseen : &refused, .n_frames = 1 };
 }
 
+/* The waker's user addresses mean nothing once its process has started another program. */
+static Event
+describe_waker (const Waits *self, const WaitTask *task)
+{
+  const WaitTask *leader = wait_tasks_find (&self->tasks, task->waker_pid);
+  Event event = event_init (EVENT_SAMPLE);
+  EventStack *stack = &event.sample.stack;
+
+  event.time_ns = task->woken_ns;
+  *stack = *task->waker_stack;
+  if (task->waker_pid == PID_UNKNOWN)
+    {
+      event.sample.comm = task->span.waker.name;
+      return event;
+    }
+  event.pid = task->waker_pid;
+  event.tid = task->span.waker.tid;
+  if (leader != NULL && leader->exec_ns > task->woken_ns)
+    *stack = (EventStack){ stack->addresses, stack->n_kernel, stack->n_kernel, .end = STACK_CUT_UNREAD };
+  return event;
+}
+
 typedef enum
 {
   END_PART,
@@ -84,6 +73,7 @@ emit_wait (Waits *self, WaitTask *task, int64_t end_ns, End end)
 {
   WaitSpan span = task->span;
   const bool is_woken = task->woken_ns >= task->since_ns || (task->woken_ns > 0 && end == END_ARRIVAL);
+  const bool has_waker = is_woken && span.state != STATE_PREEMPTED;
 
   span.start_ns = MAX (span.start_ns, self->on_ns);
   span.duration_ns = end_ns - span.start_ns;
@@ -96,7 +86,7 @@ emit_wait (Waits *self, WaitTask *task, int64_t end_ns, End end)
     span.runnable_ns = CLAMP (end_ns - task->woken_ns, 0, span.duration_ns);
   else
     span.runnable_ns = self->sees_wakers && end != END_ARRIVAL ? 0 : -1;
-  if (span.state == STATE_PREEMPTED || !is_woken)
+  if (!has_waker)
     span.waker = PARTY_UNKNOWN;
   task->span.start_ns = end_ns;
 
@@ -105,138 +95,77 @@ emit_wait (Waits *self, WaitTask *task, int64_t end_ns, End end)
   if (is_whole &&
       span.duration_ns < MAX (self->min_duration_ns, task->stack == NULL ? STACKLESS_SHORT_NS : 0))
     {
-      wait_tally_add (&task->tally, &span, &self->tracer.sink);
+      wait_tally_add (&task->tally, &span, &self->tracer);
       return;
     }
 
   const EventStack stack = get_stack (self, task);
+  const bool has_waker_stack = has_waker && task->waker_stack != NULL;
+  const Event waker = has_waker_stack ? describe_waker (self, task) : (Event){ 0 };
 
-  wait_tally_emit (&task->tally, &span, &stack, &self->tracer.sink);
+  wait_tally_emit (&task->tally, &span, &stack, has_waker_stack ? &waker : NULL, &self->tracer);
   if (is_whole && !self->sees_stacks && task->stack == NULL && span.state != STATE_PREEMPTED)
     task->sampled_until_ns = span.start_ns + NS_PER_SECOND;
 }
 
 /* Records */
 
-static void
-leave (Waits *self, WaitTask *task, const Hit *hit)
+WaitTask *
+waits_admit (Waits *self, int32_t pid, int32_t tid, int64_t time_ns)
+{
+  if (tid <= 0 || pid <= 0)
+    return NULL;
+
+  WaitTask *task = wait_tasks_get (&self->tasks, pid, tid);
+
+  if (task->phase == PHASE_DYING || time_ns < task->since_ns)
+    return NULL;
+  if (time_ns > self->gap_end_ns)
+    return task;
+  wait_task_enter (task, PHASE_PRESUMED, self->gap_end_ns);
+  return NULL;
+}
+
+void
+waits_leave (Waits *self, WaitTask *task, int64_t time_ns, EventStack *stack)
 {
   if (task->phase == PHASE_WAITING && self->is_on)
-    tracer_emit_incomplete (&self->tracer, hit->stamp.time_ns);
-  wait_task_enter (task, PHASE_LEAVING, hit->stamp.time_ns);
-
-  /* The software event's stack starts above __schedule(). */
-  if (hit->role != ROLE_SWITCH)
-    task->stack =
-        scheduler_frames_hold_without (&self->scheduler, hit->stack, hit->role == ROLE_STACK ? 1 : 2);
+    tracer_emit_incomplete (&self->tracer, time_ns);
+  wait_task_enter (task, PHASE_LEAVING, time_ns);
+  task->stack = stack;
 }
 
-static void
-read_name (Waits *self, const PerfField *field, Cursor raw, char *name, size_t size)
+void
+wait_task_set_state (WaitTask *task, uint32_t kernel_state)
 {
-  const char *text = perf_field_read (field, raw, self->texts).text;
-
-  g_strlcpy (name, text != NULL ? text : "", size);
-  g_string_chunk_clear (self->texts);
-}
-
-static void
-take_departure (Waits *self, WaitTask *task, const Hit *hit)
-{
-  const int64_t state = tracepoint_read_number (&self->prev_state, hit->raw);
-  Party *next = &task->span.next;
-
-  leave (self, task, hit);
-  if (state & TASK_DEAD_OR_ZOMBIE)
-    wait_task_enter (task, PHASE_DYING, hit->stamp.time_ns);
-  else if (state & TASK_UNINTERRUPTIBLE)
+  if (kernel_state & TASK_DEAD_OR_ZOMBIE)
+    wait_task_enter (task, PHASE_DYING, task->since_ns);
+  else if (kernel_state & TASK_UNINTERRUPTIBLE)
     task->span.state = STATE_BLOCKED;
-  else if (state & TASK_STOPPED_OR_TRACED)
+  else if (kernel_state & TASK_STOPPED_OR_TRACED)
     task->span.state = STATE_STOPPED;
-  else if (!(state & TASK_ANY_STATE))
+  else if (!(kernel_state & TASK_ANY_STATE))
     task->span.state = STATE_PREEMPTED;
-
-  wait_tasks_set_global_tid (&self->tasks, task,
-                             (int32_t) tracepoint_read_number (&self->prev_tid, hit->raw));
-  read_name (self, &self->prev_name, hit->raw, task->name, sizeof task->name);
-  next->tid = wait_tasks_localize (&self->tasks, tracepoint_read_number (&self->next_tid, hit->raw));
-  if (next->tid != 0)
-    read_name (self, &self->next_name, hit->raw, next->name, sizeof next->name);
-  else
-    *next = (Party){ 0, "[idle]" };
 }
 
-static void
-take_switch (Waits *self, WaitTask *task, const Hit *hit)
+void
+waits_switch_out (Waits *self, WaitTask *task, const PerfStamp *stamp)
 {
-  const int64_t time_ns = hit->stamp.time_ns;
-
-  if (!(hit->misc & PERF_RECORD_MISC_SWITCH_OUT))
-    {
-      wait_task_apply_lookup (task, time_ns);
-      if (task->phase == PHASE_WAITING || task->phase == PHASE_PRESUMED)
-        emit_wait (self, task, time_ns, END_ARRIVAL);
-      wait_task_enter (task, PHASE_RUNNING, time_ns);
-      return;
-    }
   if (task->phase != PHASE_LEAVING)
-    leave (self, task, hit);
-  if (hit->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
-    task->span.state = STATE_PREEMPTED;
+    waits_leave (self, task, stamp->time_ns, NULL);
   task->phase = PHASE_WAITING;
   task->began_unseen = !self->is_on;
-  task->span.start_ns = task->since_ns = time_ns;
-  task->span.cpu = hit->stamp.cpu;
+  task->span.start_ns = task->since_ns = stamp->time_ns;
+  task->span.cpu = stamp->cpu;
 }
 
-/* The record's thread is the waker, which need not be one that we record. */
-static void
-take_waking (Waits *self, const Hit *hit)
+void
+waits_switch_in (Waits *self, WaitTask *task, int64_t time_ns)
 {
-  WaitTask *task = wait_tasks_find (
-      &self->tasks, wait_tasks_localize (&self->tasks, tracepoint_read_number (&self->woken_tid, hit->raw)));
-
-  if (task == NULL)
-    return;
-
-  Party *waker = &task->span.waker;
-
-  task->woken_ns = hit->stamp.time_ns;
-  *waker = (Party){ .tid = MAX (hit->stamp.tid, -1) };
-  if (tracepoint_read_number (&self->flags, hit->raw) & IN_INTERRUPT)
-    *waker = (Party){ 0, "[interrupt]" };
-  else if (waker->tid == 0 && self->tasks.is_in_namespace)
-    waker->tid = -1;
-  if (waker->tid > 0)
-    g_strlcpy (waker->name, wait_tasks_find_name (&self->tasks, hit->stamp.pid, waker->tid),
-               sizeof waker->name);
-}
-
-static void
-waits_take (Tracer *tracer, const Hit *hit)
-{
-  Waits *self = (Waits *) tracer;
-
-  if (hit->role == ROLE_WAKING)
-    {
-      take_waking (self, hit);
-      return;
-    }
-  if (hit->stamp.tid <= 0 || hit->stamp.pid <= 0)
-    return;
-
-  WaitTask *task = wait_tasks_get (&self->tasks, hit->stamp.pid, hit->stamp.tid);
-
-  if (task->phase == PHASE_DYING || hit->stamp.time_ns < task->since_ns)
-    return;
-  if (hit->stamp.time_ns <= self->gap_end_ns)
-    wait_task_enter (task, PHASE_PRESUMED, self->gap_end_ns);
-  else if (hit->role == ROLE_SWITCH)
-    take_switch (self, task, hit);
-  else if (hit->role == ROLE_DEPARTURE)
-    take_departure (self, task, hit);
-  else
-    leave (self, task, hit);
+  wait_task_apply_lookup (task, time_ns);
+  if (task->phase == PHASE_WAITING || task->phase == PHASE_PRESUMED)
+    emit_wait (self, task, time_ns, END_ARRIVAL);
+  wait_task_enter (task, PHASE_RUNNING, time_ns);
 }
 
 /* A new thread waits for a CPU. That is only presumed, since it may start outside a recorded cgroup. */
@@ -251,22 +180,26 @@ take_fork (const Waits *self, WaitTask *task, const WaitTask *parent, const Even
   if (event->time_ns <= self->gap_end_ns)
     return;
   task->stack = held_stack_new (&(EventStack){ .frames = &frame, .n_frames = 1 });
-  task->woken_ns = event->time_ns;
-  task->span.waker.tid = event->fork.parent_tid > 0 ? event->fork.parent_tid : -1;
-  g_strlcpy (task->span.waker.name, task->name, sizeof task->span.waker.name);
+
+  Party waker = { .tid = event->fork.parent_tid > 0 ? event->fork.parent_tid : -1 };
+
+  g_strlcpy (waker.name, task->name, sizeof waker.name);
+  wait_task_wake (task, event->time_ns, &waker, event->fork.parent_pid, NULL);
 }
 
-static void
+void
 waits_observe (Tracer *tracer, const Event *event)
 {
   Waits *self = (Waits *) tracer;
   WaitTask *task = wait_tasks_get (&self->tasks, event->pid, event->tid);
 
-  wait_tally_flush (&task->tally, INT64_MAX, &tracer->sink);
+  wait_tally_flush (&task->tally, INT64_MAX, tracer);
   if (event->type == EVENT_FORK)
     take_fork (self, task, wait_tasks_find (&self->tasks, event->fork.parent_tid), event);
   else if (event->type != EVENT_RENAME)
     wait_task_enter (task, event->type == EVENT_EXIT ? PHASE_DYING : PHASE_RUNNING, event->time_ns);
+  if (event->type == EVENT_EXEC)
+    task->exec_ns = event->time_ns;
   if (event->type == EVENT_EXEC || event->type == EVENT_RENAME)
     g_strlcpy (task->name, event->task.name, sizeof task->name);
 }
@@ -288,7 +221,7 @@ presume_attached (Waits *self, int64_t time_ns)
     }
 }
 
-static void
+void
 waits_notify (Tracer *tracer, const PerfNotice *notice)
 {
   Waits *self = (Waits *) tracer;
@@ -312,14 +245,14 @@ waits_notify (Tracer *tracer, const PerfNotice *notice)
       wait_task_apply_lookup (task, notice->time_ns);
       if (task->phase == PHASE_WAITING)
         emit_wait (self, task, notice->time_ns, END_CUT);
-      wait_tally_flush (&task->tally, INT64_MAX, &tracer->sink);
+      wait_tally_flush (&task->tally, INT64_MAX, tracer);
       if (notice->type == PERF_NOTICE_GAP && task->phase != PHASE_DYING)
         wait_task_enter (task, PHASE_PRESUMED, self->gap_end_ns);
     }
   self->is_on &= notice->type != PERF_NOTICE_OFF;
 }
 
-static void
+void
 waits_tick (Tracer *tracer, int64_t now_ns)
 {
   Waits *self = (Waits *) tracer;
@@ -335,7 +268,7 @@ waits_tick (Tracer *tracer, int64_t now_ns)
       WaitTask *task = value;
 
       wait_task_apply_lookup (task, now_ns);
-      wait_tally_flush (&task->tally, now_ns, &tracer->sink);
+      wait_tally_flush (&task->tally, now_ns, tracer);
       self->n_waiting += task->phase == PHASE_WAITING;
       self->n_sampled += now_ns < task->sampled_until_ns;
       if (self->is_on && self->tasks.proc != NULL && wait_task_needs_lookup (task, now_ns, sample_ns) &&
@@ -358,92 +291,26 @@ waits_tick (Tracer *tracer, int64_t now_ns)
 
 /* Setting up */
 
-static void
+void
 waits_free (Tracer *tracer)
 {
-  Waits *self = (Waits *) tracer;
-
-  wait_tasks_clear (&self->tasks);
-  g_string_chunk_free (self->texts);
-  g_free (self);
+  wait_tasks_clear (&((Waits *) tracer)->tasks);
+  g_free (tracer);
 }
 
-static const PerfProbe stack_probe = { .type = PERF_TYPE_SOFTWARE,
-                                       .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
-                                       .lane = PERF_LANE_STACKS,
-                                       .flags = PERF_PROBE_USER_STACK | PERF_PROBE_KERNEL_STACK,
-                                       .role = ROLE_STACK };
-
-static bool
-add_tracepoints (Waits *self, const TracerSetup *setup, GError **error)
+void
+waits_init (Waits *self, const TracerClass *class, const KindInfo *kind, const TracerSetup *setup)
 {
-  const bool sees_all = setup->options->all_wakers || setup->options->n_pids == 0;
-  const PerfProbe wakers = { .flags = PERF_PROBE_KEEPS_OURS | (sees_all ? PERF_PROBE_EVERY_TASK : 0),
-                             .role = ROLE_WAKING };
-  const PerfProbe departures = { .lane = stack_probe.lane,
-                                 .flags = stack_probe.flags,
-                                 .role = ROLE_DEPARTURE };
-  g_autoptr (TracingDir) dir = tracepoints_open (setup->options->tracing_dir, "wake-ups", error);
-  g_autoptr (Tracepoint) change = dir != NULL ? tracepoint_load (dir, "sched:sched_switch", error) : NULL;
-  g_autoptr (Tracepoint) waking = change != NULL ? tracepoint_load (dir, "sched:sched_waking", error) : NULL;
-
-  if (waking == NULL)
-    return false;
-  self->flags = waking->flags;
-  return tracepoint_get_field (change, "prev_comm", &self->prev_name, error) &&
-         tracepoint_get_field (change, "prev_pid", &self->prev_tid, error) &&
-         tracepoint_get_field (change, "prev_state", &self->prev_state, error) &&
-         tracepoint_get_field (change, "next_comm", &self->next_name, error) &&
-         tracepoint_get_field (change, "next_pid", &self->next_tid, error) &&
-         tracepoint_get_field (waking, "pid", &self->woken_tid, error) &&
-         tracer_add_probe (setup, waking, wakers, error) &&
-         tracer_add_probe (setup, change, departures, error);
-}
-
-static void
-add_detail (Waits *self, const TracerSetup *setup)
-{
-  g_autoptr (GError) error = NULL;
-
-  self->sees_wakers = add_tracepoints (self, setup, &error);
-  self->sees_stacks = self->sees_wakers || perf_plan_add_probe (setup->plan, setup->name, &stack_probe, NULL);
-  if (!self->sees_stacks)
-    g_ptr_array_add (
-        setup->plan->notes,
-        g_strdup ("Waits are timed exactly, but only a few short sleeps have a stack, preemptions have "
-                  "none, and no wait says who woke it. Run it with sudo for all of that; "
-                  "kernel.perf_event_paranoid at 1 or less gives every stack."));
-  else if (!self->sees_wakers)
-    g_ptr_array_add (setup->plan->notes,
-                     g_strdup_printf ("Waits do not say who woke them or who ran next (%.*s).",
-                                      (int) strcspn (error->message, "\n"), error->message));
-}
-
-Tracer *
-wait_tracer_new (const TracerSetup *setup, GError **error)
-{
-  static const TracerClass class = { .take = waits_take,
-                                     .observe = waits_observe,
-                                     .notify = waits_notify,
-                                     .tick = waits_tick,
-                                     .free = waits_free };
-  const PerfProbe switches = { .type = PERF_TYPE_SOFTWARE,
-                               .config = PERF_COUNT_SW_DUMMY,
-                               .flags = PERF_PROBE_SWITCHES,
-                               .role = ROLE_SWITCH };
-
-  if (!perf_plan_add_probe (setup->plan, setup->name, &switches, error))
-    return NULL;
-
-  Waits *self = g_new0 (Waits, 1);
-
-  self->tracer = (Tracer){ &class, &kind_wait, setup->sink };
+  self->tracer = (Tracer){ class, kind, setup->sink };
   self->stack_bytes = setup->plan->stack_bytes;
   self->min_duration_ns = setup->options->min_duration_ns;
   wait_tasks_init (&self->tasks);
   self->attached_pids = setup->plan->attached_pids;
   self->scheduler.kernel_symbols = setup->options->run->kernel_symbols;
-  self->texts = g_string_chunk_new (64);
-  add_detail (self, setup);
-  return &self->tracer;
+}
+
+Tracer *
+wait_tracer_new (const TracerSetup *setup, GError **error)
+{
+  return wait_probes_new (setup, error);
 }
