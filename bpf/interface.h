@@ -60,6 +60,8 @@ typedef struct
   uint32_t pid_level;
   uint64_t pid_namespace;
 
+  bool records_waits; /* the `wait` tracer takes its records from the programs */
+  bool is_tracking;   /* the outputs are enabled, as they stay during a pause */
   bool is_sampling;
   bool is_behind;     /* the recorder has no time for stack copies */
   uint64_t n_dropped; /* records that the programs could not write, apart from those that perf counts */

@@ -327,7 +327,12 @@ perf_counters_set_sampling (PerfCounters *self, bool on, GError **error)
   self->is_tracking |= on;
   self->is_sampling = on;
   if (self->plan->programs != NULL)
-    kernel_programs_get_state (self->plan->programs)->is_sampling = on;
+    {
+      SharedState *state = kernel_programs_get_state (self->plan->programs);
+
+      state->is_tracking = self->is_tracking;
+      state->is_sampling = on;
+    }
   return switch_events (self, false, on, error);
 }
 
