@@ -128,6 +128,7 @@ show_matches (Browser *self)
     text = g_strdup_printf (
         "%.2f%% in %s", profile_get_percent (session_get_profile (self->session), search_get_weight (search)),
         count);
+  gtk_entry_set_text (self->search_entry, session_get_search_text (self->session));
   label_update (self->matches, search == NULL ? "" : text != NULL ? text : "No match");
 }
 

@@ -13,8 +13,8 @@ typedef struct
 
 static const Derivation derivations[] = {
   { "wait", WEIGH_COUNT, { "wait-count", "waits", 1, DERIVED_FLAGS, 0, NULL } },
-  { "wait", WEIGH_ON_WAKER, { KIND_WAKER, UNIT_NANOSECONDS, 1, DERIVED_FLAGS, 0, NULL } },
   { "wait", WEIGH_WALL, { "wall", UNIT_NANOSECONDS, 1, DERIVED_FLAGS, 0, NULL } },
+  { "wait", WEIGH_ON_WAKER, { KIND_WAKER, UNIT_NANOSECONDS, 1, DERIVED_FLAGS, 0, NULL } },
   { "kmem", WEIGH_COUNT, { "kmem-calls", "calls", 1, DERIVED_FLAGS, 0, NULL } },
   { "io", WEIGH_COUNT, { "io-calls", "calls", 1, DERIVED_FLAGS, 0, NULL } },
   { "io", WEIGH_BYTES_MOVED, { "io-bytes", UNIT_BYTES, 1, DERIVED_FLAGS, 0, NULL } },

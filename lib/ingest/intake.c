@@ -266,9 +266,10 @@ add_sample (Intake *self, KindId kind, const Sample *sample, const Event *event)
   ExtraValue extras[LIMIT_EXTRAS];
 
   for (uint32_t i = 0; given != NULL && i < MIN (info->n_extras, LIMIT_EXTRAS); i++)
-    extras[i] = info->extras[i].type == EXTRA_STACK
-                    ? (ExtraValue){ .number = intern_second_stack (self, given[i].sample) }
-                    : given[i];
+    if (info->extras[i].type == EXTRA_STACK)
+      extras[i].number = intern_second_stack (self, given[i].sample);
+    else
+      extras[i] = given[i];
   recording_add_sample (self->recording, kind, sample, given != NULL ? extras : NULL);
 }
 

@@ -395,3 +395,17 @@ START_TEST (the_sample_of_version_1_1_opens_whole)
       "[1,\"whole run\"]");
 }
 END_TEST
+
+/* Two real recordings joined, whose waits have their wakers' stacks. */
+START_TEST (the_sample_of_version_1_2_opens_whole)
+{
+  ck_assert_str_eq (
+      shell_output ("stashprof-cli convert %s -e waker --hide-kernel --hide-inlined --to folded -o -",
+                    source_path ("tests/data/version-1.2.stashprof")),
+      "[interrupt] 600298660\n"
+      "waits;[preempted] 225933\n"
+      "waits;[waker: waits] 64160\n"
+      "waits;clone3;start_thread;hold_lock;__pthread_mutex_unlock_usercnt;__lll_lock_wake 200408221\n"
+      "waits;clone3;start_thread;hold_lock;write 278251");
+}
+END_TEST

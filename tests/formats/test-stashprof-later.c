@@ -233,3 +233,37 @@ START_TEST (a_bad_id_is_damage_in_any_version)
   assert_contains (error_from_array (file), "its table of frames");
 }
 END_TEST
+
+static GByteArray *
+make_file_with_waker (int64_t waker_stack)
+{
+  GByteArray *file = g_byte_array_new ();
+  g_autoptr (Output) output = output_new_for_bytes (file);
+  ChunkWriter *chunks = chunk_writer_new (output);
+
+  add_row (chunks, TABLE_SPANS, textf ("%d %d", START_NS, 10 * STEP_NS));
+  add_kind (chunks, &kind_wait_with_waker_stack);
+  add_row (chunks, TABLE_PROCESSES, "0 0 20 2 0 0 'app");
+  add_row (chunks, TABLE_THREADS, "0 0 20 0 0 'app");
+  add_code (chunks, MODULE_APP);
+  add_row (chunks, TABLE_SAMPLES, textf ("0 0 4 %d 1 %d", 2 * START_NS, STEP_NS));
+  chunk_writer_put_change (chunks, SAMPLES_FIRST_EXTRA + WAIT_EXTRA_WAKER_STACK, waker_stack);
+  chunk_writer_flush (chunks);
+  chunk_writer_free (chunks);
+  ck_assert (output_finish (output, NULL));
+  stashprof_add_chunk (file, CHUNK_DONE, "", 0);
+  return file;
+}
+
+START_TEST (a_second_stack_must_be_a_node)
+{
+  g_autoptr (GByteArray) last = make_file_with_waker (7);
+  g_autoptr (GByteArray) beyond = make_file_with_waker (8);
+  g_autoptr (GByteArray) negative = make_file_with_waker (-1);
+  g_autoptr (Recording) recording = recording_from_array (last);
+
+  assert_contains (folded_of (recording, KIND_WAKER), "app;[truncated];main ");
+  assert_contains (error_from_array (beyond), "its table of samples");
+  assert_contains (error_from_array (negative), "its table of samples");
+}
+END_TEST

@@ -408,6 +408,23 @@ START_TEST (tables_of_files_fields_and_marks_lead_to_the_stacks)
 }
 END_TEST
 
+START_TEST (a_function_that_waits_leads_to_its_wakers)
+{
+  g_autoptr (Driver) driver = driver_new ();
+
+  driver_launch (driver, "%s", source_path ("tests/data/version-1.2.stashprof"));
+  driver_wait_for_rows (driver, "Functions", "take_nap");
+  driver_press (driver, "ctrl+f");
+  driver_type (driver, "pthread_mutex_lock");
+  driver_wait_for (driver, "% in 1 match");
+  driver_click_box (driver, driver_locate_cell (driver, "Functions", "pthread_mutex_lock"), 3, 1);
+  driver_click (driver, "menu item: Show the Stacks That Woke It");
+  assert_contains (driver_read_after (driver, "label: 100% is 200 ms"), "Wakers of pthread_mutex_lock");
+  driver_wait_for_rows (driver, "Functions", "hold_lock");
+  ck_assert_int_eq (driver_end (driver, SIGTERM), 128 + SIGTERM);
+}
+END_TEST
+
 START_TEST (the_ticked_kinds_are_recorded)
 {
   g_autoptr (Driver) driver = driver_new ();

@@ -72,6 +72,10 @@ show_wakers (G_GNUC_UNUSED GtkWidget *item, const Choice *choice)
   if (choice->function != FUNCTION_ID_EVERYTHING)
     selection_add_transform (selection, TRANSFORM_WAKERS_OF, choice->name, choice->function);
   session_set_selection (choice->session, selection);
+
+  /* The function and the search that led to the waits would hide most of their wakers. */
+  session_set_function (choice->session, FUNCTION_ID_EVERYTHING);
+  session_set_search_text (choice->session, "");
 }
 
 /* Whether the profile shows the stacks of waits, and the recording has those of their wakers. */

@@ -357,6 +357,12 @@ session_get_search (Session *self)
   return self->search;
 }
 
+const char *
+session_get_search_text (Session *self)
+{
+  return self->search_text != NULL ? self->search_text : "";
+}
+
 void
 session_set_search_text (Session *self, const char *text)
 {

@@ -54,6 +54,7 @@ void session_step_function (Session *self, StepDirection direction);
 /* The matches in the present profile, borrowed until the next search-changed; NULL while the search
  * text is empty. */
 Search *session_get_search (Session *self);
+const char *session_get_search_text (Session *self);
 void session_set_search_text (Session *self, const char *text);
 
 /* For opening a second file with the same options. */
