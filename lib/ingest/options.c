@@ -285,7 +285,7 @@ record_options_get_group (RecordOptions *self)
     { "stream", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->streams,
       "Take in a Sysprof capture as it is written; may be repeated", "FIFO|FILE|fd:N" },
     { "all-wakers", 0, 0, G_OPTION_ARG_NONE, &self->all_wakers,
-      "With -e wait, also name interrupts and other programs as wakers", NULL },
+      "With -e wait, also record wakers outside the target", NULL },
     { "tracing-dir", 0, 0, G_OPTION_ARG_FILENAME, &self->tracing_dir, "The tracing directory to use", "DIR" },
     { "as-root", 0, 0, G_OPTION_ARG_NONE, &self->keeps_root,
       "Under sudo, run the command as root and not as you", NULL },

@@ -1,10 +1,61 @@
 /* `wait` on the real kernel, against what the workload measures itself. */
 #include <signal.h>
+#include <unistd.h>
 
 #include "lib/os/thread.h"
-#include "tests/support/traced.h"
+#include "tests/support/io-calls.h"
 
 #define MS (NS_PER_SECOND / 1000)
+
+/* Two tests with one body, which has `unwind`. */
+#define START_TEST_BOTH_WAYS(name)                                                                           \
+  static void name (UnwindMode unwind);                                                                      \
+  START_TEST (name##_with_ebpf)                                                                              \
+  {                                                                                                          \
+    require_kernel_io ();                                                                                    \
+    name (UNWIND_KERNEL);                                                                                    \
+  }                                                                                                          \
+  START_TEST (name##_without_ebpf)                                                                           \
+  {                                                                                                          \
+    require_tracepoints ();                                                                                  \
+    name (UNWIND_DWARF);                                                                                     \
+  }                                                                                                          \
+  static void name (UnwindMode unwind)
+
+static Recording *
+record_waits (UnwindMode unwind, const char *arguments, const char **out)
+{
+  return record_traced (textf ("-e wait --unwind %s %s", unwind_mode_names[unwind], arguments), out);
+}
+
+static Collector *
+collect_waits (UnwindMode unwind, GPid pid)
+{
+  Collector *collector = collector_new (NULL, NULL);
+  g_auto (RecordOptions) options;
+
+  record_options_init (&options);
+  options.events = g_strsplit (kind_wait.name, ",", -1);
+  options.unwind = unwind;
+  g_array_append_val (options.pids, pid);
+  collector_set_record_options (collector, &options);
+  assert_succeeds (collector_start (collector, &error));
+  return collector;
+}
+
+/* The folded stacks that ended the sleeps in a function, in the last recording. */
+static const char *
+wakers_of (const char *function)
+{
+  return shell_output ("stashprof-cli convert traced --wakers-of %s --where state=sleeping --to folded -o -",
+                       function);
+}
+
+static void
+assert_matches (const char *text, const char *pattern)
+{
+  ck_assert_msg (g_regex_match_simple (pattern, text, 0, 0), "%s does not match:\n%s", pattern, text);
+}
 
 static void
 assert_as_measured (Recording *recording, const char *out, const char *function)
@@ -69,13 +120,11 @@ sum_waits (Collector *collector)
   return kind != ID_NONE ? (int64_t) samples_get_weight (recording_get_samples (recording, kind)) : 0;
 }
 
-START_TEST (a_sleep_and_a_lock_land_on_their_stacks)
+START_TEST_BOTH_WAYS (a_sleep_and_a_lock_land_on_their_stacks)
 {
   const char *out;
 
-  require_tracepoints ();
-
-  g_autoptr (Recording) recording = record_traced ("-e wait -- waits", &out);
+  g_autoptr (Recording) recording = record_waits (unwind, "-- waits", &out);
   const Samples *waits = samples_of_kind (recording, "wait");
   const size_t lock = find_wait (recording, WAIT_EXTRA_WAKER, "holder");
   const int64_t runnable_ns = samples_get_extra (waits, lock, WAIT_EXTRA_RUNNABLE_NS).number;
@@ -91,13 +140,11 @@ START_TEST (a_sleep_and_a_lock_land_on_their_stacks)
 }
 END_TEST
 
-START_TEST (preemption_is_told_from_sleep)
+START_TEST_BOTH_WAYS (preemption_is_told_from_sleep)
 {
   const char *out;
 
-  require_tracepoints ();
-
-  g_autoptr (Recording) recording = record_traced ("-e wait -- waits compete", &out);
+  g_autoptr (Recording) recording = record_waits (unwind, "-- waits compete", &out);
   const Samples *waits = samples_of_kind (recording, "wait");
   const size_t turn = find_wait (recording, WAIT_EXTRA_STATE, WAIT_PREEMPTED);
 
@@ -110,11 +157,9 @@ START_TEST (preemption_is_told_from_sleep)
 }
 END_TEST
 
-START_TEST (a_new_thread_waits_for_its_first_turn)
+START_TEST_BOTH_WAYS (a_new_thread_waits_for_its_first_turn)
 {
-  require_tracepoints ();
-
-  g_autoptr (Recording) recording = record_traced ("-e wait -- waits compete", NULL);
+  g_autoptr (Recording) recording = record_waits (unwind, "-- waits compete", NULL);
   const Samples *waits = samples_of_kind (recording, "wait");
   size_t first = 0;
 
@@ -131,13 +176,11 @@ START_TEST (a_new_thread_waits_for_its_first_turn)
 }
 END_TEST
 
-START_TEST (short_waits_are_summed_and_all_counted)
+START_TEST_BOTH_WAYS (short_waits_are_summed_and_all_counted)
 {
   const char *out;
 
-  require_tracepoints ();
-
-  g_autoptr (Recording) recording = record_traced ("-e wait --min-duration 400000 -- waits chat 2000", &out);
+  g_autoptr (Recording) recording = record_waits (unwind, "--min-duration 400000 -- waits chat 2000", &out);
   const uint64_t n_switches = printed_number (out, "switches");
   int64_t start_ns;
   int64_t end_ns;
@@ -153,12 +196,10 @@ START_TEST (short_waits_are_summed_and_all_counted)
 }
 END_TEST
 
-START_TEST (an_old_sleeper_counts_live_and_through_pause_and_reset)
+START_TEST_BOTH_WAYS (an_old_sleeper_counts_live_and_through_pause_and_reset)
 {
-  require_tracepoints ();
-
   const GPid pid = start_sleeper ();
-  g_autoptr (Collector) collector = collect_process ("perf", "wait", pid);
+  g_autoptr (Collector) collector = collect_waits (unwind, pid);
 
   wait_until (sum_waits (collector) > 0);
 
@@ -195,12 +236,10 @@ START_TEST (an_old_sleeper_counts_live_and_through_pause_and_reset)
 }
 END_TEST
 
-START_TEST (a_stopped_process_is_told_apart)
+START_TEST_BOTH_WAYS (a_stopped_process_is_told_apart)
 {
-  require_tracepoints ();
-
   const GPid pid = start_sleeper ();
-  g_autoptr (Collector) collector = collect_process ("perf", "wait", pid);
+  g_autoptr (Collector) collector = collect_waits (unwind, pid);
   g_autoptr (Recording) recording = collector_get_recording (collector);
 
   kill (pid, SIGSTOP);
@@ -221,13 +260,12 @@ START_TEST (a_stopped_process_is_told_apart)
 END_TEST
 
 /* Nothing is drained while the workload fills the rings several times over. */
-START_TEST (a_loss_is_counted_and_makes_no_false_wait)
+START_TEST_BOTH_WAYS (a_loss_is_counted_and_makes_no_false_wait)
 {
-  require_tracepoints ();
-
   const char *out;
   g_autoptr (Recording) recording =
-      record_overflow ("-e wait --unwind fp", "waits chat 15000", "waits", &out);
+      record_overflow (unwind == UNWIND_KERNEL ? "-e wait --unwind kernel" : "-e wait --unwind fp",
+                       "waits chat 15000", "waits", &out);
   const Samples *waits = samples_of_kind (recording, "wait");
   g_autofree int64_t *ends_ns = g_new0 (int64_t, recording_get_n_threads (recording));
 
@@ -251,6 +289,80 @@ START_TEST (a_loss_is_counted_and_makes_no_false_wait)
         return;
       }
   ck_abort_msg ("the recording has no thread that chatted");
+}
+END_TEST
+
+START_TEST (a_wait_has_the_stack_that_ended_it)
+{
+  require_kernel_io ();
+
+  g_autoptr (Recording) recording = record_waits (UNWIND_KERNEL, "-- waits", NULL);
+
+  assert_matches (wakers_of ("take_lock"), "^waits;[^\\n]*;hold_lock;[^\\n]*;futex_wake_\\[k\\] \\d+$");
+  ck_assert_uint_eq (weight_matching (recording, "wait", "bpf_|traceiter|;__schedule_|;schedule_\\[k\\] "),
+                     0);
+}
+END_TEST
+
+START_TEST (a_timer_is_not_taken_for_the_thread_that_it_interrupts)
+{
+  require_kernel_io ();
+  recording_unref (record_waits (UNWIND_KERNEL, "-- waits nap-beside-rival", NULL));
+  assert_matches (wakers_of ("take_nap"),
+                  "^\\[interrupt\\];__(sysvec|common)([^;]*_\\[k\\];)+hrtimer_wakeup_\\[k\\] \\d+$");
+}
+END_TEST
+
+START_TEST (a_waker_outside_the_target_has_a_name_and_no_stack)
+{
+  require_kernel_io ();
+
+  const GPid pid = start_sleeper ();
+  g_autoptr (Collector) collector = collect_waits (UNWIND_KERNEL, pid);
+  g_autoptr (Recording) recording = collector_get_recording (collector);
+
+  kill (pid, SIGSTOP);
+  wait_for_shell (textf ("grep -q '^State:.T' /proc/%d/status", pid));
+  kill (pid, SIGCONT);
+  wait_for_shell (textf ("grep -q '^State:.S' /proc/%d/status", pid));
+  assert_succeeds (collector_stop (collector, &error));
+  signal_and_wait (pid, SIGKILL);
+
+  const Samples *waits = samples_of_kind (recording, "wait");
+  const size_t stop = find_wait (recording, WAIT_EXTRA_WAKER, shell_output ("cat /proc/%d/comm", getpid ()));
+
+  ck_assert_int_eq (samples_get_extra (waits, stop, WAIT_EXTRA_WAKER_TID).number, getpid ());
+  ck_assert_int_eq (samples_get_extra (waits, stop, WAIT_EXTRA_WAKER_STACK).number, STACK_ROOT);
+  ck_assert_uint_eq (recording_get_n_processes (recording), 1);
+}
+END_TEST
+
+START_TEST (ids_are_those_of_the_recorders_pid_namespace)
+{
+  require_kernel_io ();
+  shell_output ("unshare --pid --fork --mount-proc " RECORD_TRACED " --unwind kernel -e wait -- waits");
+
+  g_autoptr (Recording) recording = recording_from_file ("traced", NULL);
+  const size_t lock = find_wait (recording, WAIT_EXTRA_WAKER, "holder");
+  const int64_t tid =
+      samples_get_extra (samples_of_kind (recording, "wait"), lock, WAIT_EXTRA_WAKER_TID).number;
+
+  ck_assert_int_ge (weight_under (recording, "wait", "take_nap"), 199 * MS);
+  assert_contains (wakers_of ("take_lock"), ";hold_lock;");
+  assert_contains (shell_output ("stashprof-cli convert traced --tid %d --to folded -o -", (int) tid),
+                   ";hold_lock;");
+}
+END_TEST
+
+START_TEST (a_setuid_program_keeps_its_waits)
+{
+  require_kernel_io ();
+  shell_output ("install -o 65534 -m 4755 $(command -v waits) . && chmod 755 .");
+
+  g_autoptr (Recording) recording = record_waits (UNWIND_KERNEL, "-- ./waits", NULL);
+
+  ck_assert_int_ge (weight_under (recording, "wait", "do_nanosleep_[k]"), 299 * MS);
+  ck_assert_int_ge (weight_under (recording, "waker", "futex_wake_[k]"), 90 * MS);
 }
 END_TEST
 

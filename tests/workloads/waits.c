@@ -132,6 +132,21 @@ wait_for_ever (void)
     doze (100000);
 }
 
+static NOINLINE void
+hear_bell (void)
+{
+  pass_byte (STDIN_FILENO, -1);
+}
+
+/* Stays until it is killed, so that a profiler can look at it. */
+static NOINLINE void
+ring_bell (void)
+{
+  pass_byte (-1, STDOUT_FILENO);
+  for (;;)
+    doze (100000);
+}
+
 static void
 start_thread (void *(*func) (void *) )
 {
@@ -199,6 +214,20 @@ main (int argc, char **argv)
       start_thread (rival);
       measure ("spin", spin);
     }
+  else if (strcmp (mode, "nap-beside-rival") == 0)
+    {
+      stay_on_one_cpu ();
+      start_thread (rival);
+      measure ("take_nap", take_nap);
+    }
+  else if (strcmp (mode, "hear") == 0)
+    {
+      hear_bell ();
+      pass_byte (-1, STDOUT_FILENO);
+      hear_bell ();
+    }
+  else if (strcmp (mode, "ring") == 0)
+    ring_bell ();
   else if (strcmp (mode, "deep") == 0)
     with_large_frame ();
   else if (strcmp (mode, "dozes") == 0)

@@ -4,7 +4,7 @@
 
 enum
 {
-  MAX_TRACING_FRAMES = 3,
+  MAX_TRACING_FRAMES = 8,
 };
 
 /* 0 if the kernel hides it. */
@@ -14,27 +14,32 @@ find_address (KernelSymbols *kernel_symbols, const char *name)
   return kernel_symbols_find_functions (kernel_symbols, (const char *const[]){ name, NULL }).starts[0];
 }
 
-static uint32_t
-count_frames (const SchedulerFrames *self, const EventStack *stack, uint32_t n_frames)
+/* The handlers of interrupts are those of x86, which alone has eBPF programs. Their callers would not do:
+ * a task that gets a signal as it returns from an interrupt runs under those. */
+static void
+seek (SchedulerFrames *self)
 {
-  for (uint32_t i = 0; i <= MAX_TRACING_FRAMES && i + n_frames < stack->n_kernel; i++)
-    if (stack->addresses[i] >= self->start && stack->addresses[i] < self->end)
-      return i + n_frames;
-  return 0;
+  static const char *const wakings[] = {
+    "try_to_wake_up",        "wake_up_process",          "wake_up_state",       "wake_up_q", "__wake_up",
+    "default_wake_function", "autoremove_wake_function", "woken_wake_function", NULL,
+  };
+  static const char *const devices[] = { "__common_interrupt", "__xen_pv_evtchn_do_upcall", "__do_softirq",
+                                         "handle_softirqs", NULL };
+
+  if (G_LIKELY (self->was_sought))
+    return;
+  self->start = find_address (self->kernel_symbols, "__sched_text_start");
+  self->end = find_address (self->kernel_symbols, "__sched_text_end");
+  self->wakings = kernel_symbols_find_functions (self->kernel_symbols, wakings);
+  self->device_handlers = kernel_symbols_find_functions (self->kernel_symbols, devices);
+  self->vector_handlers =
+      kernel_symbols_find_functions (self->kernel_symbols, (const char *const[]){ "__sysvec_", NULL });
+  self->was_sought = true;
 }
 
-EventStack *
-scheduler_frames_hold_without (SchedulerFrames *self, EventStack stack, uint32_t n_frames)
+static EventStack *
+hold_without (EventStack stack, uint32_t n_dropped)
 {
-  if (!self->was_sought)
-    {
-      self->start = find_address (self->kernel_symbols, "__sched_text_start");
-      self->end = find_address (self->kernel_symbols, "__sched_text_end");
-      self->was_sought = true;
-    }
-
-  const uint32_t n_dropped = count_frames (self, &stack, n_frames);
-
   if (n_dropped == 0)
     return held_stack_new (&stack);
   stack.addresses += n_dropped;
@@ -45,4 +50,52 @@ scheduler_frames_hold_without (SchedulerFrames *self, EventStack stack, uint32_t
 
   ((uint64_t *) held->addresses)[0]--; /* from the return address into the call */
   return held;
+}
+
+bool
+scheduler_frames_can_be_found (void)
+{
+  uint64_t address = 0;
+  size_t index;
+
+  kernel_symbols_seek ((const char *const[]){ "_stext" }, 1, &index, &address, NULL);
+  return address != 0;
+}
+
+EventStack *
+scheduler_frames_hold_without (SchedulerFrames *self, EventStack stack, uint32_t n_frames)
+{
+  seek (self);
+  for (uint32_t i = 0; i <= MAX_TRACING_FRAMES && i + n_frames < stack.n_kernel; i++)
+    if (stack.addresses[i] >= self->start && stack.addresses[i] < self->end)
+      return hold_without (stack, i + n_frames);
+  return hold_without (stack, 0);
+}
+
+EventStack *
+scheduler_frames_hold_waker (SchedulerFrames *self, EventStack stack)
+{
+  uint32_t n_dropped = 0;
+
+  seek (self);
+  for (uint32_t i = 0; i + 1 < stack.n_kernel; i++)
+    if (kernel_ranges_contain (&self->wakings, stack.addresses[i]))
+      n_dropped = i + 1;
+    else if (n_dropped > 0 || i == MAX_TRACING_FRAMES)
+      break;
+  return hold_without (stack, n_dropped);
+}
+
+bool
+scheduler_frames_cut_at_interrupt (SchedulerFrames *self, EventStack *stack)
+{
+  seek (self);
+  for (uint32_t i = 0; i < stack->n_kernel; i++)
+    if (kernel_ranges_contain (&self->device_handlers, stack->addresses[i]) ||
+        kernel_ranges_contain (&self->vector_handlers, stack->addresses[i]))
+      {
+        *stack = (EventStack){ .addresses = stack->addresses, .n_addresses = i + 1, .n_kernel = i + 1 };
+        return true;
+      }
+  return false;
 }

@@ -38,6 +38,15 @@ get_stack (const Waits *self, const WaitTask *task)
   return (EventStack){ .frames = task->began_unseen ? &unseen : &refused, .n_frames = 1 };
 }
 
+EventStack
+stack_without_user_frames (const EventStack *stack)
+{
+  const bool has_user_frames = stack->n_addresses > stack->n_kernel || stack->user_state != NULL;
+
+  return (EventStack){ stack->addresses, stack->n_kernel, stack->n_kernel,
+                       .end = has_user_frames ? STACK_CUT_UNREAD : stack->end };
+}
+
 /* The waker's user addresses mean nothing once its process has started another program. */
 static Event
 describe_waker (const Waits *self, const WaitTask *task)
@@ -56,7 +65,7 @@ describe_waker (const Waits *self, const WaitTask *task)
   event.pid = task->waker_pid;
   event.tid = task->span.waker.tid;
   if (leader != NULL && leader->exec_ns > task->woken_ns)
-    *stack = (EventStack){ stack->addresses, stack->n_kernel, stack->n_kernel, .end = STACK_CUT_UNREAD };
+    *stack = stack_without_user_frames (stack);
   return event;
 }
 
@@ -312,5 +321,8 @@ waits_init (Waits *self, const TracerClass *class, const KindInfo *kind, const T
 Tracer *
 wait_tracer_new (const TracerSetup *setup, GError **error)
 {
-  return wait_probes_new (setup, error);
+  /* Without the kernel's addresses, an eBPF record cannot tell an interrupt from the task that it landed on.
+   */
+  return setup->plan->programs != NULL && scheduler_frames_can_be_found () ? wait_bpf_new (setup)
+                                                                           : wait_probes_new (setup, error);
 }

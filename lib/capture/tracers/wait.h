@@ -28,6 +28,8 @@ typedef struct
   guint n_sampled;
 } Waits;
 
+/* The first needs the plan's eBPF programs. */
+Tracer *wait_bpf_new (const TracerSetup *setup);
 Tracer *wait_probes_new (const TracerSetup *setup, GError **error);
 
 /* `self` is zeroed. */
@@ -38,6 +40,9 @@ void waits_observe (Tracer *tracer, const Event *event);
 void waits_notify (Tracer *tracer, const PerfNotice *notice);
 void waits_tick (Tracer *tracer, int64_t now_ns);
 void waits_free (Tracer *tracer);
+
+/* For a waker whose user addresses have no mappings to be looked up in. */
+EventStack stack_without_user_frames (const EventStack *stack);
 
 /* The thread that a record of a switch is about; NULL if the record is to be ignored. */
 WaitTask *waits_admit (Waits *self, int32_t pid, int32_t tid, int64_t time_ns);
