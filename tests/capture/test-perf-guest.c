@@ -156,6 +156,11 @@ assert_traced (void)
 
   ck_assert_uint_ge (count_wakings (command, "waits", "[interrupt]"), 2);
   ck_assert_uint_eq (count_handovers (command), 1);
+  ck_assert_uint_gt (weight_matching (command, "waker", ";hold_lock;.*;futex_wake_\\[k\\] "), 0);
+
+  /* The second waker is the first after an exec. */
+  assert_contains (shell_output ("stashprof-cli convert bells --wakers-of hear_bell --to folded -o -"),
+                   ";main;ring_bell;");
 }
 
 START_TEST (waits_and_file_calls_of_the_whole_system)
@@ -166,6 +171,11 @@ START_TEST (waits_and_file_calls_of_the_whole_system)
                 "stashprof-cli record -a -e wait,io,kmem -o kinds -- "
                 "sh -ec 'for run in 1 2 3; do rm -f data; files; waits; done' > measured\n"
                 "stashprof-cli record -e wait,sched:sched_waking --all-wakers -o wakers -- waits\n"
+                "mkfifo /tmp/bell\n"
+                "sh -c 'listens() { await \"grep -qs pipe_read /proc/\\$(pidof waits)/wchan\"; }\n"
+                "  listens; printf x; await \"test -s heard\"; listens; exec waits ring' > /tmp/bell &\n"
+                "stashprof-cli record -e wait --all-wakers -o bells -- waits hear < /tmp/bell > heard\n"
+                "kill $!\n"
                 "cmp /tmp/mounts /proc/mounts\n");
   assert_traced ();
 
