@@ -5,8 +5,6 @@
 
 enum
 {
-  VM_EXEC = 0x4,
-
   /* A pointer to a node has its type in the bits that alignment leaves free. */
   NODE_TAG_MASK = 0xff,
   NODE_TYPE_SHIFT = 3,
@@ -137,13 +135,20 @@ to_code_key (uint64_t hash)
 
 /* The index in `node` of the slot for an address. A limit of 0 ends the slots that are in use. */
 VERIFIED_ONCE int
-find_slot (const TreeSearch *self, uint64_t address, uint32_t n_slots)
+find_slot (TreeSearch *self, uint64_t address, uint32_t n_slots)
 {
   uint32_t i;
 
   for (i = 1; self != NULL && i < RANGE_SLOTS && i < n_slots; i++)
-    if (self->node[i] >= address || (i > 1 && self->node[i] == 0))
-      break;
+    {
+      if (i > 1 && self->node[i] == 0)
+        break;
+      if (self->node[i] >= address)
+        {
+          self->last = self->node[i];
+          break;
+        }
+    }
   return (int) (n_slots + i - 1);
 }
 
@@ -156,6 +161,7 @@ search_tree (TreeSearch *self,
 {
   uint64_t entry = (uint64_t) BPF_CORE_READ (mm, mm_mt.ma_root);
 
+  self->last = UINT64_MAX;
   for (uint32_t level = 0; level < MAX_TREE_HEIGHT; level++)
     {
       const uint32_t type = entry >> NODE_TYPE_SHIFT & NODE_TYPE_MASK;

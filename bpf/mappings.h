@@ -10,6 +10,7 @@ enum
 {
   N_CACHED_PROCESSES = 16,
   N_CACHED_MAPPINGS = 8,
+  VM_EXEC = 0x4,
 };
 
 typedef struct
@@ -31,6 +32,7 @@ typedef struct TreeSearch
 {
   uint64_t node[32];
   uint64_t area; /* the result: the address of a `struct vm_area_struct`, or 0 if nothing is mapped there */
+  uint64_t last; /* the highest address that has the same result */
 } TreeSearch;
 
 typedef struct MappingCache
