@@ -178,6 +178,16 @@ count_skipped_ticks (const PerfAttr *attr, uint64_t period_ns)
   return tick_ns > 0 && period_ns / 2 >= tick_ns ? period_ns / tick_ns - 1 : 0;
 }
 
+void
+perf_decoder_settle_skipped_ticks (PerfDecoder *self)
+{
+  const uint64_t n_late = self->n_skipped_ticks - self->n_reported_ticks;
+  Event event = event_init (EVENT_LOST);
+
+  self->n_skipped_ticks = self->n_reported_ticks = 0;
+  emit_loss (self, &event, LOSS_LATE, n_late, n_late);
+}
+
 /* Reports skipped ticks periodically. The lost counters are read only when recording ends, which is too late
  * for a ring recording or a rotated file. */
 static void

@@ -27,6 +27,9 @@ void perf_decoder_add_sample (PerfDecoder *self,
                               const PerfSample *sample,
                               const EventStack *stack);
 
+/* Reports the skipped ticks that are pending, where no lost counter includes them. */
+void perf_decoder_settle_skipped_ticks (PerfDecoder *self);
+
 /* Adds losses read from the events' lost counters. Those also reported by LOST records count only once. As
  * many as the sample periods show to be skipped timer ticks become LOSS_LATE; all do if `may_have_overflowed`
  * is false. */
