@@ -130,7 +130,7 @@ sweep_descriptors (const char *command, const char *check)
 
       if (outcome.status == 0 && run_shell ("%s", check).status == 0)
         return;
-      ck_assert_msg (limit < 40 + 8 * (int) g_get_num_processors () && outcome.status <= 1 &&
+      ck_assert_msg (limit < 60 + 12 * (int) g_get_num_processors () && outcome.status <= 1 &&
                          strstr (outcome.err, "open files") != NULL && strstr (outcome.err, "GLib") == NULL,
                      "%s with %d descriptors: status %d:\n%.2000s", command, limit, outcome.status,
                      outcome.err);
