@@ -14,6 +14,18 @@ read_result (const char *printed, const char **out)
   return recording_from_file ("traced", NULL);
 }
 
+void
+require_ebpf (void)
+{
+  require_root ();
+
+  const Outcome trial =
+      run_shell ("stashprof-cli record --engine perf --unwind kernel -o - -- true > /dev/null");
+
+  if (strstr (trial.err, "cannot unwind in the kernel") != NULL)
+    skip_test ("%s", trial.err);
+}
+
 Recording *
 record_traced (const char *arguments, const char **out)
 {

@@ -8,6 +8,9 @@
 /* Skips the test unless it may use tracepoints, and lets it mount tracefs where nobody else sees that. */
 void require_tracepoints (void);
 
+/* Skips the test unless it is root, and this build and kernel can unwind in the kernel. */
+void require_ebpf (void);
+
 /* Runs `RECORD_TRACED ARGUMENTS`, and reads the result. `*out`, unless NULL, gets the command's output. */
 Recording *record_traced (const char *arguments, const char **out);
 
