@@ -10,6 +10,7 @@ typedef enum
   PRODUCER_TIMER,
   PRODUCER_WAIT,
   PRODUCER_IO,
+  PRODUCER_TARGETS, /* it has only OUTPUT_SMALL */
   N_PRODUCERS,
 } Producer;
 
@@ -32,6 +33,8 @@ typedef enum
 enum
 {
   MAX_PIDS = 1 << 22,
+  N_LISTED_VERSIONS = 1024,
+  N_SOFTIRQ_RANGES = 4,
   MAX_TABLE_RULES = 1 << 16,
   TABLE_PAGE_BYTES = 4096, /* of code */
   ROWS_PER_PAGE = 256,
@@ -54,6 +57,8 @@ typedef struct
   uint64_t cgroup_id;
   uint64_t min_duration_ns;
   bool all_wakers;
+  uint64_t softirq_starts[N_SOFTIRQ_RANGES]; /* of the kernel's functions that run softirqs */
+  uint64_t softirq_ends[N_SOFTIRQ_RANGES];
 
   /* Of the recorder, as the kernel knows it. */
   uint32_t own_global_pid;
@@ -66,8 +71,10 @@ typedef struct
   bool is_behind;     /* the recorder has no time for stack copies */
   uint64_t n_dropped; /* records that the programs could not write, apart from those that perf counts */
 
-  uint64_t target_pids[MAX_PIDS / 64]; /* a bit for each, by its number in the recorder's namespace */
-  Rule rules[MAX_TABLE_RULES];         /* those that rows name; they never change once they are set */
+  uint64_t target_pids[MAX_PIDS / 64];         /* a bit for each, by its number in the recorder's namespace */
+  uint64_t untracked_pids[MAX_PIDS / 64];      /* the same; see targets-record.h */
+  uint64_t listed_versions[N_LISTED_VERSIONS]; /* of the mappings that were last reported, by pid */
+  Rule rules[MAX_TABLE_RULES];                 /* those that rows name; they never change once they are set */
 } SharedState;
 
 /* Tables are keyed by a "code key": a hash of a file's identity plus an offset in the file, or for other

@@ -3,7 +3,7 @@
  * record_begin(), fill the payload, optionally record_add_stack(), and record_submit(). */
 #pragma once
 
-#include "bpf/walk.h"
+#include "bpf/targets-mappings.h"
 
 typedef enum
 {
@@ -94,12 +94,49 @@ record_add_chain (void *context, Scratch *self, uint64_t flags)
   return (uint32_t) size / sizeof (uint64_t);
 }
 
+static __always_inline uint32_t
+find_output (Producer producer, OutputRole output)
+{
+  return (producer * N_OUTPUTS + output) * shared.n_cpus + bpf_get_smp_processor_id ();
+}
+
+/* Sends a record of PRODUCER_TARGETS. */
+static __always_inline bool
+write_tracked (void *context, void *bytes, uint64_t size)
+{
+  const long result =
+      bpf_perf_event_output (context, &outputs, find_output (PRODUCER_TARGETS, OUTPUT_SMALL), bytes, size);
+
+  if (result != 0 && result != NO_ROOM)
+    __sync_fetch_and_add (&shared.n_dropped, 1);
+  return result == 0;
+}
+
+typedef struct
+{
+  void *context;
+  Scratch *scratch;
+} ListingCall;
+
+/* For bpf_loop(). */
+static inline long
+write_next_mapping (uint32_t index, const ListingCall *call)
+{
+  const int size = listing_step (call->scratch);
+
+  if (size <= 0)
+    return size == LISTING_ENDED;
+  return !write_tracked (call->context, call->scratch->bytes + MAP_RECORD_AT, size & MAP_RECORD_SIZE_MASK);
+}
+
 /* Of the current thread. */
 static __always_inline void
 record_add_stack (void *context, Scratch *self, StackParts parts)
 {
   if (parts & WITH_KERNEL_STACK)
     self->header.n_kernel = record_add_chain (context, self, 0);
+  if (parts & WITH_USER_STACK && listing_begin (self))
+    bpf_loop (MAX_LISTING_STEPS, write_next_mapping, &(ListingCall){ context, self }, 0);
   if (parts & WITH_USER_STACK)
     walk_user_stack (self);
   if (self->header.end == WALK_RESTART)
@@ -122,9 +159,8 @@ may_wake_recorder (Scratch *self)
 static __always_inline long
 record_write (void *context, Scratch *self, Producer producer, OutputRole output)
 {
-  const uint32_t index = (producer * N_OUTPUTS + output) * shared.n_cpus + bpf_get_smp_processor_id ();
-
-  return bpf_perf_event_output (context, &outputs, index, self->bytes, (uint16_t) self->size);
+  return bpf_perf_event_output (context, &outputs, find_output (producer, output), self->bytes,
+                                (uint16_t) self->size);
 }
 
 /* Sends a record whose stack is deep or needs a copy. If that fails, it shortens the stack. */
