@@ -40,6 +40,8 @@ is_in_target_cgroup (uint64_t css_set)
   const struct css_set *set = (const struct css_set *) css_set;
   const struct cgroup_subsys_state *state;
 
+  if (!bpf_core_enum_value_exists (enum cgroup_subsys_id, perf_event_cgrp_id))
+    return false;
   bpf_probe_read_kernel (&state, sizeof (void *),
                          (void *const *) set->subsys +
                              bpf_core_enum_value (enum cgroup_subsys_id, perf_event_cgrp_id));
@@ -63,21 +65,5 @@ identify_recorder (void *context)
   const struct upid *number = get_number (ids, shared.pid_level);
 
   shared.pid_namespace = (uint64_t) BPF_CORE_READ (number, ns);
-  return 0;
-}
-
-/* A bit outlives its process, whose exit is thus sampled to the end. The next user of the pid resets it. */
-SEC ("tp_btf/sched_process_fork")
-int
-BPF_PROG (targets_fork, const struct task_struct *parent, const struct task_struct *child)
-{
-  const uint64_t pid = get_local_tid (child);
-  uint64_t *word = &shared.target_pids[pid / 64 % (MAX_PIDS / 64)];
-  const uint64_t bit = UINT64_C (1) << pid % 64;
-
-  if (pid != 0 && child->pid == child->tgid && is_target (parent))
-    __sync_fetch_and_or (word, bit);
-  else if ((*word & bit) != 0)
-    __sync_fetch_and_and (word, ~bit);
   return 0;
 }

@@ -21,14 +21,22 @@ get_local_pid (const struct task_struct *task)
 }
 
 static __always_inline bool
+has_pid (const uint64_t *pids, uint64_t pid)
+{
+  return pids[pid / 64 % (MAX_PIDS / 64)] >> pid % 64 & 1;
+}
+
+static __always_inline bool
 is_target (const struct task_struct *task)
 {
   if (shared.target_type == TARGET_CGROUP)
     return is_in_target_cgroup ((uint64_t) BPF_CORE_READ (task, cgroups));
-  if (shared.target_type == TARGET_EVERYTHING)
-    return true;
+  return shared.target_type == TARGET_EVERYTHING || has_pid (shared.target_pids, get_local_pid (task));
+}
 
-  const uint64_t pid = get_local_pid (task);
-
-  return shared.target_pids[pid / 64 % (MAX_PIDS / 64)] >> pid % 64 & 1;
+/* See targets-record.h. */
+static __always_inline bool
+is_untracked (const struct task_struct *task)
+{
+  return shared.target_type == TARGET_PIDS && has_pid (shared.untracked_pids, get_local_pid (task));
 }

@@ -16,6 +16,12 @@
 
 #define VERSION_OF(major, minor, patch) ((major) << 24 | (minor) << 16 | (patch))
 
+enum
+{
+  SPARE_CPUS =
+      8, /* that may be plugged in later. A virtual machine may allow hundreds, and each takes memory. */
+};
+
 static const struct
 {
   const char *prefix;
@@ -24,6 +30,7 @@ static const struct
   [PRODUCER_TIMER] = { "timer_", 1 },
   [PRODUCER_WAIT] = { "wait_", 1 },
   [PRODUCER_IO] = { "io_", 2 },
+  [PRODUCER_TARGETS] = { "targets_", 0 },
 };
 
 struct KernelPrograms
@@ -65,13 +72,14 @@ static bool
 explain (GError **error, const char *action)
 {
   if (errno == EPERM && geteuid () != 0)
-    return fail (error, STASHPROF_ERROR_PERMISSION, "it needs root, or CAP_BPF and CAP_PERFMON");
-  if (errno == EPERM)
-    return fail (error, STASHPROF_ERROR_UNSUPPORTED,
-                 "a container or a security policy forbids eBPF programs");
-  return fail (error, STASHPROF_ERROR_UNSUPPORTED,
-               "the kernel would not %s the eBPF programs (%s); G_MESSAGES_DEBUG=libbpf shows why", action,
-               g_strerror (errno));
+    fail (error, STASHPROF_ERROR_PERMISSION, "it needs root, or CAP_BPF and CAP_PERFMON");
+  else if (errno == EPERM)
+    fail (error, STASHPROF_ERROR_UNSUPPORTED, "a container or a security policy forbids eBPF programs");
+  else
+    fail (error, STASHPROF_ERROR_UNSUPPORTED,
+          "the kernel would not %s the eBPF programs (%s); G_MESSAGES_DEBUG=libbpf shows why", action,
+          g_strerror (errno));
+  return false;
 }
 
 G_GNUC_PRINTF (2, 0)
@@ -91,12 +99,12 @@ find_program (const KernelPrograms *self, const char *name)
 
 /* A producer's programs, and the maps that only they use, have its prefix. */
 static bool
-is_needed (const char *name, const SourceOptions *options, uint32_t producers)
+is_needed (const char *name, uint32_t producers)
 {
   for (Producer i = 0; i < N_PRODUCERS; i++)
     if (g_str_has_prefix (name, producer_types[i].prefix))
       return (producers >> i & 1) != 0;
-  return !g_str_has_prefix (name, "targets_") || options->n_pids > 0;
+  return true;
 }
 
 static bool
@@ -115,9 +123,9 @@ load (KernelPrograms *self, const SourceOptions *options, uint32_t producers, ui
   for (Producer i = 0; i < N_PRODUCERS; i++)
     n_scratches += (producers >> i & 1) * producer_types[i].n_contexts;
   bpf_object__for_each_program (program, self->object)
-    bpf_program__set_autoload (program, is_needed (bpf_program__name (program), options, producers));
+    bpf_program__set_autoload (program, is_needed (bpf_program__name (program), producers));
   bpf_object__for_each_map (map, self->object)
-    bpf_map__set_autocreate (map, is_needed (bpf_map__name (map), options, producers));
+    bpf_map__set_autocreate (map, is_needed (bpf_map__name (map), producers));
   bpf_map__set_max_entries (bpf_object__find_map_by_name (self->object, "scratches"), n_cpus * n_scratches);
   bpf_map__set_max_entries (bpf_object__find_map_by_name (self->object, "outputs"),
                             n_cpus * N_PRODUCERS * N_OUTPUTS);
@@ -198,14 +206,21 @@ close_descriptor (gpointer fd)
 KernelPrograms *
 kernel_programs_new (const SourceOptions *options, uint32_t producers, uint32_t n_cpus, GError **error)
 {
-  g_autoptr (KernelPrograms) self = g_new0 (KernelPrograms, 1);
+  KernelPrograms *self = g_new0 (KernelPrograms, 1);
 
   self->links = g_ptr_array_new_with_free_func (destroy_link);
   self->timers = g_hash_table_new_full (NULL, NULL, NULL, close_descriptor);
-  if (!check_kernel (error) || !load (self, options, producers, n_cpus, error) ||
-      !attach (self, options, error))
-    return NULL;
-  return g_steal_pointer (&self);
+  if (options->n_pids == 0)
+    n_cpus = (uint32_t) CLAMP (libbpf_num_possible_cpus (), (int) n_cpus, (int) n_cpus + SPARE_CPUS);
+  errno = 0;
+  if (check_kernel (error) && load (self, options, producers, n_cpus, error) && attach (self, options, error))
+    return self;
+
+  const int errnum = errno;
+
+  kernel_programs_free (self);
+  errno = errnum;
+  return NULL;
 }
 
 void

@@ -10,7 +10,7 @@
 typedef struct KernelPrograms KernelPrograms;
 
 /* Loads and attaches what the producers need; `producers` has a bit for each. The error says why this
- * build, kernel or user cannot. */
+ * build, kernel or user cannot; errno is EMFILE if descriptors ran out. */
 KernelPrograms *
 kernel_programs_new (const SourceOptions *options, uint32_t producers, uint32_t n_cpus, GError **error);
 void kernel_programs_free (KernelPrograms *self);

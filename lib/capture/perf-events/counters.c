@@ -6,6 +6,7 @@
 
 #include "lib/capture/perf-events/kernel.h"
 #include "lib/capture/target.h"
+#include "lib/os/thread.h"
 #include "lib/util/system.h"
 
 enum
@@ -20,6 +21,7 @@ enum
   MAX_ATTACH_ROUNDS = 8,
   EVERY_TASK = -1,
   PARANOIA_FOR_CPUS = 0,
+  CPU_CHECK_INTERVAL_NS = 200000000,
 };
 
 struct PerfCounters
@@ -33,7 +35,7 @@ struct PerfCounters
   GArray *late_threads;
   bool is_tracking;
   bool is_sampling;
-  uint64_t n_lost_by_closed;
+  int64_t cpus_checked_ns;
 };
 
 /* Frees `text`. */
@@ -184,8 +186,22 @@ attach_cpu (PerfCounters *self, PerfCpu *cpu)
   const int errnum = open_events (self, cpu, EVERY_TASK);
 
   if (errnum != 0)
-    perf_cpu_close_events (cpu);
-  return errnum == ENODEV ? 0 : errnum;
+    perf_cpu_detach (cpu);
+  cpu->is_offline = errnum == ENODEV;
+  return cpu->is_offline ? 0 : errnum;
+}
+
+/* The eBPF programs would take a cgroup of another hierarchy for an empty one, so ask perf. */
+static int
+try_cgroup (const PerfCounters *self, const PerfCpu *cpu)
+{
+  const int fd = perf_kernel_open (&perf_plan_get_event (self->plan, PERF_TRACKER)->attr, self->cgroup_fd,
+                                   cpu->number, PERF_FLAG_PID_CGROUP);
+
+  if (fd < 0)
+    return errno == ENODEV ? 0 : errno;
+  close (fd);
+  return 0;
 }
 
 static bool
@@ -202,8 +218,11 @@ attach_cpus (PerfCounters *self, const char *cgroup, GError **error)
     }
   for (guint i = 0; i < self->cpus->len; i++)
     {
-      const int errnum = attach_cpu (self, g_ptr_array_index (self->cpus, i));
+      PerfCpu *cpu = g_ptr_array_index (self->cpus, i);
+      int errnum = cgroup != NULL && i == 0 ? try_cgroup (self, cpu) : 0;
 
+      if (errnum == 0)
+        errnum = attach_cpu (self, cpu);
       if (cgroup != NULL && errnum == ENOENT)
         return fail (error, STASHPROF_ERROR_UNSUPPORTED,
                      "cannot record %s: its hierarchy lacks the perf_event controller.\n"
@@ -288,6 +307,7 @@ perf_counters_new (const PerfPlan *plan,
   self->follows_tasks = options->n_pids > 0;
   self->is_tracking = self->follows_tasks;
   self->cgroup_fd = -1;
+  self->cpus_checked_ns = clock_now_ns ();
   self->late_threads = g_array_new (FALSE, FALSE, sizeof (int));
 
   if (!open_rings (self, error) || !attach_cpus (self, options->cgroup, error))
@@ -391,24 +411,31 @@ add_plugged_cpus (PerfCounters *self)
 void
 perf_counters_follow_cpus (PerfCounters *self)
 {
+  const bool is_due = clock_now_ns () - self->cpus_checked_ns >= CPU_CHECK_INTERVAL_NS;
+  const bool has_cpu_events = !self->follows_tasks || self->plan->programs != NULL;
+
   if (!self->is_tracking)
     return;
-  add_plugged_cpus (self);
-  for (guint i = 0; !self->follows_tasks && i < self->cpus->len; i++)
+  if (is_due)
+    {
+      add_plugged_cpus (self);
+      self->cpus_checked_ns = clock_now_ns ();
+    }
+  for (guint i = 0; has_cpu_events && i < self->cpus->len; i++)
     {
       PerfCpu *cpu = g_ptr_array_index (self->cpus, i);
 
-      if (perf_cpu_is_attached (cpu))
+      /* Asking an online CPU interrupts it, so that is done less often. */
+      if (!cpu->is_offline && (!is_due || perf_cpu_is_attached (cpu)))
         continue;
-      self->n_lost_by_closed += perf_cpu_count_lost (cpu);
-      perf_cpu_close_events (cpu);
+      perf_cpu_detach (cpu);
 
       const int errnum = attach_cpu (self, cpu);
 
       if (errnum != 0)
         note (self, g_strdup_printf ("CPU %d came online and could not be sampled: %s.", cpu->number,
                                      g_strerror (errnum)));
-      else if (cpu->descriptors->len > 0)
+      else if (!cpu->is_offline)
         note (self,
               g_strdup_printf ("CPU %d came online during the recording; its first moments were not sampled.",
                                cpu->number));
@@ -418,7 +445,7 @@ perf_counters_follow_cpus (PerfCounters *self)
 uint64_t
 perf_counters_count_lost (const PerfCounters *self)
 {
-  uint64_t n_lost = self->n_lost_by_closed;
+  uint64_t n_lost = 0;
 
   if (self->plan->programs != NULL)
     n_lost += kernel_programs_count_dropped (self->plan->programs);

@@ -29,7 +29,7 @@ void perf_counters_get_poll_fds (const PerfCounters *self, GArray *fds);
 guint perf_counters_get_n_cpus (const PerfCounters *self);
 const PerfCpu *perf_counters_get_cpu (const PerfCounters *self, guint index);
 
-/* Opens events on the CPUs that have come online, or back online, since the last call. */
+/* Opens events on the CPUs that have come online, or back online. Call it at each drain. */
 void perf_counters_follow_cpus (PerfCounters *self);
 
 /* The records that did not fit in the rings, by the kernel's count; 0 before Linux 6.0. It leaves out the

@@ -10,6 +10,7 @@ typedef struct
 {
   int fd;
   const PerfPlannedEvent *event;
+  bool is_of_task;
 } Descriptor;
 
 /* The result of read() with the plan's read_format. */
@@ -80,10 +81,13 @@ perf_cpu_open_event (PerfCpu *self, uint32_t index, int pid, unsigned long flags
 
   if (fd < 0)
     return false;
-  g_array_append_vals (self->descriptors, &(Descriptor){ fd, event }, 1);
+  g_array_append_vals (self->descriptors,
+                       &(Descriptor){ fd, event, pid > 0 && !(flags & PERF_FLAG_PID_CGROUP) }, 1);
   return ioctl (fd, PERF_EVENT_IOC_SET_OUTPUT, perf_ring_get_fd (self->rings[event->probe.lane])) == 0 &&
          (event->probe.filter == NULL || ioctl (fd, PERF_EVENT_IOC_SET_FILTER, event->probe.filter) == 0) &&
-         ioctl (fd, PERF_EVENT_IOC_ID, id) == 0 && connect_program (self, index, fd);
+         ioctl (fd, PERF_EVENT_IOC_ID, id) == 0 &&
+         (connect_program (self, index, fd) ||
+          (perf_kernel_raise_file_limit () && connect_program (self, index, fd)));
 }
 
 bool
@@ -93,9 +97,14 @@ perf_cpu_enable_last (const PerfCpu *self)
 }
 
 void
-perf_cpu_close_events (PerfCpu *self)
+perf_cpu_detach (PerfCpu *self)
 {
-  g_array_set_size (self->descriptors, 0);
+  const uint64_t n_lost = perf_cpu_count_lost (self);
+
+  for (guint i = self->descriptors->len; i > 0; i--)
+    if (!get_descriptor (self, i - 1)->is_of_task)
+      g_array_remove_index (self->descriptors, i - 1);
+  self->n_lost_by_closed += n_lost - MIN (n_lost, perf_cpu_count_lost (self));
   self->enabled_ns = 0;
 }
 
@@ -124,16 +133,19 @@ perf_cpu_is_attached (PerfCpu *self)
 {
   const uint64_t before_ns = self->enabled_ns;
 
-  if (self->descriptors->len == 0)
-    return false;
-  self->enabled_ns = read_descriptor (self, 0).enabled_ns;
-  return self->enabled_ns > before_ns;
+  for (guint i = 0; i < self->descriptors->len; i++)
+    if (!get_descriptor (self, i)->is_of_task && !perf_planned_event_pauses (get_descriptor (self, i)->event))
+      {
+        self->enabled_ns = read_descriptor (self, i).enabled_ns;
+        return self->enabled_ns > before_ns;
+      }
+  return false;
 }
 
 uint64_t
 perf_cpu_count_lost (const PerfCpu *self)
 {
-  uint64_t n_lost = 0;
+  uint64_t n_lost = self->n_lost_by_closed;
 
   for (guint i = 0; i < self->descriptors->len; i++)
     {

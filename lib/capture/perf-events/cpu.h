@@ -14,9 +14,11 @@ typedef struct
 {
   const PerfPlan *plan;
   int number;
+  bool is_offline;               /* at the last attempt to open its own events */
   PerfRing *rings[PERF_N_LANES]; /* NULL for a lane that is not in use */
   GArray *descriptors;
-  uint64_t enabled_ns; /* of the first descriptor, when it was last read */
+  uint64_t enabled_ns; /* of one of its own events, when that was last read */
+  uint64_t n_lost_by_closed;
 } PerfCpu;
 
 PerfCpu *perf_cpu_new (const PerfPlan *plan, int number, size_t ring_size);
@@ -26,12 +28,14 @@ void perf_cpu_free (PerfCpu *self);
  * records. */
 bool perf_cpu_open_event (PerfCpu *self, uint32_t index, int pid, unsigned long flags, uint64_t *id);
 bool perf_cpu_enable_last (const PerfCpu *self);
-void perf_cpu_close_events (PerfCpu *self);
+
+/* Closes the CPU's own events. Those of threads stay, since they outlast a time offline. */
+void perf_cpu_detach (PerfCpu *self);
 
 /* Enables or disables the events that pause, or with `trackers` all the others. */
 bool perf_cpu_switch_events (const PerfCpu *self, bool trackers, bool on);
 
-/* False if the CPU has no events, or has been offline since before the previous call. */
+/* False if the CPU has no events of its own, or has been offline since before the previous call. */
 bool perf_cpu_is_attached (PerfCpu *self);
 
 /* This CPU's part of perf_counters_count_lost() and of perf_counters_count_events(). */

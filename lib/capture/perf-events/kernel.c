@@ -12,15 +12,19 @@ enum
   MAX_CPUS = 1 << 16,
 };
 
-static bool
-raise_file_limit (void)
+bool
+perf_kernel_raise_file_limit (void)
 {
   struct rlimit limit;
 
-  if (getrlimit (RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max)
+  if (errno != EMFILE || getrlimit (RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max)
     return false;
   limit.rlim_cur = limit.rlim_max;
-  return setrlimit (RLIMIT_NOFILE, &limit) == 0;
+
+  const bool is_raised = setrlimit (RLIMIT_NOFILE, &limit) == 0;
+
+  errno = EMFILE;
+  return is_raised;
 }
 
 static int
@@ -45,12 +49,7 @@ perf_kernel_open (const struct perf_event_attr *attr, int pid, int cpu, unsigned
 {
   const int fd = open_once (attr, pid, cpu, flags);
 
-  if (fd >= 0 || errno != EMFILE)
-    return fd;
-  if (raise_file_limit ())
-    return open_once (attr, pid, cpu, flags);
-  errno = EMFILE;
-  return -1;
+  return fd < 0 && perf_kernel_raise_file_limit () ? open_once (attr, pid, cpu, flags) : fd;
 }
 
 int64_t

@@ -9,6 +9,9 @@
  * needed. */
 int perf_kernel_open (const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
 
+/* After a call that set errno: true if that ran into the soft limit on open files, which is now higher. */
+bool perf_kernel_raise_file_limit (void);
+
 /* The value of the sysctl kernel.perf_event_NAME. */
 int64_t perf_kernel_get_setting (const char *name, int64_t fallback);
 

@@ -207,11 +207,26 @@ load_programs (PerfPlan *self, const SourceOptions *options, GError **error)
   uint32_t producers = 0;
 
   for (const char *const *name = options->events; *name != NULL; name++)
-    producers |= (1U << find_producer (*name)) & ~(1U << N_PRODUCERS);
+    if (find_producer (*name) != N_PRODUCERS)
+      producers |= 1U << find_producer (*name);
+    else if (options->unwind == UNWIND_KERNEL)
+      g_ptr_array_add (self->notes,
+                       g_strdup_printf ("The stacks of %s were copied: only those of the clocks, "
+                                        "wait and io can be unwound in the kernel.",
+                                        *name));
   if (producers == 0)
     return true;
-  self->programs =
-      kernel_programs_new (options, producers, g_array_index (cpus, int, cpus->len - 1) + 1, &refusal);
+  if (options->n_pids > 0)
+    producers |= 1U << PRODUCER_TARGETS;
+  do
+    {
+      g_clear_error (&refusal);
+      self->programs =
+          kernel_programs_new (options, producers, g_array_index (cpus, int, cpus->len - 1) + 1, &refusal);
+    }
+  while (self->programs == NULL && perf_kernel_raise_file_limit ());
+  if (self->programs != NULL && options->n_pids > 0)
+    perf_plan_add_outputs (self, NULL, PRODUCER_TARGETS, PERF_PROBE_KEEPS_OURS);
   if (self->programs != NULL)
     return true;
   self->kernel_refusal = g_strdup (refusal->message);
@@ -252,10 +267,14 @@ record_each_time (PerfPlannedEvent *event)
 
 /* A task's own timer starts anew in each thread and is removed at a privileged exec. A CPU's timer misses
  * neither, and its program drops the ticks of other tasks. perf works out a sample's fields even for those,
- * so it asks only for what orders the records of throttling. */
+ * so it asks only for what orders the records of throttling.
+ *
+ * The kernel throttles an event after so many ticks without a scheduler tick, and an idle CPU has none of
+ * those. A target that woke there would go unsampled until the next. */
 static void
-run_on_each_cpu (PerfPlannedEvent *event)
+run_on_each_cpu (const PerfPlan *self, PerfPlannedEvent *event)
 {
+  event->attr.exclude_idle = kernel_programs_get_state (self->programs)->target_type != TARGET_EVERYTHING;
   event->is_timer = true;
   event->probe.flags = PERF_PROBE_EVERY_TASK;
   event->attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME;
@@ -308,7 +327,7 @@ perf_plan_add_sampler (PerfPlan *self, const char *name, GError **error)
   if (type == PERF_TYPE_SOFTWARE && !perf_is_clock (type, config))
     record_each_time (&event);
   if (self->programs != NULL && perf_is_clock (type, config))
-    run_on_each_cpu (&event);
+    run_on_each_cpu (self, &event);
   if (happens_in_kernel (&event.attr) && !self->sees_kernel)
     return perf_kernel_explain (error, EACCES, name, PARANOIA_FOR_KERNEL);
 
@@ -394,7 +413,9 @@ perf_plan_add_probe (PerfPlan *self, const char *name, const PerfProbe *probe, G
 void
 perf_plan_add_outputs (PerfPlan *self, const char *name, Producer producer, PerfProbeFlags flags)
 {
-  for (OutputRole output = 0; output < N_OUTPUTS; output++)
+  const OutputRole last = producer == PRODUCER_TARGETS ? OUTPUT_SMALL : N_OUTPUTS - 1;
+
+  for (OutputRole output = 0; output <= last; output++)
     {
       const PerfProbe probe = {
         .type = PERF_TYPE_SOFTWARE,

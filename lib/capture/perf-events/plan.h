@@ -46,7 +46,7 @@ typedef struct
 
 typedef struct
 {
-  char *name;  /* perf's name for a sampler; the -e name for a probe; NULL for the timers' outputs */
+  char *name;  /* perf's name for a sampler; the -e name for a probe; NULL for outputs without a tracer */
   bool is_cpu; /* its samples are of the kind `cpu` */
   bool is_probe;
   bool is_exact;   /* a sampler with period 1, whose total is matched to the kernel's count */
