@@ -11,10 +11,12 @@
 #include <unistd.h>
 
 #include "lib/capture/perf-events/kernel.h"
+#include "lib/capture/perf/source.h"
 #include "lib/formats/perf/event-names.h"
 #include "lib/formats/perf/record.h"
 #include "lib/os/thread.h"
 #include "tests/support/perf-probe.h"
+#include "tests/support/traced.h"
 
 enum
 {
@@ -108,9 +110,37 @@ require_stack_copies (void)
 #endif
 }
 
-START_TEST (a_busy_process_is_sampled_as_the_ring_wraps)
+static SourceOptions
+own_process_with (UnwindMode unwind)
 {
-  const SourceOptions options = own_process ();
+  SourceOptions options = own_process ();
+
+  options.unwind = unwind;
+  return options;
+}
+
+/* Two tests with one body, which has `unwind`. Only x86-64 copies stacks or has eBPF programs. */
+#ifdef __x86_64__
+#define UNWIND_PER_THREAD UNWIND_DWARF
+#else
+#define UNWIND_PER_THREAD UNWIND_AUTO
+#endif
+#define START_TEST_OF_BOTH_TIMERS(name)                                                                      \
+  static void name (UnwindMode unwind);                                                                      \
+  START_TEST (name##_by_cpu)                                                                                 \
+  {                                                                                                          \
+    require_ebpf ();                                                                                         \
+    name (UNWIND_KERNEL);                                                                                    \
+  }                                                                                                          \
+  START_TEST (name##_by_thread)                                                                              \
+  {                                                                                                          \
+    name (UNWIND_PER_THREAD);                                                                                \
+  }                                                                                                          \
+  static void name (UnwindMode unwind)
+
+START_TEST_OF_BOTH_TIMERS (a_busy_process_is_sampled_as_the_ring_wraps)
+{
+  const SourceOptions options = own_process_with (unwind);
   const int64_t start_ns = clock_now_ns ();
   g_auto (Probe) probe = probe_start (&options);
 
@@ -122,15 +152,14 @@ START_TEST (a_busy_process_is_sampled_as_the_ring_wraps)
   ck_assert (probe.latest_ns > start_ns && probe.latest_ns < clock_now_ns ());
   assert_contains (probe.text->str, "kind cpu in samples\n");
   assert_contains (probe.text->str, textf ("rate-hz=%d\n", DEFAULT_RATE_HZ));
-#ifdef __x86_64__
-  ck_assert_uint_gt (probe.n_unwindable, probe.n_samples * 9 / 10);
-#endif
+  if (unwind == UNWIND_DWARF)
+    ck_assert_uint_gt (probe.n_unwindable, probe.n_samples * 9 / 10);
 }
 END_TEST
 
-START_TEST (old_and_new_threads_are_sampled)
+START_TEST_OF_BOTH_TIMERS (old_and_new_threads_are_sampled)
 {
-  const SourceOptions options = own_process ();
+  const SourceOptions options = own_process_with (unwind);
   Helper helpers[N_THREADS];
 
   for (size_t i = 0; i < N_THREADS / 2; i++)
@@ -152,6 +181,7 @@ START_TEST (old_and_new_threads_are_sampled)
 END_TEST
 
 static Helper late_helper;
+static bool has_only_trackers; /* among the events of a thread */
 
 static void
 run_late_helper (gpointer data)
@@ -166,17 +196,19 @@ start_thread_midway (OpenCall call)
 {
   g_autoptr (GArray) cpus = perf_kernel_list_cpus ();
 
-  if (late_helper.worker == NULL && call.pid == getpid () && call.attr->freq &&
+  if (late_helper.worker == NULL && call.pid == getpid () &&
+      (has_only_trackers ? call.attr->task : call.attr->freq) &&
       call.cpu == g_array_index (cpus, int, cpus->len - 1))
     helper_start (&late_helper, run_late_helper);
   return 0;
 }
 
-START_TEST (a_thread_that_starts_during_the_attach_is_heard_once)
+START_TEST_OF_BOTH_TIMERS (a_thread_that_starts_during_the_attach_is_heard_once)
 {
-  const SourceOptions options = own_process ();
+  const SourceOptions options = own_process_with (unwind);
 
   screen = start_thread_midway;
+  has_only_trackers = unwind == UNWIND_KERNEL;
 
   g_auto (Probe) probe = probe_start (&options);
 
@@ -189,9 +221,9 @@ START_TEST (a_thread_that_starts_during_the_attach_is_heard_once)
 }
 END_TEST
 
-START_TEST (a_pause_takes_no_samples_but_keeps_maps)
+START_TEST_OF_BOTH_TIMERS (a_pause_takes_no_samples_but_keeps_maps)
 {
-  const SourceOptions options = own_process ();
+  const SourceOptions options = own_process_with (unwind);
   g_auto (Probe) probe = probe_start (&options);
 
   probe_work_until (&probe, 10);
@@ -211,10 +243,10 @@ END_TEST
 
 /* Profiles a child that works, and then execs `split`. */
 static Probe
-launch (bool is_paused_at_exec)
+launch (UnwindMode unwind, bool is_paused_at_exec)
 {
   const char *program = built_path ("tests/workloads/split");
-  SourceOptions options = own_process ();
+  SourceOptions options = own_process_with (unwind);
   Waker go;
 
   ck_assert (waker_init (&go, NULL));
@@ -252,10 +284,10 @@ assert_starts_at_exec (const Probe *probe)
   ck_assert_int_eq (first->type, EVENT_EXEC);
 }
 
-START_TEST (a_command_is_sampled_from_its_exec)
+START_TEST_OF_BOTH_TIMERS (a_command_is_sampled_from_its_exec)
 {
-  g_auto (Probe) running = launch (false);
-  g_auto (Probe) paused = launch (true);
+  g_auto (Probe) running = launch (unwind, false);
+  g_auto (Probe) paused = launch (unwind, true);
 
   assert_starts_at_exec (&running);
   assert_starts_at_exec (&paused);
@@ -347,12 +379,13 @@ START_TEST (frame_pointers_alone_stop_at_the_kernels_limit)
 }
 END_TEST
 
-START_TEST (an_overflow_is_counted_even_at_the_very_end)
+START_TEST_OF_BOTH_TIMERS (an_overflow_is_counted_even_at_the_very_end)
 {
-  SourceOptions options = own_process ();
+  SourceOptions options = own_process_with (unwind);
 
-  options.rate_hz = 5000;
-  options.stack_bytes = MAX_STACK_BYTES;
+  /* The kernel's walk writes short records, so it gets small rings and a high rate. */
+  options.rate_hz = unwind == UNWIND_KERNEL ? 20000 : 5000;
+  options.stack_bytes = unwind == UNWIND_KERNEL ? 8 : MAX_STACK_BYTES;
 
   g_auto (Probe) probe = probe_start (&options);
 
@@ -373,9 +406,101 @@ START_TEST (an_overflow_is_counted_even_at_the_very_end)
 }
 END_TEST
 
+static PerfSource *
+get_engine (const Probe *probe)
+{
+  return (PerfSource *) probe->source;
+}
+
+START_TEST (what_the_programs_drop_is_lost_and_not_late)
+{
+  const SourceOptions options = own_process_with (UNWIND_KERNEL);
+
+  require_ebpf ();
+
+  g_auto (Probe) probe = probe_start (&options);
+  SharedState *state = kernel_programs_get_state (get_engine (&probe)->plan->programs);
+
+  state->n_scratches = 0;
+  while (__atomic_load_n (&state->n_dropped, __ATOMIC_RELAXED) < 20)
+    burn (5);
+  probe_stop (&probe);
+  ck_assert_uint_eq (probe.n_lost, state->n_dropped);
+}
+END_TEST
+
+static void
+count_late (const Event *event, gpointer n_late)
+{
+  if (event->type == EVENT_LOST && event->lost.reason == LOSS_LATE)
+    *(uint64_t *) n_late += event->lost.n_samples;
+}
+
+/* A stall cannot be ordered, so the timer's samples are handed to the decoder, during a pause. */
+START_TEST (the_last_skipped_ticks_are_reported)
+{
+  const SourceOptions options = own_process_with (UNWIND_KERNEL);
+
+  require_ebpf ();
+
+  g_auto (Probe) probe = probe_start (&options);
+  uint64_t n_late = 0;
+  const EventSink sink = { count_late, &n_late };
+  PerfSource *engine = get_engine (&probe);
+  PerfEvent *timer = perf_event_table_get (engine->events, engine->plan->events->len - 1);
+  PerfSample sample = { .stamp = { getpid (), getpid () }, .period = 4 * (NS_PER_SECOND / DEFAULT_RATE_HZ) };
+
+  probe_stop (&probe);
+  engine->sink = &sink;
+  sample.stamp.time_ns = clock_now_ns ();
+  for (int i = 0; i < 2; i++)
+    perf_decoder_add_sample (engine->decoder, timer, &sample,
+                             &(EventStack){ .addresses = &sample.ip, .n_addresses = 1 });
+  perf_dispatch (probe.source, true, &sink);
+  ck_assert_uint_eq (n_late, 2 * 3);
+}
+END_TEST
+
+static int32_t early_child;
+static Waker early_go;
+
+/* Forks once the programs follow this process, and before it has a tracker. */
+static int
+fork_midway (OpenCall call)
+{
+  if (early_child != 0 || call.pid != getpid () || !call.attr->task)
+    return 0;
+  early_child = fork ();
+  if (early_child != 0)
+    return 0;
+  waker_wait (&early_go, -1);
+  execl (built_path ("tests/workloads/split"), "split", "50", NULL);
+  _exit (1);
+}
+
+START_TEST (a_child_that_starts_during_the_attach_is_followed)
+{
+  const SourceOptions options = own_process_with (UNWIND_KERNEL);
+
+  require_ebpf ();
+  ck_assert (waker_init (&early_go, NULL));
+  screen = fork_midway;
+
+  g_auto (Probe) probe = probe_start (&options);
+
+  waker_wake (&early_go);
+  ck_assert_int_eq (waitpid (early_child, NULL, 0), early_child);
+  probe_stop (&probe);
+  assert_contains (probe.text->str, "exec split\n");
+  assert_contains (probe.text->str, "workloads/split with an id");
+  ck_assert_uint_gt (probe_count (&probe, EVENT_SAMPLE, early_child), 0);
+  ck_assert_uint_eq (probe_count (&probe, EVENT_EXIT, early_child), 1);
+}
+END_TEST
+
 START_TEST (falling_behind_drops_stack_copies_and_no_sample)
 {
-  SourceOptions options = own_process ();
+  SourceOptions options = own_process_with (UNWIND_DWARF);
 
   require_stack_copies ();
   options.rate_hz = 4000;
@@ -447,9 +572,9 @@ START_TEST (rings_shrink_to_the_locked_memory_that_is_left)
 }
 END_TEST
 
-START_TEST (the_limit_on_open_files_is_raised_or_named)
+START_TEST_OF_BOTH_TIMERS (the_limit_on_open_files_is_raised_or_named)
 {
-  const SourceOptions options = own_process ();
+  SourceOptions options = own_process_with (unwind);
   const int first_free = dup (STDERR_FILENO);
   struct rlimit limit;
 
@@ -461,6 +586,7 @@ START_TEST (the_limit_on_open_files_is_raised_or_named)
 
   probe_work_until (&probe, 1);
   probe_clear (&probe);
+  options.unwind = UNWIND_AUTO;
   limit.rlim_max = limit.rlim_cur;
   ck_assert_int_eq (setrlimit (RLIMIT_NOFILE, &limit), 0);
   assert_contains (error_of (&options, STASHPROF_ERROR_FAILED),
@@ -511,7 +637,7 @@ START_TEST (a_kernel_without_build_ids_or_clocks_works)
 
   screen = be_linux_3_12;
 
-  g_auto (Probe) probe = launch (false);
+  g_auto (Probe) probe = launch (UNWIND_PER_THREAD, false);
 
   assert_starts_at_exec (&probe);
   assert_contains (probe.text->str, "workloads/split with an id of 0 bytes");

@@ -41,15 +41,31 @@ assert_has_softirqs_but_no_idleness (const char *path)
   ck_assert (!g_regex_match_simple ("^swapper;(?!\\w*softirq)", folded, G_REGEX_MULTILINE, 0));
 }
 
+static void
+assert_holds_only_the_group (const char *path)
+{
+  g_autoptr (Recording) recording = recording_from_file (path, NULL);
+
+  ck_assert_uint_gt (weight_matching (recording, "cpu", "^split;.*heavy"), 0);
+  ck_assert_uint_eq (count_samples (recording, "call-paths", CPU_UNKNOWN), 0);
+}
+
 START_TEST (the_whole_system_and_a_cgroup)
 {
   run_in_guest ("split 999999 & old=$!\n"
                 "stashprof-cli record --engine perf -F 200 -a -o all -- call-paths 1000\n"
-                "mount -t cgroup2 none /sys/fs/cgroup; mkdir /sys/fs/cgroup/box\n"
+                "mount -t cgroup2 none /sys/fs/cgroup; mkdir -p /sys/fs/cgroup/box/inner\n"
                 "echo +pids > /sys/fs/cgroup/cgroup.subtree_control\n"
-                "echo $old > /sys/fs/cgroup/box/cgroup.procs\n"
+                "echo $old > /sys/fs/cgroup/box/inner/cgroup.procs\n"
                 "stashprof-cli record --engine perf -F 200 --cgroup box -o box -- call-paths 500\n"
+                "stashprof-cli record -F 200 --unwind fp --cgroup box -o box-fp -- call-paths 200\n"
+                "mkdir /tmp/v1; mount -t cgroup -o perf_event none /tmp/v1; mkdir -p /tmp/v1/old/inner\n"
+                "echo $old > /tmp/v1/old/inner/cgroup.procs\n"
+                "stashprof-cli record --engine perf -F 200 --cgroup old -o box-v1 -- call-paths 200\n"
+                "stashprof-cli record --engine perf --cgroup /sys/fs/cgroup/box -d 1 2> refused || true\n"
                 "kill $old\n"
+                "cp /guest/bin/split /tmp/guarded; chown 9 /tmp/guarded; chmod u+s /tmp/guarded\n"
+                "stashprof-cli record --engine perf -F 200 -o setuid -- sh -c '/tmp/guarded 200; true'\n"
                 "stashprof-cli record --engine perf -F 200 -a -d 0.5 -o idle\n"
                 /* CPU 0 sends, and CPU 1 has nothing to do but take the packets in. */
                 "ip link set lo up; echo 2 > /sys/class/net/lo/queues/rx-0/rps_cpus\n"
@@ -69,7 +85,15 @@ START_TEST (the_whole_system_and_a_cgroup)
   ck_assert (!has_note (all, "came online"));
 
   assert_contains (folded_of (box, NULL), "main;outer;middle;heavy ");
-  ck_assert_uint_eq (count_samples (box, "call-paths", CPU_UNKNOWN), 0);
+  assert_holds_only_the_group ("box");
+  assert_holds_only_the_group ("box-fp");
+  assert_holds_only_the_group ("box-v1");
+  assert_contains (shell_output ("cat refused"), "lacks the perf_event controller");
+#ifdef HAVE_BPF
+  ck_assert_str_eq (recording_find_fact (all, FACT_UNWIND), "kernel");
+  assert_contains (shell_output ("stashprof-cli convert setuid --to folded -o - | grep ^guarded"),
+                   "guarded;_start;");
+#endif
   ck_assert_ptr_null (strstr (folded_of (idle, NULL), "do_idle"));
   assert_has_softirqs_but_no_idleness ("perf");
   assert_has_softirqs_but_no_idleness ("ftrace");
@@ -80,7 +104,7 @@ START_TEST (cpus_that_come_and_go)
 {
   run_in_guest ("cat > /tmp/hotplug <<'END'\n"
                 "work_once_sampled() {\n"
-                "  await 'sed -n \"/^cpu: 1/,\\$p\" /proc/timer_list | grep -q perf_swevent'\n"
+                "  taskset 2 await 'sed -n \"/^cpu: 1/,\\$p\" /proc/timer_list | grep -q perf_swevent'\n"
                 "  taskset 2 $1 200\n"
                 "}\n"
                 "echo 1 > $cpu; work_once_sampled split\n"
@@ -89,7 +113,8 @@ START_TEST (cpus_that_come_and_go)
                 "export cpu=/sys/devices/system/cpu/cpu1/online\n"
                 "record='stashprof-cli record --engine perf -F 200 --unwind fp'\n"
                 "echo 0 > $cpu; $record -o command -- sh -ec 'echo 1 > $cpu; taskset 2 split 200'\n"
-                "echo 0 > $cpu; $record -o all -a -- sh -e /tmp/hotplug\n");
+                "echo 0 > $cpu; $record -o all -a -- sh -e /tmp/hotplug\n"
+                "echo 0 > $cpu; ${record% fp} auto -o auto -- sh -e /tmp/hotplug\n");
 
   g_autoptr (Recording) command = recording_from_file ("command", NULL);
   g_autoptr (Recording) all = recording_from_file ("all", NULL);
@@ -98,6 +123,11 @@ START_TEST (cpus_that_come_and_go)
   ck_assert_uint_gt (count_samples (all, "split", 1), 0);
   ck_assert_uint_gt (count_samples (all, "call-paths", 1), 0);
   ck_assert (has_note (all, "CPU 1 came online"));
+
+  g_autoptr (Recording) automatic = recording_from_file ("auto", NULL);
+
+  ck_assert_uint_gt (count_samples (automatic, "split", 1), 0);
+  ck_assert_uint_gt (count_samples (automatic, "call-paths", 1), 0);
 }
 END_TEST
 

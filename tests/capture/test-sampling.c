@@ -65,14 +65,21 @@ START_TEST (the_help_and_the_board_script_have_the_same_default)
 }
 END_TEST
 
-START_TEST (a_loop_of_one_millisecond_gets_its_true_shares)
+static void
+assert_true_shares (const char *unwind)
 {
-  g_autoptr (Recording) recording = record_traced ("-- rhythm loop", NULL);
+  g_autoptr (Recording) recording = record_traced (textf ("--unwind %s -- rhythm loop", unwind), NULL);
   const double n_sensing = (double) weight_under (recording, "cpu", "sense");
   const double n_acting = (double) weight_under (recording, "cpu", "act");
 
   /* The tolerance is five standard errors, in case a busy machine makes the phases random. */
   ck_assert_double_eq_tol (n_sensing / (n_sensing + n_acting), 0.3, 0.07);
+}
+
+START_TEST (a_loop_of_one_millisecond_gets_its_true_shares)
+{
+  assert_true_shares ("auto");
+  assert_true_shares ("dwarf");
 }
 END_TEST
 

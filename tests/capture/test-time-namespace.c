@@ -63,9 +63,10 @@ assert_nap_holds_its_wait (const Recording *recording)
 
 START_TEST (every_kind_is_on_the_recorders_clock)
 {
-  for (size_t i = 0; i < G_N_ELEMENTS (offsets); i++)
+  for (size_t i = 0; i < 2 * G_N_ELEMENTS (offsets); i++)
     {
-      g_autoptr (Recording) recording = record_shifted (i, "-e cpu,wait,io,alloc");
+      g_autoptr (Recording) recording =
+          record_shifted (i / 2, textf ("-e cpu,wait,io,alloc --unwind %s", i % 2 == 0 ? "auto" : "dwarf"));
 
       ck_assert_uint_gt (weight_under (recording, "cpu", "outer"), 0);
       ck_assert_uint_gt (samples_get_length (samples_of_kind (recording, "io")), 0);

@@ -1,81 +1,20 @@
 /* CPU time that no sample catches, against what the kernel told the workload itself. */
-#include <unistd.h>
-
-#include "lib/analysis/measure.h"
 #include "lib/capture/perf/cpu-accounts.h"
 #include "lib/os/thread.h"
-#include "tests/support/ordinary-user.h"
-#include "tests/support/traced.h"
+#include "tests/support/counted-run.h"
 
-#define TOLERANCE 0.05
-
-typedef struct
-{
-  Recording *recording;
-  double counted_ms[2]; /* as the workload printed them */
-  double stolen_ms;     /* by a hypervisor: timers count that, and the kernel's CPU time does not */
-} Run;
-
-static void
-run_clear (Run *run)
-{
-  recording_unref (run->recording);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Run, run_clear)
-
-static double
-read_stolen_ms (void)
-{
-  return g_ascii_strtod (shell_output ("awk '{ print $9; exit }' /proc/stat"), NULL) * 1000 /
-         (double) sysconf (_SC_CLK_TCK);
-}
-
-static void
-prepare (void)
-{
-  user_prepare ();
-  shell_output ("cp %s bin/ && cp bin/brief bin/other", built_path ("tests/workloads/brief"));
-}
-
+/* Only without eBPF does each thread have timers of its own. */
 static Run
 record (const char *prefix, const char *arguments)
 {
-  Run run = { .stolen_ms = -read_stolen_ms () };
-  char *rest = (char *) shell_output ("rm -f p && %sstashprof-cli record -o p %s", prefix, arguments);
-
-  run.stolen_ms += read_stolen_ms ();
-  for (size_t i = 0; i < G_N_ELEMENTS (run.counted_ms); i++)
-    run.counted_ms[i] = g_ascii_strtod (rest, &rest) / 1000;
-  run.recording = recording_from_file ("p", NULL);
-  return run;
-}
-
-/* The CPU time of the folded stacks that match a regular expression. */
-static double
-sum_ms (Recording *recording, const char *pattern)
-{
-  return (double) weight_matching (recording, "cpu", pattern) * measure_get_cpu_ns (recording) / 1e6;
-}
-
-static void
-assert_time (const Run *run, const char *pattern, double expected_ms)
-{
-  const double late_ms = (double) recording_sum_losses (run->recording, LOSS_LATE).n_samples *
-                         measure_get_cpu_ns (run->recording) / 1e6;
-  const double seen_ms = sum_ms (run->recording, pattern);
-
-  ck_assert_msg (seen_ms + late_ms >= expected_ms * (1 - TOLERANCE) &&
-                     seen_ms - run->stolen_ms <= expected_ms * (1 + TOLERANCE),
-                 "%s has %.0f ms, not %.0f:\n%.2000s", pattern, seen_ms, expected_ms,
-                 folded_of (run->recording, "cpu"));
+  return record_counted (prefix, "dwarf", arguments);
 }
 
 static const char *const users[] = { "", AS_USER };
 
 START_TEST (brief_threads_keep_their_half)
 {
-  prepare ();
+  counted_prepare ();
   for (size_t i = 0; i < G_N_ELEMENTS (users); i++)
     {
       g_auto (Run) run = record (users[i], "-- brief threads 800");
@@ -92,7 +31,7 @@ END_TEST
 
 START_TEST (brief_processes_keep_their_own_time)
 {
-  prepare ();
+  counted_prepare ();
   shell_output ("cp bin/brief bin/runner");
   for (size_t i = 0; i < G_N_ELEMENTS (users); i++)
     {
@@ -106,7 +45,7 @@ END_TEST
 
 START_TEST (orphans_count_once_under_a_subreaper)
 {
-  prepare ();
+  counted_prepare ();
 
   g_auto (Run) run = record ("", "-- brief adopt 200");
 
@@ -137,7 +76,7 @@ END_TEST
 
 START_TEST (a_clock_by_name_is_filled_in_by_its_period)
 {
-  prepare ();
+  counted_prepare ();
 
   g_auto (Run) run = record ("", "-e cpu,task-clock -- brief threads 400");
   g_autoptr (Selection) selection = selection_new ();
@@ -154,7 +93,7 @@ END_TEST
 
 START_TEST (a_setuid_program_is_named_with_its_time)
 {
-  prepare ();
+  counted_prepare ();
   shell_output ("chown tester bin/other && chmod u+s bin/other");
 
   g_auto (Run) run = record ("", "-- brief run 1 'brief spin 500000' 'other spin 1000000'");
@@ -170,7 +109,7 @@ END_TEST
 
 START_TEST (what_an_unreadable_program_starts_is_counted_too)
 {
-  prepare ();
+  counted_prepare ();
   shell_output ("chown root bin/other && chmod 711 bin/other");
 
   g_auto (Run) run = record (AS_USER, "-- other run 1 'brief spin 1000000'");
@@ -181,7 +120,7 @@ END_TEST
 
 START_TEST (an_ordinary_user_sees_how_much_was_in_the_kernel)
 {
-  prepare ();
+  counted_prepare ();
 
   g_auto (Run) run =
       record (AS_USER, "-- brief run 1 'dd if=/dev/urandom of=/dev/null bs=1M count=200 status=none'");
@@ -196,7 +135,7 @@ END_TEST
 /* The shell reaps the child during the recording, which adds the child's time to the shell's cutime. */
 START_TEST (a_child_from_before_the_attach_is_not_counted)
 {
-  prepare ();
+  counted_prepare ();
   write_file ("target.sh", "(brief spin 400000; echo > spun; read -r _ < go) &\n"
                            "wait\n"
                            "brief spin 100000\n");
@@ -212,7 +151,7 @@ END_TEST
 /* In the outer namespace's /proc, the command's pids belong to kernel threads. */
 START_TEST (the_proc_of_another_pid_namespace_is_not_believed)
 {
-  prepare ();
+  counted_prepare ();
 
   g_auto (Run) run = record ("unshare --pid --fork ", "-- brief run 10 'brief spin 100000'");
 
@@ -222,6 +161,20 @@ START_TEST (the_proc_of_another_pid_namespace_is_not_believed)
 }
 END_TEST
 
+static Collector *
+collect_script (void)
+{
+  Collector *collector = collector_new (NULL, NULL);
+  g_auto (RecordOptions) options;
+
+  record_options_init (&options);
+  options.unwind = UNWIND_DWARF;
+  options.command = g_strsplit ("sh script", " ", -1);
+  collector_set_record_options (collector, &options);
+  assert_succeeds (collector_start (collector, &error));
+  return collector;
+}
+
 START_TEST (a_pause_is_not_filled_in)
 {
   require_root ();
@@ -230,7 +183,7 @@ START_TEST (a_pause_is_not_filled_in)
                         "read -r _ < go; brief spin 100000; echo > done\n");
 
   double stolen_ms = -read_stolen_ms ();
-  g_autoptr (Collector) collector = collect_command ("cpu", (const char *[]){ "sh", "script", NULL });
+  g_autoptr (Collector) collector = collect_script ();
   const int64_t pausing_ns = clock_now_ns ();
 
   ck_assert (collector_set_tracing (collector, false, NULL));
@@ -263,7 +216,7 @@ END_TEST
 
 START_TEST (children_that_outlive_the_command_are_named)
 {
-  prepare ();
+  counted_prepare ();
 
   /* The shell's end of the FIFO opens only once `cat` runs. */
   g_auto (Run) run =

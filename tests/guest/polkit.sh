@@ -25,7 +25,7 @@ await "grep -q 'Acquired the name' /tmp/polkitd.log || ! kill -0 $!"
 kill -0 $! || { cat /tmp/polkitd.log >&2 && exit 1; }
 
 # pkexec asks on behalf of its parent, so a shell of the user's must stay.
-ask="/guest/bin/pkexec --disable-internal-agent $recorder --frequency=250 --unwind=fp; exit"
+ask="/guest/bin/pkexec --disable-internal-agent $recorder --frequency=250; exit"
 su trusted -c "$recorder" > /dev/null 2> alone || true
 su other -c "$ask" > /dev/null 2> refused || true
 

@@ -38,7 +38,7 @@ START_TEST (every_option_that_it_has_reaches_it)
   sent.duration_s = 0.25;
   sent.min_duration_ns = 5000;
   sent.all_wakers = true;
-  sent.unwind = UNWIND_DWARF;
+  sent.unwind = UNWIND_KERNEL;
   sent.stack_bytes = MAX_STACK_BYTES;
   ck_assert (parse_id_list ("4,9", sent.pids, NULL) && request_is_possible (&sent));
 
@@ -48,7 +48,7 @@ START_TEST (every_option_that_it_has_reaches_it)
   ck_assert_str_eq (textf ("%s %s %s %u %g %u %d", got.engine, got.events[0], got.events[1], got.rate_hz,
                            got.duration_s, got.stack_bytes, g_array_index (got.pids, int32_t, 1)),
                     "perf page-faults sched:sched_switch 77 0.25 65528 9");
-  ck_assert_int_eq (got.unwind, UNWIND_DWARF);
+  ck_assert_int_eq (got.unwind, UNWIND_KERNEL);
   ck_assert_int_eq (got.min_duration_ns, 5000);
   ck_assert (got.all_wakers);
   sent.cgroup = g_strdup ("x");
@@ -103,6 +103,9 @@ START_TEST (a_user_records_the_whole_system_if_polkit_agrees)
   g_autoptr (Recording) recording = recording_from_file ("all.stashprof", NULL);
 
   ck_assert_str_eq (recording_find_fact (recording, FACT_TARGET), "whole system");
+#ifdef HAVE_BPF
+  ck_assert_str_eq (recording_find_fact (recording, FACT_UNWIND), "kernel");
+#endif
   assert_contains (folded_of (recording, "cpu"), ";main;outer;middle;heavy ");
   assert_contains (folded_of (recording, "cpu"), ";vfs_read_[k]");
   ck_assert (!has_note (recording, "truncated"));
