@@ -83,7 +83,7 @@ kernel_reader_read (KernelReader *self, Cursor bytes, KernelRecord *record)
                                           : STACK_WHOLE,
     .is_unwound = header.end != WALK_RESTART,
   };
-  if (n_addresses > G_N_ELEMENTS (self->addresses) ||
+  if (bytes.failed || n_addresses > G_N_ELEMENTS (self->addresses) ||
       !read_bytes (&bytes, self->addresses, n_addresses * sizeof (uint64_t)))
     return false;
 
