@@ -5,6 +5,8 @@
 
 enum
 {
+  VDSO_IDENTITY = 1, /* it has no file, but is the same in every process */
+
   /* A pointer to a node has its type in the bits that alignment leaves free. */
   NODE_TAG_MASK = 0xff,
   NODE_TYPE_SHIFT = 3,
@@ -21,6 +23,14 @@ enum maple_type
   maple_leaf_64,
   maple_arange_64,
 };
+
+struct mm_struct___x86
+{
+  struct
+  {
+    void *vdso;
+  } context;
+} KERNEL_TYPE;
 
 struct super_block
 {
@@ -70,6 +80,7 @@ struct vm_area_struct
   struct mm_struct *vm_mm;
   unsigned long vm_flags;
   unsigned long vm_pgoff;
+  const struct vm_operations_struct *vm_ops;
   struct file *vm_file;
 } KERNEL_TYPE;
 
@@ -179,6 +190,16 @@ search_tree (TreeSearch *self,
   return false;
 }
 
+/* That of 32-bit programs is another one, and lies lower. */
+static __always_inline bool
+is_vdso (const struct vm_area_struct *area, uint64_t start)
+{
+  const struct mm_struct___x86 *mm = (const void *) BPF_CORE_READ (area, vm_mm);
+
+  return start > UINT32_MAX && start == (uint64_t) BPF_CORE_READ (mm, context.vdso) &&
+         BPF_CORE_READ (area, vm_ops) != NULL;
+}
+
 VERIFIED_ONCE int
 mapping_search (TreeSearch *self, uint64_t address)
 {
@@ -218,6 +239,11 @@ read_mapping (MappingCache *self, uint64_t address)
       mapping.file_offset = BPF_CORE_READ (area, vm_pgoff) * shared.page_bytes;
       mapping.key_bias =
           to_code_key (identify_file (BPF_CORE_READ (file, f_inode))) + mapping.file_offset - mapping.start;
+    }
+  else if (is_vdso (area, mapping.start))
+    {
+      mapping.file_offset = 0;
+      mapping.key_bias = to_code_key (hash_add (0, VDSO_IDENTITY)) - mapping.start;
     }
 
   ProcessMappings *process = get_process (self);
