@@ -114,12 +114,13 @@ find_in_page (uint64_t key)
 
 /* `key` has UNWIND_EXACT unless it is that of a return address. */
 VERIFIED_ONCE int
-load_rule (CachedRule *cached, uint64_t key)
+load_rule (CachedRule *cached, uint64_t key, uint64_t pc)
 {
   /* A call may be the last instruction of its function. */
   const Rule *rule = find_in_page ((key & UNWIND_EXACT) != 0 ? key & ~UNWIND_EXACT : key - 1);
 
-  if (rule == NULL)
+  /* Where no call returns, only the recorder can tell a coroutine's start from a false frame. */
+  if (rule == NULL || ((key & UNWIND_EXACT) == 0 && rule->type == RULE_OFFSETS && !may_follow_call (pc)))
     rule = bpf_map_lookup_elem (&address_rules, &key);
   if (rule == NULL || cached == NULL)
     return false;
@@ -157,7 +158,7 @@ find_rule (Scratch *self, uint64_t pc)
   const uint64_t key = (pc + mapping->key_bias) | self->exact_bit;
   CachedRule *cached = get_cached_rule (self, key);
 
-  if (LIKELY (cached->key == key) || load_rule (cached, key))
+  if (LIKELY (cached->key == key) || load_rule (cached, key, pc))
     return &cached->rule;
   self->hand_over.miss = (TableMiss){
     key & ~UNWIND_EXACT,

@@ -40,3 +40,13 @@ load_registers (const struct pt_regs___kernel *user, Registers *registers)
   __builtin_memcpy (registers->values, values, sizeof values);
   registers->known = (UINT64_C (1) << machine.n_registers) - 1;
 }
+
+/* True too if the code cannot be read. */
+static __always_inline bool
+may_follow_call (uint64_t address)
+{
+  uint64_t code;
+
+  return bpf_probe_read_user (&code, sizeof code, (const void *) (address - sizeof code)) != 0 ||
+         x86_64_ends_with_call (code);
+}

@@ -249,8 +249,8 @@ has_outlived_program (const Walk *self)
            !process_locate (self->process, pc, &place)));
 }
 
-/* The kernel's walk has rows but cannot read code, so it may have passed a false return address or the start
- * of a coroutine. Check its frames, then go on from the last. */
+/* The kernel's walk cannot always read code, so it may have passed a false return address or the start of a
+ * coroutine. Check its frames, then go on from the last. */
 static StackEnd
 resume_walk (Walk *self)
 {

@@ -8,7 +8,6 @@
 enum
 {
   PLT_ENTRY_BYTES = 16,
-  LONGEST_CALL_BYTES = 7, /* without prefixes */
   SPLIT_PROLOGUE_BYTES = 16,
   SPLIT_PROLOGUE_REACH_BYTES = 48,
 };
@@ -78,32 +77,14 @@ get_operand (Code code, int64_t distance, bool is_wide)
   return is_wide ? cursor_u32 (&cursor) : cursor_u8 (&cursor);
 }
 
-/* The length of the `call *OPERAND` at the cursor, or 0 if it is something else. */
-static uint32_t
-measure_indirect_call (Cursor cursor)
-{
-  const uint8_t opcode = cursor_u8 (&cursor);
-  const uint8_t modrm = cursor_u8 (&cursor);
-  const uint8_t mode = modrm >> 6;
-  const bool has_sib = mode != 3 && (modrm & 7) == 4;
-  const uint8_t base = (has_sib ? cursor_u8 (&cursor) : modrm) & 7;
-
-  if (cursor.failed || opcode != 0xff || (modrm >> 3 & 7) != 2)
-    return 0;
-  if (mode == 2 || (mode == 0 && base == 5))
-    return 6 + has_sib;
-  return 2 + has_sib + (mode == 1);
-}
-
 static bool
 follows_call (Code code)
 {
-  if (has (code, -5, CALL))
-    return true;
-  for (uint32_t length = 2; length <= LONGEST_CALL_BYTES; length++)
-    if (measure_indirect_call (read_from (code, -(int64_t) length)) == length)
-      return true;
-  return false;
+  uint64_t before = 0;
+
+  for (int64_t distance = -WORD_BYTES; distance < 0; distance++)
+    before = before >> 8 | (uint64_t) get_operand (code, distance, false) << 56;
+  return x86_64_ends_with_call (before);
 }
 
 static bool

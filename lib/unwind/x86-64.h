@@ -15,7 +15,37 @@ enum
   REGISTER_RIP = 16,
 
   WORD_BYTES = 8,
+  LONGEST_CALL_BYTES = 7, /* without prefixes */
 };
+
+/* The length of the `call` that starts at the lowest byte of `code`, or 0 if that is something else. */
+static inline __attribute__ ((always_inline)) uint32_t
+x86_64_measure_call (uint64_t code)
+{
+  const uint8_t opcode = (uint8_t) code;
+  const uint8_t modrm = (uint8_t) (code >> 8);
+  const uint8_t mode = modrm >> 6;
+  const bool has_sib = mode != 3 && (modrm & 7) == 4;
+  const uint8_t base = (has_sib ? code >> 16 : modrm) & 7;
+
+  if (opcode == 0xe8)
+    return 5;
+  if (opcode != 0xff || (modrm >> 3 & 7) != 2)
+    return 0;
+  if (mode == 2 || (mode == 0 && base == 5))
+    return 6 + has_sib;
+  return 2 + has_sib + (mode == 1);
+}
+
+/* `code` is the word before what may be a return address. */
+static inline __attribute__ ((always_inline)) bool
+x86_64_ends_with_call (uint64_t code)
+{
+  for (uint32_t length = 2; length <= LONGEST_CALL_BYTES; length++)
+    if (x86_64_measure_call (code >> 8 * (WORD_BYTES - length)) == length)
+      return true;
+  return false;
+}
 
 /* Initializers for a Processor. */
 /* clang-format off */
