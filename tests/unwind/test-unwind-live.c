@@ -1,10 +1,30 @@
 /* Records programs that have no frame pointers with the perf engine, and looks at their stacks. */
 
-#include "tests/support/testing.h"
+#include "tests/support/kernel-walk.h"
+#include "tests/support/tracing.h"
 
 /* The C library's inner functions have names only where its debug symbols are installed. */
 #define FROM_START "^stacks;_start;.*;main;repeat;"
 #define ANY "([^;]*;)*"
+
+static const char *unwind_mode = "dwarf";
+
+/* Makes a test for each of --unwind dwarf and --unwind kernel. */
+#define TEST_BOTH_WAYS(name)                                                                                 \
+  static void name (void);                                                                                   \
+  START_TEST (name##_from_copies)                                                                            \
+  {                                                                                                          \
+    name ();                                                                                                 \
+  }                                                                                                          \
+  END_TEST                                                                                                   \
+  START_TEST (name##_in_the_kernel)                                                                          \
+  {                                                                                                          \
+    kernel_programs_free (require_kernel_programs ());                                                       \
+    unwind_mode = "kernel";                                                                                  \
+    name ();                                                                                                 \
+  }                                                                                                          \
+  END_TEST                                                                                                   \
+  static void name (void)
 
 static void
 build (const char *flags)
@@ -16,10 +36,10 @@ build (const char *flags)
 static const char *
 record (const char *arguments)
 {
-  return shell_output ("stashprof-cli record --engine perf -F 2000 -o out.stashprof %s > /dev/null && "
-                       "stashprof-cli convert out.stashprof --to folded -o - | grep -vF ';" UNSAMPLED_BRIEF
-                       " '",
-                       arguments);
+  return shell_output (
+      "stashprof-cli record --engine perf --unwind %s -F 2000 -o out.stashprof %s > /dev/null && "
+      "stashprof-cli convert out.stashprof --to folded -o - | grep -vF ';" UNSAMPLED_BRIEF " '",
+      unwind_mode, arguments);
 }
 
 /* Some stacks must match `part`, and at least `percent` of their weight must also match `whole`. */
@@ -69,16 +89,15 @@ explain_broken_stacks (void)
                        "jq -r 'first (.trust.doubts[] | select (.type == \"broken\")) | .cause, .remedy'");
 }
 
-START_TEST (stacks_through_libraries_and_the_vdso_reach_the_start)
+TEST_BOTH_WAYS (stacks_through_libraries_and_the_vdso_reach_the_start)
 {
   build ("-fomit-frame-pointer");
   assert_all (record ("-- ./stacks library"), ";compare[; ]", FROM_START "run_library;" ANY "compare");
   assert_spin_stacks ("-- ./stacks aligned", FROM_START "run_aligned;spin");
   assert_all (record ("-- ./stacks vdso"), "clock_gettime", FROM_START);
 }
-END_TEST
 
-START_TEST (a_threads_stacks_reach_clone)
+TEST_BOTH_WAYS (a_threads_stacks_reach_clone)
 {
   build ("-fomit-frame-pointer");
 
@@ -87,20 +106,22 @@ START_TEST (a_threads_stacks_reach_clone)
   assert_all (folded, ";spin[; ]", "^stacks;[^;]*(clone|libc\\.so)[^;]*;" ANY "work;spin");
   assert_share (folded, ".", "^stacks;[^[]", 99);
 }
-END_TEST
 
-START_TEST (a_signal_handler_has_the_interrupted_code_as_its_parent)
+TEST_BOTH_WAYS (a_signal_handler_has_the_interrupted_code_as_its_parent)
 {
   build ("-fomit-frame-pointer");
   assert_spin_stacks ("-- ./stacks signal", FROM_START "run_signal;" ANY "handle_signal;spin");
+}
 
-  /* Only the handler's own stack is copied. */
+START_TEST (only_a_handlers_own_stack_is_copied)
+{
+  build ("-fomit-frame-pointer");
   assert_spin_stacks ("-- ./stacks signal-stack", "^stacks;\\[truncated\\];" ANY "handle_signal;spin");
   assert_contains (explain_broken_stacks (), "on another stack");
 }
 END_TEST
 
-START_TEST (a_coroutines_stack_is_whole)
+TEST_BOTH_WAYS (a_coroutines_stack_is_whole)
 {
   build ("-fomit-frame-pointer");
   assert_spin_stacks ("-- ./stacks coroutine", "^stacks;(__start_context|libc\\.so[^;]*);be_coroutine;spin");
@@ -110,7 +131,6 @@ START_TEST (a_coroutines_stack_is_whole)
   assert_all (record ("-e alloc -- ./stacks coroutine"), "be_coroutine",
               "^stacks;(__start_context|libc\\.so[^;]*);be_coroutine ");
 }
-END_TEST
 
 START_TEST (an_untouched_page_is_not_taken_for_a_deep_stack)
 {
@@ -139,7 +159,7 @@ record_java (const char *option)
   return folded;
 }
 
-START_TEST (a_java_stack_is_whole_only_if_it_has_its_callers)
+TEST_BOTH_WAYS (a_java_stack_is_whole_only_if_it_has_its_callers)
 {
   require_program ("javac");
   shell_output ("javac -d . %s", source_path ("tests/workloads/Calls.java"));
@@ -148,17 +168,15 @@ START_TEST (a_java_stack_is_whole_only_if_it_has_its_callers)
   assert_share (record_java ("-XX:+PreserveFramePointer"), "Calls\\.leaf",
                 "^java;[^[].*JavaMain;.*(Interpreter|middle[^;]*);[^;]*Calls\\.leaf", 99);
 }
-END_TEST
 
-START_TEST (samples_in_the_kernel_have_their_user_stacks)
+TEST_BOTH_WAYS (samples_in_the_kernel_have_their_user_stacks)
 {
   require_root ();
   build ("-fomit-frame-pointer");
   assert_all (record ("-- ./stacks kernel"), "getppid.*_\\[k\\]", FROM_START "run_kernel;[^;]*getppid");
 }
-END_TEST
 
-START_TEST (processes_are_whole_as_they_exec_and_load)
+TEST_BOTH_WAYS (processes_are_whole_as_they_exec_and_load)
 {
   require_root ();
   build ("-fomit-frame-pointer");
@@ -169,14 +187,12 @@ START_TEST (processes_are_whole_as_they_exec_and_load)
   assert_share (folded, ".", "^[^;]*;[^[]", 97);
   ck_assert_ptr_null (strstr (folded, ";[truncated];[unknown];entry_SYSCALL_64"));
 }
-END_TEST
 
-START_TEST (generated_code_is_crossed_by_its_frame_pointer)
+TEST_BOTH_WAYS (generated_code_is_crossed_by_its_frame_pointer)
 {
   build ("-fomit-frame-pointer");
   assert_spin_stacks ("-- ./stacks generated", FROM_START "run_generated;[^;]*;spin");
 }
-END_TEST
 
 START_TEST (a_stack_deeper_than_the_copy_is_truncated_and_explained)
 {
@@ -194,15 +210,23 @@ START_TEST (frame_pointers_continue_a_stack_beyond_the_copy)
 }
 END_TEST
 
-START_TEST (a_32_bit_program_is_whole)
+TEST_BOTH_WAYS (a_library_never_gets_the_rules_of_the_one_that_it_replaced)
+{
+  shell_output (
+      "cc='cc -O2 -fomit-frame-pointer %s'; $cc -o plugins -ldl && "
+      "$cc -shared -fPIC -DFRAME_BYTES=200 -o small.so && $cc -shared -fPIC -DFRAME_BYTES=400 -o large.so",
+      source_path ("tests/workloads/plugins.c"));
+  assert_spin_stacks ("-- ./plugins", "^plugins;_start;" ANY "main;use_library;plugin;spin");
+}
+
+TEST_BOTH_WAYS (a_32_bit_program_is_whole)
 {
   shell_output ("as --32 %s -o narrow.o && ld -m elf_i386 narrow.o -o narrow",
                 source_path ("tests/workloads/stacks-32.s"));
   assert_share (record ("-- ./narrow"), ";inner[; ]", "^narrow;_start;outer;inner", 99);
 }
-END_TEST
 
-START_TEST (goroutines_are_whole)
+TEST_BOTH_WAYS (goroutines_are_whole)
 {
   require_program ("go");
   shell_output ("go build -o goroutines %s", source_path ("tests/workloads/goroutines.go"));
@@ -214,17 +238,15 @@ START_TEST (goroutines_are_whole)
   assert_share (folded, "main\\.middle ",
                 "^goroutines;runtime\\.goexit[^;]*;" ANY "main\\.outer;main\\.middle ", 99);
 }
-END_TEST
 
-START_TEST (pythons_stacks_reach_the_start)
+TEST_BOTH_WAYS (pythons_stacks_reach_the_start)
 {
   require_program ("/usr/bin/python3");
   assert_share (record (textf ("-- /usr/bin/python3 %s 0.5", source_path ("tests/bench/workloads/busy.py"))),
                 ".", "^python3;[^[]", 99);
 }
-END_TEST
 
-START_TEST (nodes_stacks_cross_its_jit)
+TEST_BOTH_WAYS (nodes_stacks_cross_its_jit)
 {
   require_program ("node");
 
@@ -233,5 +255,61 @@ START_TEST (nodes_stacks_cross_its_jit)
   /* Without a perf map JIT code has no names, and Debian's stripped Node has few others. */
   assert_share (folded, ";\\[unknown\\]", "^node;[^;]*;__libc_start_main;.*node::Start", 90);
   assert_contains (shell_output ("stashprof-cli report out.stashprof 2>&1"), "--perf-basic-prof");
+}
+
+/* On a signal stack, a sample is whole only if the kernel has the rules of both the program and libc. */
+static bool
+has_kernel_learned_rules (Collector *collector)
+{
+  g_autoptr (Recording) recording = collector_get_recording (collector);
+
+  return g_regex_match_simple ("^whole-stacks;_start;.*;work_in_libc", folded_of (recording, NULL),
+                               G_REGEX_MULTILINE, 0);
+}
+
+/* Runs the workload once in each of `modes`, named after the mode, once an earlier process of it has made the
+ * kernel ask for its rules. */
+static const char *
+record_later_processes (const char *modes)
+{
+  g_autoptr (Collector) collector = collector_new (NULL, NULL);
+  g_auto (RecordOptions) options;
+
+  record_options_init (&options);
+  options.unwind = UNWIND_KERNEL;
+  options.command = g_strdupv ((char *[]){ "sh", "script", NULL });
+  write_file ("script",
+              textf (AWAIT "export LD_BIND_NOW=1; whole-stacks signal-stack 999999 &\n"
+                           "await test -e go; kill $!\n"
+                           "for mode in %s; do ln -s %s $mode; ./$mode $mode 80; done; touch done\n",
+                     modes, built_path ("tests/workloads/whole-stacks")));
+  collector_set_record_options (collector, &options);
+  assert_succeeds (collector_start (collector, &error));
+  wait_until (has_kernel_learned_rules (collector));
+  write_file ("go", "");
+  wait_until (g_file_test ("done", G_FILE_TEST_EXISTS));
+  assert_succeeds (collector_stop (collector, &error));
+
+  g_autoptr (Recording) recording = collector_get_recording (collector);
+
+  return folded_of (recording, NULL);
+}
+
+/* The first process may never have been sampled in the vDSO, or at some entry of a PLT. */
+#define WORK_OF(mode) "^" mode ";(?!.*(read_ns|@plt)).*work_in_libc"
+#define UNDER_MAIN(frames) "^[^;]*;_start;.*;main;" frames "work_in_libc[; ]"
+
+START_TEST (what_no_copy_can_hold_is_whole_in_each_later_process)
+{
+  kernel_programs_free (require_kernel_programs ());
+
+  const char *folded = record_later_processes ("deep large signal-stack untouched");
+
+  /* 4,000 frames of 8 characters. PCRE would make as many copies of a group. */
+  assert_all (folded, WORK_OF ("deep"), UNDER_MAIN ("(run_deep;)?(?=[descn;]{32000}work)(descend;)++"));
+  assert_all (folded, WORK_OF ("large"), UNDER_MAIN ("(run_large;)?(descend_far;){32}"));
+  assert_all (folded, WORK_OF ("signal-stack"), UNDER_MAIN ("run_signal_stack;" ANY "handle_signal;"));
+  assert_all (folded, WORK_OF ("untouched"),
+              "^untouched;[^;]*(clone|libc\\.so)[^;]*;" ANY "hold_buffer;work_in_libc");
 }
 END_TEST

@@ -1,5 +1,5 @@
 /* Steps through a real program and unwinds it at every instruction. The right answer comes from
- * watching its calls and returns. */
+ * watching its calls and returns. The kernel walks each stack too, and must arrive at the same. */
 
 #include <fcntl.h>
 #include <signal.h>
@@ -10,12 +10,13 @@
 
 #include "lib/model/process-table.h"
 #include "lib/unwind/unwinder.h"
-#include "tests/support/testing.h"
+#include "tests/support/kernel-walk.h"
 
 enum
 {
   COPY_BYTES = 32 << 10,
   LONGEST_INSTRUCTION_BYTES = 15,
+  EXPRESSION_STEPS = 50, /* under run_aligned(), whose rule is a DWARF expression */
   X86_64_REGISTER_MASK = 0xff01ff,
 };
 
@@ -30,6 +31,8 @@ typedef struct
   uint32_t n_steps;
   uint32_t n_whole;
   uint32_t n_in_handler;
+  uint32_t n_handed_over; /* of the whole ones */
+  uint32_t n_handed_over_in_vdso;
 } Tally;
 
 typedef struct
@@ -43,6 +46,7 @@ typedef struct
   bool knows_outer_callers;
   ProcessTable *processes;
   Unwinder *unwinder;
+  KernelWalk *kernel; /* or NULL */
   GRand *rand;
   Tally tally;
 } Tracer;
@@ -148,11 +152,38 @@ check_frames (const Tracer *self, const UnwoundStack *stack)
 }
 
 static void
+compare_with_kernel (Tracer *self, const UnwoundStack *ours)
+{
+  const WalkedStack walked = kernel_walk_take (self->kernel);
+  const UnwoundStack *theirs = &walked.stack;
+
+  if (theirs->end != ours->end || theirs->n_addresses != ours->n_addresses ||
+      memcmp (theirs->addresses, ours->addresses, ours->n_addresses * sizeof *ours->addresses) != 0)
+    ck_abort_msg ("at %#llx the kernel's %u frames, with end %d, are not our %u, with end %d, in:\n%s",
+                  self->registers.rip, theirs->n_addresses, theirs->end, ours->n_addresses, ours->end,
+                  shell_output ("grep ' r.x' /proc/%d/maps", self->pid));
+  if (!walked.is_handed_over || ours->end != STACK_WHOLE)
+    return;
+
+  Event event = event_init (EVENT_SAMPLE);
+
+  event.pid = event.tid = self->pid;
+
+  const Process *process = process_table_get_thread (self->processes, &event, NULL)->process;
+
+  self->tally.n_handed_over++;
+  self->tally.n_handed_over_in_vdso +=
+      g_str_equal (address_space_find (process->space, self->registers.rip)->path, "[vdso]");
+}
+
+static void
 check_instruction (Tracer *self)
 {
   const UnwoundStack whole = unwind (self, self->stack_size, 0);
 
   check_frames (self, &whole);
+  if (self->kernel != NULL)
+    compare_with_kernel (self, &whole);
   self->tally.n_steps++;
   self->tally.n_whole += whole.end == STACK_WHOLE;
   for (uint32_t i = 1; i < whole.n_addresses; i++)
@@ -166,45 +197,23 @@ check_instruction (Tracer *self)
   unwind (self, self->stack_size, 32);
 }
 
-static pid_t
-start_program (bool from_first_instruction)
-{
-  const pid_t pid = fork ();
-  int status;
-
-  if (pid == 0)
-    {
-      ptrace (PTRACE_TRACEME, 0, NULL, NULL);
-      execle ("./stacks", "stacks", "tour", NULL, (char *[]){ NULL });
-      _exit (1);
-    }
-  ck_assert (waitpid (pid, &status, 0) == pid && WIFSTOPPED (status));
-  ptrace (PTRACE_SETOPTIONS, pid, NULL, PTRACE_O_EXITKILL);
-  if (!from_first_instruction)
-    {
-      ptrace (PTRACE_CONT, pid, NULL, NULL);
-      ck_assert (waitpid (pid, &status, 0) == pid && WIFSTOPPED (status));
-    }
-  return pid;
-}
-
 static Tally
-trace (const char *flags, bool from_first_instruction)
+trace_once (KernelWalk *kernel, const char *program, bool from_first_instruction)
 {
-  shell_output ("cc -pthread -Wl,-z,lazy %s %s -o stacks", flags, source_path ("tests/workloads/stacks.c"));
-
   g_autoptr (BinaryStore) binaries = binary_store_new (&(BinarySearch){ .is_live = true });
   g_autoptr (ProcessTable) processes = process_table_new (binaries, "/proc", true);
   g_autoptr (Unwinder) unwinder = unwinder_new ();
   g_autoptr (GArray) callers = g_array_new (FALSE, FALSE, sizeof (Caller));
   g_autoptr (GRand) rand = g_rand_new_with_seed (1);
-  Tracer self = { .pid = start_program (from_first_instruction),
+  Tracer self = { .pid = kernel_walk_start (kernel, program, "tour"),
                   .callers = callers,
                   .knows_outer_callers = from_first_instruction,
                   .processes = processes,
                   .unwinder = unwinder,
+                  .kernel = kernel,
                   .rand = rand };
 
+  ck_assert (from_first_instruction || run_to_next_stop (self.pid));
   process_table_expect_no_maps (processes);
   self.memory_fd = open (textf ("/proc/%d/mem", self.pid), O_RDONLY | O_CLOEXEC);
   ck_assert_int_ge (self.memory_fd, 0);
@@ -215,6 +224,31 @@ trace (const char *flags, bool from_first_instruction)
   close (self.memory_fd);
   ck_assert_uint_gt (self.tally.n_steps, 1000);
   return self.tally;
+}
+
+/* The first run has the kernel's misses answered. In the second it must finish the stacks by itself, apart
+ * from those that need a DWARF expression, and a few addresses that the first did not reach. */
+static Tally
+trace_with_kernel (KernelPrograms *programs, const char *program, bool from_first_instruction)
+{
+  g_autoptr (KernelWalk) kernel = kernel_walk_new (programs);
+  const Tally cold = trace_once (kernel, program, false);
+  const Tally warm = trace_once (kernel, program, from_first_instruction);
+
+  ck_assert_uint_gt (cold.n_handed_over, 0);
+  ck_assert_uint_le (warm.n_handed_over, EXPRESSION_STEPS + warm.n_steps / 500);
+  ck_assert_uint_eq (warm.n_handed_over_in_vdso, 0);
+  return warm;
+}
+
+static Tally
+trace (const char *flags, bool from_first_instruction)
+{
+  g_autoptr (KernelPrograms) programs = load_kernel_programs (NULL);
+
+  shell_output ("cc -pthread -Wl,-z,lazy %s %s -o stacks", flags, source_path ("tests/workloads/stacks.c"));
+  return programs != NULL ? trace_with_kernel (programs, "./stacks", from_first_instruction)
+                          : trace_once (NULL, "./stacks", from_first_instruction);
 }
 
 /* Allows for the few dozen instructions of the C runtime's start files, which have no unwind table. */
@@ -261,5 +295,15 @@ START_TEST (code_with_neither_is_broken_and_never_wrong)
   const Tally tally = trace ("-O2 -fomit-frame-pointer -fno-asynchronous-unwind-tables", false);
 
   ck_assert_uint_lt (tally.n_whole, tally.n_steps / 2);
+}
+END_TEST
+
+/* The others pass without the kernel, so this one says that it was left out. It needs no compiler, so the
+ * QEMU guest runs it too. */
+START_TEST (the_kernel_walks_a_program_as_we_do)
+{
+  g_autoptr (KernelPrograms) programs = require_kernel_programs ();
+
+  assert_whole (trace_with_kernel (programs, built_path ("tests/workloads/stacks"), false));
 }
 END_TEST
