@@ -7,6 +7,7 @@ enum
 {
   MAX_TABLE_PAGES = 8192,
   MAX_ADDRESS_RULES = 32768,
+  LARGEST_STACK_BYTES = 8 << 20, /* unless it is raised */
   ORDINARY_FRAMES_AT_ONCE = 24,
   LAST_ADDRESS_AT = MAX_RECORD_BYTES - sizeof (HandOver) - sizeof (uint64_t),
 
@@ -256,6 +257,16 @@ walk_frames (uint32_t index, Scratch *const *context)
   return CONTINUE;
 }
 
+/* Only a walk from the start can follow frame pointers beyond its copy. That is worth more than the first
+ * page of the stack. */
+static __always_inline bool
+is_better_restarted (const Registers *registers, uint64_t first_sp)
+{
+  const uint64_t sp = registers->values[machine.sp];
+
+  return sp - first_sp < USER_PAGE_BYTES && registers->values[machine.fp] - sp < LARGEST_STACK_BYTES;
+}
+
 VERIFIED_ONCE int
 walk_user_stack (Scratch *self)
 {
@@ -275,13 +286,18 @@ walk_user_stack (Scratch *self)
   self->hand_over.is_32_bit = is_32_bit (user);
   self->window.n_offsets = 0;
   load_registers (user, &self->hand_over.registers);
+
+  const uint64_t first_sp = self->hand_over.registers.values[machine.sp];
+
   mapping_cache_begin (&self->mappings);
   if (!self->hand_over.is_32_bit)
     bpf_loop (MAX_RECORD_BYTES / sizeof (uint64_t), walk_frames, &context, 0);
 
   /* The recorder must see for itself the stack that frame pointers led through. */
   if (self->header.end == WALK_RESUME &&
-      (self->size - size_before <= sizeof (uint64_t) || (self->has_used_frame_pointer && self->needs_copy)))
+      (self->size - size_before <= sizeof (uint64_t) ||
+       (self->needs_copy &&
+        (self->has_used_frame_pointer || is_better_restarted (&self->hand_over.registers, first_sp)))))
     {
       self->header.end = WALK_RESTART;
       self->size = size_before;

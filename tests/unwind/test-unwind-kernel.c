@@ -155,6 +155,30 @@ START_TEST (a_stack_beyond_the_limit_keeps_its_innermost_frames)
 }
 END_TEST
 
+/* The binary is too large to be loaded at once, so the kernel knows leaf() and misses its callers. */
+START_TEST (frame_pointers_lead_beyond_the_copy_after_a_miss_in_a_caller)
+{
+  g_autoptr (KernelPrograms) programs = require_kernel_programs ();
+  g_autoptr (KernelWalk) kernel = kernel_walk_new (programs);
+
+  assemble ("call leaf; mov $40, %ecx; call descend",
+            ".macro begin; .cfi_startproc; push %rbp; mov %rsp, %rbp; .cfi_def_cfa %rbp, 16\n"
+            ".cfi_offset %rbp, -16; .endm\n"
+            "leaf: begin; int3; leave; ret; .cfi_endproc; .skip 5 << 20\n"
+            "descend: begin; sub $2048, %rsp; dec %ecx; jz 1f; call descend; 1: call leaf; .cfi_endproc");
+
+  const pid_t pid = kernel_walk_start (kernel, "./program", NULL);
+
+  ck_assert (run_to_next_stop (pid) && kernel_walk_take (kernel).is_handed_over && run_to_next_stop (pid));
+
+  const WalkedStack walked = kernel_walk_take (kernel);
+
+  ck_assert (walked.is_handed_over);
+  ck_assert_int_eq (walked.stack.end, STACK_WHOLE);
+  ck_assert_uint_eq (walked.stack.n_addresses, 42);
+}
+END_TEST
+
 /* Hand-written code may push what its table does not mention. Here that is a function pointer, which follows
  * a `ret`, and the rule of that leads on to the true caller. */
 START_TEST (a_function_pointer_is_not_taken_for_a_return_address)
