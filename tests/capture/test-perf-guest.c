@@ -6,8 +6,8 @@ run_in_guest (const char *script)
 {
   require_program ("qemu-system-x86_64");
   write_file ("script", script);
-  return shell_output ("%s script stashprof-cli split call-paths waits files file-names",
-                       source_path ("tests/guest/run"));
+  return shell_output ("%s script stashprof-cli split call-paths waits files file-names stacks %s",
+                       source_path ("tests/guest/run"), built_path ("tests/unwind/test-unwind-steps"));
 }
 
 static const char *
@@ -66,6 +66,8 @@ START_TEST (the_whole_system_and_a_cgroup)
                 "kill $old\n"
                 "cp /guest/bin/split /tmp/guarded; chown 9 /tmp/guarded; chmod u+s /tmp/guarded\n"
                 "stashprof-cli record --engine perf -F 200 -o setuid -- sh -c '/tmp/guarded 200; true'\n"
+                "CK_RUN_CASE=the_kernel_walks_a_program_as_we_do "
+                "$(readlink /guest/bin/test-unwind-steps) > steps || { cat steps >&2; false; }\n"
                 "stashprof-cli record --engine perf -F 200 -a -d 0.5 -o idle\n"
                 /* CPU 0 sends, and CPU 1 has nothing to do but take the packets in. */
                 "ip link set lo up; echo 2 > /sys/class/net/lo/queues/rx-0/rps_cpus\n"
@@ -83,6 +85,8 @@ START_TEST (the_whole_system_and_a_cgroup)
   assert_contains (folded_of (all, NULL), "main;step_00;");
   ck_assert_uint_gt (count_samples (all, "split", CPU_UNKNOWN), 0);
   ck_assert (!has_note (all, "came online"));
+  assert_contains (shell_output ("cat steps"), "Checks: 1,");
+  ck_assert (!has_used_ebpf (all) || strstr (shell_output ("cat steps"), "SKIPPED") == NULL);
 
   assert_contains (folded_of (box, NULL), "main;outer;middle;heavy ");
   assert_holds_only_the_group ("box");

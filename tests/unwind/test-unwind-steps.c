@@ -198,14 +198,14 @@ check_instruction (Tracer *self)
 }
 
 static Tally
-trace_once (KernelWalk *kernel, const char *program, bool from_first_instruction)
+trace_once (KernelWalk *kernel, const char *program, const char *tour, bool from_first_instruction)
 {
   g_autoptr (BinaryStore) binaries = binary_store_new (&(BinarySearch){ .is_live = true });
   g_autoptr (ProcessTable) processes = process_table_new (binaries, "/proc", true);
   g_autoptr (Unwinder) unwinder = unwinder_new ();
   g_autoptr (GArray) callers = g_array_new (FALSE, FALSE, sizeof (Caller));
   g_autoptr (GRand) rand = g_rand_new_with_seed (1);
-  Tracer self = { .pid = kernel_walk_start (kernel, program, "tour"),
+  Tracer self = { .pid = kernel_walk_start (kernel, program, tour),
                   .callers = callers,
                   .knows_outer_callers = from_first_instruction,
                   .processes = processes,
@@ -229,11 +229,14 @@ trace_once (KernelWalk *kernel, const char *program, bool from_first_instruction
 /* The first run has the kernel's misses answered. In the second it must finish the stacks by itself, apart
  * from those that need a DWARF expression, and a few addresses that the first did not reach. */
 static Tally
-trace_with_kernel (KernelPrograms *programs, const char *program, bool from_first_instruction)
+trace_with_kernel (KernelPrograms *programs,
+                   const char *program,
+                   const char *tour,
+                   bool from_first_instruction)
 {
   g_autoptr (KernelWalk) kernel = kernel_walk_new (programs);
-  const Tally cold = trace_once (kernel, program, false);
-  const Tally warm = trace_once (kernel, program, from_first_instruction);
+  const Tally cold = trace_once (kernel, program, tour, false);
+  const Tally warm = trace_once (kernel, program, tour, from_first_instruction);
 
   ck_assert_uint_gt (cold.n_handed_over, 0);
   ck_assert_uint_le (warm.n_handed_over, EXPRESSION_STEPS + warm.n_steps / 500);
@@ -247,8 +250,8 @@ trace (const char *flags, bool from_first_instruction)
   g_autoptr (KernelPrograms) programs = load_kernel_programs (NULL);
 
   shell_output ("cc -pthread -Wl,-z,lazy %s %s -o stacks", flags, source_path ("tests/workloads/stacks.c"));
-  return programs != NULL ? trace_with_kernel (programs, "./stacks", from_first_instruction)
-                          : trace_once (NULL, "./stacks", from_first_instruction);
+  return programs != NULL ? trace_with_kernel (programs, "./stacks", "tour", from_first_instruction)
+                          : trace_once (NULL, "./stacks", "tour", from_first_instruction);
 }
 
 /* Allows for the few dozen instructions of the C runtime's start files, which have no unwind table. */
@@ -304,6 +307,6 @@ START_TEST (the_kernel_walks_a_program_as_we_do)
 {
   g_autoptr (KernelPrograms) programs = require_kernel_programs ();
 
-  assert_whole (trace_with_kernel (programs, built_path ("tests/workloads/stacks"), false));
+  assert_whole (trace_with_kernel (programs, built_path ("tests/workloads/stacks"), "short-tour", false));
 }
 END_TEST

@@ -1,6 +1,7 @@
 /* Runs code that is hard to unwind. The tests build it with various flags.
  *
  *   stacks tour       each case once, after a SIGTRAP, for a tracer that steps through it
+ *   stacks short-tour the same with the briefest cases, for an emulated machine
  *   stacks CASE       one case, over and over, for a third of a second of CPU time
  */
 
@@ -288,18 +289,24 @@ exec_again (long n_left)
     execl ("/proc/self/exe", "stacks", "again", count, NULL);
 }
 
+typedef enum
+{
+  TOUR = 1 << 0,
+  SHORT_TOUR = 1 << 1,
+} Tours;
+
 static const struct
 {
   const char *name;
   void (*run) (void);
-  int is_on_tour;
+  Tours tours;
 } cases[] = {
-  { "library", run_library, 1 },
-  { "aligned", run_aligned, 1 },
-  { "vdso", run_vdso, 1 },
-  { "kernel", run_kernel, 1 },
-  { "signal", run_signal, 1 },
-  { "thread", run_thread, 1 },
+  { "library", run_library, TOUR },
+  { "aligned", run_aligned, TOUR | SHORT_TOUR },
+  { "vdso", run_vdso, TOUR | SHORT_TOUR },
+  { "kernel", run_kernel, TOUR | SHORT_TOUR },
+  { "signal", run_signal, TOUR | SHORT_TOUR },
+  { "thread", run_thread, TOUR },
   { "generated", run_generated, 0 },
   { "signal-stack", run_signal_stack, 0 },
   { "deep", run_deep, 0 },
@@ -323,18 +330,21 @@ repeat (void (*run) (void))
 int
 main (int argc, char **argv)
 {
-  const int is_tour = argc > 1 && strcmp (argv[1], "tour") == 0;
+  const Tours tour = argc < 2                              ? 0
+                     : strcmp (argv[1], "tour") == 0       ? TOUR
+                     : strcmp (argv[1], "short-tour") == 0 ? SHORT_TOUR
+                                                           : 0;
 
   if (argc > 2 && strcmp (argv[1], "again") == 0)
     exec_again (strtol (argv[2], NULL, 10));
-  if (is_tour)
+  if (tour != 0)
     {
       n_turns = 2;
       thread_life_ns = 0;
       __asm__ volatile("int3");
     }
   for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++)
-    if (is_tour && cases[i].is_on_tour)
+    if (cases[i].tours & tour)
       cases[i].run ();
     else if (strcmp (argv[1], cases[i].name) == 0)
       repeat (cases[i].run);
