@@ -48,6 +48,28 @@ rounds() {
   seq "${ROUNDS:-$1}"
 }
 
+# choose_rows 'ROW...' [SECONDS] [ROW...]: reads a script's arguments. Sets `rows` to those named, or else to all
+# of the first argument, and `seconds` to the length of a run, or to nothing if each row is to use its own.
+# shellcheck disable=SC2034
+choose_rows() {
+  local all=$1 row
+  shift
+  seconds=
+  if [[ ${1:-} =~ ^[0-9.]+$ ]]; then
+    seconds=$1
+    shift
+  fi
+  read -ra rows <<< "${*:-$all}"
+  for row in "${rows[@]}"; do
+    [[ " $all " == *" $row "* ]] || { echo "Usage: $0 [SECONDS] [${all// /|}]..." >&2; exit 2; }
+  done
+}
+
+# milliseconds DEFAULT_SECONDS: prints the length of a run.
+milliseconds() {
+  calc "int(1000 * ${seconds:-$1})"
+}
+
 # calc EXPRESSION: prints its value, as awk has it.
 calc() {
   awk "BEGIN { printf \"%.10g\\n\", ($1) }"

@@ -1,5 +1,5 @@
 /* What a stack copy or a timer for each thread gets wrong, and what a sample costs. Built without frame
- * pointers. Usage: whole-stacks MODE [CPU_MILLISECONDS [FRAMES]]
+ * pointers. Usage: whole-stacks MODE [MILLISECONDS [FRAMES]]
  *
  *   deep          work_in_libc() under 4,000 frames of descend()
  *   large         the same under 32 frames of descend_far(), 2 MB in all
@@ -10,7 +10,8 @@
  *                 as all of them. Prints the microseconds of each.
  *   gaps          spins under FRAMES distinct functions that do have frame pointers. Prints the median
  *                 interruption in nanoseconds, and their number.
- *   reads         reads 64 bytes of /dev/zero over and over. Prints the nanoseconds of CPU time of a call. */
+ *   reads         reads 64 bytes of /dev/zero in time_read(), every 20 us. Prints the median time of a call
+ *                 in nanoseconds, and their number. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -34,12 +35,14 @@ enum
   BRIEF_THREAD_NS = 300000,
   N_STEPS = 128,
   MIN_GAP_NS = 1000,
-  MAX_GAPS = 1 << 18,
+  READ_PAUSE_NS = 20000,
+  MAX_TIMES = 1 << 18,
 };
 
 static int64_t duration_ns = 1000000000;
 static int64_t n_frames = 100;
 static volatile int64_t sink;
+static int64_t times_ns[MAX_TIMES];
 
 static int64_t
 read_ns (clockid_t clock)
@@ -215,15 +218,21 @@ run_threads (void)
   printf ("%lld %lld\n", (long long) brief_ns / 1000, (long long) in_steady_thread (brief_ns) / 1000);
 }
 
+static void
+print_median_time (size_t n_times)
+{
+  qsort (times_ns, n_times, sizeof *times_ns, compare_numbers);
+  printf ("%lld %zu\n", (long long) times_ns[n_times / 2], n_times);
+}
+
 static KEEP void
 watch_clock (void)
 {
-  static int64_t gaps_ns[MAX_GAPS];
   int64_t before_ns = read_ns (CLOCK_MONOTONIC);
   size_t n_gaps = 0;
 
   sink = (intptr_t) __builtin_frame_address (0);
-  for (const int64_t end_ns = before_ns + duration_ns; before_ns < end_ns && n_gaps < MAX_GAPS;)
+  for (const int64_t end_ns = before_ns + duration_ns; before_ns < end_ns && n_gaps < MAX_TIMES;)
     {
       struct timespec time;
 
@@ -232,11 +241,10 @@ watch_clock (void)
       const int64_t now_ns = (int64_t) time.tv_sec * 1000000000 + time.tv_nsec;
 
       if (now_ns - before_ns >= MIN_GAP_NS)
-        gaps_ns[n_gaps++] = now_ns - before_ns;
+        times_ns[n_gaps++] = now_ns - before_ns;
       before_ns = now_ns;
     }
-  qsort (gaps_ns, n_gaps, sizeof *gaps_ns, compare_numbers);
-  printf ("%lld %zu\n", (long long) gaps_ns[n_gaps / 2], n_gaps);
+  print_median_time (n_gaps);
 }
 
 typedef void Step (void);
@@ -271,22 +279,34 @@ static Step *const volatile steps[N_STEPS] = { FOR_EACH_STEP (LIST_STEP) };
 
 FOR_EACH_STEP (DEFINE_STEP)
 
+static KEEP int64_t
+time_read (int fd)
+{
+  const int64_t start_ns = read_ns (CLOCK_MONOTONIC);
+  char bytes[64];
+
+  if (read (fd, bytes, sizeof bytes) != sizeof bytes)
+    exit (EXIT_FAILURE);
+  return read_ns (CLOCK_MONOTONIC) - start_ns;
+}
+
+/* The pauses let a recorder keep up: a call whose record is lost would cost less. */
 static KEEP void
 run_reads (void)
 {
   const int fd = open ("/dev/zero", O_RDONLY);
-  const int64_t start_ns = read_ns (CLOCK_THREAD_CPUTIME_ID);
-  int64_t used_ns;
-  int64_t n_reads = 0;
-  char bytes[64];
+  const int64_t end_ns = read_ns (CLOCK_MONOTONIC) + duration_ns;
+  size_t n_reads = 0;
 
-  do
-    for (int i = 0; i < 1000; i++, n_reads++)
-      if (read (fd, bytes, sizeof bytes) != sizeof bytes)
-        exit (EXIT_FAILURE);
-  while ((used_ns = read_ns (CLOCK_THREAD_CPUTIME_ID) - start_ns) < duration_ns);
+  while (read_ns (CLOCK_MONOTONIC) < end_ns && n_reads < MAX_TIMES)
+    {
+      times_ns[n_reads++] = time_read (fd);
+      for (const int64_t next_ns = read_ns (CLOCK_MONOTONIC) + READ_PAUSE_NS;
+           read_ns (CLOCK_MONOTONIC) < next_ns;)
+        continue;
+    }
   close (fd);
-  printf ("%lld\n", (long long) (used_ns / n_reads));
+  print_median_time (n_reads);
 }
 
 static const struct
@@ -312,6 +332,6 @@ main (int argc, char **argv)
         modes[i].run ();
         return EXIT_SUCCESS;
       }
-  fputs ("Usage: whole-stacks MODE [CPU_MILLISECONDS [FRAMES]]\n", stderr);
+  fputs ("Usage: whole-stacks MODE [MILLISECONDS [FRAMES]]\n", stderr);
   return EXIT_FAILURE;
 }
