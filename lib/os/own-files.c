@@ -10,7 +10,7 @@ static const struct
   const char *directory;
   const char *name;
 } files[] = {
-  [OWN_FILE_PRELOAD] = { "preload/.libs", PKGLIBDIR, "libstashprof-preload.so" },
+  [OWN_FILE_PRELOAD] = { "preload/.libs", PKGLIBDIR, PRELOAD_LIBRARY_NAME },
   [OWN_FILE_RECORDER] = { ".", PKGLIBEXECDIR, "stashprof-recorder" },
 };
 

@@ -4,6 +4,8 @@
 
 #include "lib/util/error.h"
 
+#define PRELOAD_LIBRARY_NAME "libstashprof-preload.so"
+
 typedef enum
 {
   OWN_FILE_PRELOAD,  /* the library that runs inside profiled programs */
