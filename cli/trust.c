@@ -8,7 +8,8 @@
 static const char *const doubt_names[] = { [DOUBT_LOST] = "lost",
                                            [DOUBT_STACKLESS] = "stackless",
                                            [DOUBT_BROKEN] = "broken",
-                                           [DOUBT_UNNAMED] = "unnamed" };
+                                           [DOUBT_UNNAMED] = "unnamed",
+                                           [DOUBT_TRACING] = "tracing" };
 
 /* Prints text starting at column `indent`, wrapped between words to fit the terminal. */
 static void
@@ -55,8 +56,12 @@ void
 print_trust_json (const Trust *trust)
 {
   printf ("{\"lost_percent\": %.3f, \"broken_percent\": %.3f, \"unnamed_percent\": %.3f, "
-          "\"stackless_percent\": %.3f, \"doubts\": [",
+          "\"stackless_percent\": %.3f, ",
           trust->lost_percent, trust->broken_percent, trust->unnamed_percent, trust->stackless_percent);
+  if (trust->was_traced)
+    printf ("\"tracing_percent\": %.3f, \"most_tracing_percent\": %.3f, ", trust->tracing_percent,
+            trust->most_tracing_percent);
+  fputs ("\"doubts\": [", stdout);
   for (guint i = 0; i < trust->doubts->len; i++)
     {
       const Doubt *doubt = &g_array_index (trust->doubts, Doubt, i);

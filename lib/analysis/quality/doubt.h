@@ -8,6 +8,7 @@ typedef enum
   DOUBT_STACKLESS,
   DOUBT_BROKEN,
   DOUBT_UNNAMED,
+  DOUBT_TRACING,
 } DoubtType;
 
 typedef struct

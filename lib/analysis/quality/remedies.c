@@ -496,3 +496,16 @@ doubt_explain_unnamed (Doubt *self, const Profile *profile, const Blame *blame)
     explain (self, g_strdup_printf ("code of %s that no symbol covered", module->name),
              "Keep all of its symbols when linking; give assembly functions a .type and a .size.");
 }
+
+void
+doubt_explain_tracing (Doubt *self, TracingPart part)
+{
+  static const char *const causes[N_TRACING_PARTS] = {
+    [TRACING_SEEN] = "the work of tracing for this recording, which inflates the functions that were traced",
+    [TRACING_SCHEDULER] =
+        "wake-ups and context switches, of which an unknown part is the work of tracing them",
+    [TRACING_UNSEEN] = "time in the kernel with no named frame, of which an unknown part is tracing",
+  };
+
+  explain (self, g_strdup (causes[part]), "For true shares of CPU time, record it alone, with -e cpu.");
+}

@@ -5,6 +5,7 @@
 
 #include "lib/analysis/quality/doubt.h"
 #include "lib/analysis/quality/stack-faults.h"
+#include "lib/analysis/quality/tracing-cost.h"
 
 void doubt_explain_loss (Doubt *self, const Recording *recording, const Loss *sum);
 void doubt_explain_lack (Doubt *self, const Profile *profile, Lack lack);
@@ -14,3 +15,4 @@ void doubt_explain_cut (Doubt *self, const Profile *profile, StackEnd end);
 
 void doubt_explain_dead_end (Doubt *self, const Profile *profile, const Blame *blame);
 void doubt_explain_unnamed (Doubt *self, const Profile *profile, const Blame *blame);
+void doubt_explain_tracing (Doubt *self, TracingPart part);

@@ -141,8 +141,11 @@ static void
 add_doubts (GArray *rows, const Trust *trust, DoubtType type, const char *title, double percent)
 {
   GString *text = g_string_new (NULL);
+  g_autofree char *range = type == DOUBT_TRACING ? trust_describe_tracing (trust, 2) : NULL;
 
-  if (percent > 0)
+  if (percent > 0 && range != NULL)
+    g_string_assign (text, range);
+  else if (percent > 0)
     g_string_printf (text, "%.2f%%", percent);
   else
     g_string_assign (text, type == DOUBT_UNNAMED || type == DOUBT_STACKLESS ? "None" : "None reported");
@@ -183,6 +186,8 @@ add_trust (GArray *rows, const Profile *profile)
   add_doubts (rows, trust, DOUBT_STACKLESS, "No stack", trust->stackless_percent);
   add_doubts (rows, trust, DOUBT_BROKEN, "Broken stacks", trust->broken_percent);
   add_doubts (rows, trust, DOUBT_UNNAMED, "Unnamed code", trust->unnamed_percent);
+  if (trust->was_traced)
+    add_doubts (rows, trust, DOUBT_TRACING, "Cost of tracing", trust->most_tracing_percent);
   for (size_t i = 0; i < G_N_ELEMENTS (losses); i++)
     {
       const uint64_t count = recording_sum_losses (recording, losses[i].reason).count;

@@ -110,6 +110,23 @@ doubt_stacks (Trust *self, const Profile *profile)
   doubt_modules (self, profile, DOUBT_UNNAMED, faults->unnamed_modules);
 }
 
+static void
+doubt_tracing (Trust *self, const Profile *profile)
+{
+  double weights[N_TRACING_PARTS];
+
+  self->was_traced = tracing_cost_weigh (profile, weights);
+  for (TracingPart part = 0; part < N_TRACING_PARTS && self->was_traced; part++)
+    {
+      const double percent = share_get_percent (weights[part], (double) profile_get_total (profile));
+
+      self->tracing_percent += part == TRACING_SEEN ? percent : 0;
+      self->most_tracing_percent += percent;
+      if (percent >= LEAST_PERCENT)
+        doubt_explain_tracing (add_doubt (self, DOUBT_TRACING, percent), part);
+    }
+}
+
 static const char *
 name_weight (const KindInfo *kind)
 {
@@ -143,6 +160,7 @@ trust_new (const Profile *profile)
   self->weight_noun = name_weight (profile_get_kind (profile));
   doubt_losses (self, profile_get_recording (profile));
   doubt_stacks (self, profile);
+  doubt_tracing (self, profile);
   g_array_sort (self->doubts, compare_doubts);
   return self;
 }
@@ -154,6 +172,24 @@ trust_free (Trust *self)
     return;
   g_array_unref (self->doubts);
   g_free (self);
+}
+
+char *
+trust_describe_tracing (const Trust *self, int n_decimals)
+{
+  if (self->most_tracing_percent - self->tracing_percent < LEAST_PERCENT)
+    return g_strdup_printf ("%.*f%%", n_decimals, self->tracing_percent);
+  return g_strdup_printf ("%.*f%% to %.*f%%", n_decimals, self->tracing_percent, n_decimals,
+                          self->most_tracing_percent);
+}
+
+static void
+append_share (const Trust *self, GString *text, const char *share, const char *state)
+{
+  if (text->len == 0)
+    g_string_printf (text, "%s of the %s %s", share, self->weight_noun, state);
+  else
+    g_string_append_printf (text, ", %s %s", share, state);
 }
 
 char *
@@ -171,9 +207,17 @@ trust_describe_stacks (const Trust *self, double least_percent)
   GString *text = g_string_new (NULL);
 
   for (size_t i = 0; i < G_N_ELEMENTS (shares); i++)
-    if (shares[i].percent >= least_percent && text->len == 0)
-      g_string_printf (text, "%.1f%% of the %s %s", shares[i].percent, self->weight_noun, shares[i].state);
-    else if (shares[i].percent >= least_percent)
-      g_string_append_printf (text, ", %.1f%% %s", shares[i].percent, shares[i].state);
+    if (shares[i].percent >= least_percent)
+      {
+        g_autofree char *share = g_strdup_printf ("%.1f%%", shares[i].percent);
+
+        append_share (self, text, share, shares[i].state);
+      }
+  if (self->was_traced && self->most_tracing_percent >= least_percent)
+    {
+      g_autofree char *share = trust_describe_tracing (self, 1);
+
+      append_share (self, text, share, "spent on tracing");
+    }
   return g_string_free (text, FALSE);
 }

@@ -1,5 +1,5 @@
-/* How far a profile can be trusted: the shares that are lost, stackless, truncated or unsymbolized, with
- * causes and remedies. Any thread may call these. */
+/* How far a profile can be trusted: the shares that are lost, stackless, truncated, unsymbolized or spent on
+ * tracing, with causes and remedies. Any thread may call these. */
 #pragma once
 
 #include "lib/analysis/profile.h"
@@ -7,17 +7,23 @@
 
 typedef struct
 {
-  double lost_percent;      /* of the samples taken, over the whole recording */
-  double stackless_percent; /* the share of the selected weight that has no stack */
-  double broken_percent;    /* the share whose stacks are truncated */
-  double unnamed_percent;   /* the share whose innermost frame has no name */
-  const char *weight_noun;  /* what that weight is: "time", "bytes" */
-  GArray *doubts;           /* of Doubt: by type, then greatest first */
+  double lost_percent;         /* of the samples taken, over the whole recording */
+  double stackless_percent;    /* the share of the selected weight that has no stack */
+  double broken_percent;       /* the share whose stacks are truncated */
+  double unnamed_percent;      /* the share whose innermost frame has no name */
+  bool was_traced;             /* the weight is CPU time, and something was traced beside it */
+  double tracing_percent;      /* the share that is known to be that tracing */
+  double most_tracing_percent; /* the same, with the time that may be */
+  const char *weight_noun;     /* what that weight is: "time", "bytes" */
+  GArray *doubts;              /* of Doubt: by type, then greatest first */
 } Trust;
 
-/* Takes one pass over the frames and one over the stacks. */
+/* Takes one pass over the frames and one over the stacks; two of each if something was traced. */
 Trust *trust_new (const Profile *profile);
 void trust_free (Trust *self);
+
+/* "12.0%", or "12.0% to 31.5%" where a part of the time may or may not be tracing. The caller frees it. */
+char *trust_describe_tracing (const Trust *self, int n_decimals);
 
 /* "2.0% of the time unnamed, 30.0% with no stack": the shares of the selected weight that reach
  * `least_percent`, or "" if none does. The caller frees it. */
