@@ -237,6 +237,8 @@ tick (SourceThreads *threads, gpointer data)
       source_threads_set_sampling (threads, false, NULL);
       post_news (self, COLLECTOR_ENDED);
     }
+  if (!capture->has_ended)
+    source_threads_set_alarm (threads, run_target_get_deadline (self->target));
 }
 
 static bool

@@ -24,6 +24,10 @@ typedef struct
   void (*get_poll_fds) (Feed *self, GArray *fds);
   void (*drain) (Feed *self);
 
+  /* Called after a drain: whether the feed needs no other until one of its descriptors is ready or a program
+   * or library is loaded. NULL only if `drain` is. */
+  bool (*is_dormant) (Feed *self);
+
   /* Called after a drain if there is no engine: whether all of the feed's inputs have ended. */
   bool (*has_run_dry) (Feed *self);
 

@@ -51,12 +51,16 @@ merged_source_drain (Source *source, GError **error)
   const int64_t now_ns = clock_now_ns ();
   const bool has_worked = self->engine == NULL || self->engine->class->drain (self->engine, error);
 
+  source->drain_interval_ms = self->engine != NULL ? self->engine->drain_interval_ms : DRAIN_INTERVAL_MS;
   for (guint i = 0; i < self->feeds->len; i++)
     {
       Feed *feed = g_ptr_array_index (self->feeds, i);
 
       if (feed->class->drain != NULL)
         feed->class->drain (feed);
+      if (source->drain_interval_ms > DRAIN_INTERVAL_MS && feed->class->drain != NULL &&
+          !feed->class->is_dormant (feed))
+        source->drain_interval_ms = DRAIN_INTERVAL_MS;
       if (self->engine == NULL && feed->class->has_run_dry != NULL && feed->class->has_run_dry (feed))
         source->has_run_dry = true;
     }

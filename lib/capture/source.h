@@ -76,7 +76,7 @@ typedef struct
 struct Source
 {
   const SourceClass *class;
-  int drain_interval_ms;   /* the longest time between two drains */
+  int drain_interval_ms;   /* the longest time until the next drain; a drain may change it */
   bool lacks_maps;         /* it emits no map events: they are read from /proc as samples need them */
   bool ignores_pids;       /* it samples every process, and the collector drops the others */
   bool has_own_clock;      /* its times only approximate CLOCK_MONOTONIC; it emits EVENT_SPAN itself */

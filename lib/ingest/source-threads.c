@@ -18,6 +18,7 @@ struct SourceThreads
 
   _Atomic int64_t drained_ns; /* the start time of the last completed drain */
   int64_t dispatched_ns;      /* `drained_ns` as it was before the last dispatch */
+  int64_t alarm_ns;
 
   atomic_bool is_stopping;
   Waker drainer_waker;
@@ -71,7 +72,8 @@ set_sampling_locked (SourceThreads *self, bool on)
     drain_locked (self);
 }
 
-static void
+/* Returns the longest time until the next drain. */
+static int
 drain_once (SourceThreads *self, GArray *fds)
 {
   HOLD_LOCK (&self->lock);
@@ -81,6 +83,7 @@ drain_once (SourceThreads *self, GArray *fds)
     set_sampling_locked (self, false);
   else
     self->source->class->get_poll_fds (self->source, fds);
+  return self->source->drain_interval_ms;
 }
 
 static void
@@ -97,11 +100,11 @@ run_drainer (gpointer data)
   while (!self->is_stopping)
     {
       const int64_t start_ns = clock_now_ns ();
+      const int interval_ms = drain_once (self, fds);
 
-      drain_once (self, fds);
       self->drained_ns = start_ns;
       waker_wake (&self->worker_waker);
-      poll ((struct pollfd *) fds->data, fds->len, self->source->drain_interval_ms);
+      poll ((struct pollfd *) fds->data, fds->len, interval_ms);
     }
 }
 
@@ -114,8 +117,12 @@ run_worker (gpointer data)
     {
       self->dispatched_ns = self->drained_ns;
       self->source->class->dispatch (self->source, false, &self->sink);
+      self->alarm_ns = INT64_MAX;
       self->tick (self, self->data);
-      waker_wait (&self->worker_waker, -1);
+
+      const int64_t left_ns = self->alarm_ns - clock_now_ns ();
+
+      waker_wait (&self->worker_waker, left_ns < NS_PER_SECOND ? (int) (MAX (left_ns, 0) / 1000000) + 1 : -1);
     }
 }
 
@@ -176,6 +183,12 @@ void
 source_threads_wake (SourceThreads *self)
 {
   waker_wake (&self->worker_waker);
+}
+
+void
+source_threads_set_alarm (SourceThreads *self, int64_t time_ns)
+{
+  self->alarm_ns = time_ns;
 }
 
 int64_t

@@ -25,6 +25,9 @@ bool source_threads_set_sampling (SourceThreads *self, bool on, GError **error);
 /* Wakes the worker, so that the tick function runs soon. Any thread may call it. */
 void source_threads_wake (SourceThreads *self);
 
+/* Only for the tick function: has it run again by this time, even if no drain is due. */
+void source_threads_set_alarm (SourceThreads *self, int64_t time_ns);
+
 /* Only for the tick function: the start time of the latest drain that has been dispatched, or 0. */
 int64_t source_threads_get_drain_time (const SourceThreads *self);
 

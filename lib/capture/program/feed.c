@@ -94,6 +94,13 @@ program_drain (Feed *feed)
                    NULL);
 }
 
+/* A program that may write marks attaches the buffer as it is loaded. */
+static bool
+program_is_dormant (Feed *feed)
+{
+  return !shared_buffer_has_writers (((ProgramFeed *) feed)->buffer);
+}
+
 static void
 examine_program (const char *program, bool lacks_variables, const EventSink *sink, gpointer data)
 {
@@ -272,6 +279,7 @@ program_feed_new (const FeedSetup *setup, SharedBuffer *buffer, bool has_library
     .set_sampling = program_set_sampling,
     .get_poll_fds = program_get_poll_fds,
     .drain = program_drain,
+    .is_dormant = program_is_dormant,
     .dispatch = program_dispatch,
     .finish = program_finish,
     .free = program_free,

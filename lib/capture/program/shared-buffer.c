@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/shm.h>
 #include <unistd.h>
 
@@ -61,6 +62,8 @@ shared_buffer_new (uid_t uid, GError **error)
   if (memory == (void *) -1)
     return NULL;
 
+  /* Or our own forks would count as writers. */
+  madvise (memory, sizeof (StashprofBuffer_), MADV_DONTFORK);
   self = g_new (SharedBuffer, 1);
   *self = (SharedBuffer){
     .id = id,
@@ -98,6 +101,14 @@ StashprofBuffer_ *
 shared_buffer_get_memory (const SharedBuffer *self)
 {
   return self->memory;
+}
+
+bool
+shared_buffer_has_writers (const SharedBuffer *self)
+{
+  struct shmid_ds status;
+
+  return shmctl (self->id, IPC_STAT, &status) < 0 || status.shm_nattch > 1;
 }
 
 bool

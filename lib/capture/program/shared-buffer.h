@@ -28,6 +28,9 @@ char *shared_buffer_describe (const SharedBuffer *self);
 StashprofBuffer_ *shared_buffer_get_memory (const SharedBuffer *self);
 bool shared_buffer_is_damaged (const SharedBuffer *self);
 
+/* Whether another process has it attached. */
+bool shared_buffer_has_writers (const SharedBuffer *self);
+
 /* For one thread at a time. Returns whether records are arriving fast. Unless `is_last`, it reads nothing
  * while the queue is full: writers then wait, or drop their marks. */
 bool shared_buffer_drain (SharedBuffer *self, bool is_last);

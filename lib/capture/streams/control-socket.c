@@ -169,3 +169,9 @@ control_socket_drain (ControlSocket *self)
   if (sweeps)
     self->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
 }
+
+bool
+control_socket_has_rings (const ControlSocket *self)
+{
+  return self->rings->len > 0;
+}

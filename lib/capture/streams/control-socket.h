@@ -17,3 +17,5 @@ int control_socket_get_fd (const ControlSocket *self);
 
 /* Replies to pending requests, and queues the frames in the rings. */
 void control_socket_drain (ControlSocket *self);
+
+bool control_socket_has_rings (const ControlSocket *self);

@@ -109,6 +109,17 @@ drain (Feed *feed)
     trim_trace_file (self);
 }
 
+/* Rings and files give no notice of new data. An unused trace file can wait, since it cannot overflow. */
+static bool
+is_dormant (Feed *feed)
+{
+  const StreamFeed *self = (StreamFeed *) feed;
+
+  return self->streams->len == (self->trace_fd >= 0 ? 1 : 0) &&
+         (self->trace_fd < 0 || capture_source_get_n_read (self->trace_source) == 0) &&
+         (self->control == NULL || !control_socket_has_rings (self->control));
+}
+
 static bool
 has_run_dry (Feed *feed)
 {
@@ -264,6 +275,7 @@ open_feed (const FeedSetup *setup, Feed **feed, GError **error)
     .set_sampling = set_sampling,
     .get_poll_fds = get_poll_fds,
     .drain = drain,
+    .is_dormant = is_dormant,
     .has_run_dry = has_run_dry,
     .dispatch = dispatch,
     .finish = finish,

@@ -124,10 +124,10 @@ usage_dispatch (Feed *feed, int64_t until_ns, const EventSink *sink)
 {
   Usage *self = (Usage *) feed;
 
-  if (!self->is_pending)
-    poll_if_due (self);
   if (self->is_pending && self->last.time_ns <= until_ns)
     emit_changes (self, sink);
+  if (!self->is_pending)
+    poll_if_due (self);
   return self->is_pending ? self->last.time_ns : INT64_MAX;
 }
 
