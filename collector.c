@@ -212,6 +212,7 @@ tick (SourceThreads *threads, gpointer data)
   Collector *self = data;
   Capture *capture = &self->capture;
 
+  intake_flush (capture->intake);
   if (!self->is_running)
     return;
   if (was_reset (self))
@@ -331,6 +332,7 @@ stop (Collector *self, bool spares_command, GError **error)
     return true;
   has_worked = source_threads_finish (g_steal_pointer (&capture->threads), error);
   self->news = 0;
+  intake_flush (capture->intake);
   if (was_reset (self))
     apply_reset (self);
   if (capture->segmenter != NULL)

@@ -25,7 +25,7 @@ struct Intake
   bool has_segments;
   bool is_one_file;
   bool brings_names;
-  bool batches; /* samples can be batched: not live, and only events change the maps */
+  bool batches; /* samples can be batched: no sample changes the maps */
   GArray *only_pids;
   uint64_t n_wanted; /* samples of `only_pids`, and of other processes */
   uint64_t n_unwanted;
@@ -86,7 +86,7 @@ intake_new (RunState *run, Recording *recording, const IntakeSetup *setup)
   self->has_segments = setup->has_segments;
   self->is_one_file = setup->is_one_file;
   self->brings_names = setup->brings_names;
-  self->batches = !setup->is_live && !setup->lacks_maps && setup->only_pids == NULL;
+  self->batches = !setup->lacks_maps && setup->only_pids == NULL;
   self->only_pids = setup->only_pids != NULL ? g_array_copy ((GArray *) setup->only_pids) : NULL;
   if (setup->lacks_maps)
     process_table_expect_no_maps (run->processes);
@@ -111,8 +111,15 @@ intake_free (Intake *self)
 }
 
 void
+intake_flush (Intake *self)
+{
+  stack_interner_flush (self->stack_interner);
+}
+
+void
 intake_switch (Intake *self, Recording *recording)
 {
+  intake_flush (self);
   for (KindId kind = 0; kind < recording_get_n_kinds (self->recording); kind++)
     recording_intern_kind (recording, samples_get_kind (recording_get_samples (self->recording, kind)));
   detach_recording (self);
@@ -141,6 +148,7 @@ intake_end_segment (Intake *self, Recording *recording, uint32_t max_unnamed)
   EndedSegment *ended = g_new0 (EndedSegment, 1);
   g_autoptr (GList) running = NULL;
 
+  intake_flush (self);
   if (clock_now_ns () >= self->next_sweep_ns)
     sweep (self, ended);
   ended->namer = g_steal_pointer (&self->namer);
@@ -274,6 +282,20 @@ add_sample (Intake *self, KindId kind, const Sample *sample, const Event *event)
 }
 
 static void
+batch_sample (Intake *self, const Event *event, KindId kind, const Sample *sample)
+{
+  Thread *thread = process_table_get_thread (self->run->processes, event, event->sample.comm);
+
+  /* A live JIT's newer code must not name the process's earlier samples. */
+  if (self->pace == NAMER_LIVE && address_space_may_have_jit_code (thread->process->space))
+    {
+      stack_interner_flush_process (self->stack_interner, thread->process);
+      thread = process_table_cover (self->run->processes, thread, event, &event->sample.stack);
+    }
+  stack_interner_add_later (self->stack_interner, thread, &event->sample.stack, kind, sample);
+}
+
+static void
 take_sample (Intake *self, const Event *event)
 {
   const KindId kind = get_kind (self, event->sample.kind);
@@ -282,9 +304,7 @@ take_sample (Intake *self, const Event *event)
   if (kind == ID_NONE)
     return;
   if (self->batches && event->sample.stack.n_addresses > 0 && event->sample.kind->n_extras == 0)
-    stack_interner_add_later (self->stack_interner,
-                              process_table_get_thread (self->run->processes, event, event->sample.comm),
-                              &event->sample.stack, kind, &sample);
+    batch_sample (self, event, kind, &sample);
   else if (locate_sample (self, event, &event->sample.stack, event->sample.comm, &sample))
     add_sample (self, kind, &sample, event);
 }
@@ -367,7 +387,7 @@ take_event (const Event *event, gpointer data)
   if (self->meter.budget != NULL && !memory_meter_admit (&self->meter, event))
     return;
   if (event->type != EVENT_SAMPLE)
-    stack_interner_flush (self->stack_interner);
+    intake_flush (self);
   switch (event->type)
     {
     case EVENT_SAMPLE:
@@ -432,7 +452,7 @@ intake_get_sink (Intake *self)
 void
 intake_finish (Intake *self, const Progress *progress)
 {
-  stack_interner_flush (self->stack_interner);
+  intake_flush (self);
   if (self->meter.budget != NULL && !memory_meter_finish (&self->meter))
     return;
   heap_finish (self->heap);

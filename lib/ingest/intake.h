@@ -28,6 +28,9 @@ void intake_free (Intake *self);
 
 EventSink intake_get_sink (Intake *self);
 
+/* The latest few samples may wait for a batch to fill. This adds them to the recording now. */
+void intake_flush (Intake *self);
+
 /* Continues into another recording, which gets the same kinds. */
 void intake_switch (Intake *self, Recording *recording);
 

@@ -155,6 +155,15 @@ path_batch_is_full (const PathBatch *self)
   return self->n_paths == PATH_BATCH_LENGTH || self->n_steps > BATCH_STEPS;
 }
 
+bool
+path_batch_has_process (const PathBatch *self, const Process *process)
+{
+  for (uint32_t i = 0; i < self->n_paths; i++)
+    if (self->paths[i].process == process)
+      return true;
+  return false;
+}
+
 static ModuleId
 module_of_binary (PathBatch *self, Binary *binary)
 {

@@ -35,6 +35,7 @@ void path_batch_free (PathBatch *self);
 void path_batch_trim (PathBatch *self);
 
 bool path_batch_is_full (const PathBatch *self);
+bool path_batch_has_process (const PathBatch *self, const Process *process);
 void path_batch_add (PathBatch *self, const Chain *chain);
 
 /* Sets the stack of one sample for each chain, and empties the batch. */

@@ -166,6 +166,7 @@ get_latest_time (const Segmenter *self)
   int64_t start_ns;
   int64_t end_ns;
 
+  intake_flush (self->intake);
   return !self->has_own_clock && recording_get_span (self->segment, &start_ns, &end_ns) ? MIN (end_ns, now_ns)
                                                                                         : now_ns;
 }

@@ -193,6 +193,13 @@ stack_interner_flush (StackInterner *self)
 }
 
 void
+stack_interner_flush_process (StackInterner *self, const Process *process)
+{
+  if (path_batch_has_process (self->paths, process))
+    stack_interner_flush (self);
+}
+
+void
 stack_interner_trim (StackInterner *self)
 {
   path_batch_trim (self->paths);

@@ -22,6 +22,9 @@ void stack_interner_add_later (
     StackInterner *self, Thread *thread, const EventStack *stack, KindId kind, const Sample *sample);
 void stack_interner_flush (StackInterner *self);
 
+/* The same, but only if a sample of this process waits. */
+void stack_interner_flush_process (StackInterner *self, const Process *process);
+
 /* Frees the caches that only speed up interning, including those of the stash and the catalog. */
 void stack_interner_trim (StackInterner *self);
 

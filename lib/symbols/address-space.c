@@ -283,10 +283,16 @@ address_space_find_file (AddressSpace *self, uint64_t start, uint64_t end, Binar
   return *binary != NULL ? &mapping->map : NULL;
 }
 
+bool
+address_space_may_have_jit_code (const AddressSpace *self)
+{
+  return self->has_anonymous_map || self->own_code.binary != NULL;
+}
+
 void
 address_space_advance (AddressSpace *self, int64_t time_ns)
 {
-  if (G_LIKELY (!self->has_anonymous_map && self->own_code.binary == NULL))
+  if (G_LIKELY (!address_space_may_have_jit_code (self)))
     return;
 
   JitCode *code = get_own_code (self);

@@ -22,6 +22,8 @@ void address_space_free (AddressSpace *self);
 void address_space_map (AddressSpace *self, const EventMap *map);
 void address_space_unmap (AddressSpace *self, uint64_t start, uint64_t end);
 
+bool address_space_may_have_jit_code (const AddressSpace *self);
+
 /* Applies the JIT code that a live process generated up to `time_ns`, replacing older code. */
 void address_space_advance (AddressSpace *self, int64_t time_ns);
 
