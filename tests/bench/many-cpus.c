@@ -1,17 +1,22 @@
 /* A model of a machine whose CPUs are all busy and sampled at 1000 Hz. Each CPU plays its own stretch of a
  * real perf.data into a ring, as processes of its own. The rings then go through the ring reader, the queue,
  * the decoder and the intake, as in the perf engine. Prints the shares of a core that the drain thread, the
- * worker and the namer take once the first second is over. Usage: many-cpus PERF.DATA CPUS */
+ * worker and the namer take once the first second is over.
+ *
+ * Usage: many-cpus PERF.DATA CPUS [kernel]
+ * With `kernel`, the file's stack copies are played as the records of our eBPF timer, with no table missed.
+ */
 #include <stdio.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "lib/capture/bpf/reader.h"
 #include "lib/capture/perf-events/ring.h"
 #include "lib/formats/perf/decoder.h"
-#include "lib/formats/perf/perf-data.h"
 #include "lib/ingest/intake.h"
 #include "lib/os/thread.h"
+#include "tests/bench/kernel-records.h"
 
 enum
 {
@@ -20,84 +25,33 @@ enum
   MEASURED_MS = 2000,
   NS_PER_MS = 1000000,
   RING_BYTES = 512 << 10,
-  PID_BITS = 22,
-  MAX_CPUS = 511,
+  PID_BITS = 21,
+  MAX_CPUS = 1023,
   WORD = sizeof (uint64_t),
-  MOVING_FIELDS = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU,
-  NEEDED_FIELDS = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+  EXIT_SKIPPED = 77,
 };
-
-typedef struct
-{
-  int64_t time_ns;
-  PerfRecord record;
-} Played;
 
 typedef struct
 {
   struct perf_event_mmap_page *control;
   PerfRing *ring;
-  guint next; /* in the script */
+  guint next; /* in the playlist */
 } Cpu;
 
 typedef struct
 {
-  PerfAttr attr;
-  GArray *script; /* of Played, in time order */
+  Playlist *list;
   Cpu cpus[MAX_CPUS];
   uint32_t n_cpus;
   PerfQueue *inbox;
   PerfQueue *records;
   PerfDecoder *decoder;
+  PerfEvent *event;
+  Intake *intake;
+  KernelReader *kernel_reader; /* or NULL */
   int64_t drain_ns;
   int64_t worker_ns;
 } Model;
-
-static int
-compare_times (gconstpointer a, gconstpointer b)
-{
-  const Played *first = a;
-  const Played *second = b;
-
-  return (first->time_ns > second->time_ns) - (first->time_ns < second->time_ns);
-}
-
-static bool
-is_played (const PerfRecord *record)
-{
-  return record->type == PERF_RECORD_SAMPLE || record->type == PERF_RECORD_MMAP2 ||
-         record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_FORK ||
-         record->type == PERF_RECORD_EXIT;
-}
-
-/* The file must have been recorded on this machine, with one event. */
-static bool
-read_script (Model *self, const Cursor file)
-{
-  Cursor header = file;
-  Cursor attr = file;
-  Cursor data = file;
-
-  cursor_bytes (&header, PERF_PIPE_HEADER_BYTES + WORD);
-  cursor_bytes (&attr, cursor_u64 (&header));
-  cursor_u64 (&header);
-  cursor_bytes (&data, cursor_u64 (&header));
-  data = cursor_slice (&data, cursor_u64 (&header));
-  self->attr = perf_attr_parse (attr);
-  while (cursor_remaining (&data) > 0)
-    {
-      Played played;
-      const uint64_t size = perf_record_read_header (&data, &played.record);
-
-      played.record.body = cursor_slice (&data, size - PERF_HEADER_BYTES);
-      played.time_ns = perf_record_get_stamp (&played.record, &self->attr).time_ns;
-      if (is_played (&played.record) && cursor_remaining (&played.record.body) >= 3 * WORD)
-        g_array_append_val (self->script, played);
-    }
-  g_array_sort (self->script, compare_times);
-  return !data.failed && self->script->len > 2 * (WARM_MS + MEASURED_MS) &&
-         (self->attr.sample_type & (MOVING_FIELDS | NEEDED_FIELDS)) == NEEDED_FIELDS;
-}
 
 static void
 move_ids (uint8_t *bytes, size_t n_ids, uint32_t cpu)
@@ -144,7 +98,8 @@ play_sample (Model *self, uint32_t cpu, int64_t time_ns)
 
   do
     {
-      record = &g_array_index (self->script, Played, self->cpus[cpu].next++ % self->script->len).record;
+      record =
+          &g_array_index (self->list->items, Played, self->cpus[cpu].next++ % self->list->items->len).record;
       write_record (self, cpu, record, time_ns);
     }
   while (record->type != PERF_RECORD_SAMPLE);
@@ -154,7 +109,8 @@ play_sample (Model *self, uint32_t cpu, int64_t time_ns)
 static void
 add_cpu (Model *self, uint32_t number)
 {
-  const guint first = (uint64_t) (self->script->len - 2 * (WARM_MS + MEASURED_MS)) * number / self->n_cpus;
+  const guint first =
+      (uint64_t) (self->list->items->len - 2 * (WARM_MS + MEASURED_MS)) * number / self->n_cpus;
   Cpu *cpu = &self->cpus[number];
 
   cpu->control = mmap (NULL, sysconf (_SC_PAGESIZE) + RING_BYTES, PROT_READ | PROT_WRITE,
@@ -164,7 +120,7 @@ add_cpu (Model *self, uint32_t number)
   cpu->ring = perf_ring_new_for_mapping (cpu->control, RING_BYTES);
   for (; cpu->next < first; cpu->next++)
     {
-      const PerfRecord *record = &g_array_index (self->script, Played, cpu->next).record;
+      const PerfRecord *record = &g_array_index (self->list->items, Played, cpu->next).record;
 
       if (record->type == PERF_RECORD_SAMPLE)
         continue;
@@ -174,19 +130,38 @@ add_cpu (Model *self, uint32_t number)
 }
 
 static void
+decode_record (const PerfRecord *record, gpointer data)
+{
+  Model *self = data;
+  KernelRecord parsed;
+  PerfSample sample;
+
+  if (self->kernel_reader == NULL || record->type != PERF_RECORD_SAMPLE)
+    perf_decoder_decode (record, self->decoder);
+  else if (perf_record_parse_sample (record, &self->list->sample_attr, &sample) &&
+           kernel_reader_read (self->kernel_reader, sample.raw, &parsed))
+    {
+      kernel_reader_answer_miss (self->kernel_reader, &sample.stamp);
+      sample.period = cursor_u64 (&parsed.payload);
+      perf_decoder_add_sample (self->decoder, self->event, &sample, &parsed.stack);
+    }
+}
+
+static void
 copy_record (const PerfRecord *record, gpointer data)
 {
   Model *self = data;
+  const PerfAttr *attr = record->type == PERF_RECORD_SAMPLE ? &self->list->sample_attr : &self->list->attr;
   PerfRecord copy = *record;
   PerfSample sample;
 
-  if (record->type == PERF_RECORD_SAMPLE && perf_record_parse_sample (record, &self->attr, &sample) &&
-      sample.asked_stack_size > 0)
+  if (record->type == PERF_RECORD_SAMPLE && attr->stack_bytes > 0 &&
+      perf_record_parse_sample (record, attr, &sample) && sample.asked_stack_size > 0)
     {
       copy.form = PERF_FORM_TRIMMED;
       copy.body.end = sample.stack.end;
     }
-  perf_queue_push (self->inbox, &copy, perf_record_get_stamp (record, &self->attr).time_ns);
+  perf_queue_push (self->inbox, &copy, perf_record_get_stamp (record, attr).time_ns);
 }
 
 static void
@@ -208,8 +183,9 @@ run (Model *self, int64_t from_ms, int64_t to_ms)
       const int64_t drained_ns = clock_thread_cpu_ns ();
 
       perf_queue_take (self->records, self->inbox);
-      while (perf_queue_pop (self->records, INT64_MAX, perf_decoder_decode, self->decoder))
+      while (perf_queue_pop (self->records, INT64_MAX, decode_record, self))
         continue;
+      intake_flush (self->intake);
       self->drain_ns += drained_ns - start_ns;
       self->worker_ns += clock_thread_cpu_ns () - drained_ns;
     }
@@ -233,7 +209,7 @@ wait_for_namer (void)
 }
 
 static bool
-measure (Model *self, Intake *intake, const Recording *recording)
+measure (Model *self, const Recording *recording)
 {
   const double measured_ns = (double) MEASURED_MS * NS_PER_MS;
 
@@ -248,7 +224,7 @@ measure (Model *self, Intake *intake, const Recording *recording)
   wait_for_namer ();
   printf ("%f %f %f\n", (double) self->drain_ns / measured_ns, (double) self->worker_ns / measured_ns,
           (double) (get_other_threads_ns () - namer_start_ns) / measured_ns);
-  intake_finish (intake, NULL);
+  intake_finish (self->intake, NULL);
   for (uint32_t cpu = 0; cpu < self->n_cpus; cpu++)
     perf_ring_free (self->cpus[cpu].ring);
   return samples_get_length (recording_get_samples (recording, 0)) ==
@@ -258,19 +234,31 @@ measure (Model *self, Intake *intake, const Recording *recording)
 int
 main (int argc, char **argv)
 {
-  g_autoptr (GMappedFile) file = argc == 3 ? g_mapped_file_new (argv[1], FALSE, NULL) : NULL;
-  g_autoptr (GArray) script = g_array_new (FALSE, FALSE, sizeof (Played));
-  Model model = { .script = script };
+  const bool is_kernel = argc == 4 && g_str_equal (argv[3], "kernel");
+  g_autoptr (Playlist) list = argc == 3 || is_kernel ? playlist_new (argv[1]) : NULL;
+  g_autoptr (KernelPrograms) programs = NULL;
+  g_autoptr (GError) error = NULL;
+  Model model = { .list = list };
   guint64 n_cpus;
 
-  if (file == NULL || !g_ascii_string_to_unsigned (argv[2], 10, 1, MAX_CPUS, &n_cpus, NULL) ||
-      !read_script (&model, cursor_init (g_mapped_file_get_contents (file), g_mapped_file_get_length (file),
-                                         G_BYTE_ORDER)))
+  if (list == NULL || list->items->len <= 2 * (WARM_MS + MEASURED_MS) ||
+      !g_ascii_string_to_unsigned (argv[2], 10, 1, MAX_CPUS, &n_cpus, NULL))
     {
-      fputs ("Usage: many-cpus PERF.DATA CPUS\nThe file is of one command and one event, recorded here.\n",
+      fputs ("Usage: many-cpus PERF.DATA CPUS [kernel]\nThe file is of one command and one event, recorded "
+             "here.\n",
              stderr);
       return 2;
     }
+
+  /* The reader needs the maps of the programs, which are attached to nothing. */
+  if (is_kernel &&
+      (programs = kernel_programs_new (&(SourceOptions){ 0 }, 1U << PRODUCER_TIMER, 1, &error)) == NULL)
+    {
+      puts (error->message);
+      return EXIT_SKIPPED;
+    }
+  if (is_kernel)
+    kernel_records_replace_samples (list);
 
   /* The played processes are not in /proc. */
   const MachineOptions machine = { .proc_dir = (char *) "/dev/null", .kallsyms = (char *) "/proc/kallsyms" };
@@ -282,14 +270,18 @@ main (int argc, char **argv)
   g_autoptr (PerfQueue) inbox = perf_queue_new ();
   g_autoptr (PerfQueue) records = perf_queue_new ();
 
-  perf_event_table_add (events, &model.attr)->kind = &kind_cpu;
+  model.event = perf_event_table_add (events, &list->attr);
+  model.event->kind = &kind_cpu;
+  model.intake = intake;
+  model.kernel_reader = is_kernel ? kernel_reader_new (programs, run) : NULL;
   model.n_cpus = (uint32_t) n_cpus;
   model.inbox = inbox;
   model.records = records;
   model.decoder = decoder;
 
-  const bool has_all = measure (&model, intake, recording);
+  const bool has_all = measure (&model, recording);
 
+  kernel_reader_free (model.kernel_reader);
   intake_free (intake);
   if (!has_all)
     fputs ("many-cpus: not every sample reached the recording\n", stderr);

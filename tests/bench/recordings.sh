@@ -19,6 +19,7 @@ need_recording() {
     mix-10x) input mix-10x.data record_file -F 20000 -g -- "$workloads/mix.sh" 200 ;;
     paths) input paths.data record_file -F 20000 -g -- sh -c 'call-paths 10000 & call-paths 10000; wait' ;;
     dumps) input dumps.data record_file -F 2000 --call-graph dwarf -m 1024 -- "$workloads/mix.sh" 15 ;;
+    deep-dumps) input deep-dumps.data record_file -F 1000 --call-graph dwarf,32768 -m 2048 -- "$workloads/mix.sh" 15 ;;
     *) echo "$0: no recording is called $1" >&2; exit 2 ;;
   esac
 }
