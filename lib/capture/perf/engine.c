@@ -7,6 +7,7 @@
 enum
 {
   DRAIN_INTERVAL_MS = 25,
+  SILENT_DRAIN_INTERVAL_MS = 200,
 };
 
 /* The drain thread */
@@ -16,6 +17,10 @@ perf_drain (Source *source, GError **error G_GNUC_UNUSED)
 {
   PerfSource *self = (PerfSource *) source;
 
+  if (self->doorbell != NULL)
+    source->drain_interval_ms = perf_doorbell_check_silence (self->doorbell, clock_now_ns ())
+                                    ? SILENT_DRAIN_INTERVAL_MS
+                                    : DRAIN_INTERVAL_MS;
   perf_inbox_fill (self->inbox, self->counters, self->is_sampling);
   perf_counters_follow_cpus (self->counters);
   return true;
@@ -51,7 +56,11 @@ perf_set_sampling (Source *source, bool on, GError **error)
 static void
 perf_get_poll_fds (Source *source, GArray *fds)
 {
-  perf_counters_get_poll_fds (((PerfSource *) source)->counters, fds);
+  const PerfSource *self = (PerfSource *) source;
+
+  perf_counters_get_poll_fds (self->counters, fds);
+  if (self->doorbell != NULL)
+    perf_doorbell_get_poll_fds (self->doorbell, fds);
 }
 
 /* Opening and closing */
@@ -64,6 +73,7 @@ perf_close (Source *source, GError **error G_GNUC_UNUSED)
   tracers_free (self->tracers);
   perf_unsampled_free (self->unsampled);
   perf_thread_times_free (self->thread_times);
+  perf_doorbell_free (self->doorbell);
   perf_counters_free (self->counters);
   kernel_reader_free (self->kernel_reader);
   untracked_free (self->untracked);
@@ -127,6 +137,16 @@ watch_unsampled_time (PerfSource *self, const SourceOptions *options)
       perf_unsampled_new (self->plan, options, (EventSink){ perf_forward_unsampled_event, self });
 }
 
+/* Other samplers and the tracers poll /proc as the drains go by. */
+static bool
+has_only_timers (const PerfPlan *plan)
+{
+  for (uint32_t i = PERF_TRACKER + 1; i < plan->events->len; i++)
+    if (perf_plan_get_event (plan, i)->name != NULL && !perf_plan_get_event (plan, i)->is_timer)
+      return false;
+  return true;
+}
+
 static bool
 open_counters (PerfSource *self, const SourceOptions *options, GError **error)
 {
@@ -146,6 +166,8 @@ open_counters (PerfSource *self, const SourceOptions *options, GError **error)
     return false;
   if (self->thread_times != NULL && !perf_thread_times_open_rings (self->thread_times, self->plan))
     g_clear_pointer (&self->thread_times, perf_thread_times_free);
+  if (options->is_launched && has_only_timers (self->plan))
+    self->doorbell = perf_doorbell_new (self->plan, options->pids[0]);
   self->duplicates = duplicate_filter_new (self->events, perf_counters_get_late_threads (self->counters));
   return true;
 }

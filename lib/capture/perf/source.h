@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/capture/bpf/reader.h"
+#include "lib/capture/perf/doorbell.h"
 #include "lib/capture/perf/duplicate-filter.h"
 #include "lib/capture/perf/softirq-frames.h"
 #include "lib/capture/perf/timer-periods.h"
@@ -19,6 +20,7 @@ typedef struct
 
   /* Used by the drain thread */
   PerfCounters *counters;
+  PerfDoorbell *doorbell; /* or NULL */
   bool is_sampling;
 
   /* Used by the worker thread */
