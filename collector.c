@@ -254,6 +254,7 @@ start_capture (Collector *self, RunState *run, GError **error)
     return false;
 
   const IntakeSetup setup = { .is_live = true,
+                              .n_cpus = g_get_num_processors (),
                               .lacks_maps = source->lacks_maps,
                               .has_segments = self->segments.func != NULL,
                               .is_one_file = self->segments.is_one_file,

@@ -26,6 +26,7 @@ struct Intake
   bool is_one_file;
   bool brings_names;
   bool batches; /* samples can be batched: no sample changes the maps */
+  uint32_t n_cpus;
   GArray *only_pids;
   uint64_t n_wanted; /* samples of `only_pids`, and of other processes */
   uint64_t n_unwanted;
@@ -57,7 +58,7 @@ attach_recording (Intake *self, Recording *recording)
   self->recording = recording_ref (recording);
   self->namer = namer_new (recording, self->run->symbolizer, self->pace);
   self->stack_interner =
-      stack_interner_new (recording, self->run->binaries, self->run->unwinder, self->namer);
+      stack_interner_new (recording, self->run->binaries, self->run->unwinder, self->namer, self->n_cpus);
   heap_attach (self->heap, recording,
                given_frames_new (recording_get_catalog (recording), self->run->binaries, self->namer));
   self->has_noted_orphans = false;
@@ -86,6 +87,7 @@ intake_new (RunState *run, Recording *recording, const IntakeSetup *setup)
   self->has_segments = setup->has_segments;
   self->is_one_file = setup->is_one_file;
   self->brings_names = setup->brings_names;
+  self->n_cpus = setup->n_cpus;
   self->batches = !setup->lacks_maps && setup->only_pids == NULL;
   self->only_pids = setup->only_pids != NULL ? g_array_copy ((GArray *) setup->only_pids) : NULL;
   if (setup->lacks_maps)

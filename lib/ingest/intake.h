@@ -18,6 +18,7 @@ typedef struct
   bool brings_names;       /* the recording is filled directly, names included */
   bool has_segments;       /* no recording sees the whole run */
   bool is_one_file;        /* the segments are read together; no heap spans two of them */
+  uint32_t n_cpus;         /* of a live machine; else 0 */
   const GArray *only_pids; /* keeps the samples of these and their descendants; NULL for all */
   ReadBudget *budget;      /* of the file that is read, or NULL; it lasts until intake_finish() */
 } IntakeSetup;

@@ -11,6 +11,7 @@ enum
   /* The caches start small, and grow with the number of misses. */
   LEAST_CACHED_FRAMES = 1 << 6,
   MOST_CACHED_FRAMES = 1 << 15,
+  FRAMES_PER_CPU = 512, /* on a large machine, they grow until they have this many */
   CACHE_GROWTH = 8,
   PATHS_PER_FRAME = 4,
 
@@ -92,6 +93,7 @@ struct PathBatch
   KnownCall *known_calls; /* a cache of frame ids, each plus one so that 0 is an empty slot */
   KnownPath *known_paths;
   uint32_t n_known_calls; /* a power of two */
+  uint32_t enough_known_calls;
   uint64_t n_missed_steps;
 
   uint32_t n_paths;
@@ -105,7 +107,7 @@ struct PathBatch
   Frame missed_frames[BATCH_FRAMES];
 };
 
-/* Both caches share one allocation, which at its largest is one huge page. */
+/* Both caches share one allocation, which with MOST_CACHED_FRAMES is one huge page. */
 static void
 empty_caches (PathBatch *self, uint32_t n_known_calls)
 {
@@ -117,7 +119,7 @@ empty_caches (PathBatch *self, uint32_t n_known_calls)
 }
 
 PathBatch *
-path_batch_new (Recording *recording, BinaryStore *binaries, Namer *namer)
+path_batch_new (Recording *recording, BinaryStore *binaries, Namer *namer, uint32_t n_cpus)
 {
   PathBatch *self = g_new0 (PathBatch, 1);
 
@@ -125,6 +127,7 @@ path_batch_new (Recording *recording, BinaryStore *binaries, Namer *namer)
   self->stash = recording_get_stash (recording);
   self->binaries = binaries;
   self->namer = namer;
+  self->enough_known_calls = MAX (MOST_CACHED_FRAMES, n_cpus * FRAMES_PER_CPU);
   self->given = given_frames_new (self->catalog, binaries, namer);
   empty_caches (self, LEAST_CACHED_FRAMES);
   return self;
@@ -455,6 +458,6 @@ path_batch_finish (PathBatch *self, Sample *samples)
   for (uint32_t i = 0; i < n_paths; i++)
     samples[i].stack = finish_path (self, &paths[i]);
   self->n_paths = self->n_steps = 0;
-  if (self->n_known_calls < MOST_CACHED_FRAMES && self->n_missed_steps > self->n_known_calls)
+  if (self->n_known_calls < self->enough_known_calls && self->n_missed_steps > self->n_known_calls)
     empty_caches (self, self->n_known_calls * CACHE_GROWTH);
 }

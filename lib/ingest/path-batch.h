@@ -27,8 +27,8 @@ typedef struct
   uint32_t n_frames;
 } Chain;
 
-/* The arguments must outlive the batch. */
-PathBatch *path_batch_new (Recording *recording, BinaryStore *binaries, Namer *namer);
+/* The arguments must outlive the batch. With many CPUs that bring samples, the caches grow larger. */
+PathBatch *path_batch_new (Recording *recording, BinaryStore *binaries, Namer *namer, uint32_t n_cpus);
 void path_batch_free (PathBatch *self);
 
 /* Frees most of the caches' memory. Call it when no more chains are expected. */

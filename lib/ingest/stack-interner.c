@@ -26,7 +26,8 @@ struct StackInterner
 };
 
 StackInterner *
-stack_interner_new (Recording *recording, BinaryStore *binaries, Unwinder *unwinder, Namer *namer)
+stack_interner_new (
+    Recording *recording, BinaryStore *binaries, Unwinder *unwinder, Namer *namer, uint32_t n_cpus)
 {
   StackInterner *self = g_new0 (StackInterner, 1);
 
@@ -34,7 +35,7 @@ stack_interner_new (Recording *recording, BinaryStore *binaries, Unwinder *unwin
   self->catalog = recording_get_catalog (recording);
   self->stash = recording_get_stash (recording);
   self->unwinder = unwinder;
-  self->paths = path_batch_new (recording, binaries, namer);
+  self->paths = path_batch_new (recording, binaries, namer, n_cpus);
   return self;
 }
 

@@ -9,8 +9,8 @@ typedef struct StackInterner StackInterner;
 
 /* Stores row ids in the `attachment` of threads and processes, which must start as NULL. The arguments must
  * outlive the interner. */
-StackInterner *
-stack_interner_new (Recording *recording, BinaryStore *binaries, Unwinder *unwinder, Namer *namer);
+StackInterner *stack_interner_new (
+    Recording *recording, BinaryStore *binaries, Unwinder *unwinder, Namer *namer, uint32_t n_cpus);
 void stack_interner_free (StackInterner *self);
 
 /* Sets `sample->thread` and `sample->stack`. */

@@ -1,10 +1,12 @@
 #include "lib/model/process-table.h"
 
 #include "lib/os/thread.h"
+#include "lib/util/id-map.h"
 
 enum
 {
   MAX_ANCESTORS = 256,
+  N_RECENT_THREADS = 1 << 13,
 };
 
 typedef struct
@@ -34,6 +36,9 @@ struct ProcessTable
   GHashTable *by_name;   /* the threads of formats that have no ids */
   GQueue ended;
   uint64_t n_inherited_bytes; /* of the text that forks have copied */
+
+  /* A cache of `threads`, in which a look-up takes one CPU cache miss and not three. */
+  ThreadEntry *recent[N_RECENT_THREADS];
 };
 
 ProcessTable *
@@ -82,6 +87,12 @@ find_process (const ProcessTable *self, int32_t pid)
   return g_hash_table_lookup (self->processes, GINT_TO_POINTER (pid));
 }
 
+static ThreadEntry **
+recent_slot_of (ProcessTable *self, int32_t tid)
+{
+  return &self->recent[hash_u64 ((uint32_t) tid) % N_RECENT_THREADS];
+}
+
 static ThreadEntry *
 find_thread (const ProcessTable *self, int32_t tid)
 {
@@ -93,6 +104,7 @@ remove_thread (ProcessTable *self, ThreadEntry *entry)
 {
   ProcessEntry *owner = owner_of (entry);
 
+  *recent_slot_of (self, entry->thread.tid) = NULL;
   g_hash_table_remove (self->threads, GINT_TO_POINTER (entry->thread.tid));
   g_queue_unlink (&owner->threads, &entry->in_process);
   if (entry->has_ended)
@@ -307,7 +319,9 @@ get_thread (ProcessTable *self, int32_t pid, int32_t tid, int64_t time_ns)
 
   if (tid == PID_UNKNOWN)
     tid = pid;
-  entry = find_thread (self, tid);
+  entry = *recent_slot_of (self, tid);
+  if (entry == NULL || entry->thread.tid != tid)
+    entry = *recent_slot_of (self, tid) = find_thread (self, tid);
   if (G_LIKELY (entry != NULL && (pid == PID_UNKNOWN || entry->thread.process->pid == pid)))
     return entry;
   return discover_thread (self, pid, tid, tid, time_ns);

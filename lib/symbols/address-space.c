@@ -8,6 +8,8 @@ enum
 {
   MAX_INHERITED_CODE = 16, /* ancestors whose JIT code is kept */
   ANONYMOUS_BINARY_BYTES = 1024,
+  N_HINTS = 16,
+  HINT_SHIFT = 21,
 };
 
 typedef struct
@@ -15,6 +17,7 @@ typedef struct
   EventMap map; /* its path is a GRefString */
   Binary *binary;
   bool is_looked_up;
+  bool is_vdso;      /* once it is looked up */
   bool has_replaced; /* it overwrote a mapping, whose remains may be stale */
 } Mapping;
 
@@ -44,6 +47,7 @@ struct AddressSpace
   JitCode own_code;
   JitCode *inherited_code; /* as it was at each fork, the parent's first */
   uint32_t n_inherited;
+  uint16_t hints[N_HINTS]; /* the index of the mapping that last held an address nearby; it may be stale */
 };
 
 static void
@@ -269,6 +273,7 @@ look_up_file (const AddressSpace *self, Mapping *mapping)
     {
       restore_moved_text (self, mapping);
       mapping->binary = binary_store_get_file (self->context->binaries, &mapping->map, self->pid);
+      mapping->is_vdso = g_str_equal (mapping->map.path, VDSO_PATH);
       mapping->is_looked_up = true;
     }
   return mapping->binary;
@@ -325,18 +330,31 @@ locate_anonymous (AddressSpace *self, uint64_t address, uint64_t *offset)
   return own->binary;
 }
 
+/* With many processes their mappings are not in the CPU's cache, and each step of a search misses it. */
+static Mapping *
+find_by_hint (AddressSpace *self, uint64_t address)
+{
+  uint16_t *hint = &self->hints[(address >> HINT_SHIFT) % N_HINTS];
+  Mapping *mapping = *hint < self->layout->mappings->len ? mapping_at (self, *hint) : NULL;
+
+  if (mapping != NULL && address >= mapping->map.start && address < mapping->map.end)
+    return mapping;
+  mapping = find (self, address);
+  if (mapping != NULL)
+    *hint = (uint16_t) (mapping - mapping_at (self, 0));
+  return mapping;
+}
+
 bool
 address_space_locate (AddressSpace *self, uint64_t address, Binary **binary, uint64_t *offset)
 {
-  Mapping *mapping = find (self, address);
+  Mapping *mapping = find_by_hint (self, address);
 
   if (mapping != NULL && look_up_file (self, mapping) != NULL)
     {
       /* The vDSO has no file, and old kernels put an address in its offset column. */
-      const bool is_vdso = g_str_equal (mapping->map.path, VDSO_PATH);
-
       *binary = mapping->binary;
-      *offset = address - mapping->map.start + (is_vdso ? 0 : mapping->map.offset);
+      *offset = address - mapping->map.start + (mapping->is_vdso ? 0 : mapping->map.offset);
       return true;
     }
 

@@ -264,7 +264,8 @@ main (int argc, char **argv)
   const MachineOptions machine = { .proc_dir = (char *) "/dev/null", .kallsyms = (char *) "/proc/kallsyms" };
   g_autoptr (Recording) recording = recording_new ();
   g_autoptr (RunState) run = run_state_new (&machine, true);
-  Intake *intake = intake_new (run, recording, &(IntakeSetup){ .is_live = true });
+  Intake *intake =
+      intake_new (run, recording, &(IntakeSetup){ .is_live = true, .n_cpus = (uint32_t) n_cpus });
   g_autoptr (PerfEventTable) events = perf_event_table_new ();
   g_autoptr (PerfDecoder) decoder = perf_decoder_new (events, intake_get_sink (intake));
   g_autoptr (PerfQueue) inbox = perf_queue_new ();

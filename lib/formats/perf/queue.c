@@ -8,6 +8,8 @@ enum
   MAX_SPARE_CHUNKS = 32, /* fresh memory costs a page fault for each stack that is copied into it */
   PREFETCH_AHEAD_BYTES = 256,
   PREFETCH_LINES = 3,
+  MANY_RUNS = 64,
+  NEXT_RUN_LINES = 8,
   LINE_BYTES = 64,
 };
 
@@ -194,6 +196,20 @@ perf_queue_take (PerfQueue *self, PerfQueue *from)
     g_ptr_array_add (from->spare, g_ptr_array_steal_index_fast (self->spare, self->spare->len - 1));
 }
 
+/* With many runs, what was prefetched when a run was last on top has left the cache by its next turn. The
+ * next two turns but one go to the children of the top. */
+static void
+prefetch_next_runs (const PerfQueue *self)
+{
+  for (guint i = 1; i < MIN (self->runs->len, 3); i++)
+    {
+      const Run *run = &g_array_index (self->runs, Run, i);
+
+      for (uint32_t line = 0; line < NEXT_RUN_LINES; line++)
+        __builtin_prefetch (run->chunk->bytes + MIN (run->at + line * LINE_BYTES, run->end));
+    }
+}
+
 bool
 perf_queue_pop (PerfQueue *self, int64_t until_ns, PerfRecordFunc func, gpointer data)
 {
@@ -215,6 +231,8 @@ perf_queue_pop (PerfQueue *self, int64_t until_ns, PerfRecordFunc func, gpointer
   run.at += entry_get_stride (entry->size);
   for (uint32_t line = 0; line < PREFETCH_LINES; line++)
     __builtin_prefetch (run.chunk->bytes + MIN (run.at + PREFETCH_AHEAD_BYTES + line * LINE_BYTES, run.end));
+  if (self->runs->len > MANY_RUNS)
+    prefetch_next_runs (self);
   func (&record, data);
   if (run.at < run.end)
     run.time_ns = chunk_get_entry (run.chunk, run.at)->time_ns;
