@@ -27,6 +27,7 @@ struct Gauges
   int cgroup_fd; /* or -1 */
   GArray *pids;
   long n_cpus;
+  bool has_our_pids;
 };
 
 Gauges *
@@ -41,6 +42,7 @@ gauges_new (const char *root, const SourceOptions *options)
     .pids = g_array_append_vals (g_array_new (FALSE, FALSE, sizeof (int32_t)), options->pids,
                                  (guint) options->n_pids),
     .n_cpus = MAX (sysconf (_SC_NPROCESSORS_ONLN), 1),
+    .has_our_pids = proc_has_our_pids (),
   };
   return self;
 }
@@ -143,7 +145,7 @@ gauges_read (const Gauges *self, double values[N_GAUGES])
   values[GAUGE_TARGET_MEMORY] = NAN;
   if (self->cgroup_fd >= 0)
     read_cgroup (self, &text, values);
-  else if (proc_has_our_pids ())
+  else if (self->has_our_pids)
     read_processes (self, &text, values);
   values[GAUGE_MACHINE_CPU] = to_seconds (machine_read_cpu_ns (self->proc_dir)) / (double) self->n_cpus;
   values[GAUGE_MACHINE_MEMORY] = read_machine_memory (self, &text);
