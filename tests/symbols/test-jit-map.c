@@ -1,6 +1,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
+#include "lib/ingest/intake.h"
 #include "lib/os/thread.h"
 #include "lib/symbols/jit-history.h"
 #include "tests/support/names.h"
@@ -87,6 +88,33 @@ START_TEST (a_line_is_read_when_it_is_written_and_gets_that_time)
   wait_until (jit_history_get_length (binary_get_jit_history (binary)) >= 2);
   ck_assert_str_eq (lookup_names (&lookup, binary, offset_at (binary, before_ns - 1, 0x1000)), "old");
   ck_assert_str_eq (lookup_names (&lookup, binary, offset_at (binary, clock_now_ns (), 0x1000)), "new");
+}
+END_TEST
+
+START_TEST (samples_of_one_batch_keep_the_code_of_their_own_times)
+{
+  const char *path = prepare_map_path ();
+  g_autoptr (Recording) recording = recording_new ();
+  g_autoptr (RunState) run = run_state_new (&(MachineOptions){ 0 }, true);
+  g_autoptr (Intake) intake = intake_new (run, recording, &(IntakeSetup){ .is_live = true });
+  const EventSink sink = intake_get_sink (intake);
+  Event event = {
+    .type = EVENT_MAP, .pid = getpid (), .tid = getpid (), .map = { 0x1000, 0x2000, .path = "//anon" }
+  };
+
+  event_emit (&sink, &event);
+  event = (Event){ .type = EVENT_SAMPLE, .pid = getpid (), .tid = getpid () };
+  event.sample.kind = &kind_cpu;
+  event.sample.stack = (EventStack){ .addresses = &(const uint64_t){ 0x1000 }, .n_addresses = 1 };
+  for (int i = 0; i < 3; i++)
+    {
+      shell_output ("echo 1000 10 code_%d >> %s", i, path);
+      event.time_ns = clock_now_ns () + 3600 * NS_PER_SECOND; /* after the line is read */
+      event_emit (&sink, &event);
+    }
+  intake_finish (intake, NULL);
+  ck_assert_str_eq (folded_of (recording, NULL),
+                    "test-jit-map;code_0 1\ntest-jit-map;code_1 1\ntest-jit-map;code_2 1\n");
 }
 END_TEST
 
