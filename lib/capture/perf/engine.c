@@ -3,6 +3,7 @@
 
 #include "lib/capture/perf-events/kernel.h"
 #include "lib/capture/perf/source.h"
+#include "lib/os/thread.h"
 
 enum
 {
