@@ -33,6 +33,7 @@ typedef enum
 enum
 {
   MAX_PIDS = 1 << 22,
+  USER_PAGE_BYTES = 4096, /* no page is smaller, so a read within one succeeds or fails as a whole */
   N_LISTED_VERSIONS = 1024,
   N_SOFTIRQ_RANGES = 4,
   MAX_TABLE_RULES = 1 << 16,
@@ -59,6 +60,10 @@ typedef struct
   bool all_wakers;
   uint64_t softirq_starts[N_SOFTIRQ_RANGES]; /* of the kernel's functions that run softirqs */
   uint64_t softirq_ends[N_SOFTIRQ_RANGES];
+
+  /* Stands in a stack copy for a page that cannot be read. All its bits are set: a zero would pass for the
+   * return address of a coroutine. */
+  uint8_t unread_page[USER_PAGE_BYTES];
 
   /* Of the recorder, as the kernel knows it. */
   uint32_t own_global_pid;

@@ -308,22 +308,35 @@ walk_user_stack (Scratch *self)
   return 0;
 }
 
+/* A page that was never touched cannot be read, but the stack goes on above it. */
+static __always_inline bool
+is_in_stack (Scratch *self, uint64_t address)
+{
+  TreeSearch *search = &self->mappings.search;
+
+  return mapping_search (search, self->hand_over.registers.values[machine.sp]) && search->area != 0 &&
+         address <= search->last;
+}
+
 static long
 copy_page (uint32_t index, Scratch *const *context)
 {
   Scratch *self = *context;
   HandOver *hand_over = &self->hand_over;
-  const uint64_t address = hand_over->registers.values[machine.sp] + hand_over->copy_bytes;
-  const uint64_t n_left = hand_over->asked_bytes - hand_over->copy_bytes;
+  const uint64_t address = hand_over->registers.values[machine.sp] + self->n_passed_bytes;
+  const uint64_t n_left = hand_over->asked_bytes - self->n_passed_bytes;
+  uint8_t *to = self->bytes + (uint16_t) (self->size + self->n_passed_bytes);
   uint64_t size = USER_PAGE_BYTES - address % USER_PAGE_BYTES;
 
   size = size < n_left ? size : n_left;
   barrier_var (size);
-  if (size == 0 || size > USER_PAGE_BYTES ||
-      bpf_probe_read_user (self->bytes + (uint16_t) self->size, size, (const void *) address) != 0)
+  if (size == 0 || size > USER_PAGE_BYTES)
     return STOP;
-  self->size += size;
-  hand_over->copy_bytes += size;
+  self->n_passed_bytes += size;
+  if (bpf_probe_read_user (to, size, (const void *) address) == 0)
+    hand_over->copy_bytes = self->n_passed_bytes;
+  else if (bpf_probe_read_kernel (to, size, shared.unread_page) != 0 || !is_in_stack (self, address))
+    return STOP;
   return CONTINUE;
 }
 
@@ -341,10 +354,11 @@ walk_hand_over (Scratch *self)
 
   const uint32_t room = MAX_RECORD_BYTES - self->size;
 
-  self->hand_over.copy_bytes = 0;
+  self->hand_over.copy_bytes = self->n_passed_bytes = 0;
   self->hand_over.asked_bytes = shared.copy_bytes < room ? shared.copy_bytes : room;
   if (self->needs_copy)
     bpf_loop (MAX_RECORD_BYTES / USER_PAGE_BYTES + 2, copy_page, &context, 0);
+  self->size += self->hand_over.copy_bytes;
   *written = self->hand_over;
   return 0;
 }

@@ -8,7 +8,6 @@ enum
 {
   CACHE_LINE_BYTES = 64,
   RULE_CACHE_BITS = 12,
-  USER_PAGE_BYTES = 4096,    /* no page is smaller, so a read within one succeeds or fails as a whole */
   WINDOW_MARGIN_BYTES = 128, /* room for the registers that are saved below a return address */
   MAX_CHAIN_FRAMES = 127,    /* of the kernel's own walks: its stack, and frame pointers */
   RECORD_SIZE_MASK = 0xfff8,
@@ -36,9 +35,10 @@ typedef struct StackWindow
 typedef struct Scratch
 {
   uint32_t is_taken;
-  uint32_t size;         /* of the record so far */
-  uint64_t wake_debt_ns; /* see may_wake_recorder() */
-  uint64_t exact_bit;    /* UNWIND_EXACT unless the present frame's address is a return address */
+  uint32_t size;           /* of the record so far */
+  uint64_t wake_debt_ns;   /* see may_wake_recorder() */
+  uint64_t exact_bit;      /* UNWIND_EXACT unless the present frame's address is a return address */
+  uint32_t n_passed_bytes; /* of the stack, by the copy */
   bool has_used_frame_pointer;
   bool needs_copy;
   HandOver hand_over; /* its registers are the present frame's */

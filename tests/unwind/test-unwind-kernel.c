@@ -85,6 +85,16 @@ START_TEST (a_second_process_needs_no_help_and_a_rewritten_binary_gets_new_rules
 }
 END_TEST
 
+START_TEST (a_copy_goes_on_above_pages_that_were_never_touched)
+{
+  g_autoptr (KernelPrograms) programs = require_kernel_programs ();
+  g_autoptr (KernelWalk) kernel = kernel_walk_new (programs);
+
+  assemble ("visit one", "one: frame 20000");
+  ck_assert_uint_eq (check_each_stop (kernel).n_handed_over, 1);
+}
+END_TEST
+
 START_TEST (the_rows_that_do_not_fit_a_page_are_asked_for_one_by_one)
 {
   g_autoptr (KernelPrograms) programs = require_kernel_programs ();

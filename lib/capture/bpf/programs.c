@@ -144,6 +144,7 @@ load (KernelPrograms *self, const SourceOptions *options, uint32_t producers, ui
   self->state->copy_bytes = options->stack_bytes;
   self->state->min_duration_ns = options->min_duration_ns;
   self->state->all_wakers = options->all_wakers;
+  memset (self->state->unread_page, 0xff, sizeof self->state->unread_page);
   return true;
 }
 
