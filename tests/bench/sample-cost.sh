@@ -14,12 +14,13 @@ cd "$scratch"
 # Far above the scheduler's tick, so that the median interruption is a sample.
 rate_hz=5000
 
-# time_under NAME [RECORDER...]: notes NAME_us, the median that the workload prints.
+# time_under NAME [RECORDER...]: notes NAME_us, the median that the workload prints, and NAME_tick_us.
 time_under() {
-  local median_ns
+  local median_ns tick_ns
   measure_as "$1" "${@:2}" whole-stacks "${mode[@]}" > figures
-  read -r median_ns _ < figures
+  read -r median_ns tick_ns < figures
   note "$1_us" "$(calc "$median_ns / 1000")"
+  note "$1_tick_us" "$(calc "${tick_ns:-0} / 1000")"
 }
 
 # time_under_ours METHOD OPTION...: also notes METHOD_flawed, the share that was lost or is not whole. Those
@@ -41,18 +42,19 @@ compare_samples() {
   local perf=(perf record -q -N -e cpu-clock -F "$rate_hz" -o perf.data)
   mode=(gaps "$(milliseconds 1)" "$1")
   for _ in $(rounds 7); do
-    time_under tick "${perf[@]}" --
+    time_under control "${perf[@]}" --
     time_under perf "${perf[@]}" -g --
     time_under_ours kernel -F $rate_hz
     time_under_ours dwarf -F $rate_hz
   done
   echo "A sample, $1 frames down"
-  show "  a bare tick" "$(each tick_us)" us
-  show "  perf record -g adds" "$(each 'perf_us - tick_us')" us
-  show "  --unwind dwarf adds" "$(each 'dwarf_us - tick_us')" us
-  show "  --unwind kernel adds" "$(each 'kernel_us - tick_us')" us
-  show "  --unwind dwarf, of what perf adds" "$(each '(dwarf_us - tick_us) / (perf_us - tick_us)')"
-  check "  --unwind kernel, of what perf adds" "$(each '(kernel_us - tick_us) / (perf_us - tick_us)')" '<=' "$2"
+  show "  a bare tick" "$(each kernel_tick_us)" us
+  show "  the control, perf record with no stack, adds" "$(each control_us)" us
+  show "  perf record -g adds" "$(each 'perf_us - control_us')" us
+  show "  --unwind dwarf adds" "$(each 'dwarf_us - control_us')" us
+  show "  --unwind kernel adds" "$(each 'kernel_us - control_us')" us
+  show "  --unwind dwarf, of what perf adds" "$(each '(dwarf_us - control_us) / (perf_us - control_us)')"
+  check "  --unwind kernel, of what perf adds" "$(each '(kernel_us - control_us) / (perf_us - control_us)')" '<=' "$2"
   check_flaws
 }
 

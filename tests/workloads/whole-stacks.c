@@ -8,17 +8,20 @@
  *   compiler      has `cc` compile a small file, once
  *   threads       in_brief_thread() for 0.3 ms on each of many threads, then in_steady_thread() for as long
  *                 as all of them. Prints the microseconds of each.
- *   gaps          spins under FRAMES distinct functions that do have frame pointers. Prints the median
- *                 interruption in nanoseconds, and their number.
+ *   gaps          spins under FRAMES distinct functions that do have frame pointers. Prints by how
+ *                 many nanoseconds an interruption exceeds a bare tick, and that tick's length, as medians.
  *   reads         reads 64 bytes of /dev/zero in time_read(), every 20 us. Prints the median time of a call
- *                 in nanoseconds, and their number. */
+ *                 in nanoseconds. */
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -35,6 +38,7 @@ enum
   BRIEF_THREAD_NS = 300000,
   N_STEPS = 128,
   MIN_GAP_NS = 1000,
+  BARE_PERIOD_NS = 317000,
   READ_PAUSE_NS = 20000,
   MAX_TIMES = 1 << 18,
 };
@@ -218,21 +222,47 @@ run_threads (void)
   printf ("%lld %lld\n", (long long) brief_ns / 1000, (long long) in_steady_thread (brief_ns) / 1000);
 }
 
-static void
-print_median_time (size_t n_times)
+static long long
+find_median (int64_t *times, size_t n_times)
 {
-  qsort (times_ns, n_times, sizeof *times_ns, compare_numbers);
-  printf ("%lld %zu\n", (long long) times_ns[n_times / 2], n_times);
+  qsort (times, n_times, sizeof *times, compare_numbers);
+  return times[n_times / 2];
 }
 
+/* Starts a timer that takes no stack. The result changes at each of its ticks. */
+static const volatile __u64 *
+start_bare_timer (void)
+{
+  const struct perf_event_attr attr = { .size = sizeof attr,
+                                        .type = PERF_TYPE_SOFTWARE,
+                                        .config = PERF_COUNT_SW_CPU_CLOCK,
+                                        .sample_period = BARE_PERIOD_NS,
+                                        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+                                        .watermark = 1,
+                                        .wakeup_watermark = UINT32_MAX };
+  const struct perf_event_mmap_page *ring =
+      mmap (NULL, (size_t) 129 * PAGE_BYTES, PROT_READ, MAP_SHARED,
+            (int) syscall (SYS_perf_event_open, &attr, 0, -1, -1, 0), 0);
+
+  if (ring == MAP_FAILED)
+    exit (EXIT_FAILURE);
+  return &ring->data_head;
+}
+
+/* On a shared host, a tick's cost changes from one moment to the next by more than a sample adds. So each
+ * interruption is compared with the latest bare tick. */
 static KEEP void
 watch_clock (void)
 {
+  static int64_t bare_ns[MAX_TIMES];
+  const volatile __u64 *head = start_bare_timer ();
+  uint64_t last_head = 0;
   int64_t before_ns = read_ns (CLOCK_MONOTONIC);
   size_t n_gaps = 0;
+  size_t n_bare = 0;
 
   sink = (intptr_t) __builtin_frame_address (0);
-  for (const int64_t end_ns = before_ns + duration_ns; before_ns < end_ns && n_gaps < MAX_TIMES;)
+  for (const int64_t end_ns = before_ns + duration_ns; before_ns < end_ns && n_gaps + n_bare < MAX_TIMES;)
     {
       struct timespec time;
 
@@ -240,11 +270,16 @@ watch_clock (void)
 
       const int64_t now_ns = (int64_t) time.tv_sec * 1000000000 + time.tv_nsec;
 
-      if (now_ns - before_ns >= MIN_GAP_NS)
-        times_ns[n_gaps++] = now_ns - before_ns;
+      if (now_ns - before_ns >= MIN_GAP_NS && *head != last_head)
+        {
+          bare_ns[n_bare++] = now_ns - before_ns;
+          last_head = *head;
+        }
+      else if (now_ns - before_ns >= MIN_GAP_NS && n_bare > 0)
+        times_ns[n_gaps++] = now_ns - before_ns - bare_ns[n_bare - 1];
       before_ns = now_ns;
     }
-  print_median_time (n_gaps);
+  printf ("%lld %lld\n", find_median (times_ns, n_gaps), find_median (bare_ns, n_bare));
 }
 
 typedef void Step (void);
@@ -306,7 +341,7 @@ run_reads (void)
         continue;
     }
   close (fd);
-  print_median_time (n_reads);
+  printf ("%lld\n", find_median (times_ns, n_reads));
 }
 
 static const struct
