@@ -25,17 +25,30 @@ enum special_kfunc_type
   KF_bpf_rdonly_cast,
 };
 
+/* See lib/capture/bpf/kernel-types.h. */
+enum kernel_type_id
+{
+  ID_OF_dentry,
+  ID_OF_file,
+  ID_OF_mount,
+  ID_OF_path,
+  ID_OF_vfsmount,
+  ID_OF_pt_regs___words,
+};
+
 /* bpftool 7.1 cannot link two files that call the same function of the kernel. */
 extern void *bpf_rdonly_cast (const void *address, uint32_t type) __ksym __weak;
 
 /* Since Linux 6.2 a program may read any kernel structure in place, which is much faster than a helper. */
 #define CAN_READ_IN_PLACE bpf_core_enum_value_exists (enum special_kfunc_type, KF_bpf_rdonly_cast)
 #define IN_PLACE(type, pointer)                                                                              \
-  ((const volatile type *) bpf_rdonly_cast (pointer, bpf_core_type_id_kernel (type)))
+  ((const volatile struct type *) bpf_rdonly_cast (pointer,                                                  \
+                                                   bpf_core_enum_value (enum kernel_type_id, ID_OF_##type)))
 
 /* 0 if it cannot be read. */
 #define READ_FIELD(type, pointer, field)                                                                     \
-  (CAN_READ_IN_PLACE ? IN_PLACE (type, pointer)->field : BPF_CORE_READ ((const type *) (pointer), field))
+  (CAN_READ_IN_PLACE ? IN_PLACE (type, pointer)->field                                                       \
+                     : BPF_CORE_READ ((const struct type *) (pointer), field))
 
 /* Only structures can be read in place. This one starts with plain words, so it serves for any memory. */
 struct pt_regs___words
@@ -55,7 +68,7 @@ mount_of (struct vfsmount *mount)
 static __always_inline struct dentry *
 get_root (const struct vfsmount *mount)
 {
-  return READ_FIELD (struct vfsmount, mount, mnt_root);
+  return READ_FIELD (vfsmount, mount, mnt_root);
 }
 
 static bool
@@ -102,7 +115,7 @@ copy_component (uint8_t *to, const void *name, uint64_t length)
   if (!CAN_READ_IN_PLACE || length > sizeof (struct pt_regs___words))
     return bpf_probe_read_kernel (to, length, name) == 0;
 
-  const volatile struct pt_regs___words *from = IN_PLACE (struct pt_regs___words, name);
+  const volatile struct pt_regs___words *from = IN_PLACE (pt_regs___words, name);
 
   words[0] = from->r15;
   if (length > sizeof *words)
@@ -129,7 +142,7 @@ leave_mount (IoThread *thread)
   struct mount *mount = mount_of (walk->at.mount);
   const volatile struct mount *copy =
       CAN_READ_IN_PLACE
-          ? IN_PLACE (struct mount, mount)
+          ? IN_PLACE (mount, mount)
           : read_head (thread, mount,
                        larger (END_OF (struct mount, mnt_parent), END_OF (struct mount, mnt_mountpoint)));
 
@@ -165,7 +178,7 @@ take_step (IoThread *thread)
       larger (larger (END_OF (struct dentry, d_seq), END_OF (struct dentry, d_hash)),
               larger (END_OF (struct dentry, d_parent), END_OF (struct dentry, d_name)));
   const volatile struct dentry *copy =
-      CAN_READ_IN_PLACE ? IN_PLACE (struct dentry, dentry) : read_head (thread, dentry, head_size);
+      CAN_READ_IN_PLACE ? IN_PLACE (dentry, dentry) : read_head (thread, dentry, head_size);
 
   if (end == NULL || copy == NULL)
     return 1;
@@ -181,7 +194,7 @@ take_step (IoThread *thread)
 
   const bool is_copied = copy_component (end, copy->d_name.name, length);
 
-  if (sequence % 2 != 0 || sequence != READ_FIELD (struct dentry, dentry, d_seq.seqcount.sequence))
+  if (sequence % 2 != 0 || sequence != READ_FIELD (dentry, dentry, d_seq.seqcount.sequence))
     return 0;
   if (!is_copied)
     return 1;
@@ -221,8 +234,8 @@ io_name_place (IoThread *thread, uint64_t address)
   IoThread *context = thread;
   PathWalk *walk = &thread->walk;
 
-  *walk = (PathWalk){ .at = { READ_FIELD (struct path, (void *) address, mnt),
-                              READ_FIELD (struct path, (void *) address, dentry) },
+  *walk = (PathWalk){ .at = { READ_FIELD (path, (void *) address, mnt),
+                              READ_FIELD (path, (void *) address, dentry) },
                       .root = { fs->root.mnt, fs->root.dentry } };
   walk->leaf = walk->at.dentry;
   walk->mount_root = get_root (walk->at.mount);
@@ -340,7 +353,7 @@ find_file (const struct files_struct *files, uint32_t fd)
 {
   const struct fdtable *table = files->fdt;
 
-  return fd < table->max_fds ? READ_FIELD (struct pt_regs___words, (void *) (table->fd + fd), r15) : 0;
+  return fd < table->max_fds ? READ_FIELD (pt_regs___words, (void *) (table->fd + fd), r15) : 0;
 }
 
 VERIFIED_ONCE int
@@ -360,7 +373,7 @@ io_identify_descriptor (int fd)
 {
   const struct file *file = (const struct file *) find_file (get_task ()->files, fd);
 
-  return file != NULL ? (int) (uint64_t) READ_FIELD (struct file, file, f_inode) : 0;
+  return file != NULL ? (int) (uint64_t) READ_FIELD (file, file, f_inode) : 0;
 }
 
 VERIFIED_ONCE int

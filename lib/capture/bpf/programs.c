@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "bpf/programs.skel.h"
+#include "lib/capture/bpf/kernel-types.h"
 #include "lib/capture/target.h"
 #include "lib/util/id-map.h"
 #include "lib/util/system.h"
@@ -36,6 +37,7 @@ static const struct
 struct KernelPrograms
 {
   struct bpf_object *object;
+  int types_fd; /* or -1 */
   SharedState *state;
   GPtrArray *links;   /* of struct bpf_link */
   GHashTable *timers; /* the descriptor of each link, by event and CPU */
@@ -108,17 +110,31 @@ is_needed (const char *name, uint32_t producers)
 }
 
 static bool
+open_object (KernelPrograms *self)
+{
+  size_t size;
+  const void *bytes = programs__elf_bytes (&size);
+
+  self->types_fd = memfd_create ("kernel-types", MFD_CLOEXEC);
+  if (self->types_fd < 0)
+    return false;
+
+  g_autofree char *path = g_strdup_printf ("/proc/self/fd/%d", self->types_fd);
+  LIBBPF_OPTS (bpf_object_open_opts, options, .btf_custom_path = path);
+
+  libbpf_set_print (log_message);
+  self->object = bpf_object__open_mem (bytes, size, &options);
+  return self->object != NULL && kernel_types_write (bpf_object__btf (self->object), self->types_fd);
+}
+
+static bool
 load (KernelPrograms *self, const SourceOptions *options, uint32_t producers, uint32_t n_cpus, GError **error)
 {
   struct bpf_program *program;
   struct bpf_map *map;
   uint32_t n_scratches = 0;
-  size_t size;
-  const void *bytes = programs__elf_bytes (&size);
 
-  libbpf_set_print (log_message);
-  self->object = bpf_object__open_mem (bytes, size, NULL);
-  if (self->object == NULL)
+  if (!open_object (self))
     return explain (error, "open");
   for (Producer i = 0; i < N_PRODUCERS; i++)
     n_scratches += (producers >> i & 1) * producer_types[i].n_contexts;
@@ -209,6 +225,7 @@ kernel_programs_new (const SourceOptions *options, uint32_t producers, uint32_t 
 {
   KernelPrograms *self = g_new0 (KernelPrograms, 1);
 
+  self->types_fd = -1;
   self->links = g_ptr_array_new_with_free_func (destroy_link);
   self->timers = g_hash_table_new_full (NULL, NULL, NULL, close_descriptor);
   if (options->n_pids == 0)
@@ -234,6 +251,8 @@ kernel_programs_free (KernelPrograms *self)
   if (self->state != NULL)
     munmap (self->state, sizeof *self->state);
   bpf_object__close (self->object);
+  if (self->types_fd >= 0)
+    close (self->types_fd);
   g_free (self);
 }
 
