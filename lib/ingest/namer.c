@@ -16,6 +16,10 @@ enum
    * read so fast that a long pause would leave many frames to the end. */
   LIVE_PAUSE_MS = 70,
   FILE_PAUSE_MS = 15,
+  /* A live run has settled once the frames that are known outnumber a pass's new ones by this ratio. Waking
+   * up then costs more than naming. */
+  SETTLED_RATIO = 8,
+  SETTLED_PAUSE_MS = 280,
   N_RECENT_FUNCTIONS = 1 << 12,
   MAX_WAITING = 1 << 15,
   NEIGHBOURHOOD_BITS = 10,
@@ -420,10 +424,17 @@ run (gpointer data)
 
   while (progress_check (&self->stop, NULL))
     {
+      const FrameId n_seen = self->n_seen;
+
       waker_wait (&self->waker, -1);
       self->is_woken = false;
       name_new_frames (self, &self->stop);
-      waker_wait (&self->stopper, self->pace == NAMER_LIVE ? LIVE_PAUSE_MS : FILE_PAUSE_MS);
+      if (self->pace != NAMER_LIVE)
+        waker_wait (&self->stopper, FILE_PAUSE_MS);
+      else
+        waker_wait (&self->stopper, n_seen >= SETTLED_RATIO * (uint64_t) (self->n_seen - n_seen)
+                                        ? SETTLED_PAUSE_MS
+                                        : LIVE_PAUSE_MS);
     }
 }
 
