@@ -63,7 +63,7 @@ add_cpu (PerfCounters *self, int number)
 static uint64_t
 get_bytes_per_second (const PerfPlan *plan)
 {
-  const uint64_t copy_bytes = plan->programs != NULL ? plan->stack_bytes / COPIED_SHARE : plan->stack_bytes;
+  const uint64_t copy_bytes = plan->stack_bytes / (perf_plan_has_only_timers (plan) ? COPIED_SHARE : 1);
 
   return (copy_bytes + CHAIN_BYTES) * plan->rate_hz * plan->n_samplers;
 }

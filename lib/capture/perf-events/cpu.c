@@ -21,6 +21,15 @@ typedef struct
   uint64_t n_lost;
 } Reading;
 
+/* The timers of the eBPF programs write no stack copy to the main lane. */
+static size_t
+size_lane (const PerfPlan *plan, PerfLane lane, size_t ring_size)
+{
+  if (lane == PERF_LANE_MAIN && perf_plan_has_only_timers (plan))
+    return MAX (ring_size / 4, PERF_MIN_RING_BYTES);
+  return lane == PERF_LANE_ALERTS ? PERF_MIN_RING_BYTES : ring_size;
+}
+
 PerfCpu *
 perf_cpu_new (const PerfPlan *plan, int number, size_t ring_size)
 {
@@ -32,8 +41,7 @@ perf_cpu_new (const PerfPlan *plan, int number, size_t ring_size)
     {
       if (!perf_plan_uses_lane (plan, lane))
         continue;
-      self->rings[lane] =
-          perf_ring_new (model, number, lane == PERF_LANE_ALERTS ? PERF_MIN_RING_BYTES : ring_size);
+      self->rings[lane] = perf_ring_new (model, number, size_lane (plan, lane, ring_size));
       if (self->rings[lane] == NULL)
         {
           const int errnum = errno;

@@ -216,16 +216,17 @@ read_rings (PerfInbox *self, const PerfCounters *counters)
         Pass pass = { self, lane,
                       lane == PERF_LANE_MAIN ? &g_array_index (self->main_rings, MainRing, i) : NULL, 0 };
 
-        if (ring != NULL)
-          perf_ring_read (ring, copy_record, &pass);
+        if (ring == NULL)
+          continue;
+        perf_ring_read (ring, copy_record, &pass);
 
         /* The contents of a full ring may be split over two passes, so half a ring is suspect. */
-        if (2 * pass.n_bytes + PERF_MAX_RECORD_BYTES > perf_counters_get_ring_size (counters))
+        if (2 * pass.n_bytes + PERF_MAX_RECORD_BYTES > perf_ring_get_size (ring))
           self->receipt.may_have_overflowed = true;
 
         /* The ring may be full. Report the gap now: PERF_RECORD_LOST would arrive only after other CPUs'
          * later records had been processed. */
-        if (pass.main != NULL && pass.n_bytes + self->largest_record > perf_counters_get_ring_size (counters))
+        if (pass.main != NULL && pass.n_bytes + self->largest_record > perf_ring_get_size (ring))
           report_gap (self, pass.main, clock_now_ns ());
       }
 }

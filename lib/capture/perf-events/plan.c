@@ -434,6 +434,15 @@ perf_plan_add_outputs (PerfPlan *self, const char *name, Producer producer, Perf
 }
 
 bool
+perf_plan_has_only_timers (const PerfPlan *self)
+{
+  for (uint32_t i = PERF_TRACKER + 1; i < self->events->len; i++)
+    if (perf_plan_get_event (self, i)->name != NULL && !perf_plan_get_event (self, i)->is_timer)
+      return false;
+  return true;
+}
+
+bool
 perf_plan_uses_lane (const PerfPlan *self, PerfLane lane)
 {
   for (guint i = 0; i < self->events->len; i++)

@@ -85,6 +85,9 @@ void perf_plan_add_outputs (PerfPlan *self, const char *name, Producer producer,
 
 bool perf_plan_uses_lane (const PerfPlan *self, PerfLane lane);
 
+/* Whether all the events of -e are timers of the eBPF programs. */
+bool perf_plan_has_only_timers (const PerfPlan *self);
+
 static inline const PerfPlannedEvent *
 perf_plan_get_event (const PerfPlan *self, uint32_t index)
 {

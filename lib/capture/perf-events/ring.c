@@ -66,6 +66,12 @@ perf_ring_new (const struct perf_event_attr *model, int cpu, size_t size)
   return self;
 }
 
+size_t
+perf_ring_get_size (const PerfRing *self)
+{
+  return self->size;
+}
+
 void
 perf_ring_free (PerfRing *self)
 {

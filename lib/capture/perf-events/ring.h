@@ -15,6 +15,7 @@ void perf_ring_free (PerfRing *self);
 
 /* For PERF_EVENT_IOC_SET_OUTPUT. It becomes readable each time a quarter of the ring has filled. */
 int perf_ring_get_fd (const PerfRing *self);
+size_t perf_ring_get_size (const PerfRing *self);
 
 /* Calls `func` for each record in the ring, and returns the space to the kernel. */
 void perf_ring_read (PerfRing *self, PerfRecordFunc func, gpointer data);

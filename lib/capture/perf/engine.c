@@ -138,16 +138,6 @@ watch_unsampled_time (PerfSource *self, const SourceOptions *options)
       perf_unsampled_new (self->plan, options, (EventSink){ perf_forward_unsampled_event, self });
 }
 
-/* Other samplers and the tracers poll /proc as the drains go by. */
-static bool
-has_only_timers (const PerfPlan *plan)
-{
-  for (uint32_t i = PERF_TRACKER + 1; i < plan->events->len; i++)
-    if (perf_plan_get_event (plan, i)->name != NULL && !perf_plan_get_event (plan, i)->is_timer)
-      return false;
-  return true;
-}
-
 static bool
 open_counters (PerfSource *self, const SourceOptions *options, GError **error)
 {
@@ -167,7 +157,9 @@ open_counters (PerfSource *self, const SourceOptions *options, GError **error)
     return false;
   if (self->thread_times != NULL && !perf_thread_times_open_rings (self->thread_times, self->plan))
     g_clear_pointer (&self->thread_times, perf_thread_times_free);
-  if (options->is_launched && has_only_timers (self->plan))
+
+  /* Other samplers and the tracers poll /proc as the drains go by. */
+  if (options->is_launched && perf_plan_has_only_timers (self->plan))
     self->doorbell = perf_doorbell_new (self->plan, options->pids[0]);
   self->duplicates = duplicate_filter_new (self->events, perf_counters_get_late_threads (self->counters));
   return true;
