@@ -102,7 +102,7 @@ find_in_page (uint64_t key)
 #pragma unroll
   for (uint32_t step = ROWS_PER_PAGE / 2; step > 0; step /= 2)
     {
-      uint64_t stride = (uint64_t) ((int64_t) (page->rows[index + step] - limit) >> 63) & step;
+      uint64_t stride = -((page->rows[index + step] - limit) >> 63) & step;
 
       barrier_var (stride);
       index += stride;

@@ -52,6 +52,7 @@ intern_rule (TableLoader *self, const Rule *rule)
   const uint32_t id = id_map_lookup (&self->rule_ids, hash);
 
   if (id != ID_NONE)
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): unequal padding only costs a row its rule */
     return memcmp (&self->rules[id], rule, sizeof *rule) == 0 ? id : NO_RULE;
   if (rule->type == RULE_DWARF || self->n_rules == MAX_TABLE_RULES)
     return NO_RULE;
@@ -150,10 +151,11 @@ table_loader_take_miss (TableLoader *self, RuleCache *rules, Process *process, c
   const Rule rule =
       rule_cache_get (rules, process, address_space_get_layout_id (process->space), miss->address);
   const uint64_t page_number = (miss->key - (exact_bit == 0)) / TABLE_PAGE_BYTES;
+  const uint64_t address_key = miss->key | exact_bit;
   TablePage page;
 
   /* It may have been loaded since, for an earlier miss. */
   if (!kernel_map_lookup (self->pages_map, &page_number, &page))
     load_pages (self, rules, &map, &place, &rule, miss);
-  kernel_map_update (self->address_map, &(uint64_t){ miss->key | exact_bit }, &rule, 1);
+  kernel_map_update (self->address_map, &address_key, &rule, 1);
 }
