@@ -52,6 +52,7 @@ include lib/util/util.am
 include lib/os/os.am
 include lib/symbols/symbols.am
 include lib/unwind/unwind.am
+include lib/runtimes/runtimes.am
 include lib/model/model.am
 include lib/analysis/analysis.am
 include lib/formats/formats.am

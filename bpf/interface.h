@@ -2,6 +2,7 @@
 /* What the eBPF programs and the recorder share: their state, the unwind tables, and the records. */
 #pragma once
 
+#include "lib/runtimes/walk.h"
 #include "lib/unwind/registers.h"
 
 /* Each has programs whose names start with its own, and outputs of its own. */
@@ -36,6 +37,8 @@ enum
   USER_PAGE_BYTES = 4096, /* no page is smaller, so a read within one succeeds or fails as a whole */
   N_LISTED_VERSIONS = 1024,
   N_SOFTIRQ_RANGES = 4,
+  N_SEEN_CODE = 1 << 14,
+  MAX_STACK_POINTERS = 1024,
   MAX_TABLE_RULES = 1 << 16,
   TABLE_PAGE_BYTES = 4096, /* of code */
   ROWS_PER_PAGE = 256,
@@ -73,12 +76,14 @@ typedef struct
   bool records_waits; /* the `wait` tracer takes its records from the programs */
   bool is_tracking;   /* the outputs are enabled, as they stay during a pause */
   bool is_sampling;
+  bool has_runtimes;  /* the map `runtimes` has had an entry */
   bool is_behind;     /* the recorder has no time for stack copies */
   uint64_t n_dropped; /* records that the programs could not write, apart from those that perf counts */
 
   uint64_t target_pids[MAX_PIDS / 64];         /* a bit for each, by its number in the recorder's namespace */
   uint64_t untracked_pids[MAX_PIDS / 64];      /* the same; see targets-record.h */
   uint64_t listed_versions[N_LISTED_VERSIONS]; /* of the mappings that were last reported, by pid */
+  uint32_t seen_code[N_SEEN_CODE];             /* hashes of the code of interpreted frames that were sent */
   Rule rules[MAX_TABLE_RULES];                 /* those that rows name; they never change once they are set */
 } SharedState;
 
@@ -105,16 +110,34 @@ typedef enum
   WALK_RESTART,   /* the recorder unwinds it all; the user addresses only follow frame pointers */
 } WalkEnd;
 
-/* A record is this header, the payload, the kernel's addresses, and the user's. After WALK_RESUME and
- * WALK_RESTART come a HandOver and a copy of the stack. */
+/* A record is this header, the payload, the kernel's addresses, and the user's. An interpreter's
+ * frames follow as a RuntimePart. After WALK_RESUME and WALK_RESTART come a HandOver and a copy of the stack.
+ */
 typedef struct __attribute__ ((aligned (8)))
 {
   uint8_t role;           /* which payload of its producer */
   uint8_t end;            /* a WalkEnd */
   uint16_t payload_bytes; /* a multiple of 8 */
-  uint16_t n_kernel;
+  uint8_t runtime;        /* the RuntimeType of the process, as far as the kernel has been told */
+  uint8_t n_kernel;
   uint16_t n_user;
 } RecordHeader;
+
+/* The low halves of the first user frames' stack pointers follow, padded to 8 bytes, and the RuntimeFrames.
+ */
+typedef struct __attribute__ ((aligned (8)))
+{
+  uint16_t n_stack_pointers;
+  uint16_t n_frames;
+  uint32_t end; /* the last RuntimeStep */
+} RuntimePart;
+
+/* The map `runtimes` has one for each pid that the recorder has found an interpreter or a JIT in. */
+typedef struct
+{
+  uint64_t program; /* 0 until the kernel notes which of the pid's programs it is for */
+  RuntimeProcess process;
+} RuntimeEntry;
 
 /* An address for which the kernel has no rule. */
 typedef struct

@@ -67,6 +67,7 @@ record_begin (uint8_t role, uint32_t payload_bytes)
         continue;
       self->header = (RecordHeader){ .role = role, .end = WALK_WHOLE };
       self->hand_over.miss.key = 0;
+      self->has_new_code = false;
       record_resize_payload (self, payload_bytes);
       return self;
     }
@@ -141,6 +142,8 @@ record_add_stack (void *context, Scratch *self, StackParts parts)
     walk_user_stack (self);
   if (self->header.end == WALK_RESTART)
     self->header.n_user = record_add_chain (context, self, BPF_F_USER_STACK);
+  if (self->header.runtime > RUNTIME_ON_STACK)
+    runtime_add_frames (self);
 }
 
 /* Until the recorder has seen a miss, every stack with that address is copied. Waking it costs much more than
@@ -163,12 +166,12 @@ record_write (void *context, Scratch *self, Producer producer, OutputRole output
                                 (uint16_t) self->size);
 }
 
-/* Sends a record whose stack is deep or needs a copy. If that fails, it shortens the stack. */
+/* Sends a record whose stack is deep, needs a copy or has new code. If that fails, it shortens the stack. */
 static __always_inline bool
 record_write_large (void *context, Scratch *self, Producer producer)
 {
   RecordHeader *header = &self->header;
-  const bool is_urgent = self->hand_over.miss.key != 0 && may_wake_recorder (self);
+  const bool is_urgent = (self->hand_over.miss.key != 0 || self->has_new_code) && may_wake_recorder (self);
 
   /* Even a recorder that is behind must learn of misses, or it would never catch up. */
   if (!shared.is_behind || is_urgent || header->end < WALK_RESUME || !self->needs_copy)
@@ -179,6 +182,7 @@ record_write_large (void *context, Scratch *self, Producer producer)
         return true;
     }
   header->end = WALK_SHORTENED;
+  header->runtime = RUNTIME_NONE;
   header->n_user = header->n_user < SHORTENED_FRAMES ? header->n_user : SHORTENED_FRAMES;
   self->size =
       sizeof *header + header->payload_bytes + (header->n_kernel + header->n_user) * sizeof (uint64_t);
@@ -188,8 +192,8 @@ record_write_large (void *context, Scratch *self, Producer producer)
 static __always_inline void
 record_submit (void *context, Scratch *self, Producer producer)
 {
-  const bool is_large =
-      self->header.end >= WALK_RESUME || self->size - self->header.payload_bytes > MAX_SMALL_BYTES;
+  const bool is_large = self->header.end >= WALK_RESUME || self->has_new_code ||
+                        self->size - self->header.payload_bytes > MAX_SMALL_BYTES;
 
   if (!is_large || !record_write_large (context, self, producer))
     {

@@ -15,17 +15,11 @@ SharedState shared;
 
 char programs_license[] SEC ("license") = "GPL v2";
 
-static __always_inline const struct upid *
-get_number (const struct pid *pid, uint32_t level)
-{
-  return (const struct upid *) ((const char *) pid->numbers + level * bpf_core_type_size (struct upid));
-}
-
 VERIFIED_ONCE int
 find_local_id (uint64_t pid)
 {
   const struct pid *ids = (const struct pid *) pid;
-  const struct upid *number = get_number (ids, shared.pid_level);
+  const struct upid *number = get_upid (ids, shared.pid_level);
 
   if (BPF_CORE_READ (ids, level) < shared.pid_level ||
       (uint64_t) BPF_CORE_READ (number, ns) != shared.pid_namespace)
@@ -62,7 +56,7 @@ identify_recorder (void *context)
   shared.own_global_pid = task->tgid;
   shared.pid_level = BPF_CORE_READ (ids, level);
 
-  const struct upid *number = get_number (ids, shared.pid_level);
+  const struct upid *number = get_upid (ids, shared.pid_level);
 
   shared.pid_namespace = (uint64_t) BPF_CORE_READ (number, ns);
   return 0;

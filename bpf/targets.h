@@ -7,6 +7,12 @@
 int is_in_target_cgroup (uint64_t css_set);
 int find_local_id (uint64_t pid);
 
+static __always_inline const struct upid *
+get_upid (const struct pid *pid, uint32_t level)
+{
+  return (const struct upid *) ((const char *) pid->numbers + level * bpf_core_type_size (struct upid));
+}
+
 /* In the recorder's pid namespace; 0 for a task outside it. */
 static __always_inline uint32_t
 get_local_tid (const struct task_struct *task)

@@ -9,7 +9,7 @@ enum
   MAX_ADDRESS_RULES = 32768,
   LARGEST_STACK_BYTES = 8 << 20, /* unless it is raised */
   ORDINARY_FRAMES_AT_ONCE = 24,
-  LAST_ADDRESS_AT = MAX_RECORD_BYTES - sizeof (HandOver) - sizeof (uint64_t),
+  LAST_ADDRESS_AT = MAX_RECORD_BYTES - sizeof (HandOver) - sizeof (RuntimePart) - sizeof (uint64_t),
 
   CONTINUE = 0, /* for bpf_loop() */
   STOP = 1,
@@ -171,6 +171,13 @@ find_rule (Scratch *self, uint64_t pc)
 
 /* The walk */
 
+static __always_inline void
+note_stack_pointer (Scratch *self)
+{
+  self->stack_pointers[(self->size & RECORD_SIZE_MASK) / sizeof (uint64_t)] =
+      self->hand_over.registers.values[machine.sp];
+}
+
 /* Adds the present frame, and moves to its caller. Whatever stops it early is left to the recorder, which can
  * read code and evaluate expressions. */
 static __always_inline long
@@ -185,6 +192,7 @@ walk_frame (Scratch *self)
       self->header.end = WALK_TOO_DEEP;
       return STOP;
     }
+  note_stack_pointer (self);
   self->size += sizeof *address;
   *address = pc | self->exact_bit;
 
@@ -240,6 +248,7 @@ walk_ordinary_frames (Scratch *self)
       const uint64_t key = pc + mapping->key_bias;
       const CachedRule *cached = get_cached_rule (self, key);
 
+      note_stack_pointer (self);
       if (pc - mapping->start >= mapping->size || cached->ordinary_key != key ||
           step_by_offsets (&machine, registers, &stack, &cached->rule) != STEP_OK)
         return;
@@ -290,7 +299,9 @@ walk_user_stack (Scratch *self)
   const uint64_t first_sp = self->hand_over.registers.values[machine.sp];
 
   mapping_cache_begin (&self->mappings);
-  if (!self->hand_over.is_32_bit)
+  if (shared.has_runtimes)
+    self->header.runtime = runtime_find (self);
+  if (!self->hand_over.is_32_bit && self->header.runtime != RUNTIME_ON_STACK)
     bpf_loop (MAX_RECORD_BYTES / sizeof (uint64_t), walk_frames, &context, 0);
 
   /* The recorder must see for itself the stack that frame pointers led through. */
@@ -355,7 +366,8 @@ walk_hand_over (Scratch *self)
   const uint32_t room = MAX_RECORD_BYTES - self->size;
 
   self->hand_over.copy_bytes = self->n_passed_bytes = 0;
-  self->hand_over.asked_bytes = shared.copy_bytes < room ? shared.copy_bytes : room;
+  self->hand_over.asked_bytes =
+      shared.copy_bytes < room && self->header.runtime != RUNTIME_ON_STACK ? shared.copy_bytes : room;
   if (self->needs_copy)
     bpf_loop (MAX_RECORD_BYTES / USER_PAGE_BYTES + 2, copy_page, &context, 0);
   self->size += self->hand_over.copy_bytes;

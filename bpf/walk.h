@@ -11,6 +11,7 @@ enum
   WINDOW_MARGIN_BYTES = 128, /* room for the registers that are saved below a return address */
   MAX_CHAIN_FRAMES = 127,    /* of the kernel's own walks: its stack, and frame pointers */
   RECORD_SIZE_MASK = 0xfff8,
+  N_RECORD_WORDS = (UINT16_MAX + 1) / sizeof (uint64_t),
 };
 
 #define ON_CACHE_LINE __attribute__ ((aligned (CACHE_LINE_BYTES)))
@@ -41,10 +42,17 @@ typedef struct Scratch
   uint32_t n_passed_bytes; /* of the stack, by the copy */
   bool has_used_frame_pointer;
   bool needs_copy;
+  bool has_new_code; /* among the interpreter's frames */
+  uint64_t program;  /* as in RuntimeEntry */
+  RuntimePart runtime_part;
+  RuntimeWalk runtime;
   HandOver hand_over; /* its registers are the present frame's */
   MappingCache mappings;
   StackWindow window;
   CachedRule rules[1 << RULE_CACHE_BITS];
+
+  /* For each word of the record that is a user address. The verifier needs the room after them. */
+  uint32_t stack_pointers[N_RECORD_WORDS + MAX_STACK_POINTERS];
   union
   {
     RecordHeader header;
@@ -63,6 +71,12 @@ scratch_get_end (Scratch *self)
 
 /* Appends the user addresses, and sets the header's `end`. After WALK_RESTART there are none. */
 int walk_user_stack (Scratch *self);
+
+/* Sets `runtime.process` and `program` for the current process, and returns its RuntimeType. */
+int runtime_find (Scratch *self);
+
+/* Appends the RuntimePart. */
+int runtime_add_frames (Scratch *self);
 
 /* Appends the HandOver and the stack copy. */
 int walk_hand_over (Scratch *self);

@@ -125,6 +125,9 @@ typedef enum
   FUNCTION_PROGRAM = 1 << 4, /* in an executable, not in a library */
   FUNCTION_PROCESS = 1 << 5, /* not code: the row of a process */
   FUNCTION_MARKER = 1 << 6,  /* not code: `[Everything]`, `[truncated]` */
+  FUNCTION_SCRIPT =
+      1 << 7, /* of a language that an interpreter or a JIT runs; its module is its source file */
+  FUNCTION_PLUMBING = 1 << 8, /* native code that only serves to run those */
 } FunctionFlags;
 
 /* A frame that is not an address in its process. With a name it is kept as just that name.
@@ -137,7 +140,7 @@ typedef struct
   uint64_t offset;         /* in the file; with a name, it distinguishes functions of the same name */
   const char *file;        /* source file, or NULL */
   uint32_t line;
-  FunctionFlags flags; /* KERNEL, INLINED, JIT */
+  FunctionFlags flags; /* KERNEL, INLINED, JIT, SCRIPT, UNNAMED */
   uint32_t n_inner;    /* its position: how many of the stack's addresses precede it */
 } EventFrame;
 
@@ -171,7 +174,8 @@ typedef struct
  * addresses given here come from the kernel's frame-pointer walk.
  *
  * With `is_unwound`, the user addresses come from our own walk in the kernel instead. Those that are not
- * return addresses have UNWIND_EXACT, and any `user_state` is that of the last one. */
+ * return addresses have UNWIND_EXACT, and any `user_state` is that of the last one. With
+ * `is_finished` too, nothing is left to unwind, and `user_state` is kept only for its bytes. */
 typedef struct
 {
   const uint64_t *addresses;
@@ -182,6 +186,7 @@ typedef struct
   uint32_t n_frames;
   StackEnd end;
   bool is_unwound;
+  bool is_finished;
 } EventStack;
 
 /* Executable memory. It replaces whatever it overlaps. */

@@ -87,12 +87,15 @@ intern_offset (GivenFrames *self, const EventFrame *frame, ModuleId id)
 static FrameId
 intern_new (GivenFrames *self, const EventFrame *frame)
 {
+  const bool is_script = (frame->flags & FUNCTION_SCRIPT) != 0;
   const char *given = frame->name != NULL ? frame->name : "[unknown]";
-  g_autofree char *demangled = demangle (given);
+  g_autofree char *demangled = is_script ? NULL : demangle (given);
   Function function = {
     .name = demangled != NULL ? demangled : given,
+    .file = is_script ? frame->file : NULL,
     .module = intern_module (self, frame),
-    .flags = frame->flags & (FUNCTION_KERNEL | FUNCTION_INLINED | FUNCTION_JIT | FUNCTION_UNNAMED),
+    .flags = frame->flags &
+             (FUNCTION_KERNEL | FUNCTION_INLINED | FUNCTION_JIT | FUNCTION_UNNAMED | FUNCTION_SCRIPT),
     .start = frame->name != NULL ? frame->offset : 0,
   };
   Location location = { .line = frame->line, .file = frame->file };

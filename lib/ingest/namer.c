@@ -195,7 +195,7 @@ intern_function (Namer *self, const Function *function)
 }
 
 static void
-add_location (Namer *self, const Frame *frame, const Symbol *symbol)
+add_location (Namer *self, const Frame *frame, const Symbol *symbol, BinaryPlumbingTest is_plumbing)
 {
   const Module *module = catalog_get_module (self->catalog, frame->module);
   Function function = {
@@ -207,6 +207,8 @@ add_location (Namer *self, const Frame *frame, const Symbol *symbol)
   };
   Location location = { .function = FUNCTION_ID_UNKNOWN, .line = symbol->line, .file = symbol->file };
 
+  if (is_plumbing != NULL && is_plumbing (symbol->name))
+    function.flags |= FUNCTION_PLUMBING;
   if (symbol->name == NULL)
     {
       /* With no function range to go by, show the address that the stack held. */
@@ -287,7 +289,7 @@ name_frame (Namer *self, FrameId id, ModuleState *state)
 
   g_array_set_size (self->locations, 0);
   for (size_t i = 0; i < MIN (n_symbols, LIMIT_INLINE_DEPTH); i++)
-    add_location (self, frame, &symbols[i]);
+    add_location (self, frame, &symbols[i], binary != NULL ? binary_get_plumbing_test (binary) : NULL);
   naming.n_locations = self->locations->len;
   naming.locations = (const Location *) self->locations->data;
   catalog_name_frame (self->catalog, &naming);

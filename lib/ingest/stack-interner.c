@@ -142,7 +142,7 @@ add_chain (StackInterner *self, Thread *thread, const EventStack *stack)
   const uint32_t n_kernel = MIN (stack->n_kernel, stack->n_addresses);
   UnwoundStack user = { stack->addresses + n_kernel, stack->n_addresses - n_kernel, stack->end };
 
-  if (stack->user_state != NULL)
+  if (stack->user_state != NULL && !stack->is_finished)
     user = unwinder_unwind (self->unwinder, thread->process, stack);
 
   Chain chain = {

@@ -252,6 +252,14 @@ address_space_find (const AddressSpace *self, uint64_t address)
   return mapping != NULL ? &mapping->map : NULL;
 }
 
+const EventMap *
+address_space_find_next (const AddressSpace *self, uint64_t address)
+{
+  const Mapping *mapping = find_overlap (self, address, UINT64_MAX);
+
+  return mapping != NULL ? &mapping->map : NULL;
+}
+
 /* Gives the file back to text that was copied to anonymous memory before the maps were read. */
 static void
 restore_moved_text (const AddressSpace *self, Mapping *mapping)

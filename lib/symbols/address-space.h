@@ -30,6 +30,9 @@ void address_space_advance (AddressSpace *self, int64_t time_ns);
 /* The mapping that holds `address`, or NULL. Valid until the next change. */
 const EventMap *address_space_find (const AddressSpace *self, uint64_t address);
 
+/* The same, or else the next one above it. */
+const EventMap *address_space_find_next (const AddressSpace *self, uint64_t address);
+
 /* The lowest mapping that overlaps a range, and its binary. NULL unless it maps a file. */
 const EventMap *address_space_find_file (AddressSpace *self, uint64_t start, uint64_t end, Binary **binary);
 

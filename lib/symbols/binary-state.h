@@ -12,7 +12,8 @@ struct Binary
   const char *path;
   BuildId build_id;
   bool is_our_vdso;
-  int32_t pid; /* this and the next four: anonymous binaries only */
+  BinaryPlumbingTest is_plumbing; /* under the store's lock */
+  int32_t pid;                    /* this and the next four: anonymous binaries only */
   uint64_t token;
   JitOwner jit_owner;
   JitHistory *jit_history;

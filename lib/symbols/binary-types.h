@@ -17,6 +17,9 @@ typedef enum
   BINARY_ANONYMOUS = 2, /* JIT code, and whatever lies in no mapping; offsets are a JitHistory's */
 } BinaryType;
 
+/* Whether a function has FUNCTION_PLUMBING. `name` may be NULL. */
+typedef bool (*BinaryPlumbingTest) (const char *name);
+
 typedef struct
 {
   bool is_live;                  /* pids, inodes and the kernel are those of this machine, now */

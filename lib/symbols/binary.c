@@ -54,6 +54,22 @@ binary_set_file (Binary *self, FoundFile *found)
   found->fd = -1;
 }
 
+void
+binary_set_plumbing_test (Binary *self, BinaryPlumbingTest test)
+{
+  HOLD_LOCK (&self->store->lock);
+
+  self->is_plumbing = test;
+}
+
+BinaryPlumbingTest
+binary_get_plumbing_test (Binary *self)
+{
+  HOLD_LOCK (&self->store->lock);
+
+  return self->is_plumbing;
+}
+
 Binary
 binary_get_snapshot (Binary *self)
 {

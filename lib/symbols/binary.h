@@ -43,6 +43,11 @@ void binary_follow_jit_map (Binary *self, int64_t time_ns);
 /* For the anonymous code of a live process, a random number above UINT32_MAX; else 0. */
 uint64_t binary_get_token (const Binary *self);
 
+/* For a binary that holds an interpreter or a JIT whose frames we read; else NULL. Set it before the binary's
+ * first frame. */
+void binary_set_plumbing_test (Binary *self, BinaryPlumbingTest test);
+BinaryPlumbingTest binary_get_plumbing_test (Binary *self);
+
 BinaryType binary_get_type (const Binary *self);
 
 /* As the process saw it, without " (deleted)"; "[kernel]" and "[anonymous]" for those types. */

@@ -351,6 +351,36 @@ elf_file_read_bytes (ElfFile *self, Elf_Scn *section)
                       identity[EI_DATA] == ELFDATA2MSB ? G_BIG_ENDIAN : G_LITTLE_ENDIAN);
 }
 
+bool
+elf_file_read_at (ElfFile *self, uint64_t address, void *to, size_t size)
+{
+  for (const GElf_Phdr *segment = NULL; elf_file_next_segment (self, PT_LOAD, &segment);)
+    if (address - segment->p_vaddr < segment->p_filesz &&
+        size <= segment->p_filesz - (address - segment->p_vaddr))
+      return pread (self->fd, to, size, (off_t) (address - segment->p_vaddr + segment->p_offset)) ==
+             (ssize_t) size;
+  return false;
+}
+
+void
+elf_file_list_symbols (ElfFile *self,
+                       const char *section_name,
+                       void (*func) (const char *name, const GElf_Sym *symbol, gpointer data),
+                       gpointer data)
+{
+  GElf_Shdr header;
+  Elf_Data *symbols = elf_file_read_section (self, elf_file_find_section (self, section_name, &header));
+  const Elf_Data *names =
+      symbols != NULL ? elf_file_read_section (self, elf_getscn (self->elf, header.sh_link)) : NULL;
+  GElf_Sym symbol;
+
+  if (names == NULL || names->d_size == 0 || ((const char *) names->d_buf)[names->d_size - 1] != '\0')
+    return;
+  for (int i = 0; gelf_getsym (symbols, i, &symbol) != NULL; i++)
+    if (symbol.st_shndx != SHN_UNDEF && symbol.st_name < names->d_size)
+      func ((const char *) names->d_buf + symbol.st_name, &symbol, data);
+}
+
 /* A position-independent program has the type of a library, and some libraries can be run. */
 bool
 elf_file_is_program (ElfFile *self)

@@ -50,6 +50,15 @@ Elf_Data *elf_file_read_section (ElfFile *self, Elf_Scn *section);
 /* The same in the file's byte order; empty instead of NULL. */
 Cursor elf_file_read_bytes (ElfFile *self, Elf_Scn *section);
 
+/* Reads initialized data at a virtual address. */
+bool elf_file_read_at (ElfFile *self, uint64_t address, void *to, size_t size);
+
+/* Passes on each symbol that ".symtab" or ".dynsym" defines. */
+void elf_file_list_symbols (ElfFile *self,
+                            const char *section_name,
+                            void (*func) (const char *name, const GElf_Sym *symbol, gpointer data),
+                            gpointer data);
+
 /* True for an executable, false for a library. */
 bool elf_file_is_program (ElfFile *self);
 

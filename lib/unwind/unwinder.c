@@ -29,6 +29,8 @@ typedef struct
   Process *process;
   uint64_t layout_id;
   const EventStack *stack;
+  FrameVisitor visit; /* or NULL */
+  gpointer data;
   StackCopy copy;
   Registers registers; /* of the outermost frame so far */
   Rule rule;           /* for that frame */
@@ -216,17 +218,23 @@ walk_outwards (Walk *self)
           (type == RULE_DWARF && rule_cache_get_full (self->rules, &self->rule)->is_signal);
       const uint64_t sp = registers[self->processor->sp];
       const uint64_t record = registers[self->processor->fp];
-      const StepResult result = step (self);
+      const VisitedFrame frame = { self->processor, &self->copy, &self->registers, self->n_addresses - 1,
+                                   (self->addresses[self->n_addresses - 1] & UNWIND_EXACT) != 0 };
+      StepResult result;
+      const bool is_by_rule = self->visit == NULL || !self->visit (&frame, &result, self->data);
 
+      if (is_by_rule)
+        result = step (self);
       if (result == STEP_NOT_COPIED)
-        return walk_beyond_copy (self);
+        return is_by_rule ? walk_beyond_copy (self) : explain_missing_bytes (self);
       if (result != STEP_OK)
         return result == STEP_OUTERMOST ? STACK_WHOLE : STACK_CUT_BROKEN;
       if (!enter_frame (self, registers[self->processor->pc], is_signal))
         return has_returned_to_zero (self) ? STACK_WHOLE : STACK_CUT_BROKEN;
       if (is_signal)
         self->has_switched |= registers[self->processor->sp] - sp > self->processor->max_signal_frame_bytes;
-      if (type == RULE_FRAME_POINTER && self->n_before_gap == 0 && has_skipped_java_frames (self, sp, record))
+      if (is_by_rule && type == RULE_FRAME_POINTER && self->n_before_gap == 0 &&
+          has_skipped_java_frames (self, sp, record))
         self->n_before_gap = self->n_addresses - 1;
     }
   self->n_addresses = self->n_before_gap;
@@ -288,6 +296,12 @@ walk_by_rules (Walk *self)
 UnwoundStack
 unwinder_unwind (Unwinder *self, Process *process, const EventStack *stack)
 {
+  return unwinder_visit (self, process, stack, NULL, NULL);
+}
+
+UnwoundStack
+unwinder_visit (Unwinder *self, Process *process, const EventStack *stack, FrameVisitor visit, gpointer data)
+{
   const UserState *state = stack->user_state;
   const Processor *processor = processor_for_arch (state->arch);
   const uint32_t max_addresses =
@@ -313,6 +327,8 @@ unwinder_unwind (Unwinder *self, Process *process, const EventStack *stack)
     .process = process,
     .layout_id = address_space_get_layout_id (process->space),
     .stack = stack,
+    .visit = visit,
+    .data = data,
     .copy = { .bytes = state->stack, .size = state->stack_size, .word_bytes = processor->word_bytes },
     .addresses = self->addresses,
     .max_addresses = max_addresses,

@@ -13,11 +13,29 @@ typedef struct
   StackEnd end;
 } UnwoundStack;
 
+typedef struct
+{
+  const Processor *processor;
+  const StackCopy *stack;
+  Registers *registers;
+  uint32_t index; /* among the user addresses */
+  bool is_exact;  /* its program counter is not a return address */
+} VisitedFrame;
+
+/* Sees a frame before the step to its caller. It may take that step itself: it then sets `result`, and after
+ * STEP_OK the caller's registers, and returns true. */
+typedef bool (*FrameVisitor) (const VisitedFrame *frame, StepResult *result, gpointer data);
+
 Unwinder *unwinder_new (void);
 void unwinder_free (Unwinder *self);
 
 /* Unwinds the user frames of `stack`, which must have a `user_state`. */
 UnwoundStack unwinder_unwind (Unwinder *self, Process *process, const EventStack *stack);
+
+/* The same with a visitor. It does not see the frames that the kernel has passed, or those beyond the copy.
+ */
+UnwoundStack
+unwinder_visit (Unwinder *self, Process *process, const EventStack *stack, FrameVisitor visit, gpointer data);
 
 /* The rules that it unwinds by. */
 RuleCache *unwinder_get_rules (const Unwinder *self);

@@ -10,6 +10,8 @@ struct KernelReader
   UserState user_state;
   uint64_t registers[MAX_REGISTERS];
   uint64_t addresses[MAX_RECORD_BYTES / sizeof (uint64_t)];
+  uint32_t stack_pointers[MAX_STACK_POINTERS];
+  RuntimeFrame frames[MAX_RECORD_BYTES / sizeof (RuntimeFrame)];
 };
 
 KernelReader *
@@ -60,6 +62,21 @@ read_hand_over (KernelReader *self, Cursor *bytes)
   return !bytes->failed;
 }
 
+static bool
+read_runtime_part (KernelReader *self, Cursor *bytes, RuntimeStack *stack)
+{
+  RuntimePart part;
+
+  if (!read_bytes (bytes, &part, sizeof part) ||
+      part.n_stack_pointers > G_N_ELEMENTS (self->stack_pointers) ||
+      part.n_frames > G_N_ELEMENTS (self->frames))
+    return false;
+  *stack = (RuntimeStack){ self->frames, part.n_frames, (RuntimeStep) part.end, self->stack_pointers,
+                           part.n_stack_pointers };
+  return read_bytes (bytes, self->stack_pointers, (part.n_stack_pointers + 1U) / 2 * sizeof (uint64_t)) &&
+         read_bytes (bytes, self->frames, part.n_frames * sizeof (RuntimeFrame));
+}
+
 bool
 kernel_reader_read (KernelReader *self, Cursor bytes, KernelRecord *record)
 {
@@ -72,6 +89,7 @@ kernel_reader_read (KernelReader *self, Cursor bytes, KernelRecord *record)
   const uint32_t n_addresses = (uint32_t) header.n_kernel + header.n_user;
 
   record->role = header.role;
+  record->runtime_type = (RuntimeType) header.runtime;
   record->payload = cursor_slice (&bytes, header.payload_bytes);
   record->stack = (EventStack){
     .addresses = self->addresses,
@@ -90,7 +108,8 @@ kernel_reader_read (KernelReader *self, Cursor bytes, KernelRecord *record)
   /* What was shortened may be a chain of frame pointers, which has no marks. */
   if (header.end == WALK_SHORTENED && header.n_user > 0)
     self->addresses[header.n_kernel] |= UNWIND_EXACT;
-  return header.end < WALK_RESUME || read_hand_over (self, &bytes);
+  return (header.runtime <= RUNTIME_ON_STACK || read_runtime_part (self, &bytes, &record->runtime)) &&
+         (header.end < WALK_RESUME || read_hand_over (self, &bytes));
 }
 
 void

@@ -4,6 +4,7 @@
 
 #include "lib/capture/bpf/programs.h"
 #include "lib/formats/perf/record.h"
+#include "lib/runtimes/mixed-stack.h"
 
 typedef struct KernelReader KernelReader;
 
@@ -13,6 +14,8 @@ typedef struct
   uint8_t role;
   Cursor payload;
   EventStack stack;
+  RuntimeType runtime_type;
+  RuntimeStack runtime; /* for an interpreter */
 } KernelRecord;
 
 /* Both arguments outlive the reader. */

@@ -45,6 +45,25 @@ spares_cpu_clock (const PerfSource *self, LossReason reason)
   return reason == LOSS_LOST && perf_plan_get_event (self->plan, event->index)->probe.lane != PERF_LANE_MAIN;
 }
 
+/* The stacks of eBPF programs have had theirs as they were read. */
+static void
+add_script_frames (PerfSource *self, Event *event)
+{
+  EventStack *stack = event->type == EVENT_SAMPLE       ? &event->sample.stack
+                      : event->type == EVENT_ALLOCATION ? &event->memory.stack
+                                                        : NULL;
+
+  if (stack != NULL && stack->user_state != NULL)
+    script_frames_add (self->scripts, &(PerfStamp){ event->pid, event->tid, .time_ns = event->time_ns },
+                       stack, NULL);
+}
+
+void
+perf_forward_note (const Event *event, gpointer data)
+{
+  event_emit (((PerfSource *) data)->sink, event);
+}
+
 void
 perf_forward_event (const Event *event, gpointer data)
 {
@@ -78,6 +97,7 @@ perf_forward_event (const Event *event, gpointer data)
   /* A record is timestamped shortly before it is written, so it may arrive slightly out of order. */
   if (event->time_ns != TIME_UNKNOWN)
     copy.time_ns = self->emitted_ns = MAX (self->emitted_ns, event->time_ns + self->clock_offset_ns);
+  add_script_frames (self, &copy);
   event_emit (self->sink, &copy);
 }
 
@@ -91,8 +111,10 @@ perf_forward_traced_event (const Event *event, gpointer data)
     mark_as_outsider (&copy);
   if (event->type == EVENT_LOST)
     copy.lost.spares_cpu_clock = true;
-  if (!target_is_before_exec (&self->awaits_exec, &copy))
-    event_emit (self->sink, &copy);
+  if (target_is_before_exec (&self->awaits_exec, &copy))
+    return;
+  add_script_frames (self, &copy);
+  event_emit (self->sink, &copy);
 }
 
 /* Events whose records did not fit have no thread and no stack, but they belong in the total. */
@@ -158,7 +180,10 @@ read_kernel_record (PerfSource *self, const PerfEvent *output, const PerfRecord 
       !kernel_reader_read (self->kernel_reader, sample.raw, &parsed))
     return false;
   if (!self->awaits_exec)
-    kernel_reader_answer_miss (self->kernel_reader, &sample.stamp);
+    {
+      kernel_reader_answer_miss (self->kernel_reader, &sample.stamp);
+      script_frames_add (self->scripts, &sample.stamp, &parsed.stack, &parsed);
+    }
 
   const Producer producer =
       (Producer) (perf_plan_get_event (self->plan, output->index)->probe.role / N_OUTPUTS);

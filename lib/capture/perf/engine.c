@@ -19,7 +19,8 @@ perf_drain (Source *source, GError **error G_GNUC_UNUSED)
   PerfSource *self = (PerfSource *) source;
 
   if (self->doorbell != NULL)
-    source->drain_interval_ms = perf_doorbell_check_silence (self->doorbell, clock_now_ns ())
+    source->drain_interval_ms = !script_frames_need_haste (self->scripts) &&
+                                        perf_doorbell_check_silence (self->doorbell, clock_now_ns ())
                                     ? SILENT_DRAIN_INTERVAL_MS
                                     : DRAIN_INTERVAL_MS;
   perf_inbox_fill (self->inbox, self->counters, self->is_sampling);
@@ -76,6 +77,7 @@ perf_close (Source *source, GError **error G_GNUC_UNUSED)
   perf_thread_times_free (self->thread_times);
   perf_doorbell_free (self->doorbell);
   perf_counters_free (self->counters);
+  script_frames_free (self->scripts);
   kernel_reader_free (self->kernel_reader);
   untracked_free (self->untracked);
   timer_periods_free (self->periods);
@@ -151,6 +153,8 @@ open_counters (PerfSource *self, const SourceOptions *options, GError **error)
       self->periods = timer_periods_new (self->plan->rate_hz, self->plan->events->len);
       self->untracked = options->n_pids > 0 ? untracked_new (self->plan) : NULL;
     }
+  self->scripts =
+      script_frames_new (options->run, self->plan->programs, (EventSink){ perf_forward_note, self });
   watch_unsampled_time (self, options);
   self->counters = perf_counters_new (self->plan, options, perf_inbox_get_listener (self->inbox), error);
   if (self->counters == NULL)

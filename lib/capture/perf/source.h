@@ -2,9 +2,9 @@
  * worker takes the inbox, puts its records in order and decodes them (dispatch.c). */
 #pragma once
 
-#include "lib/capture/bpf/reader.h"
 #include "lib/capture/perf/doorbell.h"
 #include "lib/capture/perf/duplicate-filter.h"
+#include "lib/capture/perf/script-frames.h"
 #include "lib/capture/perf/softirq-frames.h"
 #include "lib/capture/perf/timer-periods.h"
 #include "lib/capture/perf/unsampled.h"
@@ -30,6 +30,7 @@ typedef struct
   KernelReader *kernel_reader; /* NULL without eBPF programs */
   TimerPeriods *periods;       /* the same */
   Untracked *untracked;        /* NULL unless those follow a list of processes */
+  ScriptFrames *scripts;
   DuplicateFilter *duplicates;
   Tracers *tracers;
   KernelRanges softirq_frames;
@@ -47,7 +48,8 @@ typedef struct
 /* As in SourceClass. */
 void perf_dispatch (Source *source, bool flush, const EventSink *sink);
 
-/* Sinks, whose data is the source: for the kernel's records, the tracers, and unsampled time. */
+/* Sinks, whose data is the source: for the kernel's records, the tracers, notes and unsampled time. */
 void perf_forward_event (const Event *event, gpointer data);
 void perf_forward_traced_event (const Event *event, gpointer data);
+void perf_forward_note (const Event *event, gpointer data);
 void perf_forward_unsampled_event (const Event *event, gpointer data);

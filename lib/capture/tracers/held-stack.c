@@ -6,28 +6,56 @@ typedef struct
 {
   EventStack stack;
   UserState user_state;
-  uint64_t words[]; /* the addresses, the registers, and the stack's bytes */
+  size_t size;
+  uint64_t
+      words[]; /* the addresses, the registers, the named frames, the stack's bytes and the frames' text */
 } Block;
+
+static size_t
+measure_text (const char *text)
+{
+  return text != NULL ? strlen (text) + 1 : 0;
+}
+
+/* Returns the copy, and moves `*at` past it. */
+static void *
+append (uint8_t **at, const void *bytes, size_t size)
+{
+  if (size == 0)
+    return NULL;
+  *at += size;
+  return memcpy (*at - size, bytes, size);
+}
 
 EventStack *
 held_stack_new (const EventStack *stack)
 {
   const UserState *state = stack->user_state;
   const size_t n_registers = state != NULL ? (size_t) __builtin_popcountll (state->register_mask) : 0;
-  Block *block = g_malloc (sizeof *block + (stack->n_addresses + n_registers) * sizeof (uint64_t) +
-                           (state != NULL ? state->stack_size : 0));
-  uint64_t *registers = block->words + stack->n_addresses;
+  size_t size = sizeof (Block) + (stack->n_addresses + n_registers) * sizeof (uint64_t) +
+                stack->n_frames * sizeof (EventFrame) + (state != NULL ? state->stack_size : 0);
 
-  block->stack = *stack;
+  for (const EventFrame *frame = stack->frames; frame != stack->frames + stack->n_frames; frame++)
+    size += measure_text (frame->name) + measure_text (frame->module) + measure_text (frame->file);
+
+  Block *block = g_malloc (size);
+  uint8_t *at = (uint8_t *) block->words;
+
+  *block = (Block){ *stack, state != NULL ? *state : (UserState){ 0 }, size };
   block->stack.addresses = block->words;
-  if (stack->n_addresses > 0)
-    memcpy (block->words, stack->addresses, stack->n_addresses * sizeof (uint64_t));
-  if (state != NULL)
+  block->stack.user_state = state != NULL ? &block->user_state : NULL;
+  append (&at, stack->addresses, stack->n_addresses * sizeof (uint64_t));
+  block->user_state.registers = append (&at, block->user_state.registers, n_registers * sizeof (uint64_t));
+
+  EventFrame *frames = append (&at, stack->frames, stack->n_frames * sizeof (EventFrame));
+
+  block->stack.frames = frames;
+  block->user_state.stack = append (&at, block->user_state.stack, block->user_state.stack_size);
+  for (uint32_t i = 0; i < stack->n_frames; i++)
     {
-      block->stack.user_state = &block->user_state;
-      block->user_state = *state;
-      block->user_state.registers = memcpy (registers, state->registers, n_registers * sizeof (uint64_t));
-      block->user_state.stack = memcpy (registers + n_registers, state->stack, state->stack_size);
+      frames[i].name = append (&at, frames[i].name, measure_text (frames[i].name));
+      frames[i].module = append (&at, frames[i].module, measure_text (frames[i].module));
+      frames[i].file = append (&at, frames[i].file, measure_text (frames[i].file));
     }
   return &block->stack;
 }
@@ -35,10 +63,7 @@ held_stack_new (const EventStack *stack)
 size_t
 held_stack_get_size (const EventStack *self)
 {
-  if (self == NULL)
-    return 0;
-  return sizeof (Block) + self->n_addresses * sizeof (uint64_t) +
-         (self->user_state != NULL ? self->user_state->stack_size : 0);
+  return self != NULL ? ((const Block *) self)->size : 0;
 }
 
 const uint8_t *

@@ -9,11 +9,10 @@ enum
   PERF_X86_IP = 8,
 };
 
-/* Copies the addresses and user state into one block, for g_free(). Named frames are not copied: they must be
- * static, as those of perf_chain_build() are. */
+/* Copies it into one block, for g_free(). Its named frames have no build ids. */
 EventStack *held_stack_new (const EventStack *stack);
 
-/* The approximate size in bytes; 0 for NULL. */
+/* The size in bytes; 0 for NULL. */
 size_t held_stack_get_size (const EventStack *self);
 
 /* The thread's memory from `address` to the end of the stack copy; NULL if the address is not in that.

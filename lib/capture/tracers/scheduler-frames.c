@@ -49,6 +49,8 @@ hold_without (EventStack stack, uint32_t n_dropped)
   EventStack *held = held_stack_new (&stack);
 
   ((uint64_t *) held->addresses)[0]--; /* from the return address into the call */
+  for (uint32_t i = 0; i < held->n_frames; i++)
+    ((EventFrame *) held->frames)[i].n_inner -= MIN (held->frames[i].n_inner, n_dropped);
   return held;
 }
 

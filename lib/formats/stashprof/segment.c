@@ -302,8 +302,8 @@ read_file (Segment *self, Table *table)
 static void
 read_function (Segment *self, Table *table)
 {
-  const FunctionFlags of_code =
-      FUNCTION_KERNEL | FUNCTION_INLINED | FUNCTION_JIT | FUNCTION_UNNAMED | FUNCTION_PROGRAM;
+  const FunctionFlags of_code = FUNCTION_KERNEL | FUNCTION_INLINED | FUNCTION_JIT | FUNCTION_UNNAMED |
+                                FUNCTION_PROGRAM | FUNCTION_SCRIPT | FUNCTION_PLUMBING;
   const Function function = {
     .name = get_required_text (table, FUNCTIONS_NAME),
     .file = segment_find_file (self, table, table_get (table, FUNCTIONS_FILE)),

@@ -1,0 +1,17 @@
+/* Finds the interpreter or JIT of each live process. A process has one at most: that of its lowest mapping
+ * which holds any. Use it from the thread that owns the processes. */
+#pragma once
+
+#include "lib/runtimes/runtime.h"
+
+typedef struct RuntimeFinder RuntimeFinder;
+
+/* `notes` gets an EVENT_NOTE for each runtime that cannot be read. */
+RuntimeFinder *runtime_finder_new (EventSink notes);
+void runtime_finder_free (RuntimeFinder *self);
+
+/* NULL if the process has none that is open. Its memory is aimed at the process, and it is valid until the
+ * next call. */
+Runtime *runtime_finder_find (RuntimeFinder *self, const Thread *thread);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (RuntimeFinder, runtime_finder_free)

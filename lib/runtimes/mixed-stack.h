@@ -1,0 +1,34 @@
+/* Makes one stack of a thread's native frames and those of its runtime's language. Use it from the thread
+ * that owns the processes. */
+#pragma once
+
+#include "lib/runtimes/runtime.h"
+
+/* What a walk of the interpreter's frames found. */
+typedef struct
+{
+  const RuntimeFrame *frames; /* innermost first */
+  uint32_t n_frames;
+  RuntimeStep end; /* RUNTIME_STEP_FRAME if more frames were left */
+
+  /* The low halves of the stack pointers in the stack's first user frames. */
+  const uint32_t *stack_pointers;
+  uint32_t n_stack_pointers;
+} RuntimeStack;
+
+MixedStack *mixed_stack_new (void);
+void mixed_stack_free (MixedStack *self);
+
+/* Unwinds `stack`, which has a `user_state` or `is_unwound`, and adds the language's frames. `walked` is NULL
+ * unless an interpreter's frames were taken with the sample. The result is valid until the next call. */
+EventStack mixed_stack_build (MixedStack *self,
+                              Runtime *runtime,
+                              Unwinder *unwinder,
+                              Process *process,
+                              const EventStack *stack,
+                              const RuntimeStack *walked);
+
+/* For RuntimeClass.unwind. */
+void mixed_stack_add (MixedStack *self, const ScriptFrame *frame);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (MixedStack, mixed_stack_free)
