@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "bpf/interface.h"
 #include "lib/os/thread.h"
 #include "tests/support/io-calls.h"
 
@@ -292,6 +293,48 @@ START_TEST_BOTH_WAYS (a_loss_is_counted_and_makes_no_false_wait)
 }
 END_TEST
 
+/* Of the collector that runs in this process. */
+static SharedState *
+find_shared_state (void)
+{
+  const char *start = shell_output ("sed -n '/bpf-map/{s/-.*//p;q}' /proc/%d/maps", getpid ());
+
+  return GSIZE_TO_POINTER (g_ascii_strtoull (start, NULL, 16));
+}
+
+START_TEST (a_wait_ends_though_the_program_misses_the_arrival)
+{
+  require_kernel_io ();
+
+  const GPid pid = start_sleeper ();
+  g_autoptr (Collector) collector = collect_waits (UNWIND_KERNEL, pid);
+  g_autoptr (Recording) recording = collector_get_recording (collector);
+  SharedState *state = find_shared_state ();
+
+  kill (pid, SIGSTOP);
+  wait_for_shell (
+      textf ("grep -q '^State:.T' /proc/%d/status && grep -qv running /proc/%d/syscall", pid, pid));
+  ck_assert (state->records_waits);
+  state->records_waits = false;
+
+  const int64_t continued_ns = clock_now_ns ();
+
+  kill (pid, SIGCONT);
+  wait_for_shell (textf ("grep -q '^State:.S' /proc/%d/status", pid));
+
+  const int64_t ran_ns = clock_now_ns ();
+
+  assert_succeeds (collector_stop (collector, &error));
+  signal_and_wait (pid, SIGKILL);
+
+  const Samples *waits = samples_of_kind (recording, "wait");
+  const Sample last = samples_get (waits, samples_get_length (waits) - 1);
+
+  ck_assert_int_gt (last.time_ns + (int64_t) last.weight, continued_ns);
+  ck_assert_int_lt (last.time_ns + (int64_t) last.weight, ran_ns);
+}
+END_TEST
+
 START_TEST (a_wait_has_the_stack_that_ended_it)
 {
   require_kernel_io ();
@@ -363,6 +406,7 @@ START_TEST (a_setuid_program_keeps_its_waits)
 
   ck_assert_int_ge (weight_under (recording, "wait", "do_nanosleep_[k]"), 299 * MS);
   ck_assert_int_ge (weight_under (recording, "waker", "futex_wake_[k]"), 90 * MS);
+  ck_assert (!has_note (recording, "refused"));
 }
 END_TEST
 

@@ -31,7 +31,8 @@ untracked_new (const PerfPlan *plan)
     {
       const PerfPlannedEvent *event = perf_plan_get_event (plan, i);
 
-      if (event->name == NULL || event->probe.flags & PERF_PROBE_EVERY_TASK ||
+      /* perf's switches only back up those of the programs. */
+      if (event->name == NULL || event->probe.flags & (PERF_PROBE_EVERY_TASK | PERF_PROBE_SWITCHES) ||
           g_strcmp0 (event->name, last_name) == 0)
         continue;
       g_string_append_printf (self->refused, "%s%s", last_name != NULL ? ", " : "", event->name);

@@ -3,6 +3,11 @@
 #include "lib/capture/tracers/outsiders.h"
 #include "lib/capture/tracers/wait.h"
 
+enum
+{
+  ROLE_PERF_SWITCH = -1, /* beside the WaitRoles */
+};
+
 typedef struct
 {
   Waits waits;
@@ -76,6 +81,23 @@ take_switch (Waits *self, const WaitSwitch *change, const Hit *hit)
     waits_switch_in (self, task, stamp->time_ns);
 }
 
+/* The program runs as the thread that leaves, and its record may never come: some kernels give none when
+ * certain threads leave. A wait without an end would grow while its thread runs. perf's record of the same
+ * switch comes just afterwards, from the thread that arrives. */
+static void
+take_perf_switch (Waits *self, const Hit *hit)
+{
+  const PerfStamp *stamp = &hit->stamp;
+
+  if (hit->misc & PERF_RECORD_MISC_SWITCH_OUT)
+    return;
+
+  WaitTask *task = waits_admit (self, stamp->pid, stamp->tid, stamp->time_ns);
+
+  if (task != NULL && task->phase != PHASE_RUNNING)
+    waits_switch_in (self, task, stamp->time_ns);
+}
+
 static void
 take_waking (WaitBpf *self, const WaitWaking *waking, const Hit *hit)
 {
@@ -114,7 +136,9 @@ wait_bpf_take (Tracer *tracer, const Hit *hit)
   WaitSwitch change;
   WaitWaking waking;
 
-  if (hit->role == WAIT_ROLE_SWITCH && read_payload (hit->raw, &change, sizeof change))
+  if (hit->role == ROLE_PERF_SWITCH)
+    take_perf_switch ((Waits *) tracer, hit);
+  else if (hit->role == WAIT_ROLE_SWITCH && read_payload (hit->raw, &change, sizeof change))
     take_switch ((Waits *) tracer, &change, hit);
   else if (hit->role == WAIT_ROLE_WAKING && read_payload (hit->raw, &waking, sizeof waking))
     take_waking ((WaitBpf *) tracer, &waking, hit);
@@ -130,13 +154,17 @@ wait_bpf_free (Tracer *tracer)
 }
 
 Tracer *
-wait_bpf_new (const TracerSetup *setup)
+wait_bpf_new (const TracerSetup *setup, GError **error)
 {
   static const TracerClass class = { .take = wait_bpf_take,
                                      .observe = waits_observe,
                                      .notify = waits_notify,
                                      .tick = waits_tick,
                                      .free = wait_bpf_free };
+
+  if (!waits_add_switch_probe (setup, ROLE_PERF_SWITCH, error))
+    return NULL;
+
   WaitBpf *self = g_new0 (WaitBpf, 1);
 
   waits_init (&self->waits, &class, &kind_wait_with_waker_stack, setup);

@@ -186,12 +186,8 @@ wait_probes_new (const TracerSetup *setup, GError **error)
                                      .notify = waits_notify,
                                      .tick = waits_tick,
                                      .free = wait_probes_free };
-  const PerfProbe switches = { .type = PERF_TYPE_SOFTWARE,
-                               .config = PERF_COUNT_SW_DUMMY,
-                               .flags = PERF_PROBE_SWITCHES,
-                               .role = ROLE_SWITCH };
 
-  if (!perf_plan_add_probe (setup->plan, setup->name, &switches, error))
+  if (!waits_add_switch_probe (setup, ROLE_SWITCH, error))
     return NULL;
 
   WaitProbes *self = g_new0 (WaitProbes, 1);

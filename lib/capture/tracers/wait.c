@@ -318,11 +318,21 @@ waits_init (Waits *self, const TracerClass *class, const KindInfo *kind, const T
   self->scheduler.kernel_symbols = setup->options->run->kernel_symbols;
 }
 
+bool
+waits_add_switch_probe (const TracerSetup *setup, int role, GError **error)
+{
+  const PerfProbe probe = {
+    .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .flags = PERF_PROBE_SWITCHES, .role = role
+  };
+
+  return perf_plan_add_probe (setup->plan, setup->name, &probe, error);
+}
+
 Tracer *
 wait_tracer_new (const TracerSetup *setup, GError **error)
 {
   /* Without the kernel's addresses, an eBPF record cannot tell an interrupt from the task that it landed on.
    */
-  return setup->plan->programs != NULL && scheduler_frames_can_be_found () ? wait_bpf_new (setup)
+  return setup->plan->programs != NULL && scheduler_frames_can_be_found () ? wait_bpf_new (setup, error)
                                                                            : wait_probes_new (setup, error);
 }

@@ -29,11 +29,14 @@ typedef struct
 } Waits;
 
 /* The first needs the plan's eBPF programs. */
-Tracer *wait_bpf_new (const TracerSetup *setup);
+Tracer *wait_bpf_new (const TracerSetup *setup, GError **error);
 Tracer *wait_probes_new (const TracerSetup *setup, GError **error);
 
 /* `self` is zeroed. */
 void waits_init (Waits *self, const TracerClass *class, const KindInfo *kind, const TracerSetup *setup);
+
+/* Asks for perf's own record of each switch of a target, in and out. */
+bool waits_add_switch_probe (const TracerSetup *setup, int role, GError **error);
 
 /* Methods for the TracerClass. The last also frees the struct that extends Waits. */
 void waits_observe (Tracer *tracer, const Event *event);
