@@ -175,6 +175,7 @@ START_TEST (their_file_calls_have_functions_too)
 
   ck_assert_uint_gt (weight_matching (run.recording, "io", "^files;_start;.*main;"), 0);
   ck_assert_uint_eq (weight_matching (run.recording, "io", "\\[unknown\\]"), 0);
+  ck_assert (has_note (run.recording, "refused to record io's page faults for it"));
 }
 END_TEST
 

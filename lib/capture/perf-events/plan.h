@@ -42,6 +42,7 @@ typedef struct
   PerfProbeFlags flags;
   int role;            /* for its tracer */
   const char *program; /* the eBPF program that runs in place of each record, or NULL */
+  const char *part;    /* for messages, if its kind is recorded without it too; or NULL */
 } PerfProbe;
 
 typedef struct

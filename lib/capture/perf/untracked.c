@@ -35,7 +35,8 @@ untracked_new (const PerfPlan *plan)
       if (event->name == NULL || event->probe.flags & (PERF_PROBE_EVERY_TASK | PERF_PROBE_SWITCHES) ||
           g_strcmp0 (event->name, last_name) == 0)
         continue;
-      g_string_append_printf (self->refused, "%s%s", last_name != NULL ? ", " : "", event->name);
+      g_string_append_printf (self->refused, "%s%s", last_name != NULL ? ", " : "",
+                              event->probe.part != NULL ? event->probe.part : event->name);
       last_name = event->name;
     }
   return self;

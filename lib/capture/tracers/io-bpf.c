@@ -211,7 +211,8 @@ share_syscalls (BpfIo *self, GError **error)
 static bool
 add_fault_probe (const TracerSetup *setup, uint64_t config, GError **error)
 {
-  const PerfProbe probe = { PERF_TYPE_SOFTWARE, config, .program = "io_fault_end" };
+  const PerfProbe probe = { PERF_TYPE_SOFTWARE, config, .program = "io_fault_end",
+                            .part = "io's page faults" };
 
   return perf_plan_add_probe (setup->plan, setup->name, &probe, error);
 }
