@@ -75,11 +75,11 @@ START_TEST (programs_of_a_millisecond_have_names_and_all_their_time)
   prepare ();
   shell_output ("cp bin/brief bin/runner");
 
-  g_auto (Run) run = record ("", "-F 5000 -- runner run 300 'other spin 1500'");
+  g_auto (Run) run = record ("", "-F 5000 -- runner run 300 'other add 1000'");
   const double total_ms = sum_ms (run.recording, "^other;");
 
   assert_time (&run, "^(other|runner);(?!.*;(wait3|wait4|fork|_Fork);)", run.counted_ms[0]);
-  ck_assert_double_gt (sum_ms (run.recording, "^other;_start;.*main;spin_until"), total_ms / 4);
+  ck_assert_double_gt (sum_ms (run.recording, "^other;_start;.*main;spin_until"), 300 * 0.8);
 
   /* During an exec, the registers are still those of the old program. */
   ck_assert_double_lt (sum_ms (run.recording, "^other;(?!.*execve).*\\[unknown\\]"), total_ms / 100);

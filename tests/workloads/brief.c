@@ -2,6 +2,7 @@
  * microseconds.
  *
  *   brief spin MICROSECONDS     until the process has used that much
+ *   brief add MICROSECONDS      that much more than it took to start
  *   brief threads COUNT         threads of 500 us each, then as much again in one: "BRIEF LONG"
  *   brief adopt COUNT           as a subreaper, reaps orphans of 5 ms and children in turn: the time of all
  *   brief run COUNT COMMAND...  each command, COUNT times in turn: the time of each, on one line */
@@ -159,6 +160,8 @@ main (int argc, char **argv)
     return EXIT_FAILURE;
   if (strcmp (argv[1], "spin") == 0)
     spin_until (CLOCK_PROCESS_CPUTIME_ID, strtol (argv[2], NULL, 10));
+  else if (strcmp (argv[1], "add") == 0)
+    spin_until (CLOCK_PROCESS_CPUTIME_ID, read_us (CLOCK_PROCESS_CPUTIME_ID) + strtol (argv[2], NULL, 10));
   else if (strcmp (argv[1], "threads") == 0)
     run_threads (strtol (argv[2], NULL, 10));
   else if (strcmp (argv[1], "adopt") == 0)
