@@ -76,6 +76,7 @@ typedef struct
   bool is_behind;     /* the recorder has no time for stack copies */
   uint64_t n_dropped; /* records that the programs could not write, apart from those that perf counts */
 
+  /* For a cgroup, the first holds instead the threads whose waits are open. */
   uint64_t target_pids[MAX_PIDS / 64];         /* a bit for each, by its number in the recorder's namespace */
   uint64_t untracked_pids[MAX_PIDS / 64];      /* the same; see targets-record.h */
   uint64_t listed_versions[N_LISTED_VERSIONS]; /* of the mappings that were last reported, by pid */

@@ -32,18 +32,6 @@ has_software_events (const struct task_struct *task)
 }
 
 static __always_inline void
-set_pid (uint64_t *pids, uint64_t pid, bool is_member)
-{
-  uint64_t *word = &pids[pid / 64 % (MAX_PIDS / 64)];
-  const uint64_t bit = UINT64_C (1) << pid % 64;
-
-  if (is_member)
-    __sync_fetch_and_or (word, bit);
-  else if ((*word & bit) != 0)
-    __sync_fetch_and_and (word, ~bit);
-}
-
-static __always_inline void
 report (void *context, TrackedRole role, const struct task_struct *task, const char *name)
 {
   struct

@@ -62,6 +62,22 @@ report_state (const struct task_struct *task, bool is_preempted, uint32_t state)
   return (state & (TASK_RTLOCK_WAIT | TASK_FROZEN)) != 0 ? TASK_UNINTERRUPTIBLE : state & TASK_REPORT;
 }
 
+/* A thread may be moved out of a cgroup while it waits, and its wait must end all the same. */
+static __always_inline void
+set_waiting (const struct task_struct *task, bool waits)
+{
+  const uint32_t tid = shared.target_type == TARGET_CGROUP ? get_local_tid (task) : 0;
+
+  if (tid != 0)
+    set_pid (shared.target_pids, tid, waits);
+}
+
+static __always_inline bool
+is_waiting (const struct task_struct *task)
+{
+  return shared.target_type == TARGET_CGROUP && has_pid (shared.target_pids, get_local_tid (task));
+}
+
 /* It goes on during a pause, without stacks, so that the recorder knows who waits when that ends. */
 SEC ("tp_btf/sched_switch")
 int
@@ -75,7 +91,7 @@ BPF_PROG (wait_switch,
     return 0;
 
   const bool is_leaving = is_recorded (task);
-  const bool is_arriving = is_recorded (next);
+  const bool is_arriving = is_recorded (next) || is_waiting (next);
   Scratch *record = is_leaving || is_arriving ? record_begin (WAIT_ROLE_SWITCH, sizeof (WaitSwitch)) : NULL;
 
   if (record == NULL)
@@ -91,10 +107,12 @@ BPF_PROG (wait_switch,
   };
   if (change->next_tid == 0 && next->pid != 0)
     change->next_tid = -1;
+  set_waiting (next, false);
   if (is_leaving)
     {
       change->state = report_state (task, is_preempted, state);
       change->is_exiting = (task->flags & PF_EXITING) != 0;
+      set_waiting (task, change->state != EXIT_DEAD);
       read_name (change->name, task);
       read_name (change->next_name, next);
       if (shared.is_sampling && change->state != EXIT_DEAD)

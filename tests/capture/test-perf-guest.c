@@ -218,3 +218,29 @@ START_TEST (waits_and_file_calls_of_the_whole_system)
   assert_file_names (names, shell_output ("cat printed"));
 }
 END_TEST
+
+/* It sleeps in the group, is moved out and woken, and a second later the recording ends. */
+START_TEST (a_wait_ends_though_its_thread_has_left_the_cgroup)
+{
+  run_in_guest ("mount -t cgroup2 none /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir box\n"
+                "echo +pids > cgroup.subtree_control; mkfifo /tmp/bell\n"
+                "stashprof-cli record --unwind kernel -e wait --cgroup box -o /out/left -- sh -ec '\n"
+                "  (echo 0 > box/cgroup.procs; exec waits hear < /tmp/bell > /tmp/heard) &\n"
+                "  exec 3> /tmp/bell; await \"grep -qs pipe_read /proc/$!/wchan\"\n"
+                "  echo $! > cgroup.procs; printf x >&3; await \"test -s /tmp/heard\"\n"
+                "  echo 0 > box/cgroup.procs; sleep 1'\n");
+
+  g_autoptr (Recording) recording = recording_from_file ("left", NULL);
+  const Samples *waits = samples_of_kind (recording, "wait");
+  int64_t last_ns = 0;
+  int64_t start_ns;
+  int64_t end_ns;
+
+  for (size_t i = 0; i < samples_get_length (waits); i++)
+    if (g_str_equal (process_of (recording, waits, i), "waits"))
+      last_ns = MAX (last_ns, samples_get (waits, i).time_ns + (int64_t) samples_get (waits, i).weight);
+  recording_get_span (recording, &start_ns, &end_ns);
+  ck_assert_uint_gt (weight_under (recording, "wait", "hear_bell"), 0);
+  ck_assert_int_le (last_ns, end_ns - NS_PER_SECOND);
+}
+END_TEST
