@@ -23,6 +23,20 @@ void *memory_new_table (size_t n_items, size_t item_size);
 /* For memory that fills slowly: its pages are not prefaulted. */
 void *memory_new_slab (size_t size);
 
+/* Prefetches each CPU cache line that holds some of these bytes. */
+static inline void
+memory_prefetch (const void *memory, size_t size)
+{
+  const size_t line_bytes = 64;
+
+  for (size_t at = 0; at < size; at += line_bytes)
+    __builtin_prefetch ((const char *) memory + at);
+  __builtin_prefetch ((const char *) memory + size - 1);
+
+  /* GCC drops the calls of a function that does nothing but prefetch. */
+  __asm__ volatile("");
+}
+
 /* Releases the pages of a buffer that will not be read again, but that a library owns and frees later. */
 void memory_discard (void *memory, size_t size);
 

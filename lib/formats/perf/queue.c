@@ -1,16 +1,14 @@
 #include "lib/formats/perf/queue.h"
 
+#include "lib/util/memory.h"
 #include "lib/util/min-heap.h"
 
 enum
 {
   CHUNK_BYTES = 256 << 10,
   MAX_SPARE_CHUNKS = 32, /* fresh memory costs a page fault for each stack that is copied into it */
-  PREFETCH_AHEAD_BYTES = 256,
-  PREFETCH_LINES = 3,
-  MANY_RUNS = 64,
-  NEXT_RUN_LINES = 8,
-  LINE_BYTES = 64,
+  MAX_FRONT_RUNS = 8,
+  MAX_PREFETCHED_BYTES = 768,
 };
 
 /* Holds entries, each followed by its record's body. */
@@ -40,11 +38,16 @@ typedef struct
   Chunk *chunk;
   uint32_t at;
   uint32_t end;
+  uint32_t stride; /* of the first */
 } Run;
 
 struct PerfQueue
 {
-  GArray *runs; /* a heap of Run, the earliest on top */
+  /* The earliest runs, in order. With many runs their records are not in the CPU's cache, and a heap does not
+   * tell which to prefetch. */
+  Run front[MAX_FRONT_RUNS];
+  uint32_t n_front;
+  GArray *runs; /* a heap of the other runs, the earliest on top */
   uint64_t n_runs_made;
   Chunk *chunk;     /* being filled, or NULL */
   Run open;         /* the last run of `chunk`, still growing; open.chunk is NULL if there is none */
@@ -107,11 +110,44 @@ heap_add (GArray *heap, Run run)
   min_heap_push (heap->data, heap->len - 1, &run, sizeof run, run_precedes);
 }
 
+static Run
+heap_remove_top (GArray *heap)
+{
+  const Run top = g_array_index (heap, Run, 0);
+  const Run last = g_array_index (heap, Run, heap->len - 1);
+
+  min_heap_replace_top (heap->data, heap->len - 1, &last, sizeof last, run_precedes);
+  g_array_set_size (heap, heap->len - 1);
+  return top;
+}
+
+/* The front has room. */
+static inline void
+front_add (PerfQueue *self, Run run)
+{
+  uint32_t i = self->n_front++;
+
+  for (; i > 0 && run_precedes (&run, &self->front[i - 1]); i--)
+    self->front[i] = self->front[i - 1];
+  self->front[i] = run;
+  memory_prefetch (chunk_get_entry (run.chunk, run.at),
+                   MIN (run.stride + sizeof (Entry), MAX_PREFETCHED_BYTES));
+}
+
+static void
+empty_front (PerfQueue *self)
+{
+  while (self->n_front > 0)
+    heap_add (self->runs, self->front[--self->n_front]);
+}
+
 static void
 close_run (PerfQueue *self)
 {
-  if (self->open.chunk != NULL)
-    heap_add (self->runs, self->open);
+  if (self->open.chunk == NULL)
+    return;
+  empty_front (self);
+  heap_add (self->runs, self->open);
   self->open.chunk = NULL;
 }
 
@@ -138,6 +174,7 @@ perf_queue_free (PerfQueue *self)
   if (self == NULL)
     return;
   close_chunk (self);
+  empty_front (self);
   for (guint i = 0; i < self->runs->len; i++)
     release_chunk (self, g_array_index (self->runs, Run, i).chunk);
   g_array_unref (self->runs);
@@ -163,8 +200,9 @@ perf_queue_push (PerfQueue *self, const PerfRecord *record, int64_t time_ns)
   if (self->open.chunk == NULL || time_ns < self->last_ns)
     {
       close_run (self);
-      self->open =
-          (Run){ .time_ns = time_ns, .serial = self->n_runs_made++, .chunk = chunk, .at = chunk->used };
+      self->open = (Run){
+        .time_ns = time_ns, .serial = self->n_runs_made++, .chunk = chunk, .at = chunk->used, .stride = stride
+      };
       chunk->n_users++;
     }
   *entry = (Entry){ time_ns, size, record->type, record->misc, record->form, record->body.swapped };
@@ -178,7 +216,9 @@ void
 perf_queue_take (PerfQueue *self, PerfQueue *from)
 {
   close_run (self);
+  empty_front (self);
   close_chunk (from);
+  empty_front (from);
   for (guint i = 0; i < from->runs->len; i++)
     {
       Run run = g_array_index (from->runs, Run, i);
@@ -196,17 +236,30 @@ perf_queue_take (PerfQueue *self, PerfQueue *from)
     g_ptr_array_add (from->spare, g_ptr_array_steal_index_fast (self->spare, self->spare->len - 1));
 }
 
-/* With many runs, what was prefetched when a run was last on top has left the cache by its next turn. The
- * next two turns but one go to the children of the top. */
+/* Moves the first run on by one entry, and fills its place in the front. */
 static void
-prefetch_next_runs (const PerfQueue *self)
+advance (PerfQueue *self)
 {
-  for (guint i = 1; i < MIN (self->runs->len, 3); i++)
-    {
-      const Run *run = &g_array_index (self->runs, Run, i);
+  Run run = self->front[0];
 
-      for (uint32_t line = 0; line < NEXT_RUN_LINES; line++)
-        __builtin_prefetch (run->chunk->bytes + MIN (run->at + line * LINE_BYTES, run->end));
+  memmove (self->front, self->front + 1, --self->n_front * sizeof run);
+  run.at += run.stride;
+  if (run.at == run.end)
+    {
+      release_chunk (self, run.chunk);
+      return;
+    }
+
+  const Entry *entry = chunk_get_entry (run.chunk, run.at);
+
+  run.time_ns = entry->time_ns;
+  run.stride = entry_get_stride (entry->size);
+  if (self->runs->len == 0 || run_precedes (&run, self->runs->data))
+    front_add (self, run);
+  else
+    {
+      front_add (self, g_array_index (self->runs, Run, 0));
+      min_heap_replace_top (self->runs->data, self->runs->len, &run, sizeof run, run_precedes);
     }
 }
 
@@ -214,12 +267,12 @@ bool
 perf_queue_pop (PerfQueue *self, int64_t until_ns, PerfRecordFunc func, gpointer data)
 {
   close_run (self);
-
-  if (self->runs->len == 0 || g_array_index (self->runs, Run, 0).time_ns > until_ns)
+  while (self->n_front < MAX_FRONT_RUNS && self->runs->len > 0)
+    front_add (self, heap_remove_top (self->runs));
+  if (self->n_front == 0 || self->front[0].time_ns > until_ns)
     return false;
 
-  Run run = g_array_index (self->runs, Run, 0);
-  const Entry *entry = chunk_get_entry (run.chunk, run.at);
+  const Entry *entry = chunk_get_entry (self->front[0].chunk, self->front[0].at);
   const uint8_t *body = (const uint8_t *) (entry + 1);
   const PerfRecord record = {
     .type = entry->type,
@@ -228,27 +281,13 @@ perf_queue_pop (PerfQueue *self, int64_t until_ns, PerfRecordFunc func, gpointer
     .body = { .at = body, .end = body + entry->size, .swapped = entry->swapped },
   };
 
-  run.at += entry_get_stride (entry->size);
-  for (uint32_t line = 0; line < PREFETCH_LINES; line++)
-    __builtin_prefetch (run.chunk->bytes + MIN (run.at + PREFETCH_AHEAD_BYTES + line * LINE_BYTES, run.end));
-  if (self->runs->len > MANY_RUNS)
-    prefetch_next_runs (self);
   func (&record, data);
-  if (run.at < run.end)
-    run.time_ns = chunk_get_entry (run.chunk, run.at)->time_ns;
-  else
-    {
-      release_chunk (self, run.chunk);
-      run = g_array_index (self->runs, Run, self->runs->len - 1);
-      g_array_set_size (self->runs, self->runs->len - 1);
-    }
-  if (self->runs->len > 0)
-    min_heap_replace_top (self->runs->data, self->runs->len, &run, sizeof run, run_precedes);
+  advance (self);
   return true;
 }
 
 size_t
 perf_queue_get_size (const PerfQueue *self)
 {
-  return self->size + self->runs->len * sizeof (Run);
+  return self->size + (self->n_front + self->runs->len) * sizeof (Run);
 }
