@@ -9,32 +9,23 @@
 enum
 {
   /* The caches start small, and grow with the number of misses. */
-  LEAST_CACHED_FRAMES = 1 << 6,
-  MOST_CACHED_FRAMES = 1 << 15,
-  FRAMES_PER_CPU = 512, /* on a large machine, they grow until they have this many */
+  LEAST_CACHED_PATHS = 1 << 8,
+  MOST_CACHED_PATHS = 1 << 17,
+  PATHS_PER_CPU = 2048, /* on a large machine, the path cache grows until it has this many */
   CACHE_GROWTH = 8,
   PATHS_PER_FRAME = 4,
 
   PATH_STRIDE = 4, /* a path is cached at these depths, and at its last two */
-  N_PREFETCHED_PATHS = 6,
+  N_FIRST_PROBES = 4,
   BATCH_STEPS = 1 << 14,
-  BATCH_FRAMES = 64,
+  BATCH_FRAMES = 256,
 };
 
-/* An address and its context. The context is the layout id of the process (0 for the kernel) times two, plus
- * one for a return address. */
+/* An entry of the frame cache, which all processes share; four fit in a CPU cache line. */
 typedef struct
 {
-  uint64_t address;
-  uint64_t context;
-} Call;
-
-/* An entry of the frame cache; four fit in a CPU cache line. A call whose context exceeds 32 bits is not
- * cached. */
-typedef struct
-{
-  uint64_t address;
-  uint32_t context;
+  uint64_t offset;
+  uint32_t context; /* see context_of() */
   uint32_t id;
 } KnownCall;
 
@@ -57,7 +48,6 @@ typedef struct
 typedef struct
 {
   Process *process;
-  uint64_t layout_id;
   uint64_t exact_bit; /* marks the user addresses that are not return addresses */
   uint32_t first;     /* in `steps`, outermost first */
   uint32_t n_user_steps;
@@ -66,12 +56,12 @@ typedef struct
   StackId stack;
 } Path;
 
-/* A step that missed the frame cache. */
+/* A step whose frame is being looked up. */
 typedef struct
 {
   Step *step;
-  Call call;
-} Miss;
+  Frame frame;
+} Lookup;
 
 /* The position of prefetch_stash() in one path. */
 typedef struct
@@ -92,8 +82,9 @@ struct PathBatch
   uint32_t n_owners;
   KnownCall *known_calls; /* a cache of frame ids, each plus one so that 0 is an empty slot */
   KnownPath *known_paths;
-  uint32_t n_known_calls; /* a power of two */
-  uint32_t enough_known_calls;
+  uint32_t n_known_calls; /* both are powers of two */
+  uint32_t n_known_paths;
+  uint32_t enough_known_paths;
   uint64_t n_missed_steps;
 
   uint32_t n_paths;
@@ -102,20 +93,20 @@ struct PathBatch
   uint32_t n_steps;
   uint32_t max_steps;
 
-  uint32_t n_misses;
-  Miss misses[BATCH_FRAMES];
-  Frame missed_frames[BATCH_FRAMES];
+  uint32_t n_lookups;
+  Lookup lookups[BATCH_FRAMES];
 };
 
-/* Both caches share one allocation, which with MOST_CACHED_FRAMES is one huge page. */
+/* Both caches share one allocation, which with MOST_CACHED_PATHS is one huge page. */
 static void
-empty_caches (PathBatch *self, uint32_t n_known_calls)
+empty_caches (PathBatch *self, uint32_t n_known_paths)
 {
   g_free (self->known_calls);
-  self->n_known_calls = n_known_calls;
+  self->n_known_paths = n_known_paths;
+  self->n_known_calls = MIN (n_known_paths, MOST_CACHED_PATHS) / PATHS_PER_FRAME;
   self->known_calls =
-      memory_new_table (n_known_calls, sizeof (KnownCall) + PATHS_PER_FRAME * sizeof (KnownPath));
-  self->known_paths = (KnownPath *) (self->known_calls + n_known_calls);
+      memory_new_table (1, self->n_known_calls * sizeof (KnownCall) + n_known_paths * sizeof (KnownPath));
+  self->known_paths = (KnownPath *) (self->known_calls + self->n_known_calls);
 }
 
 PathBatch *
@@ -127,9 +118,9 @@ path_batch_new (Recording *recording, BinaryStore *binaries, Namer *namer, uint3
   self->stash = recording_get_stash (recording);
   self->binaries = binaries;
   self->namer = namer;
-  self->enough_known_calls = MAX (MOST_CACHED_FRAMES, n_cpus * FRAMES_PER_CPU);
+  self->enough_known_paths = MAX (MOST_CACHED_PATHS, n_cpus * PATHS_PER_CPU);
   self->given = given_frames_new (self->catalog, binaries, namer);
-  empty_caches (self, LEAST_CACHED_FRAMES);
+  empty_caches (self, LEAST_CACHED_PATHS);
   return self;
 }
 
@@ -148,7 +139,7 @@ path_batch_free (PathBatch *self)
 void
 path_batch_trim (PathBatch *self)
 {
-  empty_caches (self, LEAST_CACHED_FRAMES);
+  empty_caches (self, LEAST_CACHED_PATHS);
   self->n_missed_steps = 0;
 }
 
@@ -190,78 +181,88 @@ module_of_binary (PathBatch *self, Binary *binary)
   return id;
 }
 
-static inline KnownCall *
-known_call_of (PathBatch *self, Call call)
+static inline uint32_t
+context_of (const Frame *frame)
 {
-  return &self->known_calls[hash_u64 (call.address + (call.context << 48)) & (self->n_known_calls - 1)];
+  return frame->module << 1 | (frame->type == FRAME_RETURN);
 }
 
-static Frame
-locate_call (PathBatch *self, Process *process, Call call)
+static inline KnownCall *
+known_call_of (PathBatch *self, const Frame *frame)
 {
-  const bool is_return = call.context & 1;
-  CodePlace place = { .offset = call.address - is_return };
+  return &self->known_calls[hash_u64 (frame->value + ((uint64_t) context_of (frame) << 48)) &
+                            (self->n_known_calls - 1)];
+}
 
-  if (call.context >> 1 == 0)
+static inline Frame
+locate_step (PathBatch *self, const Path *path, uint32_t index)
+{
+  const uint64_t marked = self->steps[path->first + index].address;
+  bool is_return = index + 1 < path->n_steps;
+  CodePlace place = { .offset = marked - is_return };
+
+  if (index >= path->n_user_steps)
     place.binary = binary_store_get_kernel (self->binaries);
   else
-    process_locate (process, call.address - is_return, &place);
+    {
+      /* The unwinder uses bit 63 as its `exact_bit` flag. Restore that bit of the address from bit 62, since
+       * the vsyscall page lies in the upper half. */
+      const uint64_t address = (marked & ~path->exact_bit) | (marked << 1 & path->exact_bit);
+
+      is_return = index + 1 < path->n_user_steps && !(marked & path->exact_bit);
+      process_locate (path->process, address - is_return, &place);
+    }
   return (Frame){ is_return ? FRAME_RETURN : FRAME_CODE, module_of_binary (self, place.binary),
                   place.offset + is_return };
 }
 
 static void
-intern_misses (PathBatch *self)
+finish_lookups (PathBatch *self)
 {
+  Step *steps[BATCH_FRAMES];
+  Frame frames[BATCH_FRAMES];
   FrameId ids[BATCH_FRAMES];
+  uint32_t n_misses = 0;
 
-  if (self->n_misses == 0)
-    return;
-  catalog_intern_frames (self->catalog, self->missed_frames, self->n_misses, ids);
-  for (uint32_t i = 0; i < self->n_misses; i++)
+  for (const Lookup *lookup = self->lookups; lookup < self->lookups + self->n_lookups; lookup++)
     {
-      const Miss *miss = &self->misses[i];
+      const KnownCall *known = known_call_of (self, &lookup->frame);
 
-      miss->step->frame = ids[i];
-      if (miss->call.context <= UINT32_MAX)
-        *known_call_of (self, miss->call) =
-            (KnownCall){ miss->call.address, (uint32_t) miss->call.context, ids[i] + 1 };
+      lookup->step->frame = known->id - 1;
+      if (G_LIKELY (known->offset == lookup->frame.value && known->context == context_of (&lookup->frame) &&
+                    known->id != 0))
+        continue;
+      steps[n_misses] = lookup->step;
+      frames[n_misses++] = lookup->frame;
     }
-  self->n_misses = 0;
+  self->n_lookups = 0;
+  if (n_misses == 0)
+    return;
+
+  catalog_intern_frames (self->catalog, frames, n_misses, ids);
+  for (uint32_t i = 0; i < n_misses; i++)
+    {
+      steps[i]->frame = ids[i];
+      *known_call_of (self, &frames[i]) = (KnownCall){ frames[i].value, context_of (&frames[i]), ids[i] + 1 };
+    }
   namer_wake (self->namer);
 }
 
-static inline Call
-call_at (const PathBatch *self, const Path *path, uint32_t index)
-{
-  const uint64_t marked = self->steps[path->first + index].address;
-
-  if (index >= path->n_user_steps)
-    return (Call){ marked, index + 1 < path->n_steps };
-
-  /* The unwinder uses bit 63 as its `exact_bit` flag. Restore that bit of the address from bit 62, since the
-   * vsyscall page lies in the upper half. */
-  return (Call){ (marked & ~path->exact_bit) | (marked << 1 & path->exact_bit),
-                 path->layout_id << 1 | (index + 1 < path->n_user_steps && !(marked & path->exact_bit)) };
-}
-
-/* Sets a step's frame. After a cache miss, that happens in the next intern_misses(). */
+/* The step has its frame after the next finish_lookups(). */
 static inline void
-find_frame (PathBatch *self, const Path *path, uint32_t index)
+start_lookup (PathBatch *self, const Path *path, uint32_t index)
 {
-  const Call call = call_at (self, path, index);
-  const KnownCall *cached = known_call_of (self, call);
   Step *step = &self->steps[path->first + index];
 
   if (step->frame != ID_NONE)
     return;
-  step->frame = cached->id - 1;
-  if (G_LIKELY (cached->address == call.address && cached->context == call.context && cached->id != 0))
-    return;
-  self->missed_frames[self->n_misses] = locate_call (self, path->process, call);
-  self->misses[self->n_misses++] = (Miss){ step, call };
-  if (self->n_misses == BATCH_FRAMES)
-    intern_misses (self);
+
+  const Frame frame = locate_step (self, path, index);
+
+  __builtin_prefetch (known_call_of (self, &frame));
+  self->lookups[self->n_lookups++] = (Lookup){ step, frame };
+  if (self->n_lookups == BATCH_FRAMES)
+    finish_lookups (self);
 }
 
 /* Each lookup in the stash depends on the previous one, and usually misses the CPU cache. A path's hashes can
@@ -271,7 +272,7 @@ find_frame (PathBatch *self, const Path *path, uint32_t index)
 static inline KnownPath *
 known_path_of (const PathBatch *self, const Step *step)
 {
-  return &self->known_paths[step->hash & (self->n_known_calls * PATHS_PER_FRAME - 1)];
+  return &self->known_paths[step->hash & (self->n_known_paths - 1)];
 }
 
 static inline bool
@@ -284,6 +285,14 @@ static inline uint32_t
 get_cached_depth_above (const Path *path, uint32_t depth)
 {
   return depth == path->n_steps ? depth - 1 : (depth - 1) / PATH_STRIDE * PATH_STRIDE;
+}
+
+static inline void
+prefetch_known_paths (const PathBatch *self, const Path *path, uint32_t n_probes)
+{
+  for (uint32_t depth = path->n_taken; depth > 0 && n_probes-- > 0;
+       depth = get_cached_depth_above (path, depth))
+    memory_prefetch (known_path_of (self, &self->steps[path->first + depth - 1]), sizeof (KnownPath));
 }
 
 static inline Step
@@ -350,7 +359,6 @@ path_batch_add (PathBatch *self, const Chain *chain)
 
   *path = (Path){
     .process = chain->process,
-    .layout_id = address_space_get_layout_id (chain->process->space),
     .exact_bit = chain->exact_bit,
     .first = self->n_steps,
     .n_user_steps = user.n_addresses + user.n_frames,
@@ -365,35 +373,55 @@ path_batch_add (PathBatch *self, const Chain *chain)
     }
 
   Step *steps = self->steps + path->first;
-  uint64_t hash = hash_u64 (hash_u64 (path->layout_id + path->exact_bit) + path->stack);
+  uint64_t hash = hash_u64 (hash_u64 (address_space_get_layout_id (chain->process->space) + path->exact_bit) +
+                            path->stack);
 
   hash = write_half (self, steps, hash, &user, chain->n_kernel);
   write_half (self, steps + path->n_user_steps, ~hash, &kernel, 0);
-  for (uint32_t depth = path->n_steps, i = 0; depth > 0 && i < N_PREFETCHED_PATHS; i++)
-    {
-      __builtin_prefetch (known_path_of (self, &steps[depth - 1]));
-      depth = get_cached_depth_above (path, depth);
-    }
+  path->n_taken = path->n_steps;
+  prefetch_known_paths (self, path, N_FIRST_PROBES);
 }
 
-static void
-skip_known_steps (PathBatch *self, Path *path)
+/* Moves `n_taken` up to the first depth that is in the cache, or to 0. False if that needs more probes. */
+static inline bool
+probe_known_paths (const PathBatch *self, Path *path, uint32_t n_probes)
 {
-  for (uint32_t depth = path->n_steps; depth > 0; depth = get_cached_depth_above (path, depth))
+  for (; path->n_taken > 0 && n_probes-- > 0; path->n_taken = get_cached_depth_above (path, path->n_taken))
     {
-      const Step *step = &self->steps[path->first + depth - 1];
+      const Step *step = &self->steps[path->first + path->n_taken - 1];
       const KnownPath *known = known_path_of (self, step);
 
       if (known->hash == step->hash && known->stack != STACK_ROOT)
         {
           path->stack = known->stack;
-          path->n_taken = depth;
-          break;
+          return true;
         }
     }
-  self->n_missed_steps += path->n_steps - path->n_taken;
-  for (uint32_t i = path->n_taken; i < path->n_steps; i++)
-    __builtin_prefetch (known_call_of (self, call_at (self, path, i)));
+  return path->n_taken == 0;
+}
+
+/* Most paths need few probes. The others get twice as many in each round, so that the misses still overlap.
+ */
+static void
+skip_known_steps (PathBatch *self)
+{
+  Path *paths[PATH_BATCH_LENGTH];
+  uint32_t n_paths = self->n_paths;
+
+  for (uint32_t i = 0; i < n_paths; i++)
+    paths[i] = &self->paths[i];
+  for (uint32_t n_probes = N_FIRST_PROBES; n_paths > 0; n_probes *= 2)
+    {
+      uint32_t n_unfinished = 0;
+
+      for (uint32_t i = 0; i < n_paths; i++)
+        if (!probe_known_paths (self, paths[i], n_probes))
+          {
+            prefetch_known_paths (self, paths[i], 2 * n_probes);
+            paths[n_unfinished++] = paths[i];
+          }
+      n_paths = n_unfinished;
+    }
 }
 
 /* Walks all paths through the stash in lockstep, as far as they exist, only to prefetch its memory. */
@@ -431,6 +459,7 @@ finish_path (PathBatch *self, const Path *path)
 {
   StackId stack = path->stack;
 
+  self->n_missed_steps += path->n_steps - path->n_taken;
   for (uint32_t i = path->n_taken; i < path->n_steps; i++)
     {
       const Step *step = &self->steps[path->first + i];
@@ -448,16 +477,16 @@ path_batch_finish (PathBatch *self, Sample *samples)
   Path *paths = self->paths;
   const uint32_t n_paths = self->n_paths;
 
-  for (uint32_t i = 0; i < n_paths; i++)
-    skip_known_steps (self, &paths[i]);
+  skip_known_steps (self);
   for (uint32_t i = 0; i < n_paths; i++)
     for (uint32_t step = paths[i].n_taken; step < paths[i].n_steps; step++)
-      find_frame (self, &paths[i], step);
-  intern_misses (self);
+      start_lookup (self, &paths[i], step);
+  finish_lookups (self);
   prefetch_stash (self);
   for (uint32_t i = 0; i < n_paths; i++)
     samples[i].stack = finish_path (self, &paths[i]);
   self->n_paths = self->n_steps = 0;
-  if (self->n_known_calls < self->enough_known_calls && self->n_missed_steps > self->n_known_calls)
-    empty_caches (self, self->n_known_calls * CACHE_GROWTH);
+  if (self->n_known_paths < self->enough_known_paths &&
+      self->n_missed_steps > self->n_known_paths / PATHS_PER_FRAME)
+    empty_caches (self, self->n_known_paths * CACHE_GROWTH);
 }

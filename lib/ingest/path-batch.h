@@ -10,7 +10,7 @@ typedef struct PathBatch PathBatch;
 
 enum
 {
-  PATH_BATCH_LENGTH = 32,
+  PATH_BATCH_LENGTH = 64,
 };
 
 /* A stack that is ready to be interned. The fields mean what they do in an EventStack. */

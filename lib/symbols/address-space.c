@@ -2,14 +2,15 @@
 
 #include "lib/os/maps.h"
 #include "lib/symbols/jit-history.h"
+#include "lib/util/memory.h"
 #include "lib/util/sort.h"
 
 enum
 {
   MAX_INHERITED_CODE = 16, /* ancestors whose JIT code is kept */
   ANONYMOUS_BINARY_BYTES = 1024,
-  N_HINTS = 16,
-  HINT_SHIFT = 21,
+  N_RECENT_RANGES = 12,
+  N_PREFETCHED_RANGES = 4,
 };
 
 typedef struct
@@ -17,7 +18,6 @@ typedef struct
   EventMap map; /* its path is a GRefString */
   Binary *binary;
   bool is_looked_up;
-  bool is_vdso;      /* once it is looked up */
   bool has_replaced; /* it overwrote a mapping, whose remains may be stale */
 } Mapping;
 
@@ -37,6 +37,15 @@ typedef struct
   uint32_t n_functions;
 } JitCode;
 
+/* What address_space_locate() needs of a mapping. */
+typedef struct
+{
+  uint64_t start;
+  uint64_t size;
+  uint64_t offset;
+  Binary *binary; /* NULL for anonymous memory */
+} CodeRange;
+
 struct AddressSpace
 {
   SpaceContext *context;
@@ -47,7 +56,10 @@ struct AddressSpace
   JitCode own_code;
   JitCode *inherited_code; /* as it was at each fork, the parent's first */
   uint32_t n_inherited;
-  uint16_t hints[N_HINTS]; /* the index of the mapping that last held an address nearby; it may be stale */
+
+  /* The last used first. With many processes their mappings are not in the CPU's cache, and each step of a
+   * search misses it. */
+  CodeRange recent[N_RECENT_RANGES];
 };
 
 static void
@@ -143,6 +155,7 @@ static GArray *
 begin_change (AddressSpace *self)
 {
   self->layout_id = ++self->context->last_layout_id;
+  memset (self->recent, 0, sizeof self->recent);
   if (self->layout->n_owners > 1)
     {
       Layout *own = layout_new ();
@@ -273,7 +286,6 @@ look_up_file (const AddressSpace *self, Mapping *mapping)
     {
       restore_moved_text (self, mapping);
       mapping->binary = binary_store_get_file (self->context->binaries, &mapping->map, self->pid);
-      mapping->is_vdso = g_str_equal (mapping->map.path, VDSO_PATH);
       mapping->is_looked_up = true;
     }
   return mapping->binary;
@@ -330,36 +342,56 @@ locate_anonymous (AddressSpace *self, uint64_t address, uint64_t *offset)
   return own->binary;
 }
 
-/* With many processes their mappings are not in the CPU's cache, and each step of a search misses it. */
-static Mapping *
-find_by_hint (AddressSpace *self, uint64_t address)
+/* Makes the range that holds `address` the first of the recent ones. False if it is not mapped. */
+static bool
+recall_range (AddressSpace *self, uint64_t address)
 {
-  uint16_t *hint = &self->hints[(address >> HINT_SHIFT) % N_HINTS];
-  Mapping *mapping = *hint < self->layout->mappings->len ? mapping_at (self, *hint) : NULL;
+  guint index = 0;
+  CodeRange range;
 
-  if (mapping != NULL && address >= mapping->map.start && address < mapping->map.end)
-    return mapping;
-  mapping = find (self, address);
-  if (mapping != NULL)
-    *hint = (uint16_t) (mapping - mapping_at (self, 0));
-  return mapping;
+  while (index < N_RECENT_RANGES && address - self->recent[index].start >= self->recent[index].size)
+    index++;
+  if (index < N_RECENT_RANGES)
+    range = self->recent[index];
+  else
+    {
+      Mapping *mapping = find (self, address);
+
+      if (mapping == NULL)
+        return false;
+      range.binary = look_up_file (self, mapping);
+      range.start = mapping->map.start;
+      range.size = mapping->map.end - mapping->map.start;
+
+      /* The vDSO has no file, and old kernels put an address in its offset column. */
+      range.offset = g_str_equal (mapping->map.path, VDSO_PATH) ? 0 : mapping->map.offset;
+      index--;
+    }
+  memmove (self->recent + 1, self->recent, index * sizeof range);
+  self->recent[0] = range;
+  return true;
 }
 
 bool
 address_space_locate (AddressSpace *self, uint64_t address, Binary **binary, uint64_t *offset)
 {
-  Mapping *mapping = find_by_hint (self, address);
+  const CodeRange *range = &self->recent[0];
+  const bool is_mapped = address - range->start < range->size || recall_range (self, address);
 
-  if (mapping != NULL && look_up_file (self, mapping) != NULL)
+  if (is_mapped && range->binary != NULL)
     {
-      /* The vDSO has no file, and old kernels put an address in its offset column. */
-      *binary = mapping->binary;
-      *offset = address - mapping->map.start + (mapping->is_vdso ? 0 : mapping->map.offset);
-      return true;
+      *binary = range->binary;
+      *offset = address - range->start + range->offset;
     }
+  else
+    *binary = locate_anonymous (self, address, offset);
+  return is_mapped;
+}
 
-  *binary = locate_anonymous (self, address, offset);
-  return mapping != NULL;
+void
+address_space_prefetch (const AddressSpace *self)
+{
+  memory_prefetch (self, offsetof (AddressSpace, recent[N_PREFETCHED_RANGES]));
 }
 
 uint64_t

@@ -36,6 +36,9 @@ const EventMap *address_space_find_file (AddressSpace *self, uint64_t start, uin
 /* As process_locate(). */
 bool address_space_locate (AddressSpace *self, uint64_t address, Binary **binary, uint64_t *offset);
 
+/* Prefetches what a sample of the process will probably read. */
+void address_space_prefetch (const AddressSpace *self);
+
 /* A key for caches of address_space_locate(): never 0, never shared by two processes of a table, and replaced
  * whenever an answer may have changed. */
 uint64_t address_space_get_layout_id (const AddressSpace *self);
