@@ -16,11 +16,11 @@ typedef struct
 {
   int32_t pid;
   int32_t parent_pid;
+  AddressSpace *space;
   int64_t start_ns; /* either may be TIME_UNKNOWN */
   int64_t end_ns;
   char *name; /* either may be NULL */
   char *command_line;
-  AddressSpace *space;
   ProgramWatch watch;
   gpointer attachment; /* data of the table's owner; freed with g_free() */
 } Process;
@@ -29,10 +29,10 @@ typedef struct
 {
   Process *process;
   int32_t tid;
+  gpointer attachment;
   int64_t start_ns;
   int64_t end_ns;
   char *name;
-  gpointer attachment;
 } Thread;
 
 typedef struct

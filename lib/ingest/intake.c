@@ -10,6 +10,23 @@
  * often. */
 #define SWEEP_INTERVAL_NS NS_PER_SECOND
 
+enum
+{
+  MAX_HELD_SAMPLES = 64,
+  MAX_HELD_ADDRESSES = 4096,
+};
+
+/* Samples whose threads have not been looked up yet. With many threads each look-up is a chain of CPU cache
+ * misses, and those of several samples can overlap. */
+typedef struct
+{
+  uint32_t n_events;
+  uint32_t n_addresses;
+  KindId kinds[MAX_HELD_SAMPLES];
+  Event events[MAX_HELD_SAMPLES];
+  uint64_t addresses[MAX_HELD_ADDRESSES];
+} HeldSamples;
+
 struct EndedSegment
 {
   Namer *namer;
@@ -42,6 +59,7 @@ struct Intake
   IdMap kinds; /* by the address of the producer's KindInfo */
   IdMap counters;
   bool has_noted_orphans;
+  HeldSamples held;
 };
 
 static bool locate_thread (const Event *event, Sample *sample, gpointer data);
@@ -112,9 +130,36 @@ intake_free (Intake *self)
   g_free (self);
 }
 
+static void
+batch_sample (Intake *self, const Event *event, KindId kind)
+{
+  const Sample sample = { .weight = event->sample.weight, .time_ns = event->time_ns, .cpu = event->cpu };
+  Thread *thread = process_table_get_thread (self->run->processes, event, event->sample.comm);
+
+  /* A live JIT's newer code must not name the process's earlier samples. */
+  if (self->pace == NAMER_LIVE && address_space_may_have_jit_code (thread->process->space))
+    {
+      stack_interner_flush_process (self->stack_interner, thread->process);
+      thread = process_table_cover (self->run->processes, thread, event, &event->sample.stack);
+    }
+  stack_interner_add_later (self->stack_interner, thread, &event->sample.stack, kind, &sample);
+}
+
+static void
+release_samples (Intake *self)
+{
+  HeldSamples *held = &self->held;
+
+  process_table_prefetch (self->run->processes, held->events, held->n_events);
+  for (uint32_t i = 0; i < held->n_events; i++)
+    batch_sample (self, &held->events[i], held->kinds[i]);
+  held->n_events = held->n_addresses = 0;
+}
+
 void
 intake_flush (Intake *self)
 {
+  release_samples (self);
   stack_interner_flush (self->stack_interner);
 }
 
@@ -283,30 +328,49 @@ add_sample (Intake *self, KindId kind, const Sample *sample, const Event *event)
   recording_add_sample (self->recording, kind, sample, given != NULL ? extras : NULL);
 }
 
-static void
-batch_sample (Intake *self, const Event *event, KindId kind, const Sample *sample)
+/* Only addresses are copied, so the sample must point to nothing else that is needed later. */
+static bool
+can_hold (const Event *event)
 {
-  Thread *thread = process_table_get_thread (self->run->processes, event, event->sample.comm);
+  const EventStack *stack = &event->sample.stack;
 
-  /* A live JIT's newer code must not name the process's earlier samples. */
-  if (self->pace == NAMER_LIVE && address_space_may_have_jit_code (thread->process->space))
-    {
-      stack_interner_flush_process (self->stack_interner, thread->process);
-      thread = process_table_cover (self->run->processes, thread, event, &event->sample.stack);
-    }
-  stack_interner_add_later (self->stack_interner, thread, &event->sample.stack, kind, sample);
+  return event->sample.comm == NULL && stack->user_state == NULL && stack->n_frames == 0 &&
+         stack->n_addresses <= MAX_HELD_ADDRESSES;
+}
+
+static void
+hold_sample (Intake *self, const Event *event, KindId kind)
+{
+  const EventStack *stack = &event->sample.stack;
+  HeldSamples *held = &self->held;
+
+  if (held->n_events == MAX_HELD_SAMPLES || stack->n_addresses > MAX_HELD_ADDRESSES - held->n_addresses)
+    release_samples (self);
+  held->kinds[held->n_events] = kind;
+  held->events[held->n_events] = *event;
+  held->events[held->n_events++].sample.stack.addresses =
+      memcpy (held->addresses + held->n_addresses, stack->addresses, stack->n_addresses * sizeof (uint64_t));
+  held->n_addresses += stack->n_addresses;
 }
 
 static void
 take_sample (Intake *self, const Event *event)
 {
   const KindId kind = get_kind (self, event->sample.kind);
-  Sample sample = { .weight = event->sample.weight, .time_ns = event->time_ns, .cpu = event->cpu };
+  const bool is_batched =
+      self->batches && event->sample.stack.n_addresses > 0 && event->sample.kind->n_extras == 0;
+  Sample sample = { .weight = event->sample.weight };
 
   if (kind == ID_NONE)
     return;
-  if (self->batches && event->sample.stack.n_addresses > 0 && event->sample.kind->n_extras == 0)
-    batch_sample (self, event, kind, &sample);
+  if (is_batched && can_hold (event))
+    {
+      hold_sample (self, event, kind);
+      return;
+    }
+  release_samples (self);
+  if (is_batched)
+    batch_sample (self, event, kind);
   else if (locate_sample (self, event, &event->sample.stack, event->sample.comm, &sample))
     add_sample (self, kind, &sample, event);
 }

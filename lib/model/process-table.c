@@ -2,11 +2,12 @@
 
 #include "lib/os/thread.h"
 #include "lib/util/id-map.h"
+#include "lib/util/memory.h"
 
 enum
 {
   MAX_ANCESTORS = 256,
-  N_RECENT_THREADS = 1 << 13,
+  N_RECENT_THREADS = 1 << 15,
 };
 
 typedef struct
@@ -97,6 +98,16 @@ static ThreadEntry *
 find_thread (const ProcessTable *self, int32_t tid)
 {
   return g_hash_table_lookup (self->threads, GINT_TO_POINTER (tid));
+}
+
+static ThreadEntry *
+find_recent_thread (ProcessTable *self, int32_t tid)
+{
+  ThreadEntry **slot = recent_slot_of (self, tid);
+
+  if (*slot == NULL || (*slot)->thread.tid != tid)
+    *slot = find_thread (self, tid);
+  return *slot;
 }
 
 static void
@@ -278,7 +289,11 @@ add_thread (ProcessTable *self, ProcessEntry *owner, int32_t tid, int64_t start_
 {
   ThreadEntry *entry = g_new0 (ThreadEntry, 1);
 
-  entry->thread = (Thread){ &owner->process, tid, start_ns, TIME_UNKNOWN, g_strdup (name), NULL };
+  entry->thread = (Thread){ .process = &owner->process,
+                            .tid = tid,
+                            .start_ns = start_ns,
+                            .end_ns = TIME_UNKNOWN,
+                            .name = g_strdup (name) };
   entry->in_process.data = entry->in_ended.data = entry;
   g_queue_push_tail_link (&owner->threads, &entry->in_process);
   owner->n_running++;
@@ -319,9 +334,7 @@ get_thread (ProcessTable *self, int32_t pid, int32_t tid, int64_t time_ns)
 
   if (tid == PID_UNKNOWN)
     tid = pid;
-  entry = *recent_slot_of (self, tid);
-  if (entry == NULL || entry->thread.tid != tid)
-    entry = *recent_slot_of (self, tid) = find_thread (self, tid);
+  entry = find_recent_thread (self, tid);
   if (G_LIKELY (entry != NULL && (pid == PID_UNKNOWN || entry->thread.process->pid == pid)))
     return entry;
   return discover_thread (self, pid, tid, tid, time_ns);
@@ -377,6 +390,37 @@ process_table_get_thread (ProcessTable *self, const Event *event, const char *co
 
   rename_thread (self, &entry->thread, comm);
   return &entry->thread;
+}
+
+/* Each pass prefetches what the next one reads. */
+void
+process_table_prefetch (ProcessTable *self, const Event *events, size_t n_events)
+{
+  for (size_t i = 0; i < n_events; i++)
+    __builtin_prefetch (recent_slot_of (self, events[i].tid));
+  for (size_t i = 0; i < n_events; i++)
+    {
+      const ThreadEntry *entry = *recent_slot_of (self, events[i].tid);
+
+      if (entry != NULL)
+        memory_prefetch (entry, offsetof (Thread, start_ns));
+    }
+  for (size_t i = 0; i < n_events; i++)
+    {
+      const ThreadEntry *entry = find_recent_thread (self, events[i].tid);
+
+      if (entry == NULL)
+        continue;
+      __builtin_prefetch (entry->thread.attachment);
+      __builtin_prefetch (entry->thread.process);
+    }
+  for (size_t i = 0; i < n_events; i++)
+    {
+      const ThreadEntry *entry = *recent_slot_of (self, events[i].tid);
+
+      if (entry != NULL)
+        address_space_prefetch (entry->thread.process->space);
+    }
 }
 
 static void

@@ -33,6 +33,9 @@ void process_table_apply (ProcessTable *self, const Event *event);
  * Valid until the next call on the table. */
 Thread *process_table_get_thread (ProcessTable *self, const Event *event, const char *comm);
 
+/* Prefetches the threads, processes and address spaces of these events. */
+void process_table_prefetch (ProcessTable *self, const Event *events, size_t n_events);
+
 /* Updates the process's mappings for a sample: loads new JIT symbols and, without map events, rereads /proc
  * if the stack may lie in new mappings. Returns the thread, which is a new one if an exec was detected. */
 Thread *process_table_cover (ProcessTable *self, Thread *thread, const Event *event, const EventStack *stack);
