@@ -49,3 +49,32 @@ START_TEST (the_queue_is_a_stable_sort)
     ck_assert (times[at[0]] < times[at[1]] || (times[at[0]] == times[at[1]] && at[0] < at[1]));
 }
 END_TEST
+
+static void
+push_time (PerfQueue *queue, uint64_t time_ns)
+{
+  perf_queue_push (queue, &(PerfRecord){ .body = cursor_init (&time_ns, sizeof time_ns, G_BYTE_ORDER) },
+                   (int64_t) time_ns);
+}
+
+START_TEST (a_late_record_overtakes_those_that_wait)
+{
+  static const uint64_t expected[] = { 10, 15, 20, 25, 30 };
+  g_autoptr (PerfQueue) inbox = perf_queue_new ();
+  g_autoptr (PerfQueue) queue = perf_queue_new ();
+  g_autoptr (GArray) times = g_array_new (FALSE, FALSE, sizeof (uint64_t));
+
+  for (uint64_t time_ns = 30; time_ns > 0; time_ns -= 10)
+    push_time (queue, time_ns);
+  perf_queue_pop (queue, INT64_MAX, collect_serial, times);
+  push_time (queue, 15);
+  perf_queue_pop (queue, INT64_MAX, collect_serial, times);
+  push_time (inbox, 25);
+  perf_queue_take (queue, inbox);
+  while (perf_queue_pop (queue, INT64_MAX, collect_serial, times))
+    continue;
+
+  ck_assert_uint_eq (times->len, G_N_ELEMENTS (expected));
+  ck_assert_mem_eq (times->data, expected, sizeof expected);
+}
+END_TEST
