@@ -123,6 +123,7 @@ address_space_new (SpaceContext *context, int32_t pid, AddressSpace *parent)
   AddressSpace *self = g_new (AddressSpace, 1);
 
   *self = (AddressSpace){ .context = context, .pid = pid, .layout_id = ++context->last_layout_id };
+  context->n_bytes += sizeof self->recent;
   self->layout = parent != NULL ? parent->layout : layout_new ();
   self->layout->n_owners += parent != NULL;
   self->has_anonymous_map = parent != NULL && parent->has_anonymous_map;
