@@ -12,6 +12,7 @@
 
 enum
 {
+  MANY_CPUS = 32, /* fewer run too few threads to push each other out of the CPU's cache */
   MAX_HELD_SAMPLES = 64,
   MAX_HELD_ADDRESSES = 4096,
 };
@@ -363,7 +364,7 @@ take_sample (Intake *self, const Event *event)
 
   if (kind == ID_NONE)
     return;
-  if (is_batched && can_hold (event))
+  if (is_batched && self->n_cpus >= MANY_CPUS && can_hold (event))
     {
       hold_sample (self, event, kind);
       return;

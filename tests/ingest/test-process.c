@@ -57,6 +57,39 @@ START_TEST (a_mapping_replaces_only_the_part_that_it_covers)
 }
 END_TEST
 
+START_TEST (a_large_machine_keeps_the_stacks_maps_and_order_of_its_samples)
+{
+  enum
+  {
+    N_SAMPLES = 200
+  };
+  g_autoptr (Recording) recording = recording_new ();
+  g_autoptr (RunState) run = run_state_new (&(MachineOptions){ .proc_dir = (char *) "/dev/null" }, true);
+  g_autoptr (Intake) intake = intake_new (run, recording, &(IntakeSetup){ .is_live = true, .n_cpus = 1000 });
+  const EventSink sink = intake_get_sink (intake);
+  uint64_t address;
+  Event event = SAMPLE (1, 1, 0, 0);
+
+  event.sample.stack.addresses = &address;
+  event_emit (&sink, &EXEC (1, "p"));
+  event_emit (&sink, &MAP (1, 0x1000, 0x2000, 0, "/none/a"));
+  for (int i = 0; i < N_SAMPLES; i++)
+    {
+      if (i == N_SAMPLES / 2)
+        event_emit (&sink, &MAP (1, 0x1000, 0x2000, 0, "/none/b"));
+      address = i % 2 == 0 ? 0x1010 : 0x1020;
+      event.sample.comm = i == N_SAMPLES - 10 ? "p" : NULL; /* such a sample is not held back */
+      event.time_ns = i + 1;
+      event_emit (&sink, &event);
+    }
+  intake_finish (intake, NULL);
+
+  ck_assert_str_eq (folded_of (recording, NULL), "p;a+0x10 50\np;a+0x20 50\np;b+0x10 50\np;b+0x20 50\n");
+  for (int i = 0; i < N_SAMPLES; i++)
+    ck_assert_int_eq (samples_get (recording_get_samples (recording, 0), i).time_ns, i + 1);
+}
+END_TEST
+
 START_TEST (anonymous_memory_in_the_middle_of_a_file_is_its_moved_text)
 {
   g_autoptr (Recording) recording =
