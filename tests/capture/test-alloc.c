@@ -82,8 +82,11 @@ START_TEST (each_process_has_its_own_heap_with_an_engine_or_without)
       assert_bytes (recording, "in_child", 40, 40);
       assert_bytes (recording, "play_after_exec", 6, 6);
       assert_contains (folded_of (recording, "leak"), "exe;_start;");
-      ck_assert_uint_eq (recording_get_n_processes (recording), 5);
-      for (ProcessId id = 1; id < 5; id++)
+
+      /* The child of vfork() allocates nothing before its exec, but a timer may find it there. */
+      ck_assert_uint_ge (recording_get_n_processes (recording), 5);
+      ck_assert_uint_le (recording_get_n_processes (recording), strstr (events[i], "cpu") != NULL ? 6 : 5);
+      for (ProcessId id = 1; id < recording_get_n_processes (recording); id++)
         ck_assert (recording_get_process (recording, id).pid == recording_get_process (recording, 0).pid ||
                    recording_get_process (recording, id).parent_pid ==
                        recording_get_process (recording, 0).pid);

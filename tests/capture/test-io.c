@@ -103,12 +103,16 @@ TEST_BOTH_WAYS (calls_by_path_have_that_path)
   g_autoptr (Recording) recording = record_files (unwind, "tidy");
 
   assert_calls (recording, "sub", .n_calls = 5, .n_errors = 1);
-  assert_calls (recording, "sub/old", .n_calls = 2);
+
+  /* Without eBPF, the open of "old" has the new name if /proc is read between the rename and the end. */
+  const uint64_t n_renamed = !has_used_ebpf (recording) && calls_of (recording, "sub/old").n_calls == 1;
+
+  assert_calls (recording, "sub/old", .n_calls = 2 - n_renamed);
 
   /* Without eBPF, the directory of its unlinkat() is unknown once the program has ended. */
   const uint64_t n_bare = has_used_ebpf (recording) ? 0 : calls_of (recording, "new").n_calls;
 
-  assert_calls (recording, "sub/new", .n_calls = 3 - n_bare, .n_errors = 1);
+  assert_calls (recording, "sub/new", .n_calls = 3 + n_renamed - n_bare, .n_errors = 1);
   assert_contains (list_calls (recording), "rename old - - - - 0\n");
   assert_contains (list_calls (recording), textf ("unlink sub - - - - %d\n", -ENOTEMPTY));
 }
