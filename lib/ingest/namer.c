@@ -195,7 +195,7 @@ intern_function (Namer *self, const Function *function)
 }
 
 static void
-add_location (Namer *self, const Frame *frame, const Symbol *symbol, BinaryPlumbingTest is_plumbing)
+add_location (Namer *self, const Frame *frame, const Symbol *symbol, bool is_plumbing)
 {
   const Module *module = catalog_get_module (self->catalog, frame->module);
   Function function = {
@@ -207,7 +207,7 @@ add_location (Namer *self, const Frame *frame, const Symbol *symbol, BinaryPlumb
   };
   Location location = { .function = FUNCTION_ID_UNKNOWN, .line = symbol->line, .file = symbol->file };
 
-  if (is_plumbing != NULL && is_plumbing (symbol->name))
+  if (is_plumbing)
     function.flags |= FUNCTION_PLUMBING;
   if (symbol->name == NULL)
     {
@@ -287,9 +287,15 @@ name_frame (Namer *self, FrameId id, ModuleState *state)
   if (symbols[0].name == NULL && has_real_name (self, id))
     return;
 
+  /* Only a recorder knows the runtimes, so a saved frame that gets a better name stays what it was. */
+  const BinaryPlumbingTest is_plumbing = binary != NULL ? binary_get_plumbing_test (binary) : NULL;
+  const Function *former = catalog_get_outer_function (self->catalog, id);
+  const bool was_plumbing = former != NULL && former->flags & FUNCTION_PLUMBING;
+
   g_array_set_size (self->locations, 0);
   for (size_t i = 0; i < MIN (n_symbols, LIMIT_INLINE_DEPTH); i++)
-    add_location (self, frame, &symbols[i], binary != NULL ? binary_get_plumbing_test (binary) : NULL);
+    add_location (self, frame, &symbols[i],
+                  is_plumbing != NULL ? is_plumbing (symbols[i].name) : was_plumbing);
   naming.n_locations = self->locations->len;
   naming.locations = (const Location *) self->locations->data;
   catalog_name_frame (self->catalog, &naming);
