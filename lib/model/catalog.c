@@ -34,9 +34,10 @@ struct Catalog
   Interner frames;
   IdMap plain_frames[N_FRAME_TYPES]; /* frames with no module, by value */
   Interner functions;
-  BlockArray bare_locations; /* each function with no line, which most frames share */
-  Interner locations;        /* of the frames that are just a name */
-  BlockArray frame_namings;  /* for each frame, the index of its latest naming or ID_NONE */
+  atomic_uint function_flags; /* of all functions together */
+  BlockArray bare_locations;  /* each function with no line, which most frames share */
+  Interner locations;         /* of the frames that are just a name */
+  BlockArray frame_namings;   /* for each frame, the index of its latest naming or ID_NONE */
   BlockArray namings;
   _Atomic uint64_t loose_size;
   GPtrArray *location_chunks; /* that namings point into */
@@ -179,6 +180,8 @@ catalog_intern_function (Catalog *self, const Function *function)
   HOLD_LOCK (&self->lock);
   copy.name = intern_text_locked (self, function->name);
   copy.file = intern_text_locked (self, function->file);
+  if ((function->flags & ~self->function_flags) != 0)
+    self->function_flags |= function->flags;
 
   const FunctionId id = interner_add (&self->functions, &copy);
 
@@ -387,6 +390,12 @@ const Function *
 catalog_get_function (const Catalog *self, FunctionId function)
 {
   return block_array_at (&self->functions.items, Function, function);
+}
+
+bool
+catalog_has_flags (const Catalog *self, FunctionFlags flags)
+{
+  return (self->function_flags & flags) != 0;
 }
 
 uint64_t

@@ -125,6 +125,9 @@ const Module *catalog_get_module (const Catalog *self, ModuleId module);
 const Frame *catalog_get_frame (const Catalog *self, FrameId frame);
 const Function *catalog_get_function (const Catalog *self, FunctionId function);
 
+/* Whether any function so far has one of the flags. It takes constant time. */
+bool catalog_has_flags (const Catalog *self, FunctionFlags flags);
+
 /* The bytes used by variable-size data: text, and the locations of namings. */
 uint64_t catalog_get_loose_size (const Catalog *self);
 
