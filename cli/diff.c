@@ -226,6 +226,7 @@ print_json (const Comparison *comparison, bool shows_all)
     {
       cli_print_member (i > 0 ? ",\n{" : "\n{", "name", functions[i].name);
       cli_print_member (", ", "module", functions[i].module);
+      fputs (functions[i].is_script ? ", \"script\": true" : "", stdout);
       print_json_change ("self", &functions[i].self);
       print_json_change ("total", &functions[i].total);
       printf ("}");

@@ -35,6 +35,16 @@ parse_transform (const char *option, const char *value, gpointer data, G_GNUC_UN
 }
 
 static gboolean
+show_runtime (G_GNUC_UNUSED const char *option,
+              G_GNUC_UNUSED const char *value,
+              gpointer data,
+              G_GNUC_UNUSED GError **error)
+{
+  ((Selection *) data)->shows_runtime = true;
+  return TRUE;
+}
+
+static gboolean
 parse_ids (const char *option, const char *value, gpointer data, GError **error)
 {
   g_autoptr (GArray) ids = g_array_new (FALSE, FALSE, sizeof (int32_t));
@@ -108,6 +118,8 @@ new_selection_group (Selection *selection, char **host)
     { "hide-module", 0, bytes, call, parse_transform, "The same for every function of a module", "MODULE" },
     { "hide-kernel", 0, none, call, parse_transform, "The same for the kernel", NULL },
     { "hide-inlined", 0, none, call, parse_transform, "The same for inlined functions", NULL },
+    { "show-runtime", 0, none, call, show_runtime, "Show the frames of interpreters and JITs themselves",
+      NULL },
     { "collapse-recursion", 0, none, call, parse_transform, "Fold recursive calls into the outermost", NULL },
     { "merge-processes", 0, none, call, parse_transform, "Show processes of one name as one", NULL },
     { 0 },

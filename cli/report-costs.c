@@ -39,6 +39,10 @@ open_json_row (const Profile *profile, bool is_first, const FunctionCost *cost)
     cli_print_member (", ", "file", function->file);
   fputs (function->flags & FUNCTION_KERNEL ? ", \"kernel\": true" : "", stdout);
   fputs (function->flags & FUNCTION_INLINED ? ", \"inlined\": true" : "", stdout);
+  fputs (function->flags & FUNCTION_PLUMBING ? ", \"runtime\": true" : "", stdout);
+  fputs (function->flags & FUNCTION_SCRIPT ? ", \"script\": true" : "", stdout);
+  if (function->flags & FUNCTION_SCRIPT && function->start != 0)
+    printf (", \"line\": %" G_GUINT64_FORMAT, function->start);
   if (function->flags & FUNCTION_PROCESS)
     {
       const RecordedProcess process = profile_get_process (profile, cost->function);

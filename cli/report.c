@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/reading.h"
 #include "cli/trust.h"
+#include "lib/analysis/folding.h"
 #include "lib/os/thread.h"
 
 typedef struct
@@ -102,8 +103,11 @@ run (const Reading *reading, const Views *views, Report *report, GError **error)
   if (views->callers != NULL && (callee = profile_find_function (profile, views->callers)) == ID_NONE)
     return fail (
         error, STASHPROF_ERROR_FAILED,
-        "no selected sample is in a function called \"%s\"\n`stashprof-cli report --all` lists the names.",
-        views->callers);
+        "no selected sample is in a function called \"%s\"\n`stashprof-cli report --all` lists the names.%s",
+        views->callers,
+        folding_for (recording, reading->selection).is_active
+            ? " A runtime's own functions need --show-runtime."
+            : "");
   print_views (report, views, callee);
   return true;
 }

@@ -5,11 +5,10 @@
 #include "cli/cli.h"
 #include "lib/util/text.h"
 
-static const char *const doubt_names[] = { [DOUBT_LOST] = "lost",
-                                           [DOUBT_STACKLESS] = "stackless",
-                                           [DOUBT_BROKEN] = "broken",
-                                           [DOUBT_UNNAMED] = "unnamed",
-                                           [DOUBT_TRACING] = "tracing" };
+static const char *const doubt_names[] = {
+  [DOUBT_LOST] = "lost",       [DOUBT_STACKLESS] = "stackless", [DOUBT_BROKEN] = "broken",
+  [DOUBT_UNNAMED] = "unnamed", [DOUBT_UNREAD] = "unread",       [DOUBT_TRACING] = "tracing"
+};
 
 /* Prints text starting at column `indent`, wrapped between words to fit the terminal. */
 static void
@@ -56,8 +55,9 @@ void
 print_trust_json (const Trust *trust)
 {
   printf ("{\"lost_percent\": %.3f, \"broken_percent\": %.3f, \"unnamed_percent\": %.3f, "
-          "\"stackless_percent\": %.3f, ",
-          trust->lost_percent, trust->broken_percent, trust->unnamed_percent, trust->stackless_percent);
+          "\"stackless_percent\": %.3f, \"unread_percent\": %.3f, ",
+          trust->lost_percent, trust->broken_percent, trust->unnamed_percent, trust->stackless_percent,
+          trust->unread_percent);
   if (trust->was_traced)
     printf ("\"tracing_percent\": %.3f, \"most_tracing_percent\": %.3f, ", trust->tracing_percent,
             trust->most_tracing_percent);
@@ -69,6 +69,8 @@ print_trust_json (const Trust *trust)
       printf ("%s\n    {\"type\": \"%s\", \"percent\": %.3f", i > 0 ? "," : "", doubt_names[doubt->type],
               doubt->percent);
       cli_print_member (", ", "module", doubt->module);
+      if (doubt->language != NULL)
+        cli_print_member (", ", "language", doubt->language);
       cli_print_member (", ", "cause", doubt->cause);
       cli_print_member (", ", "remedy", doubt->remedy);
       putchar ('}');

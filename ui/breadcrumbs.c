@@ -82,6 +82,7 @@ remove_all (Breadcrumbs *self)
   g_autoptr (Selection) selection = selection_new ();
 
   selection->kind = g_strdup (session_get_selection (self->session)->kind);
+  selection->shows_runtime = session_get_selection (self->session)->shows_runtime;
   session_set_selection (self->session, selection);
   session_set_recent_span (self->session, 0);
 }

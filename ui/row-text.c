@@ -44,6 +44,15 @@ add_tooltip_line (GString *markup, const char *format, const char *text)
   g_string_append_printf (markup, "<%s>%s</%s>\n", format, escaped, format);
 }
 
+/* NULL without a source file. The line tells apart a script's functions of one name. */
+static char *
+describe_source (const Function *function)
+{
+  if (function->file != NULL && function->flags & FUNCTION_SCRIPT && function->start != 0)
+    return g_strdup_printf ("%s:%" G_GUINT64_FORMAT, function->file, function->start);
+  return g_strdup (function->file);
+}
+
 char *
 row_describe (const Profile *profile, const FunctionCost *cost)
 {
@@ -52,6 +61,7 @@ row_describe (const Profile *profile, const FunctionCost *cost)
   g_autofree char *total = kind_describe_weight (profile_get_kind (profile), cost->total);
   g_autofree char *own = kind_describe_weight (profile_get_kind (profile), cost->self);
   g_autofree char *weights = g_markup_printf_escaped ("Total: %s\nSelf: %s", total, own);
+  g_autofree char *source = describe_source (function);
   GString *markup = g_string_new (NULL);
   RecordedProcess process;
 
@@ -60,9 +70,9 @@ row_describe (const Profile *profile, const FunctionCost *cost)
     add_tooltip_line (markup, "i", "inlined");
   if (get_process (profile, cost->function, &process))
     add_tooltip_line (markup, "small", process.command_line);
-  if (function->module != ID_NONE)
+  if (function->module != ID_NONE && !(function->flags & FUNCTION_SCRIPT))
     add_tooltip_line (markup, "small", catalog_get_module (catalog, function->module)->path);
-  add_tooltip_line (markup, "small", function->file);
+  add_tooltip_line (markup, "small", source);
   return g_string_free (g_string_append (markup, weights), false);
 }
 

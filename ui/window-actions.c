@@ -101,6 +101,15 @@ redo (const WindowParts *self)
 }
 
 static void
+toggle_runtime (const WindowParts *self)
+{
+  g_autoptr (Selection) selection = selection_copy (session_get_selection (self->session));
+
+  selection->shows_runtime = !selection->shows_runtime;
+  session_set_selection (self->session, selection);
+}
+
+static void
 go_back (const WindowParts *self)
 {
   session_step_function (self->session, STEP_BACK);
@@ -214,6 +223,7 @@ static const struct
   { "page", G_CALLBACK (on_show_page), NULL, WHEN_SAMPLES, "i" },
   { "undo", G_CALLBACK (undo), "<Control>z", WHEN_UNDO, NULL },
   { "redo", G_CALLBACK (redo), "<Control><Shift>z", WHEN_REDO, NULL },
+  { "show-runtime", G_CALLBACK (toggle_runtime), NULL, WHEN_SAMPLES, NULL },
   { "back", G_CALLBACK (go_back), "<Alt>Left", WHEN_BACK, NULL },
   { "forward", G_CALLBACK (go_forward), "<Alt>Right", WHEN_FORWARD, NULL },
   { "root", G_CALLBACK (go_to_root), "<Alt>Home", WHEN_SAMPLES, NULL },
@@ -251,6 +261,8 @@ update_actions (GObject *window)
   for (size_t i = 0; i < G_N_ELEMENTS (actions); i++)
     g_simple_action_set_enabled (get_action (self, actions[i].name), (actions[i].needs & ~met) == 0);
   g_simple_action_set_state (get_action (self, "pause"), g_variant_new_boolean (state == DOCUMENT_PAUSED));
+  g_simple_action_set_state (get_action (self, "show-runtime"),
+                             g_variant_new_boolean (session_get_selection (self->session)->shows_runtime));
   gtk_widget_set_sensitive (GTK_WIDGET (self->record_button), is_free);
 }
 
@@ -265,12 +277,13 @@ remember_dark (GAction *action)
 static void
 add_actions (WindowParts *self)
 {
+  static const char *const toggles[] = { "pause", "show-runtime", NULL };
   g_autoptr (GPropertyAction) dark =
       g_property_action_new ("dark", gtk_settings_get_default (), DARK_SETTING);
 
   for (size_t i = 0; i < G_N_ELEMENTS (actions); i++)
     {
-      GVariant *state = actions[i].needs == WHEN_RECORDING ? g_variant_new_boolean (false) : NULL;
+      GVariant *state = g_strv_contains (toggles, actions[i].name) ? g_variant_new_boolean (false) : NULL;
       g_autoptr (GSimpleAction) action =
           g_object_new (G_TYPE_SIMPLE_ACTION, "name", actions[i].name, "parameter-type",
                         actions[i].parameter_type, "state", state, NULL);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/analysis/folding.h"
 #include "lib/util/trie-index.h"
 
 enum
@@ -24,6 +25,7 @@ struct CallTree
   Recording *recording;
   const Catalog *catalog;
   Selection *selection;
+  Folding folding; /* as of the last update */
   uint32_t first_focus;
   bool has_focus;
   bool collapses_recursion;
@@ -110,7 +112,8 @@ call_tree_unref (CallTree *self)
 bool
 call_tree_fits (const CallTree *self, const Recording *recording, const Selection *selection)
 {
-  if (self->recording != recording || self->selection->transforms->len != selection->transforms->len)
+  if (self->recording != recording || self->selection->shows_runtime != selection->shows_runtime ||
+      self->selection->transforms->len != selection->transforms->len)
     return false;
   for (guint i = 0; i < selection->transforms->len; i++)
     {
@@ -129,7 +132,10 @@ intern_child (CallTree *self, NodeId parent, FunctionId function)
   CallNode *above = node_at (self, parent);
   NodeId node;
 
-  if (self->collapses_recursion)
+  /* An interpreter's loop is on the stack once for each of several script functions, which are not recursive.
+   */
+  if (self->collapses_recursion &&
+      !(catalog_get_function (self->catalog, function)->flags & FUNCTION_PLUMBING))
     for (node = parent; node != NODE_ROOT; node = node_at (self, node)->parent)
       if (node_at (self, node)->function == function)
         return node;
@@ -160,11 +166,12 @@ merge_process (CallTree *self, FunctionId id)
   return id;
 }
 
-/* Passes one call through the transforms. */
+/* Passes one call through the transforms. The root of a focus is never folded, since it was asked for. */
 static Position
 step (CallTree *self, Position at, FunctionId function)
 {
   const uint32_t n_transforms = self->selection->transforms->len;
+  const uint32_t focus = at.focus;
 
   for (uint32_t i = 0; i < n_transforms; i++)
     {
@@ -187,7 +194,8 @@ step (CallTree *self, Position at, FunctionId function)
           at.node = at.focus == n_transforms ? NODE_ROOT : ID_NONE;
         }
     }
-  at.node = intern_child (self, at.node, function);
+  if (at.focus != focus || !folding_hides (&self->folding, function))
+    at.node = intern_child (self, at.node, function);
   return at;
 }
 
@@ -238,6 +246,7 @@ map_stacks (CallTree *self, StackId first, uint32_t n_stacks)
   StackId *first_stacks =
       (StackId *) g_array_set_size (self->first_stacks, catalog_get_n_frames (self->catalog))->data;
 
+  self->folding = folding_for (self->recording, self->selection);
   nodes[STACK_ROOT] = self->has_focus ? ID_NONE : NODE_ROOT;
   ends[STACK_ROOT] = STACK_WHOLE;
   focuses[STACK_ROOT] = self->first_focus;

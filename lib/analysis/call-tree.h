@@ -1,6 +1,6 @@
-/* The trie of functions that the views use, derived from the stash as it grows, with transforms applied. One
- * thread at a time updates it; any thread may read the nodes that a profile covers. Node ids are stable, and
- * a parent's id is lower than its children's. */
+/* The trie of functions that the views use, derived from the stash as it grows, with transforms applied and
+ * plumbing folded. One thread at a time updates it; any thread may read the nodes that a profile covers. Node
+ * ids are stable, and a parent's id is lower than its children's. */
 #pragma once
 
 #include "lib/analysis/selection.h"
@@ -24,7 +24,7 @@ CallTree *call_tree_new (Recording *recording, const Selection *selection);
 CallTree *call_tree_ref (CallTree *self);
 void call_tree_unref (CallTree *self);
 
-/* Whether it was made for this recording and these transforms. */
+/* Whether it was made for this recording, these transforms and this folding. */
 bool call_tree_fits (const CallTree *self, const Recording *recording, const Selection *selection);
 
 /* Maps the first `n_stacks` stacks to nodes, using the latest symbols. Returns the node of each stack, or

@@ -1,5 +1,6 @@
 #include "lib/analysis/extract.h"
 
+#include "lib/analysis/folding.h"
 #include "lib/analysis/sample-iter.h"
 #include "lib/model/fact-time.h"
 #include "lib/model/hosts.h"
@@ -22,6 +23,7 @@ typedef struct
   Catalog *to_catalog;
   Joiner *joiner;
   const Selection *selection;
+  Folding folding;
   const char *host; /* the only one to copy, or NULL */
   GPtrArray *hosts; /* those of `from` */
   int64_t shift_ns;
@@ -98,13 +100,16 @@ make_frame (Copier *self, FrameId id)
   Frame frame = *catalog_get_frame (self->from_catalog, id);
   Naming naming = *catalog_get_naming (self->from_catalog, id);
   g_autofree Location *locations = NULL;
+  uint32_t n_kept = 0;
 
   if (frame.type == FRAME_PROCESS)
     return recording_get_process_frame (self->to, copy_process (self, (ProcessId) frame.value));
 
   locations = g_new (Location, naming.n_locations);
   for (uint32_t i = 0; i < naming.n_locations; i++)
-    locations[i] = copy_location (self, naming.locations[i]);
+    if (!folding_hides (&self->folding, naming.locations[i].function))
+      locations[n_kept++] = copy_location (self, naming.locations[i]);
+  naming.n_locations = n_kept;
   if (frame.type == FRAME_NAME && naming.n_locations == 1)
     return catalog_intern_location (self->to_catalog, locations);
 
@@ -116,7 +121,8 @@ make_frame (Copier *self, FrameId id)
 }
 
 /* Copies the frame of `step`, which is a StackId, or a NodeId if there are transforms. Returns ID_NONE for a
- * process frame, because copy_stack() starts every stack with the process of the sample's thread. */
+ * folded frame, and for a process frame, because copy_stack() starts every stack with the process of the
+ * sample's thread. */
 static FrameId
 copy_step (Copier *self, StackCopies *copies, uint32_t step, StackEnd end)
 {
@@ -127,6 +133,8 @@ copy_step (Copier *self, StackCopies *copies, uint32_t step, StackEnd end)
 
   if (copies->tree != NULL ? catalog_get_function (self->from_catalog, id)->flags & FUNCTION_PROCESS
                            : catalog_get_frame (self->from_catalog, id)->type == FRAME_PROCESS)
+    return ID_NONE;
+  if (copies->tree == NULL && folding_hides_frame (&self->folding, id))
     return ID_NONE;
   if (copies->tree != NULL && id == FUNCTION_ID_TRUNCATED)
     return catalog_intern_frame (self->to_catalog, &(Frame){ FRAME_CUT, ID_NONE, end });
@@ -418,6 +426,7 @@ copy (Joiner *joiner,
     .to_catalog = recording_get_catalog (joiner_get_recording (joiner)),
     .joiner = joiner,
     .selection = selection,
+    .folding = folding_for (from, selection),
     .host = host,
     .hosts = hosts_list (from),
     .stacks.tree = selection->transforms->len > 0 ? call_tree_new (from, selection) : NULL,
@@ -442,10 +451,19 @@ copy (Joiner *joiner,
   g_array_unref (self.pending);
 }
 
+static Selection *
+select_every_frame (void)
+{
+  Selection *all = selection_new ();
+
+  all->shows_runtime = true;
+  return all;
+}
+
 void
 extract_into (Joiner *joiner, Recording *recording, const KindId *kinds)
 {
-  g_autoptr (Selection) all = selection_new ();
+  g_autoptr (Selection) all = select_every_frame ();
 
   copy (joiner, recording, all, NULL, kinds, recording_get_n_kinds (recording));
 }
@@ -499,7 +517,7 @@ Recording *
 extract_host (Recording *recording, const char *host, GError **error)
 {
   g_autoptr (GPtrArray) hosts = hosts_list (recording);
-  g_autoptr (Selection) all = selection_new ();
+  g_autoptr (Selection) all = select_every_frame ();
   g_autofree char *names = NULL;
 
   if (hosts_contain (hosts, host))

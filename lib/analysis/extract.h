@@ -6,7 +6,8 @@
 #include "lib/model/joiner.h"
 
 /* Copies every kind unless the selection names one. With transforms, the frames of the copy are names without
- * addresses. Marks, counter values and losses are filtered by the time range only. */
+ * addresses. Folded plumbing is left out. Marks, counter values and losses are filtered by the time range
+ * only. */
 Recording *extract_selection (Recording *recording, const Selection *selection);
 
 /* The processes, marks and counters of one host, with the host suffix removed from their names. Losses have

@@ -18,6 +18,7 @@ static const struct
   [CODE_KERNEL] = { "Kernel", { { 0xe3c2ee, 0xc4a2e6 }, { 0x7e468e, 0x5f449a } } },
   [CODE_INLINED] = { "Inlined", { { 0xc8e8a8, 0x94d49c }, { 0x4c742c, 0x286e48 } } },
   [CODE_JIT] = { "JIT", { { 0xf7f0a0, 0xe6d868 }, { 0x74701c, 0x625a14 } } },
+  [CODE_SCRIPT] = { "Script", { { 0x9ceee0, 0x5cd2c8 }, { 0x0e7a74, 0x0a6468 } } },
   [CODE_OTHER] = { "Other", { { 0xdedee2, 0xc8c9d0 }, { 0x5a5c62, 0x494b52 } } },
 };
 
@@ -50,6 +51,8 @@ code_class_of (const Function *function)
     return CODE_OTHER;
   if (function->flags & FUNCTION_KERNEL)
     return CODE_KERNEL;
+  if (function->flags & FUNCTION_SCRIPT)
+    return function->flags & FUNCTION_UNNAMED ? CODE_OTHER : CODE_SCRIPT;
   if (function->flags & FUNCTION_INLINED)
     return CODE_INLINED;
   if (function->flags & FUNCTION_JIT)

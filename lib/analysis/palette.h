@@ -11,6 +11,7 @@ typedef enum
   CODE_KERNEL,
   CODE_INLINED,
   CODE_JIT,
+  CODE_SCRIPT,
   CODE_OTHER, /* processes, markers and `[unknown]` */
   N_CODE_CLASSES,
 } CodeClass;

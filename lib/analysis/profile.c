@@ -1,6 +1,7 @@
 #include "lib/analysis/profile.h"
 
 #include "lib/analysis/flat-costs.h"
+#include "lib/analysis/folding.h"
 #include "lib/analysis/sample-iter.h"
 #include "lib/analysis/share.h"
 #include "lib/util/memory.h"
@@ -310,7 +311,7 @@ profile_new_with_tree (Recording *recording, const Selection *selection, CallTre
 Profile *
 profile_new_flat (Recording *recording, const Selection *selection)
 {
-  return selection != NULL && selection->transforms->len > 0
+  return (selection != NULL && selection->transforms->len > 0) || folding_for (recording, selection).is_active
              ? profile_new (recording, selection)
              : build_profile (recording, selection_copy (selection), NULL);
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "lib/analysis/folding.h"
+
 struct Search
 {
   char *text;
@@ -11,6 +13,7 @@ struct Search
   size_t n_functions;
   FunctionCost heaviest;
   uint64_t weight;
+  Selection *selection; /* of the profile */
 };
 
 static bool
@@ -77,6 +80,7 @@ search_new (const Profile *profile, const char *text)
   self->text = g_utf8_make_valid (text, -1);
   self->folded_text = g_utf8_casefold (self->text, -1);
   self->heaviest.function = ID_NONE;
+  self->selection = selection_copy (profile_get_selection (profile));
   match_functions (self, profile);
   if (self->n_functions > 0)
     weigh_matches (self, profile);
@@ -97,6 +101,7 @@ search_clear (gpointer data)
   g_free (self->text);
   g_free (self->folded_text);
   g_free (self->matches);
+  selection_free (self->selection);
 }
 
 void
@@ -149,6 +154,7 @@ search_match_stacks (const Search *self, const Recording *recording)
   const BlockArray *nodes = stack_stash_get_nodes (recording_get_stash (recording));
   const size_t n_stacks = block_array_length (nodes);
   const uint32_t n_frames = catalog_get_n_frames (catalog);
+  const Folding folding = folding_for (recording, self->selection);
   g_autofree bool *frames = g_new0 (bool, n_frames);
   bool *stacks = g_new0 (bool, n_stacks);
 
@@ -161,6 +167,7 @@ search_match_stacks (const Search *self, const Recording *recording)
           const Function *function = catalog_get_function (catalog, naming->locations[i].function);
 
           frames[frame] =
+              !folding_hides (&folding, naming->locations[i].function) &&
               search_matches_names (self, function->name, catalog_get_module_name (catalog, function));
         }
     }

@@ -24,7 +24,7 @@ uint64_t search_get_weight (const Search *self);
 /* Whether the text is in a name or a module, either of which may be NULL: for rows of another profile. */
 bool search_matches_names (const Search *self, const char *name, const char *module);
 
-/* Whether each stack so far has a match in it, by StackId. The caller frees it. */
+/* Whether each stack so far has a match that is not folded, by StackId. The caller frees it. */
 bool *search_match_stacks (const Search *self, const Recording *recording);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Search, search_unref)

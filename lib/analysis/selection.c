@@ -63,6 +63,7 @@ selection_copy (const Selection *self)
     selection_add_condition (copy, condition_at (self, i)->field, condition_at (self, i)->value,
                              condition_at (self, i)->keeps);
   copy->split = g_strdup (self->split);
+  copy->shows_runtime = self->shows_runtime;
   return copy;
 }
 

@@ -63,9 +63,11 @@ typedef struct
   /* The field whose value is appended to each stack as a marker frame. With NULL, profiles split waits by
    * their state, and exports split nothing. */
   char *split;
+
+  bool shows_runtime; /* plumbing is not folded; see folding.h */
 } Selection;
 
-/* Everything, of the default kind. */
+/* Everything, of the default kind, with plumbing folded. */
 Selection *selection_new (void);
 
 /* NULL gives the same as selection_new(). */

@@ -1,4 +1,5 @@
 /* Lists the parts of a recording that a format cannot store. */
+#include "lib/analysis/folding.h"
 #include "lib/formats/format.h"
 
 static FormatKeeps
@@ -57,13 +58,14 @@ format_describe_drops (const Format *self, const Recording *recording, const Sel
     { FORMAT_KEEPS_KINDS, "the other kinds" }, { FORMAT_KEEPS_TIMES, "times" },
     { FORMAT_KEEPS_THREADS, "threads" },       { FORMAT_KEEPS_NAMES, "function names" },
     { FORMAT_KEEPS_LINES, "source lines" },    { FORMAT_KEEPS_MARKS, "marks" },
-    { FORMAT_KEEPS_COUNTERS, "counters" },
+    { FORMAT_KEEPS_COUNTERS, "counters" },     { FORMAT_KEEPS_PLUMBING, "the runtime's own frames" },
   };
   const Measure measure =
       selection != NULL ? selection_find_measure (selection, recording) : measure_find (recording, NULL);
+  const FormatKeeps folded = folding_for (recording, selection).is_active ? FORMAT_KEEPS_PLUMBING : 0;
   const FormatKeeps dropped =
-      find_contents (recording,
-                     selection != NULL && selection_names_kind (selection) ? measure.id : ID_NONE) &
+      (folded | find_contents (recording, selection != NULL && selection_names_kind (selection) ? measure.id
+                                                                                                : ID_NONE)) &
       ~self->keeps;
   const char *names[G_N_ELEMENTS (parts) + 1];
   size_t n_names = 0;

@@ -1,6 +1,7 @@
 #include "lib/formats/format.h"
 
 #include "lib/analysis/extract.h"
+#include "lib/analysis/folding.h"
 
 const Format *const *
 formats_get_all (void)
@@ -28,14 +29,16 @@ bool
 format_write (
     const Format *self, Recording *recording, const Selection *selection, Output *output, GError **error)
 {
+  g_autoptr (Selection) written = selection_copy (selection);
+
+  written->shows_runtime |= (self->keeps & FORMAT_KEEPS_PLUMBING) != 0;
+
   const bool is_part =
-      selection != NULL && (!selection_is_whole (selection) ||
-                            (selection->kind != NULL &&
-                             (self->keeps & FORMAT_KEEPS_KINDS ||
-                              selection_find_measure (selection, recording).weighing != WEIGH_AS_RECORDED)));
-  g_autoptr (Recording) part = is_part ? extract_selection (recording, selection) : recording_ref (recording);
-  const WriteJob job = { output, part,
-                         recording_find_kind (part, selection != NULL ? selection->kind : NULL) };
+      !selection_is_whole (written) || folding_for (recording, written).is_active ||
+      (written->kind != NULL && (self->keeps & FORMAT_KEEPS_KINDS ||
+                                 selection_find_measure (written, recording).weighing != WEIGH_AS_RECORDED));
+  g_autoptr (Recording) part = is_part ? extract_selection (recording, written) : recording_ref (recording);
+  const WriteJob job = { output, part, recording_find_kind (part, written->kind) };
 
   return self->write (&job, error);
 }

@@ -21,7 +21,7 @@ typedef struct
 typedef struct
 {
   Output *output;
-  Recording *recording; /* holds just what was selected, and no longer grows */
+  Recording *recording; /* holds just what was selected, already folded, and no longer grows */
   KindId kind;          /* the one to write if the format holds one, else to put first; may be ID_NONE */
 } WriteJob;
 
@@ -35,6 +35,7 @@ typedef enum
   FORMAT_KEEPS_LINES = 1 << 4,
   FORMAT_KEEPS_MARKS = 1 << 5,
   FORMAT_KEEPS_COUNTERS = 1 << 6,
+  FORMAT_KEEPS_PLUMBING = 1 << 7, /* with its flag, so it is written even if the selection folds it */
 } FormatKeeps;
 
 enum

@@ -274,6 +274,33 @@ START_TEST (each_process_is_told_of_its_own_runtime)
 }
 END_TEST
 
+START_TEST (flags_are_advised_only_for_a_process_without_script_frames)
+{
+  g_autoptr (Recording) recording = recording_new ();
+  const Builder read = builder_for_process (recording, "java", NULL);
+  const Builder unread = builder_for_process (recording, "java", NULL);
+  const Builder mapped = builder_for_process (recording, "node", NULL);
+  const FrameId method = add_frame (&read, BINARY_FILE, "App.java", NAMES_NONE, FUNCTION_SCRIPT);
+
+  add_samples (&read, 40, STACK_CUT_BROKEN, add_jit_frame (&read), ID_NONE);
+  add_samples (&unread, 30, STACK_CUT_BROKEN, add_jit_frame (&unread), ID_NONE);
+  add_samples (&read, 20, STACK_CUT_BROKEN, method, method);
+  add_samples (&mapped, 10, STACK_WHOLE, add_frame (&mapped, BINARY_FILE, "/bin/node", NAMES_SYMBOLS, 0),
+               add_frame (&mapped, BINARY_ANONYMOUS, "[anonymous]", NAMES_SYMBOLS, FUNCTION_JIT));
+
+  g_autoptr (Trust) trust = trust_of (recording);
+
+  ck_assert_uint_eq (trust->doubts->len, 6);
+  assert_doubt (trust, 0, DOUBT_BROKEN, 40, "[anonymous]", "A few are normal");
+  assert_doubt (trust, 1, DOUBT_BROKEN, 30, "[anonymous]", "-XX:+PreserveFramePointer");
+  ck_assert (g_str_has_prefix (g_array_index (trust->doubts, Doubt, 1).remedy, "Record with stashprof-cli"));
+  assert_doubt (trust, 2, DOUBT_BROKEN, 20, NULL, "the inner frames are right");
+  assert_doubt (trust, 3, DOUBT_UNNAMED, 40, "[anonymous]", "the runtime's stubs");
+  assert_doubt (trust, 4, DOUBT_UNNAMED, 30, "[anonymous]", "-XX:+DumpPerfMapAtExit");
+  assert_doubt (trust, 5, DOUBT_UNREAD, 30, NULL, "Record with stashprof-cli");
+}
+END_TEST
+
 START_TEST (each_module_is_told_of_its_own_compiler)
 {
   g_autoptr (Recording) recording = recording_new ();

@@ -37,16 +37,32 @@ cut_at (char *text, char separator)
   return found + 1;
 }
 
+static FunctionFlags
+choose_flags (const char *name, const char *path)
+{
+  return (g_str_has_prefix (name, "sys_") ? FUNCTION_KERNEL : 0) |
+         (g_str_has_prefix (name, "vm_") ? FUNCTION_PLUMBING : 0) |
+         (g_str_has_prefix (name, "[unknown") || strstr (name, "+0x") != NULL ? FUNCTION_UNNAMED : 0) |
+         ((path != NULL && g_str_has_suffix (path, ".py")) || strstr (name, " Python ") != NULL
+              ? FUNCTION_SCRIPT
+              : 0);
+}
+
 static FrameId
 intern_frame (Catalog *catalog, char *text)
 {
   const Module module = { .path = cut_at (text, '@') };
   const char *line = cut_at (text, ':');
+  const char *first_line = cut_at (text, '#');
+  const FunctionFlags flags = choose_flags (text, module.path);
   const Function function = {
     .name = text,
-    .file = line != NULL ? "/src/sketch.c" : NULL,
+    .file = flags & FUNCTION_SCRIPT ? module.path
+            : line != NULL          ? "/src/sketch.c"
+                                    : NULL,
     .module = module.path != NULL ? catalog_intern_module (catalog, &module) : ID_NONE,
-    .flags = g_str_has_prefix (text, "sys_") ? FUNCTION_KERNEL : 0,
+    .flags = flags,
+    .start = first_line != NULL ? g_ascii_strtoull (first_line, NULL, 10) : 0,
   };
   const Location location = {
     .function = catalog_intern_function (catalog, &function),

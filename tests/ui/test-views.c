@@ -289,6 +289,35 @@ START_TEST (the_status_bar_and_the_summary_tell_what_has_no_name_or_no_stack)
 }
 END_TEST
 
+START_TEST (the_menu_unfolds_the_runtime_under_a_script)
+{
+  g_autoptr (Driver) driver = driver_new ();
+  g_autoptr (Recording) recording = sketch_new (NULL);
+  const ThreadId python = sketch_add_thread (recording, "python3", 10, 10);
+  const char *script = keep (g_canonicalize_filename ("job.py", NULL));
+
+  for (int ms = 0; ms < 3; ms++)
+    sketch_add_sample (recording, python, ms, textf ("main;vm_loop;work#4:6@%s;vm_add", script), 1);
+  sketch_add_sample (recording, sketch_add_thread (recording, "perl", 20, 20), 3, "main@perl;run@perl", 1);
+  shell_output ("seq 9 > job.py");
+  ck_assert (format_save (&format_stashprof, recording, NULL, "p.stashprof", NULL, NULL));
+
+  driver_launch (driver, "p.stashprof");
+  ck_assert_ptr_null (strstr (driver_wait_for_rows (driver, "Functions", "75.00%|75.00%|work|"), "vm_"));
+  driver_wait_for (driver, "25.0% of the time in an interpreter that was not read (Perl)");
+  driver_press (driver, "F10");
+  driver_click (driver, "Show Runtime Frames");
+  driver_wait_for_rows (driver, "Functions", "75.00%|75.00%|vm_add|");
+  driver_press (driver, "Escape ctrl+z");
+  driver_wait_for_rows (driver, "Functions", "75.00%|75.00%|work|");
+  driver_press (driver, "alt+2");
+  driver_wait_for (driver, "label: Script");
+  driver_press (driver, "alt+3");
+  driver_wait_for (driver, "job.py, line 6: total 75.00% (3 samples), self 75.00% (3 samples)");
+  driver_end (driver, SIGTERM);
+}
+END_TEST
+
 static const char *
 read_flame (Driver *driver)
 {

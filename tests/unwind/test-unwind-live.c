@@ -38,7 +38,8 @@ record (const char *arguments)
 {
   return shell_output (
       "stashprof-cli record --engine perf --unwind %s -F 2000 -o out.stashprof %s > /dev/null && "
-      "stashprof-cli convert out.stashprof --to folded -o - | grep -vF ';" UNSAMPLED_BRIEF " '",
+      "stashprof-cli convert out.stashprof --show-runtime --to folded -o - | grep -vF ';" UNSAMPLED_BRIEF
+      " '",
       unwind_mode, arguments);
 }
 

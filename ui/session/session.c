@@ -144,6 +144,7 @@ bool
 profiles_differ_in_shape (const Profile *before, const Profile *after)
 {
   return profile_get_kind (before) != profile_get_kind (after) ||
+         profile_get_selection (before)->shows_runtime != profile_get_selection (after)->shows_runtime ||
          profile_get_selection (before)->transforms->len != profile_get_selection (after)->transforms->len;
 }
 

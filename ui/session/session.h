@@ -60,5 +60,5 @@ void session_set_search_text (Session *self, const char *text);
 /* For opening a second file with the same options. */
 const MachineOptions *session_get_machine_options (Session *self);
 
-/* Whether two profiles differ in their kind or their number of transforms. */
+/* Whether two profiles differ in their kind, their folding or their number of transforms. */
 bool profiles_differ_in_shape (const Profile *before, const Profile *after);

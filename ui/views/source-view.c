@@ -248,6 +248,7 @@ static void
 explain_absence (SourceView *self, const Listing *listing)
 {
   const LineCosts *costs = listing->costs;
+  const Function *function = catalog_get_function (profile_get_catalog (listing->profile), costs->function);
   g_autofree char *name = name_function (listing);
   g_autofree char *body = NULL;
 
@@ -262,6 +263,10 @@ explain_absence (SourceView *self, const Listing *listing)
   else if (costs->function == FUNCTION_ID_EVERYTHING)
     body = g_strdup ("The profile has no line numbers. They need a program built with -g, or its debug "
                      "package, and a format that keeps them.");
+  else if (function->flags & FUNCTION_SCRIPT)
+    body = g_strdup_printf (
+        "The profile has no line numbers for %s: its runtime gave none, or the format does not keep them.",
+        name);
   else
     body =
         g_strdup_printf ("The profile has no line numbers for %s. Choose another function, build with -g, or "

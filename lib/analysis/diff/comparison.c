@@ -382,6 +382,7 @@ judge_functions (Comparison *self)
       const ComparedFunction function = {
         .name = pair->name,
         .module = pair->module,
+        .is_script = (pair->flags & FUNCTION_SCRIPT) != 0,
         .functions = { pair->functions[SIDE_BEFORE], pair->functions[SIDE_AFTER] },
         .self = change_measure (&g_array_index (self->selves, Tally, i), &self->runs),
         .total = change_measure (&g_array_index (self->totals, Tally, i), &self->runs),

@@ -11,7 +11,8 @@ typedef struct Comparison Comparison;
 typedef struct
 {
   const char *name;
-  const char *module;            /* or NULL */
+  const char *module; /* or NULL */
+  bool is_script;
   FunctionId functions[N_SIDES]; /* in each side's last profile; ID_NONE if that lacks it */
   Change self;
   Change total;

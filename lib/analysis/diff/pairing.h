@@ -15,7 +15,8 @@ typedef struct
 /* Finds the functions of `profile` among `pairs`, an array of Pair, and appends the others. `indices` then
  * maps each FunctionId to its pair.
  *
- * Functions are matched by name and module. The rest are matched by name alone, and then the remaining
+ * Functions are matched by name and by the file name of their module, so a script's may move to another line
+ * or folder. The rest are matched by name alone, and then the remaining
  * processes with each other, but only if the match is unique: a program or a library may have been renamed
  * between the runs. */
 void pairing_add (GArray *pairs, const Profile *profile, Side side, IdMap *indices);

@@ -8,6 +8,7 @@ typedef enum
   DOUBT_STACKLESS,
   DOUBT_BROKEN,
   DOUBT_UNNAMED,
+  DOUBT_UNREAD,
   DOUBT_TRACING,
 } DoubtType;
 
@@ -15,7 +16,8 @@ typedef struct
 {
   DoubtType type;
   double percent;
-  char *module; /* the one to blame, or NULL */
-  char *cause;  /* a phrase: "stacks deeper than the 32 KB that were copied" */
-  char *remedy; /* a sentence */
+  char *module;         /* the one to blame, or NULL */
+  const char *language; /* of DOUBT_UNREAD; else NULL */
+  char *cause;          /* a phrase: "stacks deeper than the 32 KB that were copied" */
+  char *remedy;         /* a sentence */
 } Doubt;

@@ -336,10 +336,10 @@ doubt_explain_cut (Doubt *self, const Profile *profile, StackEnd end)
   if (end != STACK_CUT_COPY && end != STACK_CUT_SWITCH && end != STACK_CUT_UNREAD)
     return;
   if (was_unwound_in_kernel (profile))
-    remedy = g_strconcat (
-        "Stacks are copied only until the kernel has a binary's tables, and for Java, 32-bit code and a few "
-        "hand-written functions. ",
-        self->remedy, NULL);
+    remedy = g_strconcat ("Stacks are copied only until the kernel has a binary's tables, and for Java, "
+                          "JavaScript, 32-bit code "
+                          "and a few hand-written functions. ",
+                          self->remedy, NULL);
   else if (could_unwind_in_kernel (profile))
     remedy = g_strconcat (self->remedy, " As root, --unwind kernel needs no copy.", NULL);
   if (remedy != NULL)
@@ -349,14 +349,18 @@ doubt_explain_cut (Doubt *self, const Profile *profile, StackEnd end)
     }
 }
 
-/* Returns `followed` if the process already had the runtime's option, and `general` if there is no advice
- * specific to the runtime. */
+/* Returns `followed` if the process needs no option of the runtime or already had it, and `general` if there
+ * is no advice specific to the runtime. */
 static const char *
 choose_advice (const RuntimeAdvice *advice,
-               const char *command_line,
+               const Generator *generator,
                const char *followed,
                const char *general)
 {
+  const char *command_line = generator->command_line;
+
+  if (generator->has_scripts)
+    return followed;
   if (advice == NULL || advice->text == NULL)
     return general;
   if (advice->option != NULL && command_line != NULL && strstr (command_line, advice->option) != NULL)
@@ -390,12 +394,15 @@ doubt_explain_dead_end (Doubt *self, const Profile *profile, const Blame *blame)
   const Module *module = blame->module;
   const Runtime *runtime = blame->generator.runtime;
 
-  if (module == NULL || module->type == BINARY_KERNEL)
+  if (blame->is_script)
+    explain (self, g_strdup ("stacks that end in a script's function, whose caller could not be read"),
+             "A few are normal, as the runtime enters or leaves a function; the inner frames are right.");
+  else if (module == NULL || module->type == BINARY_KERNEL)
     explain (self, g_strdup ("stacks with no usable user frame"),
              "A few are normal while a process starts or ends.");
   else if (module_is_generated (module))
     explain (self, g_strdup ("stacks that end in generated or unmapped code"),
-             choose_advice (runtime != NULL ? &runtime->for_stacks : NULL, blame->generator.command_line,
+             choose_advice (runtime != NULL ? &runtime->for_stacks : NULL, &blame->generator,
                             "A few are normal, as generated code enters or leaves a function.",
                             "If a JIT generated it, make that keep frame pointers."));
   else if (blame->quality == NAMES_NONE)
@@ -438,9 +445,12 @@ explain_generated (Doubt *self, const Profile *profile, const Generator *generat
   explain (self,
            g_strdup (advice != NULL && advice->text != NULL ? "code that a JIT generated"
                                                             : "addresses in no known file"),
-           choose_advice (advice, generator->command_line,
-                          "The runtime's /tmp/perf-PID.map lacks it, or was not there to be read.",
-                          advise_on_stray_addresses (profile)));
+           choose_advice (
+               advice, generator,
+               generator->has_scripts
+                   ? "Some are normal: the runtime's stubs, and code that it replaced before it was read."
+                   : "The runtime's /tmp/perf-PID.map lacks it, or was not there to be read.",
+               advise_on_stray_addresses (profile)));
 }
 
 static const char *
@@ -469,12 +479,25 @@ explain_stripped (Doubt *self, const Recording *recording, const Module *module)
     self->remedy = g_strdup ("Record a build that is not stripped.");
 }
 
+static void
+explain_unnamed_script (Doubt *self, const Profile *profile)
+{
+  self->cause = g_strdup ("functions of a script whose names could not be read, or failed their check");
+  self->remedy = g_strconcat ("A few are normal, as functions start, end or are compiled again.",
+                              could_unwind_in_kernel (profile)
+                                  ? " As root, --unwind kernel reads Python's frames at the sample itself."
+                                  : NULL,
+                              NULL);
+}
+
 void
 doubt_explain_unnamed (Doubt *self, const Profile *profile, const Blame *blame)
 {
   const Module *module = blame->module;
 
-  if (module_is_generated (module))
+  if (blame->is_script)
+    explain_unnamed_script (self, profile);
+  else if (module_is_generated (module))
     explain_generated (self, profile, &blame->generator);
   else if (module == NULL || !blame->has_offsets)
     explain (self, g_strdup ("frames that came with no name"),
@@ -495,6 +518,36 @@ doubt_explain_unnamed (Doubt *self, const Profile *profile, const Blame *blame)
   else
     explain (self, g_strdup_printf ("code of %s that no symbol covered", module->name),
              "Keep all of its symbols when linking; give assembly functions a .type and a .size.");
+}
+
+/* Interpreters that were not read */
+
+static const char *
+advise_on_unread (const Profile *profile, const Runtime *runtime)
+{
+  if (!runtime->is_readable)
+    return "Stashprof cannot read this language; for its functions, use a profiler made for it.";
+  if (find_recorder (profile) >= RECORDER_PERF_TOOL)
+    return "Record with stashprof-cli, which reads this language with no flag.";
+  return "Reading it takes the perf engine on x86-64, --unwind kernel or dwarf, and a known version; a note "
+         "names a version that is not.";
+}
+
+void
+doubt_explain_unread (Doubt *self, const Profile *profile, const UnreadRuntime *unread)
+{
+  const RecordedProcess process = recording_get_process (profile_get_recording (profile), unread->heaviest);
+  GString *cause = g_string_new (NULL);
+
+  g_string_printf (cause, "%s code in %s", unread->runtime->language,
+                   process.name != NULL ? process.name : "a process");
+  if (process.pid != PID_UNKNOWN)
+    g_string_append_printf (cause, " (pid %d)", process.pid);
+  if (unread->n_processes > 1)
+    g_string_append_printf (cause, " and %u more", unread->n_processes - 1);
+  g_string_append (cause, ", which shows only as its interpreter's native frames");
+  self->language = unread->runtime->language;
+  explain (self, g_string_free (cause, FALSE), advise_on_unread (profile, unread->runtime));
 }
 
 void

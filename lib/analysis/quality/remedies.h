@@ -15,4 +15,5 @@ void doubt_explain_cut (Doubt *self, const Profile *profile, StackEnd end);
 
 void doubt_explain_dead_end (Doubt *self, const Profile *profile, const Blame *blame);
 void doubt_explain_unnamed (Doubt *self, const Profile *profile, const Blame *blame);
+void doubt_explain_unread (Doubt *self, const Profile *profile, const UnreadRuntime *unread);
 void doubt_explain_tracing (Doubt *self, TracingPart part);

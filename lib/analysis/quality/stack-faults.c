@@ -1,10 +1,19 @@
 #include "lib/analysis/quality/stack-faults.h"
 
+#include "lib/analysis/folding.h"
 #include "lib/util/memory.h"
 
 enum
 {
   PREFETCH_AHEAD = 32,
+};
+
+/* Before ranking, an array of Blame has these entries, and then one for each module. */
+enum
+{
+  BLAME_NO_MODULE,
+  BLAME_SCRIPTS,
+  BLAME_FIRST_MODULE,
 };
 
 /* Placeholder frames that replace a whole stack trace. They are matched by name, so that they are also
@@ -36,6 +45,9 @@ typedef struct
   bool has_code;
   FrameId dead_end; /* the outermost frame of code, under STACK_CUT_BROKEN */
   uint64_t weight;
+  uint64_t runtime_weight; /* as in ProcessCode */
+  bool has_scripts;
+  bool has_jit_names;
 } Start;
 
 /* The unnamed frames that get the same advice: those of one module, type and quality of names. */
@@ -51,14 +63,19 @@ typedef struct
 {
   ModuleId module;
   FrameType type : 3;
-  uint32_t unnamed : 29; /* the index of its Unnamed */
+  uint32_t is_folded : 1;
+  uint32_t is_script : 1;
+  uint32_t is_jit_name : 1;
+  uint32_t unnamed : 26; /* the index of its Unnamed */
 } FrameKey;
 
 /* The indices of the Start and the Unnamed that a stack's weight goes to. */
 typedef struct
 {
   uint32_t start;
-  uint32_t unnamed;
+  uint32_t unnamed : 26;
+  uint32_t ends_unnamed : 1; /* its innermost frame that is not folded is of that Unnamed */
+  uint32_t is_in_runtime : 1;
 } StackKey;
 
 G_STATIC_ASSERT (N_FRAME_TYPES <= 1 << 3);
@@ -67,6 +84,7 @@ typedef struct
 {
   StackFaults *faults;
   const Catalog *catalog;
+  Folding folding;
   const BlockArray *nodes;
   uint32_t n_stacks;
   const uint64_t *own; /* by stack */
@@ -94,8 +112,8 @@ get_module (const Tally *self, FrameId frame)
 static uint32_t
 intern_unnamed (Tally *self, IdMap *indices, FrameId frame, FrameKey key)
 {
-  const uint64_t group_key =
-      id_pair (key.module, catalog_get_naming (self->catalog, frame)->quality * N_FRAME_TYPES + key.type);
+  const uint32_t sort = catalog_get_naming (self->catalog, frame)->quality * N_FRAME_TYPES + key.type;
+  const uint64_t group_key = id_pair (key.module, 2 * sort + key.is_script);
 
   if (id_map_lookup (indices, group_key) == ID_NONE)
     {
@@ -115,9 +133,16 @@ list_frames (Tally *self)
   for (FrameId frame = 0; frame < n_frames; frame++)
     {
       const Function *function = catalog_get_outer_function (self->catalog, frame);
+      const FunctionFlags flags = function != NULL ? function->flags : 0;
 
-      keys[frame] = (FrameKey){ get_module (self, frame), catalog_get_frame (self->catalog, frame)->type, 0 };
-      if (function != NULL && function->flags & FUNCTION_UNNAMED)
+      keys[frame] = (FrameKey){
+        .module = get_module (self, frame),
+        .type = catalog_get_frame (self->catalog, frame)->type,
+        .is_folded = folding_hides_frame (&self->folding, frame),
+        .is_script = (flags & FUNCTION_SCRIPT) != 0,
+        .is_jit_name = (flags & (FUNCTION_JIT | FUNCTION_UNNAMED)) == FUNCTION_JIT,
+      };
+      if (flags & FUNCTION_UNNAMED && !keys[frame].is_folded)
         keys[frame].unnamed = intern_unnamed (self, &indices, frame, keys[frame]);
     }
   return keys;
@@ -165,7 +190,8 @@ find_start (Tally *self, StackId stack, FrameKey key, uint32_t above)
     }
   self->has_return_addresses |= key.type == FRAME_RETURN;
   if (start.end == STACK_CUT_BROKEN)
-    return add_start (self, (Start){ start.process, start.end, true, frame, 0 });
+    return add_start (
+        self, (Start){ .process = start.process, .end = start.end, .has_code = true, .dead_end = frame });
   if (start.end == STACK_WHOLE)
     weigh_lone_frame (self, frame, key, (double) self->own[stack]);
   return above + 1;
@@ -193,6 +219,7 @@ weigh_stacks (Tally *self)
       const StackNode ahead =
           *block_array_at (self->nodes, StackNode, stack + MIN (PREFETCH_AHEAD, self->n_stacks - 1 - stack));
       const FrameKey frame = frames[node.frame];
+      const bool tells_generator = frame.module != ID_NONE && is_wanted[frame.module];
       StackKey key = keys[node.parent];
 
       __builtin_prefetch (&keys[ahead.parent]);
@@ -202,14 +229,19 @@ weigh_stacks (Tally *self)
       else
         key.start = find_start (self, stack, frame, key.start);
       key.unnamed = frame.unnamed != 0 ? frame.unnamed : key.unnamed;
+      key.ends_unnamed = frame.is_folded ? key.ends_unnamed : frame.unnamed != 0;
+      key.is_in_runtime |= tells_generator;
       keys[stack] = key;
 
       Start *start = &g_array_index (self->starts, Start, key.start);
 
       start->weight += self->own[stack];
+      start->runtime_weight += key.is_in_runtime ? self->own[stack] : 0;
+      start->has_scripts |= frame.is_script;
+      start->has_jit_names |= frame.is_jit_name;
       unnamed[key.unnamed].total += self->own[stack];
-      unnamed[frame.unnamed].own += self->own[stack];
-      if (frame.module != ID_NONE && is_wanted[frame.module] && last_users[frame.module] != start->process)
+      unnamed[key.unnamed].own += key.ends_unnamed ? self->own[stack] : 0;
+      if (tells_generator && last_users[frame.module] != start->process)
         {
           last_users[frame.module] = start->process;
           g_array_append_vals (self->uses, &(ModuleUse){ frame.module, start->process }, 1);
@@ -219,13 +251,16 @@ weigh_stacks (Tally *self)
 
 /* What the pass found */
 
-/* Before ranking, `blames` is indexed by ModuleId + 1; index 0 is for frames with no module. */
 static Blame *
 find_blame (const Tally *self, GArray *blames, FrameId frame)
 {
   const Naming *naming = catalog_get_naming (self->catalog, frame);
-  const ModuleId module = get_module (self, frame);
-  const uint32_t index = module != ID_NONE ? module + 1 : 0;
+  const Function *function = catalog_get_outer_function (self->catalog, frame);
+  const bool is_script = function != NULL && function->flags & FUNCTION_SCRIPT;
+  const ModuleId module = is_script ? ID_NONE : get_module (self, frame);
+  const uint32_t index = module != ID_NONE ? BLAME_FIRST_MODULE + module
+                         : is_script       ? BLAME_SCRIPTS
+                                           : BLAME_NO_MODULE;
 
   if (index >= blames->len)
     g_array_set_size (blames, index + 1);
@@ -233,6 +268,7 @@ find_blame (const Tally *self, GArray *blames, FrameId frame)
   Blame *blame = &g_array_index (blames, Blame, index);
 
   blame->module = module != ID_NONE ? catalog_get_module (self->catalog, module) : NULL;
+  blame->is_script = is_script;
   blame->quality = MAX (blame->quality, naming->quality);
   blame->has_offsets |= catalog_get_frame (self->catalog, frame)->type != FRAME_NAME;
   return blame;
@@ -279,6 +315,31 @@ report_unnamed (Tally *self)
     }
 }
 
+/* Returns an array of ProcessCode. */
+static GArray *
+sum_processes (const Tally *self, const Recording *recording)
+{
+  GArray *processes = g_array_new (FALSE, TRUE, sizeof (ProcessCode));
+
+  g_array_set_size (processes, recording_get_n_processes (recording));
+  for (guint i = 1; i < self->starts->len; i++)
+    {
+      const Start *start = &g_array_index (self->starts, Start, i);
+
+      if (start->process >= processes->len)
+        continue;
+
+      ProcessCode *code = &g_array_index (processes, ProcessCode, start->process);
+
+      code->has_scripts |= start->has_scripts;
+      code->has_jit_names |= start->has_jit_names;
+      code->weight += start->weight;
+      code->runtime_weight += start->runtime_weight;
+    }
+  runtimes_find (recording, self->uses, processes);
+  return processes;
+}
+
 /* Blame */
 
 static double
@@ -290,17 +351,19 @@ get_reach (const Blame *blame)
 static void
 group_by_runtime (GArray *blames, const Generator *generators)
 {
-  g_autoptr (GHashTable) groups = g_hash_table_new (NULL, NULL);
+  g_autoptr (GHashTable) with_scripts = g_hash_table_new (NULL, NULL);
+  g_autoptr (GHashTable) without_scripts = g_hash_table_new (NULL, NULL);
 
-  for (guint i = 1; i < blames->len; i++)
+  for (guint i = BLAME_FIRST_MODULE; i < blames->len; i++)
     {
       Blame *blame = &g_array_index (blames, Blame, i);
 
       if (!module_is_generated (blame->module))
         continue;
-      blame->generator = generators[i - 1];
+      blame->generator = generators[i - BLAME_FIRST_MODULE];
 
       /* Merge the lighter entry into the heavier one. */
+      GHashTable *groups = blame->generator.has_scripts ? with_scripts : without_scripts;
       Blame *other = g_hash_table_lookup (groups, blame->generator.runtime);
       Blame *kept = other != NULL && get_reach (other) >= get_reach (blame) ? other : blame;
       Blame *dropped = kept == blame ? other : blame;
@@ -341,10 +404,12 @@ stack_faults_new (const Profile *profile, double least_weight)
   g_autoptr (GArray) starts = g_array_set_size (g_array_new (FALSE, TRUE, sizeof (Start)), 1);
   g_autoptr (GArray) unnamed = g_array_set_size (g_array_new (FALSE, TRUE, sizeof (Unnamed)), 1);
   g_autoptr (GArray) uses = g_array_new (FALSE, FALSE, sizeof (ModuleUse));
+  g_autoptr (GArray) processes = NULL;
   g_autofree Generator *generators = NULL;
   Tally tally = {
     .faults = self,
     .catalog = profile_get_catalog (profile),
+    .folding = folding_for (recording, profile_get_selection (profile)),
     .nodes = stack_stash_get_nodes (recording_get_stash (recording)),
     .starts = starts,
     .unnamed = unnamed,
@@ -358,7 +423,9 @@ stack_faults_new (const Profile *profile, double least_weight)
   weigh_stacks (&tally);
   report_starts (&tally);
   report_unnamed (&tally);
-  generators = generators_find (recording, uses);
+  processes = sum_processes (&tally, recording);
+  self->unread = runtimes_list_unread (recording, processes);
+  generators = generators_find (recording, uses, processes);
   rank_blames (self->dead_ends, generators, least_weight);
   rank_blames (self->unnamed_modules, generators, least_weight);
   return self;
@@ -371,5 +438,6 @@ stack_faults_free (StackFaults *self)
     return;
   g_array_unref (self->dead_ends);
   g_array_unref (self->unnamed_modules);
+  g_array_unref (self->unread);
   g_free (self);
 }

@@ -27,6 +27,7 @@ typedef struct
 {
   const Module *module; /* or NULL */
   Generator generator;  /* one Blame covers the JIT code of all processes of a runtime */
+  bool is_script;       /* one Blame, with no module, covers all script frames */
   NameQuality quality;
   bool has_offsets; /* without offsets, no binary can symbolize the frames */
   double weight;
@@ -37,9 +38,10 @@ typedef struct
 {
   double stackless[N_LACKS];
   double cut[N_STACK_ENDS]; /* of the stacks that have some frames */
-  double unnamed;           /* of the stacks whose innermost frame has no name */
+  double unnamed;           /* of the stacks whose innermost unfolded frame has no name */
   GArray *dead_ends;        /* of Blame, greatest first: those that reach the least weight */
   GArray *unnamed_modules;  /* the same */
+  GArray *unread;           /* of UnreadRuntime */
 } StackFaults;
 
 StackFaults *stack_faults_new (const Profile *profile, double least_weight);

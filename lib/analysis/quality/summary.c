@@ -186,6 +186,8 @@ add_trust (GArray *rows, const Profile *profile)
   add_doubts (rows, trust, DOUBT_STACKLESS, "No stack", trust->stackless_percent);
   add_doubts (rows, trust, DOUBT_BROKEN, "Broken stacks", trust->broken_percent);
   add_doubts (rows, trust, DOUBT_UNNAMED, "Unnamed code", trust->unnamed_percent);
+  if (trust->unread_percent > 0)
+    add_doubts (rows, trust, DOUBT_UNREAD, "Interpreters not read", trust->unread_percent);
   if (trust->was_traced)
     add_doubts (rows, trust, DOUBT_TRACING, "Cost of tracing", trust->most_tracing_percent);
   for (size_t i = 0; i < G_N_ELEMENTS (losses); i++)

@@ -3,30 +3,44 @@
 #include <fnmatch.h>
 
 #define PATTERNS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define OR_ELSE(advice)                                                                                      \
+  "Record with stashprof-cli, which needs no flag for the versions that it reads. " advice                   \
+  " for other versions and tools."
 #define V8_STACKS "V8 keeps frame pointers, except as it enters or leaves a function; no option changes that."
 
-/* If a process has several runtimes, the first listed wins. Python is last, since it often only hosts
- * another. */
+/* If a process has several runtimes, the first listed wins. Python comes after the JITs, since it often only
+ * hosts one. */
 static const Runtime runtimes[] = {
   { PATTERNS ("java", "libjvm.so"),
     { "+DumpPerfMapAtExit",
-      "Run java, 17 or later, with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit." },
-    { "+PreserveFramePointer", "Run java with -XX:+PreserveFramePointer." } },
+      OR_ELSE ("Run java, 17 or later, with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit") },
+    { "+PreserveFramePointer", OR_ELSE ("Run java with -XX:+PreserveFramePointer") },
+    .language = "Java",
+    .is_readable = true },
   { PATTERNS ("node", "nodejs", "libnode.so*"),
-    { "--perf-basic-prof", "Run node with --perf-basic-prof." },
-    { NULL, V8_STACKS } },
+    { "--perf-basic-prof", OR_ELSE ("Run node with --perf-basic-prof") },
+    { NULL, V8_STACKS },
+    .language = "JavaScript",
+    .is_readable = true },
   { PATTERNS ("chrome", "chromium", "chromium-browse*"),
-    { "--perf-basic-prof", "Run the browser with --no-sandbox --js-flags=--perf-basic-prof." },
-    { NULL, V8_STACKS } },
+    .for_names = { "--perf-basic-prof", "Run the browser with --no-sandbox --js-flags=--perf-basic-prof." },
+    .for_stacks = { NULL, V8_STACKS } },
   { PATTERNS ("dotnet", "libcoreclr.so"),
-    { NULL, "Run the program with DOTNET_PerfMapEnabled=1." },
-    { NULL, ".NET keeps frame pointers, except in stubs and small methods; no option changes that." } },
-  { PATTERNS ("beam.smp"),
-    { "-JPperf", "Run erl with +JPperf true." },
-    { "-JPperf", "Run erl with +JPperf true." } },
+    .for_names = { NULL, "Run the program with DOTNET_PerfMapEnabled=1." },
+    .for_stacks = { NULL, ".NET keeps frame pointers, except in stubs and small methods; no option changes "
+                          "that." } },
+  { PATTERNS ("beam.smp"), .for_names = { "-JPperf", "Run erl with +JPperf true." },
+    .for_stacks = { "-JPperf", "Run erl with +JPperf true." } },
   { PATTERNS ("python", "python2*", "python3*", "libpython*"),
-    { NULL, NULL },
-    { NULL, "If -X perf generated it, use a Python that was built with frame pointers." } },
+    .for_stacks = { NULL,
+                    OR_ELSE ("If -X perf generated it, use a Python that was built with frame pointers") },
+    .language = "Python", .is_readable = true },
+  { PATTERNS ("ruby", "ruby[0-9]*", "libruby*"), .language = "Ruby" },
+  { PATTERNS ("php", "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*"), .language = "PHP" },
+  { PATTERNS ("perl", "perl5*", "libperl.so*"), .language = "Perl" },
+  { PATTERNS ("lua", "lua5*", "luajit*", "liblua*"), .language = "Lua" },
+  { PATTERNS ("awk", "[gmn]awk", "original-awk"), .language = "awk" },
+  { PATTERNS ("sh", "bash", "dash", "zsh", "ksh", "ksh93", "mksh", "tcsh", "fish"), .language = "shell" },
 };
 
 bool
@@ -51,16 +65,12 @@ module_tells_generator (const Module *module)
   return module_is_generated (module) || find_runtime (module->name) != NULL;
 }
 
-Generator *
-generators_find (const Recording *recording, const GArray *uses)
+void
+runtimes_find (const Recording *recording, const GArray *uses, GArray *processes)
 {
   const Catalog *catalog = recording_get_catalog (recording);
   const uint32_t n_modules = catalog_get_n_modules (catalog);
-  const uint32_t n_processes = recording_get_n_processes (recording);
   g_autofree const Runtime **of_module = g_new (const Runtime *, n_modules);
-  g_autofree const Runtime **of_process = g_new0 (const Runtime *, n_processes);
-  g_autofree const ModuleUse **last_uses = g_new0 (const ModuleUse *, n_modules);
-  Generator *generators = g_new0 (Generator, n_modules);
 
   for (ModuleId id = 0; id < n_modules; id++)
     of_module[id] = find_runtime (catalog_get_module (catalog, id)->name);
@@ -69,22 +79,87 @@ generators_find (const Recording *recording, const GArray *uses)
       const ModuleUse *use = &g_array_index (uses, ModuleUse, i);
       const Runtime *runtime = of_module[use->module];
 
-      if (use->process >= n_processes)
+      if (use->process >= processes->len || runtime == NULL)
         continue;
-      last_uses[use->module] = use;
-      if (runtime != NULL && (of_process[use->process] == NULL || runtime < of_process[use->process]))
-        of_process[use->process] = runtime;
+
+      ProcessCode *code = &g_array_index (processes, ProcessCode, use->process);
+
+      if (code->runtime == NULL || runtime < code->runtime)
+        code->runtime = runtime;
+    }
+  for (guint i = 0; i < uses->len; i++)
+    {
+      const ProcessId id = g_array_index (uses, ModuleUse, i).process;
+
+      if (id < processes->len && g_array_index (processes, ProcessCode, id).runtime == NULL)
+        g_array_index (processes, ProcessCode, id).runtime =
+            find_runtime (recording_get_process (recording, id).name);
+    }
+}
+
+Generator *
+generators_find (const Recording *recording, const GArray *uses, const GArray *processes)
+{
+  const Catalog *catalog = recording_get_catalog (recording);
+  const uint32_t n_modules = catalog_get_n_modules (catalog);
+  g_autofree const ModuleUse **last_uses = g_new0 (const ModuleUse *, n_modules);
+  Generator *generators = g_new0 (Generator, n_modules);
+
+  for (guint i = 0; i < uses->len; i++)
+    {
+      const ModuleUse *use = &g_array_index (uses, ModuleUse, i);
+
+      if (use->process < processes->len)
+        last_uses[use->module] = use;
     }
   for (ModuleId id = 0; id < n_modules; id++)
     if (last_uses[id] != NULL && module_is_generated (catalog_get_module (catalog, id)))
       {
-        const RecordedProcess process = recording_get_process (recording, last_uses[id]->process);
-        const Runtime *runtime = of_process[last_uses[id]->process];
+        const ProcessId process = last_uses[id]->process;
+        const ProcessCode *code = &g_array_index (processes, ProcessCode, process);
 
-        generators[id] =
-            (Generator){ runtime != NULL ? runtime : find_runtime (process.name), process.command_line };
+        generators[id] = (Generator){ code->runtime, recording_get_process (recording, process).command_line,
+                                      code->has_scripts };
       }
   return generators;
+}
+
+/* A program that only embeds a runtime counts with just the stacks that pass through it. */
+static uint64_t
+weigh_unread (const Recording *recording, ProcessId id, const ProcessCode *code)
+{
+  if (code->runtime == NULL || code->runtime->language == NULL || code->has_scripts || code->has_jit_names)
+    return 0;
+  return find_runtime (recording_get_process (recording, id).name) == code->runtime ? code->weight
+                                                                                    : code->runtime_weight;
+}
+
+GArray *
+runtimes_list_unread (const Recording *recording, const GArray *processes)
+{
+  UnreadRuntime sums[G_N_ELEMENTS (runtimes)] = { 0 };
+  GArray *list = g_array_new (FALSE, FALSE, sizeof (UnreadRuntime));
+
+  for (ProcessId id = 0; id < processes->len; id++)
+    {
+      const ProcessCode *code = &g_array_index (processes, ProcessCode, id);
+      const uint64_t weight = weigh_unread (recording, id, code);
+
+      if (weight == 0)
+        continue;
+
+      UnreadRuntime *sum = &sums[code->runtime - runtimes];
+
+      sum->runtime = code->runtime;
+      sum->n_processes++;
+      sum->weight += weight;
+      sum->heaviest = weight > sum->heaviest_weight ? id : sum->heaviest;
+      sum->heaviest_weight = MAX (weight, sum->heaviest_weight);
+    }
+  for (size_t i = 0; i < G_N_ELEMENTS (sums); i++)
+    if (sums[i].n_processes > 0)
+      g_array_append_val (list, sums[i]);
+  return list;
 }
 
 Toolchain

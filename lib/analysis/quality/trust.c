@@ -84,6 +84,20 @@ doubt_modules (Trust *self, const Profile *profile, DoubtType type, const GArray
 }
 
 static void
+doubt_runtimes (Trust *self, const Profile *profile, const GArray *runtimes)
+{
+  for (guint i = 0; i < runtimes->len; i++)
+    {
+      const UnreadRuntime *unread = &g_array_index (runtimes, UnreadRuntime, i);
+      const double percent = profile_get_percent (profile, unread->weight);
+
+      self->unread_percent += percent;
+      if (percent >= LEAST_PERCENT)
+        doubt_explain_unread (add_doubt (self, DOUBT_UNREAD, percent), profile, unread);
+    }
+}
+
+static void
 doubt_stacks (Trust *self, const Profile *profile)
 {
   const double total = (double) profile_get_total (profile);
@@ -108,6 +122,7 @@ doubt_stacks (Trust *self, const Profile *profile)
   self->unnamed_percent = share_get_percent (faults->unnamed, total);
   doubt_modules (self, profile, DOUBT_BROKEN, faults->dead_ends);
   doubt_modules (self, profile, DOUBT_UNNAMED, faults->unnamed_modules);
+  doubt_runtimes (self, profile, faults->unread);
 }
 
 static void
@@ -192,6 +207,26 @@ append_share (const Trust *self, GString *text, const char *share, const char *s
     g_string_append_printf (text, ", %s %s", share, state);
 }
 
+static void
+append_unread (const Trust *self, GString *text)
+{
+  g_autoptr (GString) languages = g_string_new (NULL);
+
+  for (guint i = 0; i < self->doubts->len; i++)
+    {
+      const Doubt *doubt = &g_array_index (self->doubts, Doubt, i);
+
+      if (doubt->type == DOUBT_UNREAD)
+        g_string_append_printf (languages, "%s%s", languages->len > 0 ? ", " : "", doubt->language);
+    }
+
+  g_autofree char *share = g_strdup_printf ("%.1f%%", self->unread_percent);
+  g_autofree char *state = g_strdup_printf ("in an interpreter that was not read (%s)", languages->str);
+
+  if (languages->len > 0)
+    append_share (self, text, share, state);
+}
+
 char *
 trust_describe_stacks (const Trust *self, double least_percent)
 {
@@ -213,6 +248,8 @@ trust_describe_stacks (const Trust *self, double least_percent)
 
         append_share (self, text, share, shares[i].state);
       }
+  if (self->unread_percent >= least_percent)
+    append_unread (self, text);
   if (self->was_traced && self->most_tracing_percent >= least_percent)
     {
       g_autofree char *share = trust_describe_tracing (self, 1);

@@ -1,5 +1,5 @@
-/* How far a profile can be trusted: the shares that are lost, stackless, truncated, unsymbolized or spent on
- * tracing, with causes and remedies. Any thread may call these. */
+/* How far a profile can be trusted: the shares that are lost, stackless, truncated, unsymbolized, in an
+ * interpreter that was not read or spent on tracing, with causes and remedies. Any thread may call these. */
 #pragma once
 
 #include "lib/analysis/profile.h"
@@ -10,7 +10,8 @@ typedef struct
   double lost_percent;         /* of the samples taken, over the whole recording */
   double stackless_percent;    /* the share of the selected weight that has no stack */
   double broken_percent;       /* the share whose stacks are truncated */
-  double unnamed_percent;      /* the share whose innermost frame has no name */
+  double unnamed_percent;      /* the share whose innermost unfolded frame has no name */
+  double unread_percent;       /* the share in interpreters that have no script frames */
   bool was_traced;             /* the weight is CPU time, and something was traced beside it */
   double tracing_percent;      /* the share that is known to be that tracing */
   double most_tracing_percent; /* the same, with the time that may be */
@@ -26,7 +27,8 @@ void trust_free (Trust *self);
 char *trust_describe_tracing (const Trust *self, int n_decimals);
 
 /* "2.0% of the time unnamed, 30.0% with no stack": the shares of the selected weight that reach
- * `least_percent`, or "" if none does. The caller frees it. */
+ * `least_percent`, or "" if none does. Interpreters are named only if they have a doubt. The caller frees it.
+ */
 char *trust_describe_stacks (const Trust *self, double least_percent);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Trust, trust_free)

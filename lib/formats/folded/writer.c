@@ -145,6 +145,7 @@ write_folded (const WriteJob *job, G_GNUC_UNUSED GError **error)
     return true;
   selection->kind = g_strdup (samples_get_kind (recording_get_samples (job->recording, job->kind))->name);
   selection_set_split (selection, SPLIT_NONE);
+  selection->shows_runtime = true;
   profile = profile_new (job->recording, selection);
 
   lines = (Lines){ .labels = g_ptr_array_new_with_free_func (g_free), .paths = stack_stash_new () };

@@ -24,6 +24,7 @@ typedef struct
 {
   const char *name; /* either may be NULL */
   const char *file;
+  uint64_t first_line;
 } FunctionRow;
 
 typedef struct
@@ -190,6 +191,7 @@ add_function (PprofTables *self, const PprofField *field, GError **error)
     .name =
         get_text_or_null (self, function->name_text != 0 ? function->name_text : function->linker_name_text),
     .file = get_text_or_null (self, function->file_text),
+    .first_line = (uint64_t) MAX (function->first_line, 0),
   };
 
   return table_add (&self->functions, function->id, &row, error);
@@ -223,6 +225,13 @@ name_frame (PprofTables *self, const Pprof__Line *line, EventFrame *frame)
   frame->offset = 0;
   frame->file = function->file;
   frame->line = line->number > 0 && line->number <= UINT32_MAX ? (uint32_t) line->number : 0;
+
+  /* A script is its own mapping. */
+  if (frame->file != NULL && g_strcmp0 (frame->module, frame->file) == 0)
+    {
+      frame->flags |= FUNCTION_SCRIPT;
+      frame->offset = function->first_line;
+    }
   if (is_made_up (function->name))
     frame->flags |= FUNCTION_UNNAMED;
 }

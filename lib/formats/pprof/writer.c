@@ -113,6 +113,7 @@ make_line (Writer *self, const Location *source)
   if (claim_id (&self->function_ids, id_pair (source->function, (uint32_t) function.file_text), &function.id))
     {
       function.name_text = pprof_stream_add_text (self->stream, known->name);
+      function.first_line = known->flags & FUNCTION_SCRIPT ? (int64_t) known->start : 0;
       pprof_stream_add (self->stream, functions, &function);
     }
   line.function_id = function.id;

@@ -118,6 +118,14 @@ read_frame (Reader *self)
       frame.flags |= json_read_boolean (json) ? FUNCTION_KERNEL : 0;
     else if (json_key_is (json, "inlined"))
       frame.flags |= json_read_boolean (json) ? FUNCTION_INLINED : 0;
+    else if (json_key_is (json, "script"))
+      frame.flags |= json_read_boolean (json) ? FUNCTION_SCRIPT : 0;
+    else if (json_key_is (json, "unnamed"))
+      frame.flags |= json_read_boolean (json) ? FUNCTION_UNNAMED : 0;
+
+  /* Our writer gives the line where a script's function starts, which is not where its time went. */
+  if (frame.flags & FUNCTION_SCRIPT)
+    frame.line = 0;
 
   /* Functions of one name in two files, such as Python's `<module>`, are two functions. */
   if (frame.offset == 0 && frame.file != NULL && frame.module == NULL)

@@ -42,6 +42,12 @@ write_frame (Output *output, const Catalog *catalog, const Location *location)
     write_text_member (output, "module", catalog_get_module (catalog, function->module)->path);
   if (function->start != 0)
     output_printf (output, ",\"start\":%" PRIu64, function->start);
+  if (function->flags & FUNCTION_SCRIPT && function->start != 0)
+    output_printf (output, ",\"line\":%" PRIu64, function->start);
+  if (function->flags & FUNCTION_SCRIPT)
+    output_puts (output, ",\"script\":true");
+  if (function->flags & FUNCTION_SCRIPT && function->flags & FUNCTION_UNNAMED)
+    output_puts (output, ",\"unnamed\":true");
   if (function->flags & FUNCTION_KERNEL)
     output_puts (output, ",\"kernel\":true");
   if (function->flags & FUNCTION_INLINED)

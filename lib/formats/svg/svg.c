@@ -165,6 +165,7 @@ write_svg (const WriteJob *job, G_GNUC_UNUSED GError **error)
 {
   g_autoptr (Selection) selection = selection_new ();
 
+  selection->shows_runtime = true;
   if (job->kind != ID_NONE)
     selection->kind = g_strdup (samples_get_kind (recording_get_samples (job->recording, job->kind))->name);
 
