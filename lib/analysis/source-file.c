@@ -23,6 +23,12 @@ source_file_find (const char *recorded, const char *const *folders)
   return g_file_test (recorded, G_FILE_TEST_EXISTS) ? g_strdup (recorded) : NULL;
 }
 
+bool
+source_file_is_label (const char *recorded)
+{
+  return (recorded[0] == '<' && g_str_has_suffix (recorded, ">")) || g_str_has_prefix (recorded, "node:");
+}
+
 static void
 append_line (GString *text, const char *line, size_t length)
 {

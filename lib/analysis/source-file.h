@@ -14,6 +14,9 @@ enum
  * `recorded` itself. NULL if none exists. The caller frees the path. */
 char *source_file_find (const char *recorded, const char *const *folders);
 
+/* Whether the name is a runtime's label for code that has no file, such as `<string>` or `node:fs`. */
+bool source_file_is_label (const char *recorded);
+
 /* Valid UTF-8 in which only "\n" ends a line, so that lines are numbered as a compiler numbers them.
  * The caller frees it. */
 char *source_file_read (const char *path, GError **error);

@@ -63,10 +63,8 @@ format_describe_drops (const Format *self, const Recording *recording, const Sel
   const Measure measure =
       selection != NULL ? selection_find_measure (selection, recording) : measure_find (recording, NULL);
   const FormatKeeps folded = folding_for (recording, selection).is_active ? FORMAT_KEEPS_PLUMBING : 0;
-  const FormatKeeps dropped =
-      (folded | find_contents (recording, selection != NULL && selection_names_kind (selection) ? measure.id
-                                                                                                : ID_NONE)) &
-      ~self->keeps;
+  const KindId only = selection != NULL && selection_names_kind (selection) ? measure.id : ID_NONE;
+  const FormatKeeps dropped = (find_contents (recording, only) | folded) & ~self->keeps;
   const char *names[G_N_ELEMENTS (parts) + 1];
   size_t n_names = 0;
   GString *text;

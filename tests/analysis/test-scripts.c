@@ -4,6 +4,7 @@
 #include "lib/analysis/quality/summary.h"
 #include "lib/analysis/quality/trust.h"
 #include "lib/analysis/search.h"
+#include "lib/analysis/source-file.h"
 #include "tests/support/sketch.h"
 #include "tests/support/testing.h"
 
@@ -157,6 +158,15 @@ START_TEST (a_line_of_a_script_has_the_self_of_its_plumbing)
   g_autoptr (Recording) recording = sketch_job ();
 
   assert_lines_of_work (recording);
+}
+END_TEST
+
+START_TEST (code_without_a_file_is_known_by_its_label)
+{
+  ck_assert (source_file_is_label ("<frozen importlib._bootstrap>"));
+  ck_assert (source_file_is_label ("node:internal/timers"));
+  ck_assert (!source_file_is_label ("/app/<old>/job.py"));
+  ck_assert (!source_file_is_label ("node.js"));
 }
 END_TEST
 

@@ -249,15 +249,19 @@ explain_absence (SourceView *self, const Listing *listing)
 {
   const LineCosts *costs = listing->costs;
   const Function *function = catalog_get_function (profile_get_catalog (listing->profile), costs->function);
+  const bool has_file = costs->file != NULL && !source_file_is_label (costs->file);
   g_autofree char *name = name_function (listing);
   g_autofree char *body = NULL;
 
   if (listing->error != NULL)
     body = g_utf8_make_valid (listing->error->message, -1);
-  else if (costs->file != NULL)
+  else if (has_file)
     body = g_strdup_printf ("%s is written in %s, which is not on this machine. Choose the folder that holds "
                             "the sources now.",
                             name, costs->file);
+  else if (costs->file != NULL)
+    body = g_strdup_printf ("%s is written in %s, which is built in or generated, and is not a file.", name,
+                            costs->file);
   else if (profile_get_cost (listing->profile, costs->function).total == 0)
     body = g_strdup_printf ("%s has no samples in the selection.", name);
   else if (costs->function == FUNCTION_ID_EVERYTHING)
@@ -273,10 +277,10 @@ explain_absence (SourceView *self, const Listing *listing)
                          "install the debug package and open the recording again.",
                          name);
   gtk_label_set_text (GTK_LABEL (self->message_title), listing->error != NULL ? "The source cannot be shown"
-                                                       : costs->file != NULL  ? "Where are the sources?"
+                                                       : has_file             ? "Where are the sources?"
                                                                               : "No source lines");
   gtk_label_set_text (GTK_LABEL (self->message_body), body);
-  gtk_widget_set_visible (self->message_button, costs->file != NULL);
+  gtk_widget_set_visible (self->message_button, has_file);
   forget_listing (self);
 }
 

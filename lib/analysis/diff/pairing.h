@@ -16,7 +16,6 @@ typedef struct
  * maps each FunctionId to its pair.
  *
  * Functions are matched by name and by the file name of their module, so a script's may move to another line
- * or folder. The rest are matched by name alone, and then the remaining
- * processes with each other, but only if the match is unique: a program or a library may have been renamed
- * between the runs. */
+ * or folder. The rest are matched by name alone, and then the remaining processes with each other, but only
+ * if the match is unique: a program or a library may have been renamed between the runs. */
 void pairing_add (GArray *pairs, const Profile *profile, Side side, IdMap *indices);

@@ -359,7 +359,7 @@ choose_advice (const RuntimeAdvice *advice,
 {
   const char *command_line = generator->command_line;
 
-  if (generator->has_scripts)
+  if (generator->has_scripts && (advice == NULL || advice->text == NULL || advice->option != NULL))
     return followed;
   if (advice == NULL || advice->text == NULL)
     return general;

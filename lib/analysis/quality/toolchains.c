@@ -32,8 +32,8 @@ static const Runtime runtimes[] = {
   { PATTERNS ("beam.smp"), .for_names = { "-JPperf", "Run erl with +JPperf true." },
     .for_stacks = { "-JPperf", "Run erl with +JPperf true." } },
   { PATTERNS ("python", "python2*", "python3*", "libpython*"),
-    .for_stacks = { NULL,
-                    OR_ELSE ("If -X perf generated it, use a Python that was built with frame pointers") },
+    .for_stacks = { NULL, "If -X perf generated it, record with stashprof-cli and without that flag, or use "
+                          "a Python that was built with frame pointers." },
     .language = "Python", .is_readable = true },
   { PATTERNS ("ruby", "ruby[0-9]*", "libruby*"), .language = "Ruby" },
   { PATTERNS ("php", "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*"), .language = "PHP" },

@@ -47,10 +47,10 @@ typedef struct
 typedef struct
 {
   const Runtime *runtime;
+  uint64_t weight;
+  uint32_t n_processes;
   ProcessId heaviest;
   uint64_t heaviest_weight;
-  uint32_t n_processes;
-  uint64_t weight;
 } UnreadRuntime;
 
 typedef enum
