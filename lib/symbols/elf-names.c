@@ -24,7 +24,7 @@ struct ElfNames
   FunctionFlags flags;
   SymbolTable stubs;
   ElfSymbols *symbols;
-  SymbolTable go_functions;
+  GoTable *go_table; /* NULL with DWARF, and for other languages */
   UnwindRanges unwind_ranges;
   Dwarf *dwarf;
   Dwarf *shared_dwarf;
@@ -109,8 +109,8 @@ read_symbols (ElfNames *self, Binary *binary)
 
   if (reader == NULL)
     return false;
-  if (self->files[FILE_DEBUG] == NULL && !elf_file_has_section (file, ".symtab"))
-    go_table_add_symbols (reader, &self->go_functions);
+  if (self->quality < NAMES_LINES)
+    self->go_table = go_table_new (reader);
   self->symbols = elf_symbols_new ();
   elf_symbols_add (self->symbols, file, reader, binary);
   for (FileRole role = FILE_DEBUG; role <= FILE_MINI; role++)
@@ -155,7 +155,7 @@ elf_names_free (ElfNames *self)
   g_clear_pointer (&self->unwind_ranges.functions, g_array_unref);
   symbol_table_clear (&self->stubs);
   elf_symbols_free (self->symbols);
-  symbol_table_clear (&self->go_functions);
+  go_table_free (self->go_table);
   for (size_t i = 0; i < N_FILES; i++)
     elf_file_free (self->files[i]);
   g_free (self);
@@ -175,8 +175,6 @@ find_symbol (ElfNames *self, uint64_t address)
 
   if (symbol == NULL)
     symbol = elf_symbols_find_function (self->symbols, address);
-  if (symbol == NULL)
-    symbol = symbol_table_lookup (&self->go_functions, address);
   if (symbol != NULL)
     return symbol;
 
@@ -212,6 +210,16 @@ identify_function (ElfNames *self, uint64_t address, Symbol *function)
     unwind_ranges_find_start (&self->unwind_ranges, address, &function->start);
 }
 
+/* A symbol says more than Go's table: a wrapper's ABI and, before Go 1.21, a generic function's types. */
+static void
+prefer_symbol_name (ElfNames *self, Symbol *function)
+{
+  const TableSymbol *symbol = elf_symbols_find_function (self->symbols, function->start);
+
+  if (symbol != NULL && symbol->start == function->start)
+    function->name = symbol->name;
+}
+
 void
 elf_names_resolve (ElfNames *self, uint64_t offset, GArray *symbols)
 {
@@ -219,6 +227,11 @@ elf_names_resolve (ElfNames *self, uint64_t offset, GArray *symbols)
 
   if (!elf_file_get_address (self->files[FILE_BINARY], offset, &address))
     return;
+  if (self->go_table != NULL)
+    go_table_resolve (self->go_table, address, symbols);
+
+  const bool is_from_go_table = symbols->len > 0;
+
   if (self->index != NULL)
     dwarf_index_resolve (self->index, address, symbols);
   if (symbols->len == 0)
@@ -226,7 +239,10 @@ elf_names_resolve (ElfNames *self, uint64_t offset, GArray *symbols)
 
   Symbol *function = &g_array_index (symbols, Symbol, 0);
 
-  identify_function (self, address, function);
+  if (is_from_go_table)
+    prefer_symbol_name (self, function);
+  else
+    identify_function (self, address, function);
   function->start += offset - address;
   for (guint i = 0; i < symbols->len; i++)
     g_array_index (symbols, Symbol, i).flags |= self->flags;

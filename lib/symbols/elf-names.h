@@ -1,5 +1,5 @@
-/* Symbolizes one ELF binary, from its symbol tables, PLT stubs, unwind ranges and DWARF. It keeps no file
- * descriptor open. Use it from one thread. */
+/* Symbolizes one ELF binary, from its symbol tables, PLT stubs, unwind ranges, DWARF and Go's table. It keeps
+ * no file descriptor open. Use it from one thread. */
 #pragma once
 
 #include "lib/symbols/binary.h"

@@ -8,7 +8,7 @@ typedef enum
 {
   NAMES_NONE = 0,     /* the binary was not found */
   NAMES_EXPORTED = 1, /* stripped: dynamic symbols and unwind ranges */
-  NAMES_SYMBOLS = 2,  /* a whole symbol table */
+  NAMES_SYMBOLS = 2,  /* a whole symbol table, or Go's table */
   NAMES_LINES = 3,    /* DWARF */
 } NameQuality;
 
