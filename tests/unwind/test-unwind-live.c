@@ -1,5 +1,8 @@
 /* Records programs that have no frame pointers with the perf engine, and looks at their stacks. */
 
+#include <errno.h>
+#include <sys/syscall.h>
+
 #include "tests/support/kernel-walk.h"
 #include "tests/support/tracing.h"
 
@@ -159,8 +162,10 @@ record_java (const char *option)
   return folded;
 }
 
+/* If the VM's memory cannot be read, as for a perf.data file, there are only frame pointers to go by. */
 TEST_BOTH_WAYS (a_java_stack_is_whole_only_if_it_has_its_callers)
 {
+  refuse_system_calls (SYS_process_vm_readv, SYS_process_vm_readv, EPERM);
   require_program ("javac");
   shell_output ("javac -d . %s", source_path ("tests/workloads/Calls.java"));
   assert_share (record_java (""), "Calls\\.leaf", "^java;\\[truncated\\];", 99);
