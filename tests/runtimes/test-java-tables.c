@@ -99,7 +99,7 @@ START_TEST (a_scope_is_read_unless_it_is_cut_or_would_loop)
         read = (JvmScope){ 0 };
       ck_assert_int_eq (jvm_read_scope (first_bytes (table, table->len), lowest_byte, offset, &read),
                         written.caller < offset);
-      ck_assert_mem_eq (&read, &written, sizeof read);
+      ck_assert (read.caller == written.caller && read.method == written.method && read.bci == written.bci);
     }
 }
 END_TEST

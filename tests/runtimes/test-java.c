@@ -90,11 +90,13 @@ assert_line (Recording *recording, const char *method, const char *comment, doub
   assert_between (comment, found != NULL ? found->total : 0, cost.total, low, high, method);
 }
 
-/* It counts every broken stack of the process, since one may lack the job's frames. */
+/* It counts every broken stack of the process, since one may lack the job's frames. Only the VM's start is
+ * left out: a large buffer on its stack can cut a copy short. */
 static void
 assert_whole (Recording *recording)
 {
-  assert_share (recording, "\\[truncated\\]|;shop.Work.measure;.*\\[unknown", "^java;", 0, 1);
+  assert_share (recording, "\\[truncated\\](?!.*(create_vm|VM_Version))|;shop.Work.measure;.*\\[unknown",
+                "^java;", 0, 1);
 }
 
 static void

@@ -30,7 +30,8 @@ enum
   MAX_PROLOGUE_BYTES = 96,
   MAX_POLL_INSTRUCTIONS = 3,
   MAX_CLOSING_BYTES = 12,
-  MAX_LEAVING_BYTES = 32,
+  MAX_POP_DISTANCE = 10,  /* from `leave` */
+  MAX_JUMP_DISTANCE = 32, /* from the pop */
   MAX_REALIGNING_BYTES = 16,
 };
 
@@ -53,16 +54,21 @@ static const struct
   { CODE ("\xc5\xf8\x77"), 3 },     /* vzeroupper */
 };
 
-/* After `leave`, the interpreter pops the return address, restores the stack pointer, and jumps. */
-static const struct
+/* After `leave`, the interpreter pops the return address, restores the stack pointer, and jumps. Newer
+ * versions update the thread's state on the way. */
+typedef struct
 {
-  const char *code;
-  size_t size;
+  const char *restore;
+  size_t restore_size;
+  const char *jump;
+  size_t jump_size;
   int return_register;
   int sp_register;
-} exits[] = {
-  { CODE ("\x41\x5d\x48\x8b\xe3\x41\xff\xe5"), REGISTER_R13, REGISTER_RBX },
-  { CODE ("\x5f\x49\x8b\xe3\xff\xe7"), REGISTER_RDI, REGISTER_R11 }, /* from a native method */
+} Exit;
+
+static const Exit exits[] = {
+  { CODE ("\x41\x5d\x48\x8b\xe3"), CODE ("\x41\xff\xe5"), REGISTER_R13, REGISTER_RBX },
+  { CODE ("\x5f\x49\x8b\xe3"), CODE ("\xff\xe7"), REGISTER_RDI, REGISTER_R11 }, /* from a native method */
 };
 
 static bool
@@ -175,16 +181,16 @@ find_entering (const Blob *blob, const BlobPart *entry, uint64_t pc, Transition 
 static bool
 find_leaving (const Blob *blob, uint64_t pc, Transition *transition)
 {
-  for (size_t i = 0; i < G_N_ELEMENTS (exits); i++)
+  for (const Exit *way = exits; way < exits + G_N_ELEMENTS (exits); way++)
     {
-      const uint64_t pop =
-          blob_find_code (blob, pc - exits[i].size + 1, pc + MAX_LEAVING_BYTES, exits[i].code, exits[i].size);
+      const uint64_t pop = blob_find_code (blob, pc - MAX_JUMP_DISTANCE, pc + MAX_POP_DISTANCE, way->restore,
+                                           way->restore_size);
 
-      if (pop != 0 && blob_find_code (blob, pop - MAX_LEAVING_BYTES, pc, CODE (LEAVE)) != 0 &&
-          !blob_has_code (blob, pc, CODE (LEAVE)))
+      if (pop != 0 && blob_find_code (blob, pop - MAX_POP_DISTANCE, pc, CODE (LEAVE)) != 0 &&
+          pc <= blob_find_code (blob, pop, pop + MAX_JUMP_DISTANCE, way->jump, way->jump_size))
         {
           *transition =
-              (Transition){ pc > pop ? exits[i].return_register : JVM_ON_STACK, exits[i].sp_register, false };
+              (Transition){ pc > pop ? way->return_register : JVM_ON_STACK, way->sp_register, false };
           return true;
         }
     }
