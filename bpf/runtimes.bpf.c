@@ -7,6 +7,7 @@
 enum
 {
   MAX_RUNTIME_PROCESSES = 2048,
+  N_THREAD_HINTS = 8192,
   LEAST_COPY_BYTES = 8 << 10, /* that the frames leave room for, in a record that is handed over */
 };
 
@@ -17,6 +18,15 @@ struct
   __type (key, uint32_t);
   __type (value, RuntimeEntry);
 } runtimes SEC (".maps");
+
+/* Each walk's `hint`, by the low bits of the thread's id. */
+struct
+{
+  __uint (type, BPF_MAP_TYPE_ARRAY);
+  __uint (max_entries, N_THREAD_HINTS);
+  __type (key, uint32_t);
+  __type (value, uint64_t);
+} thread_hints SEC (".maps");
 
 struct mm_struct___runtime
 {
@@ -132,7 +142,10 @@ add_stack_pointers (Scratch *self, uint32_t addresses_end)
 VERIFIED_ONCE int
 runtime_add_frames (Scratch *self)
 {
-  if (self == NULL)
+  uint64_t *hint = bpf_map_lookup_elem (
+      &thread_hints, &(uint32_t){ (uint32_t) bpf_get_current_pid_tgid () % N_THREAD_HINTS });
+
+  if (self == NULL || hint == NULL)
     return 0;
 
   const struct task_struct *task = bpf_get_current_task_btf ();
@@ -148,8 +161,11 @@ runtime_add_frames (Scratch *self)
 
   self->runtime.thread_pointer = ((const struct task_struct___runtime *) task)->thread.fsbase;
   self->runtime.tid = BPF_CORE_READ (own_id, nr);
+  self->runtime.hint = *hint;
   __builtin_memset (self->runtime.state, 0, sizeof self->runtime.state);
   bpf_loop (MAX_RUNTIME_STEPS, add_frame, &context, 0);
+  if (*hint != self->runtime.hint)
+    *hint = self->runtime.hint;
   *part = self->runtime_part;
   return 0;
 }

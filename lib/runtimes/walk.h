@@ -54,9 +54,10 @@ typedef enum
 typedef struct RuntimeWalk
 {
   RuntimeProcess process;
-  uint64_t thread_pointer;             /* pthread_self(); 0 if unknown */
-  uint64_t tid;                        /* in the process's own pid namespace; 0 if unknown */
-  uint64_t stack_pointer;              /* any address in the stack of the thread; 0 if unknown */
+  uint64_t thread_pointer; /* pthread_self(); 0 if unknown */
+  uint64_t tid;            /* in the process's own pid namespace; 0 if unknown */
+  uint64_t stack_pointer;  /* any address in the stack of the thread; 0 if unknown */
+  uint64_t hint; /* shortens the search for the thread: what its last walk left here, or any value */
   uint64_t state[RUNTIME_STATE_WORDS]; /* the interpreter's; all zero before the first step */
   RuntimeFrame frame;
   uint8_t buffer[RUNTIME_BUFFER_BYTES]; /* for a step to read an object into */

@@ -1,79 +1,146 @@
-/* CPython. */
+/* CPython: its versions, and which of its native functions are worth showing. */
+#include "lib/runtimes/python/code-cache.h"
+#include "lib/runtimes/python/trampolines.h"
 #include "lib/runtimes/python/walk.h"
-#include "lib/runtimes/runtime.h"
+
+#define LOOP "_PyEval_EvalFrameDefault"
+
+enum
+{
+  FINAL_RELEASE = 0xf0,
+};
 
 typedef struct
 {
   Runtime runtime;
-  char *name;
-  char *file;
+  PythonCodeCache *codes;
+  RuntimeSymbol loop_parts[2]; /* the compiler may have split off the rare paths */
+  PythonTrampolines trampolines;
 } Python;
+
+/* Before 3.11 no symbol holds the version, so functions that were new in each series tell it. */
+static uint32_t
+read_version (const RuntimeFile *file, ElfFile *elf)
+{
+  const RuntimeSymbol *symbol = runtime_file_find_symbol (file, "Py_Version");
+  uint32_t version;
+
+  if (symbol != NULL)
+    return elf_file_read_at (elf, symbol->address, &version, sizeof version) ? GUINT32_FROM_LE (version) : 0;
+  if (runtime_file_find_symbol (file, "Py_NewRef") != NULL)
+    return PYTHON_3_10 | FINAL_RELEASE;
+  return runtime_file_find_symbol (file, "PyFrame_GetCode") != NULL ? PYTHON_3_9 | FINAL_RELEASE : 0;
+}
+
+static bool
+read_layout (const RuntimeFile *file, ElfFile *elf, PythonLayout *layout, GError **error)
+{
+  const RuntimeSymbol *runtime = runtime_file_find_symbol (file, "_PyRuntime");
+  const uint32_t version = read_version (file, elf);
+  const uint32_t major = version >> 24;
+  const uint32_t minor = version >> 16 & 0xff;
+  const bool is_early = (version & PYTHON_RELEASE_LEVEL_MASK) < PYTHON_RELEASE_CANDIDATE;
+  uint64_t published[PYTHON_PUBLISHED_WORDS];
+
+  if (version == 0 || runtime == NULL)
+    return fail (error, STASHPROF_ERROR_UNSUPPORTED, "Python before 3.9 is not supported");
+  if (!python_layout_init (layout, version, runtime->address))
+    return fail (error, STASHPROF_ERROR_UNSUPPORTED, "%sPython %u.%u is not supported",
+                 is_early ? "an alpha or beta of " : "", major, minor);
+  if (runtime_file_find_symbol (file, "_Py_NegativeRefcount") != NULL ||
+      runtime_file_find_symbol (file, "_Py_ForgetReference") != NULL)
+    return fail (error, STASHPROF_ERROR_UNSUPPORTED, "a debug build of Python is not supported");
+  if (version >= PYTHON_3_13 && !(elf_file_read_at (elf, runtime->address, published, sizeof published) &&
+                                  python_layout_take_published (layout, published)))
+    return fail (error, STASHPROF_ERROR_UNSUPPORTED, "this build of Python %u.%u has an unknown layout",
+                 major, minor);
+  return true;
+}
 
 static gpointer
 python_examine (const RuntimeFile *file, ElfFile *elf, GError **error)
 {
-  const RuntimeSymbol *symbol = runtime_file_find_symbol (file, "Py_Version");
-  uint32_t version = 0;
   PythonLayout layout;
 
-  if (symbol != NULL)
-    elf_file_read_at (elf, symbol->address, &version, sizeof version);
-  if (python_layout_init (&layout, version, 0))
-    return g_memdup2 (&version, sizeof version);
-  fail (error, STASHPROF_ERROR_UNSUPPORTED, "this version of Python is not supported");
-  return NULL;
+  return read_layout (file, elf, &layout, error) ? g_memdup2 (&layout, sizeof layout) : NULL;
 }
 
 static bool
 python_open (Runtime *runtime)
 {
+  Python *self = (Python *) runtime;
+  PythonLayout layout = *(const PythonLayout *) runtime->file->data;
+  const RuntimeSymbol *cold = runtime_file_find_symbol (runtime->file, LOOP ".cold");
+
+  layout.runtime += runtime->bias;
   runtime->process.type = RUNTIME_PYTHON;
-  return python_layout_init ((PythonLayout *) runtime->process.layout,
-                             *(const uint32_t *) runtime->file->data,
-                             runtime_find_symbol (runtime, "_PyRuntime"));
+  memcpy (runtime->process.layout, &layout, sizeof layout);
+  self->codes = python_code_cache_new ();
+  self->loop_parts[0] = *runtime_file_find_symbol (runtime->file, LOOP);
+  if (cold != NULL)
+    self->loop_parts[1] = *cold;
+  return true;
 }
 
 static void
 python_close (Runtime *runtime)
 {
-  g_free (((Python *) runtime)->name);
-  g_free (((Python *) runtime)->file);
-}
-
-static char *
-read_string (ProcessMemory *memory, uint64_t address)
-{
-  return process_memory_copy (memory, address + 48, process_memory_read_word (memory, address + 16), 4096);
+  python_code_cache_free (((Python *) runtime)->codes);
 }
 
 static ScriptFrame
 python_name_frame (Runtime *runtime, const RuntimeFrame *frame)
 {
-  Python *self = (Python *) runtime;
-  const PythonLayout *layout = (const PythonLayout *) runtime->process.layout;
-  RuntimeWalk walk = { .reader = runtime->memory };
-
-  if (!runtime_fill_buffer (&walk, frame->code, layout->code_instructions) ||
-      python_check_code (&walk, layout) != frame->check)
-    return (ScriptFrame){ 0 };
-  python_close (runtime);
-  self->name = read_string (runtime->memory, runtime_get_word (&walk, layout->code_name));
-  self->file = read_string (runtime->memory, runtime_get_word (&walk, layout->code_file));
-  return (ScriptFrame){ self->name, self->file, runtime_get_u32 (&walk, layout->code_first_line), 0 };
+  return python_code_cache_name (((Python *) runtime)->codes, runtime, frame);
 }
 
 static bool
 python_is_interpreter_loop (Runtime *runtime, uint64_t address)
 {
-  const RuntimeSymbol *loop = runtime_file_find_symbol (runtime->file, runtime_python.marker);
+  const Python *self = (const Python *) runtime;
 
-  return address - runtime->bias - loop->address < loop->size;
+  for (size_t i = 0; i < G_N_ELEMENTS (self->loop_parts); i++)
+    if (address - runtime->bias - self->loop_parts[i].address < self->loop_parts[i].size)
+      return true;
+  return false;
 }
 
 static bool
+python_unwind (Runtime *runtime,
+               const VisitedFrame *frame,
+               G_GNUC_UNUSED MixedStack *stack,
+               StepResult *result)
+{
+  const PythonLayout *layout = (const PythonLayout *) runtime->process.layout;
+
+  return layout->version >= PYTHON_3_12 && layout->version < PYTHON_3_14 &&
+         python_trampolines_step (&((Python *) runtime)->trampolines, runtime->memory, frame, result);
+}
+
+/* Most of the interpreter's thousands of functions carry out instructions, so the others are listed. What
+ * one of these calls is folded into it. Compilers add suffixes such as ".lto_priv.0" to names. */
+static bool
 python_is_plumbing (const char *name)
 {
-  return name == NULL || runtime_name_matches (name, (const char *const[]){ "Py*", "_Py*", NULL });
+  static const char *const real_work[] = {
+    /* The collector, and waiting for the GIL. */
+    "gc_collect_main*", "_PyGC_Collect", "collect", "collect.*", "take_gil*",
+
+    /* The compiler. */
+    "_PyPegen_run_parser", "_PyAST_Compile", "PyAST_CompileObject",
+
+    /* Built-in functions that may take long. */
+    "builtin_all*", "builtin_any*", "builtin_compile*", "builtin_input*", "builtin_max*", "builtin_min*",
+    "builtin_print*", "builtin_sorted*", "builtin_sum*", "list_sort*",
+
+    /* Built-in modules. */
+    "_bisect_*", "_blake2_*", "_bz2_*", "_elementtree_*", "_hashlib_*", "_heapq_*", "_io_*", "_lzma_*",
+    "_pickle_*", "_queue_*", "_random_*", "_sre_*", "_ssl_*", "binascii_*", "cmath_*", "encoder_call*",
+    "lock_PyThread_acquire_lock*", "marshal_*", "math_*", "os_*", "pyexpat_*", "s_pack*", "s_unpack*",
+    "scanner_call*", "select_*", "sock_*", "sre_*", "subprocess_fork_exec*", "time_sleep*", "zlib_*", NULL
+  };
+
+  return name == NULL || !runtime_name_matches (name, real_work);
 }
 
 static RuntimeStep
@@ -85,8 +152,9 @@ step (RuntimeWalk *walk)
 const RuntimeClass runtime_python = {
   .language = "Python",
   .library = "libpython",
-  .marker = "_PyEval_EvalFrameDefault",
-  .symbol_prefixes = (const char *const[]){ "_PyEval_EvalFrameDefault", "_PyRuntime", "Py_Version", NULL },
+  .marker = LOOP,
+  .symbol_prefixes = (const char *const[]){ LOOP, "_PyRuntime", "Py_Version", "Py_NewRef", "PyFrame_GetCode",
+                                            "_Py_NegativeRefcount", "_Py_ForgetReference", NULL },
   .size = sizeof (Python),
   .examine = python_examine,
   .open = python_open,
@@ -95,4 +163,5 @@ const RuntimeClass runtime_python = {
   .step = step,
   .name_frame = python_name_frame,
   .is_interpreter_loop = python_is_interpreter_loop,
+  .unwind = python_unwind,
 };

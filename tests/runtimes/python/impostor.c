@@ -1,0 +1,23 @@
+/* Exports what marks a CPython of the version VERSION, and computes for a while. */
+#include <time.h>
+
+const unsigned long Py_Version = VERSION;
+char _PyRuntime[1024] = "unknown";
+
+#ifdef DEBUG
+char _Py_NegativeRefcount;
+#endif
+
+void
+_PyEval_EvalFrameDefault (void)
+{
+  while (clock () < CLOCKS_PER_SEC / 20)
+    continue;
+}
+
+int
+main (void)
+{
+  _PyEval_EvalFrameDefault ();
+  return 0;
+}

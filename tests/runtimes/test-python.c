@@ -1,0 +1,381 @@
+/* Records Python programs: with $STASHPROF_RUNTIME, or else the system's Python. */
+#include "lib/runtimes/process-memory.h"
+#include "lib/runtimes/python/lines.h"
+#include "lib/runtimes/python/walk.h"
+#include "tests/support/traced.h"
+
+/* Patterns for the text of describe_stack(). */
+#define NATIVE "(\\([^;]*;)*+"
+#define CALL(name) "([\\w.<>]+\\.)?" name ":\\d+;" NATIVE
+#define MAIN "^" NATIVE CALL ("<module>")
+#define ANY "([^;]*;)*"
+#define SORT "\\((__GI_)?_*qsort"
+
+#define WORKLOADS "tests/runtimes/python/workloads.py"
+
+enum
+{
+  FREQUENCY_HZ = 2000,
+};
+
+static const char *
+get_python (void)
+{
+  const char *chosen = g_getenv ("STASHPROF_RUNTIME");
+  const char *python = chosen != NULL ? chosen : "/usr/bin/python3";
+
+  require_program (python);
+  return python;
+}
+
+static uint32_t
+get_version (void)
+{
+  return g_ascii_strtoull (shell_output ("%s -Sc 'import sys; print(sys.hexversion)'", get_python ()), NULL,
+                           10);
+}
+
+static const char *
+command_for (const char *workload)
+{
+  return textf ("%s -SB %s %s", get_python (), source_path (WORKLOADS), workload);
+}
+
+/* Loading the eBPF programs takes most of a test's time, so they get no trial unless this fails. */
+static Recording *
+record_command (const char *options, const char *command)
+{
+  const Outcome outcome =
+      run_shell (RECORD_TRACED " --unwind kernel -F %d %s -- %s", FREQUENCY_HZ, options, command);
+
+  if (outcome.status != 0)
+    require_ebpf ();
+  ck_assert_msg (outcome.status == 0, "%s", outcome.err);
+  return recording_from_file ("traced", NULL);
+}
+
+static Recording *
+record (const char *workload)
+{
+  return record_command ("", command_for (workload));
+}
+
+/* A pattern for a call that is at the line with this comment. */
+static const char *
+call_at (const char *name, const char *comment)
+{
+  return textf ("([\\w.]+\\.)?%s:%s;" NATIVE, name,
+                shell_output ("grep -n '# %s$' %s | cut -d: -f1", comment, source_path (WORKLOADS)));
+}
+
+/* Outermost first: "name:line;" for Python's frames, "(name);" for native ones other than plumbing, and
+ * "cut;" where frames are missing. */
+static char *
+describe_stack (const Recording *recording, StackId stack)
+{
+  const Catalog *catalog = recording_get_catalog (recording);
+  GString *text = g_string_new (NULL);
+
+  for (StackNode node; stack != STACK_ROOT; stack = node.parent)
+    {
+      node = stack_stash_get_node (recording_get_stash (recording), stack);
+
+      const Function *function = catalog_get_outer_function (catalog, node.frame);
+      const Location *location = catalog_get_naming (catalog, node.frame)->locations;
+      g_autofree char *part = NULL;
+
+      if (catalog_get_frame (catalog, node.frame)->type == FRAME_CUT)
+        part = g_strdup ("cut;");
+      else if ((function->flags & FUNCTION_SCRIPT) != 0)
+        part = g_strdup_printf ("%s:%u;", function->name, location->line);
+      else if ((function->flags & FUNCTION_PLUMBING) == 0)
+        part = g_strdup_printf ("(%s);", function->name);
+      if (part != NULL)
+        g_string_prepend (text, part);
+    }
+  return g_string_free (text, FALSE);
+}
+
+typedef struct
+{
+  double n_part;
+  double n_whole;
+  const char *odd_stack;
+} Matches;
+
+/* Counts the samples that match `part`, and those of them that also match `whole`. */
+static Matches
+match (const Recording *recording, const char *kind, const char *part, const char *whole)
+{
+  const Samples *samples = samples_of_kind (recording, kind);
+  g_autoptr (GRegex) part_regex = g_regex_new (part, 0, 0, NULL);
+  g_autoptr (GRegex) whole_regex = g_regex_new (whole, 0, 0, NULL);
+  Matches matches = { .odd_stack = "" };
+
+  for (size_t i = 0; i < samples_get_length (samples); i++)
+    {
+      g_autofree char *stack = describe_stack (recording, samples_get (samples, i).stack);
+
+      if (!g_regex_match (part_regex, stack, 0, NULL))
+        continue;
+      matches.n_part++;
+      if (g_regex_match (whole_regex, stack, 0, NULL))
+        matches.n_whole++;
+      else
+        matches.odd_stack = keep (g_steal_pointer (&stack));
+    }
+  return matches;
+}
+
+static void
+assert_stacks (const Recording *recording, const char *kind, const char *part, const char *whole)
+{
+  const Matches matches = match (recording, kind, part, whole);
+
+  ck_assert_msg (matches.n_part >= 10, "only %.0f stacks match %s", matches.n_part, part);
+  ck_assert_msg (matches.n_whole >= 0.99 * matches.n_part, "%.0f of %.0f match %s; not:\n%.2000s",
+                 matches.n_whole, matches.n_part, whole, matches.odd_stack);
+}
+
+START_TEST (a_split_of_three_to_one_is_read_under_its_callers_and_lines)
+{
+  g_autoptr (Recording) recording = record ("split");
+  const char *callers =
+      textf ("^" NATIVE "%s%s", call_at ("<module>", "starts"), call_at ("split", "makes a Splitter"));
+  const Matches heavy = match (recording, "cpu", ";spin:", ";heavy:");
+
+  ck_assert_double_eq_tol (100 * heavy.n_whole / heavy.n_part, 75, 3);
+  assert_stacks (recording, "cpu",
+                 ";heavy:", textf ("%s%sheavy:", callers, call_at ("__init__", "calls heavy")));
+  assert_stacks (recording, "cpu",
+                 ";light:", textf ("%s%slight:", callers, call_at ("__init__", "calls light")));
+  assert_stacks (recording, "cpu",
+                 ";spin:", get_version () >= PYTHON_3_11 ? ";Splitter\\.__init__:" : ";__init__:");
+
+  /* No sample is left out of those: the program computes for 0.6 s. */
+  ck_assert_double_gt (weight_under (recording, "cpu", "spin"), 0.5 * FREQUENCY_HZ);
+}
+END_TEST
+
+START_TEST (names_and_files_need_not_be_ascii)
+{
+  shell_output ("cp %s été.py", source_path (WORKLOADS));
+
+  g_autoptr (Recording) recording =
+      record_command ("", textf ("%s -X utf8 -S $PWD/été.py größe", get_python ()));
+  g_autoptr (Profile) profile = profile_new (recording, NULL);
+
+  assert_stacks (recording, "cpu", ";spin:", MAIN CALL ("größe") CALL ("函数") CALL ("𠀀") "spin:");
+  ck_assert_str_eq (
+      catalog_get_function (recording_get_catalog (recording), cost_of (profile, "spin").function)->file,
+      shell_output ("echo $PWD/été.py"));
+}
+END_TEST
+
+START_TEST (callbacks_from_c_are_in_order_with_native_frames)
+{
+  g_autoptr (Recording) recording = record ("callbacks");
+
+  assert_stacks (recording, "cpu", ";spin:",
+                 MAIN CALL ("callbacks") CALL ("sort") CALL ("outer") CALL ("sort") CALL ("inner") "spin:");
+  assert_stacks (recording, "cpu",
+                 ";spin:", "sort:\\d+;" ANY SORT ".*outer:.*sort:\\d+;" ANY SORT ".*inner:");
+}
+END_TEST
+
+START_TEST (generators_and_coroutines_are_under_what_resumed_them)
+{
+  g_autoptr (Recording) recording = record ("generators");
+
+  assert_stacks (recording, "cpu", ";produce:", MAIN CALL ("generators") CALL ("relay") "produce:");
+  assert_stacks (recording, "cpu", ";child:.*;spin:",
+                 MAIN CALL ("generators") ANY CALL ("_run") CALL ("parent") CALL ("child") "light:");
+}
+END_TEST
+
+START_TEST (each_of_many_threads_has_its_own_frames)
+{
+  g_autoptr (Recording) recording = record ("threads");
+  const char *start = "^" NATIVE CALL ("_bootstrap") CALL ("_bootstrap_inner") CALL ("run") CALL ("<lambda>");
+
+  assert_stacks (recording, "cpu",
+                 ";heavy:", textf ("%s%sheavy:", start, call_at ("first_worker", "in the first worker")));
+  assert_stacks (recording, "cpu", ";light:", textf ("%ssecond_worker:", start));
+  ck_assert_double_eq_tol (weight_under (recording, "cpu", "heavy"), 0.15 * FREQUENCY_HZ,
+                           0.04 * FREQUENCY_HZ);
+  ck_assert_double_eq_tol (weight_under (recording, "cpu", "light"), 0.1 * FREQUENCY_HZ, 0.04 * FREQUENCY_HZ);
+}
+END_TEST
+
+START_TEST (a_forked_worker_has_its_frames)
+{
+  g_autoptr (Recording) recording = record ("forks");
+
+  assert_stacks (recording, "cpu", ";heavy:", MAIN CALL ("forks") CALL ("first_worker") "heavy:");
+}
+END_TEST
+
+START_TEST (code_at_a_reused_address_has_its_own_name)
+{
+  g_autoptr (Recording) recording = record ("reuse");
+
+  assert_stacks (recording, "cpu", ";made_\\d*[02468]:", CALL ("even") "made_");
+  assert_stacks (recording, "cpu", ";made_\\d*[13579]:", CALL ("odd") "made_");
+}
+END_TEST
+
+START_TEST (the_collector_is_not_plumbing_but_the_loop_is)
+{
+  g_autoptr (Recording) recording = record ("collects");
+
+  ck_assert_uint_eq (match (recording, "cpu", "\\(_PyEval_", "").n_part, 0);
+  assert_stacks (recording, "cpu", call_at ("collects", "collects"), MAIN "collects:");
+
+  /* A stripped Python has no name for it. */
+  if (weight_matching (recording, "cpu", ";gc_collect") > 0)
+    assert_stacks (recording, "cpu", "\\((gc_collect_main|collect|_PyGC_Collect)\\b", "^" NATIVE "[^(]");
+}
+END_TEST
+
+START_TEST (waits_and_file_calls_have_frames)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording = record_command ("-e cpu,wait,io", command_for ("blocks"));
+
+  assert_stacks (recording, "wait", ";nap:.*nanosleep|;nap:.*select",
+                 textf (MAIN CALL ("blocks") "%s$", call_at ("nap", "sleeps")));
+  assert_stacks (recording, "io", ";save:", textf (MAIN CALL ("blocks") "%s$", call_at ("save", "writes")));
+}
+END_TEST
+
+START_TEST (a_running_process_has_frames)
+{
+  require_ebpf ();
+
+  const GPid pid = start_shell (command_for ("serves"));
+
+  wait_for_shell ("test -e ready");
+
+  g_autoptr (Collector) collector = collect_process ("perf", "cpu", pid);
+
+  wait_for_samples (collector, 400);
+  assert_succeeds (collector_stop (collector, &error));
+  assert_stacks (collector_get_recording (collector), "cpu",
+                 ";spin:", MAIN CALL ("serves") CALL ("heavy") "spin:");
+}
+END_TEST
+
+START_TEST (perf_trampolines_do_not_break_stacks)
+{
+  /* Python ignores the variable before 3.12. The map that it writes is named for the shell's pid. */
+  g_autoptr (Recording) recording = record_command (
+      "", textf ("sh -c 'echo $$ > pid; PYTHONPERFSUPPORT=1 exec %s'", command_for ("first_worker")));
+
+  shell_output ("rm -f /tmp/perf-$(cat pid).map");
+  assert_stacks (recording, "cpu", ";spin:", MAIN CALL ("first_worker") CALL ("heavy") "spin:");
+}
+END_TEST
+
+static uint32_t
+count_frames (RuntimeWalk walk)
+{
+  uint32_t n_frames = 0;
+
+  for (RuntimeStep step; (step = python_step (&walk)) != RUNTIME_STEP_DONE;)
+    {
+      ck_assert_int_ne (step, RUNTIME_STEP_FAILED);
+      n_frames += step == RUNTIME_STEP_FRAME && walk.frame.code != 0;
+    }
+  return n_frames;
+}
+
+START_TEST (a_thread_is_found_without_its_thread_pointer)
+{
+  start_shell (command_for ("parks"));
+  wait_for_shell ("test -e parked");
+
+  g_auto (GStrv) words = g_strsplit_set (shell_output ("cat parked"), " \n", -1);
+  g_autoptr (ProcessMemory) memory = process_memory_new ();
+  RuntimeWalk walk = { .reader = memory };
+  PythonLayout *layout = (PythonLayout *) walk.process.layout;
+  uint64_t published[PYTHON_PUBLISHED_WORDS];
+  uint64_t numbers[6];
+
+  ck_assert_uint_eq (g_strv_length (words), G_N_ELEMENTS (numbers));
+  for (size_t i = 0; i < G_N_ELEMENTS (numbers); i++)
+    numbers[i] = g_ascii_strtoull (words[i], NULL, 10);
+  shell_output (AWAIT "await '[ $(cat /proc/%s/task/*/wchan | grep -o pipe_ | wc -l) = 2 ]'", words[2]);
+  process_memory_begin (memory, (int32_t) numbers[2], (int32_t) numbers[2]);
+  ck_assert (python_layout_init (layout, numbers[0], numbers[1]));
+  ck_assert (process_memory_read (memory, layout->runtime, published, sizeof published));
+  ck_assert (layout->version < PYTHON_3_13 || python_layout_take_published (layout, published));
+
+  /* The main thread's stack is above everything, and another's is just below its pthread_t. */
+  walk.tid = numbers[2];
+  walk.stack_pointer = UINT64_MAX;
+  ck_assert_uint_eq (count_frames (walk), 3);
+  walk.tid = numbers[4];
+  walk.stack_pointer = numbers[5] - 8192;
+  ck_assert_uint_eq (count_frames (walk), 5);
+  walk.tid = 1;
+  ck_assert_uint_eq (count_frames (walk), 0);
+}
+END_TEST
+
+START_TEST (line_tables_are_read_as_python_reads_them)
+{
+  const uint32_t version = get_version ();
+  g_auto (GStrv) codes = g_strsplit (
+      shell_output ("%s -SB %s", get_python (), source_path ("tests/runtimes/python/line-tables.py")), "\n",
+      -1);
+
+  ck_assert_uint_gt (g_strv_length (codes), 100);
+  for (char **code = codes; *code != NULL; code++)
+    {
+      g_auto (GStrv) words = g_strsplit (*code, " ", -1);
+      const size_t size = strlen (words[1]) / 2;
+      g_autofree uint8_t *table = g_malloc (size);
+
+      for (size_t i = 0; i < size; i++)
+        table[i] = g_ascii_xdigit_value (words[1][2 * i]) * 16 + g_ascii_xdigit_value (words[1][2 * i + 1]);
+
+      g_autoptr (GArray) ranges =
+          python_lines_decode (version, table, size, g_ascii_strtoull (words[0], NULL, 10));
+
+      for (char **place = words + 2; *place != NULL; place++)
+        {
+          char *colon;
+          const uint32_t line = python_lines_find (ranges, g_ascii_strtoull (*place, &colon, 10));
+
+          if (line != g_ascii_strtoull (colon + 1, NULL, 10))
+            ck_abort_msg ("line %u for %s in %s", line, *place, words[1]);
+        }
+    }
+}
+END_TEST
+
+START_TEST (unknown_versions_and_debug_builds_are_refused_with_a_note)
+{
+  static const struct
+  {
+    const char *flags;
+    const char *note;
+  } builds[] = {
+    { "-DVERSION=0x036300f0", "Python 3.99 is not supported" },
+    { "-DVERSION=0x030e00b1", "an alpha or beta of Python 3.14 is not supported" },
+    { "-DVERSION=0x030b02f0 -DDEBUG", "a debug build of Python is not supported" },
+    { "-DVERSION=0x030d00f0", "this build of Python 3.13 has an unknown layout" },
+  };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (builds); i++)
+    shell_output ("cc -rdynamic %s %s -o impostor%zu", builds[i].flags,
+                  source_path ("tests/runtimes/python/impostor.c"), i);
+
+  g_autoptr (Recording) recording = record_command ("", "sh -c 'for i in ./impostor*; do $i; done'");
+
+  for (size_t i = 0; i < G_N_ELEMENTS (builds); i++)
+    ck_assert_msg (has_note (recording, builds[i].note), "no note says: %s", builds[i].note);
+  assert_stacks (recording, "cpu", "\\(main\\)", "\\(main\\);\\(_PyEval_EvalFrameDefault\\);" NATIVE "$");
+}
+END_TEST
