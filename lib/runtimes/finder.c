@@ -18,7 +18,15 @@ typedef struct
 {
   RuntimeFile file;      /* without a class if it holds no runtime, and without data if that is refused */
   uint64_t code_address; /* the address that offset 0 would have in its executable segment */
+  char *refusal;         /* the note that says why it has no data, or NULL */
 } ExaminedFile;
+
+/* A process that has no runtime, or none that can be read. */
+typedef struct
+{
+  uint64_t layout_id;
+  char *refusal; /* a note, or NULL. Each sample repeats it, as it may be the first of a new segment. */
+} PlainLayout;
 
 typedef struct
 {
@@ -37,7 +45,7 @@ struct RuntimeFinder
   GHashTable *files;     /* of ExaminedFile, by inode, build id and path */
   GHashTable *processes; /* of KnownProcess, by pid */
   GQueue by_age;
-  uint64_t plain_layouts[N_PLAIN_LAYOUTS]; /* the layout ids of processes that have no runtime */
+  PlainLayout plain_layouts[N_PLAIN_LAYOUTS];
 };
 
 /* Files */
@@ -50,6 +58,7 @@ examined_file_clear (gpointer data)
   g_free (file->path);
   g_clear_pointer (&file->symbols, g_hash_table_unref);
   g_free (file->data);
+  g_free (((ExaminedFile *) data)->refusal);
 }
 
 static void
@@ -78,14 +87,13 @@ keep_symbol (const char *name, const GElf_Sym *symbol, gpointer data)
 }
 
 static ExaminedFile *
-examine (RuntimeFinder *self, const EventMap *map, Binary *binary)
+examine (const EventMap *map, ElfFile *elf)
 {
-  g_autoptr (ElfFile) elf = elf_file_open (binary);
   g_autoptr (GError) error = NULL;
   ExaminedFile *examined = g_rc_box_new0 (ExaminedFile);
   RuntimeFile *file = &examined->file;
 
-  if (elf != NULL && gelf_getclass (elf_file_get_elf (elf)) == ELFCLASS64)
+  if (gelf_getclass (elf_file_get_elf (elf)) == ELFCLASS64)
     elf_file_list_symbols (elf, ".dynsym", look_for_marker, file);
   if (file->class == NULL)
     return examined;
@@ -101,21 +109,23 @@ examine (RuntimeFinder *self, const EventMap *map, Binary *binary)
   elf_file_list_symbols (elf, ".dynsym", keep_symbol, file);
   file->data = file->class->examine (file, elf, &error);
   if (file->data == NULL)
-    event_emit_note (&self->notes, "%s has only its native frames: %s.", map->path, error->message);
+    examined->refusal = g_strdup_printf ("%s has only its native frames: %s.", map->path, error->message);
   return examined;
 }
 
-static bool
-has_name_of_runtime (const char *path)
+bool
+runtime_finder_knows_name (const char *path)
 {
   const char *slash = strrchr (path, '/');
 
   for (size_t i = 0; slash != NULL && i < G_N_ELEMENTS (classes); i++)
-    if (g_str_has_prefix (slash + 1, classes[i]->library))
+    if (g_str_has_prefix (slash + 1, classes[i]->library) ||
+        g_str_has_prefix (slash + 1, classes[i]->library + strlen ("lib")))
       return true;
   return false;
 }
 
+/* NULL if it cannot be opened. It may still be opened through another process, as in a container. */
 static const ExaminedFile *
 get_file (RuntimeFinder *self, const EventMap *map, Binary *binary)
 {
@@ -128,17 +138,54 @@ get_file (RuntimeFinder *self, const EventMap *map, Binary *binary)
 
   if (file != NULL)
     return file;
+
+  g_autoptr (ElfFile) elf = elf_file_open (binary);
+
+  if (elf == NULL)
+    return NULL;
   if (g_hash_table_size (self->files) == MAX_FILES)
     g_hash_table_remove_all (self->files);
-  file = examine (self, map, binary);
+  file = examine (map, elf);
   g_hash_table_insert (self->files, g_memdup2 (&key, sizeof key), file);
   return file;
 }
 
-/* Sets `file` and `bias`. An executable is the lowest mapping of a file, and the others are judged by name.
- */
+static char *
+describe_forbidden (const RuntimeClass *class)
+{
+  return g_strdup_printf (
+      "Some %s functions have no names: the kernel forbids reading their process's memory. "
+      "That takes CAP_SYS_PTRACE, which sudo gives, or kernel.yama.ptrace_scope at 0 for "
+      "your own processes.",
+      class->language);
+}
+
+void
+runtime_finder_note_refusal (const RuntimeFinder *self, const RuntimeClass *class)
+{
+  g_autofree char *note = process_memory_is_forbidden (self->memory) ? describe_forbidden (class) : NULL;
+
+  if (note != NULL)
+    event_emit_note (&self->notes, "%s", note);
+}
+
+/* The note for a runtime that is to have only its native frames, or NULL. Those are then not folded. But
+ * folding holds for all processes of a file, so once one could be read, each needs a frame to fold into. */
+static char *
+find_refusal (RuntimeFinder *self, const ExaminedFile *examined, const EventMap *map, Binary *binary)
+{
+  if (examined->refusal != NULL)
+    return g_strdup (examined->refusal);
+  process_memory_read_word (self->memory, map->start);
+  return process_memory_is_forbidden (self->memory) && binary_get_plumbing_test (binary) == NULL
+             ? describe_forbidden (examined->file.class)
+             : NULL;
+}
+
+/* Sets `file` and `bias`, or perhaps `*refusal`. An executable is the lowest mapping of a file, and the
+ * others are judged by name. */
 static bool
-search_mappings (RuntimeFinder *self, AddressSpace *space, Runtime *found)
+search_mappings (RuntimeFinder *self, AddressSpace *space, Runtime *found, char **refusal)
 {
   bool is_first = true;
   const EventMap *map;
@@ -148,13 +195,16 @@ search_mappings (RuntimeFinder *self, AddressSpace *space, Runtime *found)
     {
       if (map->inode == 0 && map->build_id.size == 0)
         continue;
-      if ((is_first || has_name_of_runtime (map->path)) &&
+      if ((is_first || runtime_finder_knows_name (map->path)) &&
           address_space_find_file (space, map->start, map->end, &binary) != NULL)
         {
           const ExaminedFile *examined = get_file (self, map, binary);
 
-          if (examined->file.data != NULL)
+          if (examined != NULL && examined->file.class != NULL)
             {
+              *refusal = find_refusal (self, examined, map, binary);
+              if (*refusal != NULL)
+                return false;
               binary_set_plumbing_test (binary, examined->file.class->is_plumbing);
               found->file = &examined->file;
               found->bias = map->start - map->offset - examined->code_address;
@@ -205,10 +255,10 @@ remember (RuntimeFinder *self, const Process *process, const Runtime *found)
 
 /* After a change of the mappings. NULL if the process has no runtime. */
 static KnownProcess *
-search_again (RuntimeFinder *self, const Process *process, KnownProcess *known)
+search_again (RuntimeFinder *self, const Process *process, KnownProcess *known, char **refusal)
 {
   Runtime found = { .memory = self->memory };
-  const bool is_found = search_mappings (self, process->space, &found);
+  const bool is_found = search_mappings (self, process->space, &found, refusal);
 
   if (known != NULL && known->start_ns == process->start_ns && known->runtime->file == found.file &&
       known->runtime->bias == found.bias)
@@ -238,7 +288,16 @@ runtime_finder_free (RuntimeFinder *self)
   g_hash_table_unref (self->processes);
   g_hash_table_unref (self->files);
   process_memory_free (self->memory);
+  for (size_t i = 0; i < N_PLAIN_LAYOUTS; i++)
+    g_free (self->plain_layouts[i].refusal);
   g_free (self);
+}
+
+static void
+note_plain (const RuntimeFinder *self, const PlainLayout *plain)
+{
+  if (G_UNLIKELY (plain->refusal != NULL))
+    event_emit_note (&self->notes, "%s", plain->refusal);
 }
 
 Runtime *
@@ -246,24 +305,31 @@ runtime_finder_find (RuntimeFinder *self, const Thread *thread)
 {
   const Process *process = thread->process;
   const uint64_t layout_id = address_space_get_layout_id (process->space);
-  uint64_t *plain_layout = &self->plain_layouts[layout_id % N_PLAIN_LAYOUTS];
+  PlainLayout *plain = &self->plain_layouts[layout_id % N_PLAIN_LAYOUTS];
 
-  if (G_LIKELY (*plain_layout == layout_id))
-    return NULL;
+  if (G_LIKELY (plain->layout_id == layout_id))
+    {
+      note_plain (self, plain);
+      return NULL;
+    }
 
   KnownProcess *known = g_hash_table_lookup (self->processes, GINT_TO_POINTER (process->pid));
+  char *refusal = NULL;
 
+  process_memory_begin (self->memory, process->pid, thread->tid);
   if (known == NULL || known->layout_id != layout_id)
-    known = search_again (self, process, known);
+    known = search_again (self, process, known, &refusal);
   if (known == NULL)
     {
-      *plain_layout = layout_id;
+      g_free (plain->refusal);
+      *plain = (PlainLayout){ layout_id, refusal };
+      note_plain (self, plain);
       return NULL;
     }
   known->layout_id = layout_id;
   g_queue_unlink (&self->by_age, &known->link);
   g_queue_push_head_link (&self->by_age, &known->link);
-  process_memory_begin (self->memory, process->pid, thread->tid);
   known->is_open = known->is_open || known->runtime->file->class->open (known->runtime);
+  runtime_finder_note_refusal (self, known->runtime->file->class);
   return known->is_open ? known->runtime : NULL;
 }

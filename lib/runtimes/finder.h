@@ -14,4 +14,10 @@ void runtime_finder_free (RuntimeFinder *self);
  * next call. */
 Runtime *runtime_finder_find (RuntimeFinder *self, const Thread *thread);
 
+/* Adds a note if the kernel has forbidden a read of the process that was found last. */
+void runtime_finder_note_refusal (const RuntimeFinder *self, const RuntimeClass *class);
+
+/* Whether a file is named as a runtime's library is, with or without the "lib". Any thread may call it. */
+bool runtime_finder_knows_name (const char *path);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (RuntimeFinder, runtime_finder_free)

@@ -14,13 +14,15 @@ typedef struct
   /* The low halves of the stack pointers in the stack's first user frames. */
   const uint32_t *stack_pointers;
   uint32_t n_stack_pointers;
+
+  bool has_run_since; /* the walk came after the sample, so only what that confirms is kept */
 } RuntimeStack;
 
 MixedStack *mixed_stack_new (void);
 void mixed_stack_free (MixedStack *self);
 
 /* Unwinds `stack`, which has a `user_state` or `is_unwound`, and adds the language's frames. `walked` is NULL
- * unless an interpreter's frames were taken with the sample. The result is valid until the next call. */
+ * unless an interpreter's frames were walked. The result is valid until the next call. */
 EventStack mixed_stack_build (MixedStack *self,
                               Runtime *runtime,
                               Unwinder *unwinder,

@@ -61,7 +61,7 @@ read_now (ProcessMemory *self, uint64_t address, void *to, size_t size)
 
   if (n_read < 0 && errno == ESRCH && self->tid != self->pid)
     n_read = process_vm_readv (self->tid, &local, 1, &remote, 1, 0);
-  self->is_forbidden |= n_read < 0 && errno == EPERM;
+  self->is_forbidden |= n_read < 0 && (errno == EPERM || errno == EACCES || errno == ENOSYS);
   return n_read == (ssize_t) size;
 }
 

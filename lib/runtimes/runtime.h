@@ -50,6 +50,14 @@ typedef struct
   RuntimeProcess process; /* `open` sets it */
 } Runtime;
 
+/* One native call of an interpreter's loop, as a sample shows it. */
+typedef struct
+{
+  const Registers *registers;
+  StackCopy locals; /* its own frame on the machine's stack; empty if that was not copied */
+  uint32_t anchor;  /* as in RuntimeFrame */
+} SampledCall;
+
 struct RuntimeClass
 {
   const char *language;
@@ -76,6 +84,10 @@ struct RuntimeClass
 
   /* Whether an address is in the native function that runs frames, for those that have no anchor. */
   bool (*is_interpreter_loop) (Runtime *self, uint64_t address);
+
+  /* For a frame that was read only after the sample: whether `call` was running its code then, and not a
+   * caller's or a callee's. It may correct the frame's position. */
+  bool (*recheck) (Runtime *self, RuntimeFrame *frame, const SampledCall *call);
 
   /* A FrameVisitor. It gives each of the language's calls in a frame to mixed_stack_add(), innermost first.
    * They replace the frame's address, unless that is in a file. */

@@ -411,7 +411,7 @@ produce_copied_paths (const EventSink *sink, G_GNUC_UNUSED gpointer data)
   const int32_t pid = getpid ();
   const SourceOptions options = { .pids = &pid, .n_pids = 1, .unwind = UNWIND_FP, .tracing_dir = "tracing" };
   g_autoptr (PerfPlan) plan = perf_plan_new (&options, NULL);
-  g_autoptr (Tracer) tracer = io_tracer_new (&(TracerSetup){ "io", &options, plan, *sink }, NULL);
+  g_autoptr (Tracer) tracer = io_tracer_new (&(TracerSetup){ "io", &options, plan, .sink = *sink }, NULL);
   Stage stage = { plan, tracer, 1000 };
 
   ck_assert_ptr_nonnull (tracer);

@@ -71,8 +71,8 @@ read_runtime_part (KernelReader *self, Cursor *bytes, RuntimeStack *stack)
       part.n_stack_pointers > G_N_ELEMENTS (self->stack_pointers) ||
       part.n_frames > G_N_ELEMENTS (self->frames))
     return false;
-  *stack = (RuntimeStack){ self->frames, part.n_frames, (RuntimeStep) part.end, self->stack_pointers,
-                           part.n_stack_pointers };
+  *stack = (RuntimeStack){ self->frames,         part.n_frames,         (RuntimeStep) part.end,
+                           self->stack_pointers, part.n_stack_pointers, false };
   return read_bytes (bytes, self->stack_pointers, (part.n_stack_pointers + 1U) / 2 * sizeof (uint64_t)) &&
          read_bytes (bytes, self->frames, part.n_frames * sizeof (RuntimeFrame));
 }

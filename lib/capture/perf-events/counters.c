@@ -16,6 +16,7 @@ enum
   CHAIN_BYTES = 1024, /* generous size of a sample without its stack copy */
   COPIED_SHARE = 4,   /* with unwinding in the kernel, allow for a copy in one sample of this many */
   MAX_RING_BYTES = 32 << 20,
+  SPARE_BYTES = 256 << 10, /* of locked memory, for the small rings that are opened later */
   MAX_BYTES_OF_ALL_RINGS = 512 << 20,
   RINGS_SHARE_OF_MEMORY = 16,
   MAX_ATTACH_ROUNDS = 8,
@@ -106,6 +107,21 @@ describe_locked_memory (void)
                           system_get_limit (RLIMIT_MEMLOCK) >> 10, perf_kernel_get_setting ("mlock_kb", 0));
 }
 
+/* Rings that are small already take what there is. */
+static int
+try_spare_ring (const PerfCounters *self)
+{
+  if (self->ring_size <= 2 * SPARE_BYTES)
+    return 0;
+
+  PerfRing *ring = perf_ring_new (&perf_plan_get_event (self->plan, PERF_TRACKER)->attr,
+                                  perf_counters_get_cpu (self, 0)->number, SPARE_BYTES);
+  const int errnum = ring == NULL && errno == EPERM ? EPERM : 0;
+
+  perf_ring_free (ring);
+  return errnum;
+}
+
 /* All of the user's programs share the locked-memory limit, so halve the size until the rings fit. */
 static bool
 open_rings (PerfCounters *self, GError **error)
@@ -116,8 +132,10 @@ open_rings (PerfCounters *self, GError **error)
   self->ring_size = choose_ring_size (self->plan, numbers->len);
   while (self->cpus->len < numbers->len)
     {
-      const int errnum = add_cpu (self, g_array_index (numbers, int, self->cpus->len));
+      int errnum = add_cpu (self, g_array_index (numbers, int, self->cpus->len));
 
+      if (errnum == 0 && self->cpus->len == numbers->len)
+        errnum = try_spare_ring (self);
       if (errnum == 0)
         continue;
       if (errnum != EPERM && errnum != ENOMEM)

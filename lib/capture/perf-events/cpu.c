@@ -1,10 +1,12 @@
 #include "lib/capture/perf-events/cpu.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
 
 #include "lib/capture/fd-array.h"
 #include "lib/capture/perf-events/kernel.h"
+#include "lib/formats/perf/event-names.h"
 
 typedef struct
 {
@@ -124,6 +126,28 @@ perf_cpu_switch_events (const PerfCpu *self, bool trackers, bool on)
         ioctl (get_descriptor (self, i)->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) != 0)
       return false;
   return true;
+}
+
+/* Inherited events follow the setting of their original. */
+void
+perf_cpu_signal_samples (const PerfCpu *self, int signal_number)
+{
+  const struct f_owner_ex owner = { F_OWNER_TID, gettid () };
+
+  for (guint i = 0; i < self->descriptors->len; i++)
+    {
+      const PerfPlannedEvent *event = get_descriptor (self, i)->event;
+      const int fd = get_descriptor (self, i)->fd;
+
+      if (event->is_timer || !perf_is_clock (event->attr.type, event->attr.config))
+        continue;
+
+      /* Without a signal of our choice, the kernel would send SIGIO. */
+      const bool on = signal_number != 0 && fcntl (fd, F_SETOWN_EX, &owner) == 0 &&
+                      fcntl (fd, F_SETSIG, signal_number) == 0;
+
+      fcntl (fd, F_SETFL, on ? O_ASYNC : 0);
+    }
 }
 
 static Reading

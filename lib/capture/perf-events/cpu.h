@@ -35,6 +35,9 @@ void perf_cpu_detach (PerfCpu *self);
 /* Enables or disables the events that pause, or with `trackers` all the others. */
 bool perf_cpu_switch_events (const PerfCpu *self, bool trackers, bool on);
 
+/* Has each sample that a clock writes send a signal to the calling thread; none for 0. */
+void perf_cpu_signal_samples (const PerfCpu *self, int signal_number);
+
 /* False if the CPU has no events of its own, or has been offline since before the previous call. */
 bool perf_cpu_is_attached (PerfCpu *self);
 

@@ -45,17 +45,30 @@ spares_cpu_clock (const PerfSource *self, LossReason reason)
   return reason == LOSS_LOST && perf_plan_get_event (self->plan, event->index)->probe.lane != PERF_LANE_MAIN;
 }
 
-/* The stacks of eBPF programs have had theirs as they were read. */
+/* The stacks of eBPF programs have had theirs as they were read. `time_ns` is the record's own. */
 static void
-add_script_frames (PerfSource *self, Event *event)
+add_script_frames (PerfSource *self, Event *event, int64_t time_ns)
 {
+  const PerfStamp stamp = { event->pid, event->tid, .time_ns = time_ns };
   EventStack *stack = event->type == EVENT_SAMPLE       ? &event->sample.stack
                       : event->type == EVENT_ALLOCATION ? &event->memory.stack
                                                         : NULL;
 
-  if (stack != NULL && stack->user_state != NULL)
-    script_frames_add (self->scripts, &(PerfStamp){ event->pid, event->tid, .time_ns = event->time_ns },
-                       stack, NULL);
+  if (stack == NULL || stack->user_state == NULL)
+    return;
+  if (event->type == EVENT_SAMPLE && self->kernel_reader == NULL && kind_is_cpu_clock (event->sample.kind))
+    script_frames_add_to_tick (self->scripts, &stamp, stack);
+  else
+    script_frames_add (self->scripts, &stamp, stack, NULL);
+}
+
+bool
+perf_read_script_frames (int32_t pid, int32_t tid, EventStack *stack, gpointer data)
+{
+  const PerfSource *self = data;
+
+  return !self->awaits_exec &&
+         script_frames_add_to_wait (self->scripts, &(PerfStamp){ pid, tid, .time_ns = TIME_UNKNOWN }, stack);
 }
 
 void
@@ -97,8 +110,9 @@ perf_forward_event (const Event *event, gpointer data)
   /* A record is timestamped shortly before it is written, so it may arrive slightly out of order. */
   if (event->time_ns != TIME_UNKNOWN)
     copy.time_ns = self->emitted_ns = MAX (self->emitted_ns, event->time_ns + self->clock_offset_ns);
-  add_script_frames (self, &copy);
+  add_script_frames (self, &copy, event->time_ns);
   event_emit (self->sink, &copy);
+  script_frames_observe (self->scripts, &copy);
 }
 
 void
@@ -113,7 +127,7 @@ perf_forward_traced_event (const Event *event, gpointer data)
     copy.lost.spares_cpu_clock = true;
   if (target_is_before_exec (&self->awaits_exec, &copy))
     return;
-  add_script_frames (self, &copy);
+  add_script_frames (self, &copy, event->time_ns);
   event_emit (self->sink, &copy);
 }
 
@@ -282,6 +296,7 @@ begin (PerfSource *self, const EventSink *sink)
 
       attach.pid = g_array_index (plan->attached_pids, int32_t, i);
       event_emit (sink, &attach);
+      script_frames_observe (self->scripts, &attach);
     }
 }
 

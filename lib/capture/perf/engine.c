@@ -7,22 +7,36 @@
 
 enum
 {
+  QUICK_DRAIN_INTERVAL_MS = 2,
   DRAIN_INTERVAL_MS = 25,
   SILENT_DRAIN_INTERVAL_MS = 200,
 };
 
 /* The drain thread */
 
+static int
+choose_drain_interval (PerfSource *self)
+{
+  const bool was_silent = self->is_silent;
+
+  self->is_silent = self->doorbell != NULL && perf_doorbell_check_silence (self->doorbell, clock_now_ns ());
+  if (was_silent && !self->is_silent)
+    script_frames_expect_process (self->scripts);
+
+  const ScriptPace pace = script_frames_get_pace (self->scripts);
+
+  if (pace == SCRIPT_PACE_QUICK)
+    return QUICK_DRAIN_INTERVAL_MS;
+  return pace == SCRIPT_PACE_ANY && self->is_silent ? SILENT_DRAIN_INTERVAL_MS : DRAIN_INTERVAL_MS;
+}
+
 static bool
 perf_drain (Source *source, GError **error G_GNUC_UNUSED)
 {
   PerfSource *self = (PerfSource *) source;
 
-  if (self->doorbell != NULL)
-    source->drain_interval_ms = !script_frames_need_haste (self->scripts) &&
-                                        perf_doorbell_check_silence (self->doorbell, clock_now_ns ())
-                                    ? SILENT_DRAIN_INTERVAL_MS
-                                    : DRAIN_INTERVAL_MS;
+  source->drain_interval_ms = choose_drain_interval (self);
+  sample_alarm_acknowledge (&self->alarm);
   perf_inbox_fill (self->inbox, self->counters, self->is_sampling);
   perf_counters_follow_cpus (self->counters);
   return true;
@@ -58,8 +72,11 @@ perf_set_sampling (Source *source, bool on, GError **error)
 static void
 perf_get_poll_fds (Source *source, GArray *fds)
 {
-  const PerfSource *self = (PerfSource *) source;
+  PerfSource *self = (PerfSource *) source;
 
+  /* Unlike a drain, this always runs on the thread that polls. */
+  sample_alarm_set (&self->alarm, self->counters, script_frames_need_each_sample (self->scripts));
+  sample_alarm_get_poll_fds (&self->alarm, fds);
   perf_counters_get_poll_fds (self->counters, fds);
   if (self->doorbell != NULL)
     perf_doorbell_get_poll_fds (self->doorbell, fds);
@@ -77,6 +94,7 @@ perf_close (Source *source, GError **error G_GNUC_UNUSED)
   perf_thread_times_free (self->thread_times);
   perf_doorbell_free (self->doorbell);
   perf_counters_free (self->counters);
+  sample_alarm_clear (&self->alarm);
   script_frames_free (self->scripts);
   kernel_reader_free (self->kernel_reader);
   untracked_free (self->untracked);
@@ -153,8 +171,7 @@ open_counters (PerfSource *self, const SourceOptions *options, GError **error)
       self->periods = timer_periods_new (self->plan->rate_hz, self->plan->events->len);
       self->untracked = options->n_pids > 0 ? untracked_new (self->plan) : NULL;
     }
-  self->scripts =
-      script_frames_new (options->run, self->plan->programs, (EventSink){ perf_forward_note, self });
+  self->scripts = script_frames_new (options->run, self->plan, (EventSink){ perf_forward_note, self });
   watch_unsampled_time (self, options);
   self->counters = perf_counters_new (self->plan, options, perf_inbox_get_listener (self->inbox), error);
   if (self->counters == NULL)
@@ -205,7 +222,8 @@ perf_open (const SourceOptions *options, GError **error)
   if (options->n_pids == 0 && plan->sees_kernel)
     find_softirq_frames (self, options);
   self->records = perf_queue_new ();
-  self->tracers = tracers_new (plan, (EventSink){ perf_forward_traced_event, self });
+  self->tracers = tracers_new (plan, (EventSink){ perf_forward_traced_event, self },
+                               (ScriptReader){ perf_read_script_frames, self });
   if (!plan_events (self, options, error) || !open_counters (self, options, error))
     {
       perf_close (&self->source, NULL);

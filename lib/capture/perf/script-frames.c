@@ -1,25 +1,62 @@
 #include "lib/capture/perf/script-frames.h"
 
+#include <errno.h>
+
+#include "lib/capture/perf/sample-alarm.h"
+#include "lib/capture/perf/switch-logs.h"
+#include "lib/capture/tracers/live-thread.h"
+#include "lib/os/thread.h"
 #include "lib/runtimes/finder.h"
+#include "lib/runtimes/late-walk.h"
+
+enum
+{
+  /* How long a thread may run between a sample and the reading of its frames. The limit is lower if it has
+   * slept lately, since the delay then passes over the start of each burst of work. */
+  MAX_RUN_NS = 2000000,
+  MAX_RUN_IN_BURST_NS = 400000,
+  LONGEST_BURST_NS = 20000000,
+
+  N_WATCHFUL_SAMPLES = 1000, /* that wake the recorder after the last one of an interpreter */
+  QUICK_AT_START_NS = 40000000,
+  QUICK_NS = 500000000, /* after an interpreter has started or waited, as another may follow */
+};
 
 struct ScriptFrames
 {
   RunState *run;
   KernelPrograms *programs;
+  EventSink notes;
   RuntimeFinder *finder;
   MixedStack *stack;
-  atomic_bool needs_haste;
+  SwitchLogs *logs;
+  GArray *frames;   /* of RuntimeFrame */
+  bool sees_stacks; /* it is not --unwind fp */
+  bool has_short_turns;
+
+  atomic_bool has_jit;
+  atomic_bool has_interpreter;
+  atomic_int n_watchful_samples;
+  _Atomic int64_t quick_until_ns;
 };
 
 ScriptFrames *
-script_frames_new (RunState *run, KernelPrograms *programs, EventSink notes)
+script_frames_new (RunState *run, const PerfPlan *plan, EventSink notes)
 {
   ScriptFrames *self = g_new0 (ScriptFrames, 1);
 
   self->run = run;
-  self->programs = programs;
+  self->programs = plan->programs;
+  self->notes = notes;
+  self->sees_stacks = plan->stack_bytes > 0;
   self->finder = runtime_finder_new (notes);
   self->stack = mixed_stack_new ();
+  self->logs = switch_logs_new (plan);
+  self->frames = g_array_new (FALSE, FALSE, sizeof (RuntimeFrame));
+
+  /* With eBPF programs, the first samples of a new program wake the recorder anyway. */
+  if (plan->programs == NULL && self->sees_stacks)
+    self->quick_until_ns = clock_now_ns () + QUICK_AT_START_NS;
   return self;
 }
 
@@ -30,52 +67,200 @@ script_frames_free (ScriptFrames *self)
     return;
   runtime_finder_free (self->finder);
   mixed_stack_free (self->stack);
+  switch_logs_free (self->logs);
+  g_array_unref (self->frames);
   g_free (self);
 }
 
+/* Processes */
+
+static const Thread *
+get_thread (const ScriptFrames *self, const PerfStamp *stamp)
+{
+  Event event = event_init (EVENT_SAMPLE);
+
+  event.pid = stamp->pid;
+  event.tid = stamp->tid;
+  event.time_ns = stamp->time_ns;
+  return process_table_get_thread (self->run->processes, &event, NULL);
+}
+
+static bool
+is_interpreter (const Runtime *runtime)
+{
+  return runtime != NULL && runtime->process.type > RUNTIME_ON_STACK;
+}
+
+/* `runtime` may be NULL. */
 static void
 tell_kernel (const ScriptFrames *self, int32_t pid, const Runtime *runtime)
 {
-  const RuntimeEntry entry = { .process = runtime->process };
+  const RuntimeEntry entry = { .process = runtime != NULL ? runtime->process : (RuntimeProcess){ 0 } };
 
   kernel_map_update (kernel_programs_find_map (self->programs, "runtimes"), &pid, &entry, 1);
   kernel_programs_get_state (self->programs)->has_runtimes = true;
 }
 
 void
-script_frames_add (ScriptFrames *self, const PerfStamp *stamp, EventStack *stack, const KernelRecord *record)
+script_frames_observe (ScriptFrames *self, const Event *event)
+{
+  if (!self->sees_stacks || event->pid <= 0 ||
+      !(event->type == EVENT_ATTACH ||
+        (event->type == EVENT_MAP && runtime_finder_knows_name (event->map.path))))
+    return;
+
+  const Thread *thread = process_table_get_thread (self->run->processes, event, NULL);
+  const Runtime *runtime = runtime_finder_find (self->finder, thread);
+
+  if (runtime != NULL && self->programs != NULL)
+    tell_kernel (self, event->pid, runtime);
+  if (!is_interpreter (runtime))
+    return;
+  self->has_interpreter = true;
+  if (event->type == EVENT_MAP)
+    script_frames_expect_process (self);
+  if (self->programs == NULL)
+    self->n_watchful_samples = N_WATCHFUL_SAMPLES;
+}
+
+/* Stacks */
+
+static bool
+may_have_script_frames (const PerfStamp *stamp, const EventStack *stack)
 {
   const bool has_user_frames = stack->is_unwound && stack->n_addresses > stack->n_kernel;
 
-  if (stamp->pid <= 0 || stack->n_frames > 0 || stack->is_finished ||
-      (stack->user_state != NULL ? stack->user_state->arch != ARCH_X86_64 : !has_user_frames))
+  return stamp->pid > 0 && stack->n_frames == 0 && !stack->is_finished &&
+         (stack->user_state != NULL ? stack->user_state->arch == ARCH_X86_64 : has_user_frames);
+}
+
+static void
+build (
+    ScriptFrames *self, Runtime *runtime, const Thread *thread, EventStack *stack, const RuntimeStack *walked)
+{
+  if (!is_interpreter (runtime))
+    self->has_jit = true;
+  *stack = mixed_stack_build (self->stack, runtime, self->run->unwinder, thread->process, stack, walked);
+  runtime_finder_note_refusal (self->finder, runtime->file->class);
+}
+
+void
+script_frames_add (ScriptFrames *self, const PerfStamp *stamp, EventStack *stack, const KernelRecord *record)
+{
+  if (!may_have_script_frames (stamp, stack))
     return;
 
-  Event event = event_init (EVENT_SAMPLE);
-
-  event.pid = stamp->pid;
-  event.tid = stamp->tid;
-  event.time_ns = stamp->time_ns;
-
-  const Thread *thread = process_table_get_thread (self->run->processes, &event, NULL);
+  const Thread *thread = get_thread (self, stamp);
   Runtime *runtime = runtime_finder_find (self->finder, thread);
+  const uint64_t type = runtime != NULL ? runtime->process.type : RUNTIME_NONE;
+  const bool is_known = record != NULL && record->runtime_type == type;
+
+  /* An entry that was made just as its process started another program is withdrawn too. */
+  if (record != NULL && !is_known)
+    tell_kernel (self, stamp->pid, runtime);
+  if (G_UNLIKELY (runtime != NULL))
+    build (self, runtime, thread, stack, is_known && is_interpreter (runtime) ? &record->runtime : NULL);
+}
+
+static void
+note_lack_of_log (const ScriptFrames *self, const Runtime *runtime, int errnum)
+{
+  if (errnum != ESRCH)
+    event_emit_note (&self->notes, "Some %s functions have no names: %s.", runtime->file->class->language,
+                     errnum == EPERM
+                         ? "checking them takes a little more locked memory; raise ulimit -l"
+                         : "checking them takes context switches, which the kernel does not give");
+}
+
+/* While a thread runs, a late read is only a sample of a slightly later moment. But the reads that came after
+ * it has gone to sleep would all find the function that sleeps. */
+static bool
+walk_promptly (ScriptFrames *self,
+               Runtime *runtime,
+               const Thread *thread,
+               int64_t sampled_ns,
+               const UserState *state,
+               RuntimeStack *walked)
+{
+  const SwitchLog *log = switch_logs_get (self->logs, thread);
+  const bool is_in_burst = switch_log_measure_run (log, sampled_ns - LONGEST_BURST_NS) == INT64_MAX;
+  const int64_t limit_ns = is_in_burst ? MAX_RUN_IN_BURST_NS : MAX_RUN_NS;
+
+  if (log->ring == NULL)
+    note_lack_of_log (self, runtime, log->errnum);
+  if (switch_log_measure_run (log, sampled_ns) > limit_ns ||
+      !late_walk (runtime, log->own_tid, state, self->frames, walked))
+    return false;
+  walked->has_run_since = true;
+  return switch_log_measure_run (log, sampled_ns) <= limit_ns;
+}
+
+void
+script_frames_add_to_tick (ScriptFrames *self, const PerfStamp *stamp, EventStack *stack)
+{
+  if (self->n_watchful_samples > 0)
+    self->n_watchful_samples--;
+  if (!may_have_script_frames (stamp, stack))
+    return;
+
+  const Thread *thread = get_thread (self, stamp);
+  Runtime *runtime = runtime_finder_find (self->finder, thread);
+  RuntimeStack walked;
+  bool is_walked = false;
 
   if (G_LIKELY (runtime == NULL))
     return;
-
-  const bool is_known = record != NULL && record->runtime_type == runtime->process.type;
-  const bool is_on_stack = runtime->process.type == RUNTIME_ON_STACK;
-
-  if (record != NULL && !is_known)
-    tell_kernel (self, stamp->pid, runtime);
-  if (is_on_stack)
-    self->needs_haste = true;
-  *stack = mixed_stack_build (self->stack, runtime, self->run->unwinder, thread->process, stack,
-                              is_known && !is_on_stack ? &record->runtime : NULL);
+  if (is_interpreter (runtime))
+    {
+      is_walked = walk_promptly (self, runtime, thread, stamp->time_ns, stack->user_state, &walked);
+      self->n_watchful_samples = N_WATCHFUL_SAMPLES;
+      if (!self->has_short_turns)
+        thread_ask_for_short_turns ();
+      self->has_short_turns = true;
+    }
+  build (self, runtime, thread, stack, is_walked ? &walked : NULL);
 }
 
 bool
-script_frames_need_haste (const ScriptFrames *self)
+script_frames_add_to_wait (ScriptFrames *self, const PerfStamp *stamp, EventStack *stack)
 {
-  return self->needs_haste;
+  if (stack->is_unwound || !may_have_script_frames (stamp, stack))
+    return false;
+
+  const Thread *thread = get_thread (self, stamp);
+  Runtime *runtime = runtime_finder_find (self->finder, thread);
+  RuntimeStack walked;
+
+  if (!is_interpreter (runtime))
+    return false;
+  if (self->programs == NULL)
+    self->quick_until_ns = clock_now_ns () + QUICK_NS;
+  if (!late_walk (runtime, live_thread_read_own_tid (stamp->pid, stamp->tid), stack->user_state, self->frames,
+                  &walked))
+    return false;
+  build (self, runtime, thread, stack, &walked);
+  return true;
+}
+
+/* The pace */
+
+ScriptPace
+script_frames_get_pace (const ScriptFrames *self)
+{
+  if (clock_now_ns () < self->quick_until_ns)
+    return SCRIPT_PACE_QUICK;
+  return self->has_jit ? SCRIPT_PACE_STEADY : SCRIPT_PACE_ANY;
+}
+
+bool
+script_frames_need_each_sample (const ScriptFrames *self)
+{
+  return self->n_watchful_samples > 0;
+}
+
+void
+script_frames_expect_process (ScriptFrames *self)
+{
+  if (self->has_interpreter)
+    self->quick_until_ns = clock_now_ns () + QUICK_NS;
 }

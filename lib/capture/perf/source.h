@@ -4,6 +4,7 @@
 
 #include "lib/capture/perf/doorbell.h"
 #include "lib/capture/perf/duplicate-filter.h"
+#include "lib/capture/perf/sample-alarm.h"
 #include "lib/capture/perf/script-frames.h"
 #include "lib/capture/perf/softirq-frames.h"
 #include "lib/capture/perf/timer-periods.h"
@@ -21,6 +22,8 @@ typedef struct
   /* Used by the drain thread */
   PerfCounters *counters;
   PerfDoorbell *doorbell; /* or NULL */
+  bool is_silent;         /* the doorbell, at the last drain */
+  SampleAlarm alarm;
   bool is_sampling;
 
   /* Used by the worker thread */
@@ -47,6 +50,9 @@ typedef struct
 
 /* As in SourceClass. */
 void perf_dispatch (Source *source, bool flush, const EventSink *sink);
+
+/* A ScriptReader, whose data is the source. */
+bool perf_read_script_frames (int32_t pid, int32_t tid, EventStack *stack, gpointer data);
 
 /* Sinks, whose data is the source: for the kernel's records, the tracers, notes and unsampled time. */
 void perf_forward_event (const Event *event, gpointer data);

@@ -16,6 +16,22 @@ live_thread_read_task (int32_t pid, int32_t tid)
   return stat;
 }
 
+int32_t
+live_thread_read_own_tid (int32_t pid, int32_t tid)
+{
+  if (!proc_has_our_pids ())
+    return 0;
+
+  ProcText text;
+  const char *ids =
+      proc_text_find_field (proc_text_read (&text, AT_FDCWD, "/proc/%d/task/%d/status", pid, tid), "NSpid:");
+  const char *last = ids + strcspn (ids, "\n");
+
+  while (last > ids && g_ascii_isdigit (last[-1]))
+    last--;
+  return (int32_t) g_ascii_strtoll (last, NULL, 10);
+}
+
 EventStack *
 live_thread_read_stack (int32_t tid, uint64_t mask, const uint64_t *registers, uint32_t stack_bytes)
 {

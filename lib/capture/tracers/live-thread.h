@@ -10,6 +10,9 @@
 /* For a thread that is gone, the state is 'X' and the CPU -1. */
 TaskStat live_thread_read_task (int32_t pid, int32_t tid);
 
+/* Its id in its own pid namespace; 0 if unknown. */
+int32_t live_thread_read_own_tid (int32_t pid, int32_t tid);
+
 /* A held stack of up to `stack_bytes`, which may be 0. `registers` are those of perf's `mask` on x86-64, and
  * end with the stack pointer and the program counter. */
 EventStack *

@@ -46,12 +46,21 @@ struct Tracer
   EventSink sink;
 };
 
+/* Adds the frames that a waiting thread's interpreter has now to its stack, which is then valid until the
+ * next event. False if it has added none. */
+typedef struct
+{
+  bool (*func) (int32_t pid, int32_t tid, EventStack *stack, gpointer data);
+  gpointer data;
+} ScriptReader;
+
 typedef struct
 {
   const char *name; /* as in -e */
   const SourceOptions *options;
   PerfPlan *plan; /* to add probes and notes to */
   EventSink sink;
+  ScriptReader scripts;
 } TracerSetup;
 
 Tracer *counted_tracer_new (const TracerSetup *setup, GError **error);

@@ -22,6 +22,7 @@ struct Tracers
 {
   PerfPlan *plan;
   EventSink sink;
+  ScriptReader scripts;
   GPtrArray *tracers;
   GPtrArray *owners; /* the tracer of each of the plan's events, up to the last probe */
   PerfChain chain;
@@ -50,12 +51,13 @@ tracers_know (const char *name)
 }
 
 Tracers *
-tracers_new (PerfPlan *plan, EventSink sink)
+tracers_new (PerfPlan *plan, EventSink sink, ScriptReader scripts)
 {
   Tracers *self = g_new0 (Tracers, 1);
 
   self->plan = plan;
   self->sink = sink;
+  self->scripts = scripts;
   self->tracers = g_ptr_array_new_with_free_func ((GDestroyNotify) tracer_free);
   self->owners = g_ptr_array_new ();
   return self;
@@ -75,7 +77,7 @@ tracers_free (Tracers *self)
 bool
 tracers_add (Tracers *self, const char *name, const SourceOptions *options, GError **error)
 {
-  const TracerSetup setup = { name, options, self->plan, self->sink };
+  const TracerSetup setup = { name, options, self->plan, self->sink, self->scripts };
   const TracerType *type = find_type (name);
 
   g_ptr_array_set_size (self->owners, (int) self->plan->events->len);
@@ -104,7 +106,7 @@ tracers_examine (const SourceOptions *options, GPtrArray *findings)
       const TracerType *type = &tracer_types[i];
       g_autoptr (GError) error = NULL;
       g_autofree char *need = g_strconcat ("-e ", type->name, NULL);
-      g_autoptr (Tracer) tracer = type->create (&(TracerSetup){ type->name, options, plan, { 0 } }, &error);
+      g_autoptr (Tracer) tracer = type->create (&(TracerSetup){ type->name, options, .plan = plan }, &error);
       const char *lack = plan->notes->len > 0 ? g_ptr_array_index (plan->notes, 0) : NULL;
 
       lack = tracer == NULL ? error->message : lack;

@@ -13,7 +13,7 @@ bool tracers_know (const char *name);
 void tracers_examine (const SourceOptions *options, GPtrArray *findings);
 
 /* `plan` outlives the tracers. */
-Tracers *tracers_new (PerfPlan *plan, EventSink sink);
+Tracers *tracers_new (PerfPlan *plan, EventSink sink, ScriptReader scripts);
 void tracers_free (Tracers *self);
 
 /* Adds the kind's probes to the plan. */

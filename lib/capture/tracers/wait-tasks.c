@@ -12,6 +12,8 @@ void
 wait_task_enter (WaitTask *task, WaitPhase phase, int64_t time_ns)
 {
   g_clear_pointer (&task->stack, g_free);
+  g_clear_pointer (&task->script_stack, g_free);
+  task->script_read_ns = 0;
 
   /* Records lag behind reads of /proc. A read that began after `time_ns` is about a later phase. */
   if (task->proc_wait.from_ns <= time_ns)
@@ -102,6 +104,11 @@ wait_task_apply_lookup (WaitTask *task, int64_t now_ns)
 {
   const ProcWait proc_wait = task->proc_wait;
 
+  if (task->script_stack != NULL && task->script_read_ns <= now_ns)
+    {
+      g_free (task->stack);
+      task->stack = g_steal_pointer (&task->script_stack);
+    }
   if (proc_wait.seen_ns == 0 || proc_wait.seen_ns > now_ns)
     return;
   task->proc_wait = (ProcWait){ 0 };

@@ -25,9 +25,11 @@ typedef struct
   bool began_unseen;
   int64_t woken_ns; /* or 0 */
   int32_t waker_pid;
-  EventStack *waker_stack; /* held, or NULL */
-  int64_t exec_ns;         /* when it last started a program, or 0 */
-  ProcWait proc_wait;      /* read from /proc and not yet applied; `seen_ns` is 0 for none */
+  EventStack *waker_stack;  /* held, or NULL */
+  int64_t exec_ns;          /* when it last started a program, or 0 */
+  ProcWait proc_wait;       /* read from /proc and not yet applied; `seen_ns` is 0 for none */
+  EventStack *script_stack; /* held: `stack` with an interpreter's frames, not yet applied; or NULL */
+  int64_t script_read_ns;   /* when those had been read, or were found lacking; or 0 */
   bool was_looked_up;
   int64_t looked_ns;
   int64_t sampled_until_ns; /* poll /proc until then: it had a sleep too short to look up */
@@ -53,7 +55,8 @@ wait_task_wake (WaitTask *task, int64_t time_ns, const Party *waker, int32_t wak
 /* Whether to read `proc_wait` now. A thread with short sleeps is read every `sample_ns`. */
 bool wait_task_needs_lookup (const WaitTask *task, int64_t now_ns, int64_t sample_ns);
 
-/* Uses `proc_wait`, once the records have caught up with the time at which it was read. */
+/* Uses `proc_wait` and `script_stack`, once the records have caught up with the time at which each was read.
+ */
 void wait_task_apply_lookup (WaitTask *task, int64_t now_ns);
 
 void wait_tasks_init (WaitTasks *self);

@@ -3,6 +3,7 @@
 
 #include "lib/capture/target.h"
 #include "lib/capture/tracers/held-stack.h"
+#include "lib/os/thread.h"
 
 enum
 {
@@ -261,6 +262,34 @@ waits_notify (Tracer *tracer, const PerfNotice *notice)
   self->is_on &= notice->type != PERF_NOTICE_OFF;
 }
 
+/* A held copy of `stack` with the frames that the thread's interpreter has now; or NULL. */
+static EventStack *
+read_script_frames (const Waits *self, const WaitTask *task, EventStack stack)
+{
+  const bool has_added = stack.user_state != NULL &&
+                         self->scripts.func (task->tally.pid, task->tally.tid, &stack, self->scripts.data);
+
+  return has_added ? held_stack_new (&stack) : NULL;
+}
+
+static void
+look_up (const Waits *self, WaitTask *task, int64_t now_ns)
+{
+  ProcWait *found = &task->proc_wait;
+
+  *found = proc_wait_read (task->tally.pid, task->tally.tid, self->stack_bytes);
+  task->was_looked_up = true;
+  task->looked_ns = now_ns;
+
+  EventStack *mixed = found->stack != NULL ? read_script_frames (self, task, *found->stack) : NULL;
+
+  if (mixed == NULL)
+    return;
+  g_free (found->stack);
+  found->stack = mixed;
+  found->seen_ns = clock_now_ns ();
+}
+
 void
 waits_tick (Tracer *tracer, int64_t now_ns)
 {
@@ -282,10 +311,12 @@ waits_tick (Tracer *tracer, int64_t now_ns)
       self->n_sampled += now_ns < task->sampled_until_ns;
       if (self->is_on && self->tasks.proc != NULL && wait_task_needs_lookup (task, now_ns, sample_ns) &&
           n_looks++ < MAX_LOOKS_PER_TICK)
+        look_up (self, task, now_ns);
+      else if (self->is_on && task->phase == PHASE_WAITING && task->stack != NULL &&
+               task->script_read_ns == 0)
         {
-          task->proc_wait = proc_wait_read (task->tally.pid, task->tally.tid, self->stack_bytes);
-          task->was_looked_up = true;
-          task->looked_ns = now_ns;
+          task->script_stack = read_script_frames (self, task, *task->stack);
+          task->script_read_ns = clock_now_ns ();
         }
       else if (task->phase == PHASE_WAITING && now_ns - MAX (task->span.start_ns, self->on_ns) >= part_ns)
         emit_wait (self, task, now_ns, END_PART);
@@ -311,6 +342,7 @@ void
 waits_init (Waits *self, const TracerClass *class, const KindInfo *kind, const TracerSetup *setup)
 {
   self->tracer = (Tracer){ class, kind, setup->sink };
+  self->scripts = setup->scripts;
   self->stack_bytes = setup->plan->stack_bytes;
   self->min_duration_ns = setup->options->min_duration_ns;
   wait_tasks_init (&self->tasks);

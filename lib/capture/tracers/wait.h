@@ -18,6 +18,7 @@ typedef struct
   bool sees_wakers;
 
   /* Private */
+  ScriptReader scripts;
   uint32_t stack_bytes;
   int64_t min_duration_ns;
   const GArray *attached_pids;
