@@ -1,5 +1,6 @@
 /* CPython: its versions, and which of its native functions are worth showing. */
 #include "lib/runtimes/python/code-cache.h"
+#include "lib/runtimes/python/recheck.h"
 #include "lib/runtimes/python/trampolines.h"
 #include "lib/runtimes/python/walk.h"
 
@@ -163,5 +164,6 @@ const RuntimeClass runtime_python = {
   .step = step,
   .name_frame = python_name_frame,
   .is_interpreter_loop = python_is_interpreter_loop,
+  .recheck = python_recheck,
   .unwind = python_unwind,
 };
