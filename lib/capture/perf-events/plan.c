@@ -1,6 +1,7 @@
 #include "lib/capture/perf-events/plan.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <time.h>
 #include <unistd.h>
@@ -24,6 +25,7 @@ enum
   PARANOIA_FOR_USER_CODE = 2,
   PARANOIA_FOR_KERNEL = 1,
   PARANOIA_FOR_TRACEPOINTS = -1,
+  FEATURE_TEST_FDS = 48, /* with those of the maps and programs that are open during the last test */
 };
 
 /* What each kernel added. We take the newest that works, since distributions backport. */
@@ -199,6 +201,19 @@ find_producer (const char *name)
                                             : N_PRODUCERS;
 }
 
+/* libbpf tests the kernel's features once, and takes a lack of descriptors for a lack of the feature. */
+static void
+make_room_for_feature_tests (void)
+{
+  g_autoptr (GArray) fds = fd_array_new (sizeof (int));
+  int fd = 0;
+
+  while (fds->len < FEATURE_TEST_FDS && (fd = open ("/", O_PATH | O_CLOEXEC)) >= 0)
+    g_array_append_val (fds, fd);
+  if (fd < 0)
+    perf_kernel_raise_file_limit ();
+}
+
 static bool
 load_programs (PerfPlan *self, const SourceOptions *options, GError **error)
 {
@@ -218,6 +233,7 @@ load_programs (PerfPlan *self, const SourceOptions *options, GError **error)
     return true;
   if (options->n_pids > 0)
     producers |= 1U << PRODUCER_TARGETS;
+  make_room_for_feature_tests ();
   do
     {
       g_clear_error (&refusal);
