@@ -1,4 +1,6 @@
 /* Records Python programs: with $STASHPROF_RUNTIME, or else the system's Python. */
+#include <unistd.h>
+
 #include "lib/runtimes/process-memory.h"
 #include "lib/runtimes/python/lines.h"
 #include "lib/runtimes/python/walk.h"
@@ -41,23 +43,57 @@ command_for (const char *workload)
   return textf ("%s -SB %s %s", get_python (), source_path (WORKLOADS), workload);
 }
 
-/* Loading the eBPF programs takes most of a test's time, so they get no trial unless this fails. */
-static Recording *
-record_command (const char *options, const char *command)
+/* Lets the workload know which functions have been named. True once its last one is among them. */
+static bool
+report_names (Collector *collector)
 {
-  const Outcome outcome =
-      run_shell (RECORD_TRACED " --unwind kernel -F %d %s -- %s", FREQUENCY_HZ, options, command);
+  g_autoptr (Recording) recording = collector_get_recording (collector);
+  const Catalog *catalog = recording_get_catalog (recording);
 
-  if (outcome.status != 0)
-    require_ebpf ();
-  ck_assert_msg (outcome.status == 0, "%s", outcome.err);
-  return recording_from_file ("traced", NULL);
+  for (FunctionId id = 0; id < catalog_get_n_functions (catalog); id++)
+    {
+      const Function *function = catalog_get_function (catalog, id);
+      g_autofree char *path = g_strconcat ("seen-", function->name, NULL);
+
+      if ((function->flags & FUNCTION_SCRIPT) != 0 && access (path, F_OK) != 0)
+        write_file (path, "");
+    }
+  return access ("seen-finish", F_OK) == 0;
+}
+
+/* Records a line of sh, or else a process. Loading the eBPF programs takes most of a test's time, so they get
+ * a trial only after a failure. */
+static Recording *
+record_target (const char *kinds, const char *line, GPid pid)
+{
+  g_autoptr (Collector) collector = collector_new (NULL, NULL);
+  g_autoptr (GError) start_error = NULL;
+  g_auto (RecordOptions) options;
+
+  record_options_init (&options);
+  options.engine = g_strdup ("perf");
+  options.unwind = UNWIND_KERNEL;
+  options.rate_hz = FREQUENCY_HZ;
+  options.events = g_strsplit (kinds, ",", -1);
+  if (line != NULL)
+    options.command = g_strdupv ((char *[]){ "sh", "-c", (char *) line, NULL });
+  else
+    g_array_append_val (options.pids, pid);
+  collector_set_record_options (collector, &options);
+  if (!collector_start (collector, &start_error))
+    {
+      require_ebpf ();
+      ck_abort_msg ("%s", start_error->message);
+    }
+  wait_until (report_names (collector));
+  assert_succeeds (collector_stop (collector, &error));
+  return collector_get_recording (collector);
 }
 
 static Recording *
 record (const char *workload)
 {
-  return record_command ("", command_for (workload));
+  return record_target ("cpu", command_for (workload), 0);
 }
 
 /* A pattern for a call that is at the line with this comment. */
@@ -162,7 +198,7 @@ START_TEST (names_and_files_need_not_be_ascii)
   shell_output ("cp %s été.py", source_path (WORKLOADS));
 
   g_autoptr (Recording) recording =
-      record_command ("", textf ("%s -X utf8 -S $PWD/été.py größe", get_python ()));
+      record_target ("cpu", textf ("exec %s -X utf8 -S $PWD/été.py größe", get_python ()), 0);
   g_autoptr (Profile) profile = profile_new (recording, NULL);
 
   assert_stacks (recording, "cpu", ";spin:", MAIN CALL ("größe") CALL ("函数") CALL ("𠀀") "spin:");
@@ -232,8 +268,9 @@ START_TEST (the_collector_is_not_plumbing_but_the_loop_is)
   assert_stacks (recording, "cpu", call_at ("collects", "collects"), MAIN "collects:");
 
   /* A stripped Python has no name for it. */
-  if (weight_matching (recording, "cpu", ";gc_collect") > 0)
-    assert_stacks (recording, "cpu", "\\((gc_collect_main|collect|_PyGC_Collect)\\b", "^" NATIVE "[^(]");
+  if (run_shell ("nm %s | grep -q ' gc_collect'", get_python ()).status == 0)
+    assert_stacks (recording, "cpu", call_at ("collects", "collects"),
+                   "\\((gc_collect_main|collect|_PyGC_Collect)\\b");
 }
 END_TEST
 
@@ -241,7 +278,7 @@ START_TEST (waits_and_file_calls_have_frames)
 {
   require_tracepoints ();
 
-  g_autoptr (Recording) recording = record_command ("-e cpu,wait,io", command_for ("blocks"));
+  g_autoptr (Recording) recording = record_target ("cpu,wait,io", command_for ("blocks"), 0);
 
   assert_stacks (recording, "wait", ";nap:.*nanosleep|;nap:.*select",
                  textf (MAIN CALL ("blocks") "%s$", call_at ("nap", "sleeps")));
@@ -251,26 +288,21 @@ END_TEST
 
 START_TEST (a_running_process_has_frames)
 {
-  require_ebpf ();
-
-  const GPid pid = start_shell (command_for ("serves"));
+  const GPid pid = start_shell (command_for ("first_worker"));
 
   wait_for_shell ("test -e ready");
 
-  g_autoptr (Collector) collector = collect_process ("perf", "cpu", pid);
+  g_autoptr (Recording) recording = record_target ("cpu", NULL, pid);
 
-  wait_for_samples (collector, 400);
-  assert_succeeds (collector_stop (collector, &error));
-  assert_stacks (collector_get_recording (collector), "cpu",
-                 ";spin:", MAIN CALL ("serves") CALL ("heavy") "spin:");
+  assert_stacks (recording, "cpu", ";spin:", MAIN CALL ("first_worker") CALL ("heavy") "spin:");
 }
 END_TEST
 
 START_TEST (perf_trampolines_do_not_break_stacks)
 {
   /* Python ignores the variable before 3.12. The map that it writes is named for the shell's pid. */
-  g_autoptr (Recording) recording = record_command (
-      "", textf ("sh -c 'echo $$ > pid; PYTHONPERFSUPPORT=1 exec %s'", command_for ("first_worker")));
+  g_autoptr (Recording) recording = record_target (
+      "cpu", textf ("echo $$ > pid; PYTHONPERFSUPPORT=1 exec %s", command_for ("first_worker")), 0);
 
   shell_output ("rm -f /tmp/perf-$(cat pid).map");
   assert_stacks (recording, "cpu", ";spin:", MAIN CALL ("first_worker") CALL ("heavy") "spin:");
@@ -292,6 +324,7 @@ count_frames (RuntimeWalk walk)
 
 START_TEST (a_thread_is_found_without_its_thread_pointer)
 {
+  write_file ("seen-begin", "");
   start_shell (command_for ("parks"));
   wait_for_shell ("test -e parked");
 
@@ -368,11 +401,13 @@ START_TEST (unknown_versions_and_debug_builds_are_refused_with_a_note)
     { "-DVERSION=0x030d00f0", "this build of Python 3.13 has an unknown layout" },
   };
 
+  require_ebpf ();
   for (size_t i = 0; i < G_N_ELEMENTS (builds); i++)
     shell_output ("cc -rdynamic %s %s -o impostor%zu", builds[i].flags,
                   source_path ("tests/runtimes/python/impostor.c"), i);
 
-  g_autoptr (Recording) recording = record_command ("", "sh -c 'for i in ./impostor*; do $i; done'");
+  g_autoptr (Recording) recording =
+      record_traced ("--unwind kernel -- sh -c 'for i in ./impostor*; do $i; done'", NULL);
 
   for (size_t i = 0; i < G_N_ELEMENTS (builds); i++)
     ck_assert_msg (has_note (recording, builds[i].note), "no note says: %s", builds[i].note);

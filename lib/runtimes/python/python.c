@@ -32,6 +32,14 @@ read_version (const RuntimeFile *file, ElfFile *elf)
   return runtime_file_find_symbol (file, "PyFrame_GetCode") != NULL ? PYTHON_3_9 | FINAL_RELEASE : 0;
 }
 
+/* Before 3.13, --with-trace-refs alone makes every object longer. */
+static bool
+is_debug_build (const RuntimeFile *file, uint32_t version)
+{
+  return runtime_file_find_symbol (file, "_Py_NegativeRefcount") != NULL ||
+         (version < PYTHON_3_13 && runtime_file_find_symbol (file, "_Py_ForgetReference") != NULL);
+}
+
 static bool
 read_layout (const RuntimeFile *file, ElfFile *elf, PythonLayout *layout, GError **error)
 {
@@ -47,8 +55,7 @@ read_layout (const RuntimeFile *file, ElfFile *elf, PythonLayout *layout, GError
   if (!python_layout_init (layout, version, runtime->address))
     return fail (error, STASHPROF_ERROR_UNSUPPORTED, "%sPython %u.%u is not supported",
                  is_early ? "an alpha or beta of " : "", major, minor);
-  if (runtime_file_find_symbol (file, "_Py_NegativeRefcount") != NULL ||
-      runtime_file_find_symbol (file, "_Py_ForgetReference") != NULL)
+  if (is_debug_build (file, version))
     return fail (error, STASHPROF_ERROR_UNSUPPORTED, "a debug build of Python is not supported");
   if (version >= PYTHON_3_13 && !(elf_file_read_at (elf, runtime->address, published, sizeof published) &&
                                   python_layout_take_published (layout, published)))

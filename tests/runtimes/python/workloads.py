@@ -11,6 +11,22 @@ def spin(seconds):
             pass
 
 
+def stay_until_seen(name):
+    """The test makes a file for each function that the recorder has named."""
+    while not os.path.exists("seen-" + name):
+        if time.thread_time() > 60:
+            sys.exit(name + " was never seen")
+
+
+def begin():
+    open("ready", "w").close()
+    stay_until_seen("begin")
+
+
+def finish():
+    stay_until_seen("finish")
+
+
 def heavy():
     spin(0.03)
 
@@ -121,6 +137,7 @@ def forks():
     light()
     if os.fork() == 0:
         first_worker()
+        finish()
         os._exit(0)
     os.wait()
 
@@ -133,9 +150,9 @@ def reuse():
     def odd(function):
         function()
 
-    for i in range(40):
-        names = {"light": light}
-        exec(f"def made_{i}(): light()", names)
+    for i in range(6):
+        names = {"heavy": heavy, "stay": stay_until_seen}
+        exec(f"def made_{i}(): heavy(); stay('made_{i}')", names)
         (odd if i % 2 else even)(names.pop(f"made_{i}"))
 
 
@@ -159,15 +176,8 @@ def save(fd):
 def blocks():
     fd = os.open("saved", os.O_WRONLY | os.O_CREAT)
     for _ in range(20):
-        light()
         nap()
         save(fd)
-
-
-def serves():
-    open("ready", "w").close()
-    while True:
-        heavy()
 
 
 def parks():
@@ -193,4 +203,6 @@ def parks():
     park(threading.Thread(target=in_thread, daemon=True).start)
 
 
+begin()
 globals()[sys.argv[1]]()  # starts
+finish()
