@@ -218,8 +218,12 @@ walk_outwards (Walk *self)
           (type == RULE_DWARF && rule_cache_get_full (self->rules, &self->rule)->is_signal);
       const uint64_t sp = registers[self->processor->sp];
       const uint64_t record = registers[self->processor->fp];
-      const VisitedFrame frame = { self->processor, &self->copy, &self->registers, self->n_addresses - 1,
-                                   (self->addresses[self->n_addresses - 1] & UNWIND_EXACT) != 0 };
+      const VisitedFrame frame = { self->processor,
+                                   &self->copy,
+                                   &self->registers,
+                                   self->n_addresses - 1,
+                                   (self->addresses[self->n_addresses - 1] & UNWIND_EXACT) != 0,
+                                   self->process };
       StepResult result;
       const bool is_by_rule = self->visit == NULL || !self->visit (&frame, &result, self->data);
 

@@ -20,6 +20,7 @@ typedef struct
   Registers *registers;
   uint32_t index; /* among the user addresses */
   bool is_exact;  /* its program counter is not a return address */
+  Process *process;
 } VisitedFrame;
 
 /* Sees a frame before the step to its caller. It may take that step itself: it then sets `result`, and after
