@@ -11,6 +11,7 @@ enum
 
 static const RuntimeClass *const classes[] = {
   &runtime_python,
+  &runtime_v8,
 };
 
 /* The result of examining a file. It is reference-counted. */

@@ -83,6 +83,7 @@ struct RuntimeClass
 };
 
 extern const RuntimeClass runtime_python;
+extern const RuntimeClass runtime_v8;
 
 /* NULL if the file does not define it. */
 const RuntimeSymbol *runtime_file_find_symbol (const RuntimeFile *self, const char *name);

@@ -1,0 +1,258 @@
+/* Records JavaScript in the Node that $STASHPROF_RUNTIME names, or else the one on PATH. */
+
+#include "lib/analysis/line-costs.h"
+#include "tests/support/ordinary-user.h"
+#include "tests/support/traced.h"
+
+/* Between two functions there may be plumbing, unless that is folded. */
+#define THEN ";(Builtins_[^;]*;)*"
+#define END "[; ]"
+#define ROUND ";node::Start;.*;Module\\._compile;.*;main" THEN "round" THEN
+
+#define INTERPRETER "--max-opt=0"
+#define BASELINE "--max-opt=1 --always-sparkplug"
+#define MAGLEV "--maglev --no-turbofan --no-concurrent-recompilation"
+#define TURBOFAN "--no-maglev --no-concurrent-recompilation"
+
+/* In split.js. */
+enum
+{
+  LONG_LOOP_LINE = 13,
+  SHORT_LOOP_LINE = 14,
+  HEAVY_CALL_LINE = 70,
+  LIGHT_CALL_LINE = 71,
+};
+
+/* For what Debian's Node lacks. CI covers that with the versions in versions.txt. */
+static G_GNUC_NORETURN void
+skip_even_in_ci (const char *reason)
+{
+  g_unsetenv ("CI");
+  skip_test ("%s", reason);
+}
+
+static const char *
+find_node (void)
+{
+  const char *node = g_getenv ("STASHPROF_RUNTIME") != NULL ? g_getenv ("STASHPROF_RUNTIME") : "node";
+
+  require_root ();
+  require_program (node);
+
+  const char *version = shell_output ("%s --version", node);
+
+  if (g_getenv ("STASHPROF_RUNTIME") == NULL && !g_regex_match_simple ("^v2[024]\\.", version, 0, 0))
+    skip_even_in_ci (textf ("node is %s, and only 20, 22 and 24 have JavaScript frames", version));
+  return node;
+}
+
+static const char *
+get_command (const char *flags, const char *work, double seconds)
+{
+  return textf ("%s %s %s %s %g", find_node (), flags, source_path ("tests/runtimes/v8/split.js"), work,
+                seconds);
+}
+
+static Recording *
+record (const char *flags, const char *work, double seconds, const char **out)
+{
+  return record_traced (textf ("-F 2000 -- %s", get_command (flags, work, seconds)), out);
+}
+
+static double
+percent_of (Recording *recording, const char *pattern, const char *whole)
+{
+  const uint64_t total = weight_matching (recording, NULL, whole);
+
+  ck_assert_msg (total > 0, "no stack matches %s in:\n%.3000s", whole, folded_of (recording, NULL));
+  return 100.0 * (double) weight_matching (recording, NULL, pattern) / (double) total;
+}
+
+static void
+assert_split (Recording *recording, const char *work)
+{
+  const char *heavy = textf (ROUND "heavy" THEN "%s" END, work);
+  const char *either = textf (ROUND "(heavy|light)" THEN "%s" END, work);
+
+  ck_assert_double_eq_tol (percent_of (recording, heavy, either), 75, 3);
+  ck_assert_double_ge (percent_of (recording, either, textf ("^(?!.*;warmUp;).*;%s" END, work)), 99);
+  ck_assert_double_ge (percent_of (recording, either, ";node::Start;.*;main;"), 95);
+}
+
+/* The share of the first of two lines in their sum, where the function calls or runs. */
+static double
+percent_of_line (Recording *recording, const char *function, uint32_t first, uint32_t second)
+{
+  g_autoptr (Profile) profile = profile_new (recording, NULL);
+  g_autoptr (LineCosts) costs = line_costs_new (profile, cost_of (profile, function).function);
+  const LineCost *a = line_costs_find (costs, first);
+  const LineCost *b = line_costs_find (costs, second);
+
+  ck_assert_str_eq (costs->file, source_path ("tests/runtimes/v8/split.js"));
+  ck_assert (a != NULL && b != NULL);
+  ck_assert_uint_ge (10 * (a->total + b->total), 7 * cost_of (profile, function).total);
+  return 100.0 * (double) a->total / (double) (a->total + b->total);
+}
+
+static void
+assert_split_and_lines (Recording *recording)
+{
+  assert_split (recording, "lines");
+  ck_assert_double_eq_tol (percent_of_line (recording, "round", HEAVY_CALL_LINE, LIGHT_CALL_LINE), 75, 4);
+  ck_assert_double_eq_tol (percent_of_line (recording, "lines", LONG_LOOP_LINE, SHORT_LOOP_LINE), 75, 10);
+}
+
+START_TEST (interpreted_functions_have_their_shares_and_lines)
+{
+  g_autoptr (Recording) recording = record (INTERPRETER, "lines", 0.5, NULL);
+
+  assert_split_and_lines (recording);
+}
+END_TEST
+
+START_TEST (baseline_functions_have_their_shares_and_lines)
+{
+  g_autoptr (Recording) recording = record (BASELINE, "lines", 0.5, NULL);
+
+  assert_split_and_lines (recording);
+}
+END_TEST
+
+START_TEST (turbofans_inlined_functions_have_their_shares_and_lines)
+{
+  const char *out;
+  g_autoptr (Recording) recording = record (TURBOFAN " --trace-turbo-inlining", "lines", 0.5, &out);
+
+  ck_assert (g_regex_match_simple ("Inlining .*lines>.* into .*(round|heavy)>", out, 0, 0));
+  assert_split_and_lines (recording);
+}
+END_TEST
+
+START_TEST (maglevs_inlined_functions_have_their_shares)
+{
+  const char *out;
+
+  if (!g_str_equal (shell_output ("%s -p process.config.variables.v8_enable_maglev+0", find_node ()), "1"))
+    skip_even_in_ci ("this Node was built without Maglev");
+
+  g_autoptr (Recording) recording = record (MAGLEV " --trace-maglev-inlining", "loop", 0.5, &out);
+
+  ck_assert (g_regex_match_simple ("inlining .*heavy>", out, G_REGEX_CASELESS, 0));
+  assert_split (recording, "loop");
+  ck_assert_double_eq_tol (percent_of_line (recording, "round", HEAVY_CALL_LINE, LIGHT_CALL_LINE), 75, 4);
+}
+END_TEST
+
+START_TEST (a_function_that_is_being_entered_or_left_keeps_its_caller)
+{
+  static const char *const tiers[] = { INTERPRETER, BASELINE, "--no-turbo-inlining --no-maglev" };
+
+  for (size_t i = 0; i < G_N_ELEMENTS (tiers); i++)
+    {
+      g_autoptr (Recording) recording = record (tiers[i], "calls", 0.2, NULL);
+
+      ck_assert_double_ge (percent_of (recording, ";(heavy|light)" THEN "calls" THEN "tiny" END, ";tiny" END),
+                           99);
+      ck_assert_double_ge (
+          percent_of (recording, ROUND "(heavy|light)" THEN "calls" END, ";main;.*round" END), 98);
+    }
+}
+END_TEST
+
+START_TEST (closures_keep_their_names_while_the_collector_moves_them)
+{
+  g_autoptr (Recording) recording = record ("--max-semi-space-size=1", "closures", 0.5, NULL);
+
+  ck_assert_double_ge (
+      percent_of (recording, ROUND "(heavy|light)" THEN "closures" THEN "shortLived" END, ROUND), 80);
+  ck_assert_double_le (percent_of (recording, ROUND ".*\\[unknown", ROUND), 2);
+  ck_assert_uint_gt (weight_matching (recording, NULL, ";shortLived;.*Scaveng"), 0);
+}
+END_TEST
+
+static bool
+is_plumbing (Recording *recording, const char *name)
+{
+  const Catalog *catalog = recording_get_catalog (recording);
+
+  for (FunctionId id = 0; id < catalog_get_n_functions (catalog); id++)
+    if (g_strcmp0 (catalog_get_function (catalog, id)->name, name) == 0)
+      return (catalog_get_function (catalog, id)->flags & FUNCTION_PLUMBING) != 0;
+  ck_abort_msg ("there is no function %s", name);
+}
+
+START_TEST (real_work_stays_between_the_functions)
+{
+  g_autoptr (Recording) recording = record ("", "library", 0.3, NULL);
+
+  ck_assert_double_ge (percent_of (recording, ";library;.*ArrayTimSort;.*compare" END, ";compare" END), 99);
+  ck_assert_uint_gt (weight_matching (recording, NULL, ";library;.*\\[regular expression\\]"), 0);
+  ck_assert_uint_gt (weight_matching (recording, NULL, ";library;.*JsonParse"), 0);
+  ck_assert (!is_plumbing (recording, "Builtins_ArrayTimSort"));
+  ck_assert (is_plumbing (recording, "Builtins_InterpreterEntryTrampoline"));
+  ck_assert (is_plumbing (recording, "v8::internal::Execution::Call"));
+}
+END_TEST
+
+START_TEST (a_file_call_has_its_functions)
+{
+  require_tracepoints ();
+
+  g_autoptr (Recording) recording =
+      record_traced (textf ("-e io -- %s", get_command ("", "files", 0.1)), NULL);
+  const uint64_t weight = weight_matching (recording, "io", ";main;.*node::fs::");
+
+  ck_assert_uint_gt (weight, 0);
+  ck_assert_uint_ge (
+      100 * weight_matching (recording, "io", ROUND "(heavy|light)" THEN "files" THEN "readFileSync;"),
+      95 * weight);
+}
+END_TEST
+
+START_TEST (a_running_program_is_named)
+{
+  const GPid pid = start_shell (textf ("%s > out", get_command ("", "loop", WAIT_LIMIT_S)));
+
+  wait_for_shell ("grep -q ready out");
+
+  g_autoptr (Collector) collector = collect_process ("perf", "cpu", pid);
+
+  wait_for_samples (collector, 1000);
+  assert_succeeds (collector_stop (collector, &error));
+
+  g_autoptr (Recording) recording = collector_get_recording (collector);
+
+  signal_and_wait (pid, SIGKILL);
+  ck_assert_double_ge (percent_of (recording, ROUND "(heavy|light)" THEN "loop" END, ";loop" END), 99);
+  ck_assert_double_ge (percent_of (recording, ";loop" END, ""), 50);
+}
+END_TEST
+
+START_TEST (an_ordinary_user_gets_names_from_copies_of_the_stack)
+{
+  const char *node = find_node ();
+
+  /* The user may not be able to reach Node's own directory. */
+  user_prepare ();
+  shell_output ("mkdir prefix && mount --bind \"$(dirname \"$(readlink -f \"$(command -v %s)\")\")/..\" "
+                "prefix && cp %s .",
+                node, source_path ("tests/runtimes/v8/split.js"));
+  shell_output ("OPENSSL_CONF=/dev/null " AS_USER RECORD_TRACED " --unwind dwarf -F 2000 -- prefix/bin/node split.js loop 0.5");
+
+  g_autoptr (Recording) recording = recording_from_file ("traced", NULL);
+
+  assert_split (recording, "loop");
+}
+END_TEST
+
+START_TEST (a_perf_map_changes_nothing)
+{
+  g_autoptr (Recording) recording =
+      record_traced (textf ("-F 2000 -- sh -c 'echo $$ > pid; exec %s'",
+                            get_command ("--perf-basic-prof --interpreted-frames-native-stack", "loop", 0.5)),
+                     NULL);
+
+  shell_output ("rm /tmp/perf-$(cat pid).map");
+  assert_split (recording, "loop");
+}
+END_TEST
