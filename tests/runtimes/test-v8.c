@@ -237,7 +237,8 @@ START_TEST (an_ordinary_user_gets_names_from_copies_of_the_stack)
   shell_output ("mkdir prefix && mount --bind \"$(dirname \"$(readlink -f \"$(command -v %s)\")\")/..\" "
                 "prefix && cp %s .",
                 node, source_path ("tests/runtimes/v8/split.js"));
-  shell_output ("OPENSSL_CONF=/dev/null " AS_USER RECORD_TRACED " --unwind dwarf -F 2000 -- prefix/bin/node split.js loop 0.5");
+  shell_output ("OPENSSL_CONF=/dev/null " AS_USER RECORD_TRACED
+                " --unwind dwarf -F 2000 -- prefix/bin/node split.js loop 0.5");
 
   g_autoptr (Recording) recording = recording_from_file ("traced", NULL);
 

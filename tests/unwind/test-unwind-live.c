@@ -251,10 +251,14 @@ TEST_BOTH_WAYS (nodes_stacks_cross_its_jit)
   require_program ("node");
 
   const char *folded = record (textf ("-- node %s 1", source_path ("tests/bench/workloads/busy.js")));
+  const char *report = shell_output ("stashprof-cli report out.stashprof 2>&1");
+  const bool is_read = g_regex_match_simple ("^v2[024]\\.", shell_output ("node --version"), 0, 0);
 
-  /* Without a perf map JIT code has no names, and Debian's stripped Node has few others. */
-  assert_share (folded, ";\\[unknown\\]", "^node;[^;]*;__libc_start_main;.*node::Start", 90);
-  assert_contains (shell_output ("stashprof-cli report out.stashprof 2>&1"), "--perf-basic-prof");
+  /* In another version JIT code has no names without a perf map, and Debian's stripped Node has few others.
+   */
+  assert_share (folded, is_read ? ";Module\\._compile;" : ";\\[unknown\\]",
+                "^(node|MainThread);[^;]*;__libc_start_main;.*node::Start", 90);
+  assert_contains (report, is_read ? "busy.js" : "--perf-basic-prof");
 }
 
 /* On a signal stack, a sample is whole only if the kernel has the rules of both the program and libc. */

@@ -271,7 +271,7 @@ returns_to_frame (const V8 *self, const VisitedFrame *frame, uint64_t address)
   const Place place = locate (self, frame, address);
 
   if (place.builtin != NULL)
-    return place.builtin->role == V8_BUILTIN_INTERPRETER;
+    return place.builtin->prologue.pushes_function;
 
   const V8Code *code = v8_codes_find_code (self->codes, address - 1, closure);
 
@@ -285,7 +285,9 @@ returns_to_frame (const V8 *self, const VisitedFrame *frame, uint64_t address)
 static bool
 find_return_register (const V8 *self, const VisitedFrame *frame, uint32_t *number)
 {
-  static const uint8_t candidates[] = { REGISTER_RCX, REGISTER_R10, 8, 9, 11, 15, REGISTER_RBX };
+  static const uint8_t candidates[] = {
+    REGISTER_RAX, REGISTER_RCX, REGISTER_R10, 8, 9, 11, 15, REGISTER_RBX
+  };
 
   for (size_t i = 0; i < G_N_ELEMENTS (candidates); i++)
     if (returns_to_frame (self, frame, get_register (frame, candidates[i])))
@@ -349,7 +351,14 @@ unwind_builtin (V8 *self, const VisitedFrame *frame, const Place *place, MixedSt
     }
   if (found == V8_RETURN_IN_FRAME)
     name_builtins_frame (self, frame, place->builtin, stack);
-  return step (frame, found, number);
+
+  /* Baseline code that has no frame yet needs its closure. */
+  const uint64_t closure = get_register (frame, REGISTER_RDI);
+  const StepResult result = step (frame, found, number);
+
+  if (place->builtin->role == V8_BUILTIN_BASELINE && found == V8_RETURN_ON_TOP)
+    registers_set (frame->registers, REGISTER_RDI, closure);
+  return result;
 }
 
 /* Generated code. What has no name keeps its address, for which a perf map may have one. */

@@ -78,7 +78,8 @@ function cpuSeconds() {
 
 // Brief rounds let the compilers finish, and then each round grows to about 20 ms.
 function warmUp() {
-  for (let i = 0; i < 3000 && cpuSeconds() < 0.3; i++) round(100);
+  const end = cpuSeconds() + 0.1;
+  for (let i = 0; i < 50000 && (i % 20 > 0 || cpuSeconds() < end); i++) round(2);
   for (let n = 1000; ; n *= 2) {
     const start = cpuSeconds();
     round(n);
