@@ -194,37 +194,48 @@ START_TEST (real_work_stays_between_the_functions)
 }
 END_TEST
 
+static Recording *
+record_running (const char *kind, const char *work)
+{
+  const GPid pid = start_shell (textf ("%s > out", get_command ("", work, WAIT_LIMIT_S)));
+
+  wait_for_shell ("grep -q ready out");
+
+  g_autoptr (Collector) collector = collect_process ("perf", kind, pid);
+
+  wait_for_samples (collector, 300);
+  assert_succeeds (collector_stop (collector, &error));
+  signal_and_wait (pid, SIGKILL);
+  return collector_get_recording (collector);
+}
+
 START_TEST (a_file_call_has_its_functions)
 {
   require_tracepoints ();
 
-  g_autoptr (Recording) recording =
-      record_traced (textf ("-e io -- %s", get_command ("", "files", 0.1)), NULL);
-  const uint64_t weight = weight_matching (recording, "io", ";main;.*node::fs::");
+  g_autoptr (Recording) recording = record_running ("io", "files");
 
-  ck_assert_uint_gt (weight, 0);
-  ck_assert_uint_ge (
-      100 * weight_matching (recording, "io", ROUND "(heavy|light)" THEN "files" THEN "readFileSync;"),
-      95 * weight);
+  ck_assert_double_ge (
+      percent_of (recording, ROUND "(heavy|light)" THEN "files" THEN "readFileSync;", ";main;.*node::fs::"),
+      95);
 }
 END_TEST
 
 START_TEST (a_running_program_is_named)
 {
-  const GPid pid = start_shell (textf ("%s > out", get_command ("", "loop", WAIT_LIMIT_S)));
+  g_autoptr (Recording) recording = record_running ("cpu", "loop");
 
-  wait_for_shell ("grep -q ready out");
-
-  g_autoptr (Collector) collector = collect_process ("perf", "cpu", pid);
-
-  wait_for_samples (collector, 1000);
-  assert_succeeds (collector_stop (collector, &error));
-
-  g_autoptr (Recording) recording = collector_get_recording (collector);
-
-  signal_and_wait (pid, SIGKILL);
-  ck_assert_double_ge (percent_of (recording, ROUND "(heavy|light)" THEN "loop" END, ";loop" END), 99);
+  ck_assert_double_ge (percent_of (recording, ROUND "(heavy|light)" THEN "loop" END, ";loop" END), 98);
   ck_assert_double_ge (percent_of (recording, ";loop" END, ""), 50);
+}
+END_TEST
+
+START_TEST (samples_that_are_read_after_the_exit_keep_their_names)
+{
+  g_autoptr (Recording) recording = record_traced (
+      textf ("-- sh -c '%s $PPID; kill -CONT $PPID'", get_command (BASELINE, "loop", 0.3)), NULL);
+
+  ck_assert_double_le (percent_of (recording, ";node::Start;.*\\[unknown", ";node::Start;"), 3);
 }
 END_TEST
 

@@ -8,11 +8,13 @@ enum
   MAX_CODE_BYTES = 4 << 20,
   MAX_INLININGS = 4096,
 
-  /* For how long an object is not read again: for a frame with the closure that it was checked with, for
-   * another, and if its memory is gone, as it is once the process has ended. */
+  /* For how long an object is not read again: for a frame with the closure that it was checked with, and for
+   * another. */
   SAME_CLOSURE_US = 250 * 1000,
   OTHER_CLOSURE_US = 5 * 1000,
-  UNREADABLE_US = 2 * 1000 * 1000,
+
+  /* For how many stacks it is trusted if its memory is gone, as it is once the process has ended. */
+  UNREADABLE_STACKS = 1000,
 
   CODE_START_ALIGNMENT = 32,
   HEAP_PAGE_BYTES = 256 << 10,
@@ -29,6 +31,7 @@ struct V8Codes
 {
   V8Heap heap;
   int64_t now_us;
+  uint64_t n_stacks;
   GHashTable *scripts;
   GPtrArray *entries;
   IdMap bytecodes; /* indices of V8Bytecode in `entries`, by array */
@@ -71,6 +74,7 @@ void
 v8_codes_begin (V8Codes *self)
 {
   self->now_us = g_get_monotonic_time ();
+  self->n_stacks++;
   if (self->heap.kept_bytes + (self->codes.mask + self->bytecodes.mask) * sizeof (IdSlot) > MAX_KEPT_BYTES)
     forget_all (self);
 }
@@ -101,10 +105,10 @@ static bool
 renew (const V8Codes *self, V8Check *check, uint64_t closure, uint64_t fingerprint)
 {
   if (fingerprint == 0)
-    return closure == check->closure || self->now_us - check->time_us < UNREADABLE_US;
+    return closure == check->closure || self->n_stacks - check->n_stacks < UNREADABLE_STACKS;
   if (fingerprint != check->fingerprint)
     return false;
-  *check = (V8Check){ fingerprint, closure, self->now_us };
+  *check = (V8Check){ fingerprint, closure, self->now_us, self->n_stacks };
   return true;
 }
 
@@ -167,7 +171,8 @@ v8_codes_find_bytecode (V8Codes *self, uint64_t array, uint64_t closure)
   read.function = v8_function_read (heap, self->scripts, read.shared);
   if (read.function == NULL)
     return NULL;
-  read.check = (V8Check){ fingerprint_bytecode (heap, array, read.shared), closure, self->now_us };
+  read.check =
+      (V8Check){ fingerprint_bytecode (heap, array, read.shared), closure, self->now_us, self->n_stacks };
   read.size = v8_to_integer (v8_heap_read_word (heap, array, V8_ARRAY_LENGTH));
   read.positions = read_positions (heap, array, heap->layout->bytecode_positions);
   id_map_insert (&self->bytecodes, array, self->entries->len);
@@ -288,7 +293,7 @@ read_code (V8Codes *self, uint64_t address, uint64_t closure)
     read_baseline (heap, object, &code);
   else if (kind > layout->baseline_kind && !read_optimized (heap, object, &code))
     return NULL;
-  code.check = (V8Check){ fingerprint_code (heap, start), closure, self->now_us };
+  code.check = (V8Check){ fingerprint_code (heap, start), closure, self->now_us, self->n_stacks };
   for (uint64_t at = start; at < start + code.size; at += CODE_START_ALIGNMENT)
     id_map_insert (&self->codes, at / CODE_START_ALIGNMENT, self->entries->len);
   return add_entry (self, &code, sizeof code);

@@ -14,6 +14,7 @@ typedef struct
   uint64_t fingerprint;
   uint64_t closure;
   int64_t time_us;
+  uint64_t n_stacks;
 } V8Check;
 
 typedef struct

@@ -1,5 +1,7 @@
 #include "lib/runtimes/v8/layout.h"
 
+#include <fnmatch.h>
+
 /* What the constants do not tell, or not in every version. */
 typedef struct
 {
@@ -85,15 +87,14 @@ static const struct
 static gboolean
 has_name_like (gpointer name, gpointer symbol G_GNUC_UNUSED, gpointer pattern)
 {
-  return g_pattern_spec_match_string (pattern, name);
+  return fnmatch (pattern, name, 0) == 0;
 }
 
 /* 0 if there is none. No constant that we need is 0. */
 static int32_t
 read_constant (const RuntimeFile *file, ElfFile *elf, const char *pattern)
 {
-  g_autoptr (GPatternSpec) spec = g_pattern_spec_new (pattern);
-  const RuntimeSymbol *symbol = g_hash_table_find (file->symbols, has_name_like, spec);
+  const RuntimeSymbol *symbol = g_hash_table_find (file->symbols, has_name_like, (gpointer) pattern);
   int32_t value;
 
   return symbol != NULL && elf_file_read_at (elf, symbol->address, &value, sizeof value) ? value : 0;

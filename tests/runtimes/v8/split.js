@@ -1,5 +1,5 @@
 // Spends three quarters of its time under heavy() and one under light(). The tests know these line numbers.
-// Usage: node split.js WORK SECONDS, where WORK names one of the functions in `works`.
+// Usage: node split.js WORK SECONDS [PID]. WORK is one of `works`; PID is stopped for a last 0.1 s of it.
 const fs = require('fs');
 
 function loop(n) {
@@ -94,4 +94,7 @@ function main(n, seconds) {
 const size = warmUp();
 fs.writeSync(1, 'ready\n');
 main(size, Number(process.argv[3]));
-module.exports = { work };
+if (process.argv[4]) {
+  process.kill(Number(process.argv[4]), 'SIGSTOP');
+  main(size, 0.1);
+}
