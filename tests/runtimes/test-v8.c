@@ -235,7 +235,11 @@ START_TEST (samples_that_are_read_after_the_exit_keep_their_names)
   g_autoptr (Recording) recording = record_traced (
       textf ("-- sh -c '%s $PPID; kill -CONT $PPID'", get_command (BASELINE, "loop", 0.3)), NULL);
 
-  ck_assert_double_le (percent_of (recording, ";node::Start;.*\\[unknown", ";node::Start;"), 3);
+  /* Only loop() calls this built-in, and a fifth of its samples wait for the exit. */
+  ck_assert_double_ge (percent_of (recording,
+                                   ";round" THEN "(heavy|light)" THEN "loop" THEN "Builtins_MathImul" END,
+                                   ";Builtins_MathImul" END),
+                       95);
 }
 END_TEST
 
