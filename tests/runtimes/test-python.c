@@ -310,14 +310,15 @@ START_TEST (perf_trampolines_do_not_break_stacks)
 END_TEST
 
 static uint32_t
-count_frames (RuntimeWalk walk)
+count_frames (RuntimeWalk *walk)
 {
   uint32_t n_frames = 0;
 
-  for (RuntimeStep step; (step = python_step (&walk)) != RUNTIME_STEP_DONE;)
+  memset (walk->state, 0, sizeof walk->state);
+  for (RuntimeStep step; (step = python_step (walk)) != RUNTIME_STEP_DONE;)
     {
       ck_assert_int_ne (step, RUNTIME_STEP_FAILED);
-      n_frames += step == RUNTIME_STEP_FRAME && walk.frame.code != 0;
+      n_frames += step == RUNTIME_STEP_FRAME && walk->frame.code != 0;
     }
   return n_frames;
 }
@@ -344,15 +345,21 @@ START_TEST (a_thread_is_found_without_its_thread_pointer)
   ck_assert (process_memory_read (memory, layout->runtime, published, sizeof published));
   ck_assert (layout->version < PYTHON_3_13 || python_layout_take_published (layout, published));
 
-  /* The main thread's stack is above everything, and another's is just below its pthread_t. */
+  /* The main thread's stack is above everything, and another's is just below its pthread_t. Each walk
+   * gets the hint that the one before left. */
   walk.tid = numbers[2];
   walk.stack_pointer = UINT64_MAX;
-  ck_assert_uint_eq (count_frames (walk), 3);
+  ck_assert_uint_eq (count_frames (&walk), 3);
   walk.tid = numbers[4];
   walk.stack_pointer = numbers[5] - 8192;
-  ck_assert_uint_eq (count_frames (walk), 5);
+  ck_assert_uint_eq (count_frames (&walk), 5);
+
+  /* The thread's own hint spares it the search. */
+  memset (walk.state, 0, sizeof walk.state);
+  ck_assert_int_eq (python_step (&walk), RUNTIME_STEP_AGAIN);
+  ck_assert_int_eq (python_step (&walk), RUNTIME_STEP_FRAME);
   walk.tid = 1;
-  ck_assert_uint_eq (count_frames (walk), 0);
+  ck_assert_uint_eq (count_frames (&walk), 0);
 }
 END_TEST
 
@@ -395,10 +402,10 @@ START_TEST (unknown_versions_and_debug_builds_are_refused_with_a_note)
     const char *flags;
     const char *note;
   } builds[] = {
-    { "-DVERSION=0x036300f0", "Python 3.99 is not supported" },
-    { "-DVERSION=0x030e00b1", "an alpha or beta of Python 3.14 is not supported" },
-    { "-DVERSION=0x030b02f0 -DDEBUG", "a debug build of Python is not supported" },
-    { "-DVERSION=0x030d00f0", "this build of Python 3.13 has an unknown layout" },
+    { "-DHEX_VERSION=0x036300f0", "Python 3.99 is not supported" },
+    { "-DHEX_VERSION=0x030e00b1", "an alpha or beta of Python 3.14 is not supported" },
+    { "-DHEX_VERSION=0x030b02f0 -DDEBUG", "a debug build of Python is not supported" },
+    { "-DHEX_VERSION=0x030d00f0", "this build of Python 3.13 has an unknown layout" },
   };
 
   require_ebpf ();

@@ -1,7 +1,11 @@
-/* Exports what marks a CPython of the version VERSION, and computes for a while. */
+/* Exports what marks a CPython of the version HEX_VERSION, and computes for a while. */
 #include <time.h>
 
-const unsigned long Py_Version = VERSION;
+#ifndef HEX_VERSION
+#define HEX_VERSION 0x036300f0
+#endif
+
+const unsigned long Py_Version = HEX_VERSION;
 char _PyRuntime[1024] = "unknown";
 
 #ifdef DEBUG
