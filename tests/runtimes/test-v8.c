@@ -23,27 +23,24 @@ enum
   LIGHT_CALL_LINE = 71,
 };
 
-/* For what Debian's Node lacks. CI covers that with the versions in versions.txt. */
-static G_GNUC_NORETURN void
-skip_even_in_ci (const char *reason)
+/* For what the machine's Node lacks. Debian 12 has version 18. */
+static void
+use_newest_node (void)
 {
-  g_unsetenv ("CI");
-  skip_test ("%s", reason);
+  require_program ("micromamba");
+  g_setenv ("STASHPROF_RUNTIME",
+            textf ("%s/bin/node", shell_output ("'%s' nodejs=24", source_path ("scripts/conda-package"))),
+            TRUE);
 }
 
 static const char *
 find_node (void)
 {
-  const char *node = g_getenv ("STASHPROF_RUNTIME") != NULL ? g_getenv ("STASHPROF_RUNTIME") : "node";
-
   require_root ();
-  require_program (node);
-
-  const char *version = shell_output ("%s --version", node);
-
-  if (g_getenv ("STASHPROF_RUNTIME") == NULL && !g_regex_match_simple ("^v2[024]\\.", version, 0, 0))
-    skip_even_in_ci (textf ("node is %s, and only 20, 22 and 24 have JavaScript frames", version));
-  return node;
+  if (g_getenv ("STASHPROF_RUNTIME") == NULL &&
+      !g_regex_match_simple ("^v2[024]\\.", shell_output ("node --version || true"), 0, 0))
+    use_newest_node ();
+  return g_getenv ("STASHPROF_RUNTIME") != NULL ? g_getenv ("STASHPROF_RUNTIME") : "node";
 }
 
 static const char *
@@ -133,7 +130,7 @@ START_TEST (maglevs_inlined_functions_have_their_shares)
   const char *out;
 
   if (!g_str_equal (shell_output ("%s -p process.config.variables.v8_enable_maglev+0", find_node ()), "1"))
-    skip_even_in_ci ("this Node was built without Maglev");
+    use_newest_node ();
 
   g_autoptr (Recording) recording = record (MAGLEV " --trace-maglev-inlining", "loop", 0.5, &out);
 
