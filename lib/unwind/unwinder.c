@@ -278,7 +278,7 @@ resume_walk (Walk *self)
         return STACK_WHOLE;
     }
   self->copy.start = self->registers.values[self->processor->sp];
-  return walk_outwards (self);
+  return self->n_addresses > 0 ? walk_outwards (self) : STACK_CUT_BROKEN;
 }
 
 static StackEnd

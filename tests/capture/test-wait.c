@@ -237,11 +237,12 @@ START_TEST_BOTH_WAYS (an_old_sleeper_counts_live_and_through_pause_and_reset)
 }
 END_TEST
 
-START_TEST_BOTH_WAYS (a_stopped_process_is_told_apart)
+static Recording *
+record_stop_and_go (UnwindMode unwind)
 {
   const GPid pid = start_sleeper ();
   g_autoptr (Collector) collector = collect_waits (unwind, pid);
-  g_autoptr (Recording) recording = collector_get_recording (collector);
+  Recording *recording = collector_get_recording (collector);
 
   kill (pid, SIGSTOP);
   wait_for_shell (textf ("grep -q '^State:.T' /proc/%d/status", pid));
@@ -249,7 +250,12 @@ START_TEST_BOTH_WAYS (a_stopped_process_is_told_apart)
   wait_for_shell (textf ("grep -q '^State:.S' /proc/%d/status", pid));
   assert_succeeds (collector_stop (collector, &error));
   signal_and_wait (pid, SIGKILL);
+  return recording;
+}
 
+START_TEST_BOTH_WAYS (a_stopped_process_is_told_apart)
+{
+  g_autoptr (Recording) recording = record_stop_and_go (unwind);
   const Samples *waits = samples_of_kind (recording, "wait");
   size_t n_stops = 0;
 
@@ -360,17 +366,7 @@ START_TEST (a_waker_outside_the_target_has_a_name_and_no_stack)
 {
   require_kernel_io ();
 
-  const GPid pid = start_sleeper ();
-  g_autoptr (Collector) collector = collect_waits (UNWIND_KERNEL, pid);
-  g_autoptr (Recording) recording = collector_get_recording (collector);
-
-  kill (pid, SIGSTOP);
-  wait_for_shell (textf ("grep -q '^State:.T' /proc/%d/status", pid));
-  kill (pid, SIGCONT);
-  wait_for_shell (textf ("grep -q '^State:.S' /proc/%d/status", pid));
-  assert_succeeds (collector_stop (collector, &error));
-  signal_and_wait (pid, SIGKILL);
-
+  g_autoptr (Recording) recording = record_stop_and_go (UNWIND_KERNEL);
   const Samples *waits = samples_of_kind (recording, "wait");
   const size_t stop = find_wait (recording, WAIT_EXTRA_WAKER, shell_output ("cat /proc/%d/comm", getpid ()));
 
