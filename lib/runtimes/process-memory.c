@@ -51,6 +51,12 @@ process_memory_begin (ProcessMemory *self, int32_t pid, int32_t tid)
   self->is_forbidden = false;
 }
 
+void
+process_memory_refresh (ProcessMemory *self)
+{
+  self->generation++;
+}
+
 /* Either the main thread or the sampled one may have ended before the process. */
 static bool
 read_now (ProcessMemory *self, uint64_t address, void *to, size_t size)

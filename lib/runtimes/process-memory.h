@@ -15,6 +15,9 @@ void process_memory_free (ProcessMemory *self);
  * near each other share one system call. */
 void process_memory_begin (ProcessMemory *self, int32_t pid, int32_t tid);
 
+/* Forgets what was read, so that the next reads see the process as it is now. */
+void process_memory_refresh (ProcessMemory *self);
+
 /* After a failure, `to` is all zero. */
 bool process_memory_read (ProcessMemory *self, uint64_t address, void *to, size_t size);
 

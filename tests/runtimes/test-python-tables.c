@@ -1,6 +1,9 @@
 /* CPython's line tables and published offsets, as damaged memory may give them. */
-#include "lib/runtimes/python/layout.h"
+#include <unistd.h>
+
+#include "lib/runtimes/python/code-cache.h"
 #include "lib/runtimes/python/lines.h"
+#include "lib/runtimes/python/walk.h"
 #include "tests/support/testing.h"
 
 START_TEST (any_line_table_gives_ordered_ranges_that_can_be_found)
@@ -51,5 +54,39 @@ START_TEST (published_offsets_are_taken_only_if_they_fit)
   ck_assert (!python_layout_take_published (&layout, words));
   words[thread_id_word] = UINT64_MAX - 3;
   ck_assert (!python_layout_take_published (&layout, words));
+}
+END_TEST
+
+START_TEST (code_that_is_freed_while_it_is_read_is_not_named_without_its_file)
+{
+  static const char *const code_type[] = { [3] = "code" };
+  static const char *const string_type[] = { [3] = "str" };
+  const uint64_t compact_ascii = 0xe4;
+  const uint64_t name[] = { 1, (uintptr_t) string_type, 1, 0, compact_ascii, 0, 'f' };
+  g_autofree uint64_t *code = g_malloc0 (RUNTIME_BUFFER_BYTES);
+  g_autoptr (ProcessMemory) memory = process_memory_new ();
+  Runtime runtime = { .memory = memory };
+  RuntimeWalk walk = { .reader = memory };
+  RuntimeFrame frame = { .code = (uintptr_t) code };
+  PythonLayout layout;
+
+  ck_assert (python_layout_init (&layout, PYTHON_3_11 | 0xf0, 0));
+  memcpy (runtime.process.layout, &layout, sizeof layout);
+  code[0] = 1;
+  code[1] = (uintptr_t) code_type;
+  code[layout.code_name / sizeof *code] = (uintptr_t) name;
+  process_memory_begin (memory, getpid (), getpid ());
+  ck_assert (runtime_fill_buffer (&walk, frame.code, layout.code_size));
+  frame.check = python_check_code (&walk, &layout);
+
+  /* Its file is never readable. The second time, only the copy that was read before is alive. */
+  for (int is_freed = 0; is_freed < 2; is_freed++)
+    {
+      PythonCodeCache *cache = python_code_cache_new ();
+
+      code[0] = !is_freed;
+      ck_assert_pstr_eq (python_code_cache_name (cache, &runtime, &frame).name, is_freed ? NULL : "f");
+      python_code_cache_free (cache);
+    }
 }
 END_TEST

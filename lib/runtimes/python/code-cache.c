@@ -63,15 +63,22 @@ code_get_size (const KnownCode *code)
          (code->lines != NULL ? code->lines->len * sizeof (PythonLineRange) : 0);
 }
 
+/* Whether the frame's code object is still there. If so, it is in the walk's buffer. */
+static bool
+load_code (RuntimeWalk *walk, const PythonLayout *layout, const RuntimeFrame *frame)
+{
+  return python_object_is (walk->reader, layout, frame->code, "code") &&
+         runtime_fill_buffer (walk, frame->code, layout->code_size) &&
+         python_check_code (walk, layout) == frame->check;
+}
+
 /* NULL unless the frame's code object is still there. */
 static KnownCode *
 code_read (ProcessMemory *memory, const PythonLayout *layout, const RuntimeFrame *frame)
 {
   RuntimeWalk walk = { .reader = memory };
 
-  if (!python_object_is (memory, layout, frame->code, "code") ||
-      !runtime_fill_buffer (&walk, frame->code, layout->code_size) ||
-      python_check_code (&walk, layout) != frame->check)
+  if (!load_code (&walk, layout, frame))
     return NULL;
 
   char *name = python_read_string (memory, layout, runtime_get_word (&walk, layout->code_name));
@@ -93,6 +100,13 @@ code_read (ProcessMemory *memory, const PythonLayout *layout, const RuntimeFrame
   if (table != NULL)
     code->lines = python_lines_decode (layout->version, g_bytes_get_data (table, NULL),
                                        g_bytes_get_size (table), code->first_line);
+  if (code->file != NULL)
+    return code;
+
+  /* If it was freed or its process ended meanwhile, a name without a file would pass for another function. */
+  process_memory_refresh (memory);
+  if (!load_code (&walk, layout, frame))
+    g_clear_pointer (&code, code_free);
   return code;
 }
 
