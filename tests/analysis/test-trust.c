@@ -141,6 +141,12 @@ START_TEST (losses_and_cuts_have_shares_and_remedies)
   assert_doubt (trust, 1, DOUBT_BROKEN, 20, "libbare.so", "-fasynchronous-unwind-tables");
   assert_doubt (trust, 2, DOUBT_BROKEN, 10, NULL, "--stack-size");
   assert_contains (g_array_index (trust->doubts, Doubt, 2).cause, "the 32 KB that were copied");
+
+  recording_add_fact (recording, FACT_UNWIND, "kernel");
+
+  g_autoptr (Trust) in_kernel = trust_of (recording);
+
+  assert_doubt (in_kernel, 2, DOUBT_BROKEN, 10, NULL, "get 64 KB whatever --stack-size is");
 }
 END_TEST
 

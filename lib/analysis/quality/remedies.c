@@ -336,12 +336,14 @@ doubt_explain_cut (Doubt *self, const Profile *profile, StackEnd end)
   if (end != STACK_CUT_COPY && end != STACK_CUT_SWITCH && end != STACK_CUT_UNREAD)
     return;
   if (was_unwound_in_kernel (profile))
-    remedy = g_strconcat ("Stacks are copied only until the kernel has a binary's tables, and for Java, "
-                          "JavaScript, 32-bit code "
-                          "and a few hand-written functions. ",
-                          self->remedy, NULL);
+    remedy = g_strconcat (
+        "Stacks are copied only until the kernel has a binary's tables, and for Java, "
+        "JavaScript, 32-bit code and a few hand-written functions. ",
+        self->remedy,
+        end == STACK_CUT_COPY ? " Java and JavaScript get 64 KB whatever --stack-size is." : NULL, NULL);
   else if (could_unwind_in_kernel (profile))
-    remedy = g_strconcat (self->remedy, " As root, --unwind kernel needs no copy.", NULL);
+    remedy = g_strconcat (self->remedy,
+                          " As root, --unwind kernel needs no copy, except for Java and JavaScript.", NULL);
   if (remedy != NULL)
     {
       g_free (self->remedy);
@@ -483,7 +485,8 @@ static void
 explain_unnamed_script (Doubt *self, const Profile *profile)
 {
   self->cause = g_strdup ("functions of a script whose names could not be read, or failed their check");
-  self->remedy = g_strconcat ("A few are normal, as functions start, end or are compiled again.",
+  self->remedy = g_strconcat ("A few are normal, as functions start, end or are compiled again. On a busy "
+                              "machine, so is the first tenth of a second of a Python process.",
                               could_unwind_in_kernel (profile)
                                   ? " As root, --unwind kernel reads Python's frames at the sample itself."
                                   : NULL,

@@ -4,7 +4,7 @@
 
 #define PATTERNS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define OR_ELSE(advice)                                                                                      \
-  "Record with stashprof-cli, which needs no flag for the versions that it reads. " advice                   \
+  "Record with stashprof-cli and no --unwind fp; the versions that it reads need no flag. " advice           \
   " for other versions and tools."
 #define V8_STACKS "V8 keeps frame pointers, except as it enters or leaves a function; no option changes that."
 
