@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -160,19 +159,19 @@ keep_record (const PerfRecord *record, gpointer data)
 WalkedStack
 kernel_walk_take (KernelWalk *self)
 {
-  struct user_regs_struct registers;
+  siginfo_t signal;
   Event event = event_init (EVENT_SAMPLE);
   KernelRecord record;
 
   /* This returns only once the child has left the CPU. */
-  ptrace (PTRACE_GETREGS, self->pid, NULL, &registers);
+  ptrace (PTRACE_GETSIGINFO, self->pid, NULL, &signal);
   perf_ring_read (self->ring, keep_record, g_byte_array_set_size (self->record, 0));
   if (!kernel_reader_read (self->reader, cursor_init (self->record->data, self->record->len, G_BYTE_ORDER),
                            &record))
-    ck_abort_msg ("no record of the stop at %#llx", registers.rip);
+    ck_abort_msg ("no record of the stop by signal %d", signal.si_signo);
 
   const EventStack *stack = &record.stack;
-  const uint64_t pc = registers.rip;
+  const uint64_t pc = stack->addresses[stack->n_kernel] & ~UNWIND_EXACT;
 
   if (stack->user_state == NULL)
     return (WalkedStack){
