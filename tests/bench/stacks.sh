@@ -23,7 +23,7 @@ percent_whole() {
 
 # Both leave out the stacks of the kernel alone, which come while a process has no memory.
 list_our_stacks() {
-  stashprof-cli convert ours.stashprof --to folded -o - "$@" | awk -F ';' '$2 !~ /_\[k\]/'
+  stashprof-cli convert ours.stashprof --show-runtime --to folded -o - "$@" | awk -F ';' '$2 !~ /_\[k\]/'
 }
 
 # list_roots [FUNCTION COUNT]: of folded stacks. One that is in work_in_libc() without exactly COUNT frames of
