@@ -146,9 +146,10 @@ START_TEST (a_function_that_is_being_entered_or_left_keeps_its_caller)
 
   for (size_t i = 0; i < G_N_ELEMENTS (tiers); i++)
     {
-      g_autoptr (Recording) recording = record (tiers[i], "calls", 0.2, NULL);
+      g_autoptr (Recording) recording = record (tiers[i], "calls", 0.5, NULL);
 
-      ck_assert_double_ge (percent_of (recording, ";(heavy|light)" THEN "calls" THEN "tiny" END, ";tiny" END),
+      ck_assert_double_ge (percent_of (recording, ROUND "(heavy|light)" THEN "calls" THEN "tiny" END,
+                                       "^(?!.*;warmUp;).*;tiny" END),
                            99);
       ck_assert_double_ge (
           percent_of (recording, ROUND "(heavy|light)" THEN "calls" END, ";main;.*round" END), 98);
