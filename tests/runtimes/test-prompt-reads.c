@@ -203,7 +203,7 @@ START_TEST (threads_that_are_asleep_already_get_their_frames)
   wait_for_samples (collector, 2);
   assert_succeeds (collector_stop (collector, &error));
 
-  Recording *recording = collector_get_recording (collector);
+  g_autoptr (Recording) recording = collector_get_recording (collector);
 
   ck_assert_uint_gt (weigh (recording, "wait", "<module> asleep"), 0);
   ck_assert_uint_gt (weigh (recording, "wait", "(Thread.)?run in_thread"), 0);
