@@ -96,10 +96,16 @@ START_TEST (bursts_are_not_charged_to_the_sleep_that_follows)
 }
 END_TEST
 
-START_TEST (nor_are_they_when_all_share_one_busy_cpu)
+static void
+keep_to_one_cpu (void)
 {
   require_program ("taskset");
   shell_output ("taskset -pc %d %d", sched_getcpu (), getpid ());
+}
+
+START_TEST (nor_are_they_when_all_share_one_busy_cpu)
+{
+  keep_to_one_cpu ();
   start_shell ("sh -c 'while :; do :; done'");
   check_bursts ();
 }
@@ -211,12 +217,17 @@ START_TEST (threads_that_are_asleep_already_get_their_frames)
 }
 END_TEST
 
+/* The recorder shares the scripts' CPU and goes first, so its speed does not matter: only whether it wakes.
+ */
 START_TEST (scripts_that_live_for_a_moment_are_named_with_ebpf)
 {
   require_ebpf ();
+  keep_to_one_cpu ();
+  shell_output ("nice -n -20 " RECORD_TRACED " --unwind kernel -- "
+                "nice -n 20 sh -c 'for i in $(seq 16); do %s split 0.05; done'",
+                prepare ());
 
-  g_autoptr (Recording) recording = record_traced (
-      textf ("--unwind kernel -- sh -c 'for i in $(seq 16); do %s split 0.05; done'", prepare ()), NULL);
+  g_autoptr (Recording) recording = recording_from_file ("traced", NULL);
 
   ck_assert_uint_gt (weigh (recording, "cpu", "<module> split (heavy|light) spin"),
                      3 * weight_under (recording, "cpu", UNNAMED));
