@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The walk over the frames that an interpreter keeps in its heap. Each interpreter's is one step function,
- * which the kernel, the recorder and the preloaded library all compile. A step has no loop, and takes only
+ * which the kernel and the recorder both compile. A step has no loop, and takes only
  * what may change after the sample: names are read later. */
 #pragma once
 
@@ -12,8 +12,6 @@ typedef enum
   RUNTIME_NONE,
   RUNTIME_ON_STACK, /* a JIT whose frames are on the machine's stack, so that a copy of that has them */
   RUNTIME_PYTHON,
-  RUNTIME_RUBY,
-  RUNTIME_PHP,
 } RuntimeType;
 
 enum

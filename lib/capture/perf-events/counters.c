@@ -378,7 +378,7 @@ void
 perf_counters_get_poll_fds (const PerfCounters *self, GArray *fds)
 {
   for (guint i = 0; i < self->cpus->len; i++)
-    for (PerfLane lane = 0; lane < PERF_LANE_ALERTS; lane++)
+    for (PerfLane lane = 0; lane < PERF_N_LANES; lane++)
       {
         const PerfRing *ring = perf_counters_get_cpu (self, i)->rings[lane];
 

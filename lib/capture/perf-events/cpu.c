@@ -29,7 +29,7 @@ size_lane (const PerfPlan *plan, PerfLane lane, size_t ring_size)
 {
   if (lane == PERF_LANE_MAIN && perf_plan_has_only_timers (plan))
     return MAX (ring_size / 4, PERF_MIN_RING_BYTES);
-  return lane == PERF_LANE_ALERTS ? PERF_MIN_RING_BYTES : ring_size;
+  return ring_size;
 }
 
 PerfCpu *

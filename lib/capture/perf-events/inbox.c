@@ -210,7 +210,7 @@ static void
 read_rings (PerfInbox *self, const PerfCounters *counters)
 {
   for (guint i = 0; i < self->main_rings->len; i++)
-    for (PerfLane lane = 0; lane < PERF_LANE_ALERTS; lane++)
+    for (PerfLane lane = 0; lane < PERF_N_LANES; lane++)
       {
         PerfRing *ring = perf_counters_get_cpu (counters, i)->rings[lane];
         Pass pass = { self, lane,

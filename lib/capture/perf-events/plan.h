@@ -16,7 +16,6 @@ typedef enum
   PERF_LANE_MAIN,   /* the tracker, the samplers, and the small records that totals are made of */
   PERF_LANE_STACKS, /* stacks for those small records; what is lost here costs only detail */
   PERF_LANE_EVENTS, /* events that need only one record each */
-  PERF_LANE_ALERTS, /* not drained: a tracer reads it itself, at once */
   PERF_N_LANES,
 } PerfLane;
 
